@@ -1,0 +1,35 @@
+// Typed growable arrays; utarray would lose the element type. A zeroed VEC is empty.
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+#define VEC(type)                       \
+	struct {                        \
+		__typeof__(type) *at;   \
+		size_t count, capacity; \
+	}
+
+// Makes room for one more element. Pointers into the array may move.
+NEVER_NULL void *vec_make_room(void *items, size_t count, size_t *capacity, size_t item_size);
+
+#define vec_push(vec, ...)                                                                         \
+	((vec)->at = vec_make_room((vec)->at, (vec)->count, &(vec)->capacity, sizeof(*(vec)->at)), \
+	 (void)((vec)->at[(vec)->count] = (__VA_ARGS__)), (void)(vec)->count++)
+
+#define vec_last(vec) (&(vec)->at[(vec)->count - 1])
+
+#define vec_free(vec) \
+	(free((vec)->at), (vec)->at = NULL, (void)((vec)->count = (vec)->capacity = 0))
+
+#define vec_sort(vec, compare) \
+	((vec)->count > 1 ? qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare) : (void)0)
+
+// Declares item as a pointer to each element in turn. The body must not push to vec.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define vec_each(item, vec) \
+	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -1,0 +1,76 @@
+// What the parts of a snapshot are called.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "model/snapshot.h"
+
+const char *thread_state_name(enum thread_state state)
+{
+	static const char *const names[] = {"running", "parked", "uninterruptible", "stopped",
+					    "exited"};
+	return names[state];
+}
+
+const char *lock_mode_name(enum lock_mode mode)
+{
+	return mode == MODE_SHARED ? "shared" : "exclusive";
+}
+
+const char *evidence_name(enum evidence evidence)
+{
+	return evidence == EVIDENCE_INFERRED ? "inferred" : "read";
+}
+
+const char *lock_role_name(enum lock_role role)
+{
+	static const char *const names[] = {"lock", "dependency", "event"};
+	return names[role];
+}
+
+const char *lock_state_name(enum lock_state state)
+{
+	static const char *const names[] = {"unknown", "held", "free", "invalid"};
+	return names[state];
+}
+
+const char *finding_kind_name(enum finding_kind kind)
+{
+	static const char *const names[] = {"deadlock", "orphaned", "lost-wakeup", "invalid-lock",
+					    "stall"};
+	return names[kind];
+}
+
+static struct label id_label(pid_t id, const char *name)
+{
+	struct label label;
+	if (name && *name)
+		snprintf(label.text, sizeof(label.text), "%d (%.64s)", id, name);
+	else
+		snprintf(label.text, sizeof(label.text), "%d", id);
+	return label;
+}
+
+struct label thread_label(const struct thread *thread)
+{
+	return id_label(thread->tid, thread->name);
+}
+
+struct label holder_label(const struct holder *holder)
+{
+	if (holder->thread)
+		return thread_label(holder->thread);
+	return holder->tid ? id_label(holder->tid, holder->name) : (struct label){"a lost thread"};
+}
+
+struct label lock_label(const struct lock *lock)
+{
+	struct label label;
+	if (lock->name)
+		snprintf(label.text, sizeof(label.text), "%s", lock->name);
+	else if (lock->address)
+		snprintf(label.text, sizeof(label.text), "%.64s 0x%" PRIx64, lock->kind,
+			 lock->address);
+	else
+		snprintf(label.text, sizeof(label.text), "%s", lock->kind);
+	return label;
+}

@@ -1,0 +1,188 @@
+// One picture of who holds and who waits. Plain data: from here on, a live process and a saved
+// file look the same.
+//
+// Strings live in the snapshot's arena or are interned, are NULL when unknown, and may carry the
+// target's bytes: escape them for wherever they go. Unknown times are NAN. Ids are those of our
+// own PID namespace.
+#pragma once
+
+#include <math.h>
+#include <sys/types.h>
+
+#include "base/arena.h"
+#include "base/vec.h"
+#include "model/stack.h"
+
+struct module_info {
+	const char *name, *path;
+	const char *build_id; // in hex
+	uint64_t bias;	      // pc minus offset
+};
+
+struct process {
+	pid_t pid, parent;
+	const char *name;
+	bool followed; // not named by the user: reached through a wait, and never stopped
+	VEC(struct module_info) modules;
+};
+
+enum thread_state {
+	THREAD_RUNNING, // on a CPU, or ready for one
+	THREAD_PARKED,
+	THREAD_UNINTERRUPTIBLE,
+	THREAD_STOPPED, // by job control or a debugger
+	THREAD_EXITED,	// a main thread that has left the others running
+};
+
+enum lock_mode { MODE_EXCLUSIVE, MODE_SHARED };
+
+struct thread {
+	pid_t pid, tid;
+	pid_t ns_tid; // as the thread knows itself in another PID namespace, or 0
+	const char *name;
+	enum thread_state state;
+	// Follows "is": "running", "sleeping", "blocked reading fd 0 (/dev/pts/1)".
+	const char *doing;
+	struct stack *stack; // never NULL; one reference is ours
+
+	struct lock *waits_for;
+	enum lock_mode wait_mode;
+	bool timed;    // a timeout will end the wait
+	bool spinning; // waits on a CPU instead of asleep
+	// Shown to have stayed in this wait while every lock was read. Checked for holders and for
+	// one waiter of each lock; false elsewhere.
+	bool steady;
+
+	double parked_s;  // since it last ran, or began to spin; may predate our attach
+	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
+	double cpu_s;	  // CPU time used in its life
+	int rt_priority;  // under SCHED_FIFO or SCHED_RR, and otherwise 0
+
+	VEC(struct lock *) holds;
+	size_t index; // in snapshot.threads
+};
+
+enum evidence { EVIDENCE_READ, EVIDENCE_INFERRED };
+
+// Someone who must act before a lock's waiters can go on.
+struct holder {
+	pid_t pid, tid;	       // pid is 0 when unknown
+	struct thread *thread; // NULL when gone, or outside the snapshot
+	enum lock_mode mode;
+	enum evidence evidence;
+	const char *reason;	  // how we know, for an inferred or a gone holder
+	bool gone;		  // exited, cancelled, killed, or left behind by fork
+	bool current;		  // thread->stack was taken while it held the lock
+	int frame;		  // index of the frame of thread->stack that holds the lock, or -1
+	const char *name;	  // of a holder without a thread, if we know it
+	struct stack *last_stack; // of a gone holder that we saw alive; one reference is ours
+};
+
+// What waiting for it means.
+enum lock_role {
+	ROLE_LOCK,	 // contention: mutexes, rwlocks, file locks
+	ROLE_DEPENDENCY, // normal, but particular threads must act: a join, a child, a pipe
+	ROLE_EVENT,	 // idleness that anyone may end: condvars, semaphores, unknown futexes
+};
+
+enum lock_state {
+	LOCK_UNKNOWN,
+	LOCK_HELD, // with no holders: changing hands, or the lock records none
+	LOCK_FREE,
+	LOCK_INVALID, // the memory is not a lock of this kind
+};
+
+struct waiter {
+	struct thread *thread;
+};
+
+// Anything waited for.
+struct lock {
+	const char *id;	    // "L1", unique in the snapshot
+	uint64_t key;	    // the same for this lock in every snapshot of one run
+	const char *kind;   // "mutex", "rwlock", "condvar", "semaphore", "futex", ...
+	const char *detail; // "recursive", "robust, process-shared", ...
+	enum lock_role role;
+	enum lock_state state;
+	pid_t pid;	  // the process that address belongs to
+	uint64_t address; // 0 for a pipe, a child or a file lock
+	const char *name;
+	const char *note; // what else we can say: "2 readers", or the raw fields of an invalid lock
+	struct lock *mutex; // a condvar's
+	bool any_holder;    // one of the holders acting is enough, rather than all
+	bool more_holders;  // there are, or may be, holders beyond those listed
+	double unchanged_s; // how long we saw it keep this state and these holders
+	VEC(struct holder) holders;
+	VEC(struct waiter) waiters; // longest wait first
+	size_t index;		    // in snapshot.locks
+};
+
+enum finding_kind {
+	FINDING_DEADLOCK,
+	FINDING_ORPHANED,
+	FINDING_LOST_WAKEUP,
+	FINDING_INVALID_LOCK,
+	FINDING_STALL,
+};
+
+struct finding {
+	enum finding_kind kind;
+	// A deadlock's members, each followed by one it waits for; otherwise the direct waiters.
+	VEC(struct thread *) threads;
+	VEC(struct lock *) locks;
+	VEC(struct thread *) queued; // waiting further back
+	struct thread *root;	     // the live thread at the end of a stall's chain, if known
+	bool inferred;		     // rests on an inferred holder
+	const char *summary;	     // one or two sentences
+};
+
+struct snapshot {
+	atomic_size_t references;
+	struct arena arena;
+	double time;	  // seconds since the epoch
+	double watched_s; // since the first look at the target
+	const char *host;
+	const char *arch;
+	VEC(struct process) processes; // those the user named come first
+	VEC(struct thread *) threads;  // by process, then tid
+	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters
+	VEC(struct finding) findings;  // worst first
+	VEC(const char *) warnings;
+};
+
+struct snapshot *snapshot_create(void);
+struct snapshot *snapshot_retain(struct snapshot *snapshot); // accepts NULL
+void snapshot_release(struct snapshot *snapshot);	     // accepts NULL
+
+// The new thread takes a reference to stack.
+struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid,
+				   struct stack *stack);
+struct lock *snapshot_add_lock(struct snapshot *snapshot, const char *kind, enum lock_role role);
+void snapshot_warn(struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// These keep both ends of an edge in step.
+void lock_add_waiter(struct lock *lock, struct thread *thread);
+void lock_add_holder(struct lock *lock, struct holder holder);
+
+// Puts locks and waiters in the order stated above, and gives the locks their ids.
+void snapshot_arrange(struct snapshot *snapshot);
+
+const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);
+bool snapshot_has_hang(const struct snapshot *snapshot); // any finding but a stall
+double thread_wait_s(const struct thread *thread);	 // parked_s, or else watched_s
+
+// The words used in JSON and on screen.
+const char *thread_state_name(enum thread_state state);
+const char *lock_mode_name(enum lock_mode mode);
+const char *evidence_name(enum evidence evidence);
+const char *lock_role_name(enum lock_role role);
+const char *lock_state_name(enum lock_state state);
+const char *finding_kind_name(enum finding_kind kind);
+
+struct label {
+	char text[256];
+};
+
+struct label thread_label(const struct thread *thread); // "4121 (teller-1)"
+struct label holder_label(const struct holder *holder);
+struct label lock_label(const struct lock *lock); // "accounts[1].lock" or "mutex 0x55d0c0df40a8"

@@ -1,0 +1,83 @@
+#include "model/stack.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+struct stack *stack_create(const struct frame *frames, size_t count, const char *cut)
+{
+	struct stack *stack = allocate(1, sizeof(*stack) + count * sizeof(*frames));
+	atomic_init(&stack->references, 1);
+	stack->cut = intern(cut);
+	stack->count = count;
+	for (size_t i = 0; i < count; i++) {
+		stack->frames[i] = frames[i];
+		stack->hash = hash_mix(stack->hash, frames[i].pc);
+	}
+	return stack;
+}
+
+struct stack *stack_retain(struct stack *stack)
+{
+	if (stack)
+		atomic_fetch_add_explicit(&stack->references, 1, memory_order_relaxed);
+	return stack;
+}
+
+void stack_release(struct stack *stack)
+{
+	if (stack && atomic_fetch_sub(&stack->references, 1) == 1)
+		free(stack);
+}
+
+bool stack_equal(const struct stack *a, const struct stack *b)
+{
+	if (a == b)
+		return true;
+	if (a->hash != b->hash || a->count != b->count || a->cut != b->cut)
+		return false;
+	for (size_t i = 0; i < a->count; i++) {
+		const struct frame *x = &a->frames[i], *y = &b->frames[i];
+		if (x->pc != y->pc || x->function != y->function || x->module != y->module)
+			return false;
+	}
+	return true;
+}
+
+const struct frame *stack_own_frame(const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->count; i++)
+		if (!stack->frames[i].runtime)
+			return &stack->frames[i];
+	for (size_t i = 0; i < stack->count; i++)
+		if (stack->frames[i].function)
+			return &stack->frames[i];
+	return stack->count ? stack->frames : NULL;
+}
+
+struct frame_text frame_name(const struct frame *frame)
+{
+	struct frame_text out;
+	if (frame->function)
+		snprintf(out.text, sizeof(out.text), "%s", frame->function);
+	else if (frame->module)
+		snprintf(out.text, sizeof(out.text), "%.255s+0x%" PRIx64, frame->module,
+			 frame->offset);
+	else
+		snprintf(out.text, sizeof(out.text), "0x%" PRIx64, frame->pc);
+	return out;
+}
+
+struct frame_text frame_place(const struct frame *frame)
+{
+	struct frame_text name = frame_name(frame), out;
+	if (!frame->file || !frame->line)
+		return name;
+	snprintf(out.text, sizeof(out.text), "%.380s (%.100s:%d)", name.text,
+		 path_base(frame->file), frame->line);
+	return out;
+}

@@ -1,0 +1,45 @@
+// A call stack with names. Immutable once built, and shared between threads and snapshots.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Strings are interned, and NULL when unknown. They are the target's text: untrusted.
+struct frame {
+	uint64_t pc;	      // a return address, except in the innermost and interrupted frames
+	uint64_t offset;      // pc as the module's ELF file counts it, ready for addr2line
+	const char *function; // demangled
+	const char *module;   // the file's base name
+	const char *file;
+	int line;     // 0 when unknown
+	bool inlined; // inlined into the next frame, whose pc it shares
+	bool signal;  // the trampoline under a signal handler; the next frame was interrupted
+	bool runtime; // libc, a language runtime or a lock's implementation: not the program's own
+};
+
+struct stack {
+	atomic_size_t references;
+	uint64_t hash;	 // of the pcs
+	const char *cut; // why frames are missing (interned), or NULL when complete
+	size_t count;
+	struct frame frames[]; // innermost first
+};
+
+struct stack *stack_create(const struct frame *frames, size_t count, const char *cut);
+struct stack *stack_retain(struct stack *stack); // accepts NULL
+void stack_release(struct stack *stack);	 // accepts NULL
+
+bool stack_equal(const struct stack *a, const struct stack *b);
+
+// The innermost frame of the program's own code; failing that the innermost with a name, or the
+// innermost. NULL for an empty stack.
+const struct frame *stack_own_frame(const struct stack *stack);
+
+struct frame_text {
+	char text[512];
+};
+
+struct frame_text frame_name(const struct frame *frame);  // "transfer", "bank+0x1234" or "0x7f..."
+struct frame_text frame_place(const struct frame *frame); // "transfer (bank.c:41)"

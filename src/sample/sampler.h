@@ -1,0 +1,32 @@
+// Turns live processes into snapshots. One thread at a time may use a sampler.
+#pragma once
+
+#include "base/error.h"
+#include "model/snapshot.h"
+#include "symbols/symbols.h"
+
+enum stop_policy {
+	STOP_AUTO, // stop running threads, briefly and each by itself
+	STOP_ALL,  // freeze every thread for one exact picture
+	STOP_NONE, // never use ptrace
+};
+
+struct sampler_options {
+	enum stop_policy stop;
+	// How long a wait must be seen to make no progress before it is a finding that one look
+	// cannot prove, such as a stall.
+	double settle_s;
+	struct symbol_options symbols; // must outlive the sampler
+};
+
+struct sampler *sampler_create(const struct sampler_options *options);
+void sampler_destroy(struct sampler *sampler); // accepts NULL
+
+// Adds the process that id, a PID or a TID, belongs to.
+struct error *sampler_attach(struct sampler *sampler, pid_t id);
+
+// Takes one look, findings included. The error's code is ESRCH once every process has exited.
+struct error *sampler_look(struct sampler *sampler, struct snapshot **ret);
+
+// Looks, and if anyone waits for a lock goes on looking for settle_s. Returns the last look.
+struct error *sampler_settle(struct sampler *sampler, struct snapshot **ret);

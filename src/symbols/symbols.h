@@ -1,0 +1,56 @@
+// Addresses to functions, lines and variable names, for one process.
+//
+// Files are opened when first needed and answers are cached, so a repeated question costs a hash
+// look-up. Every call notices a change of target->generation by itself. Returned strings are
+// interned. Not thread-safe.
+#pragma once
+
+#include "model/snapshot.h"
+#include "target/target.h"
+
+struct symbol_options {
+	// Searched for separate debug files before the default directories. The environment's
+	// LOCKWATCH_DEBUG_PATH (colon-separated, perhaps empty) replaces the defaults.
+	const char *const *debug_dirs;
+	size_t debug_dir_count;
+};
+
+struct symbols *symbols_create(struct target *target, const struct symbol_options *options);
+void symbols_destroy(struct symbols *symbols); // accepts NULL
+
+struct elf_symbol {
+	// As linked: mangled, without a version. Of several aliases, the one a programmer would
+	// write: pthread_mutex_lock rather than __pthread_mutex_lock.
+	const char *name;
+	uint64_t address, size;
+};
+
+// The function or the object that covers address; never one that is merely near.
+// These use symbol tables alone, and load no DWARF.
+bool symbols_function(struct symbols *symbols, uint64_t address, struct elf_symbol *ret);
+bool symbols_object(struct symbols *symbols, uint64_t address, struct elf_symbol *ret);
+
+// A symbol defined in module under any of its aliases, local ones included; with a NULL module,
+// in any module, the program first. A thread-local symbol's address is its offset in the block.
+bool symbols_find(struct symbols *symbols, const struct module *module, const char *name,
+		  struct elf_symbol *ret);
+
+// The symbol that a GOT slot is relocated to, whether or not it is bound yet; or NULL.
+const char *symbols_import(struct symbols *symbols, uint64_t slot);
+
+enum { MAX_INLINE_DEPTH = 64 };
+
+// Describes pc as frames, innermost first: any inlined ones, then the function itself. Returns
+// their number, at least 1. The array lasts until the next call. A return address is looked up
+// one byte earlier, inside its call.
+size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_address,
+		      const struct frame **ret);
+
+// Names the static variable of size bytes at address as source code would: "accounts[3].lock"
+// with DWARF, "accounts+0xc8" from symbols alone, or NULL. It stops at the outermost member that
+// is exactly that lock, and never goes into std::mutex or pthread_mutex_t.
+const char *symbols_variable(struct symbols *symbols, uint64_t address, uint64_t size);
+
+// Adds one warning for each module that was asked for names and had none, saying why, where we
+// looked and what to do.
+void symbols_explain(struct symbols *symbols, struct snapshot *snapshot);
