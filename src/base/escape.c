@@ -1,0 +1,137 @@
+#include "base/escape.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { LONGEST_ESCAPE = sizeof("\\U000e0001") };
+
+struct character {
+	uint32_t code; // the byte itself when invalid
+	size_t length;
+	bool valid;
+};
+
+// Decodes by hand because mbrtowc() depends on the locale, which is often "C" on a server.
+static struct character decode(const char *text)
+{
+	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+	const unsigned char *bytes = (const unsigned char *)text;
+	const struct character invalid = {bytes[0], 1, false};
+	if (bytes[0] < 0x80)
+		return (struct character){bytes[0], 1, true};
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return invalid;
+
+	size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+	uint32_t code = bytes[0] & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return invalid;
+		code = code << 6 | (bytes[i] & 0x3fU);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return invalid;
+	return (struct character){code, length, true};
+}
+
+static bool is_safe(struct character character)
+{
+	static const struct {
+		uint32_t first, last;
+	} unsafe[] = {
+		{0x00, 0x1f},	    // C0 controls
+		{0x7f, 0x9f},	    // DEL and C1 controls
+		{0x061c, 0x061c},   // Arabic letter mark
+		{0x200b, 0x200b},   // zero-width space
+		{0x200e, 0x200f},   // direction marks
+		{0x2028, 0x202e},   // line breaks, direction embeddings and overrides
+		{0x2060, 0x206f},   // direction isolates and invisible operators
+		{0xfeff, 0xfeff},   // byte order mark
+		{0xfff9, 0xfffb},   // annotations
+		{0xe0000, 0xe007f}, // tags
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(unsafe) && character.code >= unsafe[i].first; i++)
+		if (character.code <= unsafe[i].last)
+			return false;
+	return character.valid;
+}
+
+// Puts the terminal's form of the character at *text in out, moves on, and returns its length.
+static size_t next_for_terminal(const char **text, char out[LONGEST_ESCAPE])
+{
+	const char *start = *text;
+	struct character character = decode(start);
+	*text += character.length;
+	if (is_safe(character)) {
+		memcpy(out, start, character.length);
+		return character.length;
+	}
+	if (character.length == 1)
+		return (size_t)snprintf(out, LONGEST_ESCAPE, "\\x%02x", character.code);
+	if (character.code <= 0xffff)
+		return (size_t)snprintf(out, LONGEST_ESCAPE, "\\u%04x", character.code);
+	return (size_t)snprintf(out, LONGEST_ESCAPE, "\\U%08x", character.code);
+}
+
+char *escape_terminal_into(char *buffer, size_t size, const char *text)
+{
+	size_t used = 0;
+	while (text && *text) {
+		char piece[LONGEST_ESCAPE];
+		size_t length = next_for_terminal(&text, piece);
+		if (used + length >= size)
+			break;
+		memcpy(buffer + used, piece, length);
+		used += length;
+	}
+	buffer[used] = '\0';
+	return buffer;
+}
+
+char *escape_terminal(const char *text)
+{
+	size_t size = (text ? strlen(text) : 0) * strlen("\\x00") + 1;
+	return escape_terminal_into(allocate(size, 1), size, text);
+}
+
+void escape_terminal_write(FILE *out, const char *text)
+{
+	AUTO_FREE char *safe = escape_terminal(text);
+	fputs(safe, out);
+}
+
+static void write_json_escape(FILE *out, struct character character)
+{
+	uint32_t code = character.code;
+	if (!character.valid)
+		fputs("\xef\xbf\xbd", out);
+	else if (code == '"' || code == '\\')
+		fprintf(out, "\\%c", (int)code);
+	else if (code <= 0xffff)
+		fprintf(out, "\\u%04x", code);
+	else
+		fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10),
+			0xdc00 + (code & 0x3ff));
+}
+
+void escape_json_write(FILE *out, const char *text)
+{
+	if (!text) {
+		fputs("null", out);
+		return;
+	}
+	fputc('"', out);
+	const char *unwritten = text;
+	while (*text) {
+		struct character character = decode(text);
+		if (*text == '"' || *text == '\\' || !is_safe(character)) {
+			fwrite(unwritten, 1, (size_t)(text - unwritten), out);
+			write_json_escape(out, character);
+			unwritten = text + character.length;
+		}
+		text += character.length;
+	}
+	fputs(unwritten, out);
+	fputc('"', out);
+}

@@ -1,0 +1,35 @@
+// The commands, and what they share. A new command is one row of the table in commands.c.
+#pragma once
+
+#include <stdio.h>
+
+#include "cli/options.h"
+
+#define LOCKWATCH_VERSION "0.1.0"
+
+enum exit_status { STATUS_OK = 0, STATUS_ERROR = 1, STATUS_USAGE = 2, STATUS_HANG = 3 };
+
+// One bit each, so that an option can name the commands that take it.
+enum command_id { COMMAND_TOP = 1 << 0, COMMAND_DUMP = 1 << 1 };
+
+struct command {
+	const char *name;
+	enum command_id id;
+	int (*run)(const struct options *options); // returns the exit status
+	bool reads_file;			   // takes a FILE in place of -p
+	const char *usage, *summary, *examples;
+};
+
+extern const struct command commands[]; // the default first; ends with a NULL name
+
+int command_top(const struct options *options);
+int command_dump(const struct options *options);
+
+// Prints the error on stderr, escaped, and destroys it. Returns STATUS_ERROR.
+int command_fail(struct error *error);
+
+// Makes a sampler from the options, attached to every -p. It must not outlive them.
+struct error *command_attach(const struct options *options, struct sampler **ret);
+
+// Whether to colour what goes to out: only on a terminal, and not under NO_COLOR or TERM=dumb.
+bool command_wants_colour(FILE *out);

@@ -1,0 +1,30 @@
+// The command line, parsed. A new option is one row of the table in options.c.
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "sample/sampler.h"
+
+enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT };
+
+struct options {
+	const struct command *command;
+	bool command_named; // rather than the default
+	bool help, version;
+
+	VEC(pid_t) pids;  // PIDs or TIDs, without repeats
+	const char *file; // a saved snapshot to read instead; "-" is standard input
+	enum stop_policy stop;
+	double settle_s;
+	VEC(const char *) debug_dirs;
+
+	enum output_format format;
+	const char *output; // NULL or "-" is standard output
+
+	unsigned long count; // of refreshes; 0 is no limit
+	double delay_s;	     // between refreshes; above 0
+};
+
+// An error is one of usage. Strings point into argv. Call options_deinit() whatever the result.
+struct error *options_parse(int argc, char *const *argv, struct options *ret);
+void options_deinit(struct options *options);
