@@ -1,0 +1,40 @@
+import contextlib
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Build, Target, build  # noqa: E402
+
+
+@pytest.fixture
+def launch():
+    """launch(command) starts any program, and kills it when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda command, **popen_args: stack.enter_context(Target(command, **popen_args))
+
+
+@pytest.fixture
+def start(launch):
+    """start("bank.c", "cycle", 3, how=Build("clang")) returns the target, ready and parked."""
+    def start_target(source, *args, how=Build(), parked=True, **popen_args):
+        target = launch([build(source, how), *args], **popen_args)
+        target.wait_ready()
+        if parked:
+            target.wait_parked()
+        return target
+    return start_target
+
+
+def pytest_make_parametrize_id(val):
+    return str(val) if isinstance(val, Build) else None
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """CI installs all that the tests need, so there a skip means that something broke."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure under CI: {report.longrepr}"

@@ -1,0 +1,78 @@
+"""Compiles the programs in tests/targets on demand, once for each content and command."""
+import fcntl
+import functools
+import hashlib
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+TARGETS = ROOT / "tests" / "targets"
+CACHE = Path(os.environ.get("LOCKWATCH_TARGET_CACHE", ROOT / "build" / "targets"))
+
+# By the source's suffix: each toolchain's driver, and the flags that the language needs.
+LANGUAGES = {
+    ".c": ({"gcc": "gcc", "clang": "clang"}, ["-std=gnu11", "-D_GNU_SOURCE", "-pthread"]),
+    ".cpp": ({"gcc": "g++", "clang": "clang++"}, ["-std=gnu++17", "-pthread"]),
+}
+
+
+@dataclass(frozen=True)
+class Build:
+    """How to compile a target. The compiler is "gcc", "clang" or the path of a driver."""
+    compiler: str = "gcc"
+    optimize: str = "-O2"
+    frame_pointers: bool = False
+    stripped: bool = False
+    static: bool = False
+    flags: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()  # after the source, such as "-ldl"
+
+    def __str__(self) -> str:
+        traits = {"-fp": self.frame_pointers, "-stripped": self.stripped, "-static": self.static}
+        words = [Path(self.compiler).name, self.optimize, *self.flags]
+        return "".join(words + [trait for trait, present in traits.items() if present])
+
+    def command(self, source: Path) -> list[str]:
+        drivers, language_flags = LANGUAGES[source.suffix]
+        command = [drivers.get(self.compiler, self.compiler), *language_flags, self.optimize]
+        command += ["-s" if self.stripped else "-g", f"-I{TARGETS}"]
+        if self.frame_pointers:
+            command.append("-fno-omit-frame-pointer")
+        if self.static:
+            command.append("-static")
+        return [*command, *self.flags, str(source), *self.libraries]
+
+
+# The spread that a test of anything the compiler affects should cover.
+BUILDS = [
+    Build("gcc", "-O0"),
+    Build("gcc", "-O2"),
+    Build("gcc", "-O2", frame_pointers=True),
+    Build("gcc", "-O2", stripped=True),
+    Build("gcc", "-O2", static=True),
+    Build("clang", "-O0"),
+    Build("clang", "-O2"),
+    Build("clang", "-O2", stripped=True),
+]
+
+
+@functools.cache
+def build(source: str | Path, how: Build = Build()) -> Path:
+    """Returns the binary, named as its source is. A relative source is in tests/targets."""
+    path = TARGETS / source
+    command = how.command(path)
+    digest = hashlib.sha256(repr(command).encode())
+    for part in [path, *sorted(TARGETS.glob("*.h"))]:
+        digest.update(part.read_bytes())
+    binary = CACHE / digest.hexdigest()[:16] / path.stem
+    binary.parent.mkdir(parents=True, exist_ok=True)
+    with open(binary.parent / ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # pytest-xdist's workers share the cache
+        if not binary.exists():
+            partial = binary.with_suffix(".partial")
+            result = subprocess.run([*command, "-o", partial], capture_output=True, text=True)
+            assert result.returncode == 0, f"{' '.join(command)}\n{result.stderr}"
+            partial.rename(binary)
+    return binary
