@@ -147,4 +147,6 @@ class Target:
                 self.lines[name] = int(number)
             case ["busy", tid]:
                 self.busy.add(int(tid))
+            case ["skip", *reason]:
+                pytest.skip(" ".join(reason))
         return words
