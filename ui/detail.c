@@ -1,0 +1,203 @@
+#include "ui/detail.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "ui/table.h"
+#include "ui/words.h"
+
+enum { NAMES_SHOWN = 6 };
+
+void detail_clear(struct detail *detail)
+{
+	arena_deinit(&detail->arena);
+	vec_free(&detail->lines);
+	*detail = (struct detail){.first_shown = detail->first_shown, .page = detail->page};
+}
+
+void detail_add(struct detail *detail, enum style style, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	const char *text = arena_vformat(&detail->arena, format, args);
+	va_end(args);
+	vec_push(&detail->lines, (struct detail_line){.style = style, .text = text});
+}
+
+void detail_add_stack(struct detail *detail, const struct stack *stack, int held_at)
+{
+	const struct frame *own = stack_own_frame(stack);
+	for (size_t i = 0; i < stack->count; i++) {
+		struct detail_line line = {.frame = &stack->frames[i], .depth = i};
+		if (line.frame->runtime)
+			line.style = STYLE_DIM;
+		else if (line.frame == own)
+			line.style = STYLE_STRONG;
+		if ((int)i == held_at)
+			line.text = "holds the lock";
+		vec_push(&detail->lines, line);
+	}
+	if (stack->cut)
+		detail_add(detail, STYLE_WARNING, "    %s: %s",
+			   stack->count ? "stack cut short" : "no stack", stack->cut);
+}
+
+struct member {
+	const struct thread *thread;
+	size_t position;
+};
+
+struct group {
+	const struct member *members;
+	size_t count;
+};
+
+static int compare_likeness(const struct thread *a, const struct thread *b)
+{
+	if (a->stack->hash != b->stack->hash)
+		return COMPARE(a->stack->hash, b->stack->hash);
+	return strcmp(thread_activity(a), thread_activity(b));
+}
+
+static int compare_members(const void *a, const void *b)
+{
+	const struct member *x = a, *y = b;
+	int likeness = compare_likeness(x->thread, y->thread);
+	return likeness ? likeness : COMPARE(x->position, y->position);
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+	const struct group *x = a, *y = b;
+	return COMPARE(x->members->position, y->members->position);
+}
+
+static void add_names(struct detail *detail, const struct group *group)
+{
+	const char *names = "";
+	for (size_t i = 0; i < MIN(group->count, NAMES_SHOWN); i++)
+		names = arena_format(&detail->arena, "%s%s%s", names, i ? ", " : "",
+				     thread_label(group->members[i].thread).text);
+	if (group->count > NAMES_SHOWN)
+		names = arena_format(&detail->arena, "%s and %zu more", names,
+				     group->count - NAMES_SHOWN);
+	detail_add(detail, STYLE_PLAIN, "  %s", names);
+}
+
+static void add_group(struct detail *detail, const char *noun, const struct group *group)
+{
+	const struct thread *first = group->members->thread;
+	double longest = NAN;
+	for (size_t i = 0; i < group->count; i++)
+		longest = fmax(longest, thread_wait_s(group->members[i].thread));
+	struct cell time = {""};
+	if (longest > 0)
+		time = cell_format(", for %s%s", group->count > 1 ? "up to " : "",
+				   duration_text(longest).text);
+
+	if (group->count == 1) {
+		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, thread_label(first).text,
+			   thread_activity(first), time.text);
+	} else {
+		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->count, noun,
+			   thread_activity(first), time.text);
+		add_names(detail, group);
+	}
+	detail_add_stack(detail, first->stack, -1);
+}
+
+void detail_add_threads(struct detail *detail, const char *noun, struct thread *const *threads,
+			size_t count)
+{
+	VEC(struct member) members = {0};
+	for (size_t i = 0; i < count; i++)
+		vec_push(&members, (struct member){threads[i], i});
+	vec_sort(&members, compare_members);
+
+	VEC(struct group) groups = {0};
+	vec_each (member, &members) {
+		const struct thread *last =
+			groups.count ? vec_last(&groups)->members->thread : NULL;
+		if (last && !compare_likeness(last, member->thread) &&
+		    stack_equal(last->stack, member->thread->stack))
+			vec_last(&groups)->count++;
+		else
+			vec_push(&groups, (struct group){member, 1});
+	}
+	vec_sort(&groups, compare_groups);
+
+	vec_each (group, &groups)
+		add_group(detail, noun, group);
+	vec_free(&groups);
+	vec_free(&members);
+}
+
+static size_t last_position(const struct detail *detail)
+{
+	return detail->lines.count - MIN(detail->lines.count, (size_t)detail->page);
+}
+
+void detail_scroll(struct detail *detail, long change)
+{
+	detail->first_shown = step_within(detail->first_shown, change, last_position(detail));
+}
+
+static void draw_frame(struct pen pen, const struct detail_line *line)
+{
+	const struct frame *frame = line->frame;
+	struct cell place = {""}, remark = {""};
+	if (frame->file && frame->line)
+		place = cell_format("  %s:%d", path_base(frame->file), frame->line);
+	else if (frame->function && frame->module)
+		place = cell_format("  %s", frame->module);
+	if (line->text)
+		remark = cell_format("  <- %s", line->text);
+
+	pen_format(&pen, STYLE_DIM, "  #%-2zu ", line->depth);
+	// A long C++ name gives way to the place, down to half of the line.
+	int room = pen_room(pen), tail = text_width(place.text) + text_width(remark.text);
+	struct frame_text name = frame_name(frame);
+	struct pen field = pen_take(&pen, MIN(text_width(name.text), MAX(room - tail, room / 2)));
+	pen_write(&field, line->style, name.text);
+	pen_write(&pen, frame->runtime ? STYLE_DIM : STYLE_PLACE, place.text);
+	pen_write(&pen, STYLE_WARNING, remark.text);
+	if (frame->inlined)
+		pen_write(&pen, STYLE_DIM, " (inlined)");
+	if (frame->signal)
+		pen_write(&pen, STYLE_DIM, " (signal)");
+}
+
+static void draw_title(const struct detail *detail, struct pen pen, size_t first, size_t shown,
+		       bool focused)
+{
+	pen_fill(pen, STYLE_DIM, theme_glyph(GLYPH_RULE));
+	struct cell position = {""};
+	if (shown && shown < detail->lines.count)
+		position = cell_format(" lines %zu-%zu of %zu ", first + 1, first + shown,
+				       detail->lines.count);
+	pen_take(&pen, 1);
+	struct pen title = pen_take(&pen, pen_room(pen) - text_width(position.text) - 1);
+	pen_format(&title, focused ? STYLE_SELECTED : STYLE_STRONG, " %s ", detail->title);
+	pen_write(&pen, STYLE_DIM, position.text);
+}
+
+void detail_draw(struct detail *detail, struct area area, bool focused)
+{
+	struct area title = area_take_top(&area, 1);
+	detail->page = MAX(area.height, 1);
+	// The position itself stays, in case the stacks are shorter only for a moment.
+	size_t first = MIN(detail->first_shown, last_position(detail));
+	size_t shown = MIN(detail->lines.count - first, (size_t)area.height);
+	draw_title(detail, pen_at(title, 0), first, shown, focused);
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct detail_line *line = &detail->lines.at[first + i];
+		struct pen pen = pen_at(area, (int)i);
+		pen_take(&pen, 1);
+		if (line->frame)
+			draw_frame(pen, line);
+		else
+			pen_write(&pen, line->style, line->text);
+	}
+}

@@ -1,0 +1,36 @@
+// The scrolling pane below the table: headings, notes and stacks. A zeroed pane is empty.
+#pragma once
+
+#include "model/snapshot.h"
+#include "ui/draw.h"
+
+struct detail_line {
+	enum style style;
+	const char *text;
+	// If set, the line is a frame, formatted only when shown; text is then a remark or NULL.
+	const struct frame *frame;
+	size_t depth;
+};
+
+// Lines point into the snapshot, so clear the pane before releasing that.
+struct detail {
+	struct arena arena;
+	const char *title;
+	VEC(struct detail_line) lines;
+	size_t first_shown;
+	int page; // lines shown at the last draw
+};
+
+void detail_clear(struct detail *detail); // frees everything, and keeps the scroll position
+void detail_add(struct detail *detail, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
+
+// held_at is the index of the frame that holds the lock, or -1.
+void detail_add_stack(struct detail *detail, const struct stack *stack, int held_at);
+
+// Adds the stacks of threads, merging those that are alike. Groups keep the order of their first
+// members. noun is what to call one of them: "waiter".
+void detail_add_threads(struct detail *detail, const char *noun, struct thread *const *threads,
+			size_t count);
+
+void detail_scroll(struct detail *detail, long change);
+void detail_draw(struct detail *detail, struct area area, bool focused);

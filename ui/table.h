@@ -1,0 +1,56 @@
+// A scrolling table whose columns fit their contents, and whose selection follows a row's key.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vec.h"
+#include "ui/draw.h"
+
+enum { TABLE_MAX_COLUMNS = 12 };
+
+struct cell {
+	char text[768];
+};
+
+struct cell cell_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
+struct column {
+	const char *title;
+	struct cell (*cell)(const void *item);
+	int min_width;
+	int expendable; // on a narrow screen, the highest goes first; 0 always stays
+	bool right_aligned;
+};
+
+struct row {
+	uint64_t key; // the same for this item in every snapshot
+	const void *item;
+	int rank;     // lower is more important
+	size_t order; // within a rank
+	enum style style;
+};
+
+// Set columns and column_count in a zeroed table.
+struct table {
+	const struct column *columns;
+	size_t column_count;
+	VEC(struct row) rows;
+
+	size_t selected, first_shown;
+	uint64_t followed;	       // the key of the selected row
+	bool chosen;		       // by the user, who gets the row back if it goes and returns
+	int page;		       // rows shown at the last draw
+	int widest[TABLE_MAX_COLUMNS]; // only ever grows, so that columns do not jitter
+};
+
+void table_deinit(struct table *table);
+
+// Call after replacing the rows. Sorts them, and finds the selected one again.
+void table_arrange(struct table *table);
+
+const struct row *table_selection(const struct table *table); // NULL when empty
+void table_move(struct table *table, long rows);
+void table_draw(struct table *table, struct area area, bool focused);
+
+// position + change, kept between 0 and last.
+size_t step_within(size_t position, long change, size_t last);
