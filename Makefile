@@ -6,7 +6,7 @@ PYTEST_FLAGS ?= -n auto --maxprocesses 4
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I.
 LIBS = -lunwind-ptrace -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson \
-	-lncursesw -ltinfo -lz -llzma -lm
+	-lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
 
 SOURCES = $(sort $(shell find src ui arch -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -1,0 +1,259 @@
+#include "symbols/debug_info.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "symbols/dwarf_file.h"
+#include "symbols/ranges.h"
+
+// Linkers give the code that they discard an address of 0 or 1, where it may overlap real code.
+enum { FIRST_REAL_ADDRESS = 2 };
+
+// The value of each range is an offset in .debug_info.
+struct unit {
+	UT_hash_handle hh;
+	Dwarf_Off offset;
+	struct ranges functions, variables;
+};
+
+struct debug_info {
+	struct dwarf_file own, shared;
+	struct elf_file *shared_file;
+	struct ranges listed;  // the units in .debug_aranges, which clang does not write
+	struct ranges scanned; // all the units, read only when that list fails us
+	bool has_scanned;
+	struct unit *units;
+};
+
+static void read_aranges(struct debug_info *info)
+{
+	Dwarf_Aranges *aranges;
+	size_t count;
+	if (dwarf_getaranges(info->own.dwarf, &aranges, &count) != 0)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Addr start;
+		Dwarf_Word size;
+		Dwarf_Off offset;
+		if (dwarf_getarangeinfo(dwarf_onearange(aranges, i), &start, &size, &offset) == 0 &&
+		    start >= FIRST_REAL_ADDRESS)
+			ranges_add(&info->listed, start, size, offset);
+	}
+	ranges_sort(&info->listed);
+}
+
+struct debug_info *debug_info_create(const struct file_search *search,
+				     const struct module_files *files, const char *module_path)
+{
+	bool separate = !elf_file_has_dwarf(files->loaded);
+	const struct elf_file *file = separate ? files->debug : files->loaded;
+	struct dwarf_file own;
+	if (!elf_file_has_dwarf(file) || !dwarf_file_init(&own, file))
+		return NULL;
+	struct debug_info *info = allocate(1, sizeof(*info));
+	info->own = own;
+	info->shared_file =
+		open_shared_debug_file(search, file, separate ? files->debug_path : module_path);
+	if (info->shared_file && dwarf_file_init(&info->shared, info->shared_file))
+		dwarf_setalt(own.dwarf, info->shared.dwarf);
+	read_aranges(info);
+	return info;
+}
+
+static void unit_destroy(struct unit *unit)
+{
+	ranges_deinit(&unit->functions);
+	ranges_deinit(&unit->variables);
+	free(unit);
+}
+
+void debug_info_destroy(struct debug_info *info)
+{
+	if (!info)
+		return;
+	hash_destroy(info->units, unit_destroy);
+	ranges_deinit(&info->listed);
+	ranges_deinit(&info->scanned);
+	dwarf_file_deinit(&info->own);
+	dwarf_file_deinit(&info->shared);
+	elf_file_destroy(info->shared_file);
+	free(info);
+}
+
+static void add_code_ranges(struct ranges *ranges, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start >= FIRST_REAL_ADDRESS && end > start)
+			ranges_add(ranges, start, end - start, dwarf_dieoffset(die));
+}
+
+struct unit_cursor {
+	Dwarf_Off start, end;
+	uint8_t address_size, offset_size;
+	Dwarf_Off die_offset;
+};
+
+// Not dwarf_get_units(), which can open the .dwo file that a unit names.
+static bool next_unit(struct debug_info *info, struct unit_cursor *cursor)
+{
+	size_t header_size;
+	cursor->start = cursor->end;
+	if (dwarf_nextcu(info->own.dwarf, cursor->start, &cursor->end, &header_size, NULL,
+			 &cursor->address_size, &cursor->offset_size) != 0)
+		return false;
+	cursor->die_offset = cursor->start + header_size;
+	return cursor->end > cursor->start && cursor->end <= info->own.info.size;
+}
+
+static void scan_units(struct debug_info *info)
+{
+	info->has_scanned = true;
+	Dwarf_Die die;
+	for (struct unit_cursor cursor = {0}; next_unit(info, &cursor);)
+		if (dwarf_offdie(info->own.dwarf, cursor.die_offset, &die))
+			add_code_ranges(&info->scanned, &die);
+	ranges_sort(&info->scanned);
+}
+
+bool debug_info_unit(struct debug_info *info, uint64_t pc, Dwarf_Die *ret)
+{
+	const struct range *range = ranges_find(&info->listed, pc);
+	if (!range && !info->has_scanned)
+		scan_units(info);
+	if (!range)
+		range = ranges_find(&info->scanned, pc);
+	return range && dwarf_offdie(info->own.dwarf, range->value, ret);
+}
+
+static bool static_address(Dwarf_Die *variable, Dwarf_Addr *ret)
+{
+	Dwarf_Attribute location, slot;
+	Dwarf_Block block;
+	// Most variables are on the stack: look at the first byte before having libdw parse them.
+	if (dwarf_formblock(dwarf_attr(variable, DW_AT_location, &location), &block) != 0 ||
+	    block.length == 0 || (block.data[0] != DW_OP_addr && block.data[0] != DW_OP_addrx))
+		return false;
+	Dwarf_Op *ops;
+	size_t count;
+	if (dwarf_getlocation(&location, &ops, &count) != 0 || count == 0)
+		return false;
+	*ret = ops[0].number;
+	if (ops[0].atom == DW_OP_addrx &&
+	    (dwarf_getlocation_attr(&location, ops, &slot) != 0 || dwarf_formaddr(&slot, ret) != 0))
+		return false;
+	if (count == 2 && ops[1].atom == DW_OP_plus_uconst) { // globals merged into one block
+		*ret += ops[1].number;
+		return true;
+	}
+	return count == 1;
+}
+
+// *budget bounds the walk: sibling links that point into an entry's own children could otherwise
+// make it exponential.
+static void index_scope(struct unit *unit, Dwarf_Die *scope, int depth, size_t *budget)
+{
+	die_each_child (child, scope) {
+		if (*budget == 0)
+			return;
+		--*budget;
+		Dwarf_Addr address;
+		switch (dwarf_tag(&child)) {
+		case DW_TAG_variable:
+			if (static_address(&child, &address))
+				ranges_add(&unit->variables, address, 1, dwarf_dieoffset(&child));
+			continue;
+		case DW_TAG_subprogram:
+			if (dwarf_hasattr(&child, DW_AT_low_pc) ||
+			    dwarf_hasattr(&child, DW_AT_ranges))
+				add_code_ranges(&unit->functions, &child);
+			break;
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		case DW_TAG_common_block:
+		case DW_TAG_lexical_block:
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+		case DW_TAG_enumeration_type:
+			break;
+		default:
+			continue;
+		}
+		if (depth < MAX_DIE_DEPTH)
+			index_scope(unit, &child, depth + 1, budget);
+	}
+}
+
+static struct unit *indexed_unit(struct debug_info *info, Dwarf_Die *die)
+{
+	Dwarf_Off offset = dwarf_dieoffset(die);
+	struct unit *unit;
+	HASH_FIND(hh, info->units, &offset, sizeof(offset), unit);
+	if (unit)
+		return unit;
+	unit = allocate(1, sizeof(*unit));
+	unit->offset = offset;
+	size_t budget = info->own.info.size;
+	index_scope(unit, die, 0, &budget);
+	ranges_sort(&unit->functions);
+	ranges_sort(&unit->variables);
+	HASH_ADD(hh, info->units, offset, sizeof(offset), unit);
+	return unit;
+}
+
+static bool find_entry(struct debug_info *info, const struct ranges *ranges, uint64_t address,
+		       Dwarf_Die *ret)
+{
+	const struct range *range = ranges_find(ranges, address);
+	return range && dwarf_offdie(info->own.dwarf, range->value, ret);
+}
+
+bool debug_info_function(struct debug_info *info, Dwarf_Die *unit, uint64_t pc, Dwarf_Die *ret)
+{
+	return find_entry(info, &indexed_unit(info, unit)->functions, pc, ret);
+}
+
+// The unit's part of .debug_addr, whose length comes just before it.
+static struct bytes address_table(struct debug_info *info, const struct unit_cursor *cursor)
+{
+	struct bytes all = info->own.addresses;
+	Dwarf_Die die;
+	Dwarf_Word base, length = 0;
+	if (!all.at || !dwarf_offdie(info->own.dwarf, cursor->die_offset, &die) ||
+	    !die_number(&die, DW_AT_addr_base, &base) || base > all.size ||
+	    cursor->offset_size > sizeof(length) || base < 4u + cursor->offset_size)
+		return (struct bytes){0};
+	memcpy(&length, all.at + base - 4 - cursor->offset_size, cursor->offset_size);
+	return (struct bytes){all.at + base, length < all.size - base ? length : all.size - base};
+}
+
+// No table leads from data to its unit. But the unit must spell out the address, and searching
+// for those bytes is many times faster than parsing it.
+static bool unit_mentions(struct debug_info *info, const struct unit_cursor *cursor,
+			  uint64_t address)
+{
+	unsigned char operation[1 + sizeof(address)] = {DW_OP_addr};
+	size_t size = cursor->address_size == 4 ? 4 : sizeof(address);
+	memcpy(operation + 1, &address, size);
+	struct bytes table = address_table(info, cursor);
+	if (table.at && memmem(table.at, table.size, operation + 1, size))
+		return true;
+	return memmem(info->own.info.at + cursor->start, cursor->end - cursor->start, operation,
+		      1 + size);
+}
+
+bool debug_info_variable(struct debug_info *info, uint64_t address, Dwarf_Die *ret)
+{
+	// A lock is often defined beside the code that waits for it.
+	for (struct unit *unit = info->units; unit; unit = unit->hh.next)
+		if (find_entry(info, &unit->variables, address, ret))
+			return true;
+	Dwarf_Die die;
+	for (struct unit_cursor cursor = {0}; next_unit(info, &cursor);)
+		if (unit_mentions(info, &cursor, address) &&
+		    dwarf_offdie(info->own.dwarf, cursor.die_offset, &die) &&
+		    find_entry(info, &indexed_unit(info, &die)->variables, address, ret))
+			return true;
+	return false;
+}

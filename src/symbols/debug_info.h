@@ -1,0 +1,16 @@
+// A module's DWARF, indexed by address one compile unit at a time. Addresses are those of the ELF
+// file.
+#pragma once
+
+#include "symbols/die.h"
+#include "symbols/files.h"
+
+// NULL when the module has no usable DWARF. The files must outlive the result.
+struct debug_info *debug_info_create(const struct file_search *search,
+				     const struct module_files *files, const char *module_path);
+void debug_info_destroy(struct debug_info *info); // accepts NULL
+
+bool debug_info_unit(struct debug_info *info, uint64_t pc, Dwarf_Die *ret);
+bool debug_info_function(struct debug_info *info, Dwarf_Die *unit, uint64_t pc, Dwarf_Die *ret);
+// The static variable that begins at address.
+bool debug_info_variable(struct debug_info *info, uint64_t address, Dwarf_Die *ret);

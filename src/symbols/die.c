@@ -1,0 +1,141 @@
+#include "symbols/die.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/memory.h"
+#include "symbols/demangle.h"
+
+enum { MAX_REFERENCES = 16, MAX_NESTED_FUNCTIONS = 8, MAX_PART = 512 };
+
+bool die_number(Dwarf_Die *die, unsigned attribute, Dwarf_Word *ret)
+{
+	Dwarf_Attribute value;
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), ret) == 0;
+}
+
+static bool follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *ret)
+{
+	Dwarf_Attribute value;
+	Dwarf_Die found;
+	if (!dwarf_formref_die(dwarf_attr(die, attribute, &value), &found))
+		return false;
+	*ret = found;
+	return true;
+}
+
+bool die_type(Dwarf_Die *die, Dwarf_Die *ret)
+{
+	Dwarf_Attribute value;
+	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &value), ret))
+		return false;
+	follow(ret, DW_AT_signature, ret); // a stand-in for the entry in a type unit
+	return true;
+}
+
+const char *die_mangled_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute value;
+	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &value));
+	if (!name)
+		name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &value));
+	return is_mangled(name) ? name : NULL;
+}
+
+// With link-time optimisation, this is in another unit, and only that one knows the language.
+static Dwarf_Die declaration_of(Dwarf_Die *die)
+{
+	Dwarf_Die found = *die;
+	for (int i = 0; i < MAX_REFERENCES; i++)
+		if (!follow(&found, DW_AT_abstract_origin, &found) &&
+		    !follow(&found, DW_AT_specification, &found))
+			break;
+	return found;
+}
+
+static int language_of(Dwarf_Die *die)
+{
+	Dwarf_Die declaration = declaration_of(die), unit;
+	return dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+}
+
+bool die_is_fortran(Dwarf_Die *die)
+{
+	int language = language_of(die);
+	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+	       language == DW_LANG_Fortran08;
+}
+
+static bool is_c_function(Dwarf_Die *die)
+{
+	int language = language_of(die);
+	return dwarf_tag(die) != DW_TAG_variable &&
+	       (language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
+		language == DW_LANG_C11);
+}
+
+// DWARF has no links to parents. Entries lie in order, so the way down to one leads through the
+// last child that does not come after it.
+static size_t find_ancestors(Dwarf_Die *die, Dwarf_Die ret[MAX_DIE_DEPTH])
+{
+	Dwarf_Die scope;
+	if (!dwarf_diecu(die, &scope, NULL, NULL))
+		return 0;
+	for (size_t count = 0; count < MAX_DIE_DEPTH; count++) {
+		Dwarf_Die last = {0};
+		die_each_child (child, &scope) {
+			if (child.addr == die->addr)
+				return count;
+			if ((char *)child.addr > (char *)die->addr)
+				break;
+			last = child;
+		}
+		if (!last.addr)
+			break;
+		ret[count] = scope = last;
+	}
+	return 0;
+}
+
+static void prepend(char **name, const char *scope)
+{
+	char *longer = format_string("%.*s::%s", MAX_PART, scope, *name);
+	free(*name);
+	*name = longer;
+}
+
+static const char *qualified_name(Dwarf_Die *die, int nesting)
+{
+	const char *mangled = die_mangled_name(die), *own = dwarf_diename(die);
+	if (mangled && dwarf_tag(die) != DW_TAG_variable)
+		return demangle(mangled);
+	if (!own || is_c_function(die))
+		return own ? demangle(own) : NULL;
+
+	Dwarf_Die declaration = declaration_of(die), ancestors[MAX_DIE_DEPTH];
+	AUTO_FREE char *name = format_string("%.*s", MAX_PART, own);
+	for (size_t i = find_ancestors(&declaration, ancestors); i-- > 0;) {
+		Dwarf_Die *scope = &ancestors[i];
+		int tag = dwarf_tag(scope);
+		if (tag == DW_TAG_subprogram) {
+			const char *function = nesting < MAX_NESTED_FUNCTIONS
+						       ? qualified_name(scope, nesting + 1)
+						       : NULL;
+			if (function)
+				prepend(&name, function);
+			break;
+		}
+		const char *part = dwarf_diename(scope);
+		if (part && tag != DW_TAG_common_block)
+			prepend(&name, part);
+		else if (!part && tag != DW_TAG_namespace && strncmp(name, "operator()", 10) == 0)
+			prepend(&name, "{lambda}");
+	}
+	return intern(name);
+}
+
+const char *die_qualified_name(Dwarf_Die *die)
+{
+	return qualified_name(die, 0);
+}

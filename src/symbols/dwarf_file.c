@@ -1,0 +1,177 @@
+#include "symbols/dwarf_file.h"
+
+#include <endian.h>
+#include <libdeflate.h>
+#include <stdio.h>
+#include <string.h>
+#include <zstd.h>
+
+#include "base/memory.h"
+
+// Location lists, macros, frames and name indexes are left out.
+static const char *const wanted[] = {
+	"info",	    "addr",	   "abbrev",  "str",	"line",	 "line_str",
+	"rnglists", "str_offsets", "aranges", "ranges", "types",
+};
+
+enum { INFO, ADDRESSES, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };
+enum packing { PLAIN, ZLIB, ZSTD }; // as ch_type counts them
+
+static const uint64_t MAX_UNPACKED_SIZE = UINT64_C(4) << 30;
+
+struct section {
+	struct bytes stored;
+	uint64_t size;
+	uint32_t packing;
+};
+
+struct made_up_header {
+	Elf64_Ehdr file;
+	Elf64_Shdr sections[2 + SECTION_COUNT];
+	char names[1 + SECTION_COUNT][NAME_SIZE];
+};
+
+_Static_assert(sizeof(struct made_up_header) <= IMAGE_HEADROOM, "the header must fit");
+
+static struct section packed_section(struct bytes stored, size_t header_size, uint64_t size,
+				     uint32_t packing)
+{
+	if (size > MAX_UNPACKED_SIZE || (packing != ZLIB && packing != ZSTD))
+		return (struct section){0};
+	return (struct section){
+		{stored.at + header_size, stored.size - header_size}, size, packing};
+}
+
+static struct section find_section(const struct elf_file *file, const char *suffix)
+{
+	char name[NAME_SIZE];
+	GElf_Shdr header;
+	snprintf(name, sizeof(name), ".debug_%s", suffix);
+	if (!elf_file_section(file, name, &header)) {
+		// The older GNU form: "ZLIB" and a big-endian size.
+		snprintf(name, sizeof(name), ".zdebug_%s", suffix);
+		struct bytes stored = elf_file_named_contents(file, name);
+		uint64_t size;
+		if (stored.size < 4 + sizeof(size))
+			return (struct section){0};
+		memcpy(&size, stored.at + 4, sizeof(size));
+		return packed_section(stored, 4 + sizeof(size), be64toh(size), ZLIB);
+	}
+	struct bytes stored = elf_file_contents(file, &header);
+	if (!(header.sh_flags & SHF_COMPRESSED))
+		return (struct section){stored, stored.size, PLAIN};
+	if (stored.size < sizeof(Elf64_Chdr))
+		return (struct section){0};
+	union {
+		Elf32_Chdr narrow;
+		Elf64_Chdr wide;
+	} as;
+	memcpy(&as, stored.at, sizeof(as));
+	if (file->header.e_ident[EI_CLASS] == ELFCLASS32)
+		return packed_section(stored, sizeof(as.narrow), as.narrow.ch_size,
+				      as.narrow.ch_type);
+	return packed_section(stored, sizeof(as.wide), as.wide.ch_size, as.wide.ch_type);
+}
+
+static bool unpack(const struct section *section, char *to)
+{
+	struct bytes from = section->stored;
+	if (section->packing == PLAIN) {
+		memcpy(to, from.at, from.size);
+		return true;
+	}
+	if (section->packing == ZSTD)
+		return ZSTD_decompress(to, section->size, from.at, from.size) == section->size;
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool done =
+		inflater && libdeflate_zlib_decompress(inflater, from.at, from.size, to,
+						       section->size, NULL) == LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(inflater);
+	return done;
+}
+
+// Moves all the sections into one new image.
+static bool unpack_all(const struct elf_file *file, struct section *sections, struct image *ret)
+{
+	uint64_t total = 0;
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		total += sections[i].size + 1; // a zero ends an unfinished string
+	if (total > MAX_UNPACKED_SIZE || !image_allocate(total, ret))
+		return false;
+	char *next = ret->bytes;
+	for (struct section *section = sections; section < sections + SECTION_COUNT; section++) {
+		if (!section->size)
+			continue;
+		if (!unpack(section, next))
+			return false;
+		image_evict(&file->image, section->stored.at, section->stored.size);
+		section->stored = (struct bytes){next, section->size};
+		next += section->size + 1;
+	}
+	return true;
+}
+
+static Elf *make_up_elf(const struct elf_file *file, const struct image *image,
+			const struct section *sections)
+{
+	char *base = image->bytes - IMAGE_HEADROOM;
+	struct made_up_header *header = (struct made_up_header *)base;
+	header->file = (Elf64_Ehdr){
+		.e_type = ET_DYN,
+		.e_machine = file->header.e_machine,
+		.e_version = EV_CURRENT,
+		.e_shoff = offsetof(struct made_up_header, sections),
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = 2,
+		.e_shstrndx = 1,
+	};
+	memcpy(header->file.e_ident, file->header.e_ident, EI_NIDENT);
+	header->file.e_ident[EI_CLASS] = ELFCLASS64;
+	header->sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
+					   .sh_offset = offsetof(struct made_up_header, names),
+					   .sh_size = sizeof(header->names)};
+	for (unsigned i = 0; i < SECTION_COUNT; i++) {
+		if (!sections[i].size)
+			continue;
+		snprintf(header->names[i + 1], NAME_SIZE, ".debug_%s", wanted[i]);
+		header->sections[header->file.e_shnum++] = (Elf64_Shdr){
+			.sh_name = (i + 1) * NAME_SIZE,
+			.sh_type = SHT_PROGBITS,
+			.sh_offset = (uint64_t)(sections[i].stored.at - base),
+			.sh_size = sections[i].size,
+			.sh_addralign = 1,
+		};
+	}
+	return elf_memory(base, IMAGE_HEADROOM + image->size);
+}
+
+bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file)
+{
+	*ret = (struct dwarf_file){0};
+	struct section sections[SECTION_COUNT];
+	bool packed = false;
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		sections[i] = find_section(file, wanted[i]);
+		packed |= sections[i].packing != PLAIN;
+	}
+	if (!packed || unpack_all(file, sections, &ret->unpacked))
+		ret->elf = make_up_elf(file, packed ? &ret->unpacked : &file->image, sections);
+	if (ret->elf)
+		ret->dwarf = dwarf_begin_elf(ret->elf, DWARF_C_READ, NULL);
+	if (!ret->dwarf) {
+		dwarf_file_deinit(ret);
+		return false;
+	}
+	ret->info = sections[INFO].stored;
+	ret->addresses = sections[ADDRESSES].stored;
+	return true;
+}
+
+void dwarf_file_deinit(struct dwarf_file *dwarf)
+{
+	dwarf_end(dwarf->dwarf);
+	elf_end(dwarf->elf);
+	image_deinit(&dwarf->unpacked);
+	*dwarf = (struct dwarf_file){0};
+}

@@ -1,0 +1,227 @@
+#include "symbols/files.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+
+enum { MAX_VDSO_SIZE = 1 << 20 };
+
+static const uint64_t MAX_CHECKSUM_SIZE = UINT64_C(4) << 30;
+
+static void add_debug_dir(struct file_search *search, const char *dir)
+{
+	AUTO_FREE char *absolute = dir[0] == '/' ? NULL : realpath(dir, NULL);
+	if (dir[0])
+		vec_push(&search->debug_dirs, intern(absolute ? absolute : dir));
+}
+
+void file_search_init(struct file_search *search, struct target *target,
+		      const struct symbol_options *options)
+{
+	*search = (struct file_search){.target = target};
+	for (size_t i = 0; options && i < options->debug_dir_count; i++)
+		add_debug_dir(search, options->debug_dirs[i]);
+	const char *setting = getenv("LOCKWATCH_DEBUG_PATH");
+	AUTO_FREE char *dirs = copy_string(setting ? setting : "/usr/lib/debug");
+	for (char *rest = dirs; rest;)
+		add_debug_dir(search, strsep(&rest, ":"));
+}
+
+void file_search_deinit(struct file_search *search)
+{
+	vec_free(&search->debug_dirs);
+}
+
+// Opening a FIFO blocks and opening a device acts on it, so look before opening.
+static int open_own_path(const char *path)
+{
+	AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+	if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
+		return -1;
+	char link[40];
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+// One search for one file, which is known by its build-id or else by its checksum.
+struct quest {
+	const struct file_search *search;
+	const char *build_id;
+	uint32_t checksum;
+	struct elf_file *found;
+	const char *path, *mismatch;
+};
+
+static bool is_wanted(const struct quest *quest, const struct elf_file *file)
+{
+	if (quest->build_id)
+		return file->build_id == quest->build_id;
+	return file->image.size <= MAX_CHECKSUM_SIZE &&
+	       libdeflate_crc32(0, file->image.bytes, file->image.size) == quest->checksum;
+}
+
+static void consider(struct quest *quest, int fd, const char *path)
+{
+	struct elf_file *file = elf_file_open(fd);
+	if (!file)
+		return;
+	// dwz's shared file may hold nothing but strings.
+	if (elf_file_has_dwarf(file) || elf_file_has_symtab(file) ||
+	    elf_file_named_contents(file, ".debug_str").at) {
+		if (is_wanted(quest, file)) {
+			quest->found = file;
+			quest->path = intern(path);
+			return;
+		}
+		quest->mismatch = intern(path);
+	}
+	elf_file_destroy(file);
+}
+
+enum roots { TARGET_ROOT, BOTH_ROOTS };
+
+PRINTF_LIKE(3, 4)
+static void try_path(struct quest *quest, enum roots roots, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *path = vformat_string(format, args);
+	va_end(args);
+	if (!quest->found && roots == BOTH_ROOTS)
+		consider(quest, open_own_path(path), path);
+	if (!quest->found && path[0] == '/')
+		consider(quest, target_open_path(quest->search->target, path), path);
+}
+
+static void try_build_id(struct quest *quest)
+{
+	if (!quest->build_id || strlen(quest->build_id) < 4)
+		return;
+	vec_each (dir, &quest->search->debug_dirs)
+		try_path(quest, BOTH_ROOTS, "%s/.build-id/%.2s/%s.debug", *dir, quest->build_id,
+			 quest->build_id + 2);
+}
+
+static int directory_length(const char *path)
+{
+	return (int)(path_base(path) - path); // with its last slash
+}
+
+static void try_name(struct quest *quest, const char *module_path, const char *name)
+{
+	if (strnlen(name, NAME_MAX + 1) > NAME_MAX || strchr(name, '/'))
+		return;
+	int length = directory_length(module_path);
+	try_path(quest, TARGET_ROOT, "%.*s%s", length, module_path, name);
+	try_path(quest, TARGET_ROOT, "%.*s.debug/%s", length, module_path, name);
+	vec_each (dir, &quest->search->debug_dirs) {
+		try_path(quest, BOTH_ROOTS, "%s%.*s%s", *dir, length, module_path, name);
+		try_path(quest, BOTH_ROOTS, "%s/%s", *dir, name);
+	}
+}
+
+static void find_debug_file(struct module_files *files, const struct file_search *search,
+			    const struct module *module)
+{
+	struct quest quest = {.search = search, .build_id = intern(module->build_id)};
+	if (!quest.build_id && files->loaded)
+		quest.build_id = files->loaded->build_id;
+	try_build_id(&quest);
+	const char *link =
+		files->loaded ? dwelf_elf_gnu_debuglink(files->loaded->elf, &quest.checksum) : NULL;
+	if (link)
+		try_name(&quest, module->path, link);
+	// People also keep NAME.debug, or the file as it was before strip, with no link to it.
+	if (quest.build_id && !quest.found) {
+		AUTO_FREE char *name = format_string("%s.debug", module->name);
+		try_name(&quest, module->path, name);
+		vec_each (dir, &search->debug_dirs)
+			try_path(&quest, BOTH_ROOTS, "%s/%s", *dir, path_base(module->name));
+	}
+	files->debug = quest.found;
+	files->debug_path = quest.path;
+	files->mismatch = quest.found ? NULL : quest.mismatch;
+}
+
+struct elf_file *open_shared_debug_file(const struct file_search *search,
+					const struct elf_file *file, const char *path)
+{
+	// A path, a zero, and a build-id.
+	struct bytes link = elf_file_named_contents(file, ".gnu_debugaltlink");
+	size_t length = link.at ? strnlen(link.at, link.size) : 0;
+	if (length == link.size || length >= PATH_MAX)
+		return NULL;
+	struct bytes id = {link.at + length + 1, link.size - length - 1};
+	struct quest quest = {.search = search, .build_id = build_id_text(id)};
+	if (!quest.build_id)
+		return NULL;
+	AUTO_FREE char *name = format_string("%.*s", (int)length, link.at);
+	try_build_id(&quest);
+	int prefix = name[0] == '/' ? 0 : directory_length(path);
+	try_path(&quest, TARGET_ROOT, "%.*s%s", prefix, path, name);
+	// The target chose this path, so in our own root it counts only inside a debug directory.
+	const char *in_dwz = strstr(name, ".dwz/");
+	if (in_dwz && !strstr(in_dwz, ".."))
+		vec_each (dir, &search->debug_dirs)
+			try_path(&quest, BOTH_ROOTS, "%s/%s", *dir, in_dwz);
+	try_name(&quest, path, path_base(name));
+	return quest.found;
+}
+
+bool module_is_vdso(const struct module *module)
+{
+	return name_matches(module->path, "[vdso]");
+}
+
+static struct elf_file *read_vdso(struct target *target, const struct module *module)
+{
+	// The section headers lie past the last segment, but inside the mapping.
+	uint64_t size = module->first.end - module->first.start;
+	struct image image;
+	if (!image_allocate(size < MAX_VDSO_SIZE ? size : MAX_VDSO_SIZE, &image))
+		return NULL;
+	target_read_some(target, module->first.start, image.bytes, image.size);
+	return elf_file_from_image(image);
+}
+
+static void open_loaded_file(struct module_files *files, struct target *target,
+			     const struct module *module)
+{
+	files->loaded = module_is_vdso(module) ? read_vdso(target, module)
+					       : elf_file_open(target_open_module(target, module));
+	if (!files->loaded) {
+		files->problem = module->first.deleted ? "it was deleted or replaced after loading"
+						       : intern(strerror(errno));
+	} else if (module->build_id && files->loaded->build_id != intern(module->build_id)) {
+		elf_file_destroy(files->loaded);
+		files->loaded = NULL;
+		files->problem = "it is not the build that was loaded";
+	}
+}
+
+void module_files_init(struct module_files *files, const struct file_search *search,
+		       const struct module *module)
+{
+	*files = (struct module_files){0};
+	open_loaded_file(files, search->target, module);
+	if (!elf_file_has_dwarf(files->loaded) || !elf_file_has_symtab(files->loaded))
+		find_debug_file(files, search, module);
+	if (files->loaded && !elf_file_has_symtab(files->debug))
+		files->mini = elf_file_mini_debug(files->loaded);
+}
+
+void module_files_deinit(struct module_files *files)
+{
+	elf_file_destroy(files->loaded);
+	elf_file_destroy(files->debug);
+	elf_file_destroy(files->mini);
+}

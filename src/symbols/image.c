@@ -1,0 +1,145 @@
+#include "symbols/image.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+// The signal handler walks this list, so its nodes are reused and never freed.
+struct guard {
+	struct guard *next;
+	_Atomic uintptr_t start, end; // end is 0 while unused
+};
+
+static struct guard *_Atomic guards;
+static pthread_mutex_t guards_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sigaction earlier_action;
+
+static size_t page_size(void)
+{
+	return (size_t)getpagesize();
+}
+
+static size_t whole_pages(size_t size)
+{
+	return (size + page_size() - 1) & ~(page_size() - 1);
+}
+
+static const struct guard *find_guard(uintptr_t address)
+{
+	for (const struct guard *guard = guards; guard; guard = guard->next)
+		if (address < guard->end && address >= guard->start)
+			return guard;
+	return NULL;
+}
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	uintptr_t page = (uintptr_t)info->si_addr & ~(page_size() - 1);
+	const struct guard *guard = info->si_code > 0 ? find_guard(page) : NULL;
+	if (guard &&
+	    mmap((void *)page, guard->end - page, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED)
+		return;
+	sigaction(number, &earlier_action, NULL);
+	raise(number);
+}
+
+// Checked for every file, since a front end may have set a crash handler in the meantime.
+static void catch_bus_errors(void)
+{
+	struct sigaction ours = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, old;
+	if (sigaction(SIGBUS, &ours, &old) == 0 && old.sa_sigaction != on_bus_error)
+		earlier_action = old;
+	// A fault kills a thread that blocks its signal.
+	sigset_t bus;
+	sigemptyset(&bus);
+	sigaddset(&bus, SIGBUS);
+	pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
+}
+
+static void add_guard(const struct image *image)
+{
+	pthread_mutex_lock(&guards_lock);
+	catch_bus_errors();
+	struct guard *guard = guards;
+	while (guard && guard->end)
+		guard = guard->next;
+	if (!guard) {
+		guard = allocate(1, sizeof(*guard));
+		guard->next = guards;
+		guards = guard;
+	}
+	guard->start = (uintptr_t)image->bytes;
+	guard->end = (uintptr_t)image->bytes + whole_pages(image->size);
+	pthread_mutex_unlock(&guards_lock);
+}
+
+static void remove_guard(const struct image *image)
+{
+	pthread_mutex_lock(&guards_lock);
+	for (struct guard *guard = guards; guard; guard = guard->next)
+		if (guard->start == (uintptr_t)image->bytes)
+			guard->end = 0;
+	pthread_mutex_unlock(&guards_lock);
+}
+
+static size_t size_with_margins(size_t size)
+{
+	return whole_pages(size) + 2 * page_size();
+}
+
+bool image_allocate(size_t size, struct image *ret)
+{
+	if (size > SIZE_MAX / 2) {
+		errno = EFBIG;
+		return false;
+	}
+	char *area = mmap(NULL, size_with_margins(size), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (area == MAP_FAILED)
+		return false;
+	*ret = (struct image){area + page_size(), size};
+	return true;
+}
+
+bool image_map(int fd, struct image *ret)
+{
+	struct stat status;
+	if (fstat(fd, &status) < 0 || !image_allocate((size_t)status.st_size, ret))
+		return false;
+	// Writable, because libelf expects that of an image in memory. The file is never changed.
+	if (ret->size && mmap(ret->bytes, ret->size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED, fd, 0) == MAP_FAILED) {
+		int code = errno;
+		image_deinit(ret);
+		errno = code;
+		return false;
+	}
+	add_guard(ret);
+	return true;
+}
+
+void image_deinit(struct image *image)
+{
+	if (!image->bytes)
+		return;
+	remove_guard(image);
+	munmap(image->bytes - page_size(), size_with_margins(image->size));
+	*image = (struct image){0};
+}
+
+void image_evict(const struct image *image, const void *start, size_t size)
+{
+	uintptr_t first = whole_pages((uintptr_t)start);
+	uintptr_t end = ((uintptr_t)start + size) & ~(page_size() - 1);
+	if (first < end && find_guard((uintptr_t)image->bytes))
+		madvise((void *)first, end - first, MADV_DONTNEED);
+}

@@ -1,0 +1,22 @@
+// The bytes of a file in memory, safe to read even after someone truncates the file: what is gone
+// reads as zeros.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { IMAGE_HEADROOM = 4096 };
+
+// IMAGE_HEADROOM writable bytes come before the image, and at least one zero after it.
+struct image {
+	char *bytes;
+	size_t size;
+};
+
+// Both set errno on failure. The descriptor may be closed afterwards.
+bool image_map(int fd, struct image *ret);
+bool image_allocate(size_t size, struct image *ret); // zeroed
+void image_deinit(struct image *image);		     // accepts a zeroed image
+
+// Gives back the memory behind part of a mapped file, which will be read again if needed.
+void image_evict(const struct image *image, const void *start, size_t size);

@@ -1,0 +1,128 @@
+#include "symbols/module_names.h"
+
+#include <stdalign.h>
+
+#include "base/hash.h"
+#include "symbols/runtime.h"
+
+// A long recording of running threads meets ever new addresses.
+enum { MAX_ANSWERS = 1 << 16 };
+
+struct answer {
+	UT_hash_handle hh;
+	uint64_t key[3];
+	alignas(uint64_t) char bytes[];
+};
+
+struct module_names *module_names_create(const struct file_search *search,
+					 const struct module *module)
+{
+	struct module_names *names = allocate(1, sizeof(*names));
+	names->module = *module;
+	names->module.first.path = NULL;
+	module_files_init(&names->files, search, module);
+	imports_init(&names->imports, names->files.loaded);
+	return names;
+}
+
+void module_names_destroy(struct module_names *names)
+{
+	if (!names)
+		return;
+	hash_destroy(names->answers, free);
+	debug_info_destroy(names->debug_info);
+	symtab_deinit(&names->symtab);
+	imports_deinit(&names->imports);
+	module_files_deinit(&names->files);
+	free(names);
+}
+
+bool module_names_describe(const struct module_names *names, const struct module *module)
+{
+	const struct module *ours = &names->module;
+	return ours->start == module->start && ours->end == module->end &&
+	       ours->bias == module->bias && ours->path == module->path &&
+	       ours->build_id == module->build_id && ours->first.inode == module->first.inode &&
+	       ours->first.device == module->first.device;
+}
+
+struct symtab *module_symtab(struct module_names *names)
+{
+	if (!names->has_symtab) {
+		names->has_symtab = true;
+		symtab_add_file(&names->symtab, names->files.loaded);
+		symtab_add_file(&names->symtab, names->files.debug);
+		symtab_add_file(&names->symtab, names->files.mini);
+	}
+	return &names->symtab;
+}
+
+struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search)
+{
+	if (!names->has_debug_info) {
+		names->has_debug_info = true;
+		names->debug_info = debug_info_create(search, &names->files, names->module.path);
+	}
+	return names->debug_info;
+}
+
+static unsigned hash_key(const uint64_t key[3])
+{
+	return (unsigned)hash_mix(hash_mix(hash_mix(0, key[0]), key[1]), key[2]);
+}
+
+const void *module_recall(const struct module_names *names, enum question question, uint64_t first,
+			  uint64_t second)
+{
+	uint64_t key[] = {question, first, second};
+	struct answer *answer;
+	HASH_FIND_BYHASHVALUE(hh, names->answers, key, sizeof(key), hash_key(key), answer);
+	return answer ? answer->bytes : NULL;
+}
+
+const void *module_remember(struct module_names *names, enum question question, uint64_t first,
+			    uint64_t second, const void *answer, size_t size)
+{
+	if (HASH_COUNT(names->answers) >= MAX_ANSWERS)
+		hash_destroy(names->answers, free);
+	struct answer *kept = allocate(1, sizeof(*kept) + size);
+	memcpy(kept->key, (uint64_t[]){question, first, second}, sizeof(kept->key));
+	memcpy(kept->bytes, answer, size);
+	HASH_ADD_BYHASHVALUE(hh, names->answers, key, sizeof(kept->key), hash_key(kept->key), kept);
+	return kept->bytes;
+}
+
+static char *places_searched(const struct file_search *search)
+{
+	char *places = copy_string("beside it");
+	vec_each (dir, &search->debug_dirs) {
+		char *longer = format_string("%s or in %s", places, *dir);
+		free(places);
+		places = longer;
+	}
+	return places;
+}
+
+void module_names_explain(const struct module_names *names, const struct file_search *search,
+			  struct snapshot *snapshot)
+{
+	const struct module *module = &names->module;
+	const struct module_files *files = &names->files;
+	// With a symbol table, a gap is nothing the user can fill. Nobody misses libc's insides.
+	if (!names->lacked_name || elf_file_has_symtab(files->loaded) ||
+	    elf_file_has_symtab(files->debug) || (files->loaded && is_runtime_module(module->name)))
+		return;
+	AUTO_FREE char *why =
+		files->loaded ? format_string("%s is stripped", module->path)
+			      : format_string("cannot use %s (%s)", module->path, files->problem);
+	AUTO_FREE char *places = places_searched(search);
+	AUTO_FREE char *where =
+		files->mismatch ? format_string("%s belongs to another build", files->mismatch)
+				: format_string("there is no debug file %s", places);
+	snapshot_warn(snapshot,
+		      "names are missing: %s, and %s; %sinstall its debug symbols%s%s%s, or set "
+		      "LOCKWATCH_DEBUG_PATH to the directory that has them",
+		      why, where, files->loaded || geteuid() == 0 ? "" : "run as root, ",
+		      module->build_id ? " (build-id " : "",
+		      module->build_id ? module->build_id : "", module->build_id ? ")" : "");
+}

@@ -1,0 +1,39 @@
+// Everything we know about the names in one module, each part loaded when first needed.
+#pragma once
+
+#include "symbols/debug_info.h"
+#include "symbols/imports.h"
+#include "symbols/symtab.h"
+
+struct module_names {
+	struct module module; // a copy; first.path is not kept
+	struct module_files files;
+	struct imports imports;
+	struct symtab symtab;
+	struct debug_info *debug_info;
+	bool has_symtab, has_debug_info; // whether we have tried to load them
+	bool lacked_name;
+	struct answer *answers;
+};
+
+struct module_names *module_names_create(const struct file_search *search,
+					 const struct module *module);
+void module_names_destroy(struct module_names *names); // accepts NULL
+bool module_names_describe(const struct module_names *names, const struct module *module);
+
+struct symtab *module_symtab(struct module_names *names);
+struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search);
+
+// The cache of answers.
+enum question { ASK_FUNCTION, ASK_OBJECT, ASK_NAME, ASK_FRAMES, ASK_VARIABLE };
+
+// Both take a question with up to two arguments. module_recall() returns NULL for a new question;
+// module_remember() copies size bytes and returns the copy.
+const void *module_recall(const struct module_names *names, enum question question, uint64_t first,
+			  uint64_t second);
+NEVER_NULL const void *module_remember(struct module_names *names, enum question question,
+				       uint64_t first, uint64_t second, const void *answer,
+				       size_t size);
+
+void module_names_explain(const struct module_names *names, const struct file_search *search,
+			  struct snapshot *snapshot);

@@ -1,0 +1,245 @@
+#include "symbols/symbols.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "symbols/demangle.h"
+#include "symbols/member_path.h"
+#include "symbols/module_names.h"
+#include "symbols/runtime.h"
+#include "symbols/source_frames.h"
+
+struct frame_list {
+	size_t count;
+	struct frame frames[MAX_INLINE_DEPTH]; // the cache keeps only those in use
+};
+
+struct symbols {
+	struct target *target;
+	struct file_search search;
+	unsigned generation;
+	struct module_names **modules; // in step with the target's; NULL until asked about
+	size_t module_count;
+	struct frame unknown;
+};
+
+static void follow_modules(struct symbols *symbols)
+{
+	struct target *target = symbols->target;
+	if (symbols->generation == target->generation &&
+	    symbols->module_count == target->modules.count)
+		return;
+	struct module_names **kept = allocate(target->modules.count + 1, sizeof(*kept));
+	for (size_t i = 0; i < symbols->module_count; i++) {
+		struct module_names *names = symbols->modules[i];
+		const struct module *now =
+			names ? target_module(target, names->module.start) : NULL;
+		if (now && module_names_describe(names, now))
+			kept[now - target->modules.at] = names;
+		else
+			module_names_destroy(names);
+	}
+	free(symbols->modules);
+	symbols->modules = kept;
+	symbols->module_count = target->modules.count;
+	symbols->generation = target->generation;
+}
+
+struct symbols *symbols_create(struct target *target, const struct symbol_options *options)
+{
+	struct symbols *symbols = allocate(1, sizeof(*symbols));
+	symbols->target = target;
+	file_search_init(&symbols->search, target, options);
+	return symbols;
+}
+
+void symbols_destroy(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	for (size_t i = 0; i < symbols->module_count; i++)
+		module_names_destroy(symbols->modules[i]);
+	free(symbols->modules);
+	file_search_deinit(&symbols->search);
+	free(symbols);
+}
+
+static struct module_names *names_at(struct symbols *symbols, uint64_t address)
+{
+	follow_modules(symbols);
+	const struct module *module = target_module(symbols->target, address);
+	if (!module)
+		return NULL;
+	struct module_names **names = &symbols->modules[module - symbols->target->modules.at];
+	if (!*names)
+		*names = module_names_create(&symbols->search, module);
+	return *names;
+}
+
+static bool symbol_at(struct module_names *names, enum symbol_kind kind, uint64_t address,
+		      struct elf_symbol *ret)
+{
+	if (!names)
+		return false;
+	enum question question = kind == SYMBOL_FUNCTION ? ASK_FUNCTION : ASK_OBJECT;
+	const struct elf_symbol *known = module_recall(names, question, address, 0);
+	if (!known) {
+		struct elf_symbol found;
+		uint64_t offset = address - names->module.bias;
+		if ((kind == SYMBOL_FUNCTION && imports_stub(&names->imports, offset, &found)) ||
+		    symtab_at(module_symtab(names), kind, offset, &found))
+			found.address += names->module.bias;
+		else
+			found = (struct elf_symbol){0};
+		known = module_remember(names, question, address, 0, &found, sizeof(found));
+	}
+	if (known->name)
+		*ret = *known;
+	return known->name;
+}
+
+bool symbols_function(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
+{
+	return symbol_at(names_at(symbols, address), SYMBOL_FUNCTION, address, ret);
+}
+
+bool symbols_object(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
+{
+	return symbol_at(names_at(symbols, address), SYMBOL_OBJECT, address, ret);
+}
+
+// The name is interned, so its address is the cache's key.
+static bool find_in(struct module_names *names, const char *name, struct elf_symbol *ret)
+{
+	if (!names)
+		return false;
+	const struct elf_symbol *known = module_recall(names, ASK_NAME, (uintptr_t)name, 0);
+	if (!known) {
+		struct elf_symbol found = {0};
+		bool absolute;
+		if (symtab_find(module_symtab(names), name, &found, &absolute) && !absolute)
+			found.address += names->module.bias;
+		known = module_remember(names, ASK_NAME, (uintptr_t)name, 0, &found, sizeof(found));
+	}
+	if (known->name)
+		*ret = *known;
+	return known->name;
+}
+
+static bool find_among(struct symbols *symbols, bool in_program, const char *name,
+		       struct elf_symbol *ret)
+{
+	vec_each (module, &symbols->target->modules)
+		if (module->main == in_program &&
+		    find_in(names_at(symbols, module->start), name, ret))
+			return true;
+	return false;
+}
+
+bool symbols_find(struct symbols *symbols, const struct module *module, const char *name,
+		  struct elf_symbol *ret)
+{
+	name = intern(name);
+	if (module)
+		return find_in(names_at(symbols, module->start), name, ret);
+	return find_among(symbols, true, name, ret) || find_among(symbols, false, name, ret);
+}
+
+const char *symbols_import(struct symbols *symbols, uint64_t slot)
+{
+	struct module_names *names = names_at(symbols, slot);
+	return names ? imports_slot(&names->imports, slot - names->module.bias) : NULL;
+}
+
+static void describe_code(struct symbols *symbols, struct module_names *names, uint64_t pc,
+			  uint64_t address, struct frame_list *ret)
+{
+	struct elf_symbol symbol = {0};
+	symbol_at(names, SYMBOL_FUNCTION, address, &symbol);
+	ret->count = source_frames(module_debug_info(names, &symbols->search),
+				   address - names->module.bias, symbol.name, ret->frames);
+	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
+		frame->pc = pc;
+		frame->offset = pc - names->module.bias;
+		frame->module = names->module.name;
+		frame->runtime = is_runtime_frame(frame);
+		names->lacked_name |= !frame->function;
+	}
+}
+
+size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_address,
+		      const struct frame **ret)
+{
+	uint64_t address = pc - is_return_address;
+	struct module_names *names = names_at(symbols, address);
+	if (!names) {
+		symbols->unknown = (struct frame){.pc = pc};
+		*ret = &symbols->unknown;
+		return 1;
+	}
+	const struct frame_list *known = module_recall(names, ASK_FRAMES, pc, is_return_address);
+	if (!known) {
+		struct frame_list list;
+		describe_code(symbols, names, pc, address, &list);
+		known = module_remember(names, ASK_FRAMES, pc, is_return_address, &list,
+					offsetof(struct frame_list, frames) +
+						list.count * sizeof(*list.frames));
+	}
+	*ret = known->frames;
+	return known->count;
+}
+
+static const char *name_from_dwarf(struct symbols *symbols, uint64_t start, uint64_t offset,
+				   uint64_t size)
+{
+	struct module_names *names = names_at(symbols, start);
+	struct debug_info *info = names ? module_debug_info(names, &symbols->search) : NULL;
+	Dwarf_Die variable;
+	if (!info || !debug_info_variable(info, start - names->module.bias, &variable))
+		return NULL;
+	return member_path(&variable, offset, size);
+}
+
+static const char *describe_data(struct symbols *symbols, struct module_names *names,
+				 uint64_t address, uint64_t size)
+{
+	struct elf_symbol object, original;
+	if (!symbol_at(names, SYMBOL_OBJECT, address, &object)) {
+		names->lacked_name = true;
+		return NULL;
+	}
+	uint64_t offset = address - object.address;
+	const char *name = name_from_dwarf(symbols, object.address, offset, size);
+	// The loader moves a library's variable into a program that uses it; its DWARF stays
+	// behind.
+	if (!name && names->module.main &&
+	    imports_is_copy(&names->imports, address - names->module.bias) &&
+	    find_among(symbols, false, object.name, &original) && original.size == object.size)
+		name = name_from_dwarf(symbols, original.address, offset, size);
+	if (name)
+		return name;
+	AUTO_FREE char *inside = format_string("%s+0x%" PRIx64, demangle(object.name), offset);
+	return offset ? intern(inside) : demangle(object.name);
+}
+
+const char *symbols_variable(struct symbols *symbols, uint64_t address, uint64_t size)
+{
+	struct module_names *names = names_at(symbols, address);
+	if (!names)
+		return NULL;
+	const char *const *known = module_recall(names, ASK_VARIABLE, address, size);
+	if (!known) {
+		const char *name = describe_data(symbols, names, address, size);
+		known = module_remember(names, ASK_VARIABLE, address, size, &name, sizeof(name));
+	}
+	return *known;
+}
+
+void symbols_explain(struct symbols *symbols, struct snapshot *snapshot)
+{
+	follow_modules(symbols);
+	for (size_t i = 0; i < symbols->module_count; i++)
+		if (symbols->modules[i])
+			module_names_explain(symbols->modules[i], &symbols->search, snapshot);
+}
