@@ -2,11 +2,17 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 PYTEST_FLAGS ?= -n auto --maxprocesses 4
+BENCH_FLAGS ?=
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
-PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I.
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. \
+	$(addprefix -isystem ,$(wildcard $(UNPACKED)/include $(UNPACKED)/include/*-linux-*))
 LIBS = -lunwind-ptrace -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson \
 	-lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
+LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-*))
+# Where tests/setup/install puts a library that conflicts with an installed package.
+UNPACKED = build/deps/usr
+SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES = $(sort $(shell find src ui arch -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -15,11 +21,19 @@ UNIT_TESTS = $(patsubst tests/%.c,$(BUILD)/%,$(sort $(wildcard tests/unit/test_*
 # Any other C file in tests/unit is support code, linked into every unit test.
 UNIT_SUPPORT = $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 UNIT_OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/*.c))
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIB_DIRS) $(LIBS)
 
-.PHONY: all unit e2e clean
+# Options for a make that starts after packages are installed: every CPU, unless -j was given.
+AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all deps demo test unit e2e sanitize lint bench clean
 all: $(BUILD)/lockwatch
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/libraries-found: tests/setup/check-libraries
+	@$< $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(LDFLAGS) $(LIB_DIRS) $(LIBS)
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -29,18 +43,50 @@ $(BUILD)/liblockwatch.a: $(filter-out $(MAIN),$(OBJECTS))
 	@$(AR) qcs $@ $^
 
 $(BUILD)/lockwatch: $(MAIN) $(BUILD)/liblockwatch.a
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(LINK) -o $@
 
 $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o \
 		$(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(BUILD)/liblockwatch.a
 	@mkdir -p $(@D)
-	$(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+	$(LINK) -lcmocka -o $@
+
+$(BUILD)/bank: tests/demo/bank.c
+	@mkdir -p $(@D)
+	$(CC) -D_GNU_SOURCE -O2 -g -pthread $(WARNINGS) $< -o $@
+
+deps:
+	@tests/setup/install build
+
+demo: deps
+	@echo "Building $(BUILD)/lockwatch"
+	@$(MAKE) $(AGAIN) -s all $(BUILD)/bank
+	@tests/demo/run $(BUILD)/lockwatch $(BUILD)/bank
+
+test:
+	@tests/setup/install build test
+	@$(MAKE) $(AGAIN) all unit
+	@$(MAKE) $(AGAIN) e2e
 
 unit: $(UNIT_TESTS)
 	@failed=0; for test in $^; do echo "$$test"; $$test || failed=1; done; exit $$failed
 
 e2e: $(BUILD)/lockwatch
 	LOCKWATCH=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e
+
+# A sanitizer's usual exit status, 1, would pass for one of lockwatch's own.
+sanitize:
+	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)'
+
+lint:
+	@tests/setup/install build lint
+	@$(MAKE) $(AGAIN) -k -Otarget -f Makefile -f .ci/lint.mk linters
+
+bench:
+	@tests/setup/install build bench
+	@$(MAKE) $(AGAIN) -s all
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
+		$(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 clean:
 	rm -rf $(BUILD)
