@@ -1,0 +1,29 @@
+# Read after the Makefile by `make lint`. One target for each file, so that they run in parallel.
+# `make -f Makefile -f .ci/lint.mk tidy/src/base/text.c` checks a single file.
+CODE := $(sort $(shell find src ui arch tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.hpp'))
+TIDY := $(addprefix tidy/,$(filter %.c %.cpp,$(CODE)))
+WERROR := $(addprefix werror/,$(SOURCES))
+SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci tests --exclude='*.py*')
+TYPED_PYTHON := $(wildcard tests/bench/*.py tests/e2e/harness/*.py tests/targets/*.py)
+
+.PHONY: linters format python shell $(TIDY) $(WERROR)
+linters: format python shell $(WERROR) $(TIDY)
+
+format:
+	@clang-format --dry-run -Werror $(CODE)
+
+python:
+	flake8 tests
+	mypy --strict --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
+
+shell:
+	shellcheck $(SCRIPTS)
+
+# Optimised, since gcc finds some faults only then.
+$(WERROR): werror/%:
+	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -O2 -S $* -o /dev/null
+
+# Without carets, clang does not print a count of the warnings that it suppressed.
+$(TIDY): tidy/%:
+	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
+		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS))
