@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 struct error *thread_start(void *(*run)(void *), void *argument, pthread_t *ret)
 {
 	sigset_t all, old;
@@ -19,4 +21,10 @@ struct error *thread_start(void *(*run)(void *), void *argument, pthread_t *ret)
 		return error_create(code, "cannot start a thread: %s; check ulimit -u and pids.max",
 				    strerror(code));
 	return NULL;
+}
+
+bool thread_join_within(pthread_t thread, double seconds)
+{
+	struct timespec until = clock_timespec(clock_now() + seconds);
+	return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &until) == 0;
 }

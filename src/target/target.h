@@ -46,6 +46,7 @@ struct target {
 	VEC(struct mapping) mappings; // by address; pointers last until the next refresh
 	VEC(struct module) modules;   // by address; pointers last until generation changes
 	unsigned generation;	      // grows whenever the set of modules changes
+	uint64_t code_fingerprint;
 	struct arena paths;
 };
 

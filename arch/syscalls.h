@@ -1,0 +1,55 @@
+// The system calls in which threads wait, under names that hold for every CPU.
+#pragma once
+
+#include <stdbool.h>
+
+enum syscall_id {
+	CALL_NONE, // not in a system call
+	CALL_OTHER,
+	CALL_RESTART, // a timed call that some ptrace stop interrupted; its number is lost
+	CALL_FUTEX,
+	CALL_SLEEP,
+	CALL_PAUSE,
+	CALL_POLL,
+	CALL_SELECT,
+	CALL_EPOLL_WAIT,
+	CALL_SIGNAL_WAIT,
+	CALL_READ,
+	CALL_WRITE,
+	CALL_RECEIVE,
+	CALL_SEND,
+	CALL_ACCEPT,
+	CALL_CONNECT,
+	CALL_SPLICE,
+	CALL_OPEN,
+	CALL_SYNC,
+	CALL_WAIT4,
+	CALL_WAITID,
+	CALL_VFORK,
+	CALL_CLONE,
+	CALL_FLOCK,
+	CALL_FCNTL,
+	CALL_SEMOP,
+	CALL_SEMTIMEDOP,
+	CALL_MESSAGE,
+	CALL_ASYNC_IO,
+	CALL_YIELD,
+	CALL_EXIT,
+};
+
+// What a ptrace stop does to a thread that is blocked in the call.
+enum stop_effect {
+	STOP_UNSAFE,   // we do not know that it is harmless
+	STOP_HARMLESS, // the kernel resumes the call
+	// It may fail with EINTR, having done nothing, so it can be restarted. That restarts its
+	// timeout too, and a partial transfer returns short instead.
+	STOP_BREAKS,
+};
+
+struct syscall_traits {
+	const char *doing; // follows "is"
+	bool names_fd;	   // the first argument is a descriptor, which completes the phrase
+	enum stop_effect stop;
+};
+
+const struct syscall_traits *syscall_traits(enum syscall_id id);

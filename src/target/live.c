@@ -1,0 +1,263 @@
+#include "target/live.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "target/files.h"
+#include "target/proc.h"
+#include "target/refusal.h"
+
+enum { MAX_MAPS_BYTES = 256 << 20, MAX_STATUS_BYTES = 1 << 20 };
+
+static struct live_target *as_live(struct target *target)
+{
+	return (struct live_target *)target;
+}
+
+static bool has_exited(char state)
+{
+	return state == 'Z' || state == 'X';
+}
+
+// Picks a thread that still has the address space.
+static bool choose_reader(struct live_target *live)
+{
+	pid_list tids = {0};
+	bool found = false;
+	proc_list(live->task_fd, &tids);
+	for (size_t i = 0; i <= tids.count && !found; i++) {
+		pid_t tid = i ? tids.at[i - 1] : live->target.pid;
+		char sizes[128];
+		found = proc_read(live->task_fd, sizes, sizeof(sizes), "%d/statm", tid) > 0 &&
+			sizes[0] != '0';
+		if (found)
+			live->reader = tid;
+	}
+	vec_free(&tids);
+	return found;
+}
+
+static size_t read_memory(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+	struct live_target *live = as_live(target);
+	struct iovec local = {buffer, size}, remote = {(void *)address, size};
+	ssize_t got;
+	if (live->memory_fd >= 0) {
+		got = pread(live->memory_fd, buffer, size, (off_t)address);
+	} else {
+		got = process_vm_readv(live->reader, &local, 1, &remote, 1, 0);
+		if (got < 0 && errno == ESRCH && choose_reader(live))
+			got = process_vm_readv(live->reader, &local, 1, &remote, 1, 0);
+	}
+	return got < 0 ? 0 : (size_t)got;
+}
+
+static struct error *exited(const struct live_target *live)
+{
+	return error_create(ESRCH, "process %d (%s) has exited", live->target.pid, live->name);
+}
+
+static struct error *read_mappings(struct target *target)
+{
+	struct live_target *live = as_live(target);
+	AUTO_FREE char *text = NULL;
+	for (int attempt = 0; attempt < 8 && !(text && *text); attempt++) {
+		if (attempt && !choose_reader(live))
+			return exited(live);
+		free(text);
+		text = proc_read_all(live->task_fd, MAX_MAPS_BYTES, "%d/maps", live->reader);
+		if (!text && (errno == EACCES || errno == EPERM))
+			return explain_refusal(target->pid, live->name);
+	}
+	if (!text || !*text)
+		return error_create(EIO, "cannot read the memory map of process %d: %s; try again",
+				    target->pid, strerror(errno));
+	target->mappings.count = 0;
+	arena_deinit(&target->paths);
+	char *rest = text;
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		struct mapping mapping;
+		if (!proc_parse_mapping(line, &mapping))
+			continue;
+		mapping.path = *mapping.path ? arena_copy(&target->paths, mapping.path) : "";
+		// The file is read in pieces, between which the map can change.
+		while (target->mappings.count && vec_last(&target->mappings)->end > mapping.start)
+			target->mappings.count--;
+		vec_push(&target->mappings, mapping);
+	}
+	return NULL;
+}
+
+static int open_path(struct target *target, const char *path)
+{
+	struct live_target *live = as_live(target);
+	char root[32];
+	snprintf(root, sizeof(root), "%d/root", live->reader);
+	AUTO_CLOSE int root_fd = openat(live->task_fd, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return root_fd < 0 ? -1 : open_regular_in_root(root_fd, path);
+}
+
+static int open_module(struct target *target, const struct module *module)
+{
+	struct live_target *live = as_live(target);
+	char path[96];
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live->reader,
+		 module->first.start, module->first.end);
+	int fd = open_regular(AT_FDCWD, path); // needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE
+	if (fd < 0 && module->main) {
+		snprintf(path, sizeof(path), "%d/exe", live->reader);
+		fd = keep_if_inode(open_regular(live->task_fd, path), module->first.inode);
+	}
+	if (fd < 0 && module->path[0] == '/' && !module->first.deleted) {
+		// After a chroot, the path is as we see it rather than as the target does.
+		fd = keep_if_inode(open_regular(AT_FDCWD, module->path), module->first.inode);
+		if (fd < 0)
+			fd = open_path(target, module->path);
+	}
+	if (fd < 0 && module->first.deleted)
+		errno = ENOENT;
+	return fd;
+}
+
+static void destroy(struct target *target)
+{
+	struct live_target *live = as_live(target);
+	close_descriptor(&live->proc_fd);
+	close_descriptor(&live->task_fd);
+	close_descriptor(&live->memory_fd);
+	free(live);
+}
+
+static const struct target_ops live_ops = {read_memory, read_mappings, open_module, open_path,
+					   destroy};
+
+static struct error *read_auxiliary_vector(struct live_target *live)
+{
+	Elf64_auxv_t entries[64];
+	ssize_t size =
+		proc_read(live->task_fd, (char *)entries, sizeof(entries), "%d/auxv", live->reader);
+	if (size < 0)
+		return errno == EACCES || errno == EPERM
+			       ? explain_refusal(live->target.pid, live->name)
+			       : exited(live);
+	for (size_t i = 0; i < (size_t)size / sizeof(*entries); i++) {
+		// A 32-bit vector puts each value where the upper half of our type would be.
+		if (entries[i].a_type >> 32)
+			return error_create(ENOEXEC,
+					    "process %d (%s) is a 32-bit program, which lockwatch "
+					    "cannot read; try gdb -p %d",
+					    live->target.pid, live->name, live->target.pid);
+		if (entries[i].a_type == AT_ENTRY)
+			live->target.entry = entries[i].a_un.a_val;
+		else if (entries[i].a_type == AT_RANDOM)
+			live->random_address = entries[i].a_un.a_val;
+	}
+	if (!live->target.entry)
+		return error_create(EAGAIN, "process %d (%s) is in the middle of exec; try again",
+				    live->target.pid, live->name);
+	return NULL;
+}
+
+static struct error *check_memory_access(struct live_target *live)
+{
+	struct target *target = &live->target;
+	if (target_read(target, live->random_address, live->random, sizeof(live->random)) ||
+	    (errno != EPERM && errno != ENOSYS))
+		return NULL;
+	// A seccomp filter can forbid process_vm_readv and leave this open.
+	char path[32];
+	snprintf(path, sizeof(path), "%d/mem", live->reader);
+	live->memory_fd = openat(live->task_fd, path, O_RDONLY | O_CLOEXEC);
+	if (live->memory_fd < 0)
+		return explain_refusal(target->pid, live->name);
+	target_read(target, live->random_address, live->random, sizeof(live->random));
+	return NULL;
+}
+
+static struct error *no_such_process(pid_t id)
+{
+	if (access("/proc/self/stat", R_OK) != 0)
+		return error_create(ENOENT, "/proc is not mounted for this PID namespace; run "
+					    "'mount -t proc proc /proc'");
+	return error_create(ESRCH,
+			    "no such process: %d; find the id with pgrep or ps. A process in a "
+			    "container has another id outside it",
+			    id);
+}
+
+static struct error *identify(struct live_target *live, pid_t id)
+{
+	AUTO_FREE char *status = proc_read_all(AT_FDCWD, MAX_STATUS_BYTES, "/proc/%d/status", id);
+	if (!status)
+		return errno == EACCES || errno == EPERM ? explain_refusal(id, "?")
+							 : no_such_process(id);
+	pid_t pid = live->target.pid = (pid_t)proc_number(status, "Tgid", id);
+	if (pid == getpid())
+		return error_create(EINVAL, "%d is lockwatch itself; name another process", id);
+	live->foreign_ids = proc_inner_id(status) != 0;
+
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	live->proc_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (live->proc_fd >= 0)
+		live->task_fd = openat(live->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct proc_stat stat;
+	if (live->task_fd < 0 || !proc_read_stat(live->task_fd, pid, &stat))
+		return errno == EMFILE
+			       ? error_create(EMFILE, "too many open files; raise ulimit -n")
+			       : no_such_process(id);
+	memcpy(live->name, stat.name, sizeof(live->name));
+	live->parent = stat.parent;
+	if (stat.kernel_thread)
+		return error_create(
+			EINVAL,
+			"%d (%s) is a kernel thread, with no user-space stack or locks; "
+			"see /proc/%d/stack",
+			pid, stat.name, pid);
+	if (has_exited(stat.state) && stat.threads <= 1)
+		return error_create(ESRCH,
+				    "process %d (%s) is a zombie: it has exited, and its parent %d "
+				    "has not collected it; try 'lockwatch dump -p %d'",
+				    pid, stat.name, stat.parent, stat.parent);
+	return choose_reader(live) ? NULL : exited(live);
+}
+
+struct error *live_target_open(pid_t id, struct live_target **ret)
+{
+	struct live_target *live = allocate(1, sizeof(*live));
+	live->target.ops = &live_ops;
+	live->target.arch = arch_for_elf(EM_X86_64, true);
+	live->proc_fd = live->task_fd = live->memory_fd = -1;
+	struct error *error = identify(live, id)
+				      ?: read_auxiliary_vector(live)
+				      ?: check_memory_access(live) ?: target_refresh(&live->target);
+	if (error)
+		target_destroy(&live->target);
+	else
+		*ret = live;
+	return error;
+}
+
+enum live_status live_target_check(struct live_target *live)
+{
+	char reader[16];
+	snprintf(reader, sizeof(reader), "%d", live->reader);
+	if (faccessat(live->task_fd, reader, F_OK, 0) != 0 && !choose_reader(live))
+		return LIVE_EXITED;
+	uint8_t random[sizeof(live->random)];
+	if (target_read(&live->target, live->random_address, random, sizeof(random)) &&
+	    memcmp(random, live->random, sizeof(random)) == 0)
+		return LIVE_SAME;
+	if (choose_reader(live))
+		return LIVE_EXECED;
+	// While a thread execs, the process can briefly list no thread with an address space.
+	struct proc_stat stat;
+	bool alive = proc_read_stat(live->task_fd, live->target.pid, &stat) &&
+		     !(has_exited(stat.state) && stat.threads <= 1);
+	return alive ? LIVE_EXECED : LIVE_EXITED;
+}

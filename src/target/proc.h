@@ -1,0 +1,40 @@
+// Reading and parsing the text files of /proc. A process chooses some of that text.
+#pragma once
+
+#include "arch/arch.h"
+#include "target/target.h"
+
+// Reads a small file below dir_fd and ends it with a NUL. Returns its length, or -1 with errno.
+ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format, ...)
+	PRINTF_LIKE(4, 5);
+// The same for a file of any size up to limit; NULL with errno. The caller frees it.
+char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...) PRINTF_LIKE(3, 4);
+
+// What follows "name:" at the start of a line, past any blanks; or NULL.
+const char *proc_field(const char *text, const char *name);
+long proc_number(const char *text, const char *name, long otherwise);
+// From a status file: the id in the innermost PID namespace, or 0 if that is our own.
+pid_t proc_inner_id(const char *status);
+
+typedef VEC(pid_t) pid_list;
+
+// The numbered entries of a directory, sorted. False with errno when it cannot be read.
+bool proc_list(int dir_fd, pid_list *ret);
+
+struct proc_stat {
+	char name[64];
+	char state;
+	pid_t parent;
+	bool kernel_thread;
+	int threads, cpu, rt_priority;
+};
+
+bool proc_parse_stat(const char *text, struct proc_stat *ret);
+bool proc_read_stat(int dir_fd, pid_t id, struct proc_stat *ret); // dir_fd may be AT_FDCWD
+
+// False when the thread is running.
+bool proc_parse_syscall(const char *text, const struct arch *arch, struct syscall_state *call,
+			struct registers *registers);
+
+// One line of a maps file, without its newline. The path points into line, which is changed.
+bool proc_parse_mapping(char *line, struct mapping *ret);

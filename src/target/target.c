@@ -1,0 +1,109 @@
+#include "target/target.h"
+
+#include "arch/arch.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "target/modules.h"
+
+void target_destroy(struct target *target)
+{
+	if (!target)
+		return;
+	vec_free(&target->mappings);
+	vec_free(&target->modules);
+	arena_deinit(&target->paths);
+	target->ops->destroy(target);
+}
+
+static uint64_t fingerprint_code(const struct target *target)
+{
+	uint64_t hash = 1;
+	vec_each (mapping, &target->mappings)
+		if (mapping->executable && mapping->inode)
+			hash = hash_mix(hash_mix(hash, mapping->start), mapping->inode);
+	return hash;
+}
+
+struct error *target_refresh(struct target *target)
+{
+	struct error *error = target->ops->read_mappings(target);
+	if (error)
+		return error;
+	uint64_t fingerprint = fingerprint_code(target);
+	if (fingerprint != target->code_fingerprint) {
+		target->code_fingerprint = fingerprint;
+		target->generation++;
+		modules_find(target);
+	}
+	return NULL;
+}
+
+size_t target_read_some(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+	return size && address + size > address ? target->ops->read(target, address, buffer, size)
+						: 0;
+}
+
+bool target_read(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+	return target_read_some(target, address, buffer, size) == size;
+}
+
+bool target_read_u32(struct target *target, uint64_t address, uint32_t *ret)
+{
+	return target_read(target, address, ret, sizeof(*ret));
+}
+
+bool target_read_pointer(struct target *target, uint64_t address, uint64_t *ret)
+{
+	*ret = 0;
+	return target_read(target, address, ret, target->arch->pointer_size);
+}
+
+static int locate_in_mapping(const void *key, const void *item)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const struct mapping *mapping = item;
+	return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct mapping *target_mapping(const struct target *target, uint64_t address)
+{
+	if (!target->mappings.count)
+		return NULL;
+	return bsearch(&address, target->mappings.at, target->mappings.count,
+		       sizeof(struct mapping), locate_in_mapping);
+}
+
+static int locate_in_module(const void *key, const void *item)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const struct module *module = item;
+	return address < module->start ? -1 : address >= module->end;
+}
+
+const struct module *target_module(const struct target *target, uint64_t address)
+{
+	if (!target->modules.count)
+		return NULL;
+	return bsearch(&address, target->modules.at, target->modules.count, sizeof(struct module),
+		       locate_in_module);
+}
+
+const struct module *target_module_named(const struct target *target, const char *patterns)
+{
+	vec_each (module, &target->modules)
+		if (name_matches(module->name, patterns))
+			return module;
+	return NULL;
+}
+
+int target_open_module(struct target *target, const struct module *module)
+{
+	return target->ops->open_module(target, module);
+}
+
+int target_open_path(struct target *target, const char *path)
+{
+	return target->ops->open_path(target, path);
+}
