@@ -1,4 +1,4 @@
-// The command line, parsed. A new option is one row of the table in options.c.
+// The command line, parsed. A new option is one row of the table in option_table.c.
 #pragma once
 
 #include "base/error.h"
@@ -19,6 +19,7 @@ struct options {
 	VEC(const char *) debug_dirs;
 
 	enum output_format format;
+	bool full;	    // text without folding
 	const char *output; // NULL or "-" is standard output
 
 	unsigned long count; // of refreshes; 0 is no limit

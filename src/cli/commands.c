@@ -1,0 +1,66 @@
+#include "cli/commands.h"
+
+#include <string.h>
+
+#include "base/escape.h"
+
+const struct command commands[] = {
+	{
+		.name = "top",
+		.id = COMMAND_TOP,
+		.run = command_top,
+		.usage = "[top] -p PID [OPTION...]",
+		.summary = "watch locks, holders and waiters live",
+		.examples =
+			"  lockwatch -p 4120                          watch a process; q quits\n"
+			"  lockwatch -p 4120 -n 5 -d 2s > locks.log   five updates as text\n",
+	},
+	{
+		.name = "dump",
+		.id = COMMAND_DUMP,
+		.run = command_dump,
+		.reads_file = true,
+		.usage = "dump (-p PID | FILE) [OPTION...]",
+		.summary = "print one snapshot: the verdict, the locks and the stacks",
+		.examples = "  lockwatch dump -p \"$(pidof bank)\"          why is it stuck?\n"
+			    "  lockwatch dump -p 4120 --json -o hang.json save the evidence\n"
+			    "  lockwatch dump hang.json                   read it, on any machine\n"
+			    "  lockwatch dump hang.json --dot | dot -Tsvg > hang.svg\n",
+	},
+	{0},
+};
+
+int command_fail(struct error *error)
+{
+	AUTO_FREE char *message = escape_terminal(error->message);
+	fprintf(stderr, "lockwatch: %s\n", message);
+	error_destroy(error);
+	return STATUS_ERROR;
+}
+
+struct error *command_attach(const struct options *options, struct sampler **ret)
+{
+	struct sampler *sampler = sampler_create(&(struct sampler_options){
+		.stop = options->stop,
+		.settle_s = options->settle_s,
+		.symbols = {.debug_dirs = options->debug_dirs.at,
+			    .debug_dir_count = options->debug_dirs.count},
+	});
+	vec_each (pid, &options->pids) {
+		struct error *error = sampler_attach(sampler, *pid);
+		if (error) {
+			sampler_destroy(sampler);
+			return error;
+		}
+	}
+	*ret = sampler;
+	return NULL;
+}
+
+bool command_wants_colour(FILE *out)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	if ((no_colour && *no_colour) || !terminal || strcmp(terminal, "dumb") == 0)
+		return false;
+	return isatty(fileno(out));
+}

@@ -1,0 +1,165 @@
+#include "cli/option_table.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/commands.h"
+#include "cli/values.h"
+
+static void add_pid(struct options *options, pid_t pid)
+{
+	vec_each (known, &options->pids)
+		if (*known == pid)
+			return;
+	vec_push(&options->pids, pid);
+}
+
+// Takes lists as pidof and pgrep print them.
+static struct error *set_pids(struct options *options, const char *value)
+{
+	static const char separators[] = ", \t\r\n";
+	AUTO_FREE char *list = copy_string(value);
+	char *rest;
+	char *word = strtok_r(list, separators, &rest);
+	if (!word)
+		return error_create(0, "the PID is empty; if it came from pidof or pgrep, no "
+				       "process has that name");
+	for (; word; word = strtok_r(NULL, separators, &rest)) {
+		unsigned long pid;
+		if (parse_count(word, INT_MAX, &pid))
+			add_pid(options, (pid_t)pid);
+		else if (strchr("+-0123456789", *word))
+			return error_create(0,
+					    "'%s' is not a PID; give a whole number from 1 to %d",
+					    word, INT_MAX);
+		else
+			return error_create(0,
+					    "'%s' is not a PID; for a name, use -p \"$(pidof %s)\"",
+					    word, word);
+	}
+	return NULL;
+}
+
+static struct error *set_stop(struct options *options, const char *value)
+{
+	static const char *const names[] = {
+		[STOP_AUTO] = "auto", [STOP_ALL] = "all", [STOP_NONE] = "none"};
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		if (strcasecmp(value, names[i]) == 0) {
+			options->stop = (enum stop_policy)i;
+			return NULL;
+		}
+	}
+	return error_create(0, "'%s' is not a choice; use auto, all or none", value);
+}
+
+static struct error *set_settle(struct options *options, const char *value)
+{
+	return parse_time(value, &options->settle_s);
+}
+
+static struct error *set_delay(struct options *options, const char *value)
+{
+	struct error *error = parse_time(value, &options->delay_s);
+	if (!error && options->delay_s < 0.001)
+		return error_create(0, "'%s' is too short; give 1ms or more", value);
+	return error;
+}
+
+static struct error *set_count(struct options *options, const char *value)
+{
+	if (parse_count(value, INT_MAX, &options->count))
+		return NULL;
+	return error_create(0, "'%s' is not a count; give a whole number from 1 to %d", value,
+			    INT_MAX);
+}
+
+static struct error *set_format(struct options *options, enum output_format format)
+{
+	if (options->format != FORMAT_TEXT && options->format != format)
+		return error_create(0,
+				    "choose one of --json and --dot; for both, save the JSON with "
+				    "-o FILE and run 'lockwatch dump FILE --dot'");
+	options->format = format;
+	return NULL;
+}
+
+static struct error *set_json(struct options *options, const char *value)
+{
+	(void)value;
+	return set_format(options, FORMAT_JSON);
+}
+
+static struct error *set_dot(struct options *options, const char *value)
+{
+	(void)value;
+	return set_format(options, FORMAT_DOT);
+}
+
+static struct error *set_full(struct options *options, const char *value)
+{
+	(void)value;
+	options->full = true;
+	return NULL;
+}
+
+static struct error *set_output(struct options *options, const char *value)
+{
+	if (!*value)
+		return error_create(0,
+				    "the file name is empty; give one, or - for standard output");
+	if (options->output && strcmp(options->output, value) != 0)
+		return error_create(0, "both '%s' and '%s' are given; choose one", options->output,
+				    value);
+	options->output = value;
+	return NULL;
+}
+
+static struct error *add_debug_dir(struct options *options, const char *value)
+{
+	struct stat status;
+	int code = stat(value, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+	if (code)
+		return error_create(code, "'%s': %s; give the directory that holds the debug files",
+				    value, strerror(code));
+	vec_push(&options->debug_dirs, value);
+	return NULL;
+}
+
+static struct error *set_help(struct options *options, const char *value)
+{
+	(void)value;
+	options->help = true;
+	return NULL;
+}
+
+static struct error *set_version(struct options *options, const char *value)
+{
+	(void)value;
+	options->version = true;
+	return NULL;
+}
+
+#define ATTACHING (COMMAND_TOP | COMMAND_DUMP)
+#define EVERY UINT_MAX
+
+const struct option_row option_table[] = {
+	{"pid", 'p', ATTACHING, "PID", set_pids,
+	 "the process; repeat it, or give a list: -p 12,34"},
+	{"stop", 0, ATTACHING, "WHICH", set_stop,
+	 "threads to stop briefly: auto (running ones), all or none"},
+	{"settle", 0, ATTACHING, "TIME", set_settle,
+	 "how long to watch a wait before calling it stuck (250ms)"},
+	{"debug-dir", 0, ATTACHING, "DIR", add_debug_dir, "also look here for debug files"},
+	{"count", 'n', COMMAND_TOP, "COUNT", set_count, "exit after this many refreshes"},
+	{"delay", 'd', COMMAND_TOP, "TIME", set_delay, "time between refreshes (1s)"},
+	{"json", 0, COMMAND_DUMP, NULL, set_json, "write the snapshot as JSON"},
+	{"dot", 0, COMMAND_DUMP, NULL, set_dot, "write the wait graph for Graphviz"},
+	{"full", 0, COMMAND_DUMP, NULL, set_full, "list every thread, lock and frame in the text"},
+	{"output", 'o', COMMAND_DUMP, "FILE", set_output, "write to FILE; - is standard output"},
+	{"help", 'h', EVERY, NULL, set_help, "show this help"},
+	{"version", 'V', EVERY, NULL, set_version, "show the version"},
+	{0},
+};

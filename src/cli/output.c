@@ -1,0 +1,162 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+struct content {
+	void (*fill)(FILE *out, const void *context);
+	const void *context;
+};
+
+static struct error *write_error(const char *name, int code)
+{
+	const char *cure = "choose another place with -o";
+	if (code == ENOSPC || code == EDQUOT)
+		cure = "free some space, or choose another place with -o";
+	else if (code == ENOENT)
+		cure = "create its directory first";
+	else if (code == EISDIR)
+		cure = "give -o the name of a file";
+	return error_create(code, "cannot write %s: %s; %s", name, strerror(code), cure);
+}
+
+// Returns an errno value. After an earlier failed write, errno still holds its cause.
+static int flush_stream(FILE *out)
+{
+	return fflush(out) || ferror(out) ? errno ?: EIO : 0;
+}
+
+struct error *output_flush(FILE *out, const char *name)
+{
+	int code = flush_stream(out);
+	return code ? write_error(name, code) : NULL;
+}
+
+// Reopening /dev/stdout would cut short a log that the shell is appending to.
+static FILE *standard_stream(const char *path)
+{
+	if (!path || strcmp(path, "-") == 0)
+		return stdout;
+	FILE *streams[] = {stdout, stderr};
+	struct stat named, opened;
+	for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
+		if (stat(path, &named) == 0 && fstat(fileno(streams[i]), &opened) == 0 &&
+		    named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
+			return streams[i];
+	return NULL;
+}
+
+struct error *output_check(const char *path)
+{
+	if (standard_stream(path))
+		return NULL;
+	struct stat status;
+	if (stat(path, &status) == 0) {
+		if (S_ISDIR(status.st_mode))
+			return write_error(path, EISDIR);
+		return eaccess(path, W_OK) ? write_error(path, errno) : NULL;
+	}
+	if (errno != ENOENT || !*path_base(path))
+		return write_error(path, errno);
+	AUTO_FREE char *copy = copy_string(path);
+	return eaccess(dirname(copy), W_OK) ? write_error(path, errno) : NULL;
+}
+
+// Closes fd, and returns an errno value.
+static int fill_descriptor(int fd, struct content content, bool sync)
+{
+	FILE *out = fdopen(fd, "w");
+	if (!out) {
+		int code = errno;
+		close(fd);
+		return code;
+	}
+	content.fill(out, content.context);
+	int code = flush_stream(out);
+	if (!code && sync && fsync(fd) && errno != EINVAL)
+		code = errno;
+	if (fclose(out) && !code)
+		code = errno;
+	return code;
+}
+
+static void copy_permissions(int fd, const struct stat *old)
+{
+	if (!old) {
+		mode_t mask = umask(0);
+		umask(mask);
+		fchmod(fd, 0666 & ~mask);
+		return;
+	}
+	// What the old group was allowed must not pass to ours.
+	bool same_group = !fchown(fd, old->st_uid, old->st_gid) || !fchown(fd, -1U, old->st_gid);
+	fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
+}
+
+// Writes beside path and renames. Returns an errno value.
+static int replace_file(const char *path, const struct stat *old, struct content content)
+{
+	AUTO_FREE char *temporary =
+		format_string("%.*s.lockwatch-XXXXXX", (int)(path_base(path) - path), path);
+	int fd = mkostemp(temporary, O_CLOEXEC);
+	if (fd < 0)
+		return errno;
+	copy_permissions(fd, old);
+	int code = fill_descriptor(fd, content, old != NULL);
+	if (!code && rename(temporary, path))
+		code = errno;
+	if (code)
+		unlink(temporary);
+	return code;
+}
+
+static struct error *write_regular(const char *path, const struct stat *old, struct content content)
+{
+	AUTO_FREE char *resolved = old ? realpath(path, NULL) : NULL; // keep a symlink a symlink
+
+	// Ctrl-C waits, so that it leaves no temporary file.
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	int code = replace_file(resolved ?: path, old, content);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+	if (old && (code == EACCES || code == EPERM || code == EBUSY))
+		return error_create(code,
+				    "cannot replace %s safely: %s; use the shell's > to "
+				    "overwrite it in place",
+				    path, strerror(code));
+	return code ? write_error(path, code) : NULL;
+}
+
+struct error *output_write(const char *path, void (*fill)(FILE *out, const void *context),
+			   const void *context)
+{
+	FILE *stream = standard_stream(path);
+	if (stream) {
+		fill(stream, context);
+		return output_flush(stream, stream == stdout ? "standard output" : path);
+	}
+	struct error *error = output_check(path);
+	if (error)
+		return error;
+
+	struct content content = {fill, context};
+	struct stat status;
+	if (lstat(path, &status))
+		return write_regular(path, NULL, content);
+	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	    !name_matches(path, "/dev/fd/* /proc/*/fd/*"))
+		return write_regular(path, &status, content);
+
+	// A FIFO, a device, an inherited descriptor, or a link to a file that is yet to be made.
+	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0666);
+	int code = fd < 0 ? errno : fill_descriptor(fd, content, false);
+	return code ? write_error(path, code) : NULL;
+}

@@ -1,0 +1,302 @@
+// The wait graph: thread -> lock it waits for -> holder. Alike locks share a node, and so do the
+// threads that stand in the same relation to them.
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/text.h"
+#include "report/page.h"
+
+enum { LOCK_NODES = 24, PLACES_PER_LOCK = 4, FEW_HOLDERS = 4, LABEL_WIDTH = 64 };
+
+#define CYCLE_STYLE ", color=\"#c62828\", penwidth=2.5"
+
+struct thread_facts {
+	const struct group *node;  // NULL when the thread is not drawn
+	const struct thread *next; // in its cycle, if it is in one
+	bool root;
+};
+
+struct graph {
+	struct page page; // for its phrases
+	struct groups locks, threads;
+	const struct group **lock_nodes; // by lock index
+	struct thread_facts *facts;	 // by thread index
+};
+
+// One line of a label. Graphviz gives meaning to backslashes and to HTML entities.
+static void put_line(FILE *out, const char *text)
+{
+	text += strspn(text, ", ");
+	if (!*text)
+		return;
+	AUTO_FREE char *safe = escape_terminal(text);
+	size_t width = 0;
+	for (const char *at = safe; *at; at++) {
+		if ((*at & 0xc0) != 0x80 && ++width > LABEL_WIDTH) {
+			fputs("...", out);
+			break;
+		}
+		if (*at == '"' || *at == '\\')
+			fputc('\\', out);
+		fputc(*at, out);
+		if (*at == '&')
+			fputs("amp;", out);
+	}
+	fputs("\\n", out);
+}
+
+// Beyond LOCK_NODES, what is left shares one node, and the idle waits another.
+static void place_locks(struct graph *graph)
+{
+	CLEANUP(groups_deinit) struct groups alike = {0};
+	group_locks(graph->page.snapshot, true, &alike);
+	vec_each (group, &alike.list) {
+		vec_each (member, &(*group)->members) {
+			const struct lock *lock = *member;
+			size_t key = (*group)->index;
+			if (key >= LOCK_NODES)
+				key = LOCK_NODES + lock_is_idle(lock);
+			graph->lock_nodes[lock->index] = groups_add(&graph->locks, key, lock);
+		}
+	}
+}
+
+static void note_findings(struct graph *graph)
+{
+	vec_each (finding, &graph->page.snapshot->findings) {
+		size_t count = finding->kind == FINDING_DEADLOCK ? finding->threads.count : 0;
+		for (size_t i = 0; i < count; i++)
+			graph->facts[finding->threads.at[i]->index].next =
+				finding->threads.at[(i + 1) % count];
+		if (finding->root)
+			graph->facts[finding->root->index].root = true;
+	}
+}
+
+// Threads may share a node when they wait for and hold the same nodes.
+static uint64_t edges_key(const struct graph *graph, const struct thread *thread)
+{
+	const struct thread_facts *facts = &graph->facts[thread->index];
+	uint64_t key = hash_mix(key_text(facts->root, ""), facts->next != NULL);
+	if (thread->waits_for)
+		key = hash_mix(key, (uintptr_t)graph->lock_nodes[thread->waits_for->index]);
+	key = key_text(key, "holds");
+	const struct group *last = NULL;
+	vec_each (hold, &graph->page.holds[thread->index].list) {
+		const struct group *node = graph->lock_nodes[hold->lock->index];
+		if (node->members.count == 1 && hold->lock->holders.count <= FEW_HOLDERS)
+			return hash_mix(key, (uintptr_t)thread);
+		if (node != last)
+			key = hash_mix(key, (uintptr_t)node);
+		last = node;
+	}
+	return key;
+}
+
+static void place_threads(struct graph *graph)
+{
+	CLEANUP(groups_deinit) struct groups peers = {0};
+	vec_each (thread, &graph->page.snapshot->threads)
+		if ((*thread)->waits_for || (*thread)->holds.count)
+			groups_add(&peers, edges_key(graph, *thread), *thread);
+	vec_each (group, &peers.list) {
+		CLEANUP(groups_deinit) struct groups places = {0};
+		vec_each (member, &(*group)->members) {
+			const struct thread *thread = *member;
+			size_t place = groups_add(&places, key_place(0, thread), thread)->index;
+			uint64_t key = (*group)->index * (PLACES_PER_LOCK + 1) +
+				       (place < PLACES_PER_LOCK ? place : PLACES_PER_LOCK);
+			graph->facts[thread->index].node = groups_add(&graph->threads, key, thread);
+		}
+	}
+}
+
+static void draw_threads(struct graph *graph, const struct group *node)
+{
+	struct page *page = &graph->page;
+	const struct thread *first = node->members.at[0];
+	const struct thread_facts *facts = &graph->facts[first->index];
+	bool alone = node->members.count == 1, one_place = true;
+	vec_each (thread, &node->members)
+		one_place &= key_place(0, *thread) == key_place(0, first);
+
+	fprintf(page->out, "  t%zu [label=\"", node->index);
+	put_line(page->out, alone ? phrase_thread(page, first)
+				  : phrase_count(page, node->members.count, "thread"));
+	if (alone && !first->waits_for)
+		put_line(page->out, phrase_activity(page, first));
+	put_line(page->out, one_place ? phrase_place(page, first->stack) : "in various places");
+	if (alone)
+		put_line(page->out, phrase_parked(page, first));
+	fprintf(page->out, "\", shape=box, style=\"rounded,filled\", fillcolor=\"%s\"%s%s];\n",
+		facts->next   ? "#ffebee"
+		: facts->root ? "#fff3cd"
+			      : "white",
+		alone ? "" : ", peripheries=2", facts->next ? CYCLE_STYLE : "");
+}
+
+static const char *lock_news(const struct lock *lock)
+{
+	if (lock->state == LOCK_INVALID)
+		return "not a valid lock";
+	if (lock_is_idle(lock))
+		return "idle wait";
+	if (!lock->holders.count)
+		return lock->state == LOCK_FREE ? "free" : "holder unknown";
+	if (lock->any_holder && lock->holders.count > 1)
+		return "any one holder can end the wait";
+	return lock->more_holders ? "may have other holders" : "";
+}
+
+static void draw_locks(struct graph *graph, const struct group *node)
+{
+	struct page *page = &graph->page;
+	const struct lock *first = node->members.at[0];
+	size_t count = node->members.count;
+	bool in_cycle = false, mixed = node->key >= LOCK_NODES && count > 1;
+	vec_each (lock, &node->members)
+		vec_each (waiter, &((const struct lock *)*lock)->waiters)
+			in_cycle |= graph->facts[waiter->thread->index].next != NULL;
+
+	fprintf(page->out, "  l%zu [label=\"", node->index);
+	put_line(page->out,
+		 count == 1 ? phrase_lock(page, first)
+			    : phrase_count(page, count, mixed ? "other lock" : first->kind));
+	if (!mixed || lock_is_idle(first))
+		put_line(page->out, lock_news(first));
+	fprintf(page->out, "\", style=filled, fillcolor=\"%s\"%s%s];\n",
+		lock_is_idle(first) ? "#eeeeee" : "#e3f2fd", count > 1 ? ", peripheries=2" : "",
+		in_cycle ? CYCLE_STYLE : "");
+}
+
+static void draw_wait(struct graph *graph, const struct group *node)
+{
+	const struct thread *first = node->members.at[0];
+	if (!first->waits_for)
+		return;
+	bool alike = true;
+	vec_each (member, &node->members) {
+		const struct thread *thread = *member;
+		alike &= thread->spinning == first->spinning && thread->timed == first->timed &&
+			 thread->wait_mode == first->wait_mode;
+	}
+	fprintf(graph->page.out, "  t%zu -> l%zu [label=\" %s%s \"%s];\n", node->index,
+		graph->lock_nodes[first->waits_for->index]->index,
+		alike && first->spinning ? "spins" : "waits",
+		alike ? phrase_manner(&graph->page, first) : "",
+		graph->facts[first->index].next ? CYCLE_STYLE : "");
+}
+
+// Holders that are gone, or outside the snapshot, have no thread to stand for them.
+static void draw_absent(struct graph *graph, const struct group *holders, const char *id)
+{
+	struct page *page = &graph->page;
+	const struct holder *first = holders->members.at[0];
+	size_t count = holders->members.count;
+	fprintf(page->out, "  %s [label=\"", id);
+	put_line(page->out,
+		 count == 1 ? phrase_holder(page, first) : phrase_count(page, count, "holder"));
+	put_line(page->out, first->gone ? "gone" : "outside this snapshot");
+	fputs("\", shape=box, style=\"rounded,dashed\"];\n", page->out);
+}
+
+static void draw_holds(struct graph *graph, const struct group *node)
+{
+	struct page *page = &graph->page;
+	CLEANUP(groups_deinit) struct groups edges = {0}, cycle = {0};
+	vec_each (member, &node->members) {
+		const struct lock *lock = *member;
+		vec_each (holder, &lock->holders) {
+			uintptr_t to = holder->thread
+					       ? (uintptr_t)graph->facts[holder->thread->index].node
+					       : holder->gone;
+			groups_add(&edges,
+				   hash_mix(hash_mix(key_text(to, ""), holder->mode),
+					    holder->evidence),
+				   holder);
+		}
+		vec_each (waiter, &lock->waiters) {
+			const struct thread *next = graph->facts[waiter->thread->index].next;
+			if (next)
+				groups_add(&cycle, (uintptr_t)graph->facts[next->index].node, next);
+		}
+	}
+
+	const struct lock *lock = node->members.at[0];
+	vec_each (edge, &edges.list) {
+		const struct holder *holder = (*edge)->members.at[0];
+		const char *id = phrase(page, "a%zu_%zu", node->index, (*edge)->index);
+		bool in_cycle = false, inferred = holder->evidence == EVIDENCE_INFERRED;
+		if (holder->thread) {
+			const struct group *to = graph->facts[holder->thread->index].node;
+			id = phrase(page, "t%zu", to->index);
+			vec_each (next, &cycle.list)
+				in_cycle |= (*next)->key == (uintptr_t)to;
+		} else {
+			draw_absent(graph, *edge, id);
+		}
+		fprintf(page->out, "  l%zu -> %s [label=\" %s%s \"%s%s];\n", node->index, id,
+			lock->role != ROLE_LOCK	      ? "needs"
+			: holder->mode == MODE_SHARED ? "held shared by"
+						      : "held by",
+			inferred ? " (inferred)" : "", inferred ? ", style=dashed" : "",
+			in_cycle ? CYCLE_STYLE : "");
+	}
+}
+
+static void draw_title(struct page *page)
+{
+	const struct snapshot *snapshot = page->snapshot;
+	fputs("  label=\"", page->out);
+	if (snapshot->processes.count) {
+		const struct process *first = snapshot->processes.at;
+		size_t others = snapshot->processes.count - 1;
+		put_line(page->out,
+			 phrase(page, "Process %d (%s)%s", first->pid, first->name ?: "?",
+				others ? phrase(page, " and %zu more", others) : ""));
+	}
+	size_t counts[FINDING_STALL + 1] = {0};
+	vec_each (finding, &snapshot->findings)
+		counts[finding->kind]++;
+	for (enum finding_kind kind = 0; kind <= FINDING_STALL; kind++)
+		if (counts[kind])
+			put_line(page->out, phrase(page, "%s: %zu found", finding_kind_name(kind),
+						   counts[kind]));
+	if (!snapshot->findings.count)
+		put_line(page->out, "No hang found");
+	fputs("\";\n", page->out);
+}
+
+void report_dot(FILE *out, const struct snapshot *snapshot)
+{
+	struct graph graph = {
+		.lock_nodes = allocate(snapshot->locks.count + 1, sizeof(*graph.lock_nodes)),
+		.facts = allocate(snapshot->threads.count + 1, sizeof(*graph.facts)),
+	};
+	page_init(&graph.page, out, snapshot, (struct text_style){0});
+	note_findings(&graph);
+	place_locks(&graph);
+	place_threads(&graph);
+
+	fputs("digraph lockwatch {\n"
+	      "  graph [fontname=\"Helvetica\", labelloc=t, nodesep=0.5];\n"
+	      "  node [fontname=\"Helvetica\", fontsize=11];\n"
+	      "  edge [fontname=\"Helvetica\", fontsize=10];\n",
+	      out);
+	draw_title(&graph.page);
+	vec_each (node, &graph.threads.list) {
+		draw_threads(&graph, *node);
+		draw_wait(&graph, *node);
+	}
+	vec_each (node, &graph.locks.list) {
+		draw_locks(&graph, *node);
+		draw_holds(&graph, *node);
+	}
+	fputs("}\n", out);
+
+	groups_deinit(&graph.threads);
+	groups_deinit(&graph.locks);
+	page_deinit(&graph.page);
+	free(graph.facts);
+	free(graph.lock_nodes);
+}

@@ -1,0 +1,106 @@
+#include "report/groups.h"
+
+#include <sys/param.h>
+
+enum { FEW_LOCKS = 12, FIRST_FINDINGS = 2, SMALL_FINDING = 8, LONG_FINDING_LOCKS = 3 };
+
+struct group *groups_add(struct groups *groups, uint64_t key, const void *member)
+{
+	struct group *group;
+	HASH_FIND(hh, groups->table, &key, sizeof(key), group);
+	if (!group) {
+		group = allocate(1, sizeof(*group));
+		group->key = key;
+		group->index = groups->list.count;
+		HASH_ADD(hh, groups->table, key, sizeof(key), group);
+		vec_push(&groups->list, group);
+	}
+	vec_push(&group->members, member);
+	return group;
+}
+
+void groups_deinit(struct groups *groups)
+{
+	HASH_CLEAR(hh, groups->table);
+	vec_each (group, &groups->list) {
+		vec_free(&(*group)->members);
+		free(*group);
+	}
+	vec_free(&groups->list);
+}
+
+// hash_mix() alone would give one key to (0, 1) and (1, 0).
+static uint64_t key_start(uint64_t key)
+{
+	return hash_mix(key, 0x5851f42d4c957f2d);
+}
+
+uint64_t key_text(uint64_t key, const char *text)
+{
+	key = key_start(key);
+	while (text && *text)
+		key = hash_mix(key, (unsigned char)*text++);
+	return key;
+}
+
+uint64_t key_frame(uint64_t key, const struct frame *frame)
+{
+	key = hash_mix(key_start(key), (uintptr_t)frame->function);
+	key = hash_mix(key, (uintptr_t)frame->module);
+	if (frame->file && frame->line && frame->function)
+		return hash_mix(hash_mix(key, (uintptr_t)frame->file), (uint64_t)frame->line);
+	if (frame->function && frame->runtime)
+		return key;
+	return hash_mix(key, frame->module ? frame->offset : frame->pc);
+}
+
+uint64_t key_place(uint64_t key, const struct thread *thread)
+{
+	const struct frame *frame = thread ? stack_own_frame(thread->stack) : NULL;
+	return frame ? key_frame(key, frame) : key_start(key);
+}
+
+bool lock_is_idle(const struct lock *lock)
+{
+	return lock->role == ROLE_EVENT && !lock->holders.count && lock->state != LOCK_INVALID;
+}
+
+static uint64_t lock_key(const struct lock *lock, uint64_t finding)
+{
+	uint64_t key = hash_mix(key_text(finding, lock->kind), lock->role);
+	key = hash_mix(hash_mix(key, lock->state), MIN(lock->holders.count, 2));
+	if (lock->holders.count) {
+		const struct holder *holder = lock->holders.at;
+		key = hash_mix(hash_mix(key, holder->gone), holder->evidence);
+		key = key_place(key, holder->thread);
+	}
+	return key_place(key, lock->waiters.count ? lock->waiters.at->thread : NULL);
+}
+
+void group_locks(const struct snapshot *snapshot, bool fold, struct groups *ret)
+{
+	size_t contended = 0;
+	vec_each (lock, &snapshot->locks)
+		contended += !lock_is_idle(*lock);
+	bool all_alone = !fold || contended <= FEW_LOCKS;
+
+	AUTO_FREE bool *placed = allocate(snapshot->locks.count + 1, sizeof(*placed));
+	vec_each (finding, &snapshot->findings) {
+		size_t count = finding->locks.count, alone = 0;
+		if (finding - snapshot->findings.at < FIRST_FINDINGS)
+			alone = count <= SMALL_FINDING ? count : LONG_FINDING_LOCKS;
+		for (size_t i = 0; i < count; i++) {
+			const struct lock *lock = finding->locks.at[i];
+			uint64_t key = lock_key(lock, finding->kind + 1);
+			if (!placed[lock->index])
+				groups_add(ret, all_alone || i < alone ? lock->index : key, lock);
+			placed[lock->index] = true;
+		}
+	}
+	vec_each (each, &snapshot->locks) {
+		const struct lock *lock = *each;
+		bool alone = lock_is_idle(lock) ? !fold : all_alone;
+		if (!placed[lock->index])
+			groups_add(ret, alone ? lock->index : lock_key(lock, 0), lock);
+	}
+}

@@ -1,0 +1,185 @@
+#include "report/page.h"
+
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/text.h"
+
+enum { NAMES_IN_A_LIST = 3 };
+
+void page_init(struct page *page, FILE *out, const struct snapshot *snapshot,
+	       struct text_style style)
+{
+	*page = (struct page){.out = out, .snapshot = snapshot, .style = style};
+	page->holds = allocate(snapshot->threads.count + 1, sizeof(*page->holds));
+	vec_each (lock, &snapshot->locks)
+		vec_each (holder, &(*lock)->holders)
+			if (holder->thread)
+				vec_push(&page->holds[holder->thread->index].list,
+					 (struct hold){*lock, holder});
+}
+
+void page_deinit(struct page *page)
+{
+	for (size_t i = 0; i < page->snapshot->threads.count; i++)
+		vec_free(&page->holds[i].list);
+	free(page->holds);
+	arena_deinit(&page->phrases);
+}
+
+void page_line(struct page *page, enum ink ink, const char *format, ...)
+{
+	static const char *const codes[] = {
+		[INK_HEADING] = "1",	[INK_FAINT] = "2",   [INK_HANG] = "1;31",
+		[INK_WARNING] = "1;33", [INK_FINE] = "1;32", [INK_HELD] = "36",
+	};
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = vformat_string(format, args);
+	va_end(args);
+
+	bool coloured = page->style.colour && ink != INK_PLAIN;
+	if (coloured)
+		fprintf(page->out, "\033[%sm", codes[ink]);
+	escape_terminal_write(page->out, text);
+	fputs(coloured ? "\033[0m\n" : "\n", page->out);
+	page->lines++;
+}
+
+void page_gap(struct page *page)
+{
+	fputc('\n', page->out);
+	page->lines++;
+}
+
+size_t page_limit(const struct page *page, size_t count, size_t limit)
+{
+	return page->style.full || count <= limit + 1 ? count : limit;
+}
+
+const char *phrase_append(struct page *page, const char *list, const char *item)
+{
+	return *list ? phrase(page, "%s, %s", list, item) : item;
+}
+
+const char *phrase_count(struct page *page, size_t count, const char *noun)
+{
+	bool hisses = count != 1 && name_matches(noun, "*x *s");
+	return phrase(page, "%zu %s%s%s", count, noun, hisses ? "e" : "", plural(count));
+}
+
+static const char *in_process(struct page *page, const char *label, pid_t pid)
+{
+	const struct snapshot *snapshot = page->snapshot;
+	bool obvious = snapshot->processes.count == 1 && snapshot->processes.at->pid == pid;
+	return obvious || !pid ? phrase(page, "%s", label)
+			       : phrase(page, "%s of pid %d", label, pid);
+}
+
+const char *phrase_thread(struct page *page, const struct thread *thread)
+{
+	struct label label = thread_label(thread);
+	return in_process(page, label.text, thread->pid);
+}
+
+const char *phrase_holder(struct page *page, const struct holder *holder)
+{
+	struct label label = holder_label(holder);
+	return in_process(page, label.text, holder->thread ? holder->thread->pid : holder->pid);
+}
+
+const char *phrase_lock(struct page *page, const struct lock *lock)
+{
+	struct label label = lock_label(lock);
+	if (starts_with(label.text, lock->kind) && !lock->address)
+		return phrase(page, "%s", label.text); // "pipe:[8812]"
+	return lock->name ? phrase(page, "%.64s %s", lock->kind, label.text)
+			  : phrase(page, "%s", label.text);
+}
+
+static const char *name_thread(struct page *page, const void *thread)
+{
+	return phrase_thread(page, thread);
+}
+
+static const char *name_lock(struct page *page, const void *lock)
+{
+	struct label label = lock_label(lock);
+	return phrase(page, "%s", label.text);
+}
+
+static const char *phrase_list(struct page *page, const void *const *items, size_t count,
+			       const char *(*name)(struct page *page, const void *item))
+{
+	size_t shown = page_limit(page, count, NAMES_IN_A_LIST), size = 1;
+	AUTO_FREE const char **names = allocate(shown + 1, sizeof(*names));
+	for (size_t i = 0; i < shown; i++) {
+		names[i] = name(page, items[i]);
+		size += strlen(names[i]) + strlen(", ");
+	}
+	char *list = arena_allocate(&page->phrases, size), *end = list;
+	for (size_t i = 0; i < shown; i++)
+		end = stpcpy(stpcpy(end, i ? ", " : ""), names[i]);
+	return shown < count ? phrase(page, "%s and %zu more", list, count - shown) : list;
+}
+
+const char *phrase_threads(struct page *page, const void *const *threads, size_t count)
+{
+	return phrase_list(page, threads, count, name_thread);
+}
+
+const char *phrase_locks(struct page *page, const void *const *locks, size_t count)
+{
+	return phrase_list(page, locks, count, name_lock);
+}
+
+const char *phrase_manner(struct page *page, const struct thread *thread)
+{
+	return phrase(page, "%s%s", thread->wait_mode == MODE_SHARED ? " to read" : "",
+		      thread->timed ? " with a timeout" : "");
+}
+
+const char *phrase_activity(struct page *page, const struct thread *thread)
+{
+	static const char *const by_state[] = {
+		[THREAD_RUNNING] = "running",
+		[THREAD_PARKED] = "parked",
+		[THREAD_UNINTERRUPTIBLE] = "in uninterruptible sleep",
+		[THREAD_STOPPED] = "stopped",
+		[THREAD_EXITED] = "no longer running",
+	};
+	const struct lock *lock = thread->waits_for;
+	if (!lock || (lock->role == ROLE_DEPENDENCY && thread->doing))
+		return thread->doing ?: by_state[thread->state];
+	const char *verb = lock->role == ROLE_EVENT ? "waiting on" : "waiting for";
+	return phrase(page, "%s%s %s%s", thread->state == THREAD_STOPPED ? "stopped while " : "",
+		      thread->spinning ? "spinning on" : verb, phrase_lock(page, lock),
+		      phrase_manner(page, thread));
+}
+
+const char *phrase_place(struct page *page, const struct stack *stack)
+{
+	const struct frame *frame = stack_own_frame(stack);
+	if (!frame)
+		return "";
+	struct frame_text place = frame_place(frame);
+	return phrase(page, " in %s", place.text);
+}
+
+const char *phrase_parked(struct page *page, const struct thread *thread)
+{
+	double seconds = thread_wait_s(thread);
+	if (!(seconds > 0) || (thread->state == THREAD_RUNNING && !thread->waits_for))
+		return "";
+	struct duration_text time = duration_text(seconds);
+	return phrase(page, ", %s for %s%s", thread->spinning ? "spinning" : "parked",
+		      isnan(thread->parked_s) ? "at least " : "", time.text);
+}
+
+const char *phrase_evidence(struct page *page, const struct holder *holder)
+{
+	if (holder->evidence == EVIDENCE_INFERRED)
+		return holder->reason ? phrase(page, " [inferred: %s]", holder->reason)
+				      : " [inferred]";
+	return holder->reason ? phrase(page, " (%s)", holder->reason) : "";
+}

@@ -1,0 +1,57 @@
+// What the parts of the text report share: one way to print a line, and the phrases they all use.
+#pragma once
+
+#include "report/groups.h"
+#include "report/report.h"
+
+struct hold {
+	const struct lock *lock;
+	const struct holder *holder;
+};
+
+struct holds {
+	VEC(struct hold) list;
+};
+
+struct page {
+	FILE *out;
+	const struct snapshot *snapshot;
+	struct text_style style;
+	struct arena phrases;
+	struct holds *holds; // by thread index
+	size_t lines;	     // printed so far
+};
+
+enum ink { INK_PLAIN, INK_HEADING, INK_FAINT, INK_HANG, INK_WARNING, INK_FINE, INK_HELD };
+
+void page_init(struct page *page, FILE *out, const struct snapshot *snapshot,
+	       struct text_style style);
+void page_deinit(struct page *page);
+
+// The whole line is escaped, so the target's text may go anywhere in it.
+void page_line(struct page *page, enum ink ink, const char *format, ...) PRINTF_LIKE(3, 4);
+void page_gap(struct page *page);
+
+// How many of count things to list: at most limit, but never all except one.
+size_t page_limit(const struct page *page, size_t count, size_t limit);
+
+// Phrases last as long as the page. One that starts with a separator is "" when unknown.
+#define phrase(page, ...) ((const char *)arena_format(&(page)->phrases, __VA_ARGS__))
+const char *phrase_append(struct page *page, const char *list, const char *item); // with ", "
+const char *phrase_count(struct page *page, size_t count, const char *noun);	  // "2 mutexes"
+const char *phrase_thread(struct page *page, const struct thread *thread);
+const char *phrase_holder(struct page *page, const struct holder *holder);
+const char *phrase_lock(struct page *page, const struct lock *lock); // "mutex cache_lock"
+// "4121 (a), 4122 (b) and 7 more", from an array of pointers to threads or to locks.
+const char *phrase_threads(struct page *page, const void *const *threads, size_t count);
+const char *phrase_locks(struct page *page, const void *const *locks, size_t count);
+const char *phrase_activity(struct page *page, const struct thread *thread); // follows "is"
+const char *phrase_manner(struct page *page, const struct thread *thread);   // " to read"
+const char *phrase_place(struct page *page, const struct stack *stack);	     // " in main (a.c:3)"
+const char *phrase_parked(struct page *page, const struct thread *thread);   // ", parked for 3.4s"
+const char *phrase_evidence(struct page *page, const struct holder *holder); // " [inferred: ...]"
+
+// The sections.
+void print_findings(struct page *page);
+void print_locks(struct page *page);
+void print_stacks(struct page *page);

@@ -1,0 +1,135 @@
+// The text report: its order, its overview and its warnings.
+#include <time.h>
+
+#include "report/page.h"
+
+enum { SHOWN_PROCESSES = 8, SHOWN_WARNINGS = 20 };
+
+enum activity {
+	ACTIVITY_RUNNING,
+	ACTIVITY_LOCK,
+	ACTIVITY_SPIN,
+	ACTIVITY_DEPENDENCY,
+	ACTIVITY_IDLE,
+	ACTIVITY_CALL,
+	ACTIVITY_UNINTERRUPTIBLE,
+	ACTIVITY_STOPPED,
+	ACTIVITY_EXITED,
+	ACTIVITY_COUNT,
+};
+
+static enum activity activity_of(const struct thread *thread)
+{
+	const struct lock *lock = thread->waits_for;
+	if (thread->state == THREAD_STOPPED)
+		return ACTIVITY_STOPPED;
+	if (thread->state == THREAD_EXITED)
+		return ACTIVITY_EXITED;
+	if (lock && lock->role == ROLE_LOCK)
+		return thread->spinning ? ACTIVITY_SPIN : ACTIVITY_LOCK;
+	if (lock)
+		return lock_is_idle(lock) ? ACTIVITY_IDLE : ACTIVITY_DEPENDENCY;
+	if (thread->state == THREAD_UNINTERRUPTIBLE)
+		return ACTIVITY_UNINTERRUPTIBLE;
+	return thread->state == THREAD_RUNNING ? ACTIVITY_RUNNING : ACTIVITY_CALL;
+}
+
+static void print_process(struct page *page, const struct process *process)
+{
+	static const char *const words[ACTIVITY_COUNT] = {
+		[ACTIVITY_RUNNING] = "running",
+		[ACTIVITY_LOCK] = "waiting for a lock",
+		[ACTIVITY_SPIN] = "spinning on a lock",
+		[ACTIVITY_DEPENDENCY] = "waiting for another thread or process",
+		[ACTIVITY_IDLE] = "idle",
+		[ACTIVITY_CALL] = "asleep or in a system call",
+		[ACTIVITY_UNINTERRUPTIBLE] = "in uninterruptible sleep",
+		[ACTIVITY_STOPPED] = "stopped",
+		[ACTIVITY_EXITED] = "exited",
+	};
+	size_t counts[ACTIVITY_COUNT] = {0}, total = 0;
+	vec_each (thread, &page->snapshot->threads) {
+		if ((*thread)->pid == process->pid) {
+			counts[activity_of(*thread)]++;
+			total++;
+		}
+	}
+	const char *list = "";
+	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+		if (counts[i])
+			list = phrase_append(page, list,
+					     phrase(page, "%zu %s", counts[i], words[i]));
+	page_line(page, INK_PLAIN, "Process %d%s%s has %s%s%s.", process->pid,
+		  process->name ? phrase(page, " (%s)", process->name) : "",
+		  process->followed ? ", reached through a wait," : "",
+		  phrase_count(page, total, "thread"), total ? ": " : "", list);
+}
+
+static void print_origin(struct page *page)
+{
+	const struct snapshot *snapshot = page->snapshot;
+	if (!(snapshot->time >= 0 && snapshot->time < 1e12))
+		return;
+	char when[64];
+	struct tm fields;
+	if (!gmtime_r(&(time_t){(time_t)snapshot->time}, &fields))
+		return;
+	strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S UTC", &fields);
+	page_line(page, INK_FAINT, "Taken %s%s%s.", when,
+		  snapshot->host ? phrase(page, " on %s", snapshot->host) : "",
+		  snapshot->arch ? phrase(page, " (%s)", snapshot->arch) : "");
+}
+
+static void print_overview(struct page *page)
+{
+	size_t count = page->snapshot->processes.count;
+	size_t shown = page_limit(page, count, SHOWN_PROCESSES);
+	for (size_t i = 0; i < shown; i++)
+		print_process(page, &page->snapshot->processes.at[i]);
+	if (shown < count)
+		page_line(page, INK_PLAIN, "... and %zu more processes, for %zu threads in all.",
+			  count - shown, page->snapshot->threads.count);
+	print_origin(page);
+}
+
+static void print_warnings(struct page *page)
+{
+	size_t count = page->snapshot->warnings.count;
+	size_t shown = page_limit(page, count, SHOWN_WARNINGS);
+	if (!count)
+		return;
+	page_gap(page);
+	page_line(page, INK_WARNING, "Warnings");
+	for (size_t i = 0; i < shown; i++)
+		page_line(page, INK_PLAIN, "  %s", page->snapshot->warnings.at[i]);
+	if (shown < count)
+		page_line(page, INK_PLAIN, "  ... and %zu more; dump --full lists them",
+			  count - shown);
+}
+
+static void print_report(FILE *out, const struct snapshot *snapshot, struct text_style style,
+			 bool with_stacks)
+{
+	struct page page;
+	page_init(&page, out, snapshot, style);
+	if (snapshot->findings.count)
+		print_findings(&page);
+	else
+		page_line(&page, INK_FINE, "No hang found.");
+	print_overview(&page);
+	print_locks(&page);
+	if (with_stacks)
+		print_stacks(&page);
+	print_warnings(&page);
+	page_deinit(&page);
+}
+
+void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style)
+{
+	print_report(out, snapshot, style, true);
+}
+
+void report_text_brief(FILE *out, const struct snapshot *snapshot, struct text_style style)
+{
+	print_report(out, snapshot, style, false);
+}

@@ -1,0 +1,238 @@
+// The verdict.
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "report/page.h"
+
+enum {
+	SHORT_CYCLE = 8,    // members that are always listed
+	ALIKE_SHOWN = 2,    // of members or findings that differ only in their names
+	SHOWN_FINDINGS = 8, // that are described, unless they are all there is
+	SHOWN_PLACES = 4,
+};
+
+static const struct {
+	const char *heading, *noun;
+} kinds[] = {
+	[FINDING_DEADLOCK] = {"DEADLOCK", "deadlock"},
+	[FINDING_ORPHANED] = {"ORPHANED", "orphaned lock"},
+	[FINDING_LOST_WAKEUP] = {"LOST WAKE-UP", "lost wake-up"},
+	[FINDING_INVALID_LOCK] = {"INVALID LOCK", "invalid lock"},
+	[FINDING_STALL] = {"STALL", "stall"},
+};
+
+static const struct holder *holder_of(struct page *page, const struct lock *lock,
+				      const struct thread *thread)
+{
+	vec_each (hold, &page->holds[thread->index].list)
+		if (hold->lock == lock)
+			return hold->holder;
+	return NULL;
+}
+
+// " holds a, b and", with the lock that closes the cycle first. Being joined is not holding.
+static const char *phrase_holding(struct page *page, const struct thread *thread,
+				  const struct lock *first)
+{
+	VEC(const void *) locks = {0};
+	if (first && first->role == ROLE_LOCK && holder_of(page, first, thread))
+		vec_push(&locks, first);
+	vec_each (hold, &page->holds[thread->index].list)
+		if (hold->lock != first && hold->lock->role == ROLE_LOCK)
+			vec_push(&locks, hold->lock);
+	const char *text = "";
+	if (locks.count)
+		text = phrase(page, " holds %s and", phrase_locks(page, locks.at, locks.count));
+	vec_free(&locks);
+	return text;
+}
+
+static void print_whereabouts(struct page *page, const struct thread *thread)
+{
+	const char *place = phrase_place(page, thread->stack);
+	page_line(page, INK_PLAIN, "     %s%s", *place ? place : " with no stack",
+		  phrase_parked(page, thread));
+}
+
+static const struct thread *member_at(const struct finding *finding, size_t index)
+{
+	return finding->threads.at[index % finding->threads.count];
+}
+
+// The edge from a member to the next one; NULL in a file that does not record it.
+static const struct holder *edge_from(struct page *page, const struct finding *finding,
+				      size_t index)
+{
+	return holder_of(page, member_at(finding, index)->waits_for, member_at(finding, index + 1));
+}
+
+static void print_member(struct page *page, const struct finding *finding, size_t index)
+{
+	const struct thread *thread = member_at(finding, index);
+	const struct thread *previous = member_at(finding, index + finding->threads.count - 1);
+	const struct holder *next = edge_from(page, finding, index);
+	const char *edge = "";
+	if (next) {
+		const struct lock *lock = thread->waits_for;
+		edge = phrase(page, ", %s %s%s%s",
+			      lock->role == ROLE_LOCK ? "held by" : "which needs",
+			      next->thread == thread ? "itself" : phrase_holder(page, next),
+			      lock->holders.count > 1 ? " among others" : "",
+			      phrase_evidence(page, next));
+	}
+	page_line(page, INK_PLAIN, "  %s%s is %s%s", phrase_thread(page, thread),
+		  phrase_holding(page, thread, previous->waits_for), phrase_activity(page, thread),
+		  edge);
+	print_whereabouts(page, thread);
+}
+
+static void print_skipped_members(struct page *page, const struct finding *finding, size_t start,
+				  size_t end)
+{
+	if (start == end)
+		return;
+	const struct thread *first = member_at(finding, start);
+	bool one_place = true;
+	size_t inferred = 0;
+	for (size_t i = start; i < end; i++) {
+		const struct holder *edge = edge_from(page, finding, i);
+		one_place &= key_place(0, member_at(finding, i)) == key_place(0, first);
+		inferred += edge && edge->evidence == EVIDENCE_INFERRED;
+	}
+	page_line(page, INK_FAINT, "  ... %s, each waiting for the next%s%s",
+		  phrase_count(page, end - start, "more thread"),
+		  one_place ? phrase_place(page, first->stack) : "",
+		  inferred ? phrase(page, " [%zu inferred]", inferred) : "");
+}
+
+// A long cycle keeps its order, its first members at each place in the code, and its last.
+static void print_cycle(struct page *page, const struct finding *finding)
+{
+	CLEANUP(groups_deinit) struct groups places = {0};
+	size_t count = finding->threads.count, unprinted = 0, printed = 0;
+	bool whole = page->style.full || count <= SHORT_CYCLE;
+	for (size_t i = 0; i < count; i++) {
+		const struct thread *thread = member_at(finding, i);
+		size_t alike = groups_add(&places, key_place(0, thread), thread)->members.count;
+		if (whole || i + 1 == count || (alike <= ALIKE_SHOWN && printed < SHORT_CYCLE)) {
+			print_skipped_members(page, finding, unprinted, i);
+			print_member(page, finding, i);
+			unprinted = i + 1;
+			printed++;
+		}
+	}
+}
+
+static void print_waiters(struct page *page, const struct finding *finding)
+{
+	CLEANUP(groups_deinit) struct groups places = {0};
+	vec_each (thread, &finding->threads)
+		groups_add(&places, key_place((uintptr_t)(*thread)->waits_for, *thread), *thread);
+	size_t shown = page_limit(page, places.list.count, SHOWN_PLACES);
+	size_t left = finding->threads.count;
+	for (size_t i = 0; i < shown; i++) {
+		const struct group *group = places.list.at[i];
+		const struct thread *first = group->members.at[0];
+		size_t count = group->members.count;
+		page_line(page, INK_PLAIN, "  %s %s %s",
+			  phrase_threads(page, group->members.at, count), count == 1 ? "is" : "are",
+			  phrase_activity(page, first));
+		print_whereabouts(page, first);
+		left -= count;
+	}
+	if (left)
+		page_line(page, INK_FAINT, "  ... and %zu more threads, waiting elsewhere", left);
+}
+
+static void print_root(struct page *page, const struct thread *root)
+{
+	page_line(page, INK_HEADING, "  Root: %s%s is %s", phrase_thread(page, root),
+		  phrase_holding(page, root, NULL), phrase_activity(page, root));
+	print_whereabouts(page, root);
+}
+
+static void print_finding(struct page *page, const struct finding *finding)
+{
+	page_line(page, finding->kind == FINDING_STALL ? INK_WARNING : INK_HANG, "%s%s%s%s",
+		  kinds[finding->kind].heading, finding->inferred ? " [inferred]" : "",
+		  finding->summary ? ": " : "", finding->summary ?: "");
+	if (finding->kind == FINDING_DEADLOCK)
+		print_cycle(page, finding);
+	else
+		print_waiters(page, finding);
+	if (finding->root)
+		print_root(page, finding->root);
+	size_t queued = finding->queued.count;
+	if (queued)
+		page_line(page, INK_PLAIN, "  %s %s queued behind: %s",
+			  phrase_count(page, queued, "more thread"), queued == 1 ? "is" : "are",
+			  phrase_threads(page, (const void *const *)finding->queued.at, queued));
+	page_gap(page);
+}
+
+// A sum, so that it does not matter at which member a cycle starts.
+static uint64_t finding_key(const struct finding *finding)
+{
+	uint64_t places = 0;
+	size_t count = finding->threads.count;
+	for (size_t i = 0; i < (finding->kind == FINDING_DEADLOCK ? count : MIN(count, 1)); i++)
+		places += key_place(0, finding->threads.at[i]);
+	uint64_t key = hash_mix(key_place(places, finding->root), finding->kind);
+	return hash_mix(key, finding->inferred);
+}
+
+static void print_alike(struct page *page, const struct group *group, size_t shown)
+{
+	VEC(const void *) threads = {0};
+	const struct finding *first = group->members.at[0];
+	for (size_t i = shown; i < group->members.count; i++) {
+		const struct finding *finding = group->members.at[i];
+		vec_each (thread, &finding->threads)
+			vec_push(&threads, *thread);
+	}
+	page_line(page, INK_HEADING, "... and %zu more %ss in the same code, among threads %s",
+		  group->members.count - shown, kinds[first->kind].noun,
+		  phrase_threads(page, threads.at, threads.count));
+	page_gap(page);
+	vec_free(&threads);
+}
+
+void print_findings(struct page *page)
+{
+	CLEANUP(groups_deinit) struct groups alike = {0};
+	vec_each (finding, &page->snapshot->findings)
+		groups_add(&alike, finding_key(finding), finding);
+
+	size_t printed = 0, left[ARRAY_SIZE(kinds)] = {0};
+	vec_each (each, &alike.list) {
+		const struct group *group = *each;
+		size_t count = group->members.count, shown = page_limit(page, count, ALIKE_SHOWN);
+		if (printed >= SHOWN_FINDINGS && !page->style.full) {
+			left[((const struct finding *)group->members.at[0])->kind] += count;
+			continue;
+		}
+		for (size_t i = 0; i < shown; i++)
+			print_finding(page, group->members.at[i]);
+		if (shown < count)
+			print_alike(page, group, shown);
+		printed += shown;
+	}
+
+	const char *rest = "";
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (left[i])
+			rest = phrase_append(page, rest,
+					     phrase_count(page, left[i], kinds[i].noun));
+	if (*rest) {
+		page_line(page, INK_HEADING, "Not shown: %s; dump --full lists them.", rest);
+		page_gap(page);
+	}
+	if (!snapshot_has_hang(page->snapshot)) {
+		struct duration_text watched = duration_text(page->snapshot->watched_s);
+		page_line(page, INK_PLAIN, "A stall is no proven hang: it may end by itself.%s",
+			  page->snapshot->watched_s > 0
+				  ? phrase(page, " Watched for %s; --settle watches longer.",
+					   watched.text)
+				  : "");
+	}
+}

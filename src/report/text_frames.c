@@ -1,0 +1,137 @@
+#include "report/text_frames.h"
+
+#include <inttypes.h>
+
+enum {
+	LONGEST_PERIOD = 16, // of frames that call each other in a ring
+	LEAST_REPEATS = 4,
+	INNER_ROWS = 40, // a deeper stack loses its middle
+	OUTER_ROWS = 8,
+};
+
+// One line: a frame, or the frames up to end, left out.
+struct row {
+	size_t start, end;
+	size_t period; // 0 for a frame; otherwise how many frames above they repeat
+};
+
+struct rows {
+	VEC(struct row) list;
+};
+
+// The locks held in one frame.
+struct mark {
+	VEC(const void *) locks;
+	bool inferred;
+};
+
+// How many frames from start on repeat the period before them, in whole periods.
+static size_t repeated_frames(const uint64_t *keys, size_t count, size_t start, size_t period)
+{
+	size_t end = start;
+	while (end < count && keys[end] == keys[end - period])
+		end++;
+	return (end - start) / period * period;
+}
+
+static void fold_recursion(const struct stack *stack, bool fold, struct rows *rows)
+{
+	AUTO_FREE uint64_t *keys = allocate(stack->count + 1, sizeof(*keys));
+	for (size_t i = 0; i < stack->count; i++)
+		keys[i] = key_frame(0, &stack->frames[i]);
+	for (size_t i = 0, unfolded = 0; i < stack->count; i = vec_last(&rows->list)->end) {
+		struct row row = {i, i + 1, 0};
+		for (size_t period = 1; fold && period <= unfolded && period <= LONGEST_PERIOD;
+		     period++) {
+			size_t repeated = repeated_frames(keys, stack->count, i, period);
+			if (repeated >= (LEAST_REPEATS - 1) * period) {
+				row = (struct row){i, i + repeated, period};
+				break;
+			}
+		}
+		unfolded = row.period ? 0 : unfolded + 1;
+		vec_push(&rows->list, row);
+	}
+}
+
+static void print_frame(struct page *page, const struct frame *frame, size_t index)
+{
+	struct frame_text place = frame_place(frame);
+	const char *module = "";
+	if (frame->function && frame->module && !(frame->file && frame->line))
+		module = frame->runtime ? phrase(page, " (%s)", frame->module)
+					: phrase(page, " (%s+0x%" PRIx64 ")", frame->module,
+						 frame->offset);
+	page_line(page, frame->runtime ? INK_FAINT : INK_PLAIN, "    #%-2zu %s%s%s%s", index,
+		  place.text, module, frame->inlined ? " [inlined]" : "",
+		  frame->signal ? " [signal handler called]" : "");
+}
+
+static void print_marks(struct page *page, const struct mark *marks, struct row row, size_t threads)
+{
+	struct mark all = {0};
+	for (size_t i = row.start; i < row.end; i++) {
+		vec_each (lock, &marks[i].locks)
+			vec_push(&all.locks, *lock);
+		all.inferred |= marks[i].inferred;
+	}
+	if (all.locks.count)
+		page_line(page, INK_HELD, "        - %s %s%s",
+			  threads > 1 ? "these threads hold" : "holds",
+			  phrase_locks(page, all.locks.at, all.locks.count),
+			  all.inferred ? " [inferred]" : "");
+	vec_free(&all.locks);
+}
+
+static void add_marks(struct page *page, const struct thread *thread, struct mark *marks,
+		      size_t count)
+{
+	vec_each (hold, &page->holds[thread->index].list) {
+		int frame = hold->holder->frame;
+		if (frame < 0 || (size_t)frame >= count)
+			continue;
+		struct mark *mark = &marks[frame];
+		if (!mark->locks.count || *vec_last(&mark->locks) != hold->lock)
+			vec_push(&mark->locks, hold->lock);
+		mark->inferred |= hold->holder->evidence == EVIDENCE_INFERRED;
+	}
+}
+
+void print_frames(struct page *page, const struct stack *stack, const void *const *threads,
+		  size_t thread_count)
+{
+	AUTO_FREE struct mark *marks = allocate(stack->count + 1, sizeof(*marks));
+	for (size_t i = 0; i < thread_count; i++)
+		add_marks(page, threads[i], marks, stack->count);
+	struct rows rows = {0};
+	fold_recursion(stack, !page->style.full, &rows);
+
+	size_t count = rows.list.count;
+	size_t skipped = count - page_limit(page, count, INNER_ROWS + OUTER_ROWS);
+	for (size_t i = 0; i < count; i++) {
+		struct row row = rows.list.at[i];
+		if (skipped && i == INNER_ROWS) {
+			i += skipped - 1;
+			row.end = rows.list.at[i].end;
+			page_line(page, INK_FAINT, "        ... %zu frames; dump --full lists them",
+				  row.end - row.start);
+		} else if (row.period) {
+			page_line(page, INK_FAINT, "        ... the %s above, %zu more times",
+				  row.period == 1 ? "frame"
+						  : phrase_count(page, row.period, "frame"),
+				  (row.end - row.start) / row.period);
+		} else {
+			print_frame(page, &stack->frames[row.start], row.start);
+		}
+		print_marks(page, marks, row, thread_count);
+	}
+	if (stack->cut)
+		page_line(page, INK_WARNING, "    %s: %s", count ? "stack cut short" : "no stack",
+			  stack->cut);
+	else if (!count)
+		page_line(page, INK_FAINT, "    no stack");
+
+	for (size_t i = 0; i < stack->count; i++)
+		vec_free(&marks[i].locks);
+	vec_free(&rows.list);
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "report/page.h"
+
+// Prints the stack that threads share, with recursion folded and their held locks marked.
+void print_frames(struct page *page, const struct stack *stack, const void *const *threads,
+		  size_t thread_count);

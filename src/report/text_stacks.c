@@ -1,0 +1,199 @@
+// Stacks, identical ones merged and those that explain a finding first.
+#include <sys/param.h>
+
+#include "report/text_frames.h"
+
+enum {
+	FEW_STACKS = 24,  // are always printed whole,
+	FEW_THREADS = 64, // as are those of a small program
+	LINE_BUDGET = 90, // otherwise, what follows these lines is summed up by place
+	SHOWN_PLACES = 12,
+	SHOWN_ACTIVITIES = 3,
+	SHOWN_GONE = 3,
+};
+
+enum rank {
+	RANK_CAUSE,
+	RANK_VICTIM,
+	RANK_QUEUED,
+	RANK_HOLDER,
+	RANK_WAITER,
+	RANK_RUNNING,
+	RANK_REST
+};
+
+static enum rank rank_alone(const struct thread *thread)
+{
+	vec_each (lock, &thread->holds)
+		if ((*lock)->role == ROLE_LOCK)
+			return RANK_HOLDER;
+	if (thread->waits_for && thread->waits_for->role == ROLE_LOCK)
+		return RANK_WAITER;
+	return thread->state == THREAD_RUNNING ? RANK_RUNNING : RANK_REST;
+}
+
+static void promote(enum rank *ranks, const struct thread *thread, enum rank rank)
+{
+	if (thread)
+		ranks[thread->index] = MIN(ranks[thread->index], rank);
+}
+
+static enum rank *rank_threads(const struct snapshot *snapshot)
+{
+	enum rank *ranks = allocate(snapshot->threads.count + 1, sizeof(*ranks));
+	vec_each (thread, &snapshot->threads)
+		ranks[(*thread)->index] = rank_alone(*thread);
+	vec_each (finding, &snapshot->findings) {
+		promote(ranks, finding->root, RANK_CAUSE);
+		vec_each (thread, &finding->threads)
+			promote(ranks, *thread,
+				finding->kind == FINDING_DEADLOCK ? RANK_CAUSE : RANK_VICTIM);
+		vec_each (thread, &finding->queued)
+			promote(ranks, *thread, RANK_QUEUED);
+	}
+	return ranks;
+}
+
+// Threads merge only if they hold locks in the same frames, so that a mark is true of them all.
+static uint64_t stack_key(struct page *page, const struct thread *thread)
+{
+	uint64_t key = 0;
+	vec_each (hold, &page->holds[thread->index].list)
+		if (hold->holder->frame >= 0)
+			key += hash_mix(hash_mix(1, hold->holder->evidence + 2),
+					(uint64_t)hold->holder->frame);
+	const struct stack *stack = thread->stack;
+	for (size_t i = 0; i < stack->count; i++)
+		key = key_frame(key, &stack->frames[i]);
+	return hash_mix(hash_mix(key, stack->count), (uintptr_t)stack->cut);
+}
+
+static const char *phrase_particulars(struct page *page, const struct thread *thread)
+{
+	const char *text = phrase_parked(page, thread);
+	if (thread->ns_tid && thread->ns_tid != thread->tid)
+		text = phrase(page, "%s, tid %d in its namespace", text, thread->ns_tid);
+	if (thread->rt_priority)
+		text = phrase(page, "%s, real-time priority %d", text, thread->rt_priority);
+	if (thread->state == THREAD_RUNNING && thread->cpu_s >= 0.1)
+		text = phrase(page, "%s, %.1fs of CPU so far", text, thread->cpu_s);
+	return text;
+}
+
+static void print_threads(struct page *page, const struct group *group, const char *activity)
+{
+	size_t count = group->members.count;
+	const char *names = phrase_threads(page, group->members.at, count);
+	if (count == 1)
+		page_line(page, INK_HEADING, "  %s is %s%s", names, activity,
+			  phrase_particulars(page, group->members.at[0]));
+	else
+		page_line(page, INK_HEADING, "  %zu threads are %s: %s", count, activity, names);
+}
+
+static void print_stack_heading(struct page *page, const struct group *group)
+{
+	CLEANUP(groups_deinit) struct groups alike = {0};
+	vec_each (thread, &group->members)
+		groups_add(&alike, key_text(0, phrase_activity(page, *thread)), *thread);
+	if (page_limit(page, alike.list.count, SHOWN_ACTIVITIES) < alike.list.count) {
+		page_line(page, INK_HEADING, "  %zu threads have this stack: %s",
+			  group->members.count,
+			  phrase_threads(page, group->members.at, group->members.count));
+		page_line(page, INK_HEADING,
+			  "  They wait for %zu different things; the first is %s", alike.list.count,
+			  phrase_activity(page, group->members.at[0]));
+		return;
+	}
+	vec_each (each, &alike.list)
+		print_threads(page, *each, phrase_activity(page, (*each)->members.at[0]));
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+	return COMPARE(b->members.count, a->members.count) ?: COMPARE(a->index, b->index);
+}
+
+static void print_places(struct page *page, struct groups *places)
+{
+	vec_sort(&places->list, compare_sizes);
+	page_gap(page);
+	page_line(page, INK_HEADING, "  The other threads; dump --full prints their stacks:");
+	size_t shown = page_limit(page, places->list.count, SHOWN_PLACES), left = 0;
+	for (size_t i = 0; i < places->list.count; i++) {
+		const struct group *group = places->list.at[i];
+		const struct thread *first = group->members.at[0];
+		size_t count = group->members.count;
+		if (i < shown)
+			page_line(page, INK_PLAIN, "    %s%s: %s",
+				  phrase_count(page, count, "thread"),
+				  phrase_place(page, first->stack),
+				  phrase_threads(page, group->members.at, count));
+		else
+			left += count;
+	}
+	if (left)
+		page_line(page, INK_PLAIN, "    ... and %zu threads in %zu other places", left,
+			  places->list.count - shown);
+}
+
+static void print_gone_holders(struct page *page)
+{
+	CLEANUP(groups_deinit) struct groups gone = {0};
+	vec_each (lock, &page->snapshot->locks)
+		vec_each (holder, &(*lock)->holders)
+			if (holder->last_stack)
+				groups_add(&gone, (uint64_t)holder->tid, holder);
+	size_t shown = page_limit(page, gone.list.count, SHOWN_GONE);
+	for (size_t i = 0; i < shown; i++) {
+		const struct holder *holder = gone.list.at[i]->members.at[0];
+		page_line(page, INK_HEADING, "  %s is gone, and was last seen here",
+			  phrase_holder(page, holder));
+		print_frames(page, holder->last_stack, NULL, 0);
+		page_gap(page);
+	}
+	if (shown < gone.list.count)
+		page_line(page, INK_FAINT, "  ... and %zu more that are gone",
+			  gone.list.count - shown);
+}
+
+void print_stacks(struct page *page)
+{
+	const struct snapshot *snapshot = page->snapshot;
+	if (!snapshot->threads.count)
+		return;
+	AUTO_FREE enum rank *ranks = rank_threads(snapshot);
+	CLEANUP(groups_deinit) struct groups stacks = {0}, places = {0};
+	for (enum rank rank = 0; rank <= RANK_REST; rank++) {
+		size_t start = stacks.list.count;
+		vec_each (thread, &snapshot->threads)
+			if (ranks[(*thread)->index] == rank)
+				groups_add(&stacks, stack_key(page, *thread), *thread);
+		if (stacks.list.count > start)
+			qsort(stacks.list.at + start, stacks.list.count - start,
+			      sizeof(*stacks.list.at), compare_sizes);
+	}
+
+	page_gap(page);
+	page_line(page, INK_HEADING, "Stacks");
+	print_gone_holders(page);
+	bool all = page->style.full || stacks.list.count <= FEW_STACKS ||
+		   snapshot->threads.count <= FEW_THREADS;
+	size_t last_line = page->lines + LINE_BUDGET;
+	vec_each (each, &stacks.list) {
+		const struct group *group = *each;
+		if (!all && page->lines >= last_line) {
+			vec_each (thread, &group->members)
+				groups_add(&places, key_place(0, *thread), *thread);
+			continue;
+		}
+		if (each != stacks.list.at)
+			page_gap(page);
+		print_stack_heading(page, group);
+		print_frames(page, ((const struct thread *)group->members.at[0])->stack,
+			     group->members.at, group->members.count);
+	}
+	if (places.list.count)
+		print_places(page, &places);
+}

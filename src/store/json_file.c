@@ -1,0 +1,149 @@
+#include "store/json_file.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+#define MIB ((size_t)1 << 20)
+
+struct bytes {
+	char *at; // with a NUL after the last
+	size_t size;
+};
+
+static struct error *too_large(void)
+{
+	return error_create(EFBIG, "is larger than the limit of %d MiB", JSON_FILE_LIMIT_MIB);
+}
+
+static struct error *read_all(int fd, struct bytes *bytes)
+{
+	const size_t limit = JSON_FILE_LIMIT_MIB * MIB;
+	struct stat status;
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > (off_t)limit)
+		return too_large();
+	for (size_t capacity = 0;;) {
+		if (bytes->size == capacity) {
+			capacity = capacity < limit / 2 ? capacity * 2 + 65536 : limit + 1;
+			bytes->at = reallocate(bytes->at, capacity + 1, 1);
+		}
+		ssize_t got = TEMP_FAILURE_RETRY(
+			read(fd, bytes->at + bytes->size, capacity - bytes->size));
+		if (got < 0)
+			return error_create(errno, "cannot be read: %s", strerror(errno));
+		bytes->size += (size_t)got;
+		bytes->at[bytes->size] = '\0';
+		if (bytes->size > limit)
+			return too_large();
+		if (got == 0)
+			return NULL;
+	}
+}
+
+static size_t encode_utf8(uint32_t code, char *out)
+{
+	static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+	size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+	for (size_t i = length - 1; i > 0; i--, code >>= 6)
+		out[i] = (char)(0x80 | (code & 0x3f));
+	out[0] = (char)(lead[length] | code);
+	return length;
+}
+
+static uint32_t utf16_unit(const struct bytes *bytes, size_t at, bool big_endian)
+{
+	const unsigned char *pair = (const unsigned char *)bytes->at + at;
+	return (uint32_t)pair[!big_endian] << 8 | pair[big_endian];
+}
+
+// By hand, because iconv() loads modules that a static build or a small container lacks.
+static void convert_utf16(struct bytes *bytes, bool big_endian)
+{
+	struct bytes out = {allocate(bytes->size / 2 + 1, 3), 0};
+	for (size_t i = 0; i + 1 < bytes->size; i += 2) {
+		uint32_t code = utf16_unit(bytes, i, big_endian);
+		uint32_t next = i + 3 < bytes->size ? utf16_unit(bytes, i + 2, big_endian) : 0;
+		if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
+			code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
+			i += 2;
+		}
+		out.size += encode_utf8(code, out.at + out.size);
+	}
+	free(bytes->at);
+	*bytes = out;
+}
+
+// JSON starts with an ASCII character, so a NUL beside it gives UTF-16 away even without a BOM.
+static void convert_to_utf8(struct bytes *bytes)
+{
+	const char *at = bytes->at;
+	if (bytes->size < 2)
+		return;
+	if (starts_with(at, "\xff\xfe") || (at[0] && !at[1]))
+		convert_utf16(bytes, false);
+	else if (starts_with(at, "\xfe\xff") || (!at[0] && at[1]))
+		convert_utf16(bytes, true);
+}
+
+// A file of "[],[],..." takes forty times its size as a tree, so the tree has a limit too.
+static size_t tree_bytes;
+
+static void *allocate_within_limit(size_t size)
+{
+	tree_bytes += size + 2 * sizeof(size_t); // malloc's own share
+	return tree_bytes > JSON_TREE_LIMIT_MIB * MIB ? NULL : malloc(size);
+}
+
+static struct error *parse(const char *text, size_t size, json_t **ret)
+{
+	json_error_t problem;
+	tree_bytes = 0;
+	json_set_alloc_funcs(allocate_within_limit, free);
+	*ret = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+	json_set_alloc_funcs(malloc, free);
+	if (*ret)
+		return NULL;
+	if (tree_bytes > JSON_TREE_LIMIT_MIB * MIB)
+		return error_create(EFBIG, "needs more than the limit of %d MiB of memory",
+				    JSON_TREE_LIMIT_MIB);
+	switch (json_error_code(&problem)) {
+	case json_error_premature_end_of_input:
+		return error_create(0, "is cut short at line %d", problem.line);
+	case json_error_invalid_utf8:
+		return error_create(0, "is not UTF-8 or UTF-16 at line %d", problem.line);
+	default:
+		return error_create(0, "is damaged at line %d, column %d: %s", problem.line,
+				    problem.column, problem.text);
+	}
+}
+
+static struct error *parse_file(struct bytes *bytes, json_t **ret)
+{
+	if (starts_with(bytes->at, "\177ELF"))
+		return error_create(0, "is a program or a core file, not JSON");
+	if (starts_with(bytes->at, "\x1f\x8b"))
+		return error_create(0, "is compressed, and needs gunzip first");
+	convert_to_utf8(bytes);
+
+	const char *text = bytes->at, *end = text + bytes->size;
+	while (starts_with(text, "\xef\xbb\xbf"))
+		text += 3;
+	const char *first = text + strspn(text, " \t\r\n");
+	if (first == end)
+		return error_create(0, "is empty");
+	if (*first != '{')
+		return error_create(0, "is not a JSON object");
+	return parse(text, (size_t)(end - text), ret);
+}
+
+struct error *json_file_read(int fd, json_t **ret)
+{
+	struct bytes bytes = {0};
+	struct error *error = read_all(fd, &bytes) ?: parse_file(&bytes, ret);
+	free(bytes.at);
+	return error;
+}

@@ -1,0 +1,397 @@
+// Builds a snapshot from JSON. Whatever passes is safe to render: every reference and index is
+// checked, and both ends of each edge agree.
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "store/json_fields.h"
+#include "store/json_file.h"
+#include "store/snapshot_json.h"
+
+struct entry {
+	UT_hash_handle hh;
+	void *item;
+};
+
+struct reader {
+	struct fields fields;
+	struct snapshot *snapshot;
+	struct arena entries;
+	struct entry *processes, *threads, *locks; // by pid, tid and id
+};
+
+static void *look_up(struct entry *table, const void *key, size_t size)
+{
+	struct entry *entry;
+	HASH_FIND(hh, table, key, (unsigned)size, entry);
+	return entry ? entry->item : NULL;
+}
+
+// Returns false when the key is taken.
+static bool enter(struct reader *reader, struct entry **table, const void *key, size_t size,
+		  void *item)
+{
+	if (look_up(*table, key, size))
+		return false;
+	struct entry *entry = arena_allocate(&reader->entries, sizeof(*entry) + size);
+	entry->item = item;
+	memcpy(entry + 1, key, size);
+	HASH_ADD_KEYPTR(hh, *table, entry + 1, (unsigned)size, entry);
+	return true;
+}
+
+static struct thread *thread_named(struct reader *reader, json_t *value, const char *key)
+{
+	pid_t tid = value_integer(&reader->fields, value, key, 0);
+	struct thread *thread = look_up(reader->threads, &tid, sizeof(tid));
+	if (!thread)
+		fields_fail(&reader->fields, "\"%s\" names thread %d, which is not listed", key,
+			    tid);
+	return thread;
+}
+
+static struct lock *lock_named(struct reader *reader, json_t *value, const char *key)
+{
+	const char *id = json_string_value(value);
+	struct lock *lock = id ? look_up(reader->locks, id, strlen(id)) : NULL;
+	if (!id)
+		fields_fail(&reader->fields, "\"%s\" must name locks by id, like \"L1\"", key);
+	else if (!lock)
+		fields_fail(&reader->fields, "\"%s\" names lock %.40s, which is not listed", key,
+			    id);
+	return lock;
+}
+
+static const char *copy_text(struct reader *reader, json_t *object, const char *key)
+{
+	return arena_copy(&reader->snapshot->arena, field_text(&reader->fields, object, key));
+}
+
+// The enum value, up to last, that name_of() spells as the field does.
+#define read_word(fields, object, key, name_of, last, unknown)                           \
+	({                                                                               \
+		const char *word_ = field_text(fields, object, key);                     \
+		unsigned value_ = 0;                                                     \
+		while (word_ && value_ <= (last) && strcmp(word_, name_of(value_)) != 0) \
+			value_++;                                                        \
+		if (value_ > (last))                                                     \
+			fields_fail(fields,                                              \
+				    "\"%s\" is \"%.40s\", which this lockwatch does "    \
+				    "not know",                                          \
+				    key, word_);                                         \
+		word_ &&value_ <= (last) ? value_ : (unsigned)(unknown);                 \
+	})
+
+static struct frame read_frame(struct fields *fields, json_t *object)
+{
+	struct frame frame = {0};
+	frame.pc = field_hex(fields, object, "pc");
+	frame.function = intern(field_text(fields, object, "function"));
+	frame.module = intern(field_text(fields, object, "module"));
+	frame.offset = field_hex(fields, object, "offset");
+	frame.file = intern(field_text(fields, object, "file"));
+	frame.line = field_integer(fields, object, "line", 0);
+	frame.inlined = field_flag(fields, object, "inlined", false);
+	frame.signal = field_flag(fields, object, "signal", false);
+	frame.runtime = field_flag(fields, object, "runtime",
+				   name_matches(frame.module, "libc.so* libc-* libpthread* ld-*"));
+	return frame;
+}
+
+static struct stack *read_stack(struct fields *fields, json_t *object)
+{
+	json_t *list = field_objects(fields, object, "frames");
+	size_t count = json_array_size(list);
+	AUTO_FREE struct frame *frames = allocate(count + 1, sizeof(*frames));
+	for (size_t i = 0; i < count; i++)
+		frames[i] = read_frame(fields, json_array_get(list, i));
+	const char *cut = NULL;
+	if (!field_flag(fields, object, "stack_complete", true))
+		cut = field_text(fields, object, "stack_cut_reason") ?: "the file gives no reason";
+	return stack_create(frames, count, cut);
+}
+
+static void read_process(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
+	struct process process = {0};
+	field_require(fields, object, "pid");
+	process.pid = field_integer(fields, object, "pid", 0);
+	process.name = copy_text(reader, object, "name");
+	process.parent = field_integer(fields, object, "parent_pid", 0);
+	process.followed = field_flag(fields, object, "followed", false);
+	json_t *modules = field_objects(fields, object, "modules");
+	for (size_t i = 0; i < json_array_size(modules); i++) {
+		json_t *module = json_array_get(modules, i);
+		vec_push(&process.modules,
+			 (struct module_info){
+				 .name = copy_text(reader, module, "name"),
+				 .path = copy_text(reader, module, "path"),
+				 .build_id = copy_text(reader, module, "build_id"),
+				 .bias = field_hex(fields, module, "load_bias"),
+			 });
+	}
+	vec_push(&reader->snapshot->processes, process);
+	if (!enter(reader, &reader->processes, &process.pid, sizeof(process.pid), object))
+		fields_fail(fields, "process %d is listed twice", process.pid);
+}
+
+static void read_thread(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
+	pid_t pid = field_integer(fields, object, "pid", 0);
+	pid_t tid = field_integer(fields, object, "tid", 0);
+	if (!pid || !tid)
+		fields_fail(fields, "\"%s\" is missing", tid ? "pid" : "tid");
+	if (!look_up(reader->processes, &pid, sizeof(pid)))
+		fields_fail(fields, "\"pid\" names process %d, which is not listed", pid);
+
+	struct stack *stack = read_stack(fields, object);
+	struct thread *thread = snapshot_add_thread(reader->snapshot, pid, tid, stack);
+	stack_release(stack);
+	if (!enter(reader, &reader->threads, &tid, sizeof(tid), thread))
+		fields_fail(fields, "thread %d is listed twice", tid);
+
+	thread->ns_tid = field_integer(fields, object, "ns_tid", 0);
+	thread->name = copy_text(reader, object, "name");
+	thread->doing = copy_text(reader, object, "doing");
+	thread->wait_mode =
+		read_word(fields, object, "wait_mode", lock_mode_name, MODE_SHARED, MODE_EXCLUSIVE);
+	thread->timed = field_flag(fields, object, "wait_timed", false);
+	thread->steady = field_flag(fields, object, "wait_steady", false);
+	thread->spinning = field_flag(fields, object, "spinning", false);
+	thread->parked_s = field_seconds(fields, object, "parked_s", NAN);
+	thread->watched_s = field_seconds(fields, object, "watched_s", NAN);
+	thread->cpu_s = field_seconds(fields, object, "cpu_s", NAN);
+	thread->rt_priority = field_integer(fields, object, "rt_priority", 0);
+	bool parked = thread->parked_s > 0 || field_value(object, "waits_for");
+	thread->state = read_word(fields, object, "state", thread_state_name, THREAD_EXITED,
+				  parked ? THREAD_PARKED : THREAD_RUNNING);
+}
+
+static void read_holder(struct reader *reader, json_t *object, struct lock *lock)
+{
+	struct fields *fields = &reader->fields;
+	struct holder holder = {0};
+	holder.tid = field_integer(fields, object, "tid", 0);
+	holder.gone = field_flag(fields, object, "gone", false);
+	if (!holder.gone)
+		holder.thread = look_up(reader->threads, &holder.tid, sizeof(holder.tid));
+	holder.pid = field_integer(fields, object, "pid", holder.thread ? holder.thread->pid : 0);
+	holder.name = copy_text(reader, object, "name");
+	holder.mode =
+		read_word(fields, object, "mode", lock_mode_name, MODE_SHARED, MODE_EXCLUSIVE);
+	holder.evidence = read_word(fields, object, "evidence", evidence_name, EVIDENCE_INFERRED,
+				    EVIDENCE_READ);
+	holder.reason = copy_text(reader, object, "reason");
+	holder.current = field_flag(fields, object, "stack_current", true);
+	holder.frame = field_integer(fields, object, "frame", -1);
+
+	json_t *last_stack = field_value(object, "last_stack");
+	if (json_is_object(last_stack))
+		holder.last_stack = read_stack(fields, last_stack);
+	else if (last_stack)
+		fields_fail(fields, "\"last_stack\" must be an object");
+	if (holder.thread && holder.frame >= 0 &&
+	    (size_t)holder.frame >= holder.thread->stack->count)
+		fields_fail(fields, "\"frame\" is %d, but thread %d has no such frame",
+			    holder.frame, holder.tid);
+	lock_add_holder(lock, holder);
+}
+
+static void read_waiter(struct reader *reader, json_t *object, struct lock *lock)
+{
+	field_require(&reader->fields, object, "tid");
+	struct thread *thread = thread_named(reader, field_value(object, "tid"), "waiters");
+	if (thread && thread->waits_for)
+		fields_fail(&reader->fields, "thread %d is a waiter twice", thread->tid);
+	else if (thread)
+		lock_add_waiter(lock, thread);
+}
+
+static void read_lock(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
+	field_require(fields, object, "id");
+	field_require(fields, object, "kind");
+	const char *id = copy_text(reader, object, "id"), *kind = copy_text(reader, object, "kind");
+	if (!id || !kind)
+		return;
+	bool event = name_matches(kind, "condvar semaphore futex");
+	enum lock_role role = read_word(fields, object, "role", lock_role_name, ROLE_EVENT,
+					event ? ROLE_EVENT : ROLE_LOCK);
+	struct lock *lock = snapshot_add_lock(reader->snapshot, kind, role);
+	lock->id = id;
+	if (!enter(reader, &reader->locks, id, strlen(id), lock))
+		fields_fail(fields, "lock %.40s is listed twice", id);
+
+	lock->address = field_hex(fields, object, "address");
+	lock->name = copy_text(reader, object, "name");
+	lock->pid = field_integer(fields, object, "pid", 0);
+	lock->detail = copy_text(reader, object, "detail");
+	lock->note = copy_text(reader, object, "note");
+	lock->key = field_hex(fields, object, "key");
+	lock->any_holder = field_flag(fields, object, "any_holder_suffices", false);
+	lock->more_holders = field_flag(fields, object, "more_holders", false);
+	lock->unchanged_s = field_seconds(fields, object, "unchanged_s", NAN);
+
+	json_t *holders = field_objects(fields, object, "holders");
+	for (size_t i = 0; i < json_array_size(holders); i++)
+		read_holder(reader, json_array_get(holders, i), lock);
+	json_t *waiters = field_objects(fields, object, "waiters");
+	for (size_t i = 0; i < json_array_size(waiters); i++)
+		read_waiter(reader, json_array_get(waiters, i), lock);
+	lock->state = read_word(fields, object, "state", lock_state_name, LOCK_INVALID,
+				lock->holders.count ? LOCK_HELD : LOCK_UNKNOWN);
+}
+
+static void link_lock(struct reader *reader, json_t *object)
+{
+	json_t *mutex = field_value(object, "mutex");
+	if (mutex)
+		reader->snapshot->locks.at[reader->fields.index]->mutex =
+			lock_named(reader, mutex, "mutex");
+}
+
+static int compare_indexes(const void *left, const void *right)
+{
+	return COMPARE((*(struct lock *const *)left)->index, (*(struct lock *const *)right)->index);
+}
+
+// The locks' holders have filled thread->holds, in the locks' order. The list must say the same,
+// and its order is kept.
+static void link_holds(struct reader *reader, json_t *list, struct thread *thread)
+{
+	size_t count = json_array_size(list), size = count * sizeof(struct lock *);
+	AUTO_FREE struct lock **listed = allocate(2 * count + 1, sizeof(*listed));
+	struct lock **sorted = listed + count;
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = listed[i] = lock_named(reader, json_array_get(list, i), "holds");
+	if (reader->fields.error)
+		return;
+	qsort(sorted, count, sizeof(*sorted), compare_indexes);
+	if (count != thread->holds.count || (count && memcmp(sorted, thread->holds.at, size) != 0))
+		fields_fail(&reader->fields, "\"holds\" disagrees with the locks' \"holders\"");
+	else if (count)
+		memcpy(thread->holds.at, listed, size);
+}
+
+static void link_thread(struct reader *reader, json_t *object)
+{
+	struct thread *thread = reader->snapshot->threads.at[reader->fields.index];
+	json_t *id = field_value(object, "waits_for");
+	struct lock *lock = id ? lock_named(reader, id, "waits_for") : NULL;
+	if (json_object_get(object, "waits_for") && lock != thread->waits_for)
+		fields_fail(&reader->fields, "\"waits_for\" disagrees with the locks' \"waiters\"");
+	json_t *holds = field_list(&reader->fields, object, "holds");
+	if (holds)
+		link_holds(reader, holds, thread);
+}
+
+static void read_finding(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
+	struct finding finding = {0};
+	field_require(fields, object, "kind");
+	finding.kind =
+		read_word(fields, object, "kind", finding_kind_name, FINDING_STALL, FINDING_STALL);
+	finding.summary = copy_text(reader, object, "summary");
+	finding.inferred = field_flag(fields, object, "inferred", false);
+	if (field_value(object, "root"))
+		finding.root = thread_named(reader, field_value(object, "root"), "root");
+
+	json_t *list = field_list(fields, object, "threads");
+	for (size_t i = 0; i < json_array_size(list); i++)
+		vec_push(&finding.threads,
+			 thread_named(reader, json_array_get(list, i), "threads"));
+	list = field_list(fields, object, "queued");
+	for (size_t i = 0; i < json_array_size(list); i++)
+		vec_push(&finding.queued, thread_named(reader, json_array_get(list, i), "queued"));
+	list = field_list(fields, object, "locks");
+	for (size_t i = 0; i < json_array_size(list); i++)
+		vec_push(&finding.locks, lock_named(reader, json_array_get(list, i), "locks"));
+	vec_push(&reader->snapshot->findings, finding);
+}
+
+static void read_each(struct reader *reader, json_t *root, const char *key,
+		      void (*read_item)(struct reader *reader, json_t *object))
+{
+	struct fields *fields = &reader->fields;
+	field_require(fields, root, key); // a lost "findings" must not read as "no hang"
+	json_t *list = field_objects(fields, root, key);
+	fields->list = key;
+	for (fields->index = 0; fields->index < json_array_size(list) && !fields->error;
+	     fields->index++)
+		read_item(reader, json_array_get(list, fields->index));
+	fields->list = NULL;
+}
+
+static void read_document(struct reader *reader, json_t *root)
+{
+	struct fields *fields = &reader->fields;
+	struct snapshot *snapshot = reader->snapshot;
+	snapshot->time = field_seconds(fields, root, "timestamp", NAN);
+	snapshot->watched_s = field_seconds(fields, root, "watched_s", NAN);
+	snapshot->host = copy_text(reader, root, "host");
+	snapshot->arch = copy_text(reader, root, "arch");
+	read_each(reader, root, "processes", read_process);
+	read_each(reader, root, "threads", read_thread);
+	read_each(reader, root, "locks", read_lock);
+	read_each(reader, root, "locks", link_lock);
+	read_each(reader, root, "threads", link_thread);
+	read_each(reader, root, "findings", read_finding);
+
+	json_t *warnings = field_list(fields, root, "warnings");
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const char *text = json_string_value(json_array_get(warnings, i));
+		if (text)
+			snapshot_warn(snapshot, "%s", text);
+		else
+			fields_fail(fields, "\"warnings\" must be a list of strings");
+	}
+}
+
+// Gives a cause that follows the file's name, and for a newer file changes the cure.
+static struct error *build_snapshot(json_t *root, const char **cure, struct snapshot **ret)
+{
+	const char *format = json_string_value(json_object_get(root, "format"));
+	if (!format || strcmp(format, SNAPSHOT_FORMAT) != 0)
+		return error_create(0, "is not a snapshot: its \"format\" is not \"" SNAPSHOT_FORMAT
+				       "\"");
+	struct reader reader = {0};
+	int version = field_integer(&reader.fields, root, "version", 0);
+	if (version > SNAPSHOT_VERSION) {
+		*cure = "open it with a newer lockwatch";
+		return error_create(0,
+				    "is a version %d snapshot, and this lockwatch reads version %d",
+				    version, SNAPSHOT_VERSION);
+	}
+	if (!version)
+		fields_fail(&reader.fields, "\"version\" is missing");
+
+	reader.snapshot = snapshot_create();
+	read_document(&reader, root);
+	HASH_CLEAR(hh, reader.processes);
+	HASH_CLEAR(hh, reader.threads);
+	HASH_CLEAR(hh, reader.locks);
+	arena_deinit(&reader.entries);
+	if (reader.fields.error)
+		snapshot_release(reader.snapshot);
+	else
+		*ret = reader.snapshot;
+	return reader.fields.error;
+}
+
+struct error *snapshot_read_json(int fd, const char *name, struct snapshot **ret)
+{
+	const char *cure = "give a whole file written by 'lockwatch dump --json'";
+	json_t *root = NULL;
+	struct error *cause = json_file_read(fd, &root) ?: build_snapshot(root, &cure, ret);
+	json_decref(root);
+	if (!cause)
+		return NULL;
+	struct error *error = error_create(cause->code, "%s %s; %s", name, cause->message, cure);
+	error_destroy(cause);
+	return error;
+}

@@ -1,0 +1,348 @@
+// Streams a snapshot as JSON: a tree of 2,000 threads would take ten times the file's size.
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/hash.h"
+#include "store/snapshot_json.h"
+
+// The text of a stack's frames, kept for the other threads that have the same stack.
+struct known_stack {
+	UT_hash_handle hh;
+	const struct stack *stack;
+	char *text; // NULL until a second thread has it
+	size_t size;
+};
+
+struct writer {
+	FILE *out;
+	bool first;    // nothing has been written in the innermost list or object
+	bool new_line; // the next value starts a line
+	int indent;
+	struct known_stack *stacks;
+};
+
+// Starts a value. The key is NULL in a list.
+static void put_key(struct writer *writer, const char *key)
+{
+	if (!writer->first)
+		fputs(writer->new_line ? "," : ", ", writer->out);
+	if (writer->new_line)
+		fprintf(writer->out, "\n%*s", writer->indent, "");
+	writer->first = writer->new_line = false;
+	if (key) {
+		fputc('"', writer->out);
+		fputs(key, writer->out);
+		fputs("\": ", writer->out);
+	}
+}
+
+static void break_line(struct writer *writer, int indent)
+{
+	writer->new_line = true;
+	writer->indent = indent;
+}
+
+static void put_raw(struct writer *writer, const char *key, const char *json)
+{
+	put_key(writer, key);
+	fputs(json, writer->out);
+}
+
+static void begin(struct writer *writer, const char *key, const char *bracket)
+{
+	put_raw(writer, key, bracket);
+	writer->first = true;
+}
+
+static void end(struct writer *writer, const char *bracket)
+{
+	fputs(bracket, writer->out);
+	writer->first = false;
+}
+
+static void put_text(struct writer *writer, const char *key, const char *text)
+{
+	put_key(writer, key);
+	escape_json_write(writer->out, text);
+}
+
+static void put_flag(struct writer *writer, const char *key, bool flag)
+{
+	put_raw(writer, key, flag ? "true" : "false");
+}
+
+// Null below least, which is how the model says "unknown".
+static void put_integer(struct writer *writer, const char *key, int number, int least)
+{
+	put_key(writer, key);
+	if (number >= least)
+		fprintf(writer->out, "%d", number);
+	else
+		fputs("null", writer->out);
+}
+
+static void put_id(struct writer *writer, const char *key, pid_t id)
+{
+	put_integer(writer, key, id, 1);
+}
+
+static void put_hex(struct writer *writer, const char *key, uint64_t number, bool known)
+{
+	put_key(writer, key);
+	if (known)
+		fprintf(writer->out, "\"0x%" PRIx64 "\"", number);
+	else
+		fputs("null", writer->out);
+}
+
+// In whole microseconds, so that the locale plays no part and a second saving changes nothing.
+static void put_seconds(struct writer *writer, const char *key, double seconds)
+{
+	if (!(seconds >= 0 && seconds < 1e12)) {
+		put_raw(writer, key, "null");
+		return;
+	}
+	long long us = llround(seconds * 1e6);
+	char text[32];
+	int length = snprintf(text, sizeof(text), "%lld.%06lld", us / 1000000, us % 1000000);
+	while (text[length - 1] == '0' && text[length - 2] != '.')
+		text[--length] = '\0';
+	put_raw(writer, key, text);
+}
+
+static void write_frames(FILE *out, const struct stack *stack)
+{
+	struct writer *writer = &(struct writer){.out = out, .first = true};
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count;
+	     frame++) {
+		break_line(writer, 4);
+		begin(writer, NULL, "{");
+		put_hex(writer, "pc", frame->pc, true);
+		put_text(writer, "function", frame->function);
+		put_text(writer, "module", frame->module);
+		put_hex(writer, "offset", frame->offset, frame->module || frame->offset);
+		put_text(writer, "file", frame->file);
+		put_integer(writer, "line", frame->line, 1);
+		put_flag(writer, "inlined", frame->inlined);
+		put_flag(writer, "runtime", frame->runtime);
+		put_flag(writer, "signal", frame->signal);
+		end(writer, "}");
+	}
+}
+
+// Stricter than stack_equal(): one pc can have other lines in another process.
+static bool same_in_every_field(const struct stack *a, const struct stack *b)
+{
+	if (!stack_equal(a, b))
+		return false;
+	for (size_t i = 0; a != b && i < a->count; i++) {
+		const struct frame *x = &a->frames[i], *y = &b->frames[i];
+		if (x->offset != y->offset || x->file != y->file || x->line != y->line ||
+		    x->inlined != y->inlined || x->runtime != y->runtime || x->signal != y->signal)
+			return false;
+	}
+	return true;
+}
+
+// NULL for a stack that is new, so that 2,000 different ones cost no memory.
+static const struct known_stack *recall_stack(struct writer *writer, const struct stack *stack)
+{
+	struct known_stack *known;
+	HASH_FIND(hh, writer->stacks, &stack->hash, sizeof(stack->hash), known);
+	if (!known) {
+		known = allocate(1, sizeof(*known));
+		known->stack = stack;
+		HASH_ADD_KEYPTR(hh, writer->stacks, &stack->hash, sizeof(stack->hash), known);
+		return NULL;
+	}
+	if (!same_in_every_field(known->stack, stack))
+		return NULL;
+	if (!known->text) {
+		FILE *memory = open_memstream(&known->text, &known->size);
+		if (!memory)
+			return NULL;
+		write_frames(memory, stack);
+		if (ferror(memory) | fclose(memory))
+			abort(); // out of memory, as in allocate()
+	}
+	return known;
+}
+
+static void forget_stack(struct known_stack *known)
+{
+	free(known->text);
+	free(known);
+}
+
+static void put_stack(struct writer *writer, const struct stack *stack)
+{
+	put_flag(writer, "stack_complete", !stack->cut);
+	put_text(writer, "stack_cut_reason", stack->cut);
+	begin(writer, "frames", "[");
+	const struct known_stack *known = recall_stack(writer, stack);
+	if (known)
+		fwrite(known->text, 1, known->size, writer->out);
+	else
+		write_frames(writer->out, stack);
+	end(writer, "]");
+}
+
+static void put_lock_ids(struct writer *writer, const char *key, struct lock *const *locks,
+			 size_t count)
+{
+	begin(writer, key, "[");
+	for (size_t i = 0; i < count; i++)
+		put_text(writer, NULL, locks[i]->id);
+	end(writer, "]");
+}
+
+static void put_tids(struct writer *writer, const char *key, struct thread *const *threads,
+		     size_t count)
+{
+	begin(writer, key, "[");
+	for (size_t i = 0; i < count; i++)
+		put_id(writer, NULL, threads[i]->tid);
+	end(writer, "]");
+}
+
+static void put_process(struct writer *writer, const struct process *process)
+{
+	put_id(writer, "pid", process->pid);
+	put_text(writer, "name", process->name);
+	put_id(writer, "parent_pid", process->parent);
+	put_flag(writer, "followed", process->followed);
+	begin(writer, "modules", "[");
+	vec_each (module, &process->modules) {
+		break_line(writer, 4);
+		begin(writer, NULL, "{");
+		put_text(writer, "name", module->name);
+		put_text(writer, "path", module->path);
+		put_text(writer, "build_id", module->build_id);
+		put_hex(writer, "load_bias", module->bias, true);
+		end(writer, "}");
+	}
+	end(writer, "]");
+}
+
+static void put_thread(struct writer *writer, const struct thread *thread)
+{
+	const struct lock *lock = thread->waits_for;
+	put_id(writer, "pid", thread->pid);
+	put_id(writer, "tid", thread->tid);
+	put_id(writer, "ns_tid", thread->ns_tid);
+	put_text(writer, "name", thread->name);
+	put_text(writer, "state", thread_state_name(thread->state));
+	put_text(writer, "doing", thread->doing);
+	break_line(writer, 3);
+	put_text(writer, "waits_for", lock ? lock->id : NULL);
+	put_lock_ids(writer, "holds", thread->holds.at, thread->holds.count);
+	put_text(writer, "wait_mode", lock ? lock_mode_name(thread->wait_mode) : NULL);
+	put_flag(writer, "wait_timed", thread->timed);
+	put_flag(writer, "wait_steady", thread->steady);
+	put_flag(writer, "spinning", thread->spinning);
+	break_line(writer, 3);
+	put_seconds(writer, "parked_s", thread->parked_s);
+	put_seconds(writer, "watched_s", thread->watched_s);
+	put_seconds(writer, "cpu_s", thread->cpu_s);
+	put_integer(writer, "rt_priority", thread->rt_priority, 1);
+	put_stack(writer, thread->stack);
+}
+
+static void put_holder(struct writer *writer, const struct holder *holder)
+{
+	put_id(writer, "tid", holder->tid);
+	put_id(writer, "pid", holder->pid);
+	put_text(writer, "name", holder->name ?: holder->thread ? holder->thread->name : NULL);
+	put_text(writer, "mode", lock_mode_name(holder->mode));
+	put_text(writer, "evidence", evidence_name(holder->evidence));
+	put_text(writer, "reason", holder->reason);
+	put_flag(writer, "gone", holder->gone);
+	put_flag(writer, "stack_current", holder->current);
+	put_integer(writer, "frame", holder->frame, 0);
+	if (holder->last_stack) {
+		begin(writer, "last_stack", "{");
+		put_stack(writer, holder->last_stack);
+		end(writer, "}");
+	} else {
+		put_raw(writer, "last_stack", "null");
+	}
+}
+
+// Writes an array as a list of objects, one to a line. The item is in scope for the statement.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define put_objects(writer, key, indent, item, vec, statement) \
+	do {                                                   \
+		break_line(writer, (indent)-1);                \
+		begin(writer, key, "[");                       \
+		vec_each (item, vec) {                         \
+			break_line(writer, indent);            \
+			begin(writer, NULL, "{");              \
+			statement;                             \
+			end(writer, "}");                      \
+		}                                              \
+		end(writer, "]");                              \
+	} while (0)
+// NOLINTEND(bugprone-macro-parentheses)
+
+static void put_lock(struct writer *writer, const struct lock *lock)
+{
+	put_text(writer, "id", lock->id);
+	put_text(writer, "kind", lock->kind);
+	put_hex(writer, "address", lock->address, lock->address != 0);
+	put_text(writer, "name", lock->name);
+	put_id(writer, "pid", lock->pid);
+	put_text(writer, "role", lock_role_name(lock->role));
+	put_text(writer, "state", lock_state_name(lock->state));
+	put_text(writer, "detail", lock->detail);
+	put_text(writer, "note", lock->note);
+	break_line(writer, 3);
+	put_hex(writer, "key", lock->key, lock->key != 0);
+	put_text(writer, "mutex", lock->mutex ? lock->mutex->id : NULL);
+	put_flag(writer, "any_holder_suffices", lock->any_holder);
+	put_flag(writer, "more_holders", lock->more_holders);
+	put_seconds(writer, "unchanged_s", lock->unchanged_s);
+	put_objects(writer, "holders", 4, holder, &lock->holders, put_holder(writer, holder));
+	put_objects(writer, "waiters", 4, waiter, &lock->waiters,
+		    put_id(writer, "tid", waiter->thread->tid));
+}
+
+static void put_finding(struct writer *writer, const struct finding *finding)
+{
+	put_text(writer, "kind", finding_kind_name(finding->kind));
+	put_text(writer, "summary", finding->summary);
+	break_line(writer, 3);
+	put_tids(writer, "threads", finding->threads.at, finding->threads.count);
+	put_lock_ids(writer, "locks", finding->locks.at, finding->locks.count);
+	put_tids(writer, "queued", finding->queued.at, finding->queued.count);
+	put_id(writer, "root", finding->root ? finding->root->tid : 0);
+	put_flag(writer, "inferred", finding->inferred);
+}
+
+void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
+{
+	struct writer *writer = &(struct writer){.out = out, .first = true};
+	begin(writer, NULL, "{");
+	put_text(writer, "format", SNAPSHOT_FORMAT);
+	put_integer(writer, "version", SNAPSHOT_VERSION, 1);
+	break_line(writer, 1);
+	put_seconds(writer, "timestamp", snapshot->time);
+	put_seconds(writer, "watched_s", snapshot->watched_s);
+	put_text(writer, "host", snapshot->host);
+	put_text(writer, "arch", snapshot->arch);
+	put_objects(writer, "findings", 2, finding, &snapshot->findings,
+		    put_finding(writer, finding));
+	break_line(writer, 1);
+	begin(writer, "warnings", "[");
+	vec_each (warning, &snapshot->warnings) {
+		break_line(writer, 2);
+		put_text(writer, NULL, *warning);
+	}
+	end(writer, "]");
+	put_objects(writer, "processes", 2, process, &snapshot->processes,
+		    put_process(writer, process));
+	put_objects(writer, "locks", 2, lock, &snapshot->locks, put_lock(writer, *lock));
+	put_objects(writer, "threads", 2, thread, &snapshot->threads, put_thread(writer, *thread));
+	end(writer, "}\n");
+	hash_destroy(writer->stacks, forget_stack);
+}
