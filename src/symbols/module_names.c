@@ -3,6 +3,7 @@
 #include <stdalign.h>
 
 #include "base/hash.h"
+#include "symbols/exports.h"
 #include "symbols/runtime.h"
 
 // A long recording of running threads meets ever new addresses.
@@ -32,6 +33,7 @@ void module_names_destroy(struct module_names *names)
 	hash_destroy(names->answers, free);
 	debug_info_destroy(names->debug_info);
 	symtab_deinit(&names->symtab);
+	free(names->export_names);
 	imports_deinit(&names->imports);
 	module_files_deinit(&names->files);
 	free(names);
@@ -46,13 +48,16 @@ bool module_names_describe(const struct module_names *names, const struct module
 	       ours->first.device == module->first.device;
 }
 
-struct symtab *module_symtab(struct module_names *names)
+struct symtab *module_symtab(struct module_names *names, struct target *target)
 {
 	if (!names->has_symtab) {
 		names->has_symtab = true;
 		symtab_add_file(&names->symtab, names->files.loaded);
 		symtab_add_file(&names->symtab, names->files.debug);
 		symtab_add_file(&names->symtab, names->files.mini);
+		if (names->symtab.entries.count == 0)
+			names->export_names =
+				symtab_add_exports(&names->symtab, target, &names->module);
 	}
 	return &names->symtab;
 }

@@ -10,6 +10,7 @@ struct module_names {
 	struct module_files files;
 	struct imports imports;
 	struct symtab symtab;
+	char *export_names;
 	struct debug_info *debug_info;
 	bool has_symtab, has_debug_info; // whether we have tried to load them
 	bool lacked_name;
@@ -21,7 +22,7 @@ struct module_names *module_names_create(const struct file_search *search,
 void module_names_destroy(struct module_names *names); // accepts NULL
 bool module_names_describe(const struct module_names *names, const struct module *module);
 
-struct symtab *module_symtab(struct module_names *names);
+struct symtab *module_symtab(struct module_names *names, struct target *target);
 struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search);
 
 // The cache of answers.

@@ -77,8 +77,8 @@ static struct module_names *names_at(struct symbols *symbols, uint64_t address)
 	return *names;
 }
 
-static bool symbol_at(struct module_names *names, enum symbol_kind kind, uint64_t address,
-		      struct elf_symbol *ret)
+static bool symbol_at(struct symbols *symbols, struct module_names *names, enum symbol_kind kind,
+		      uint64_t address, struct elf_symbol *ret)
 {
 	if (!names)
 		return false;
@@ -88,7 +88,7 @@ static bool symbol_at(struct module_names *names, enum symbol_kind kind, uint64_
 		struct elf_symbol found;
 		uint64_t offset = address - names->module.bias;
 		if ((kind == SYMBOL_FUNCTION && imports_stub(&names->imports, offset, &found)) ||
-		    symtab_at(module_symtab(names), kind, offset, &found))
+		    symtab_at(module_symtab(names, symbols->target), kind, offset, &found))
 			found.address += names->module.bias;
 		else
 			found = (struct elf_symbol){0};
@@ -101,16 +101,17 @@ static bool symbol_at(struct module_names *names, enum symbol_kind kind, uint64_
 
 bool symbols_function(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(names_at(symbols, address), SYMBOL_FUNCTION, address, ret);
+	return symbol_at(symbols, names_at(symbols, address), SYMBOL_FUNCTION, address, ret);
 }
 
 bool symbols_object(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(names_at(symbols, address), SYMBOL_OBJECT, address, ret);
+	return symbol_at(symbols, names_at(symbols, address), SYMBOL_OBJECT, address, ret);
 }
 
 // The name is interned, so its address is the cache's key.
-static bool find_in(struct module_names *names, const char *name, struct elf_symbol *ret)
+static bool find_in(struct symbols *symbols, struct module_names *names, const char *name,
+		    struct elf_symbol *ret)
 {
 	if (!names)
 		return false;
@@ -118,7 +119,8 @@ static bool find_in(struct module_names *names, const char *name, struct elf_sym
 	if (!known) {
 		struct elf_symbol found = {0};
 		bool absolute;
-		if (symtab_find(module_symtab(names), name, &found, &absolute) && !absolute)
+		if (symtab_find(module_symtab(names, symbols->target), name, &found, &absolute) &&
+		    !absolute)
 			found.address += names->module.bias;
 		known = module_remember(names, ASK_NAME, (uintptr_t)name, 0, &found, sizeof(found));
 	}
@@ -132,7 +134,7 @@ static bool find_among(struct symbols *symbols, bool in_program, const char *nam
 {
 	vec_each (module, &symbols->target->modules)
 		if (module->main == in_program &&
-		    find_in(names_at(symbols, module->start), name, ret))
+		    find_in(symbols, names_at(symbols, module->start), name, ret))
 			return true;
 	return false;
 }
@@ -142,7 +144,7 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 {
 	name = intern(name);
 	if (module)
-		return find_in(names_at(symbols, module->start), name, ret);
+		return find_in(symbols, names_at(symbols, module->start), name, ret);
 	return find_among(symbols, true, name, ret) || find_among(symbols, false, name, ret);
 }
 
@@ -156,7 +158,7 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 			  uint64_t address, struct frame_list *ret)
 {
 	struct elf_symbol symbol = {0};
-	symbol_at(names, SYMBOL_FUNCTION, address, &symbol);
+	symbol_at(symbols, names, SYMBOL_FUNCTION, address, &symbol);
 	ret->count = source_frames(module_debug_info(names, &symbols->search),
 				   address - names->module.bias, symbol.name, ret->frames);
 	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
@@ -205,7 +207,7 @@ static const char *describe_data(struct symbols *symbols, struct module_names *n
 				 uint64_t address, uint64_t size)
 {
 	struct elf_symbol object, original;
-	if (!symbol_at(names, SYMBOL_OBJECT, address, &object)) {
+	if (!symbol_at(symbols, names, SYMBOL_OBJECT, address, &object)) {
 		names->lacked_name = true;
 		return NULL;
 	}

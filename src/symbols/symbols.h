@@ -47,8 +47,9 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 		      const struct frame **ret);
 
 // Names the static variable of size bytes at address as source code would: "accounts[3].lock"
-// with DWARF, "accounts+0xc8" from symbols alone, or NULL. It stops at the outermost member that
-// is exactly that lock, and never goes into std::mutex or pthread_mutex_t.
+// with DWARF, "accounts+0xc8" from symbols alone, or NULL. It stops at a known lock type, such as
+// std::mutex or pthread_mutex_t, even if address is further inside. Where there is none, it stops
+// at the outermost member with exactly that address and size.
 const char *symbols_variable(struct symbols *symbols, uint64_t address, uint64_t size);
 
 // Adds one warning for each module that was asked for names and had none, saying why, where we
