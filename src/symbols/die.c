@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "symbols/demangle.h"
 
-enum { MAX_REFERENCES = 16, MAX_NESTED_FUNCTIONS = 8, MAX_PART = 512 };
+enum { MAX_REFERENCES = 16, MAX_NESTING = 8, MAX_PART = 512 };
 
 bool die_number(Dwarf_Die *die, unsigned attribute, Dwarf_Word *ret)
 {
@@ -118,12 +118,13 @@ static const char *qualified_name(Dwarf_Die *die, int nesting)
 	for (size_t i = find_ancestors(&declaration, ancestors); i-- > 0;) {
 		Dwarf_Die *scope = &ancestors[i];
 		int tag = dwarf_tag(scope);
-		if (tag == DW_TAG_subprogram) {
-			const char *function = nesting < MAX_NESTED_FUNCTIONS
-						       ? qualified_name(scope, nesting + 1)
-						       : NULL;
-			if (function)
-				prepend(&name, function);
+		// A scope that is declared elsewhere has its own scopes there.
+		if (follow(scope, DW_AT_signature, scope) || tag == DW_TAG_subprogram ||
+		    dwarf_hasattr(scope, DW_AT_specification)) {
+			const char *outer =
+				nesting < MAX_NESTING ? qualified_name(scope, nesting + 1) : NULL;
+			if (outer)
+				prepend(&name, outer);
 			break;
 		}
 		const char *part = dwarf_diename(scope);

@@ -125,8 +125,7 @@ static struct path descend_array(struct search *search, Dwarf_Die *array, uint64
 	size_t rank = read_dimensions(array, search->fortran, dimensions);
 	Dwarf_Die element;
 	uint64_t stride = die_type(array, &element) ? size_of(&element) : 0;
-	// A lock placed in an array of bytes is not one of its elements.
-	if (!rank || !stride || stride < search->size)
+	if (!rank || !stride)
 		return stop_at(offset);
 
 	// The index that varies fastest is C's last and Fortran's first.
@@ -141,6 +140,9 @@ static struct path descend_array(struct search *search, Dwarf_Die *array, uint64
 		rest /= count;
 	}
 	struct path path = descend(search, &element, offset % stride, depth);
+	// A lock placed in an array of bytes is not one of its elements.
+	if (path.match != MATCH_LOCK && stride < search->size)
+		return stop_at(offset);
 	for (size_t axis = rank; axis-- > 0;)
 		if (search->fortran)
 			prepend(&path, "%s%" PRId64 "%s", axis ? "," : "(", indexes[axis],
@@ -191,9 +193,11 @@ static struct path descend_members(struct search *search, Dwarf_Die *type, uint6
 		// A flexible array, or a class that this unit only declares, has no size.
 		uint64_t size = size_of(&inner), within = offset - start;
 		const char *name = dwarf_diename(&member);
-		if ((size && (within >= size || search->size > size - within)) || is_private(name))
+		if ((size && within >= size) || is_private(name))
 			continue;
 		struct path path = descend(search, &inner, within, depth);
+		if (path.match != MATCH_LOCK && size && search->size > size - within)
+			continue;
 		if (name && !name_matches(name, hidden_members))
 			prepend(&path, "%s%.*s", search->fortran ? "%" : ".", MAX_PATH, name);
 		else if (!path.text[0] || path.text[0] == '+')
