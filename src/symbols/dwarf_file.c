@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/memory.h"
@@ -17,6 +18,8 @@ static const char *const wanted[] = {
 enum { INFO, ADDRESSES, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };
 enum packing { PLAIN, ZLIB, ZSTD }; // as ch_type counts them
 
+// Real DWARF shrinks about fourfold. A small file must not make us fill gigabytes.
+enum { MAX_RATIO = 64, SMALL_SIZE = 16 << 20 };
 static const uint64_t MAX_UNPACKED_SIZE = UINT64_C(4) << 30;
 
 struct section {
@@ -93,11 +96,16 @@ static bool unpack(const struct section *section, char *to)
 // Moves all the sections into one new image.
 static bool unpack_all(const struct elf_file *file, struct section *sections, struct image *ret)
 {
-	uint64_t total = 0;
-	for (size_t i = 0; i < SECTION_COUNT; i++)
+	uint64_t total = 0, stored = 0;
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		total += sections[i].size + 1; // a zero ends an unfinished string
-	if (total > MAX_UNPACKED_SIZE || !image_allocate(total, ret))
+		stored += sections[i].stored.size;
+	}
+	if (total > MAX_UNPACKED_SIZE || (total > SMALL_SIZE && total / MAX_RATIO > stored) ||
+	    !image_allocate(total, ret))
 		return false;
+	// Faulting in small pages one by one takes as long as inflating.
+	madvise(ret->bytes, ret->size, MADV_HUGEPAGE);
 	char *next = ret->bytes;
 	for (struct section *section = sections; section < sections + SECTION_COUNT; section++) {
 		if (!section->size)
