@@ -17,6 +17,7 @@ struct command {
 	enum command_id id;
 	int (*run)(const struct options *options); // returns the exit status
 	bool reads_file;			   // takes a FILE in place of -p
+	double settle_s;			   // the default
 	const char *usage, *summary, *examples;
 };
 

@@ -210,9 +210,10 @@ static struct error *check_together(const struct options *options)
 
 struct error *options_parse(int argc, char *const *argv, struct options *ret)
 {
-	*ret = (struct options){.command = commands, .settle_s = 0.25, .delay_s = 1};
+	*ret = (struct options){.command = commands, .delay_s = 0.5};
 	struct cursor cursor = {.next = argv + 1, .end = argv + argc};
 	const char *command_word = choose_command(cursor, ret);
+	ret->settle_s = ret->command->settle_s;
 
 	// Goes on after an error, because --help anywhere wins over it.
 	struct error *first = NULL;
