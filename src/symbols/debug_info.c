@@ -8,6 +8,7 @@
 
 // Linkers give the code that they discard an address of 0 or 1, where it may overlap real code.
 enum { FIRST_REAL_ADDRESS = 2 };
+enum { MAX_GUESSES = 48 }; // after so many, one scan of all units is the cheaper way
 
 // The value of each range is an offset in .debug_info.
 struct unit {
@@ -22,6 +23,7 @@ struct debug_info {
 	struct ranges listed;  // the units in .debug_aranges, which clang does not write
 	struct ranges scanned; // all the units, read only when that list fails us
 	bool has_scanned;
+	unsigned guesses;
 	struct unit *units;
 };
 
@@ -114,16 +116,6 @@ static void scan_units(struct debug_info *info)
 		if (dwarf_offdie(info->own.dwarf, cursor.die_offset, &die))
 			add_code_ranges(&info->scanned, &die);
 	ranges_sort(&info->scanned);
-}
-
-bool debug_info_unit(struct debug_info *info, uint64_t pc, Dwarf_Die *ret)
-{
-	const struct range *range = ranges_find(&info->listed, pc);
-	if (!range && !info->has_scanned)
-		scan_units(info);
-	if (!range)
-		range = ranges_find(&info->scanned, pc);
-	return range && dwarf_offdie(info->own.dwarf, range->value, ret);
 }
 
 static bool static_address(Dwarf_Die *variable, Dwarf_Addr *ret)
@@ -228,19 +220,56 @@ static struct bytes address_table(struct debug_info *info, const struct unit_cur
 	return (struct bytes){all.at + base, length < all.size - base ? length : all.size - base};
 }
 
+static bool holds_address(struct bytes table, const struct unit_cursor *cursor, uint64_t address)
+{
+	return table.at &&
+	       memmem(table.at, table.size, &address, cursor->address_size == 4 ? 4 : 8);
+}
+
+// Reading every unit's ranges is slow in a large program. The right unit has usually been used
+// already, or has the start of the function in its address table.
+static bool guess_unit(struct debug_info *info, uint64_t pc, uint64_t function, Dwarf_Die *ret)
+{
+	for (struct unit *unit = info->units; unit; unit = unit->hh.next)
+		if (ranges_find(&unit->functions, pc))
+			return dwarf_offdie(info->own.dwarf, unit->offset, ret);
+	if (!info->own.addresses.at || !function || info->guesses++ >= MAX_GUESSES)
+		return false;
+	for (struct unit_cursor cursor = {0}; next_unit(info, &cursor);)
+		if (holds_address(address_table(info, &cursor), &cursor, function) &&
+		    dwarf_offdie(info->own.dwarf, cursor.die_offset, ret) &&
+		    dwarf_haspc(ret, pc) == 1)
+			return true;
+	return false;
+}
+
+bool debug_info_unit(struct debug_info *info, uint64_t pc, uint64_t function, Dwarf_Die *ret)
+{
+	if (find_entry(info, &info->listed, pc, ret))
+		return true;
+	if (!info->has_scanned) {
+		if (guess_unit(info, pc, function, ret))
+			return true;
+		scan_units(info);
+	}
+	return find_entry(info, &info->scanned, pc, ret);
+}
+
 // No table leads from data to its unit. But the unit must spell out the address, and searching
 // for those bytes is many times faster than parsing it.
 static bool unit_mentions(struct debug_info *info, const struct unit_cursor *cursor,
 			  uint64_t address)
 {
-	unsigned char operation[1 + sizeof(address)] = {DW_OP_addr};
-	size_t size = cursor->address_size == 4 ? 4 : sizeof(address);
-	memcpy(operation + 1, &address, size);
 	struct bytes table = address_table(info, cursor);
-	if (table.at && memmem(table.at, table.size, operation + 1, size))
+	if (table.at)
+		return holds_address(table, cursor, address);
+	unsigned char operation[1 + sizeof(address)] = {DW_OP_addr};
+	memcpy(operation + 1, &address, sizeof(address));
+	struct bytes unit = {info->own.info.at + cursor->start, cursor->end - cursor->start};
+	if (memmem(unit.at, unit.size, operation, cursor->address_size == 4 ? 5 : 9))
 		return true;
-	return memmem(info->own.info.at + cursor->start, cursor->end - cursor->start, operation,
-		      1 + size);
+	image_evict(unit.at, unit.size);
+	return false;
 }
 
 bool debug_info_variable(struct debug_info *info, uint64_t address, Dwarf_Die *ret)

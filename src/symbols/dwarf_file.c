@@ -112,7 +112,7 @@ static bool unpack_all(const struct elf_file *file, struct section *sections, st
 			continue;
 		if (!unpack(section, next))
 			return false;
-		image_evict(&file->image, section->stored.at, section->stored.size);
+		image_evict(section->stored.at, section->stored.size);
 		section->stored = (struct bytes){next, section->size};
 		next += section->size + 1;
 	}

@@ -52,23 +52,19 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	raise(number);
 }
 
-// Checked for every file, since a front end may have set a crash handler in the meantime.
-static void catch_bus_errors(void)
+void image_catch_faults(void)
 {
 	struct sigaction ours = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, old;
+	pthread_mutex_lock(&guards_lock);
 	if (sigaction(SIGBUS, &ours, &old) == 0 && old.sa_sigaction != on_bus_error)
 		earlier_action = old;
-	// A fault kills a thread that blocks its signal.
-	sigset_t bus;
-	sigemptyset(&bus);
-	sigaddset(&bus, SIGBUS);
-	pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
+	pthread_mutex_unlock(&guards_lock);
 }
 
 static void add_guard(const struct image *image)
 {
+	image_catch_faults();
 	pthread_mutex_lock(&guards_lock);
-	catch_bus_errors();
 	struct guard *guard = guards;
 	while (guard && guard->end)
 		guard = guard->next;
@@ -136,10 +132,10 @@ void image_deinit(struct image *image)
 	*image = (struct image){0};
 }
 
-void image_evict(const struct image *image, const void *start, size_t size)
+void image_evict(const void *start, size_t size)
 {
 	uintptr_t first = whole_pages((uintptr_t)start);
 	uintptr_t end = ((uintptr_t)start + size) & ~(page_size() - 1);
-	if (first < end && find_guard((uintptr_t)image->bytes))
+	if (first < end && find_guard(first))
 		madvise((void *)first, end - first, MADV_DONTNEED);
 }

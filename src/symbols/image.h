@@ -18,5 +18,10 @@ bool image_map(int fd, struct image *ret);
 bool image_allocate(size_t size, struct image *ret); // zeroed
 void image_deinit(struct image *image);		     // accepts a zeroed image
 
+// Sets our SIGBUS handler again, in case a front end has set its own since a file was mapped.
+// Faults outside our files are passed on to that one.
+void image_catch_faults(void);
+
 // Gives back the memory behind part of a mapped file, which will be read again if needed.
-void image_evict(const struct image *image, const void *start, size_t size);
+// Does nothing to an allocated image.
+void image_evict(const void *start, size_t size);

@@ -82,7 +82,10 @@ const void *module_recall(const struct module_names *names, enum question questi
 	uint64_t key[] = {question, first, second};
 	struct answer *answer;
 	HASH_FIND_BYHASHVALUE(hh, names->answers, key, sizeof(key), hash_key(key), answer);
-	return answer ? answer->bytes : NULL;
+	if (answer)
+		return answer->bytes;
+	image_catch_faults(); // the caller is about to read the files
+	return NULL;
 }
 
 const void *module_remember(struct module_names *names, enum question question, uint64_t first,
@@ -125,8 +128,8 @@ void module_names_explain(const struct module_names *names, const struct file_se
 		files->mismatch ? format_string("%s belongs to another build", files->mismatch)
 				: format_string("there is no debug file %s", places);
 	snapshot_warn(snapshot,
-		      "names are missing: %s, and %s; %sinstall its debug symbols%s%s%s, or set "
-		      "LOCKWATCH_DEBUG_PATH to the directory that has them",
+		      "names are missing: %s, and %s; %sinstall its debug symbols%s%s%s, or give "
+		      "their directory with --debug-dir",
 		      why, where, files->loaded || geteuid() == 0 ? "" : "run as root, ",
 		      module->build_id ? " (build-id " : "",
 		      module->build_id ? module->build_id : "", module->build_id ? ")" : "");

@@ -26,7 +26,7 @@ struct symtab *module_symtab(struct module_names *names, struct target *target);
 struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search);
 
 // The cache of answers.
-enum question { ASK_FUNCTION, ASK_OBJECT, ASK_NAME, ASK_FRAMES, ASK_VARIABLE };
+enum question { ASK_FUNCTION, ASK_OBJECT, ASK_NAME, ASK_IMPORT, ASK_FRAMES, ASK_VARIABLE };
 
 // Both take a question with up to two arguments. module_recall() returns NULL for a new question;
 // module_remember() copies size bytes and returns the copy.

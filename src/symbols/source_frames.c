@@ -79,16 +79,16 @@ static const char *function_name(Dwarf_Die *function, const char *symbol)
 	return die_qualified_name(function);
 }
 
-size_t source_frames(struct debug_info *info, uint64_t pc, const char *symbol,
+size_t source_frames(struct debug_info *info, uint64_t pc, struct elf_symbol symbol,
 		     struct frame ret[MAX_INLINE_DEPTH])
 {
 	Dwarf_Die unit, chain[MAX_INLINE_DEPTH];
 	ret[0] = (struct frame){0};
-	bool has_unit = info && debug_info_unit(info, pc, &unit);
+	bool has_unit = info && debug_info_unit(info, pc, symbol.address, &unit);
 	if (has_unit)
 		place_at_pc(&ret[0], &unit, pc);
 	if (!has_unit || !debug_info_function(info, &unit, pc, &chain[0])) {
-		ret[0].function = symbol ? demangle(symbol) : NULL;
+		ret[0].function = symbol.name ? demangle(symbol.name) : NULL;
 		return 1;
 	}
 	size_t count = add_inlined_calls(chain, pc);
@@ -99,6 +99,6 @@ size_t source_frames(struct debug_info *info, uint64_t pc, const char *symbol,
 		ret[i + 1] = (struct frame){0};
 		place_at_call(&ret[i + 1], &unit, call);
 	}
-	ret[count - 1].function = function_name(&chain[0], symbol);
+	ret[count - 1].function = function_name(&chain[0], symbol.name);
 	return count;
 }

@@ -3,7 +3,7 @@
 #include "symbols/debug_info.h"
 
 // Fills in function, file, line and inlined for the frames at pc, an address of the ELF file,
-// innermost first. Returns their number, at least 1. Both info and symbol, the linker's name for
-// the code at pc, may be NULL.
-size_t source_frames(struct debug_info *info, uint64_t pc, const char *symbol,
+// innermost first. Returns their number, at least 1. info may be NULL, and symbol, the one that
+// covers pc, may be zeroed.
+size_t source_frames(struct debug_info *info, uint64_t pc, struct elf_symbol symbol,
 		     struct frame ret[MAX_INLINE_DEPTH]);

@@ -151,16 +151,24 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 const char *symbols_import(struct symbols *symbols, uint64_t slot)
 {
 	struct module_names *names = names_at(symbols, slot);
-	return names ? imports_slot(&names->imports, slot - names->module.bias) : NULL;
+	if (!names)
+		return NULL;
+	const char *const *known = module_recall(names, ASK_IMPORT, slot, 0);
+	if (!known) {
+		const char *name = imports_slot(&names->imports, slot - names->module.bias);
+		known = module_remember(names, ASK_IMPORT, slot, 0, &name, sizeof(name));
+	}
+	return *known;
 }
 
 static void describe_code(struct symbols *symbols, struct module_names *names, uint64_t pc,
 			  uint64_t address, struct frame_list *ret)
 {
 	struct elf_symbol symbol = {0};
-	symbol_at(symbols, names, SYMBOL_FUNCTION, address, &symbol);
+	if (symbol_at(symbols, names, SYMBOL_FUNCTION, address, &symbol))
+		symbol.address -= names->module.bias;
 	ret->count = source_frames(module_debug_info(names, &symbols->search),
-				   address - names->module.bias, symbol.name, ret->frames);
+				   address - names->module.bias, symbol, ret->frames);
 	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
 		frame->pc = pc;
 		frame->offset = pc - names->module.bias;

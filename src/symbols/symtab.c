@@ -43,8 +43,7 @@ static void add_section(struct symtab *symtab, const struct elf_file *file, Elf_
 			symtab_add(symtab, &symbol, names.at + symbol.st_name,
 				   version & VERSION_HIDDEN);
 	}
-	image_evict(&file->image, elf_file_contents(file, header).at,
-		    elf_file_contents(file, header).size);
+	image_evict(elf_file_contents(file, header).at, elf_file_contents(file, header).size);
 }
 
 void symtab_add_file(struct symtab *symtab, const struct elf_file *file)
