@@ -94,7 +94,7 @@ static bool unpack(const struct section *section, char *to)
 }
 
 // Moves all the sections into one new image.
-static bool unpack_all(const struct elf_file *file, struct section *sections, struct image *ret)
+static bool unpack_all(struct section *sections, struct image *ret)
 {
 	uint64_t total = 0, stored = 0;
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
@@ -163,7 +163,7 @@ bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file)
 		sections[i] = find_section(file, wanted[i]);
 		packed |= sections[i].packing != PLAIN;
 	}
-	if (!packed || unpack_all(file, sections, &ret->unpacked))
+	if (!packed || unpack_all(sections, &ret->unpacked))
 		ret->elf = make_up_elf(file, packed ? &ret->unpacked : &file->image, sections);
 	if (ret->elf)
 		ret->dwarf = dwarf_begin_elf(ret->elf, DWARF_C_READ, NULL);
