@@ -49,6 +49,7 @@ static struct error *set_stop(struct options *options, const char *value)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcasecmp(value, names[i]) == 0) {
 			options->stop = (enum stop_policy)i;
+			options->live_option = "--stop";
 			return NULL;
 		}
 	}
@@ -57,6 +58,7 @@ static struct error *set_stop(struct options *options, const char *value)
 
 static struct error *set_settle(struct options *options, const char *value)
 {
+	options->live_option = "--settle";
 	return parse_time(value, &options->settle_s);
 }
 
@@ -125,6 +127,7 @@ static struct error *add_debug_dir(struct options *options, const char *value)
 		return error_create(code, "'%s': %s; give the directory that holds the debug files",
 				    value, strerror(code));
 	vec_push(&options->debug_dirs, value);
+	options->live_option = "--debug-dir";
 	return NULL;
 }
 

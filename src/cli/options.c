@@ -202,6 +202,10 @@ static struct error *check_together(const struct options *options)
 		return error_create(0, "no process given; use 'lockwatch %s -p PID'%s",
 				    command->name,
 				    command->reads_file ? ", or name a saved snapshot" : "");
+	if (options->file && options->live_option)
+		return error_create(0,
+				    "%s has no effect on a saved snapshot; drop it, or use -p PID",
+				    options->live_option);
 	if (options->full && options->format == FORMAT_DOT)
 		return error_create(0,
 				    "--full is for text; drop it, or use --json for every detail");

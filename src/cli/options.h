@@ -17,6 +17,7 @@ struct options {
 	enum stop_policy stop;
 	double settle_s;
 	VEC(const char *) debug_dirs;
+	const char *live_option; // the name of one given that only a running process can honour
 
 	enum output_format format;
 	bool full;	    // text without folding

@@ -13,8 +13,5 @@ struct text_style {
 // The verdict, locks, stacks and warnings.
 void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style);
 
-// The same without the stacks, for output that repeats.
-void report_text_brief(FILE *out, const struct snapshot *snapshot, struct text_style style);
-
 // The wait graph, for Graphviz.
 void report_dot(FILE *out, const struct snapshot *snapshot);

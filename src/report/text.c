@@ -107,8 +107,7 @@ static void print_warnings(struct page *page)
 			  count - shown);
 }
 
-static void print_report(FILE *out, const struct snapshot *snapshot, struct text_style style,
-			 bool with_stacks)
+void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style)
 {
 	struct page page;
 	page_init(&page, out, snapshot, style);
@@ -118,18 +117,7 @@ static void print_report(FILE *out, const struct snapshot *snapshot, struct text
 		page_line(&page, INK_FINE, "No hang found.");
 	print_overview(&page);
 	print_locks(&page);
-	if (with_stacks)
-		print_stacks(&page);
+	print_stacks(&page);
 	print_warnings(&page);
 	page_deinit(&page);
-}
-
-void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style)
-{
-	print_report(out, snapshot, style, true);
-}
-
-void report_text_brief(FILE *out, const struct snapshot *snapshot, struct text_style style)
-{
-	print_report(out, snapshot, style, false);
 }

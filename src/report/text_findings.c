@@ -80,9 +80,12 @@ static void print_member(struct page *page, const struct finding *finding, size_
 			      lock->holders.count > 1 ? " among others" : "",
 			      phrase_evidence(page, next));
 	}
-	page_line(page, INK_PLAIN, "  %s%s is %s%s", phrase_thread(page, thread),
-		  phrase_holding(page, thread, previous->waits_for), phrase_activity(page, thread),
-		  edge);
+	const char *holding = phrase_holding(page, thread, previous->waits_for);
+	const char *name = phrase_thread(page, thread);
+	if (*holding)
+		page_line(page, INK_PLAIN, "  %s%s", name, holding);
+	page_line(page, INK_PLAIN, "  %s is %s%s", *holding ? "   " : name,
+		  phrase_activity(page, thread), edge);
 	print_whereabouts(page, thread);
 }
 

@@ -6,7 +6,7 @@
 enum {
 	FEW_STACKS = 24,  // are always printed whole,
 	FEW_THREADS = 64, // as are those of a small program
-	LINE_BUDGET = 90, // otherwise, what follows these lines is summed up by place
+	LINE_BUDGET = 60, // otherwise, what follows these lines is summed up by place
 	SHOWN_PLACES = 12,
 	SHOWN_ACTIVITIES = 3,
 	SHOWN_GONE = 3,
