@@ -52,11 +52,6 @@ void page_gap(struct page *page)
 	page->lines++;
 }
 
-size_t page_limit(const struct page *page, size_t count, size_t limit)
-{
-	return page->style.full || count <= limit + 1 ? count : limit;
-}
-
 const char *phrase_append(struct page *page, const char *list, const char *item)
 {
 	return *list ? phrase(page, "%s, %s", list, item) : item;

@@ -33,7 +33,10 @@ void page_line(struct page *page, enum ink ink, const char *format, ...) PRINTF_
 void page_gap(struct page *page);
 
 // How many of count things to list: at most limit, but never all except one.
-size_t page_limit(const struct page *page, size_t count, size_t limit);
+static inline size_t page_limit(const struct page *page, size_t count, size_t limit)
+{
+	return page->style.full || count <= limit + 1 ? count : limit;
+}
 
 // Phrases last as long as the page. One that starts with a separator is "" when unknown.
 #define phrase(page, ...) ((const char *)arena_format(&(page)->phrases, __VA_ARGS__))

@@ -143,7 +143,9 @@ static struct error *parse_file(struct bytes *bytes, json_t **ret)
 struct error *json_file_read(int fd, json_t **ret)
 {
 	struct bytes bytes = {0};
-	struct error *error = read_all(fd, &bytes) ?: parse_file(&bytes, ret);
+	struct error *error = read_all(fd, &bytes);
+	if (!error)
+		error = parse_file(&bytes, ret);
 	free(bytes.at);
 	return error;
 }
