@@ -142,7 +142,7 @@ static struct error *parse_file(struct bytes *bytes, json_t **ret)
 
 struct error *json_file_read(int fd, json_t **ret)
 {
-	struct bytes bytes = {0};
+	struct bytes bytes = {.at = copy_string("")};
 	struct error *error = read_all(fd, &bytes);
 	if (!error)
 		error = parse_file(&bytes, ret);
