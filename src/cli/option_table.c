@@ -152,7 +152,7 @@ const struct option_row option_table[] = {
 	{"pid", 'p', ATTACHING, "PID", set_pids,
 	 "the process; repeat it, or give a list: -p 12,34"},
 	{"stop", 0, ATTACHING, "WHICH", set_stop,
-	 "threads to stop briefly: auto (running ones), all or none"},
+	 "threads to stop: auto (running ones), all or none"},
 	{"settle", 0, ATTACHING, "TIME", set_settle,
 	 "watch a wait this long to call it stuck (dump 250ms, top 1s)"},
 	{"debug-dir", 0, ATTACHING, "DIR", add_debug_dir, "also look here for debug files"},
