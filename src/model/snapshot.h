@@ -52,6 +52,7 @@ struct thread {
 	// Shown to have stayed in this wait while every lock was read. Checked for holders and for
 	// one waiter of each lock; false elsewhere.
 	bool steady;
+	bool starved; // ready to run, and has had no CPU since the last look
 
 	double parked_s;  // since it last ran, or began to spin; may predate our attach
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight

@@ -1,0 +1,233 @@
+#include "analysis/findings.h"
+
+#include "analysis/graph.h"
+#include "analysis/summary.h"
+
+// One look proves a lost wake-up only if every thread has been asleep for this long.
+static const double LONG_ASLEEP_S = 1;
+
+struct analysis {
+	struct snapshot *snapshot;
+	struct graph graph;
+	double settle_s;
+	bool *explained; // by thread index: it is part of a finding
+};
+
+static bool could_owe_a_wake_up(const struct thread *thread)
+{
+	return thread->starved || thread->state == THREAD_STOPPED ||
+	       thread->state == THREAD_UNINTERRUPTIBLE;
+}
+
+bool lock_is_motionless(const struct snapshot *snapshot, const struct lock *lock, double settle_s)
+{
+	if (settle_s <= 0 || lock->unchanged_s < settle_s || !lock->waiters.count)
+		return false;
+	vec_each (waiter, &lock->waiters)
+		if (waiter->thread->watched_s < settle_s || waiter->thread->state != THREAD_PARKED)
+			return false;
+	vec_each (thread, &snapshot->threads)
+		if (could_owe_a_wake_up(*thread))
+			return false;
+	return true;
+}
+
+static bool everyone_is_long_asleep(const struct snapshot *snapshot)
+{
+	vec_each (thread, &snapshot->threads)
+		if ((*thread)->state != THREAD_EXITED &&
+		    ((*thread)->state != THREAD_PARKED || !((*thread)->parked_s >= LONG_ASLEEP_S)))
+			return false;
+	return true;
+}
+
+static bool has_steady_waiter(const struct lock *lock, bool must_be_untimed)
+{
+	vec_each (waiter, &lock->waiters)
+		if (waiter->thread->steady && !(must_be_untimed && waiter->thread->timed))
+			return true;
+	return false;
+}
+
+static bool is_orphaned(const struct lock *lock)
+{
+	size_t gone = 0;
+	vec_each (holder, &lock->holders)
+		gone += holder->gone;
+	return gone && (!lock->any_holder || (gone == lock->holders.count && !lock->more_holders));
+}
+
+static bool has_lost_wake_up(const struct analysis *analysis, const struct lock *lock)
+{
+	if (lock->state != LOCK_FREE || lock->role != ROLE_LOCK || !has_steady_waiter(lock, true))
+		return false;
+	vec_each (waiter, &lock->waiters)
+		if (waiter->thread->spinning)
+			return false;
+	return lock_is_motionless(analysis->snapshot, lock, analysis->settle_s) ||
+	       everyone_is_long_asleep(analysis->snapshot);
+}
+
+static struct finding *add_finding(struct analysis *analysis, enum finding_kind kind)
+{
+	vec_push(&analysis->snapshot->findings, (struct finding){.kind = kind});
+	return vec_last(&analysis->snapshot->findings);
+}
+
+static void add_member(struct analysis *analysis, struct finding *finding, struct thread *thread)
+{
+	vec_push(&finding->threads, thread);
+	analysis->explained[thread->index] = true;
+}
+
+static void add_lock(struct finding *finding, struct lock *lock)
+{
+	// Both gates of a lock in one cycle come within two steps of each other.
+	for (size_t back = 1; back <= 2 && back <= finding->locks.count; back++)
+		if (finding->locks.at[finding->locks.count - back] == lock)
+			return;
+	vec_push(&finding->locks, lock);
+	vec_each (holder, &lock->holders)
+		finding->inferred |= holder->evidence == EVIDENCE_INFERRED;
+}
+
+static void add_deadlock(const node_list *cycle, void *context)
+{
+	struct finding *finding = add_finding(context, FINDING_DEADLOCK);
+	vec_each (node, cycle) {
+		if ((*node)->thread)
+			add_member(context, finding, (*node)->thread);
+		else
+			add_lock(finding, (*node)->lock);
+	}
+}
+
+static struct finding *add_about_lock(struct analysis *analysis, enum finding_kind kind,
+				      struct lock *lock)
+{
+	struct finding *finding = add_finding(analysis, kind);
+	add_lock(finding, lock);
+	vec_each (waiter, &lock->waiters)
+		add_member(analysis, finding, waiter->thread);
+	return finding;
+}
+
+static bool all_holders_explained(const struct analysis *analysis, const struct lock *lock)
+{
+	vec_each (holder, &lock->holders)
+		if (!holder->gone &&
+		    !(holder->thread && analysis->explained[holder->thread->index]))
+			return false;
+	return !lock->more_holders;
+}
+
+// Everyone who waits, however indirectly, for the finding's threads.
+static void add_queue(struct analysis *analysis, struct finding *finding)
+{
+	size_t mark = ++analysis->graph.last_mark;
+	for (size_t i = 0; i < finding->threads.count + finding->queued.count; i++) {
+		const struct thread *ahead =
+			i < finding->threads.count ? finding->threads.at[i]
+						   : finding->queued.at[i - finding->threads.count];
+		vec_each (gate, &graph_thread(&analysis->graph, ahead)->previous) {
+			if ((*gate)->mark == mark ||
+			    ((*gate)->any && !all_holders_explained(analysis, (*gate)->lock)))
+				continue;
+			(*gate)->mark = mark;
+			vec_each (behind, &(*gate)->previous) {
+				struct thread *thread = (*behind)->thread;
+				if (analysis->explained[thread->index])
+					continue;
+				analysis->explained[thread->index] = true;
+				vec_push(&finding->queued, thread);
+			}
+		}
+	}
+}
+
+static bool is_stalled(const struct analysis *analysis, const struct lock *lock)
+{
+	if (lock->role != ROLE_LOCK || analysis->settle_s <= 0 ||
+	    lock->unchanged_s < analysis->settle_s)
+		return false;
+	vec_each (waiter, &lock->waiters)
+		if (waiter->thread->watched_s >= analysis->settle_s &&
+		    !analysis->explained[waiter->thread->index])
+			return true;
+	return false;
+}
+
+// The stalled lock nearest to the root of the chain that starts at lock.
+static struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
+{
+	size_t mark = ++analysis->graph.last_mark;
+	struct lock *head = lock;
+	while (lock && graph_gate(&analysis->graph, lock, MODE_EXCLUSIVE)->mark != mark) {
+		graph_gate(&analysis->graph, lock, MODE_EXCLUSIVE)->mark = mark;
+		if (is_stalled(analysis, lock))
+			head = lock;
+		const struct holder *holder = telling_holder(lock);
+		bool one_way = !lock->any_holder || lock->holders.count == 1;
+		lock = one_way && holder && holder->thread ? holder->thread->waits_for : NULL;
+	}
+	return head;
+}
+
+static void find_stalls(struct analysis *analysis)
+{
+	vec_each (lock, &analysis->snapshot->locks) {
+		// Each round explains the waiters of one lock, so this ends.
+		while (is_stalled(analysis, *lock))
+			add_queue(analysis, add_about_lock(analysis, FINDING_STALL,
+							   head_of_chain(analysis, *lock)));
+	}
+}
+
+static void find_dead_ends(struct analysis *analysis, enum finding_kind kind)
+{
+	vec_each (entry, &analysis->snapshot->locks) {
+		struct lock *lock = *entry;
+		bool found = kind == FINDING_ORPHANED	   ? is_orphaned(lock)
+			     : kind == FINDING_LOST_WAKEUP ? has_lost_wake_up(analysis, lock)
+							   : lock->state == LOCK_INVALID;
+		if (found && has_steady_waiter(lock, false))
+			add_about_lock(analysis, kind, lock);
+	}
+}
+
+static void note_unproven(const node_list *cycle, void *context)
+{
+	// Looking again at once does not help a cycle that needs watching.
+	bool moved = false, needs_watching = false;
+	vec_each (node, cycle) {
+		const struct thread *thread = (*node)->thread;
+		moved |= thread && !thread->steady;
+		needs_watching |= thread && thread->spinning;
+	}
+	((struct verdict *)context)->unproven_cycle |= moved && !needs_watching;
+}
+
+struct verdict find_hangs(struct snapshot *snapshot, double settle_s)
+{
+	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s};
+	struct verdict verdict = {0};
+	analysis.explained = allocate(snapshot->threads.count, sizeof(bool));
+	graph_init(&analysis.graph, snapshot);
+
+	graph_mark_stuck(&analysis.graph, false);
+	graph_cycles(&analysis.graph, note_unproven, &verdict);
+	graph_mark_stuck(&analysis.graph, true);
+	graph_cycles(&analysis.graph, add_deadlock, &analysis);
+	find_dead_ends(&analysis, FINDING_ORPHANED);
+	find_dead_ends(&analysis, FINDING_LOST_WAKEUP);
+	find_dead_ends(&analysis, FINDING_INVALID_LOCK);
+	vec_each (finding, &snapshot->findings)
+		add_queue(&analysis, finding);
+	find_stalls(&analysis);
+	vec_each (finding, &snapshot->findings)
+		summarise(snapshot, finding);
+
+	graph_deinit(&analysis.graph);
+	free(analysis.explained);
+	return verdict;
+}

@@ -1,0 +1,35 @@
+// The target's machine code, read from its memory and cached. It needs no symbols, and uses them
+// where there are some. Every call notices a change of target->generation by itself.
+#pragma once
+
+#include "arch/arch.h"
+#include "symbols/symbols.h"
+#include "target/target.h"
+
+struct code {
+	struct target *target;
+	struct symbols *symbols;
+	const struct arch *arch;
+
+	unsigned generation;
+	struct decoder *decoder;
+	struct cached_page *pages;
+	struct cached_insn *insns;
+	struct memo *memos;
+};
+
+void code_init(struct code *code, struct target *target, struct symbols *symbols);
+void code_deinit(struct code *code);
+
+bool code_is_executable(struct code *code, uint64_t address);
+
+// Reads from a module's read-only pages through the cache; false anywhere else.
+bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_t size);
+
+// INSN_UNKNOWN, with length 0, where there is no code or it cannot be decoded.
+struct insn code_decode(struct code *code, uint64_t address);
+
+// Remembers one number for each question about an address, until the modules change. A question
+// is the address of any object that is the caller's own.
+bool code_recall(struct code *code, const void *question, uint64_t address, uint64_t *ret);
+uint64_t code_remember(struct code *code, const void *question, uint64_t address, uint64_t answer);

@@ -1,0 +1,111 @@
+// The table of families, and the order in which they are asked.
+//
+// Many locks make the very same futex call, so the calling code decides first, from the innermost
+// frame outwards, and memory alone only where there are no names.
+#include "locks/families.h"
+
+#include "code/functions.h"
+
+static const struct lock_family *const families[] = {
+	&glibc_condvar, &glibc_rwlock, &glibc_mutex, &glibc_semaphore,
+	&plain_futex, // last: it takes whatever is left
+};
+_Static_assert(ARRAY_SIZE(families) <= 64, "a set of families is one 64-bit word");
+
+enum { MAX_DEPTH = 8 };
+
+static uint64_t families_inside(struct code *code, uint64_t address)
+{
+	static const char question;
+	uint64_t set = 0;
+	if (code_recall(code, &question, address, &set))
+		return set;
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (families[i]->entry_points &&
+		    code_is_in(code, address, families[i]->entry_points))
+			set |= 1ULL << i;
+	return code_remember(code, &question, address, set);
+}
+
+static const char *name_called(struct code *code, uint64_t return_address)
+{
+	static const char question;
+	uint64_t name;
+	struct insn call;
+	if (!code_recall(code, &question, return_address, &name)) {
+		bool found = code_call_before(code, return_address, &call);
+		name = code_remember(code, &question, return_address,
+				     found ? (uintptr_t)code_callee(code, &call).name : 0);
+	}
+	return (const char *)name;
+}
+
+static uint64_t families_called(struct code *code, const char *name)
+{
+	static const char question;
+	uint64_t set = 0;
+	if (!name || code_recall(code, &question, (uintptr_t)name, &set))
+		return set;
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (families[i]->entry_points && symbol_matches(name, families[i]->entry_points))
+			set |= 1ULL << i;
+	return code_remember(code, &question, (uintptr_t)name, set);
+}
+
+static struct wait blank_wait(const struct site *site, const struct lock_family *family)
+{
+	return (struct wait){
+		.family = family, .timed = site->futex.timed, .inner_frames = site->frame + 1};
+}
+
+static bool recognise_by_name(struct site *site, struct wait *ret)
+{
+	struct code *code = &site->subject->code;
+	const struct trace *trace = &site->task->trace;
+	for (unsigned at = 0; at < MAX_DEPTH && at < trace->frames.count; at++) {
+		const struct trace_frame *frame = &trace->frames.at[at];
+		if (frame->signal)
+			break;
+		bool has_caller = at + 1 < trace->frames.count && !frame[1].exact;
+		site->frame = at;
+		site->called = has_caller ? name_called(code, frame[1].pc) : NULL;
+		uint64_t set = families_inside(code, frame_address(frame)) |
+			       families_called(code, site->called);
+		for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+			if (!(set >> i & 1) || at >= families[i]->depth)
+				continue;
+			*ret = blank_wait(site, families[i]);
+			if (families[i]->recognise(site, ret))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool recognise_without_name(struct site *site, struct wait *ret)
+{
+	site->frame = 0;
+	site->called = NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		*ret = blank_wait(site, families[i]);
+		if (families[i]->recognise_nameless && families[i]->recognise_nameless(site, ret))
+			return true;
+	}
+	return false;
+}
+
+void recognise_wait(struct task *task)
+{
+	struct site site = {task->subject, task, futex_call_of(&task->call), 0, NULL};
+	if (!task->trace.frames.count || !(recognise_by_name(&site, &task->wait) ||
+					   recognise_without_name(&site, &task->wait))) {
+		task->wait = (struct wait){0};
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		if (families[i]->refine && families[i]->refine(&site, &task->wait)) {
+			task->wait.family = families[i];
+			break;
+		}
+	}
+}

@@ -1,0 +1,100 @@
+// A lock family recognises one kind of wait, and reads the state of what is waited for.
+// A new family is one file in this folder and one row in families.c.
+#pragma once
+
+#include "subject/subject.h"
+
+// A futex wait, with restart_syscall seen through.
+struct futex_call {
+	bool waiting;
+	int op; // FUTEX_WAIT, FUTEX_WAIT_BITSET, FUTEX_LOCK_PI..., without flags
+	bool is_private, timed;
+	uint64_t address;
+	uint32_t expected;
+};
+
+struct futex_call futex_call_of(const struct syscall_state *call);
+
+// A thread, as a family sees it.
+struct site {
+	struct subject *subject;
+	struct task *task; // its trace has at least one frame
+	struct futex_call futex;
+	// The frame that matched entry_points, and the name that its caller called it by (or NULL).
+	unsigned frame;
+	const char *called;
+};
+
+// Someone whom a lock names, or its use implies, as a holder.
+struct claim {
+	pid_t inner_tid; // as the target's PID namespace knows it; or
+	pid_t pid, tid;	 // as ours does, for what the kernel tells us
+	enum lock_mode mode;
+	enum evidence evidence;
+	const char *reason; // must outlive the snapshot: a literal, or interned
+	bool gone;	    // known to have ended, whatever became of its id
+};
+
+struct reading {
+	enum lock_state state;
+	VEC(struct claim) claims;
+	bool any_holder, more_holders; // as in struct lock
+	bool process_shared;
+	// What no lock looks like for long. If it lasts, the lock is invalid and note says why.
+	bool doubtful;
+	uint64_t progress; // any count that moves when the lock changes hands
+	uint64_t mutex;	   // a condvar's
+	char detail[64], note[192];
+};
+
+struct lock_family {
+	// The functions in which its waiters are found, as code_is_in takes them; or NULL.
+	const char *entry_points;
+	// Frames are tried from the innermost outwards, up to this many.
+	unsigned depth;
+	// Each of these three may be NULL, and fills in the wait when it returns true.
+	// For a thread in one of the entry points:
+	bool (*recognise)(const struct site *site, struct wait *ret);
+	// For a thread that no family claimed by name, in the order of the table:
+	bool (*recognise_nameless)(const struct site *site, struct wait *ret);
+	// For a wait of another family that is really part of one of ours:
+	bool (*refine)(const struct site *site, struct wait *wait);
+
+	// image is the first bytes of the object, or NULL when it has none that can be read.
+	void (*inspect)(struct subject *subject, const struct wait *wait, const uint8_t *image,
+			struct reading *ret);
+};
+
+// Sets task->wait from its trace and its system call.
+void recognise_wait(struct task *task);
+
+// For families.
+
+static inline uint32_t image_u32(const uint8_t *image, size_t offset)
+{
+	uint32_t value;
+	__builtin_memcpy(&value, image + offset, sizeof(value));
+	return value;
+}
+
+static inline uint64_t image_u64(const uint8_t *image, size_t offset)
+{
+	uint64_t value;
+	__builtin_memcpy(&value, image + offset, sizeof(value));
+	return value;
+}
+
+enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT
+
+void reading_note(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3);
+void reading_detail(struct reading *reading, const char *word);	 // adds to the list
+void reading_owner(struct reading *reading, uint32_t inner_tid); // an exclusive holder, as read
+
+// Whether the matched frame, or its caller's name for it, is one of patterns.
+bool site_is_in(const struct site *site, const char *patterns);
+// The innermost of the first depth frames that is in patterns, or -1.
+int site_find(const struct site *site, const char *patterns, unsigned depth);
+// Whether the innermost frame is in a program that has libc linked in and its names stripped.
+bool site_is_nameless(const struct site *site);
+// Reads words from the thread's stack pointer upwards, and returns how many.
+size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);

@@ -1,0 +1,35 @@
+// pthread_mutex_t as glibc lays it out on 64-bit CPUs, unchanged since 2.12.
+#pragma once
+
+#include "locks/family.h"
+
+struct mutex_image {
+	uint32_t word;
+	uint32_t count; // depth of a recursive mutex
+	uint32_t owner;
+	uint32_t users; // the holder, and any condvar waiters
+	uint32_t kind;
+	uint32_t spins;
+	uint64_t robust_list[2];
+};
+
+enum {
+	MUTEX_TYPE_MASK = 3,
+	MUTEX_RECURSIVE = 1,
+	MUTEX_ROBUST = 0x10,
+	MUTEX_INHERIT = 0x20,
+	MUTEX_PROTECT = 0x40,
+	MUTEX_SHARED = 0x80,
+	MUTEX_ELIDED = 0x100,
+	MUTEX_NOT_ELIDED = 0x200,
+};
+
+// Checks only what holds at every instant, so a busy mutex passes too.
+bool mutex_is_well_formed(const struct mutex_image *mutex);
+uint32_t mutex_owner(const struct mutex_image *mutex); // 0 when free, or changing hands
+
+// Makes wait a wait for the mutex at address.
+void wait_for_mutex(struct wait *wait, uint64_t address);
+
+// Whether the thread's futex call is one that a mutex makes, on a well-formed mutex.
+bool site_waits_on_mutex(const struct site *site, struct mutex_image *ret);

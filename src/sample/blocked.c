@@ -1,0 +1,204 @@
+// Reading threads without stopping them.
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "locks/family.h"
+#include "sample/capture.h"
+#include "sample/cpu_clocks.h"
+
+enum { COPY_ATTEMPTS = 6, MAX_GUESSES = 16 };
+// Between looks that are this close, a wait is taken to begin at the look that sees it.
+static const double CLOSE_LOOKS_S = 0.02;
+static const double NAME_LIFETIME_S = 1;
+
+// For kernels that keep no schedstat. Its counts move only as a thread leaves the CPU, so
+// callers must also see that it is still blocked.
+static bool read_switches(int task_fd, pid_t tid, struct activity *ret)
+{
+	AUTO_FREE char *status = proc_read_all(task_fd, 1 << 20, "%d/status", tid);
+	static uint64_t never_equal;
+	const char *state = status ? proc_field(status, "State") : NULL;
+	if (!state)
+		return false;
+	*ret = (struct activity){*state == 'R' ? ++never_equal : 0,
+				 (uint64_t)(proc_number(status, "voluntary_ctxt_switches", 0) +
+					    proc_number(status, "nonvoluntary_ctxt_switches", 0))};
+	return true;
+}
+
+static bool read_activity(struct sampler *sampler, struct task *task, struct activity *ret)
+{
+	int task_fd = observed_of(task)->live->task_fd;
+	char text[96];
+	if (task->activity_fd < 0 && sampler->descriptors_left > 0) {
+		snprintf(text, sizeof(text), "%d/schedstat", task->tid);
+		task->activity_fd = openat(task_fd, text, O_RDONLY | O_CLOEXEC);
+		sampler->descriptors_left -= task->activity_fd >= 0;
+	}
+	ssize_t length =
+		task->activity_fd >= 0
+			? pread(task->activity_fd, text, sizeof(text) - 1, 0)
+			: proc_read(task_fd, text, sizeof(text), "%d/schedstat", task->tid);
+	if (length > 0) {
+		char *at = text;
+		text[length] = '\0';
+		ret->run_ns = strtoull(at, &at, 10);
+		strtoull(at, &at, 10); // time spent waiting for a CPU
+		ret->slices = strtoull(at, &at, 10);
+		if (ret->slices)
+			return true;
+	} else if (task->activity_fd >= 0) {
+		// After an exec, another thread takes over the main thread's id.
+		close(task->activity_fd);
+		task->activity_fd = -1;
+		sampler->descriptors_left++;
+	}
+	return read_switches(task_fd, task->tid, ret);
+}
+
+static bool same_activity(struct activity a, struct activity b)
+{
+	return a.run_ns == b.run_ns && a.slices == b.slices;
+}
+
+static bool read_call(const struct task *task, struct syscall_state *call,
+		      struct registers *registers)
+{
+	char text[256];
+	return proc_read(observed_of(task)->live->task_fd, text, sizeof(text), "%d/syscall",
+			 task->tid) > 0 &&
+	       proc_parse_syscall(text, task->subject->target->arch, call, registers);
+}
+
+static bool read_stat(struct sampler *sampler, struct task *task)
+{
+	struct live_target *live = observed_of(task)->live;
+	struct proc_stat stat;
+	if (!proc_read_stat(live->task_fd, task->tid, &stat))
+		return false;
+	memcpy(task->name, stat.name, sizeof(task->name));
+	if (task->tid == live->target.pid) {
+		memcpy(live->name, stat.name, sizeof(live->name));
+		live->parent = stat.parent;
+	}
+	task->cpu = stat.cpu;
+	task->rt_priority = stat.rt_priority;
+	task->stat_read_at = sampler->now;
+	task->state = stat.state == 'R'		 ? THREAD_RUNNING
+		      : stat.state == 'D'	 ? THREAD_UNINTERRUPTIBLE
+		      : strchr("Tt", stat.state) ? THREAD_STOPPED
+		      : strchr("ZX", stat.state) ? THREAD_EXITED
+						 : THREAD_PARKED;
+	return task->state != THREAD_EXITED;
+}
+
+// Our own stop costs a blocked thread two time slices: one to stop, and one to block again.
+static bool resumed_same_wait(struct task *task, struct activity now)
+{
+	struct syscall_state call;
+	struct registers registers;
+	int sp = task->subject->target->arch->stack_pointer;
+	if (now.slices - task->activity.slices > 2)
+		return false;
+	if (!read_call(task, &call, &registers))
+		return task->stopped_by_us = now.slices - task->activity.slices < 2; // on its way
+	if (registers.value[sp] != task->registers.value[sp] ||
+	    memcmp(call.args, task->call.args, 3 * sizeof(*call.args)) != 0)
+		return false;
+	task->activity = now;
+	return true;
+}
+
+static bool is_unchanged(struct sampler *sampler, struct task *task, struct activity *now)
+{
+	bool was_stopped = task->stopped_by_us;
+	task->stopped_by_us = false;
+	if (!read_activity(sampler, task, now))
+		return false;
+	return task->blocked &&
+	       (was_stopped ? resumed_same_wait(task, *now) : same_activity(*now, task->activity));
+}
+
+bool task_has_stayed(struct sampler *sampler, struct task *task)
+{
+	struct activity now;
+	struct syscall_state call;
+	struct registers registers;
+	// One that has been woken, and may own the lock already, shows no activity until it runs.
+	return task->blocked && read_call(task, &call, &registers) &&
+	       is_unchanged(sampler, task, &now);
+}
+
+static void note_parked_time(struct sampler *sampler, struct task *task)
+{
+	if (task->seen_at > 0 && sampler->now - task->seen_at < CLOSE_LOOKS_S)
+		task->parked_since = sampler->now;
+	else
+		task->parked_since = cpu_clocks_last_ran(
+			sampler->clocks, observed_of(task)->live->task_fd, task->tid, task->cpu);
+}
+
+// A copy is whole if the thread's counters are the same before and after it.
+static bool copy_blocked(struct sampler *sampler, struct task *task, struct activity before)
+{
+	struct target *target = task->subject->target;
+	for (int attempt = 0; attempt < COPY_ATTEMPTS; attempt++) {
+		if (!read_call(task, &task->call, &task->registers) || !read_stat(sampler, task) ||
+		    task->state == THREAD_RUNNING)
+			return false;
+		stack_copy_take(&sampler->scratch, target,
+				task->registers.value[target->arch->stack_pointer],
+				task->copy_limit);
+		if (!read_activity(sampler, task, &task->activity))
+			return false;
+		task->blocked = same_activity(before, task->activity);
+		before = task->activity;
+		if (task->blocked && digest(sampler, task, &sampler->scratch))
+			return true;
+	}
+	return false;
+}
+
+void capture_task(struct sampler *sampler, struct task *task)
+{
+	struct activity now = {0};
+	task->fresh = task->starved = false;
+	task->glimpses.count = 0;
+	if (is_unchanged(sampler, task, &now)) {
+		// Job control and renaming change a thread without its running.
+		if (task->state != THREAD_PARKED && !read_stat(sampler, task))
+			task->state = THREAD_EXITED;
+		if (task->wait.provisional && task->guesses++ < MAX_GUESSES)
+			recognise_wait(task);
+		return;
+	}
+	bool had_no_cpu = task->seen_at > 0 && same_activity(now, task->activity);
+	stack_copy_deinit(&task->copy);
+	if (copy_blocked(sampler, task, now)) {
+		if (task->watched_from == sampler->now)
+			note_parked_time(sampler, task);
+		return;
+	}
+	task->blocked = false;
+	task->activity = now;
+	if (task->state != THREAD_EXITED && (task->stat_read_at == 0 || !now.slices ||
+					     sampler->now - task->stat_read_at > NAME_LIFETIME_S))
+		task->state = read_stat(sampler, task) ? THREAD_RUNNING : THREAD_EXITED;
+	if (task->state == THREAD_EXITED) {
+		if (task->tid == task->subject->target->pid || !task->stack)
+			digest_without_stack(sampler, task, "the thread has exited");
+		task->wait = (struct wait){0};
+		return;
+	}
+	task->state = THREAD_RUNNING;
+	task->starved = had_no_cpu;
+}
+
+void capture_blocked(struct sampler *sampler, struct observed *process)
+{
+	vec_each (task, &process->subject.tasks) {
+		capture_task(sampler, *task);
+		(*task)->seen_at = sampler->now;
+	}
+}

@@ -1,0 +1,28 @@
+// Brings each thread's stack and wait up to date, with as few stops as will do.
+#pragma once
+
+#include "sample/observed.h"
+#include "target/stopper.h"
+
+// Reads every blocked thread through /proc, and leaves the others marked as running.
+void capture_blocked(struct sampler *sampler, struct observed *process);
+void capture_task(struct sampler *sampler, struct task *task); // just one
+
+// Then stops the running threads, and any blocked one whose stack lacks a register.
+struct error *capture_running(struct sampler *sampler, struct observed *process);
+
+// From a stopper's job: stops all that can be stopped harmlessly, and keeps them stopped.
+void capture_frozen(struct sampler *sampler, struct stopper *stopper);
+
+// Stops a blocked thread, once in its wait, for the registers that /proc does not give. False if
+// that is not allowed or not harmless.
+bool capture_registers(struct sampler *sampler, struct task *task);
+
+// Whether a thread that was blocked has stayed so, without running, since its stack was taken.
+bool task_has_stayed(struct sampler *sampler, struct task *task);
+
+// For the two capture files: works out the trace, the wait and the words for a new stack copy.
+// False when the copy was too short, and the next will be longer.
+bool digest(struct sampler *sampler, struct task *task, const struct stack_copy *copy);
+void digest_without_stack(struct sampler *sampler, struct task *task, const char *reason);
+bool stop_is_harmless(const struct task *task);

@@ -1,0 +1,139 @@
+// From a thread's registers and stack copy to its stack, its wait, and words for what it does.
+#include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "locks/family.h"
+#include "sample/capture.h"
+#include "sample/stacks.h"
+
+enum { MAX_COPY = 8 << 20, COPY_GROWTH = 8 };
+
+// restart_syscall keeps the arguments, and the code that made the call is still there.
+static enum syscall_id restarted_call(struct task *task)
+{
+	struct code *code = &task->subject->code;
+	uint8_t bytes[40];
+	enum syscall_id id = CALL_OTHER;
+	if (code_read_constant(code, task->registers.pc - sizeof(bytes), bytes, sizeof(bytes)))
+		id = code->arch->syscall_in_code(bytes, sizeof(bytes));
+	if (id == CALL_FUTEX || id == CALL_SLEEP || id == CALL_POLL)
+		return id;
+	// A shared stub takes the number as an argument. Only three calls restart this way.
+	const uint64_t *args = task->call.args;
+	struct target *target = task->subject->target;
+	uint32_t op = (uint32_t)args[1] & (uint32_t)FUTEX_CMD_MASK;
+	if (!target_mapping(target, args[0]))
+		return args[0] || args[2] >> 32 ? CALL_SLEEP : CALL_POLL;
+	if ((op == FUTEX_WAIT || op == FUTEX_WAIT_BITSET) && target_mapping(target, args[3]))
+		return CALL_FUTEX;
+	return args[1] && !target_mapping(target, args[1]) ? CALL_POLL : CALL_SLEEP;
+}
+
+static char *describe(const struct task *task)
+{
+	const struct syscall_traits *traits = syscall_traits(task->call.id);
+	if (!task->blocked)
+		return NULL;
+	if (task->call.id == CALL_OTHER)
+		return format_string("blocked in system call %ld", task->call.number);
+	if (!traits->names_fd)
+		return copy_string(traits->doing);
+	char path[48], file[256];
+	int fd = (int)task->call.args[0];
+	snprintf(path, sizeof(path), "%d/fd/%d", task->tid, fd);
+	ssize_t length = readlinkat(observed_of(task)->live->task_fd, path, file, sizeof(file));
+	if (length <= 0)
+		return format_string("%s fd %d", traits->doing, fd);
+	return format_string("%s fd %d (%.*s)", traits->doing, fd, (int)length, file);
+}
+
+// The place that called the lock's code. It stays the same for as long as one wait lasts.
+static struct trace_frame caller_of_wait(const struct task *task, const struct wait *wait)
+{
+	if (!wait->family || wait->inner_frames >= task->trace.frames.count)
+		return (struct trace_frame){0};
+	return task->trace.frames.at[wait->inner_frames];
+}
+
+static bool still_called_from(const struct task *task, struct trace_frame caller)
+{
+	// The first frame could be the caller itself, returned from the wait.
+	for (size_t i = 1; caller.pc && i < task->trace.frames.count; i++)
+		if (task->trace.frames.at[i].pc == caller.pc &&
+		    task->trace.frames.at[i].sp == caller.sp)
+			return true;
+	return false;
+}
+
+static void begin_wait(struct sampler *sampler, struct task *task)
+{
+	task->watched_from = sampler->now;
+	task->parked_since = task->wait.family ? sampler->now : NAN;
+	task->guesses = 0;
+}
+
+static void unwind_copy(struct sampler *sampler, struct task *task, const struct stack_copy *copy)
+{
+	struct observed *process = observed_of(task);
+	unwind(process->unwinder, &task->registers, copy, false, &task->trace);
+	// A library may have been loaded since we read the map.
+	if (task->trace.end == TRACE_DAMAGED && observed_remap(sampler, process))
+		unwind(process->unwinder, &task->registers, copy, false, &task->trace);
+	if (task->trace.end == TRACE_NEEDS_REGISTER &&
+	    !(observed_may_stop(sampler, process) && stop_is_harmless(task)))
+		unwind(process->unwinder, &task->registers, copy, true, &task->trace);
+}
+
+bool digest(struct sampler *sampler, struct task *task, const struct stack_copy *copy)
+{
+	struct wait before = task->wait;
+	struct trace_frame caller = caller_of_wait(task, &before);
+	uint64_t sp_before = task->trace.frames.count ? task->trace.frames.at[0].sp : 0;
+	unwind_copy(sampler, task, copy);
+	stacks_name(task);
+	if (task->call.id == CALL_RESTART)
+		task->call.id = restarted_call(task);
+	recognise_wait(task);
+	task->fresh = true;
+	free(task->doing);
+	task->doing = describe(task);
+
+	// A polling waiter can be caught between two of its naps.
+	if (before.polling && !task->wait.polling && still_called_from(task, caller))
+		task->wait = before;
+	bool same_object =
+		before.family == task->wait.family && before.address == task->wait.address;
+	if (task->stopped_by_us && !(same_object && sp_before == task->trace.frames.at[0].sp)) {
+		// It woke just before our stop, and we caught it running.
+		task->stopped_by_us = task->blocked = false;
+		task->state = THREAD_RUNNING;
+	}
+	if (!task->stopped_by_us) {
+		task->tried_stop = false;
+		if (!(same_object && before.polling))
+			begin_wait(sampler, task);
+	}
+
+	if (task->trace.end != TRACE_BEYOND_COPY || task->copy_limit >= MAX_COPY)
+		return true;
+	task->copy_limit = task->copy_limit < MAX_COPY / COPY_GROWTH
+				   ? task->copy_limit * COPY_GROWTH
+				   : MAX_COPY;
+	return false;
+}
+
+void digest_without_stack(struct sampler *sampler, struct task *task, const char *reason)
+{
+	// One look without a stack does not end a polling wait: the lock shows any progress.
+	bool carry_on =
+		task->wait.polling && task->trace.frames.count && task->state == THREAD_RUNNING;
+	stacks_set_missing(task, reason);
+	task->call = (struct syscall_state){.number = -1};
+	free(task->doing);
+	task->doing = NULL;
+	if (carry_on)
+		return;
+	task->wait = (struct wait){0};
+	begin_wait(sampler, task);
+}

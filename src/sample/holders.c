@@ -1,0 +1,175 @@
+// From the id in a lock to the thread that it means, or the reason that there is none.
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "sample/picture.h"
+
+enum { MAX_STATUS_BYTES = 1 << 20 };
+
+static struct task *find_task(const struct sampler *sampler, pid_t tid)
+{
+	vec_each (process, &sampler->processes) {
+		struct task *task = subject_task(&(*process)->subject, tid);
+		if (task)
+			return task;
+	}
+	return NULL;
+}
+
+// The process that a live thread belongs to, or 0.
+static pid_t process_of(pid_t tid)
+{
+	AUTO_FREE char *status = proc_read_all(AT_FDCWD, MAX_STATUS_BYTES, "/proc/%d/status", tid);
+	const char *state = status ? proc_field(status, "State") : NULL;
+	return state && !strchr("ZX", *state) ? (pid_t)proc_number(status, "Tgid", 0) : 0;
+}
+
+static const char *name_of(struct arena *arena, pid_t tid)
+{
+	struct proc_stat stat;
+	return proc_read_stat(AT_FDCWD, tid, &stat) ? arena_copy(arena, stat.name) : NULL;
+}
+
+// Looks for a thread by the id that its own namespace gives it. Our id for it, or 0.
+static pid_t search_process(pid_t pid, pid_t inner_tid)
+{
+	AUTO_FREE char *path = format_string("/proc/%d/task", pid);
+	AUTO_CLOSE int task_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	pid_list tids = {0};
+	pid_t found = 0;
+	proc_list(task_fd, &tids);
+	for (size_t i = 0; i < tids.count && !found; i++) {
+		AUTO_FREE char *status =
+			proc_read_all(task_fd, MAX_STATUS_BYTES, "%d/status", tids.at[i]);
+		if (status && proc_inner_id(status) == inner_tid)
+			found = tids.at[i];
+	}
+	vec_free(&tids);
+	return found;
+}
+
+static pid_t live_thread_in(const struct observed *process, pid_t pid, pid_t inner_tid)
+{
+	pid_t tid = process->live->foreign_ids ? search_process(pid, inner_tid) : inner_tid;
+	return tid && process_of(tid) == pid ? tid : 0;
+}
+
+// The thread that forked lives on as the child's main thread, with the same control block.
+static bool forked_this_process(pid_t tid, pid_t child)
+{
+	uint64_t parent_list = 0, child_list = 0;
+	size_t length;
+	return syscall(SYS_get_robust_list, tid, &parent_list, &length) == 0 &&
+	       syscall(SYS_get_robust_list, child, &child_list, &length) == 0 && child_list &&
+	       parent_list == child_list;
+}
+
+static void explain_absence(struct picture *picture, struct lock_entry *entry, pid_t inner_tid,
+			    struct holder *holder)
+{
+	struct arena *arena = &picture->snapshot->arena;
+	struct observed *process = entry->process;
+	pid_t pid = process->live->target.pid, parent = process->live->parent;
+	pid_t in_parent = live_thread_in(process, parent, inner_tid);
+	const struct departed *departed = subject_departed(&process->subject, inner_tid);
+	const struct task *main = subject_task(&process->subject, pid);
+	if (in_parent && main && main->thread && main->thread->waits_for != entry->lock &&
+	    main->state != THREAD_EXITED && forked_this_process(in_parent, pid)) {
+		holder->pid = holder->tid = pid;
+		holder->evidence = EVIDENCE_INFERRED;
+		holder->reason = "it held the lock when it forked this process";
+		return;
+	}
+	holder->gone = true;
+	if (in_parent) {
+		holder->pid = parent;
+		holder->tid = in_parent;
+		holder->name = name_of(arena, in_parent);
+		holder->reason =
+			arena_format(arena,
+				     "is a thread of the parent, process %d: the lock came "
+				     "over fork already locked",
+				     parent);
+		return;
+	}
+	holder->tid = departed ? departed->tid : process->live->foreign_ids ? 0 : inner_tid;
+	holder->reason = holder->reason ?: "exited or was cancelled without unlocking it";
+	if (departed) {
+		holder->name = arena_copy(arena, departed->name);
+		holder->last_stack = departed->stack;
+	}
+}
+
+// False when we cannot tell whom the id means.
+static bool identify(struct picture *picture, struct lock_entry *entry, const struct claim *claim,
+		     struct holder *holder)
+{
+	struct observed *process = entry->process;
+	pid_t pid = holder->pid = process->live->target.pid;
+	const struct task *task = subject_inner_task(&process->subject, claim->inner_tid);
+	holder->tid = task ? task->tid : live_thread_in(process, pid, claim->inner_tid);
+	if (holder->tid) {
+		if (task && task->state == THREAD_EXITED) {
+			holder->gone = true;
+			holder->name = arena_copy(&picture->snapshot->arena, task->name);
+			holder->reason = "exited without unlocking it";
+		}
+		return true;
+	}
+	const struct mapping *mapping = target_mapping(&process->live->target, entry->wait.address);
+	if (!mapping)
+		return false;
+	if (!mapping->shared) {
+		explain_absence(picture, entry, claim->inner_tid, holder);
+		return true;
+	}
+	if (process->live->foreign_ids)
+		return false;
+	holder->tid = claim->inner_tid;
+	holder->pid = process_of(holder->tid);
+	holder->gone = !holder->pid;
+	holder->reason = holder->gone ? "exited without unlocking it" : holder->reason;
+	holder->name = name_of(&picture->snapshot->arena, holder->tid);
+	return true;
+}
+
+// It may have unlocked and exited between our reading the lock and our looking for it.
+static bool is_still_claimed(const struct lock_entry *entry, const struct claim *claim)
+{
+	struct subject *subject = &entry->process->subject;
+	uint8_t image[MAX_LOCK_IMAGE];
+	bool readable = entry->readable && target_read(subject->target, entry->wait.address, image,
+						       wait_image_size(&entry->wait));
+	struct reading again = {0};
+	entry->wait.family->inspect(subject, &entry->wait, readable ? image : NULL, &again);
+	bool claimed = false;
+	vec_each (other, &again.claims)
+		claimed |= other->inner_tid == claim->inner_tid && other->tid == claim->tid;
+	vec_free(&again.claims);
+	return claimed;
+}
+
+void picture_add_holder(struct picture *picture, struct lock_entry *entry,
+			const struct claim *claim, const struct task *witness)
+{
+	struct holder holder = {.pid = claim->pid,
+				.tid = claim->tid,
+				.mode = claim->mode,
+				.evidence = claim->evidence,
+				.reason = claim->reason,
+				.gone = claim->gone,
+				.frame = -1};
+	if ((claim->inner_tid && !identify(picture, entry, claim, &holder)) ||
+	    (holder.gone && !is_still_claimed(entry, claim))) {
+		entry->lock->more_holders = true;
+		return;
+	}
+	const struct task *task = holder.gone ? NULL : find_task(picture->sampler, holder.tid);
+	if (task) {
+		holder.thread = task->thread;
+		holder.current = task == witness || task->frozen;
+	}
+	stack_retain(holder.last_stack);
+	lock_add_holder(entry->lock, holder);
+}

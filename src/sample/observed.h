@@ -1,0 +1,58 @@
+// A live process between looks. Shared by the files of this folder.
+#pragma once
+
+#include "sample/sampler.h"
+#include "subject/subject.h"
+#include "target/live.h"
+#include "target/proc.h"
+#include "unwind/unwind.h"
+
+struct observed {
+	struct subject subject;
+	struct live_target *live; // the same object as subject.target
+	struct unwinder *unwinder;
+	struct named_stack *stacks;
+	unsigned stacks_generation;
+	pid_list tids;
+	VEC(struct task *) running; // in this look
+
+	bool followed;	   // reached through a wait, so never stopped
+	bool stops_barred; // for this look: another tracer has it, or we may not trace
+	char *stop_warning;
+	size_t stop_timeouts;
+	double mapped_at, tracer_checked_at;
+	double mapping_cost_s;
+};
+
+struct sampler {
+	struct sampler_options options;
+	VEC(struct observed *) processes;
+
+	struct cpu_clocks *clocks;
+	struct lock_history *history;
+	struct stack_copy scratch;
+	long descriptors_left;
+	const char *host;
+	struct error *last_loss; // why the last process to go has gone
+	double first_look, now;	 // now is when this look began
+
+	bool unproven; // the last look saw a cycle that it could not prove
+};
+
+static inline struct observed *observed_of(const struct task *task)
+{
+	return (struct observed *)task->subject;
+}
+
+struct error *observed_open(struct sampler *sampler, pid_t id, struct observed **ret);
+void observed_close(struct sampler *sampler, struct observed *process);
+
+void observed_list_threads(struct sampler *sampler, struct observed *process);
+// Only adds the threads that are new, so that pointers to the others last. Returns how many.
+size_t observed_meet_threads(struct observed *process);
+// Reads the mappings again, unless this look already has. False if it did not.
+bool observed_remap(struct sampler *sampler, struct observed *process);
+
+bool observed_may_stop(const struct sampler *sampler, const struct observed *process);
+// Looks for another tracer of tid. With refused, a stop has just failed.
+void observed_check_tracer(struct observed *process, pid_t tid, bool refused);

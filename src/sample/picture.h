@@ -1,0 +1,41 @@
+// Makes the snapshot of one look, once the threads have been captured.
+#pragma once
+
+#include "locks/family.h"
+#include "sample/observed.h"
+
+// A lock during one look.
+struct lock_entry {
+	struct lock *lock;
+	struct observed *process; // through which we read it
+	struct wait wait;
+	struct reading reading;
+	uint8_t image[MAX_LOCK_IMAGE];
+	bool readable;
+};
+
+struct picture {
+	struct sampler *sampler;
+	struct snapshot *snapshot;
+	VEC(struct task *) tasks;	  // in step with snapshot->threads
+	VEC(struct lock_entry *) entries; // in the snapshot's arena
+	struct entry_index *index;
+	double taken_at;
+};
+
+// Reads every lock that is waited for, checks who stayed put meanwhile, and analyses the result.
+struct snapshot *picture_take(struct sampler *sampler);
+
+// picture_locks.c
+struct lock_entry *picture_lock(struct picture *picture, struct observed *process,
+				const struct wait *wait); // finds it, or adds it unread
+void picture_read_lock(struct picture *picture, struct lock_entry *entry);
+void picture_forget_locks(struct picture *picture);
+
+// holders.c: adds the holder that a claim names, unless it cannot be trusted.
+void picture_add_holder(struct picture *picture, struct lock_entry *entry,
+			const struct claim *claim, const struct task *witness);
+
+// history.c: sets each lock's unchanged_s from earlier looks.
+void picture_apply_history(struct picture *picture);
+void history_forget(struct sampler *sampler);

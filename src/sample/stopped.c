@@ -1,0 +1,211 @@
+// Reading threads that have to be stopped.
+#include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "locks/family.h"
+#include "sample/capture.h"
+
+enum { MAX_GLIMPSES = 16, STOP_ROUNDS = 4, FREEZE_ROUNDS = 16 };
+
+typedef VEC(struct stop_request) request_list;
+
+static bool is_pipe(const struct task *task, uint64_t fd)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "%d/fd/%d", task->tid, (int)fd);
+	char link[8] = "";
+
+	return readlinkat(observed_of(task)->live->task_fd, path, link, 6) == 6 &&
+	       memcmp(link, "pipe:[", 6) == 0;
+}
+
+bool stop_is_harmless(const struct task *task)
+{
+	if (task->state != THREAD_PARKED)
+		return task->state == THREAD_STOPPED || task->state == THREAD_RUNNING;
+	// The restarted call would see that the word has changed and return, curing a lost wake-up
+	// before anyone has seen it.
+	struct futex_call futex = futex_call_of(&task->call);
+	uint32_t word;
+	if (futex.waiting && futex.op != FUTEX_LOCK_PI)
+		return target_read_u32(task->subject->target, futex.address, &word) &&
+		       word == futex.expected;
+	return syscall_traits(task->call.id)->stop == STOP_HARMLESS ||
+	       (task->call.id == CALL_READ && is_pipe(task, task->call.args[0]));
+}
+
+static void copy_stopped(struct stop_request *request, const struct stopped_state *state)
+{
+	struct task *task = request->owner;
+	struct target *target = task->subject->target;
+	// A blocked thread keeps the call that we know by its true name.
+	if (!task->blocked || state->registers.pc != task->registers.pc)
+		task->call = state->call;
+	task->registers = state->registers;
+	stack_copy_take(&task->copy, target, state->registers.value[target->arch->stack_pointer],
+			task->copy_limit);
+	vec_each (glimpse, &task->glimpses)
+		if (!target_read(target, glimpse->address, glimpse->image, glimpse->size))
+			glimpse->address = 0;
+}
+
+static void request_stop(request_list *requests, struct task *task)
+{
+	vec_push(requests,
+		 (struct stop_request){observed_of(task)->live, task->tid, task, STOP_PENDING});
+}
+
+static void stop_each(struct stopper *stopper, void *context)
+{
+	request_list *requests = context;
+	stopper_stop(stopper, requests->at, requests->count, copy_stopped, false);
+}
+
+// False when the thread should be stopped again, for a longer copy.
+static bool digest_stop(struct sampler *sampler, const struct stop_request *request)
+{
+	struct task *task = request->owner;
+	struct observed *process = observed_of(task);
+	if (request->result == STOP_DONE) {
+		task->stopped_by_us = task->blocked;
+		task->tried_stop = true;
+		return digest(sampler, task, &task->copy);
+	}
+	task->glimpses.count = 0;
+	task->tried_stop = true;
+	if (request->result == STOP_REFUSED)
+		observed_check_tracer(process, task->tid, true);
+	process->stop_timeouts += request->result == STOP_TIMED_OUT;
+	if (task->blocked)
+		return true;
+	task->starved |= request->result == STOP_TIMED_OUT;
+	digest_without_stack(
+		sampler, task,
+		request->result == STOP_TIMED_OUT
+			? "it did not stop in time: it got no CPU, or is busy in the kernel"
+		: request->result == STOP_GONE ? "the thread has exited"
+					       : "it is running, and could not be stopped");
+	return true;
+}
+
+static struct error *stop_and_digest(struct sampler *sampler, request_list *requests)
+{
+	struct error *error = NULL;
+	for (int round = 0; round < STOP_ROUNDS && requests->count && !error; round++) {
+		error = stopper_run(stop_each, requests);
+		size_t again = 0;
+		vec_each (request, requests)
+			if (!error && !digest_stop(sampler, request))
+				requests->at[again++] = *request;
+		requests->count = again;
+	}
+	vec_free(requests);
+	return error;
+}
+
+static bool wants_registers(const struct task *task)
+{
+	return task->blocked && !task->tried_stop && stop_is_harmless(task);
+}
+
+// A lock that changes hands quickly must be read while its holder is stopped, or the stack would
+// show what that thread did after letting go.
+static void plan_glimpses(const struct subject *subject, request_list *requests)
+{
+	struct glimpse plan[MAX_GLIMPSES];
+	size_t count = 0;
+	vec_each (task, &subject->tasks) {
+		const struct wait *wait = &(*task)->wait;
+		bool wanted = wait->family && wait->role == ROLE_LOCK && wait->address &&
+			      count < MAX_GLIMPSES;
+		for (size_t i = 0; wanted && i < count; i++)
+			wanted = plan[i].address != wait->address;
+		if (wanted)
+			plan[count++] = (struct glimpse){wait->address, wait_image_size(wait), {0}};
+	}
+	vec_each (request, requests) {
+		struct task *task = request->owner;
+		for (size_t i = 0; i < count && !task->blocked; i++)
+			vec_push(&task->glimpses, plan[i]);
+	}
+}
+
+static const char *why_not_stopped(const struct sampler *sampler, const struct observed *process)
+{
+	if (process->followed)
+		return "it is running, and only processes named with -p are stopped";
+	if (sampler->options.stop == STOP_NONE)
+		return "it is running, and --stop=none forbids stopping it";
+	return "it is running, and another tracer has it";
+}
+
+struct error *capture_running(struct sampler *sampler, struct observed *process)
+{
+	request_list requests = {0};
+	bool may_stop = observed_may_stop(sampler, process);
+	process->running.count = 0;
+	vec_each (entry, &process->subject.tasks) {
+		struct task *task = *entry;
+		bool running = task->state == THREAD_RUNNING && !task->blocked;
+		if (running)
+			vec_push(&process->running, task);
+		if (running && !may_stop)
+			digest_without_stack(sampler, task, why_not_stopped(sampler, process));
+		else if (running || (may_stop && task->trace.end == TRACE_NEEDS_REGISTER &&
+				     wants_registers(task)))
+			request_stop(&requests, task);
+	}
+	if (requests.count)
+		plan_glimpses(&process->subject, &requests);
+	return stop_and_digest(sampler, &requests);
+}
+
+bool capture_registers(struct sampler *sampler, struct task *task)
+{
+	if (!observed_may_stop(sampler, observed_of(task)) || !wants_registers(task))
+		return false;
+	request_list requests = {0};
+	request_stop(&requests, task);
+	error_destroy(stop_and_digest(sampler, &requests));
+	return task->registers.has_flags;
+}
+
+static void freeze_process(struct sampler *sampler, struct stopper *stopper,
+			   struct observed *process, request_list *requests)
+{
+	// Threads that still run can start others, or wake those that we leave asleep.
+	for (int round = 0; round < FREEZE_ROUNDS; round++) {
+		size_t first = requests->count;
+		vec_each (task, &process->subject.tasks) {
+			if ((*task)->frozen || (*task)->state == THREAD_EXITED)
+				continue;
+			// It may have entered a call that a stop would break.
+			capture_task(sampler, *task);
+			(*task)->frozen = stop_is_harmless(*task);
+			if ((*task)->frozen)
+				request_stop(requests, *task);
+		}
+		stopper_stop(stopper, requests->at + first, requests->count - first, copy_stopped,
+			     true);
+		if (!observed_meet_threads(process) && requests->count == first)
+			break;
+	}
+}
+
+void capture_frozen(struct sampler *sampler, struct stopper *stopper)
+{
+	request_list requests = {0};
+	vec_each (process, &sampler->processes)
+		if (observed_may_stop(sampler, *process))
+			freeze_process(sampler, stopper, *process, &requests);
+	vec_each (request, &requests) {
+		struct task *task = request->owner;
+		task->frozen = request->result == STOP_DONE;
+		for (int round = 0; !digest_stop(sampler, request) && round < STOP_ROUNDS; round++)
+			stack_copy_take(&task->copy, task->subject->target,
+					task->trace.frames.at[0].sp, task->copy_limit);
+	}
+	vec_free(&requests);
+}

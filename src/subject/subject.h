@@ -1,0 +1,35 @@
+// One process under observation: its memory, its code and its threads. The sampler fills it in,
+// and the lock families read it.
+#pragma once
+
+#include "code/code.h"
+#include "subject/task.h"
+
+enum { MAX_DEPARTED = 256 };
+
+// A thread that we saw, and that has since ended.
+struct departed {
+	pid_t tid, inner_tid;
+	char name[64];
+	struct stack *stack;
+};
+
+struct subject {
+	struct target *target;
+	struct symbols *symbols;
+	struct code code;
+	VEC(struct task *) tasks;		// by tid
+	struct departed departed[MAX_DEPARTED]; // a ring
+	size_t departed_count;
+};
+
+void subject_init(struct subject *subject, struct target *target,
+		  const struct symbol_options *options);
+void subject_deinit(struct subject *subject); // destroys the target too
+
+struct task *task_create(struct subject *subject, pid_t tid);
+void task_retire(struct task *task); // destroys it, and remembers it among the departed
+
+struct task *subject_task(const struct subject *subject, pid_t tid);
+struct task *subject_inner_task(const struct subject *subject, pid_t inner_tid);
+const struct departed *subject_departed(const struct subject *subject, pid_t inner_tid);

@@ -1,0 +1,61 @@
+// What we know of one thread, kept from one look to the next.
+#pragma once
+
+#include "model/snapshot.h"
+#include "subject/wait.h"
+#include "unwind/stack_copy.h"
+#include "unwind/trace.h"
+
+// The scheduler's counters. They stand still exactly while a blocked thread stays blocked.
+struct activity {
+	uint64_t run_ns, slices;
+};
+
+// A lock's bytes, read while the thread was stopped.
+struct glimpse {
+	uint64_t address;
+	size_t size;
+	uint8_t image[MAX_LOCK_IMAGE];
+};
+
+struct task {
+	struct subject *subject;
+	pid_t tid;
+	pid_t inner_tid; // as its own PID namespace, and so its locks, know it
+	char name[64];
+	enum thread_state state;
+	int cpu, rt_priority;
+	double stat_read_at, seen_at;
+
+	struct activity activity;
+	int activity_fd;    // -1 when descriptors are short
+	bool blocked;	    // so all that follows holds for as long as activity is unchanged
+	bool starved;	    // ready to run, and has had no CPU since the last look
+	bool stopped_by_us; // while blocked, so its next two time slices are our doing
+	bool tried_stop;    // in this wait
+	bool frozen;	    // in a ptrace stop until this look ends
+	bool fresh;	    // its stack was copied in this look
+
+	struct syscall_state call;
+	struct registers registers;
+	struct stack_copy copy; // kept only for a thread that runs on
+	size_t copy_limit;
+	VEC(struct glimpse) glimpses;
+	struct trace trace; // empty when we have no stack
+	struct stack *stack;
+	char *doing;
+
+	struct wait wait;
+	int guesses;	     // looks spent on a provisional wait
+	double watched_from; // the look that first saw this wait
+	double parked_since; // on clock_now()'s scale; NAN when unknown
+
+	struct thread *thread; // in the snapshot being made
+	bool checked;	       // thread->steady has been worked out
+};
+
+// Reads the thread's memory as it was when its stack was taken, as far as we can.
+bool task_read(const struct task *task, uint64_t address, void *buffer, size_t size);
+
+// The address of its thread control block, which is also its pthread_t; 0 when unknown.
+uint64_t task_thread_pointer(const struct task *task);

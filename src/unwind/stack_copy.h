@@ -1,0 +1,23 @@
+// A thread's stack as it was at one moment, so that it can be unwound while the thread runs.
+#pragma once
+
+#include "target/target.h"
+
+struct stack_copy {
+	uint64_t start;
+	size_t size;
+	uint64_t stack_end; // beyond start + size when the limit cut the copy short
+	uint8_t *bytes;
+};
+
+// Copies at most limit bytes, from just below sp upwards. A zeroed or a used copy will do.
+void stack_copy_take(struct stack_copy *copy, struct target *target, uint64_t sp, size_t limit);
+void stack_copy_deinit(struct stack_copy *copy);
+
+bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer, size_t size);
+
+// Whether address is in the part of the stack that was left out.
+static inline bool stack_copy_omits(const struct stack_copy *copy, uint64_t address)
+{
+	return address >= copy->start + copy->size && address < copy->stack_end;
+}

@@ -1,0 +1,30 @@
+#include "unwind/trace.h"
+
+struct registers trace_registers(const struct trace *trace, const struct arch *arch, size_t frame)
+{
+	const struct trace_frame *from = &trace->frames.at[frame];
+	struct registers registers = frame ? (struct registers){0} : trace->top;
+	registers.pc = from->pc;
+	registers.thread_pointer = trace->top.thread_pointer;
+	register_set(&registers, arch->stack_pointer, from->sp);
+	for (int i = 0; i < arch->saved_count; i++)
+		if (from->known >> i & 1)
+			register_set(&registers, arch->saved[i], from->saved[i]);
+	return registers;
+}
+
+const char *trace_end_text(enum trace_end end)
+{
+	static const char *const texts[] = {
+		[TRACE_NEEDS_REGISTER] = "the next frame needs a register that only a stop can "
+					 "read, and this thread could not be stopped harmlessly",
+		[TRACE_BEYOND_COPY] = "the stack is larger than the 8 MiB that lockwatch copies",
+		[TRACE_TOO_DEEP] = "deeper than the limit of 2048 frames",
+		[TRACE_NO_UNWIND_INFO] = "this code has no unwind tables; build it with "
+					 "-fasynchronous-unwind-tables",
+		[TRACE_GENERATED_CODE] = "generated code that keeps no frame pointer; for Java, "
+					 "run with -XX:+PreserveFramePointer",
+		[TRACE_DAMAGED] = "the stack is damaged, or does not match its unwind tables",
+	};
+	return texts[end];
+}

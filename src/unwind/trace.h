@@ -1,0 +1,40 @@
+// An unwound stack before it has names: one entry for each real frame, with its registers.
+#pragma once
+
+#include "arch/arch.h"
+#include "base/vec.h"
+
+enum { MAX_TRACE_FRAMES = 2048 };
+
+struct trace_frame {
+	uint64_t pc, sp;
+	uint64_t saved[MAX_SAVED_REGISTERS]; // in the order of arch->saved
+	uint16_t known;			     // a bit for each of those
+	bool exact;  // pc is the next instruction to run, not a return address
+	bool signal; // the trampoline under a signal handler
+};
+
+enum trace_end {
+	TRACE_COMPLETE,
+	TRACE_NEEDS_REGISTER, // one that only a stop can supply
+	TRACE_BEYOND_COPY,
+	TRACE_TOO_DEEP,
+	TRACE_NO_UNWIND_INFO,
+	TRACE_GENERATED_CODE,
+	TRACE_DAMAGED,
+};
+
+struct trace {
+	VEC(struct trace_frame) frames; // innermost first
+	struct registers top;		// all that is known of the innermost frame
+	enum trace_end end;
+};
+
+// An address inside the instruction that the frame is executing.
+static inline uint64_t frame_address(const struct trace_frame *frame)
+{
+	return frame->pc - !frame->exact;
+}
+
+struct registers trace_registers(const struct trace *trace, const struct arch *arch, size_t frame);
+const char *trace_end_text(enum trace_end end); // NULL for a complete stack

@@ -1,0 +1,134 @@
+#include "unwind/unwind.h"
+
+#include "code/functions.h"
+#include "unwind/walk.h"
+
+// Unwind tables are programs, and the target's own. This bounds whatever they do.
+enum { MAX_READS = 2000000 };
+
+struct unwinder {
+	struct code *code;
+	struct table_unwinder *tables;
+	struct file_unwinder *files;
+};
+
+struct unwinder *unwinder_create(struct code *code)
+{
+	struct unwinder *unwinder = allocate(1, sizeof(*unwinder));
+	*unwinder = (struct unwinder){code, table_unwinder_create(), file_unwinder_create()};
+	return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	table_unwinder_destroy(unwinder->tables);
+	file_unwinder_destroy(unwinder->files);
+	free(unwinder);
+}
+
+void walk_end(struct walk *walk, enum trace_end end)
+{
+	if (!walk->over)
+		walk->trace->end = end;
+	walk->over = true;
+}
+
+bool walk_read(struct walk *walk, uint64_t address, uint64_t *ret)
+{
+	size_t size = walk->code->arch->pointer_size;
+	*ret = 0;
+	if (walk->reads_left-- <= 0)
+		return false;
+	if (stack_copy_read(walk->copy, address, ret, size) ||
+	    code_read_constant(walk->code, address, ret, size))
+		return true;
+	if (stack_copy_omits(walk->copy, address) && !target_module(walk->code->target, address)) {
+		walk_end(walk, TRACE_BEYOND_COPY);
+		return false;
+	}
+	// The stack beneath a handler on an alternate stack stays put while that handler runs.
+	return target_read(walk->code->target, address, ret, size);
+}
+
+bool is_signal_trampoline(struct code *code, uint64_t address)
+{
+	uint8_t bytes[16];
+	return code_read_constant(code, address, bytes, sizeof(bytes)) &&
+	       code->arch->is_signal_return(bytes, sizeof(bytes));
+}
+
+bool is_return_address(struct code *code, uint64_t address)
+{
+	struct insn call;
+	return code_is_executable(code, address) &&
+	       (code_call_before(code, address, &call) || is_signal_trampoline(code, address));
+}
+
+static void append(struct walk *walk, const struct registers *registers, bool exact)
+{
+	const struct arch *arch = walk->code->arch;
+	struct trace_frame frame = {
+		.pc = registers->pc, .sp = registers->value[arch->stack_pointer], .exact = exact};
+	for (int i = 0; i < arch->saved_count; i++) {
+		frame.saved[i] = registers->value[arch->saved[i]];
+		frame.known |= (uint16_t)(register_known(registers, arch->saved[i]) << i);
+	}
+	vec_push(&walk->trace->frames, frame);
+	walk->registers = *registers;
+}
+
+void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted)
+{
+	struct trace_frame *last = walk_last(walk);
+	uint64_t sp = caller->value[walk->code->arch->stack_pointer];
+	if (was_interrupted)
+		last->signal = last->exact = true;
+	// Only the innermost frame can have its return address in a register, as vfork does.
+	bool goes_outwards = was_interrupted || sp > last->sp || (sp == last->sp && last->exact);
+	if (!goes_outwards || (!was_interrupted && !code_is_executable(walk->code, caller->pc - 1)))
+		walk_end(walk, TRACE_DAMAGED);
+	else if (walk->trace->frames.count == MAX_TRACE_FRAMES)
+		walk_end(walk, TRACE_TOO_DEEP);
+	else
+		append(walk, caller, was_interrupted);
+}
+
+static void give_up(struct walk *walk)
+{
+	uint64_t address = frame_address(walk_last(walk));
+	const struct module *module = target_module(walk->code->target, address);
+	if (walk->needs_register)
+		walk_end(walk, TRACE_NEEDS_REGISTER);
+	else if (!module)
+		walk_end(walk, code_is_executable(walk->code, address) ? TRACE_GENERATED_CODE
+								       : TRACE_DAMAGED);
+	else if (walk->had_entry)
+		walk_end(walk, TRACE_DAMAGED);
+	else
+		walk_end(walk, TRACE_NO_UNWIND_INFO);
+}
+
+void unwind(struct unwinder *unwinder, const struct registers *registers,
+	    const struct stack_copy *copy, bool last_resort, struct trace *trace)
+{
+	struct walk walk = {.code = unwinder->code,
+			    .copy = copy,
+			    .trace = trace,
+			    .last_resort = last_resort,
+			    .reads_left = MAX_READS};
+	trace->frames.count = 0;
+	trace->top = *registers;
+	append(&walk, registers, true);
+	while (!walk.over) {
+		walk.needs_register = walk.had_entry = false;
+		walk_with_tables(unwinder->tables, &walk);
+		if (walk.over || (!walk.needs_register && step_with_file(unwinder->files, &walk)))
+			continue;
+		if (walk.needs_register ? recover_frame_pointer(&walk)
+					: !walk.had_entry && step_without_tables(&walk))
+			continue;
+		give_up(&walk);
+	}
+}

@@ -1,0 +1,187 @@
+// libunwind's remote interface, with accessors over the stack copy.
+//
+// libunwind-ptrace's own accessors are not used. On each cache miss they parse /proc/PID/maps and
+// open the module by its path, which is slow with many threads, misses the vDSO and deleted
+// files, and blocks on a FIFO. The search table is in the target's memory already.
+#include <libunwind.h>
+
+#include "code/functions.h"
+#include "unwind/walk.h"
+
+// Exported for this use, but declared in no installed header.
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+			unw_proc_info_t *ret, int need_unwind_info, void *argument);
+
+enum { CACHED_RULES = 4096 };
+
+struct table_unwinder {
+	unw_addr_space_t space;
+	unsigned generation;
+};
+
+struct session {
+	struct walk *walk;
+	struct registers first;
+	bool no_entry;
+};
+
+static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *ret,
+			  int need_unwind_info, void *argument)
+{
+	struct session *session = argument;
+	struct code *code = session->walk->code;
+	const struct module *module = target_module(code->target, ip);
+	struct unwind_table table;
+	int result = -UNW_ENOINFO;
+	if (module && code_unwind_table(code, module, &table)) {
+		unw_dyn_info_t info = {
+			.start_ip = module->start,
+			.end_ip = module->end,
+			.format = UNW_INFO_FORMAT_REMOTE_TABLE,
+			.u.rti = {.segbase = table.base,
+				  .table_data = table.entries,
+				  .table_len = table.count * 8UL / sizeof(unw_word_t)}};
+		result = search_unwind_table(space, ip, &info, ret, need_unwind_info, argument);
+	}
+	session->no_entry = result != 0;
+	// On UNW_ENOINFO libunwind would guess, and not tell us.
+	return result == 0 ? 0 : -UNW_EINVAL;
+}
+
+static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+	(void)space, (void)info, (void)argument;
+}
+
+static int no_dynamic_info(unw_addr_space_t space, unw_word_t *ret, void *argument)
+{
+	(void)space, (void)ret, (void)argument;
+	return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+			 void *argument)
+{
+	(void)space;
+	struct session *session = argument;
+	return !write && walk_read(session->walk, address, value) ? 0 : -UNW_EINVAL;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value,
+			   int write, void *argument)
+{
+	(void)space;
+	const struct session *session = argument;
+	const struct arch *arch = session->walk->code->arch;
+	if (write)
+		return -UNW_EREADONLYREG;
+	if (number == arch->program_counter)
+		*value = session->first.pc;
+	else if (number >= 0 && number < arch->register_count &&
+		 register_known(&session->first, number))
+		*value = session->first.value[number];
+	else
+		return -UNW_EBADREG;
+	return 0;
+}
+
+static int no_float_registers(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value,
+			      int write, void *argument)
+{
+	(void)space, (void)number, (void)value, (void)write, (void)argument;
+	return -UNW_EBADREG;
+}
+
+struct table_unwinder *table_unwinder_create(void)
+{
+	unw_accessors_t accessors = {.find_proc_info = find_proc_info,
+				     .put_unwind_info = put_unwind_info,
+				     .get_dyn_info_list_addr = no_dynamic_info,
+				     .access_mem = access_memory,
+				     .access_reg = access_register,
+				     .access_fpreg = no_float_registers};
+	struct table_unwinder *unwinder = allocate(1, sizeof(*unwinder));
+	unwinder->space = unw_create_addr_space(&accessors, 0);
+	if (unwinder->space) {
+		unw_set_caching_policy(unwinder->space, UNW_CACHE_GLOBAL);
+		// libunwind 1.6 ignores the first call.
+		unw_set_cache_size(unwinder->space, CACHED_RULES, 0);
+		unw_set_cache_size(unwinder->space, CACHED_RULES, 0);
+	}
+	return unwinder;
+}
+
+void table_unwinder_destroy(struct table_unwinder *unwinder)
+{
+	if (unwinder->space) {
+		// Destroying the space does not unmap an enlarged cache; shrinking it does.
+		unw_set_cache_size(unwinder->space, 128, 0);
+		unw_destroy_addr_space(unwinder->space);
+	}
+	free(unwinder);
+}
+
+static void copy_register(unw_cursor_t *cursor, int number, struct registers *registers)
+{
+	unw_word_t value;
+	if (unw_get_reg(cursor, number, &value) == 0)
+		register_set(registers, number, value);
+}
+
+static struct registers cursor_registers(unw_cursor_t *cursor, const struct arch *arch, bool all)
+{
+	struct registers registers = {0};
+	unw_get_reg(cursor, UNW_REG_IP, &registers.pc);
+	copy_register(cursor, arch->stack_pointer, &registers);
+	for (int i = 0; i < (all ? arch->register_count : arch->saved_count); i++)
+		copy_register(cursor, all ? i : arch->saved[i], &registers);
+	return registers;
+}
+
+// libunwind also stops, with success, at a return address that was overwritten with zero.
+static bool is_outermost(unw_cursor_t *cursor, const struct arch *arch)
+{
+	unw_save_loc_t location;
+	unw_word_t value = 0;
+	if (unw_get_save_loc(cursor, arch->program_counter, &location) != 0 ||
+	    location.type != UNW_SLT_MEMORY)
+		return true;
+	return unw_get_reg(cursor, arch->frame_pointer, &value) == -UNW_EBADREG &&
+	       unw_get_save_loc(cursor, arch->frame_pointer, &location) == 0 &&
+	       location.type == UNW_SLT_NONE;
+}
+
+void walk_with_tables(struct table_unwinder *unwinder, struct walk *walk)
+{
+	const struct arch *arch = walk->code->arch;
+	if (!unwinder->space)
+		return;
+	if (unwinder->generation != walk->code->target->generation)
+		unw_flush_cache(unwinder->space, 0, 0);
+	unwinder->generation = walk->code->target->generation;
+
+	struct session session = {.walk = walk, .first = walk->registers};
+	// libunwind takes the first pc to be exact.
+	session.first.pc = frame_address(walk_last(walk));
+	unw_cursor_t cursor;
+	if (unw_init_remote(&cursor, unwinder->space, &session) != 0)
+		return;
+	while (!walk->over) {
+		session.no_entry = false;
+		int result = unw_step(&cursor);
+		if (result < 0) {
+			walk->needs_register = result == -UNW_EBADREG;
+			walk->had_entry = !session.no_entry;
+			return;
+		}
+		if (result == 0) {
+			walk_end(walk,
+				 is_outermost(&cursor, arch) ? TRACE_COMPLETE : TRACE_DAMAGED);
+			return;
+		}
+		bool interrupted = unw_is_signal_frame(&cursor) > 0;
+		struct registers caller = cursor_registers(&cursor, arch, interrupted);
+		walk_push(walk, &caller, interrupted);
+	}
+}
