@@ -154,7 +154,7 @@ const struct option_row option_table[] = {
 	{"stop", 0, ATTACHING, "WHICH", set_stop,
 	 "threads to stop: auto (running ones), all or none"},
 	{"settle", 0, ATTACHING, "TIME", set_settle,
-	 "watch a wait this long to call it stuck (dump 250ms, top 1s)"},
+	 "time to see that a wait is stuck (dump 250ms, top 1s)"},
 	{"debug-dir", 0, ATTACHING, "DIR", add_debug_dir, "also look here for debug files"},
 	{"count", 'n', COMMAND_TOP, "COUNT", set_count, "exit after this many refreshes"},
 	{"delay", 'd', COMMAND_TOP, "TIME", set_delay, "time between refreshes (500ms)"},

@@ -115,6 +115,8 @@ static struct error *parse(const char *text, size_t size, json_t **ret)
 		return error_create(0, "is cut short at line %d", problem.line);
 	case json_error_invalid_utf8:
 		return error_create(0, "is not UTF-8 or UTF-16 at line %d", problem.line);
+	case json_error_null_character:
+		return error_create(0, "has a NUL in a string at line %d", problem.line);
 	default:
 		return error_create(0, "is damaged at line %d, column %d: %s", problem.line,
 				    problem.column, problem.text);
@@ -133,6 +135,12 @@ static struct error *parse_file(struct bytes *bytes, json_t **ret)
 	while (starts_with(text, "\xef\xbb\xbf"))
 		text += 3;
 	const char *first = text + strspn(text, " \t\r\n");
+	if (starts_with(first, "```")) { // a code fence, as copied from a ticket
+		text = strchrnul(first, '\n');
+		first = text + strspn(text, " \t\r\n");
+		while (end > first && strchr("` \t\r\n", end[-1]))
+			end--;
+	}
 	if (first == end)
 		return error_create(0, "is empty");
 	if (*first != '{')
