@@ -105,6 +105,15 @@ static void list_locks(const struct snapshot *snapshot, struct table *table)
 			}
 		}
 	}
+
+	// A snapshot also has each condvar's mutex, which is noise while nobody holds or wants it.
+	size_t kept = 0;
+	vec_each (row, &table->rows) {
+		const struct lock *lock = row->item;
+		if (lock->waiters.count || lock->holders.count || row->rank < RANK_LOCK)
+			table->rows.at[kept++] = *row;
+	}
+	table->rows.count = kept;
 }
 
 static void describe_holder(const struct holder *holder, struct detail *detail)
