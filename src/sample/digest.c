@@ -89,7 +89,7 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 {
 	struct wait before = task->wait;
 	struct trace_frame caller = caller_of_wait(task, &before);
-	uint64_t sp_before = task->trace.frames.count ? task->trace.frames.at[0].sp : 0;
+
 	unwind_copy(sampler, task, copy);
 	stacks_name(task);
 	if (task->call.id == CALL_RESTART)
@@ -104,11 +104,7 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 		task->wait = before;
 	bool same_object =
 		before.family == task->wait.family && before.address == task->wait.address;
-	if (task->stopped_by_us && !(same_object && sp_before == task->trace.frames.at[0].sp)) {
-		// It woke just before our stop, and we caught it running.
-		task->stopped_by_us = task->blocked = false;
-		task->state = THREAD_RUNNING;
-	}
+
 	if (!task->stopped_by_us) {
 		task->tried_stop = false;
 		if (!(same_object && before.polling))

@@ -36,13 +36,27 @@ bool stop_is_harmless(const struct task *task)
 	       (task->call.id == CALL_READ && is_pipe(task, task->call.args[0]));
 }
 
+// False for a blocked thread that woke just before our stop.
+static bool is_where_we_left_it(const struct task *task, const struct stopped_state *state)
+{
+	enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
+	int sp = task->subject->target->arch->stack_pointer;
+	bool interrupted =
+		state->call_result <= -ERESTARTSYS && state->call_result >= -ERESTART_RESTARTBLOCK;
+	return task->state == THREAD_STOPPED ||
+	       (interrupted && state->registers.value[sp] == task->registers.value[sp] &&
+		memcmp(state->call.args, task->call.args, sizeof(task->call.args)) == 0);
+}
+
 static void copy_stopped(struct stop_request *request, const struct stopped_state *state)
 {
 	struct task *task = request->owner;
 	struct target *target = task->subject->target;
-	// A blocked thread keeps the call that we know by its true name.
-	if (!task->blocked || state->registers.pc != task->registers.pc)
-		task->call = state->call;
+	if (task->blocked && !is_where_we_left_it(task, state)) {
+		task->blocked = false;
+		task->state = THREAD_RUNNING;
+	}
+	task->call = state->call;
 	task->registers = state->registers;
 	stack_copy_take(&task->copy, target, state->registers.value[target->arch->stack_pointer],
 			task->copy_limit);
