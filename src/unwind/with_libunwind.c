@@ -5,6 +5,7 @@
 // files, and blocks on a FIFO. The search table is in the target's memory already.
 #include <libunwind.h>
 
+#include "base/hash.h"
 #include "code/functions.h"
 #include "unwind/walk.h"
 
@@ -13,10 +14,20 @@
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
 			unw_proc_info_t *ret, int need_unwind_info, void *argument);
 
-enum { CACHED_RULES = 4096 };
+enum { MAX_RULES = 16384 };
+
+// How to leave the frame at one address. libunwind's own cache blocks signals around each use,
+// which costs two system calls a frame, so we keep its rules ourselves.
+struct rule {
+	UT_hash_handle hh;
+	uint64_t address;
+	bool is_signal_frame;
+	max_align_t opaque[];
+};
 
 struct table_unwinder {
 	unw_addr_space_t space;
+	struct rule *rules;
 	unsigned generation;
 };
 
@@ -103,23 +114,55 @@ struct table_unwinder *table_unwinder_create(void)
 				     .access_fpreg = no_float_registers};
 	struct table_unwinder *unwinder = allocate(1, sizeof(*unwinder));
 	unwinder->space = unw_create_addr_space(&accessors, 0);
-	if (unwinder->space) {
-		unw_set_caching_policy(unwinder->space, UNW_CACHE_GLOBAL);
-		// libunwind 1.6 ignores the first call.
-		unw_set_cache_size(unwinder->space, CACHED_RULES, 0);
-		unw_set_cache_size(unwinder->space, CACHED_RULES, 0);
-	}
 	return unwinder;
 }
 
 void table_unwinder_destroy(struct table_unwinder *unwinder)
 {
-	if (unwinder->space) {
-		// Destroying the space does not unmap an enlarged cache; shrinking it does.
-		unw_set_cache_size(unwinder->space, 128, 0);
+	if (unwinder->space)
 		unw_destroy_addr_space(unwinder->space);
-	}
+	hash_destroy(unwinder->rules, free);
 	free(unwinder);
+}
+
+struct rule_search {
+	uint64_t address;
+	struct rule *found;
+};
+
+static int keep_rule(void *argument, void *opaque, size_t size, unw_word_t start, unw_word_t end)
+{
+	struct rule_search *search = argument;
+	if (search->found || search->address < start || search->address >= end)
+		return 0;
+	search->found = allocate(1, sizeof(*search->found) + size);
+	search->found->address = search->address;
+	memcpy(search->found->opaque, opaque, size);
+	return 0;
+}
+
+// NULL, with walk->had_entry set accordingly, if there is none.
+static struct rule *find_rule(struct table_unwinder *unwinder, struct walk *walk, uint64_t address)
+{
+	struct rule_search search = {address, NULL};
+	HASH_FIND_BYHASHVALUE(hh, unwinder->rules, &address, sizeof(address),
+			      (unsigned)hash_mix(0, address), search.found);
+	if (search.found)
+		return search.found;
+	struct session session = {.walk = walk, .first = walk->registers, .no_entry = true};
+	session.first.pc = address;
+	unw_cursor_t cursor;
+	if (unw_init_remote(&cursor, unwinder->space, &session) == 0)
+		unw_reg_states_iterate(&cursor, keep_rule, &search);
+	walk->had_entry = !session.no_entry;
+	if (!search.found)
+		return NULL;
+	if (HASH_COUNT(unwinder->rules) >= MAX_RULES)
+		hash_destroy(unwinder->rules, free);
+	search.found->is_signal_frame = is_signal_trampoline(walk->code, walk_last(walk)->pc);
+	HASH_ADD_BYHASHVALUE(hh, unwinder->rules, address, sizeof(address),
+			     (unsigned)hash_mix(0, address), search.found);
+	return search.found;
 }
 
 static void copy_register(unw_cursor_t *cursor, int number, struct registers *registers)
@@ -155,33 +198,30 @@ static bool is_outermost(unw_cursor_t *cursor, const struct arch *arch)
 void walk_with_tables(struct table_unwinder *unwinder, struct walk *walk)
 {
 	const struct arch *arch = walk->code->arch;
-	if (!unwinder->space)
-		return;
 	if (unwinder->generation != walk->code->target->generation)
-		unw_flush_cache(unwinder->space, 0, 0);
+		hash_destroy(unwinder->rules, free);
 	unwinder->generation = walk->code->target->generation;
 
 	struct session session = {.walk = walk, .first = walk->registers};
-	// libunwind takes the first pc to be exact.
-	session.first.pc = frame_address(walk_last(walk));
 	unw_cursor_t cursor;
-	if (unw_init_remote(&cursor, unwinder->space, &session) != 0)
+	if (!unwinder->space || unw_init_remote(&cursor, unwinder->space, &session) != 0)
 		return;
 	while (!walk->over) {
-		session.no_entry = false;
-		int result = unw_step(&cursor);
+		walk->had_entry = false;
+		struct rule *rule = find_rule(unwinder, walk, frame_address(walk_last(walk)));
+		if (!rule)
+			return;
+		walk->had_entry = true;
+		int result = unw_apply_reg_state(&cursor, rule->opaque);
 		if (result < 0) {
 			walk->needs_register = result == -UNW_EBADREG;
-			walk->had_entry = !session.no_entry;
 			return;
 		}
-		if (result == 0) {
+		struct registers caller = cursor_registers(&cursor, arch, rule->is_signal_frame);
+		if (!caller.pc)
 			walk_end(walk,
 				 is_outermost(&cursor, arch) ? TRACE_COMPLETE : TRACE_DAMAGED);
-			return;
-		}
-		bool interrupted = unw_is_signal_frame(&cursor) > 0;
-		struct registers caller = cursor_registers(&cursor, arch, interrupted);
-		walk_push(walk, &caller, interrupted);
+		else
+			walk_push(walk, &caller, rule->is_signal_frame);
 	}
 }
