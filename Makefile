@@ -26,7 +26,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIB_DIRS) $(LIBS)
 # Options for a make that starts after packages are installed: every CPU, unless -j was given.
 AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all deps demo test unit e2e sanitize lint bench clean
+.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench clean
 all: $(BUILD)/lockwatch
 
 $(BUILD)/libraries-found: tests/setup/check-libraries
@@ -72,6 +72,15 @@ unit: $(UNIT_TESTS)
 
 e2e: $(BUILD)/lockwatch
 	LOCKWATCH=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e
+
+# Other versions of glibc and Python. tests/e2e/harness/conda.py says how to add one.
+test-matrix:
+	@command -v micromamba >/dev/null || { echo "make test-matrix needs micromamba to get" \
+		"other versions of glibc and Python: install it and put it on PATH." \
+		"make test does not need it." >&2; exit 1; }
+	@tests/setup/install build test
+	@$(MAKE) $(AGAIN) all
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e/matrix
 
 # A sanitizer's usual exit status, 1, would pass for one of lockwatch's own.
 sanitize:

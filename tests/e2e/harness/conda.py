@@ -1,0 +1,49 @@
+"""Other versions of libraries and interpreters, from conda-forge, for `make test-matrix`.
+
+To add to the matrix, write tests/e2e/matrix/test_NAME.py, which `make test` does not collect. It
+has the fixtures of tests/e2e, and can import tests and helpers from there:
+
+    python = conda_environment("python=3.9") / "bin" / "python"
+"""
+import fcntl
+import functools
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from .compile import ROOT
+
+CACHE = Path(os.environ.get("LOCKWATCH_MATRIX_CACHE", ROOT / "build" / "matrix"))
+
+
+def cached_directory(name: str, make: Callable[[Path], object]) -> Path:
+    """Has make() create the directory, unless an earlier run or another worker finished it."""
+    directory = CACHE / name
+    finished = CACHE / f"{name}.finished"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (finished.exists() and directory.exists()):
+            finished.unlink(missing_ok=True)
+            shutil.rmtree(directory, ignore_errors=True)
+            make(directory)
+            finished.touch()
+    return directory
+
+
+@functools.cache
+def conda_environment(*packages: str) -> Path:
+    """The prefix of an environment that has these packages, such as "python=3.9"."""
+    def create(prefix: Path) -> None:
+        if not shutil.which("micromamba"):
+            pytest.fail("micromamba is missing: install it and put it on PATH", pytrace=False)
+        command = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge", *packages]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
+
+    return cached_directory(re.sub(r"[^\w.]+", "-", " ".join(packages)), create)
