@@ -82,10 +82,6 @@ static void add_member(struct analysis *analysis, struct finding *finding, struc
 
 static void add_lock(struct finding *finding, struct lock *lock)
 {
-	// Both gates of a lock in one cycle come within two steps of each other.
-	for (size_t back = 1; back <= 2 && back <= finding->locks.count; back++)
-		if (finding->locks.at[finding->locks.count - back] == lock)
-			return;
 	vec_push(&finding->locks, lock);
 	vec_each (holder, &lock->holders)
 		finding->inferred |= holder->evidence == EVIDENCE_INFERRED;

@@ -107,6 +107,12 @@ void graph_mark_stuck(struct graph *graph, bool need_proof)
 	vec_free(&freed);
 }
 
+static struct node *other_gate(const struct graph *graph, const struct node *gate)
+{
+	struct node *exclusive = graph_gate(graph, gate->lock, MODE_EXCLUSIVE);
+	return gate == exclusive ? graph_gate(graph, gate->lock, MODE_SHARED) : exclusive;
+}
+
 // Orders the members, which all bear the graph's last mark, along their edges.
 static node_list walk_members(struct graph *graph, struct node *first)
 {
@@ -118,7 +124,8 @@ static node_list walk_members(struct graph *graph, struct node *first)
 		if (node->mark != member)
 			continue;
 		node->mark = visited;
-		vec_push(&ordered, node);
+		if (node->thread || other_gate(graph, node)->mark != visited)
+			vec_push(&ordered, node);
 		for (size_t i = node->next.count; i-- > 0;)
 			vec_push(&waiting, node->next.at[i]);
 	}

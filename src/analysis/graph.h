@@ -39,6 +39,6 @@ struct node *graph_gate(const struct graph *graph, const struct lock *lock, enum
 void graph_mark_stuck(struct graph *graph, bool need_proof);
 
 // Calls found for each group of stuck nodes that all wait for one another, in the order of a
-// walk along its edges from the lowest thread.
+// walk along its edges from the lowest thread. A lock comes once, even if both gates are in it.
 void graph_cycles(struct graph *graph, void (*found)(const node_list *cycle, void *context),
 		  void *context);

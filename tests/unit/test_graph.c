@@ -1,0 +1,179 @@
+// find_hangs on random snapshots, against a model that simply lets every thread run that can.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "analysis/findings.h"
+#include "scenes.h"
+
+enum { MAX_THREADS = 9, MAX_LOCKS = 6, TRIALS = 20000, LONG_CYCLE = 20000 };
+
+typedef uint32_t thread_set;
+
+static unsigned pick(unsigned *seed, size_t choices)
+{
+	return (unsigned)((size_t)rand_r(seed) % choices);
+}
+
+static thread_set only(const struct thread *thread)
+{
+	return 1U << thread->index;
+}
+
+enum shape { MUTEX, WRITTEN, READ, ANY_OF, SHAPES };
+
+static enum shape add_random_lock(struct snapshot *snapshot, unsigned *seed)
+{
+	enum shape shape = (enum shape)pick(seed, SHAPES);
+	struct lock *lock =
+		scene_lock(snapshot, "lock", shape == ANY_OF ? ROLE_DEPENDENCY : ROLE_LOCK, NULL);
+	lock->state = LOCK_HELD;
+	lock->any_holder = shape == ANY_OF;
+	lock->more_holders = shape >= READ && !pick(seed, 5);
+	size_t threads = snapshot->threads.count, first = pick(seed, threads);
+	size_t holders = shape >= READ ? pick(seed, 4) : pick(seed, 8) > 0;
+	for (size_t i = 0; i < holders && i < threads; i++)
+		scene_hold(lock, snapshot->threads.at[(first + i) % threads])->mode =
+			shape == READ ? MODE_SHARED : MODE_EXCLUSIVE;
+	return shape;
+}
+
+static struct snapshot *random_snapshot(unsigned seed)
+{
+	struct snapshot *snapshot = scene_create();
+	for (unsigned left = 1 + pick(&seed, MAX_THREADS); left; left--)
+		scene_thread(snapshot, "worker", "work");
+	enum shape shapes[MAX_LOCKS] = {0};
+	for (unsigned i = 0, count = 1 + pick(&seed, MAX_LOCKS); i < count; i++)
+		shapes[i] = add_random_lock(snapshot, &seed);
+	vec_each (entry, &snapshot->threads) {
+		struct thread *thread = *entry;
+		if (!pick(&seed, 8))
+			continue;
+		size_t lock = pick(&seed, snapshot->locks.count);
+		bool has_modes = shapes[lock] == WRITTEN || shapes[lock] == READ;
+		thread->wait_mode = has_modes && pick(&seed, 2) ? MODE_SHARED : MODE_EXCLUSIVE;
+		thread->timed = !pick(&seed, 10);
+		thread->steady = pick(&seed, 10);
+		lock_add_waiter(snapshot->locks.at[lock], thread);
+	}
+	snapshot_arrange(snapshot);
+	return snapshot;
+}
+
+static thread_set ahead_of(const struct thread *thread)
+{
+	const struct lock *lock = thread->waits_for;
+	thread_set holders = 0, writers = 0;
+	if (!lock)
+		return 0;
+	vec_each (holder, &lock->holders)
+		holders |= only(holder->thread);
+	vec_each (waiter, &lock->waiters)
+		writers |= waiter->thread->wait_mode == MODE_EXCLUSIVE ? only(waiter->thread) : 0;
+	bool joins_readers = holders && thread->wait_mode == MODE_SHARED &&
+			     lock->holders.at->mode == MODE_SHARED;
+	return joins_readers ? writers : holders;
+}
+
+static bool can_run(const struct thread *thread, thread_set stuck)
+{
+	thread_set ahead = ahead_of(thread);
+	if (!ahead || thread->timed || !thread->steady)
+		return true;
+	if (thread->waits_for->any_holder)
+		return thread->waits_for->more_holders || ahead & ~stuck;
+	return !(ahead & stuck);
+}
+
+// For each thread, the stuck threads that it waits for, however indirectly.
+static void model(const struct snapshot *snapshot, thread_set *reaches)
+{
+	size_t count = snapshot->threads.count;
+	thread_set stuck = (1U << count) - 1;
+	for (size_t round = 0; round < count; round++)
+		vec_each (thread, &snapshot->threads)
+			stuck &= can_run(*thread, stuck) ? ~only(*thread) : ~0U;
+	for (size_t i = 0; i < count; i++)
+		reaches[i] = stuck >> i & 1 ? ahead_of(snapshot->threads.at[i]) & stuck : 0;
+	for (size_t via = 0; via < count; via++)
+		for (size_t i = 0; i < count; i++)
+			reaches[i] |= reaches[i] >> via & 1 ? reaches[via] : 0;
+}
+
+static void check_against_model(const struct snapshot *snapshot, unsigned seed)
+{
+	thread_set reaches[MAX_THREADS] = {0}, group_of[MAX_THREADS] = {0};
+	int mentions[MAX_THREADS] = {0};
+	model(snapshot, reaches);
+	vec_each (finding, &snapshot->findings) {
+		assert_int_equal(finding->kind, FINDING_DEADLOCK);
+		thread_set members = 0;
+		vec_each (thread, &finding->threads)
+			members |= only(*thread);
+		vec_each (thread, &finding->threads) {
+			group_of[(*thread)->index] = members;
+			mentions[(*thread)->index]++;
+		}
+		vec_each (thread, &finding->queued)
+			mentions[(*thread)->index]++;
+		for (size_t i = 0; i < finding->locks.count; i++)
+			for (size_t j = 0; j < i; j++)
+				if (finding->locks.at[i] == finding->locks.at[j])
+					fail_msg("seed %u: a lock is listed twice", seed);
+	}
+	for (size_t i = 0; i < snapshot->threads.count; i++) {
+		thread_set mutual = 0;
+		for (size_t j = 0; j < snapshot->threads.count; j++)
+			mutual |= (reaches[i] >> j & reaches[j] >> i & 1) << j;
+		if (group_of[i] != mutual || mentions[i] > 1 || (reaches[i] && !mentions[i]))
+			fail_msg("seed %u: thread %zu is in group %#x, not %#x, with %d mentions",
+				 seed, i, group_of[i], mutual, mentions[i]);
+	}
+}
+
+static void deadlocks_match_the_model(void **state)
+{
+	(void)state;
+	int hung = 0;
+	for (unsigned seed = 1; seed <= TRIALS; seed++) {
+		struct snapshot *snapshot = random_snapshot(seed);
+		find_hangs(snapshot, 0);
+		check_against_model(snapshot, seed);
+		hung += snapshot_has_hang(snapshot);
+		snapshot_release(snapshot);
+	}
+	assert_in_range(hung, TRIALS / 10, TRIALS - TRIALS / 10);
+}
+
+static void long_cycle_is_listed_in_order(void **state)
+{
+	(void)state;
+	struct snapshot *snapshot = scene_create();
+	for (size_t i = 0; i < LONG_CYCLE; i++) {
+		struct thread *thread = scene_thread(snapshot, "worker", "work");
+		thread->steady = true;
+		scene_hold(scene_lock(snapshot, "mutex", ROLE_LOCK, NULL), thread);
+	}
+	for (size_t i = 0; i < LONG_CYCLE; i++)
+		lock_add_waiter(snapshot->locks.at[(i + 1) % LONG_CYCLE], snapshot->threads.at[i]);
+	snapshot_arrange(snapshot);
+	assert_false(find_hangs(snapshot, 0).unproven_cycle);
+	assert_int_equal(snapshot->findings.count, 1);
+	assert_int_equal(snapshot->findings.at->threads.count, LONG_CYCLE);
+	for (size_t i = 0; i < LONG_CYCLE; i++)
+		assert_int_equal(snapshot->findings.at->threads.at[i]->index, i);
+	snapshot_release(snapshot);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(deadlocks_match_the_model),
+		cmocka_unit_test(long_cycle_is_listed_in_order),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
