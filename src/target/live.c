@@ -57,8 +57,34 @@ static size_t read_memory(struct target *target, uint64_t address, void *buffer,
 	return got < 0 ? 0 : (size_t)got;
 }
 
-static struct error *exited(const struct live_target *live)
+// When another thread execs, the main thread is replaced. A read that catches the old one as it
+// goes fails, or counts no threads.
+static bool read_main_stat(const struct live_target *live, struct proc_stat *ret)
 {
+	for (int attempt = 0; attempt < 4; attempt++)
+		if (proc_read_stat(live->task_fd, live->target.pid, ret) && ret->threads)
+			return true;
+	return false;
+}
+
+static bool is_zombie(const struct proc_stat *stat)
+{
+	return has_exited(stat->state) && stat->threads == 1;
+}
+
+static bool is_alive(const struct live_target *live)
+{
+	struct proc_stat stat;
+	return read_main_stat(live, &stat) && !is_zombie(&stat);
+}
+
+// While a thread execs, the process can briefly list no thread with an address space.
+static struct error *explain_no_memory(const struct live_target *live)
+{
+	if (is_alive(live))
+		return error_create(EAGAIN,
+				    "process %d (%s) is in the middle of exec or exit; try again",
+				    live->target.pid, live->name);
 	return error_create(ESRCH, "process %d (%s) has exited", live->target.pid, live->name);
 }
 
@@ -68,7 +94,7 @@ static struct error *read_mappings(struct target *target)
 	AUTO_FREE char *text = NULL;
 	for (int attempt = 0; attempt < 8 && !(text && *text); attempt++) {
 		if (attempt && !choose_reader(live))
-			return exited(live);
+			return explain_no_memory(live);
 		free(text);
 		text = proc_read_all(live->task_fd, MAX_MAPS_BYTES, "%d/maps", live->reader);
 		if (!text && (errno == EACCES || errno == EPERM))
@@ -144,7 +170,7 @@ static struct error *read_auxiliary_vector(struct live_target *live)
 	if (size < 0)
 		return errno == EACCES || errno == EPERM
 			       ? explain_refusal(live->target.pid, live->name)
-			       : exited(live);
+			       : explain_no_memory(live);
 	for (size_t i = 0; i < (size_t)size / sizeof(*entries); i++) {
 		// A 32-bit vector puts each value where the upper half of our type would be.
 		if (entries[i].a_type >> 32)
@@ -207,7 +233,7 @@ static struct error *identify(struct live_target *live, pid_t id)
 	if (live->proc_fd >= 0)
 		live->task_fd = openat(live->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct proc_stat stat;
-	if (live->task_fd < 0 || !proc_read_stat(live->task_fd, pid, &stat))
+	if (live->task_fd < 0 || !read_main_stat(live, &stat))
 		return errno == EMFILE
 			       ? error_create(EMFILE, "too many open files; raise ulimit -n")
 			       : no_such_process(id);
@@ -219,12 +245,12 @@ static struct error *identify(struct live_target *live, pid_t id)
 			"%d (%s) is a kernel thread, with no user-space stack or locks; "
 			"see /proc/%d/stack",
 			pid, stat.name, pid);
-	if (has_exited(stat.state) && stat.threads <= 1)
+	if (is_zombie(&stat))
 		return error_create(ESRCH,
 				    "process %d (%s) is a zombie: it has exited, and its parent %d "
 				    "has not collected it; try 'lockwatch dump -p %d'",
 				    pid, stat.name, stat.parent, stat.parent);
-	return choose_reader(live) ? NULL : exited(live);
+	return choose_reader(live) ? NULL : explain_no_memory(live);
 }
 
 struct error *live_target_open(pid_t id, struct live_target **ret)
@@ -255,9 +281,5 @@ enum live_status live_target_check(struct live_target *live)
 		return LIVE_SAME;
 	if (choose_reader(live))
 		return LIVE_EXECED;
-	// While a thread execs, the process can briefly list no thread with an address space.
-	struct proc_stat stat;
-	bool alive = proc_read_stat(live->task_fd, live->target.pid, &stat) &&
-		     !(has_exited(stat.state) && stat.threads <= 1);
-	return alive ? LIVE_EXECED : LIVE_EXITED;
+	return is_alive(live) ? LIVE_EXECED : LIVE_EXITED;
 }
