@@ -48,6 +48,8 @@ struct stopped_state {
 	int64_t call_result;
 };
 
+enum { CALL_REACH = 4 };
+
 struct arch {
 	const char *name;
 	uint16_t elf_machine;
@@ -66,6 +68,12 @@ struct arch {
 	enum syscall_id (*syscall_id)(long number);
 	// The call that the code ending at a syscall instruction loads, or CALL_OTHER.
 	enum syscall_id (*syscall_in_code)(const uint8_t *bytes, size_t size);
+	// Whether a stop can end the call with a short count, which no restart mends.
+	bool (*moves_data_in_pieces)(const struct syscall_state *call);
+	// The call that a thread is about to make, or that has just failed with EINTR; that one is
+	// CALL_RESTART. bytes is the code for CALL_REACH on either side of its pc.
+	bool (*call_around)(const uint8_t *bytes, const struct registers *registers,
+			    struct syscall_state *ret);
 	bool (*is_signal_return)(const uint8_t *bytes, size_t size);
 	// Where a signal frame keeps each register, from its stack pointer.
 	uint16_t signal_frame_slot[MAX_REGISTERS], signal_frame_pc;

@@ -1,6 +1,9 @@
 #include <elf.h>
+#include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
@@ -88,6 +91,40 @@ static enum syscall_id syscall_in_code(const uint8_t *bytes, size_t size)
 	return CALL_OTHER;
 }
 
+static bool moves_data_in_pieces(const struct syscall_state *call)
+{
+	switch (call->number) {
+	case SYS_write:
+	case SYS_sendto:
+		return call->args[2] > PIPE_BUF;
+	case SYS_recvfrom:
+		return call->args[3] & MSG_WAITALL;
+	case SYS_recvmsg:
+		return call->args[2] & MSG_WAITALL;
+	default:
+		return call->id == CALL_WRITE || call->id == CALL_SEND;
+	}
+}
+
+static bool call_around(const uint8_t *bytes, const struct registers *registers,
+			struct syscall_state *ret)
+{
+	static const uint8_t instruction[] = {0x0f, 0x05};
+	const uint64_t *value = registers->value;
+	// Without SA_RESTART the call has failed and its number is lost, as after a restart.
+	bool failed =
+		(int64_t)value[RAX] == -EINTR && memcmp(bytes + CALL_REACH - sizeof(instruction),
+							instruction, sizeof(instruction)) == 0;
+	if (!failed && memcmp(bytes + CALL_REACH, instruction, sizeof(instruction)) != 0)
+		return false;
+	long number = failed ? SYS_restart_syscall : (long)value[RAX];
+	*ret = (struct syscall_state){
+		number,
+		syscall_id(number),
+		{value[RDI], value[RSI], value[RDX], value[R10], value[R8], value[R9]}};
+	return true;
+}
+
 static bool is_signal_return(const uint8_t *bytes, size_t size)
 {
 	// mov $SYS_rt_sigreturn, %rax; syscall
@@ -147,6 +184,8 @@ const struct arch arch_x86_64 = {
 	.syscall_clobbers = 1 << RAX | 1 << RCX | 1 << R11,
 	.syscall_id = syscall_id,
 	.syscall_in_code = syscall_in_code,
+	.moves_data_in_pieces = moves_data_in_pieces,
+	.call_around = call_around,
 	.is_signal_return = is_signal_return,
 	.signal_frame_slot = {CONTEXT(13), CONTEXT(12), CONTEXT(14), CONTEXT(11), CONTEXT(9),
 			      CONTEXT(8), CONTEXT(10), CONTEXT(15), CONTEXT(0), CONTEXT(1),

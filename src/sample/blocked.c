@@ -2,15 +2,18 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "locks/family.h"
 #include "sample/capture.h"
 #include "sample/cpu_clocks.h"
 
-enum { COPY_ATTEMPTS = 6, MAX_GUESSES = 16 };
+enum { COPY_ATTEMPTS = 6, MAX_GUESSES = 16, SCOUT_CPU_NS = 5000000 };
 // Between looks that are this close, a wait is taken to begin at the look that sees it.
 static const double CLOSE_LOOKS_S = 0.02;
 static const double NAME_LIFETIME_S = 1;
+static const double SPARE_S = 10, SCOUT_S = 0.05, SCOUT_PAUSE_S = 0.00002;
 
 // For kernels that keep no schedstat. Its counts move only as a thread leaves the CPU, so
 // callers must also see that it is still blocked.
@@ -62,13 +65,35 @@ static bool same_activity(struct activity a, struct activity b)
 	return a.run_ns == b.run_ns && a.slices == b.slices;
 }
 
-static bool read_call(const struct task *task, struct syscall_state *call,
-		      struct registers *registers)
+// A stop does not interrupt a write to one. Asks no file server, which might never answer.
+static bool is_regular_file(const struct task *task, uint64_t fd)
+{
+	char path[48];
+	struct statx file;
+	snprintf(path, sizeof(path), "%d/fd/%d", task->tid, (int)fd);
+	return statx(observed_of(task)->live->task_fd, path, AT_STATX_DONT_SYNC, STATX_TYPE,
+		     &file) == 0 &&
+	       S_ISREG(file.stx_mode);
+}
+
+static bool read_call(struct task *task, struct syscall_state *call, struct registers *registers)
 {
 	char text[256];
-	return proc_read(observed_of(task)->live->task_fd, text, sizeof(text), "%d/syscall",
-			 task->tid) > 0 &&
-	       proc_parse_syscall(text, task->subject->target->arch, call, registers);
+	if (proc_read(observed_of(task)->live->task_fd, text, sizeof(text), "%d/syscall",
+		      task->tid) <= 0 ||
+	    !proc_parse_syscall(text, task->subject->target->arch, call, registers))
+		return false;
+	// Such a thread wakes for each piece, and cannot then be told from one in its own code.
+	if (task->subject->target->arch->moves_data_in_pieces(call) &&
+	    !is_regular_file(task, call->args[0]))
+		task->spared_until = clock_now() + SPARE_S;
+	return true;
+}
+
+bool task_peek_call(struct task *task, struct syscall_state *ret)
+{
+	struct registers registers;
+	return read_call(task, ret, &registers);
 }
 
 static bool read_stat(struct sampler *sampler, struct task *task)
@@ -163,7 +188,7 @@ static bool copy_blocked(struct sampler *sampler, struct task *task, struct acti
 void capture_task(struct sampler *sampler, struct task *task)
 {
 	struct activity now = {0};
-	task->fresh = task->starved = false;
+	task->fresh = task->starved = task->resuming = false;
 	task->glimpses.count = 0;
 	if (is_unchanged(sampler, task, &now)) {
 		// Job control and renaming change a thread without its running.
@@ -195,10 +220,44 @@ void capture_task(struct sampler *sampler, struct task *task)
 	task->starved = had_no_cpu;
 }
 
+// Whether a running thread has yet to show us what it does: by blocking, or by using a CPU.
+static bool is_unknown(struct sampler *sampler, struct task *task)
+{
+	struct syscall_state call;
+	struct activity now;
+	return task->spared_until == 0 && !task_peek_call(task, &call) &&
+	       read_activity(sampler, task, &now) &&
+	       now.run_ns - task->activity.run_ns < SCOUT_CPU_NS;
+}
+
+// Before our first stop, gives the running threads time to show that they are in a transfer.
+static void scout(struct sampler *sampler, struct observed *process)
+{
+	VEC(struct task *) unknown = {0};
+	vec_each (task, &process->subject.tasks)
+		if ((*task)->state == THREAD_RUNNING)
+			vec_push(&unknown, *task);
+	if (!unknown.count)
+		return;
+	for (double end = clock_now() + SCOUT_S; unknown.count && clock_now() < end;) {
+		clock_sleep_until(clock_now() + SCOUT_PAUSE_S);
+		for (size_t i = unknown.count; i-- > 0;)
+			if (!is_unknown(sampler, unknown.at[i]))
+				unknown.at[i] = unknown.at[--unknown.count];
+	}
+	vec_free(&unknown);
+	struct activity now;
+	vec_each (task, &process->subject.tasks)
+		if ((*task)->blocked && !is_unchanged(sampler, *task, &now))
+			capture_task(sampler, *task);
+}
+
 void capture_blocked(struct sampler *sampler, struct observed *process)
 {
 	vec_each (task, &process->subject.tasks) {
 		capture_task(sampler, *task);
 		(*task)->seen_at = sampler->now;
 	}
+	if (sampler->now == sampler->first_look && observed_may_stop(sampler, process))
+		scout(sampler, process);
 }

@@ -11,12 +11,16 @@ void capture_task(struct sampler *sampler, struct task *task); // just one
 // Then stops the running threads, and any blocked one whose stack lacks a register.
 struct error *capture_running(struct sampler *sampler, struct observed *process);
 
-// From a stopper's job: stops all that can be stopped harmlessly, and keeps them stopped.
+// From a stopper's job: stops all that can be stopped harmlessly, and keeps them stopped. Unless
+// the policy is STOP_ALL, that is only the threads that the last picture needed for its proofs.
 void capture_frozen(struct sampler *sampler, struct stopper *stopper);
 
 // Stops a blocked thread, once in its wait, for the registers that /proc does not give. False if
 // that is not allowed or not harmless.
 bool capture_registers(struct sampler *sampler, struct task *task);
+
+// The call that a thread is blocked in at this moment. False if it is running.
+bool task_peek_call(struct task *task, struct syscall_state *ret);
 
 // Whether a thread that was blocked has stayed so, without running, since its stack was taken.
 bool task_has_stayed(struct sampler *sampler, struct task *task);

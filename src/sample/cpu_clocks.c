@@ -37,9 +37,11 @@ void cpu_clocks_destroy(struct cpu_clocks *clocks)
 static double parse_last_ran(const char *sched)
 {
 	const char *field = proc_field(sched, "se.exec_start");
-	char *end = NULL;
+	if (!field)
+		return NAN;
+	char *end;
 	// Milliseconds, and then six digits. strtod would follow the locale.
-	double whole = field ? (double)strtoull(field, &end, 10) : 0;
+	double whole = (double)strtoull(field, &end, 10);
 	return whole > 0 && *end == '.' ? whole / 1e3 + (double)strtoul(end + 1, NULL, 10) / 1e9
 					: NAN;
 }

@@ -5,6 +5,7 @@
 
 #include "locks/family.h"
 #include "sample/capture.h"
+#include "sample/interrupted.h"
 #include "sample/stacks.h"
 
 enum { MAX_COPY = 8 << 20, COPY_GROWTH = 8 };
@@ -95,6 +96,8 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 	if (task->call.id == CALL_RESTART)
 		task->call.id = restarted_call(task);
 	recognise_wait(task);
+	if (!task->blocked)
+		find_interrupted_wait(task);
 	task->fresh = true;
 	free(task->doing);
 	task->doing = describe(task);

@@ -94,7 +94,7 @@ static bool is_steady(struct picture *picture, struct thread *thread)
 		thread->steady = settle_s > 0 && thread->watched_s >= settle_s &&
 				 thread->waits_for->unchanged_s >= settle_s;
 	else if (task->frozen)
-		thread->steady = task->blocked;
+		thread->steady = task->blocked || task->resuming;
 	else
 		thread->steady = task_has_stayed(sampler, task);
 	return thread->steady;

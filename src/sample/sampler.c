@@ -12,7 +12,7 @@
 #include "sample/picture.h"
 
 enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
-enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 3, EXEC_ATTEMPTS = 200 };
+enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 6, EXEC_ATTEMPTS = 200 };
 static const double RECHECK_S = 1, EXEC_PAUSE_S = 0.005, LONGEST_PAUSE_S = 0.25;
 
 struct sampler *sampler_create(const struct sampler_options *options)
@@ -209,7 +209,9 @@ struct error *sampler_look(struct sampler *sampler, struct snapshot **ret)
 	// A signal that wakes one member for a moment spoils the proof of a real deadlock.
 	for (int attempt = 0; !error && sampler->unproven && attempt < PROOF_ATTEMPTS; attempt++) {
 		snapshot_release(*ret);
-		error = look(sampler, sampler->options.stop == STOP_ALL, ret);
+		// When signals never leave them all at rest, only stopping them together proves it.
+		bool freeze = sampler->options.stop == STOP_AUTO && attempt >= PROOF_ATTEMPTS / 2;
+		error = look(sampler, freeze || sampler->options.stop == STOP_ALL, ret);
 	}
 	return error;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "locks/family.h"
 #include "sample/capture.h"
 
@@ -21,6 +22,27 @@ static bool is_pipe(const struct task *task, uint64_t fd)
 	       memcmp(link, "pipe:[", 6) == 0;
 }
 
+static bool call_survives_stop(const struct task *task, const struct syscall_state *call)
+{
+	return syscall_traits(call->id)->stop == STOP_HARMLESS ||
+	       (call->id == CALL_READ && is_pipe(task, call->args[0]));
+}
+
+static bool is_spared(const struct task *task)
+{
+	return clock_now() < task->spared_until;
+}
+
+// Reading the other threads takes time, in which this one may have gone into any call.
+static bool is_still_safe(void *owner)
+{
+	struct task *task = owner;
+	struct syscall_state call;
+	if (task->state == THREAD_STOPPED)
+		return true;
+	return task_peek_call(task, &call) ? call_survives_stop(task, &call) : !is_spared(task);
+}
+
 bool stop_is_harmless(const struct task *task)
 {
 	if (task->state != THREAD_PARKED)
@@ -32,19 +54,21 @@ bool stop_is_harmless(const struct task *task)
 	if (futex.waiting && futex.op != FUTEX_LOCK_PI)
 		return target_read_u32(task->subject->target, futex.address, &word) &&
 		       word == futex.expected;
-	return syscall_traits(task->call.id)->stop == STOP_HARMLESS ||
-	       (task->call.id == CALL_READ && is_pipe(task, task->call.args[0]));
+	return call_survives_stop(task, &task->call);
+}
+
+static bool was_interrupted(const struct stopped_state *state)
+{
+	enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
+	return state->call_result <= -ERESTARTSYS && state->call_result >= -ERESTART_RESTARTBLOCK;
 }
 
 // False for a blocked thread that woke just before our stop.
 static bool is_where_we_left_it(const struct task *task, const struct stopped_state *state)
 {
-	enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
 	int sp = task->subject->target->arch->stack_pointer;
-	bool interrupted =
-		state->call_result <= -ERESTARTSYS && state->call_result >= -ERESTART_RESTARTBLOCK;
 	return task->state == THREAD_STOPPED ||
-	       (interrupted && state->registers.value[sp] == task->registers.value[sp] &&
+	       (was_interrupted(state) && state->registers.value[sp] == task->registers.value[sp] &&
 		memcmp(state->call.args, task->call.args, sizeof(task->call.args)) == 0);
 }
 
@@ -56,6 +80,7 @@ static void copy_stopped(struct stop_request *request, const struct stopped_stat
 		task->blocked = false;
 		task->state = THREAD_RUNNING;
 	}
+	task->resuming = !task->blocked && was_interrupted(state);
 	task->call = state->call;
 	task->registers = state->registers;
 	stack_copy_take(&task->copy, target, state->registers.value[target->arch->stack_pointer],
@@ -67,8 +92,8 @@ static void copy_stopped(struct stop_request *request, const struct stopped_stat
 
 static void request_stop(request_list *requests, struct task *task)
 {
-	vec_push(requests,
-		 (struct stop_request){observed_of(task)->live, task->tid, task, STOP_PENDING});
+	vec_push(requests, (struct stop_request){observed_of(task)->live, task->tid, task,
+						 STOP_PENDING, is_still_safe});
 }
 
 static void stop_each(struct stopper *stopper, void *context)
@@ -88,6 +113,15 @@ static bool digest_stop(struct sampler *sampler, const struct stop_request *requ
 		return digest(sampler, task, &task->copy);
 	}
 	task->glimpses.count = 0;
+	if (request->result == STOP_DECLINED) {
+		capture_task(sampler, task);
+		if (task->state == THREAD_RUNNING)
+			digest_without_stack(
+				sampler, task,
+				"it is running, in and out of a call that a stop would "
+				"cut short");
+		return true;
+	}
 	task->tried_stop = true;
 	if (request->result == STOP_REFUSED)
 		observed_check_tracer(process, task->tid, true);
@@ -193,7 +227,8 @@ static void freeze_process(struct sampler *sampler, struct stopper *stopper,
 	for (int round = 0; round < FREEZE_ROUNDS; round++) {
 		size_t first = requests->count;
 		vec_each (task, &process->subject.tasks) {
-			if ((*task)->frozen || (*task)->state == THREAD_EXITED)
+			if ((*task)->frozen || (*task)->state == THREAD_EXITED ||
+			    (sampler->options.stop != STOP_ALL && !(*task)->checked))
 				continue;
 			// It may have entered a call that a stop would break.
 			capture_task(sampler, *task);

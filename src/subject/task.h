@@ -26,6 +26,7 @@ struct task {
 	enum thread_state state;
 	int cpu, rt_priority;
 	double stat_read_at, seen_at;
+	double spared_until; // lately seen in a transfer that a stop would cut short
 
 	struct activity activity;
 	int activity_fd;    // -1 when descriptors are short
@@ -34,6 +35,7 @@ struct task {
 	bool stopped_by_us; // while blocked, so its next two time slices are our doing
 	bool tried_stop;    // in this wait
 	bool frozen;	    // in a ptrace stop until this look ends
+	bool resuming;	    // stopped by us on its way back into a wait that a signal interrupted
 	bool fresh;	    // its stack was copied in this look
 
 	struct syscall_state call;

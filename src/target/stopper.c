@@ -73,6 +73,8 @@ static enum stop_result interrupt(const struct stop_request *request)
 {
 	if (!still_in_process(request))
 		return STOP_GONE;
+	if (!request->is_safe(request->owner))
+		return STOP_DECLINED;
 	int code = seize(request->tid);
 	if (code == ESRCH)
 		return STOP_GONE;

@@ -9,6 +9,7 @@ enum stop_result {
 	STOP_DONE,
 	STOP_GONE,
 	STOP_REFUSED,	// another tracer has it, or we may not trace
+	STOP_DECLINED,	// by is_safe
 	STOP_TIMED_OUT, // it got no CPU, or sleeps where no signal reaches it
 };
 
@@ -17,6 +18,7 @@ struct stop_request {
 	pid_t tid;
 	void *owner; // the caller's
 	enum stop_result result;
+	bool (*is_safe)(void *owner); // asked at the last moment before the stop
 };
 
 // Called while the thread is stopped, so it should only copy.

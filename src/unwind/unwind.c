@@ -95,6 +95,17 @@ void walk_push(struct walk *walk, const struct registers *caller, bool was_inter
 		append(walk, caller, was_interrupted);
 }
 
+// makecontext plants a return address that no call made, at code that leaves the stack.
+static bool is_end_of_coroutine(struct code *code, const struct trace_frame *frame)
+{
+	struct insn first = code_decode(code, frame->pc), call;
+	if (first.op == INSN_NOP)
+		first = code_decode(code, insn_next(&first));
+	return !frame->exact && first.op == INSN_MOVE &&
+	       operand_is_register(&first.dst, code->arch->stack_pointer) &&
+	       !code_call_before(code, frame->pc, &call);
+}
+
 static void give_up(struct walk *walk)
 {
 	uint64_t address = frame_address(walk_last(walk));
@@ -130,5 +141,9 @@ void unwind(struct unwinder *unwinder, const struct registers *registers,
 					: !walk.had_entry && step_without_tables(&walk))
 			continue;
 		give_up(&walk);
+	}
+	if (trace->end != TRACE_COMPLETE && is_end_of_coroutine(walk.code, walk_last(&walk))) {
+		walk_last(&walk)->exact = true;
+		trace->end = TRACE_COMPLETE;
 	}
 }

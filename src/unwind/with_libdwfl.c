@@ -59,13 +59,15 @@ struct file_unwinder *file_unwinder_create(void)
 static void reset(struct file_unwinder *unwinder)
 {
 	dwfl_end(unwinder->dwfl);
-	vec_free(&unwinder->tried);
-	*unwinder = (struct file_unwinder){0};
+	unwinder->dwfl = NULL;
+	unwinder->attached = false;
+	unwinder->tried.count = 0;
 }
 
 void file_unwinder_destroy(struct file_unwinder *unwinder)
 {
-	reset(unwinder);
+	dwfl_end(unwinder->dwfl);
+	vec_free(&unwinder->tried);
 	free(unwinder);
 }
 
