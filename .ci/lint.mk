@@ -26,4 +26,5 @@ $(WERROR): werror/%:
 # Without carets, clang does not print a count of the warnings that it suppressed.
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
-		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS) -include .ci/analyzer.h)
+		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS) -include .ci/analyzer.h) \
+		$(if $(findstring targets/glib,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0)))

@@ -7,7 +7,8 @@
 #include "code/functions.h"
 
 static const struct lock_family *const families[] = {
-	&glibc_condvar, &glibc_rwlock, &glibc_mutex, &glibc_semaphore,
+	&glibc_condvar,	      &glibc_rwlock, &glibc_mutex,   &glibc_semaphore, &cpython_gil,
+	&cpython_parking_lot, &glib_locks,   &glib_wrappers, &abseil_locks,    &rust_locks,
 	&plain_futex, // last: it takes whatever is left
 };
 _Static_assert(ARRAY_SIZE(families) <= 64, "a set of families is one 64-bit word");

@@ -3,4 +3,6 @@
 #include "locks/family.h"
 
 extern const struct lock_family glibc_condvar, glibc_mutex, glibc_rwlock, glibc_semaphore;
+extern const struct lock_family abseil_locks, glib_locks, glib_wrappers, rust_locks;
+extern const struct lock_family cpython_gil, cpython_parking_lot;
 extern const struct lock_family plain_futex;

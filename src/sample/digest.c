@@ -67,6 +67,17 @@ static bool still_called_from(const struct task *task, struct trace_frame caller
 	return false;
 }
 
+// Whether it has used no more CPU than napping takes, since we last caught it in its polling wait.
+static bool has_only_polled(const struct sampler *sampler, const struct task *task,
+			    const struct wait *wait)
+{
+	static const double SLACK_S = 0.002, NAPPING_SHARE = 0.1;
+	double used_s = (double)(task->activity.run_ns - task->polled_run_ns) / 1e9;
+	return wait->polling &&
+	       (wait->spinning ||
+		used_s < SLACK_S + NAPPING_SHARE * (sampler->now - task->polled_at));
+}
+
 static void begin_wait(struct sampler *sampler, struct task *task)
 {
 	task->watched_from = sampler->now;
@@ -102,15 +113,20 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 	free(task->doing);
 	task->doing = describe(task);
 
-	// A polling waiter can be caught between two of its naps.
-	if (before.polling && !task->wait.polling && still_called_from(task, caller))
-		task->wait = before;
+	bool polled_on = has_only_polled(sampler, task, &before);
+	if (task->wait.polling) {
+		task->polled_at = sampler->now;
+		task->polled_run_ns = task->activity.run_ns;
+	} else if (polled_on && (!task->blocked || task->call.id == CALL_FUTEX) &&
+		   still_called_from(task, caller)) {
+		task->wait = before; // caught between two of its naps
+	}
 	bool same_object =
 		before.family == task->wait.family && before.address == task->wait.address;
 
 	if (!task->stopped_by_us) {
 		task->tried_stop = false;
-		if (!(same_object && before.polling))
+		if (!(same_object && polled_on))
 			begin_wait(sampler, task);
 	}
 
@@ -124,9 +140,9 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 
 void digest_without_stack(struct sampler *sampler, struct task *task, const char *reason)
 {
-	// One look without a stack does not end a polling wait: the lock shows any progress.
+	// A look without a stack does not end a polling wait: the lock shows any progress.
 	bool carry_on =
-		task->wait.polling && task->trace.frames.count && task->state == THREAD_RUNNING;
+		has_only_polled(sampler, task, &task->wait) && task->state == THREAD_RUNNING;
 	stacks_set_missing(task, reason);
 	task->call = (struct syscall_state){.number = -1};
 	free(task->doing);

@@ -82,6 +82,17 @@ static bool is_asleep_in_its_call(const struct task *task)
 	       !name_matches(where, "*freezer* *refrigerator* get_signal*");
 }
 
+// A thread that was caught waiting after the lock last changed cannot have had it since. Without a
+// count of hand-overs we may have missed a change, and only watching makes that unlikely.
+static bool has_kept_polling(const struct sampler *sampler, const struct task *task)
+{
+	const struct thread *thread = task->thread;
+	double settle_s = sampler->options.settle_s, unchanged_s = thread->waits_for->unchanged_s;
+	return sampler->now - task->polled_at < unchanged_s &&
+	       (task->wait.counts_handovers ||
+		(settle_s > 0 && thread->watched_s >= settle_s && unchanged_s >= settle_s));
+}
+
 static bool is_steady(struct picture *picture, struct thread *thread)
 {
 	struct sampler *sampler = picture->sampler;
@@ -89,10 +100,8 @@ static bool is_steady(struct picture *picture, struct thread *thread)
 	if (task->checked)
 		return thread->steady;
 	task->checked = true;
-	double settle_s = sampler->options.settle_s;
 	if (thread->waits_for && task->wait.polling)
-		thread->steady = settle_s > 0 && thread->watched_s >= settle_s &&
-				 thread->waits_for->unchanged_s >= settle_s;
+		thread->steady = has_kept_polling(sampler, task);
 	else if (task->frozen)
 		thread->steady = task->blocked || task->resuming;
 	else

@@ -50,6 +50,8 @@ struct task {
 	struct wait wait;
 	int guesses;	     // looks spent on a provisional wait
 	double watched_from; // the look that first saw this wait
+	double polled_at;    // the last look that caught it in a polling wait, not between naps
+	uint64_t polled_run_ns;
 	double parked_since; // on clock_now()'s scale; NAN when unknown
 
 	struct thread *thread; // in the snapshot being made

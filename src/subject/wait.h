@@ -20,8 +20,12 @@ struct wait {
 	bool timed, spinning;
 	// It wakes and waits again by itself, so running is no sign of progress.
 	bool polling;
+	// Its reading's progress moves whenever another thread takes it, without fail.
+	bool counts_handovers;
 	// Memory alone could not tell what this is, and a later look may.
 	bool provisional;
+	// It would be better known with the registers that only a stop gives.
+	bool wants_registers;
 	// Frames at the top of the trace that belong to the lock's implementation.
 	unsigned inner_frames;
 

@@ -35,6 +35,8 @@ class Build:
         return "".join(words + [trait for trait, present in traits.items() if present])
 
     def command(self, source: Path) -> list[str]:
+        if source.suffix == ".rs":
+            return self._rust_command(source)
         drivers, language_flags = LANGUAGES[source.suffix]
         command = [drivers.get(self.compiler, self.compiler), *language_flags, self.optimize]
         command += ["-s" if self.stripped else "-g", f"-I{TARGETS}"]
@@ -43,6 +45,15 @@ class Build:
         if self.static:
             command.append("-static")
         return [*command, *self.flags, str(source), *self.libraries]
+
+    def _rust_command(self, source: Path) -> list[str]:
+        """The compiler is the path of a rustc."""
+        options = [f"opt-level={self.optimize.removeprefix('-O')}",
+                   "strip=symbols" if self.stripped else "debuginfo=2"]
+        if self.static:
+            options.append("target-feature=+crt-static")
+        return [self.compiler, "--edition=2021", *(f"-C{option}" for option in options),
+                *self.flags, str(source)]
 
 
 # The spread that a test of anything the compiler affects should cover.
