@@ -7,8 +7,10 @@
 #include "code/functions.h"
 
 static const struct lock_family *const families[] = {
-	&glibc_condvar,	      &glibc_rwlock, &glibc_mutex,   &glibc_semaphore, &cpython_gil,
-	&cpython_parking_lot, &glib_locks,   &glib_wrappers, &abseil_locks,    &rust_locks,
+	&glibc_condvar, &glibc_rwlock,	      &glibc_refused, &glibc_mutex,   &glibc_semaphore,
+	&cpython_gil,	&cpython_parking_lot, &glib_locks,    &glib_wrappers, &abseil_locks,
+	&rust_locks,	&glibc_join,	      &glibc_once,    &glibc_barrier, &glibc_stdio,
+	&glibc_calls,	&glibc_internal,      &glibc_sysv,    &cxx_guard,     &cxx_events,
 	&plain_futex, // last: it takes whatever is left
 };
 _Static_assert(ARRAY_SIZE(families) <= 64, "a set of families is one 64-bit word");
@@ -41,6 +43,14 @@ static const char *name_called(struct code *code, uint64_t return_address)
 	return (const char *)name;
 }
 
+const char *task_called_as(const struct task *task, unsigned frame)
+{
+	const struct trace *trace = &task->trace;
+	bool has_caller = frame + 1 < trace->frames.count && !trace->frames.at[frame + 1].exact;
+	return has_caller ? name_called(&task->subject->code, trace->frames.at[frame + 1].pc)
+			  : NULL;
+}
+
 static uint64_t families_called(struct code *code, const char *name)
 {
 	static const char question;
@@ -67,9 +77,8 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 		const struct trace_frame *frame = &trace->frames.at[at];
 		if (frame->signal)
 			break;
-		bool has_caller = at + 1 < trace->frames.count && !frame[1].exact;
 		site->frame = at;
-		site->called = has_caller ? name_called(code, frame[1].pc) : NULL;
+		site->called = task_called_as(site->task, at);
 		uint64_t set = families_inside(code, frame_address(frame)) |
 			       families_called(code, site->called);
 		for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
@@ -109,4 +118,11 @@ void recognise_wait(struct task *task)
 			break;
 		}
 	}
+}
+
+void revisit_waits(struct subject *subject)
+{
+	vec_each (task, &subject->tasks)
+		if ((*task)->blocked && (*task)->wait.family && (*task)->wait.family->revisit)
+			(*task)->wait.family->revisit(*task);
 }

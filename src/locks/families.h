@@ -5,4 +5,6 @@
 extern const struct lock_family glibc_condvar, glibc_mutex, glibc_rwlock, glibc_semaphore;
 extern const struct lock_family abseil_locks, glib_locks, glib_wrappers, rust_locks;
 extern const struct lock_family cpython_gil, cpython_parking_lot;
+extern const struct lock_family glibc_barrier, glibc_calls, glibc_internal, glibc_join, glibc_once;
+extern const struct lock_family glibc_refused, glibc_stdio, glibc_sysv, cxx_events, cxx_guard;
 extern const struct lock_family plain_futex;

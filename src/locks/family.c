@@ -45,6 +45,16 @@ void reading_owner(struct reading *reading, uint32_t inner_tid)
 	vec_push(&reading->claims, (struct claim){.inner_tid = (pid_t)inner_tid});
 }
 
+void reading_infer(struct reading *reading, const struct task *task, enum lock_mode mode,
+		   const char *reason)
+{
+	vec_push(&reading->claims, (struct claim){.pid = task->subject->target->pid,
+						  .tid = task->tid,
+						  .mode = mode,
+						  .evidence = EVIDENCE_INFERRED,
+						  .reason = reason});
+}
+
 bool site_is_in(const struct site *site, const char *patterns)
 {
 	uint64_t address = frame_address(&site->task->trace.frames.at[site->frame]);

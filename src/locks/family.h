@@ -60,6 +60,9 @@ struct lock_family {
 	// For a wait of another family that is really part of one of ours:
 	bool (*refine)(const struct site *site, struct wait *wait);
 
+	// May be NULL. Corrects a sleeper's wait in each look, once all the sleepers are known.
+	void (*revisit)(struct task *task);
+
 	// image is the first bytes of the object, or NULL when it has none that can be read.
 	void (*inspect)(struct subject *subject, const struct wait *wait, const uint8_t *image,
 			struct reading *ret);
@@ -67,6 +70,7 @@ struct lock_family {
 
 // Sets task->wait from its trace and its system call.
 void recognise_wait(struct task *task);
+void revisit_waits(struct subject *subject);
 
 // For families.
 
@@ -90,6 +94,12 @@ void reading_note(struct reading *reading, const char *format, ...) PRINTF_LIKE(
 void reading_detail(struct reading *reading, const char *word);	 // adds to the list
 void reading_owner(struct reading *reading, uint32_t inner_tid); // an exclusive holder, as read
 
+// A holder that a thread's stack implies. If the thread has ended since, it is not called gone.
+void reading_infer(struct reading *reading, const struct task *task, enum lock_mode mode,
+		   const char *reason);
+
+// The name that a frame's caller called it by, or NULL.
+const char *task_called_as(const struct task *task, unsigned frame);
 // Whether the matched frame, or its caller's name for it, is one of patterns.
 bool site_is_in(const struct site *site, const char *patterns);
 // The innermost of the first depth frames that is in patterns, or -1.

@@ -1,5 +1,6 @@
 // pthread_cond_t. Distributions backport its layouts, so the version number says nothing: the
 // waiter's own stack tells us where the object starts.
+#include <inttypes.h>
 #include <linux/futex.h>
 
 #include "locks/families.h"
@@ -9,6 +10,8 @@ enum { SIZE = 48, SEARCHED_WORDS = 48 };
 // Where waiters sleep: before 2.25; in the layout of 2.41; in that of 2.25. The last two have a
 // pair of words, just after the count of waiters.
 enum { OLD_FUTEX = 4, NEW_FUTEXES = 32, MIDDLE_FUTEXES = 40 };
+
+enum { OLD_TOTAL = 8, OLD_WOKEN = 16 }; // counts of waits begun, and of wake-ups sent
 
 // A waiter keeps the condvar's address, and then its mutex's, in a clean-up record on its stack.
 static bool find_record(const struct site *site, struct wait *ret)
@@ -27,6 +30,7 @@ static bool find_record(const struct site *site, struct wait *ret)
 		ret->address = words[i];
 		ret->size = SIZE;
 		ret->partner = words[i + 1];
+		ret->layout = (int)(futex - words[i]);
 		return true;
 	}
 	return false;
@@ -65,12 +69,33 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	       references >> 3 && references >> 3 <= LARGEST_TID;
 }
 
+// Before glibc 2.25 a broadcast moves sleepers to the mutex's queue without waking them, so their
+// system call still names the condvar. One that sleeps on when all have been signalled is there.
+static void revisit(struct task *task)
+{
+	struct wait *wait = &task->wait;
+	struct target *target = task->subject->target;
+	uint8_t image[SIZE];
+	uint32_t word;
+	if (wait->layout == OLD_FUTEX && target_read(target, wait->address, image, SIZE) &&
+	    image_u64(image, OLD_TOTAL) == image_u64(image, OLD_WOKEN) &&
+	    target_read_u32(target, wait->partner, &word) && word)
+		wait_for_mutex(wait, wait->partner);
+}
+
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)subject;
 	ret->state = image ? LOCK_UNKNOWN : LOCK_INVALID;
 	ret->mutex = wait->partner;
+	if (!wait->partner)
+		return;
+	const char *name =
+		symbols_variable(subject->symbols, wait->partner, sizeof(struct mutex_image));
+	if (name)
+		reading_note(ret, "its mutex is %s", name);
+	else
+		reading_note(ret, "its mutex is at 0x%" PRIx64, wait->partner);
 }
 
 const struct lock_family glibc_condvar = {
@@ -78,5 +103,6 @@ const struct lock_family glibc_condvar = {
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
+	.revisit = revisit,
 	.inspect = inspect,
 };

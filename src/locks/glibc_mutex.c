@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "locks/families.h"
+#include "locks/glibc_names.h"
 
 enum {
 	CONTENDED = 2,
@@ -82,7 +83,10 @@ bool site_waits_on_mutex(const struct site *site, struct mutex_image *ret)
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	wait_for_mutex(ret, site->futex.address);
-	return is_mutex_call(&site->futex);
+	if (!is_mutex_call(&site->futex))
+		return false;
+	ret->name = glibc_own_lock_name(site, ret->address);
+	return true;
 }
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
@@ -152,9 +156,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 }
 
 const struct lock_family glibc_mutex = {
-	.entry_points = "pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock "
-			"pthread_mutex_lock_full pthread_mutex_clocklock_common "
-			"pthread_mutex_cond_lock* pthread_mutex_setprioceiling",
+	.entry_points = MUTEX_CALLS,
 	.depth = 4,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,

@@ -24,6 +24,11 @@ enum {
 	MUTEX_NOT_ELIDED = 0x200,
 };
 
+#define MUTEX_CALLS                                                           \
+	"pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock " \
+	"pthread_mutex_lock_full pthread_mutex_clocklock_common "             \
+	"pthread_mutex_cond_lock* pthread_mutex_setprioceiling"
+
 // Checks only what holds at every instant, so a busy mutex passes too.
 bool mutex_is_well_formed(const struct mutex_image *mutex);
 uint32_t mutex_owner(const struct mutex_image *mutex); // 0 when free, or changing hands

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "locks/families.h"
+#include "locks/glibc_names.h"
 
 enum layout { SINCE_2_25, BEFORE_2_25 };
 
@@ -54,6 +55,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (!site->futex.waiting || (site->futex.op == FUTEX_WAIT && site->frame > 0))
 		return false;
 	locate(site, ret);
+	ret->name = glibc_own_lock_name(site, ret->address);
 	return true;
 }
 

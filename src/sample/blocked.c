@@ -258,6 +258,7 @@ void capture_blocked(struct sampler *sampler, struct observed *process)
 		capture_task(sampler, *task);
 		(*task)->seen_at = sampler->now;
 	}
+	revisit_waits(&process->subject);
 	if (sampler->now == sampler->first_look && observed_may_stop(sampler, process))
 		scout(sampler, process);
 }

@@ -156,6 +156,9 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 		lock->note = arena_copy(arena, reading->note);
 	vec_each (claim, &reading->claims)
 		picture_add_holder(picture, entry, claim, witness);
+	if (name_matches(lock->kind, "join") && lock->holders.count == 1)
+		lock->name = arena_format(arena, "the end of thread %s",
+					  holder_label(lock->holders.at).text);
 	if (reading->mutex) {
 		struct wait mutex = {0};
 		wait_for_mutex(&mutex, reading->mutex);

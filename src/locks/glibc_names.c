@@ -1,0 +1,158 @@
+#include "locks/glibc_names.h"
+
+#include "base/text.h"
+#include "locks/glibc_frames.h"
+#include "locks/glibc_mutex.h"
+#include "locks/glibc_thread.h"
+
+const char STDIO_LIST_LOCK[] = "stdio list lock";
+static const char STACK_CACHE_LOCK[] = "thread stack cache lock";
+
+static const struct guard {
+	const char *name;
+	const char *anchor;    // a public function whose first atomic instruction takes this lock
+	const char *functions; // public functions that lead to it
+} guards[] = {
+	{STDIO_LIST_LOCK, "_IO_list_lock", "IO_link_in IO_un_link IO_flush_all* IO_list_lock"},
+	{"time zone lock", "tzset",
+	 "tzset tz_convert localtime localtime_r gmtime gmtime_r mktime timegm ctime ctime_r "
+	 "strftime* wcsftime*"},
+	{"environment lock", "clearenv", "setenv unsetenv putenv clearenv add_to_environ"},
+	{"atexit lock", "on_exit",
+	 "exit quick_exit on_exit cxa_atexit cxa_at_quick_exit cxa_finalize run_exit_handlers"},
+	{"random lock", "random", "random rand srandom srand initstate setstate"},
+	{"syslog lock", "closelog", "syslog* vsyslog* openlog closelog setlogmask"},
+	{"fork handlers lock", "__register_atfork", "fork register_atfork unregister_atfork"},
+	{"message catalogue lock", NULL,
+	 "dcgettext dcngettext dcigettext textdomain bindtextdomain bind_textdomain_codeset"},
+	{"character set lock", NULL, "iconv_open iconv_close gconv_*"},
+	{"locale lock", NULL, "setlocale newlocale duplocale freelocale"},
+	{"malloc arena list lock", NULL,
+	 "malloc calloc realloc free memalign posix_memalign aligned_alloc arena_get2"},
+	{STACK_CACHE_LOCK, NULL,
+	 "pthread_create pthread_join pthread_detach nptl_setxid nptl_free_tcb free_tcb"},
+	{"thread attributes lock", NULL, "pthread_getattr_default_np pthread_setattr_default_np"},
+	{"directory stream lock", NULL,
+	 "readdir readdir64 readdir_r readdir64_r seekdir telldir rewinddir"},
+	{"name service lock", NULL,
+	 "nss_* getpw* getgr* getsp* gethost* getserv* getproto* getnet* getaddrinfo getnameinfo "
+	 "initgroups setpwent endpwent setgrent endgrent"},
+	{"resolver lock", NULL, "res_* resolv_*"},
+	{"regex lock", NULL, "regexec re_search* re_match*"},
+	{"popen list lock", NULL, "popen IO_proc_open IO_proc_close"},
+	{"system() lock", NULL, "system"},
+	{"login records lock", NULL, "getut* setut* endut* pututline pututxline utmpname"},
+	{"named semaphores lock", NULL, "sem_open sem_close"},
+	{"asynchronous I/O lock", NULL, "aio_* lio_listio*"},
+	{"abort lock", NULL, "abort"},
+	{"condvar's inner lock", NULL, "pthread_cond_*"},
+	{"rwlock's inner lock", NULL, "pthread_rwlock_*"},
+	{"barrier's inner lock", NULL, "pthread_barrier_*"},
+};
+
+// Each empty bin is a pair of pointers to 16 bytes before itself, and an arena has 127 bins.
+static bool has_empty_bins(struct target *target, uint64_t address)
+{
+	enum { ARENA_WORDS = 256, ENOUGH = 3 };
+	uint64_t words[ARENA_WORDS];
+	int empty = 0;
+	if (!target_read(target, address, words, sizeof(words)))
+		return false;
+	for (size_t i = 2; i + 1 < ARENA_WORDS; i++)
+		empty += words[i] == address + 8 * (i - 2) && words[i + 1] == words[i];
+	return empty >= ENOUGH;
+}
+
+const char *glibc_arena_name(struct subject *subject, uint64_t address)
+{
+	enum { PAGE = 4096, MAX_HEAP_HEADER = 64 };
+	struct target *target = subject->target;
+	// Any but the main arena follows the header of its first heap, which points to it.
+	uint64_t first;
+	if (address % PAGE <= MAX_HEAP_HEADER &&
+	    target_read_pointer(target, address - address % PAGE, &first) && first == address)
+		return "malloc arena";
+	return address % 8 == 0 && target_module(target, address) && has_empty_bins(target, address)
+		       ? "malloc main arena"
+		       : NULL;
+}
+
+static uint64_t lock_taken_by(struct subject *subject, const struct module *module,
+			      const char *function)
+{
+	enum { MAX_INSNS = 64 };
+	struct elf_symbol symbol;
+	if (!symbols_find(subject->symbols, module, function, &symbol))
+		return 0;
+	uint64_t at = symbol.address;
+	for (int i = 0; i < MAX_INSNS && at < symbol.address + symbol.size; i++) {
+		struct insn insn = code_decode(&subject->code, at);
+		if (insn.op == INSN_COMPARE_EXCHANGE && operand_is_global(&insn.dst))
+			return (uint64_t)insn.dst.value;
+		at = insn_next(&insn);
+	}
+	return 0;
+}
+
+// One call can take several locks, as fork does, so the address says more than the stack.
+static const char *name_by_address(struct subject *subject, uint64_t address)
+{
+	static const char question;
+	const struct module *module = target_module(subject->target, address);
+	uint64_t name = 0;
+	if (!module || code_recall(&subject->code, &question, address, &name))
+		return (const char *)name;
+	for (size_t i = 0; i < ARRAY_SIZE(guards) && !name; i++)
+		if (guards[i].anchor && lock_taken_by(subject, module, guards[i].anchor) == address)
+			name = (uintptr_t)guards[i].name;
+	return (const char *)code_remember(&subject->code, &question, address, name);
+}
+
+static const char *name_by_stack(const struct site *site, unsigned first)
+{
+	unsigned depth = site_glibc_depth(site);
+	for (unsigned frame = first; frame < depth; frame++)
+		for (size_t i = 0; i < ARRAY_SIZE(guards); i++)
+			if (site_frame_is(site, frame, guards[i].functions))
+				return guards[i].name;
+	return NULL;
+}
+
+static bool is_in_loader(const struct subject *subject, uint64_t address)
+{
+	const struct module *module = target_module(subject->target, address);
+	return module && name_matches(module->name, "ld-linux* ld-2.*");
+}
+
+const char *glibc_guard_name(const struct site *site, uint64_t address)
+{
+	struct subject *subject = site->subject;
+	if (is_in_loader(subject, address))
+		return STACK_CACHE_LOCK;
+	// A new thread waits on this one until pthread_create has applied its attributes.
+	if (glibc_thread_block_around(subject, address))
+		return "thread descriptor lock";
+	return name_by_address(subject, address) ?: name_by_stack(site, 0);
+}
+
+// The loader keeps its recursive mutexes side by side, at an offset that each release changes.
+static const char *loader_lock_name(struct target *target, uint64_t address)
+{
+	static const char *const names[] = {"loader lock", "loader list lock", "loader TLS lock"};
+	struct mutex_image mutex;
+	size_t index = 0;
+	while (index + 1 < ARRAY_SIZE(names) &&
+	       target_read(target, address - (index + 1) * sizeof(mutex), &mutex, sizeof(mutex)) &&
+	       mutex.kind == MUTEX_RECURSIVE && mutex_is_well_formed(&mutex))
+		index++;
+	return names[index];
+}
+
+const char *glibc_own_lock_name(const struct site *site, uint64_t address)
+{
+	if (is_in_loader(site->subject, address))
+		return loader_lock_name(site->subject->target, address);
+	if (!glibc_contains(site->subject, address))
+		return NULL;
+	return name_by_stack(site, site->frame + 1);
+}

@@ -1,0 +1,214 @@
+// A priority-inheritance mutex that the kernel refused to wait for, because that would close a
+// cycle or because its owner has exited. glibc then parks the thread on nothing and forgets the
+// mutex, so we look for it: in the caller's argument, and failing that in memory.
+#include <linux/futex.h>
+#include <string.h>
+
+#include "code/functions.h"
+#include "locks/families.h"
+#include "locks/glibc_mutex.h"
+
+enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16, MAX_CHAIN = 1024 };
+enum { CHUNK_BYTES = 1 << 18, MAX_SCANNED_BYTES = 64 << 20, NEAR_STACK_BYTES = 512 };
+enum layout { NOT_SEARCHED, SEARCHED };
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	const struct task *task = site->task;
+	// It used pause and nanosleep until glibc 2.31, and since then a zero on its own stack.
+	bool parked = site->futex.waiting
+			      ? site->futex.op != FUTEX_LOCK_PI && !site->futex.expected &&
+					site->futex.address - task->trace.frames.at[0].sp <
+						NEAR_STACK_BYTES
+			      : task->call.id == CALL_PAUSE || task->call.id == CALL_SLEEP;
+	ret->kind = "mutex";
+	ret->key = (uint64_t)task->tid;
+	ret->timed |= task->call.id == CALL_SLEEP;
+	return parked;
+}
+
+static bool evaluate(const struct task *task, const struct registers *registers,
+		     const struct insn *insn, uint64_t *ret)
+{
+	const struct operand *from = &insn->src;
+	bool has_base = from->kind != OPERAND_CONSTANT && from->reg != NO_REGISTER;
+	if ((insn->op != INSN_MOVE && insn->op != INSN_ADDRESS) || from->kind == OPERAND_OPAQUE ||
+	    (has_base && !register_known(registers, from->reg)))
+		return false;
+	*ret = has_base ? registers->value[from->reg] : 0;
+	if (from->kind == OPERAND_REGISTER)
+		return true;
+	*ret += (uint64_t)from->value;
+	if (from->kind == OPERAND_CONSTANT)
+		return true;
+	return from->index == NO_REGISTER && !from->per_thread &&
+	       (insn->op == INSN_ADDRESS || task_read(task, *ret, ret, sizeof(*ret)));
+}
+
+// Replays the few instructions before a frame's call, to find its first argument; or 0.
+static uint64_t first_argument(const struct task *task, unsigned frame)
+{
+	struct code *code = &task->subject->code;
+	uint64_t pc = task->trace.frames.at[frame].pc;
+	struct extent body;
+	if (!code_function(code, pc - 1, &body) || pc - body.start > MAX_FUNCTION_BYTES)
+		return 0;
+	struct insn recent[ARGUMENT_INSNS];
+	size_t count = 0;
+	for (struct insn insn = code_decode(code, body.start); insn_next(&insn) < pc;
+	     insn = code_decode(code, insn_next(&insn))) {
+		if (!insn.length)
+			return 0;
+		recent[count++ % ARGUMENT_INSNS] = insn;
+		if (insn.op >= INSN_CALL)
+			count = 0;
+	}
+	struct registers registers = trace_registers(&task->trace, code->arch, frame);
+	for (size_t i = count > ARGUMENT_INSNS ? count - ARGUMENT_INSNS : 0; i < count; i++) {
+		const struct insn *insn = &recent[i % ARGUMENT_INSNS];
+		uint64_t value;
+		registers.known &= ~insn->clobbers;
+		if (insn->dst.kind != OPERAND_REGISTER)
+			continue;
+		if (evaluate(task, &registers, insn, &value))
+			register_set(&registers, insn->dst.reg, value);
+		else
+			registers.known &= ~(1U << insn->dst.reg);
+	}
+	int argument = code->arch->arguments[0];
+	return register_known(&registers, argument) ? registers.value[argument] : 0;
+}
+
+// The address of the futex that the kernel lets this thread wait for, or 0.
+static uint64_t awaited_in_kernel(const struct task *task)
+{
+	struct futex_call futex = futex_call_of(&task->call);
+	return task->blocked && futex.op == FUTEX_LOCK_PI ? futex.address : 0;
+}
+
+// Whether the kernel would refuse this mutex to the task.
+static bool would_be_refused(const struct task *task, const struct mutex_image *mutex)
+{
+	uint32_t word = mutex->word;
+	if (!(mutex->kind & MUTEX_INHERIT) || !mutex_is_well_formed(mutex) || !mutex_owner(mutex))
+		return false;
+	for (int steps = 0; steps < MAX_CHAIN; steps++) {
+		const struct task *owner =
+			subject_inner_task(task->subject, (pid_t)(word & FUTEX_TID_MASK));
+		if (owner == task)
+			return true;
+		// The kernel marks a mutex as waited for before it looks at another owner.
+		if (!(word & FUTEX_WAITERS))
+			return false;
+		if (!owner || owner->state == THREAD_EXITED)
+			return steps == 0;
+		if (!target_read_u32(task->subject->target, awaited_in_kernel(owner), &word))
+			return false;
+	}
+	return false;
+}
+
+static bool has_visible_waiter(const struct subject *subject, uint64_t address)
+{
+	vec_each (task, &subject->tasks)
+		if (awaited_in_kernel(*task) == address)
+			return true;
+	return false;
+}
+
+struct matches {
+	size_t count;
+	uint64_t address;
+};
+
+// Fills one set of matches for mutexes without a visible waiter, and one for those with.
+static void scan(const struct task *task, const struct mapping *mapping, struct matches found[2])
+{
+	struct mutex_image mutex;
+	AUTO_FREE uint8_t *bytes = allocate(CHUNK_BYTES + sizeof(mutex), 1);
+	for (uint64_t start = mapping->start; start < mapping->end; start += CHUNK_BYTES) {
+		uint64_t wanted = CHUNK_BYTES + sizeof(mutex) - 8, left = mapping->end - start;
+		size_t size = target_read_some(task->subject->target, start, bytes,
+					       left < wanted ? left : wanted);
+		for (size_t at = 0; at + sizeof(mutex) <= size; at += 8) {
+			if (!(image_u32(bytes, at) & FUTEX_WAITERS))
+				continue;
+			memcpy(&mutex, bytes + at, sizeof(mutex));
+			if (mutex.owner == (uint32_t)task->inner_tid ||
+			    mutex.owner != mutex_owner(&mutex) || !would_be_refused(task, &mutex))
+				continue;
+			struct matches *set = &found[has_visible_waiter(task->subject, start + at)];
+			*set = (struct matches){set->count + 1, start + at};
+		}
+	}
+}
+
+static bool is_stack(const struct subject *subject, const struct mapping *mapping)
+{
+	vec_each (task, &subject->tasks)
+		if ((*task)->trace.frames.count && (*task)->trace.frames.at->sp >= mapping->start &&
+		    (*task)->trace.frames.at->sp < mapping->end)
+			return true;
+	return false;
+}
+
+// The one mutex in data or heap that fits, or 0.
+static uint64_t search_memory(const struct task *task)
+{
+	struct matches found[2] = {{0}};
+	uint64_t budget = MAX_SCANNED_BYTES;
+	vec_each (mapping, &task->subject->target->mappings) {
+		uint64_t size = mapping->end - mapping->start;
+		// Reading a device's memory can have effects.
+		if (!mapping->writable || mapping->shared || size > budget ||
+		    (mapping->inode && !target_module(task->subject->target, mapping->start)) ||
+		    is_stack(task->subject, mapping))
+			continue;
+		budget -= size;
+		scan(task, mapping, found);
+	}
+	const struct matches *best = &found[found[0].count == 0];
+	return best->count == 1 ? best->address : 0;
+}
+
+static void revisit(struct task *task)
+{
+	struct wait *wait = &task->wait;
+	if (wait->layout == SEARCHED)
+		return;
+	wait->layout = SEARCHED;
+	uint64_t address = 0;
+	// The public function may have a frame of its own above the one that parked.
+	for (unsigned frame = wait->inner_frames;
+	     !address && frame < task->trace.frames.count && frame <= wait->inner_frames + 1;
+	     frame++) {
+		struct mutex_image mutex;
+		uint64_t argument = first_argument(task, frame);
+		if (symbol_matches(task_called_as(task, frame - 1), glibc_refused.entry_points) &&
+		    target_read(task->subject->target, argument, &mutex, sizeof(mutex)) &&
+		    would_be_refused(task, &mutex))
+			address = argument;
+	}
+	address = address ?: search_memory(task);
+	if (address) {
+		wait->key = 0;
+		wait_for_mutex(wait, address);
+	}
+}
+
+static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)subject, (void)wait, (void)image;
+	ret->state = LOCK_HELD;
+	reading_detail(ret, "priority-inheritance");
+	reading_note(ret, "the kernel found a deadlock or a dead owner; the mutex was not found");
+}
+
+const struct lock_family glibc_refused = {
+	.entry_points = MUTEX_CALLS,
+	.depth = 6,
+	.recognise = recognise,
+	.revisit = revisit,
+	.inspect = inspect,
+};
