@@ -9,10 +9,10 @@
 
 #include "base/memory.h"
 
-// Location lists, macros, frames and name indexes are left out.
+// Macros, frames and name indexes are left out.
 static const char *const wanted[] = {
 	"info",	    "addr",	   "abbrev",  "str",	"line",	 "line_str",
-	"rnglists", "str_offsets", "aranges", "ranges", "types",
+	"rnglists", "str_offsets", "aranges", "ranges", "types", "loc", "loclists",
 };
 
 enum { INFO, ADDRESSES, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };

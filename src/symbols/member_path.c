@@ -7,18 +7,10 @@
 #include "base/intern.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbols/types.h"
 
-enum { MAX_PATH = 512, MAX_RANK = 16, MAX_TYPE_DEPTH = 64, MAX_STEPS = 4096 };
+enum { MAX_PATH = 512, MAX_STEPS = 4096 };
 
-static const char c_lock_types[] =
-	"pthread_mutex_t pthread_rwlock_t pthread_cond_t pthread_spinlock_t pthread_barrier_t "
-	"pthread_once_t sem_t mtx_t cnd_t omp_lock_t omp_nest_lock_t GMutex GRecMutex GRWLock "
-	"GCond";
-// A class is a lock when both its name and its namespace say so.
-static const char lock_classes[] =
-	"mutex *_mutex condition_variable* once_flag counting_semaphore<* latch barrier<* "
-	"Mutex Mutex<* RwLock<* Condvar CondVar Once SpinLock";
-static const char lock_namespaces[] = "std::* tbb::* oneapi::* absl::* boost::* lock_api::*";
 // The elements of std::array, in libstdc++ and libc++.
 static const char hidden_members[] = "_M_elems __elems_";
 // The insides of the standard libraries; Rust's tuple fields, __0 and so on, are not.
@@ -29,6 +21,12 @@ enum match { MATCH_INSIDE, MATCH_SIZE, MATCH_LOCK }; // better and better
 struct path {
 	char text[MAX_PATH];
 	enum match match;
+	const char *kind; // of a known lock type that begins exactly here
+	bool in_integers; // the offset lies in an int, or an array of them
+	// The innermost class that has the lock as a member, and how much of text's end follows it.
+	const char *owner;
+	size_t owned_length;
+	bool owner_is_wrapper;
 };
 
 struct search {
@@ -57,67 +55,6 @@ static struct path stop_at(uint64_t offset)
 	return path;
 }
 
-static bool is_lock_type(Dwarf_Die *type)
-{
-	const char *name = dwarf_diename(type);
-	return name_matches(name, c_lock_types) ||
-	       (name_matches(name, lock_classes) &&
-		name_matches(die_qualified_name(type), lock_namespaces));
-}
-
-static bool is_alias(int tag)
-{
-	return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
-	       tag == DW_TAG_atomic_type || tag == DW_TAG_restrict_type;
-}
-
-struct dimension {
-	int64_t first;
-	uint64_t count; // 0 when unknown
-};
-
-static size_t read_dimensions(Dwarf_Die *array, bool fortran, struct dimension ret[MAX_RANK])
-{
-	size_t rank = 0;
-	die_each_child (child, array) {
-		if (dwarf_tag(&child) != DW_TAG_subrange_type)
-			continue;
-		if (rank == MAX_RANK)
-			return 0;
-		Dwarf_Word first, last, count;
-		if (!die_number(&child, DW_AT_lower_bound, &first))
-			first = fortran;
-		if (!die_number(&child, DW_AT_count, &count))
-			count = die_number(&child, DW_AT_upper_bound, &last) ? last - first + 1 : 0;
-		ret[rank++] = (struct dimension){(int64_t)first, count};
-	}
-	return rank;
-}
-
-// 0 when unknown. dwarf_aggregate_size() does not follow a type into its type unit.
-static uint64_t size_of(Dwarf_Die *start)
-{
-	Dwarf_Die type = *start;
-	uint64_t count = 1;
-	for (int depth = 0; depth < MAX_TYPE_DEPTH; depth++) {
-		Dwarf_Word size;
-		int tag = dwarf_tag(&type);
-		if (die_number(&type, DW_AT_byte_size, &size))
-			return count * size;
-		if (tag == DW_TAG_array_type) {
-			struct dimension dimensions[MAX_RANK];
-			size_t rank = read_dimensions(&type, die_is_fortran(&type), dimensions);
-			for (size_t i = 0; i < rank; i++)
-				count *= dimensions[i].count;
-		} else if (!is_alias(tag)) {
-			return dwarf_aggregate_size(&type, &size) == 0 ? count * size : 0;
-		}
-		if (!die_type(&type, &type))
-			break;
-	}
-	return 0;
-}
-
 static struct path descend_array(struct search *search, Dwarf_Die *array, uint64_t offset,
 				 int depth)
 {
@@ -141,8 +78,11 @@ static struct path descend_array(struct search *search, Dwarf_Die *array, uint64
 	}
 	struct path path = descend(search, &element, offset % stride, depth);
 	// A lock placed in an array of bytes is not one of its elements.
-	if (path.match != MATCH_LOCK && stride < search->size)
-		return stop_at(offset);
+	if (path.match != MATCH_LOCK && stride < search->size) {
+		struct path whole = stop_at(offset);
+		whole.in_integers = path.in_integers;
+		return whole;
+	}
 	for (size_t axis = rank; axis-- > 0;)
 		if (search->fortran)
 			prepend(&path, "%s%" PRId64 "%s", axis ? "," : "(", indexes[axis],
@@ -150,26 +90,6 @@ static struct path descend_array(struct search *search, Dwarf_Die *array, uint64
 		else
 			prepend(&path, "[%" PRId64 "]", indexes[axis]);
 	return path;
-}
-
-// False for what has no fixed place: a static member, a bit-field or a virtual base.
-static bool member_offset(Dwarf_Die *member, uint64_t *ret)
-{
-	int tag = dwarf_tag(member);
-	if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-	    dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_bit_size))
-		return false;
-	Dwarf_Attribute location;
-	Dwarf_Op *ops;
-	size_t count;
-	*ret = 0;
-	if (!dwarf_attr(member, DW_AT_data_member_location, &location))
-		return true;
-	if (dwarf_getlocation(&location, &ops, &count) != 0 || count != 1 ||
-	    ops[0].atom != DW_OP_plus_uconst)
-		return false;
-	*ret = ops[0].number;
-	return true;
 }
 
 static bool is_private(const char *name)
@@ -212,25 +132,47 @@ static struct path descend_members(struct search *search, Dwarf_Die *type, uint6
 	return best;
 }
 
+// A class that only wraps a lock says little about it, so the next one out takes its place.
+static void note_owner(const struct search *search, Dwarf_Die *type, struct path *path)
+{
+	size_t length = strlen(path->text);
+	if (path->match == MATCH_INSIDE || path->text[0] != '.' || !dwarf_diename(type) ||
+	    (path->owner && (!path->owner_is_wrapper || length == path->owned_length)))
+		return;
+	const char *name = die_qualified_name(type);
+	if (name_matches(name, "std::* __*"))
+		return;
+	path->owner = name;
+	path->owned_length = length;
+	path->owner_is_wrapper = size_of(type) == search->size ||
+				 name_matches(dwarf_diename(type), "*Mutex *mutex *mutex_t *Lock");
+}
+
 static struct path descend(struct search *search, Dwarf_Die *type, uint64_t offset, int depth)
 {
 	if (depth++ == MAX_TYPE_DEPTH || search->steps_left-- <= 0)
 		return stop_at(offset);
 	if (is_lock_type(type))
-		return (struct path){.match = MATCH_LOCK};
+		return (struct path){.match = MATCH_LOCK, .kind = offset ? NULL : lock_type_kind(type)};
 	int tag = dwarf_tag(type);
 	Dwarf_Die inner;
 	struct path path = stop_at(offset);
-	if (is_alias(tag) && die_type(type, &inner))
-		return descend(search, &inner, offset, depth);
+	if (is_alias(tag) && die_type(type, &inner)) {
+		path = descend(search, &inner, offset, depth);
+		if (!dwarf_diename(&inner))
+			note_owner(search, type, &path);
+		return path;
+	}
+	path.in_integers = tag == DW_TAG_base_type && size_of(type) == sizeof(int);
 	if (tag == DW_TAG_array_type)
 		path = descend_array(search, type, offset, depth);
-	else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type ||
-		 tag == DW_TAG_union_type)
+	else if (is_record(tag))
 		path = descend_members(search, type, offset, depth);
 	// With no lock type that we know inside it, this is the program's own kind of lock.
 	if (path.match != MATCH_LOCK && offset == 0 && size_of(type) == search->size)
-		return (struct path){.match = MATCH_SIZE};
+		return (struct path){.match = MATCH_SIZE, .in_integers = path.in_integers};
+	if (is_record(tag))
+		note_owner(search, type, &path);
 	return path;
 }
 
@@ -245,4 +187,20 @@ const char *member_path(Dwarf_Die *variable, uint64_t offset, uint64_t size)
 		die_type(variable, &type) ? descend(&search, &type, offset, 0) : stop_at(offset);
 	AUTO_FREE char *whole = format_string("%s%s", name, path.text);
 	return intern(whole);
+}
+
+struct member member_at(Dwarf_Die *type, uint64_t offset, uint64_t size)
+{
+	struct search search = {size, die_is_fortran(type), MAX_STEPS};
+	struct path path = descend(&search, type, offset, 0);
+	struct member member = {.kind = path.kind, .in_integers = path.in_integers};
+	size_t length = strlen(path.text);
+	if (path.owner && (path.kind || path.match == MATCH_SIZE) && length + 1 < MAX_PATH &&
+	    path.owned_length <= length) {
+		AUTO_FREE char *name = format_string("%s::%s", path.owner,
+						     path.text + length - path.owned_length + 1);
+		member.name = intern(name);
+		member.in_wrapper = path.owner_is_wrapper;
+	}
+	return member;
 }

@@ -25,8 +25,12 @@ bool module_names_describe(const struct module_names *names, const struct module
 struct symtab *module_symtab(struct module_names *names, struct target *target);
 struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search);
 
+// For the other files that answer questions about a struct symbols. Both may return NULL.
+struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address);
+struct debug_info *symbols_debug_info(struct symbols *symbols, struct module_names *names);
+
 // The cache of answers.
-enum question { ASK_FUNCTION, ASK_OBJECT, ASK_NAME, ASK_IMPORT, ASK_FRAMES, ASK_VARIABLE };
+enum question { ASK_FUNCTION, ASK_OBJECT, ASK_NAME, ASK_IMPORT, ASK_FRAMES, ASK_VARIABLE, ASK_ROUTES };
 
 // Both take a question with up to two arguments. module_recall() returns NULL for a new question;
 // module_remember() copies size bytes and returns the copy.

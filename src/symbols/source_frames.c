@@ -41,7 +41,7 @@ static void place_at_call(struct frame *frame, Dwarf_Die *unit, Dwarf_Die *calle
 		frame->file = source_path(unit, dwarf_filesrc(files, file, NULL, NULL));
 }
 
-static bool find_inner_scope(Dwarf_Die *scope, uint64_t pc, Dwarf_Die *ret)
+bool find_inner_scope(Dwarf_Die *scope, uint64_t pc, Dwarf_Die *ret)
 {
 	die_each_child (child, scope) {
 		int tag = dwarf_tag(&child);

@@ -7,3 +7,6 @@
 // covers pc, may be zeroed.
 size_t source_frames(struct debug_info *info, uint64_t pc, struct elf_symbol symbol,
 		     struct frame ret[MAX_INLINE_DEPTH]);
+
+// The block or inlined call directly inside scope that covers pc.
+bool find_inner_scope(Dwarf_Die *scope, uint64_t pc, Dwarf_Die *ret);

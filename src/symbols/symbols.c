@@ -65,7 +65,7 @@ void symbols_destroy(struct symbols *symbols)
 	free(symbols);
 }
 
-static struct module_names *names_at(struct symbols *symbols, uint64_t address)
+struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address)
 {
 	follow_modules(symbols);
 	const struct module *module = target_module(symbols->target, address);
@@ -75,6 +75,11 @@ static struct module_names *names_at(struct symbols *symbols, uint64_t address)
 	if (!*names)
 		*names = module_names_create(&symbols->search, module);
 	return *names;
+}
+
+struct debug_info *symbols_debug_info(struct symbols *symbols, struct module_names *names)
+{
+	return names ? module_debug_info(names, &symbols->search) : NULL;
 }
 
 static bool symbol_at(struct symbols *symbols, struct module_names *names, enum symbol_kind kind,
@@ -101,12 +106,12 @@ static bool symbol_at(struct symbols *symbols, struct module_names *names, enum 
 
 bool symbols_function(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(symbols, names_at(symbols, address), SYMBOL_FUNCTION, address, ret);
+	return symbol_at(symbols, symbols_names_at(symbols, address), SYMBOL_FUNCTION, address, ret);
 }
 
 bool symbols_object(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(symbols, names_at(symbols, address), SYMBOL_OBJECT, address, ret);
+	return symbol_at(symbols, symbols_names_at(symbols, address), SYMBOL_OBJECT, address, ret);
 }
 
 // The name is interned, so its address is the cache's key.
@@ -134,7 +139,7 @@ static bool find_among(struct symbols *symbols, bool in_program, const char *nam
 {
 	vec_each (module, &symbols->target->modules)
 		if (module->main == in_program &&
-		    find_in(symbols, names_at(symbols, module->start), name, ret))
+		    find_in(symbols, symbols_names_at(symbols, module->start), name, ret))
 			return true;
 	return false;
 }
@@ -144,13 +149,13 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 {
 	name = intern(name);
 	if (module)
-		return find_in(symbols, names_at(symbols, module->start), name, ret);
+		return find_in(symbols, symbols_names_at(symbols, module->start), name, ret);
 	return find_among(symbols, true, name, ret) || find_among(symbols, false, name, ret);
 }
 
 const char *symbols_import(struct symbols *symbols, uint64_t slot)
 {
-	struct module_names *names = names_at(symbols, slot);
+	struct module_names *names = symbols_names_at(symbols, slot);
 	if (!names)
 		return NULL;
 	const char *const *known = module_recall(names, ASK_IMPORT, slot, 0);
@@ -182,7 +187,7 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 		      const struct frame **ret)
 {
 	uint64_t address = pc - is_return_address;
-	struct module_names *names = names_at(symbols, address);
+	struct module_names *names = symbols_names_at(symbols, address);
 	if (!names) {
 		symbols->unknown = (struct frame){.pc = pc};
 		*ret = &symbols->unknown;
@@ -203,8 +208,8 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 static const char *name_from_dwarf(struct symbols *symbols, uint64_t start, uint64_t offset,
 				   uint64_t size)
 {
-	struct module_names *names = names_at(symbols, start);
-	struct debug_info *info = names ? module_debug_info(names, &symbols->search) : NULL;
+	struct module_names *names = symbols_names_at(symbols, start);
+	struct debug_info *info = symbols_debug_info(symbols, names);
 	Dwarf_Die variable;
 	if (!info || !debug_info_variable(info, start - names->module.bias, &variable))
 		return NULL;
@@ -235,7 +240,7 @@ static const char *describe_data(struct symbols *symbols, struct module_names *n
 
 const char *symbols_variable(struct symbols *symbols, uint64_t address, uint64_t size)
 {
-	struct module_names *names = names_at(symbols, address);
+	struct module_names *names = symbols_names_at(symbols, address);
 	if (!names)
 		return NULL;
 	const char *const *known = module_recall(names, ASK_VARIABLE, address, size);
