@@ -144,7 +144,7 @@ static void describe_lock(const void *item, struct detail *detail)
 	const struct lock *lock = item;
 	struct arena *arena = &detail->arena;
 	const char *title = arena_copy(arena, lock_label(lock).text);
-	if (lock->name && lock->address)
+	if (lock->name && lock->address && !lock->has_namesake)
 		title = arena_format(arena, "%s: %s 0x%" PRIx64, title, lock->kind, lock->address);
 	detail->title = lock->detail ? arena_format(arena, "%s, %s", title, lock->detail) : title;
 

@@ -45,6 +45,10 @@ struct error *command_attach(const struct options *options, struct sampler **ret
 	struct sampler *sampler = sampler_create(&(struct sampler_options){
 		.stop = options->stop,
 		.settle_s = options->settle_s,
+		.all_locks = options->all_locks,
+		.rescan = options->command->run == command_top,
+		.locks = options->locks.at,
+		.lock_count = options->locks.count,
 		.symbols = {.debug_dirs = options->debug_dirs.at,
 			    .debug_dir_count = options->debug_dirs.count},
 	});
@@ -55,8 +59,12 @@ struct error *command_attach(const struct options *options, struct sampler **ret
 			return error;
 		}
 	}
-	*ret = sampler;
-	return NULL;
+	struct error *unknown = sampler_check_locks(sampler);
+	if (unknown)
+		sampler_destroy(sampler);
+	else
+		*ret = sampler;
+	return unknown;
 }
 
 bool command_wants_colour(FILE *out)

@@ -131,6 +131,25 @@ static struct error *add_debug_dir(struct options *options, const char *value)
 	return NULL;
 }
 
+static struct error *set_all_locks(struct options *options, const char *value)
+{
+	(void)value;
+	options->all_locks = true;
+	options->live_option = "--all-locks";
+	return NULL;
+}
+
+static struct error *add_lock(struct options *options, const char *value)
+{
+	enum { LONGEST = 4096 };
+	value += strspn(value, " &");
+	if (!*value || strlen(value) > LONGEST)
+		return error_create(0, "give a lock's name or address, of 1 to %d bytes", LONGEST);
+	vec_push(&options->locks, value);
+	options->live_option = "--lock";
+	return NULL;
+}
+
 static struct error *set_help(struct options *options, const char *value)
 {
 	(void)value;
@@ -155,6 +174,10 @@ const struct option_row option_table[] = {
 	 "threads to stop: auto (running ones), all or none"},
 	{"settle", 0, ATTACHING, "TIME", set_settle,
 	 "time to see that a wait is stuck (dump 250ms, top 1s)"},
+	{"all-locks", 0, ATTACHING, NULL, set_all_locks,
+	 "also find held locks that nobody waits for"},
+	{"lock", 0, ATTACHING, "LOCK", add_lock,
+	 "follow this lock, by name or address; repeatable"},
 	{"debug-dir", 0, ATTACHING, "DIR", add_debug_dir, "also look here for debug files"},
 	{"count", 'n', COMMAND_TOP, "COUNT", set_count, "exit after this many refreshes"},
 	{"delay", 'd', COMMAND_TOP, "TIME", set_delay, "time between refreshes (500ms)"},

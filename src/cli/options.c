@@ -244,4 +244,5 @@ void options_deinit(struct options *options)
 {
 	vec_free(&options->pids);
 	vec_free(&options->debug_dirs);
+	vec_free(&options->locks);
 }

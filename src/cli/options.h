@@ -17,6 +17,8 @@ struct options {
 	enum stop_policy stop;
 	double settle_s;
 	VEC(const char *) debug_dirs;
+	bool all_locks;
+	VEC(const char *) locks;
 	const char *live_option; // the name of one given that only a running process can honour
 
 	enum output_format format;

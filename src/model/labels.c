@@ -65,7 +65,10 @@ struct label holder_label(const struct holder *holder)
 struct label lock_label(const struct lock *lock)
 {
 	struct label label;
-	if (lock->name)
+	if (lock->has_namesake)
+		snprintf(label.text, sizeof(label.text), "%.230s@0x%" PRIx64, lock->name,
+			 lock->address);
+	else if (lock->name)
 		snprintf(label.text, sizeof(label.text), "%s", lock->name);
 	else if (lock->address)
 		snprintf(label.text, sizeof(label.text), "%.64s 0x%" PRIx64, lock->kind,

@@ -112,6 +112,8 @@ struct lock {
 	struct lock *mutex; // a condvar's
 	bool any_holder;    // one of the holders acting is enough, rather than all
 	bool more_holders;  // there are, or may be, holders beyond those listed
+	bool requested;	    // named by --lock
+	bool has_namesake;  // another lock in the snapshot has the same name
 	double unchanged_s; // how long we saw it keep this state and these holders
 	VEC(struct holder) holders;
 	VEC(struct waiter) waiters; // longest wait first
@@ -167,6 +169,7 @@ void lock_add_holder(struct lock *lock, struct holder holder);
 
 // Puts locks and waiters in the order stated above, and gives the locks their ids.
 void snapshot_arrange(struct snapshot *snapshot);
+void snapshot_mark_namesakes(struct snapshot *snapshot); // before any lock_label()
 
 const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);
 bool snapshot_has_hang(const struct snapshot *snapshot); // any finding but a stall

@@ -77,11 +77,18 @@ static uint64_t lock_key(const struct lock *lock, uint64_t finding)
 	return key_place(key, lock->waiters.count ? lock->waiters.at->thread : NULL);
 }
 
+// A condvar's mutex, for one, is in the snapshot only for reference.
+static bool is_worth_showing(const struct lock *lock)
+{
+	return lock->state != LOCK_FREE || lock->waiters.count || lock->holders.count ||
+	       lock->requested || lock->note;
+}
+
 void group_locks(const struct snapshot *snapshot, bool fold, struct groups *ret)
 {
 	size_t contended = 0;
 	vec_each (lock, &snapshot->locks)
-		contended += !lock_is_idle(*lock);
+		contended += !lock_is_idle(*lock) && is_worth_showing(*lock);
 	bool all_alone = !fold || contended <= FEW_LOCKS;
 
 	AUTO_FREE bool *placed = allocate(snapshot->locks.count + 1, sizeof(*placed));
@@ -97,10 +104,15 @@ void group_locks(const struct snapshot *snapshot, bool fold, struct groups *ret)
 			placed[lock->index] = true;
 		}
 	}
+	vec_each (lock, &snapshot->locks) {
+		if ((*lock)->requested && !placed[(*lock)->index])
+			groups_add(ret, (*lock)->index, *lock);
+		placed[(*lock)->index] |= (*lock)->requested;
+	}
 	vec_each (each, &snapshot->locks) {
 		const struct lock *lock = *each;
 		bool alone = lock_is_idle(lock) ? !fold : all_alone;
-		if (!placed[lock->index])
+		if (!placed[lock->index] && is_worth_showing(lock))
 			groups_add(ret, alone ? lock->index : lock_key(lock, 0), lock);
 	}
 }

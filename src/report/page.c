@@ -46,6 +46,21 @@ void page_line(struct page *page, enum ink ink, const char *format, ...)
 	page->lines++;
 }
 
+void page_wrapped(struct page *page, enum ink ink, int indent, const char *text)
+{
+	enum { COLUMNS = 100, HANGING = 4 };
+	for (int margin = indent; *text; margin = indent + HANGING) {
+		size_t room = (size_t)(COLUMNS - margin), length = strnlen(text, room + 1);
+		if (length > room) {
+			const char *space = memrchr(text, ' ', length);
+			length = space && space > text ? (size_t)(space - text)
+						       : 1 + strcspn(text + 1, " ");
+		}
+		page_line(page, ink, "%*s%.*s", margin, "", (int)length, text);
+		text += length + strspn(text + length, " ");
+	}
+}
+
 void page_gap(struct page *page)
 {
 	fputc('\n', page->out);
@@ -86,8 +101,9 @@ const char *phrase_holder(struct page *page, const struct holder *holder)
 const char *phrase_lock(struct page *page, const struct lock *lock)
 {
 	struct label label = lock_label(lock);
-	if (starts_with(label.text, lock->kind) && !lock->address)
-		return phrase(page, "%s", label.text); // "pipe:[8812]"
+	if (starts_with(label.text, lock->kind) &&
+	    (!lock->address || starts_with(label.text + strlen(lock->kind), " in ")))
+		return phrase(page, "%s", label.text); // "pipe:[8812]", "mutex in main (a.c:3)"
 	return lock->name ? phrase(page, "%.64s %s", lock->kind, label.text)
 			  : phrase(page, "%s", label.text);
 }

@@ -156,9 +156,10 @@ static void print_root(struct page *page, const struct thread *root)
 
 static void print_finding(struct page *page, const struct finding *finding)
 {
-	page_line(page, finding->kind == FINDING_STALL ? INK_WARNING : INK_HANG, "%s%s%s%s",
-		  kinds[finding->kind].heading, finding->inferred ? " [inferred]" : "",
-		  finding->summary ? ": " : "", finding->summary ?: "");
+	page_wrapped(page, finding->kind == FINDING_STALL ? INK_WARNING : INK_HANG, 0,
+		     phrase(page, "%s%s%s%s", kinds[finding->kind].heading,
+			    finding->inferred ? " [inferred]" : "", finding->summary ? ": " : "",
+			    finding->summary ?: ""));
 	if (finding->kind == FINDING_DEADLOCK)
 		print_cycle(page, finding);
 	else

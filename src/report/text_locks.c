@@ -9,7 +9,7 @@ enum { SHOWN_LOCKS = 14, SHOWN_IDLE = 10, SHOWN_PLACES = 4, FEW_HOLDERS = 6 };
 static void print_lock_heading(struct page *page, const struct lock *lock)
 {
 	const char *facts = lock->detail ?: "";
-	if (lock->name && lock->address)
+	if (lock->name && lock->address && !lock->has_namesake)
 		facts = phrase_append(page, facts, phrase(page, "0x%" PRIx64, lock->address));
 	if (lock->pid && page->snapshot->processes.count > 1)
 		facts = phrase_append(page, facts, phrase(page, "pid %d", lock->pid));

@@ -109,6 +109,31 @@ static void print_stack_heading(struct page *page, const struct group *group)
 		print_threads(page, *each, phrase_activity(page, (*each)->members.at[0]));
 }
 
+// For threads that hold something nobody waits for: the sections above say little about that.
+static void print_holdings(struct page *page, const struct group *group)
+{
+	enum { SHOWN_HOLDERS = 6 };
+	size_t holders = 0;
+	vec_each (member, &group->members) {
+		const struct thread *thread = *member;
+		VEC(const void *) locks = {0};
+		bool uncontended = false;
+		vec_each (lock, &thread->holds) {
+			if ((*lock)->role != ROLE_LOCK)
+				continue;
+			vec_push(&locks, *lock);
+			uncontended |= !(*lock)->waiters.count;
+		}
+		if (uncontended && (holders++ < SHOWN_HOLDERS || page->style.full))
+			page_wrapped(page, INK_HELD, 2,
+				     phrase(page, "%s holds %s", phrase_thread(page, thread),
+					    phrase_locks(page, locks.at, locks.count)));
+		vec_free(&locks);
+	}
+	if (holders > SHOWN_HOLDERS && !page->style.full)
+		page_line(page, INK_HELD, "  ... and %zu more hold locks", holders - SHOWN_HOLDERS);
+}
+
 static int compare_sizes(const void *left, const void *right)
 {
 	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
@@ -191,6 +216,7 @@ void print_stacks(struct page *page)
 		if (each != stacks.list.at)
 			page_gap(page);
 		print_stack_heading(page, group);
+		print_holdings(page, group);
 		print_frames(page, ((const struct thread *)group->members.at[0])->stack,
 			     group->members.at, group->members.count);
 	}

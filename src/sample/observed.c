@@ -34,6 +34,7 @@ void observed_close(struct sampler *sampler, struct observed *process)
 		retire(sampler, *task);
 	process->subject.tasks.count = 0;
 	stacks_forget(process);
+	sought_destroy(process->sought);
 	unwinder_destroy(process->unwinder);
 	subject_deinit(&process->subject);
 	vec_free(&process->tids);

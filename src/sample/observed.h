@@ -13,6 +13,7 @@ struct observed {
 	struct unwinder *unwinder;
 	struct named_stack *stacks;
 	unsigned stacks_generation;
+	struct sought *sought;
 	pid_list tids;
 	VEC(struct task *) running; // in this look
 
@@ -30,6 +31,7 @@ struct sampler {
 
 	struct cpu_clocks *clocks;
 	struct lock_history *history;
+	struct lock_name *lock_names;
 	struct stack_copy scratch;
 	long descriptors_left;
 	const char *host;
@@ -46,6 +48,7 @@ static inline struct observed *observed_of(const struct task *task)
 
 struct error *observed_open(struct sampler *sampler, pid_t id, struct observed **ret);
 void observed_close(struct sampler *sampler, struct observed *process);
+void sought_destroy(struct sought *sought); // accepts NULL
 
 void observed_list_threads(struct sampler *sampler, struct observed *process);
 // Only adds the threads that are new, so that pointers to the others last. Returns how many.

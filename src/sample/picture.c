@@ -220,6 +220,7 @@ struct snapshot *picture_take(struct sampler *sampler)
 	snapshot->host = sampler->host;
 	vec_each (process, &sampler->processes)
 		add_process(&picture, *process);
+	picture_add_sought(&picture);
 
 	// The proof of a cycle rests on this order: stacks, then every lock, then who has moved.
 	for (size_t i = 0; i < picture.entries.count; i++)
@@ -229,6 +230,7 @@ struct snapshot *picture_take(struct sampler *sampler)
 		resolve_doubt(&picture, *entry);
 		check_steadiness(&picture, (*entry)->lock);
 	}
+	picture_name_locks(&picture);
 	vec_each (entry, &picture.entries) {
 		drop_stale_wait((*entry)->lock);
 		describe_waiters(&picture, (*entry)->lock);

@@ -36,6 +36,13 @@ void picture_forget_locks(struct picture *picture);
 void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 			const struct claim *claim, const struct task *witness);
 
+// sought.c: adds the locks that --lock names and --all-locks finds, unread.
+void picture_add_sought(struct picture *picture);
+
+// lock_names.c: names the locks on the heap and on stacks, once their holders are known.
+void picture_name_locks(struct picture *picture);
+void lock_names_forget(struct sampler *sampler);
+
 // history.c: sets each lock's unchanged_s from earlier looks.
 void picture_apply_history(struct picture *picture);
 void history_forget(struct sampler *sampler);

@@ -39,6 +39,7 @@ void sampler_destroy(struct sampler *sampler)
 		observed_close(sampler, *process);
 	vec_free(&sampler->processes);
 	history_forget(sampler);
+	lock_names_forget(sampler);
 	cpu_clocks_destroy(sampler->clocks);
 	stack_copy_deinit(&sampler->scratch);
 	error_destroy(sampler->last_loss);

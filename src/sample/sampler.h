@@ -16,6 +16,10 @@ struct sampler_options {
 	// How long a wait must be seen to make no progress before it is a finding that one look
 	// cannot prove, such as a stall.
 	double settle_s;
+	bool all_locks;		  // search memory for held locks
+	bool rescan;		  // and do so again every few seconds
+	const char *const *locks; // names or addresses to follow; must outlive the sampler
+	size_t lock_count;
 	struct symbol_options symbols; // must outlive the sampler
 };
 
@@ -24,6 +28,9 @@ void sampler_destroy(struct sampler *sampler); // accepts NULL
 
 // Adds the process that id, a PID or a TID, belongs to.
 struct error *sampler_attach(struct sampler *sampler, pid_t id);
+
+// After attaching: fails if one of options.locks is in none of the processes.
+struct error *sampler_check_locks(struct sampler *sampler);
 
 // Takes one look, findings included. The error's code is ESRCH once every process has exited.
 struct error *sampler_look(struct sampler *sampler, struct snapshot **ret);

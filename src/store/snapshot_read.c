@@ -233,6 +233,7 @@ static void read_lock(struct reader *reader, json_t *object)
 	lock->note = copy_text(reader, object, "note");
 	lock->key = field_hex(fields, object, "key");
 	lock->any_holder = field_flag(fields, object, "any_holder_suffices", false);
+	lock->requested = field_flag(fields, object, "requested", false);
 	lock->more_holders = field_flag(fields, object, "more_holders", false);
 	lock->unchanged_s = field_seconds(fields, object, "unchanged_s", NAN);
 
@@ -372,6 +373,7 @@ static struct error *build_snapshot(json_t *root, const char **cure, struct snap
 
 	reader.snapshot = snapshot_create();
 	read_document(&reader, root);
+	snapshot_mark_namesakes(reader.snapshot);
 	HASH_CLEAR(hh, reader.processes);
 	HASH_CLEAR(hh, reader.threads);
 	HASH_CLEAR(hh, reader.locks);

@@ -296,6 +296,8 @@ static void put_lock(struct writer *writer, const struct lock *lock)
 	put_text(writer, "state", lock_state_name(lock->state));
 	put_text(writer, "detail", lock->detail);
 	put_text(writer, "note", lock->note);
+	if (lock->requested)
+		put_flag(writer, "requested", true);
 	break_line(writer, 3);
 	put_hex(writer, "key", lock->key, lock->key != 0);
 	put_text(writer, "mutex", lock->mutex ? lock->mutex->id : NULL);

@@ -1,0 +1,117 @@
+#include "locks/glibc_held.h"
+
+#include <linux/futex.h>
+#include <string.h>
+
+#include "locks/families.h"
+#include "locks/glibc_mutex.h"
+
+enum { ADAPTIVE = 3, MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16, TAKEN_OVER = 0x7fffffff };
+enum { WRITE_PHASE = 1, WRITE_HELD = 3, ONE_READER = 8 };
+
+struct rwlock_image {
+	uint32_t word;
+	uint32_t writers; // before 2.25, the readers
+	uint32_t phase_futex, writers_futex;
+	uint64_t old_queues;
+	uint32_t writer, shared;
+	uint64_t padding[2];
+	uint32_t flags, tail;
+};
+
+static bool is_alive(const struct subject *subject, uint32_t inner_tid)
+{
+	const struct task *task = inner_tid ? subject_inner_task(subject, (pid_t)inner_tid) : NULL;
+	return task && task->state != THREAD_EXITED;
+}
+
+static bool is_list_link(uint64_t pointer)
+{
+	return pointer > UINT16_MAX && pointer % 8 <= 1; // the low bit marks priority inheritance
+}
+
+enum likeness mutex_likeness(const struct subject *subject, const uint8_t *image)
+{
+	struct mutex_image mutex;
+	memcpy(&mutex, image, sizeof(mutex));
+	if (!mutex.word || !mutex.owner || !mutex_is_well_formed(&mutex))
+		return LIKE_NOTHING;
+	uint32_t owner = mutex_owner(&mutex), type = mutex.kind & MUTEX_TYPE_MASK;
+	bool robust = mutex.kind & MUTEX_ROBUST;
+	bool counts = type == MUTEX_RECURSIVE ||
+		      mutex.kind & (MUTEX_ROBUST | MUTEX_INHERIT | MUTEX_PROTECT);
+	if ((counts && !mutex.count) || (type != MUTEX_RECURSIVE && mutex.count > 1) ||
+	    !mutex.users || mutex.users > MAX_CONDVAR_USERS ||
+	    mutex.spins > (type == ADAPTIVE ? MAX_SPINS : 0) ||
+	    (robust && !(is_list_link(mutex.robust_list[0]) && is_list_link(mutex.robust_list[1]))))
+		return owner ? LIKE_HELD : LIKE_NOTHING;
+	if (!owner)
+		return robust && mutex.word & FUTEX_OWNER_DIED ? LIKE_ORPHAN : LIKE_NOTHING;
+	bool users_fit = mutex.kind & MUTEX_SHARED || mutex.users <= subject->tasks.count;
+	return (mutex.owner == owner || mutex.owner == TAKEN_OVER) && users_fit &&
+			       is_alive(subject, owner)
+		       ? LIKE_OWNED
+		       : LIKE_HELD;
+}
+
+static bool is_rwlock(const struct rwlock_image *lock)
+{
+	return lock->writer <= LARGEST_TID && lock->shared <= 1 && lock->flags <= 2 &&
+	       !lock->padding[0] && !lock->padding[1] && !lock->tail;
+}
+
+// The old layout's first word is zero at rest, and the new one's is not while anyone holds it.
+static bool has_old_layout(const struct rwlock_image *lock)
+{
+	return !lock->word && (lock->writers || lock->writer || lock->old_queues);
+}
+
+enum likeness rwlock_likeness(const struct subject *subject, const uint8_t *image)
+{
+	struct rwlock_image lock;
+	memcpy(&lock, image, sizeof(lock));
+	if (!is_rwlock(&lock))
+		return LIKE_NOTHING;
+	if (has_old_layout(&lock))
+		return LIKE_HELD;
+	if (lock.phase_futex > 3 || lock.writers_futex > 3 || lock.old_queues)
+		return LIKE_NOTHING;
+	if (!(lock.word & WRITE_PHASE))
+		return lock.word >= ONE_READER ? LIKE_HELD : LIKE_NOTHING;
+	if ((lock.word & WRITE_HELD) != WRITE_HELD || !(lock.phase_futex & lock.writers_futex & 1))
+		return LIKE_NOTHING;
+	bool queue_fits = lock.shared ||
+			  lock.word / ONE_READER + (uint64_t)lock.writers < subject->tasks.count;
+	return queue_fits && is_alive(subject, lock.writer) ? LIKE_OWNED : LIKE_HELD;
+}
+
+const char *guess_lock_kind(const struct subject *subject, const uint8_t *image)
+{
+	struct mutex_image mutex;
+	struct rwlock_image rwlock;
+	memcpy(&mutex, image, sizeof(mutex));
+	memcpy(&rwlock, image, sizeof(rwlock));
+	if (rwlock_likeness(subject, image) == LIKE_OWNED)
+		return "rwlock";
+	// A rwlock that was last written leaves 1, 0, 1, 0: like a mutex, but with no user.
+	if (mutex_is_well_formed(&mutex) && (mutex.users || (!mutex.owner && !mutex.count)))
+		return "mutex";
+	return is_rwlock(&rwlock) && (rwlock.phase_futex <= 3 || has_old_layout(&rwlock)) ? "rwlock"
+											  : NULL;
+}
+
+struct wait wait_for_image(const char *kind, uint64_t address, const uint8_t *image)
+{
+	struct wait wait = {0};
+	if (strcmp(kind, "mutex") == 0) {
+		wait_for_mutex(&wait, address);
+		return wait;
+	}
+	struct rwlock_image lock;
+	memcpy(&lock, image, sizeof(lock));
+	return (struct wait){.family = &glibc_rwlock,
+			     .kind = "rwlock",
+			     .address = address,
+			     .size = RWLOCK_BYTES,
+			     .layout = has_old_layout(&lock)}; // as glibc_rwlock.c numbers them
+}

@@ -1,0 +1,22 @@
+// What a glibc mutex or rwlock looks like when no waiter tells us that it is one.
+#pragma once
+
+#include "locks/family.h"
+
+enum { MUTEX_BYTES = 40, RWLOCK_BYTES = 56 };
+
+enum likeness {
+	LIKE_NOTHING,
+	LIKE_HELD,   // a held lock, if something else says that it is a lock at all
+	LIKE_OWNED,  // every field is as locking leaves it, and the owner is a live thread
+	LIKE_ORPHAN, // a robust mutex, marked by the kernel when its owner died
+};
+
+enum likeness mutex_likeness(const struct subject *subject, const uint8_t *image);
+enum likeness rwlock_likeness(const struct subject *subject, const uint8_t *image);
+
+// "mutex" or "rwlock" for RWLOCK_BYTES that are known to start with a lock; NULL for neither.
+const char *guess_lock_kind(const struct subject *subject, const uint8_t *image);
+
+// A wait for the "mutex" or "rwlock" at address, whose layout is told from its image.
+struct wait wait_for_image(const char *kind, uint64_t address, const uint8_t *image);
