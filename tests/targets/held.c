@@ -134,6 +134,9 @@ static void count_resident(const char *command)
 int main(void)
 {
 	target_init();
+	/* Or stdio would take its buffer from the freed blocks, with a copy still in it. */
+	static char input[BUFSIZ];
+	setvbuf(stdin, input, _IOFBF, sizeof(input));
 	untouched = map(UNTOUCHED_BYTES, MAP_SHARED);
 	sem_init(&done, 0, 0);
 	spawn("idle", idle, NULL);
