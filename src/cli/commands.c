@@ -44,6 +44,7 @@ struct error *command_attach(const struct options *options, struct sampler **ret
 {
 	struct sampler *sampler = sampler_create(&(struct sampler_options){
 		.stop = options->stop,
+		.children = options->children,
 		.settle_s = options->settle_s,
 		.all_locks = options->all_locks,
 		.rescan = options->command->run == command_top,

@@ -42,6 +42,14 @@ static struct error *set_pids(struct options *options, const char *value)
 	return NULL;
 }
 
+static struct error *set_children(struct options *options, const char *value)
+{
+	(void)value;
+	options->children = true;
+	options->live_option = "--children";
+	return NULL;
+}
+
 static struct error *set_stop(struct options *options, const char *value)
 {
 	static const char *const names[] = {
@@ -170,6 +178,7 @@ static struct error *set_version(struct options *options, const char *value)
 const struct option_row option_table[] = {
 	{"pid", 'p', ATTACHING, "PID", set_pids,
 	 "the process; repeat it, or give a list: -p 12,34"},
+	{"children", 0, ATTACHING, NULL, set_children, "also take its descendants, now and later"},
 	{"stop", 0, ATTACHING, "WHICH", set_stop,
 	 "threads to stop: auto (running ones), all or none"},
 	{"settle", 0, ATTACHING, "TIME", set_settle,

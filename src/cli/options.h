@@ -14,6 +14,7 @@ struct options {
 
 	VEC(pid_t) pids;  // PIDs or TIDs, without repeats
 	const char *file; // a saved snapshot to read instead; "-" is standard input
+	bool children;
 	enum stop_policy stop;
 	double settle_s;
 	VEC(const char *) debug_dirs;

@@ -28,7 +28,7 @@ struct site {
 // Someone whom a lock names, or its use implies, as a holder.
 struct claim {
 	pid_t inner_tid; // as the target's PID namespace knows it; or
-	pid_t pid, tid;	 // as ours does, for what the kernel tells us
+	pid_t pid, tid;	 // as ours does, for what the kernel tells us; no tid means all of pid
 	enum lock_mode mode;
 	enum evidence evidence;
 	const char *reason; // must outlive the snapshot: a literal, or interned
@@ -40,6 +40,10 @@ struct reading {
 	VEC(struct claim) claims;
 	bool any_holder, more_holders; // as in struct lock
 	bool process_shared;
+	// Its holders were found by their descriptors; unswept if not every process was searched.
+	bool by_descriptor, unswept;
+	char name[256];	   // for a name that is too short-lived to intern
+	const char *doing; // what its waiters do, to go before that name
 	// What no lock looks like for long. If it lasts, the lock is invalid and note says why.
 	bool doubtful;
 	uint64_t progress; // any count that moves when the lock changes hands

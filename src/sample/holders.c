@@ -1,11 +1,8 @@
 // From the id in a lock to the thread that it means, or the reason that there is none.
 #include <fcntl.h>
-#include <string.h>
 #include <sys/syscall.h>
 
-#include "sample/picture.h"
-
-enum { MAX_STATUS_BYTES = 1 << 20 };
+#include "sample/sharers.h"
 
 static struct task *find_task(const struct sampler *sampler, pid_t tid)
 {
@@ -17,42 +14,16 @@ static struct task *find_task(const struct sampler *sampler, pid_t tid)
 	return NULL;
 }
 
-// The process that a live thread belongs to, or 0.
-static pid_t process_of(pid_t tid)
-{
-	AUTO_FREE char *status = proc_read_all(AT_FDCWD, MAX_STATUS_BYTES, "/proc/%d/status", tid);
-	const char *state = status ? proc_field(status, "State") : NULL;
-	return state && !strchr("ZX", *state) ? (pid_t)proc_number(status, "Tgid", 0) : 0;
-}
-
 static const char *name_of(struct arena *arena, pid_t tid)
 {
 	struct proc_stat stat;
 	return proc_read_stat(AT_FDCWD, tid, &stat) ? arena_copy(arena, stat.name) : NULL;
 }
 
-// Looks for a thread by the id that its own namespace gives it. Our id for it, or 0.
-static pid_t search_process(pid_t pid, pid_t inner_tid)
-{
-	AUTO_FREE char *path = format_string("/proc/%d/task", pid);
-	AUTO_CLOSE int task_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	pid_list tids = {0};
-	pid_t found = 0;
-	proc_list(task_fd, &tids);
-	for (size_t i = 0; i < tids.count && !found; i++) {
-		AUTO_FREE char *status =
-			proc_read_all(task_fd, MAX_STATUS_BYTES, "%d/status", tids.at[i]);
-		if (status && proc_inner_id(status) == inner_tid)
-			found = tids.at[i];
-	}
-	vec_free(&tids);
-	return found;
-}
-
 static pid_t live_thread_in(const struct observed *process, pid_t pid, pid_t inner_tid)
 {
-	pid_t tid = process->live->foreign_ids ? search_process(pid, inner_tid) : inner_tid;
-	return tid && process_of(tid) == pid ? tid : 0;
+	pid_t tid = process->live->foreign_ids ? proc_find_thread(pid, inner_tid) : inner_tid;
+	return tid && proc_process_of(tid) == pid ? tid : 0;
 }
 
 // The thread that forked lives on as the child's main thread, with the same control block.
@@ -107,6 +78,9 @@ static bool identify(struct picture *picture, struct lock_entry *entry, const st
 {
 	struct observed *process = entry->process;
 	pid_t pid = holder->pid = process->live->target.pid;
+	const struct mapping *mapping = target_mapping(&process->live->target, entry->wait.address);
+	if (mapping && mapping->shared)
+		return identify_sharer(picture, entry, mapping, claim->inner_tid, holder);
 	const struct task *task = subject_inner_task(&process->subject, claim->inner_tid);
 	holder->tid = task ? task->tid : live_thread_in(process, pid, claim->inner_tid);
 	if (holder->tid) {
@@ -117,21 +91,9 @@ static bool identify(struct picture *picture, struct lock_entry *entry, const st
 		}
 		return true;
 	}
-	const struct mapping *mapping = target_mapping(&process->live->target, entry->wait.address);
-	if (!mapping)
-		return false;
-	if (!mapping->shared) {
+	if (mapping)
 		explain_absence(picture, entry, claim->inner_tid, holder);
-		return true;
-	}
-	if (process->live->foreign_ids)
-		return false;
-	holder->tid = claim->inner_tid;
-	holder->pid = process_of(holder->tid);
-	holder->gone = !holder->pid;
-	holder->reason = holder->gone ? "exited without unlocking it" : holder->reason;
-	holder->name = name_of(&picture->snapshot->arena, holder->tid);
-	return true;
+	return mapping != NULL;
 }
 
 // It may have unlocked and exited between our reading the lock and our looking for it.
@@ -160,6 +122,10 @@ void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 				.reason = claim->reason,
 				.gone = claim->gone,
 				.frame = -1};
+	if (claim->pid && !claim->tid && !claim->inner_tid && !claim->gone) {
+		add_holding_process(picture, entry, holder);
+		return;
+	}
 	if ((claim->inner_tid && !identify(picture, entry, claim, &holder)) ||
 	    (holder.gone && !is_still_claimed(entry, claim))) {
 		entry->lock->more_holders = true;

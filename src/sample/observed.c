@@ -7,6 +7,14 @@
 
 enum { MAX_STATUS_BYTES = 1 << 20 };
 
+struct observed *sampler_process(const struct sampler *sampler, pid_t pid)
+{
+	vec_each (process, &sampler->processes)
+		if ((*process)->live->target.pid == pid)
+			return *process;
+	return NULL;
+}
+
 struct error *observed_open(struct sampler *sampler, pid_t id, struct observed **ret)
 {
 	struct live_target *live;
@@ -16,6 +24,7 @@ struct error *observed_open(struct sampler *sampler, pid_t id, struct observed *
 	struct observed *process = allocate(1, sizeof(*process));
 	process->live = live;
 	subject_init(&process->subject, &live->target, &sampler->options.symbols);
+	process->subject.census = sampler->census;
 	process->unwinder = unwinder_create(&process->subject.code);
 	process->mapped_at = clock_now();
 	*ret = process;

@@ -3,6 +3,7 @@
 
 #include "sample/sampler.h"
 #include "subject/subject.h"
+#include "target/census.h"
 #include "target/live.h"
 #include "target/proc.h"
 #include "unwind/unwind.h"
@@ -18,11 +19,21 @@ struct observed {
 	VEC(struct task *) running; // in this look
 
 	bool followed;	   // reached through a wait, so never stopped
+	bool descendant; // taken in by --children
+	double needed_until; // how long a followed one stays, though it explains nothing
 	bool stops_barred; // for this look: another tracer has it, or we may not trace
 	char *stop_warning;
 	size_t stop_timeouts;
 	double mapped_at, tracer_checked_at;
 	double mapping_cost_s;
+};
+
+// A process that we leave alone for a while.
+struct passed_over {
+	pid_t pid;
+	double until;
+	bool dull;     // only because it explained nothing; a wait for a lock overrides that
+	char *warning; // why it could not be opened
 };
 
 struct sampler {
@@ -39,12 +50,20 @@ struct sampler {
 	double first_look, now;	 // now is when this look began
 
 	bool unproven; // the last look saw a cycle that it could not prove
+
+	struct census *census;
+	VEC(struct passed_over) passed_over;
+	VEC(struct lock *) unswept; // in the last picture: their holders need a search of the host
+	double tree_expires, prove_after;
+	bool tree_cut, follow_cut, cycle_in_doubt, hung_before_freeze;
 };
 
 static inline struct observed *observed_of(const struct task *task)
 {
 	return (struct observed *)task->subject;
 }
+
+struct observed *sampler_process(const struct sampler *sampler, pid_t pid); // or NULL
 
 struct error *observed_open(struct sampler *sampler, pid_t id, struct observed **ret);
 void observed_close(struct sampler *sampler, struct observed *process);

@@ -43,6 +43,9 @@ void picture_add_sought(struct picture *picture);
 void picture_name_locks(struct picture *picture);
 void lock_names_forget(struct sampler *sampler);
 
+// sharers.c: once its holders are in, names a lock that the kernel keeps and weighs its proof.
+void picture_finish_lock(struct picture *picture, struct lock_entry *entry);
+
 // history.c: sets each lock's unchanged_s from earlier looks.
 void picture_apply_history(struct picture *picture);
 void history_forget(struct sampler *sampler);

@@ -159,6 +159,7 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 	if (name_matches(lock->kind, "join") && lock->holders.count == 1)
 		lock->name = arena_format(arena, "the end of thread %s",
 					  holder_label(lock->holders.at).text);
+	picture_finish_lock(picture, entry);
 	if (reading->mutex) {
 		struct wait mutex = {0};
 		wait_for_mutex(&mutex, reading->mutex);

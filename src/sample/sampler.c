@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "sample/capture.h"
 #include "sample/cpu_clocks.h"
+#include "sample/follow.h"
 #include "sample/picture.h"
 
 enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
@@ -20,6 +21,7 @@ struct sampler *sampler_create(const struct sampler_options *options)
 	struct sampler *sampler = allocate(1, sizeof(*sampler));
 	sampler->options = *options;
 	sampler->clocks = cpu_clocks_create();
+	sampler->census = census_create();
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
 		sampler->descriptors_left = (limit.rlim_cur < MAX_DESCRIPTORS ? (long)limit.rlim_cur
@@ -38,6 +40,8 @@ void sampler_destroy(struct sampler *sampler)
 	vec_each (process, &sampler->processes)
 		observed_close(sampler, *process);
 	vec_free(&sampler->processes);
+	follow_forget(sampler);
+	census_destroy(sampler->census);
 	history_forget(sampler);
 	lock_names_forget(sampler);
 	cpu_clocks_destroy(sampler->clocks);
@@ -74,11 +78,9 @@ struct error *sampler_attach(struct sampler *sampler, pid_t id)
 	struct error *error = open_patiently(sampler, id, &process);
 	if (error)
 		return error;
-	vec_each (other, &sampler->processes) {
-		if ((*other)->live->target.pid == process->live->target.pid) {
-			observed_close(sampler, process);
-			return NULL;
-		}
+	if (sampler_process(sampler, process->live->target.pid)) {
+		observed_close(sampler, process);
+		return NULL;
 	}
 	reserve_descriptors(sampler, process);
 	vec_push(&sampler->processes, process);
@@ -102,6 +104,8 @@ static struct observed *renew(struct sampler *sampler, struct observed *process)
 	}
 	if (successor) {
 		successor->followed = process->followed;
+		successor->descendant = process->descendant;
+		successor->needed_until = process->needed_until;
 	} else if (!process->followed) {
 		error_destroy(sampler->last_loss);
 		sampler->last_loss = error && error->code != ESRCH
@@ -146,6 +150,35 @@ static struct error *capture(struct sampler *sampler, struct observed *process)
 	return capture_running(sampler, process);
 }
 
+static struct snapshot *retake(struct sampler *sampler, struct snapshot *old)
+{
+	snapshot_release(old);
+	sampler->unswept.count = 0;
+	return picture_take(sampler);
+}
+
+// Takes the picture, and again as long as its waits lead into processes that it lacks.
+static struct snapshot *explore(struct sampler *sampler)
+{
+	sampler->follow_cut = false;
+	struct snapshot *snapshot = retake(sampler, NULL);
+	for (;;) {
+		size_t known = sampler->processes.count;
+		follow_holders(sampler, snapshot);
+		if (sampler->processes.count == known)
+			break;
+		// Only a stop can fail, and these are never stopped.
+		for (; known < sampler->processes.count; known++)
+			error_destroy(capture(sampler, sampler->processes.at[known]));
+		snapshot = retake(sampler, snapshot);
+	}
+	while (follow_prove(sampler, snapshot))
+		snapshot = retake(sampler, snapshot);
+	while (follow_prune(sampler, snapshot))
+		snapshot = retake(sampler, snapshot);
+	return snapshot;
+}
+
 struct frozen_look {
 	struct sampler *sampler;
 	struct snapshot *snapshot;
@@ -155,7 +188,7 @@ static void look_frozen(struct stopper *stopper, void *context)
 {
 	struct frozen_look *look = context;
 	capture_frozen(look->sampler, stopper);
-	look->snapshot = picture_take(look->sampler);
+	look->snapshot = retake(look->sampler, NULL);
 	vec_each (process, &look->sampler->processes)
 		vec_each (task, &(*process)->subject.tasks)
 			(*task)->frozen = false;
@@ -167,16 +200,22 @@ static struct error *look_once(struct sampler *sampler, bool freeze, struct snap
 	sampler->now = clock_now();
 	if (sampler->first_look == 0)
 		sampler->first_look = sampler->now;
+	census_begin_look(sampler->census, sampler->now);
+	if (!error)
+		follow_children(sampler);
 	// Before a freeze too: it loads the symbols, and reads the parked times that a stop erases.
 	for (size_t i = 0; i < sampler->processes.count && !error; i++)
 		error = capture(sampler, sampler->processes.at[i]);
 	if (error)
 		return error;
-	struct frozen_look look = {sampler, picture_take(sampler)};
+	struct frozen_look look = {sampler, explore(sampler)};
 	if (freeze) {
+		sampler->hung_before_freeze = snapshot_has_hang(look.snapshot);
 		snapshot_release(look.snapshot);
 		error = stopper_run(look_frozen, &look);
 	}
+	if (!error)
+		follow_warn(sampler, look.snapshot);
 	*ret = error ? NULL : look.snapshot;
 	return error;
 }
@@ -184,7 +223,8 @@ static struct error *look_once(struct sampler *sampler, bool freeze, struct snap
 static bool any_process_changed(struct sampler *sampler)
 {
 	vec_each (process, &sampler->processes)
-		if (live_target_check((*process)->live) != LIVE_SAME)
+		if (!(*process)->followed && !(*process)->descendant &&
+ live_target_check((*process)->live) != LIVE_SAME)
 			return true;
 	return false;
 }

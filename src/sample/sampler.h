@@ -13,6 +13,7 @@ enum stop_policy {
 
 struct sampler_options {
 	enum stop_policy stop;
+	bool children; // also take every descendant, now and later
 	// How long a wait must be seen to make no progress before it is a finding that one look
 	// cannot prove, such as a stall.
 	double settle_s;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/snapshot.h"
+#include "target/kin.h"
 
 // The most bytes of a lock that are read in one go.
 enum { MAX_LOCK_IMAGE = 64 };
@@ -32,6 +33,12 @@ struct wait {
 	// For the family's own use.
 	int layout;
 	uint64_t partner;
+	struct {
+		pid_t tid;
+		int fd;
+		struct open_file open;
+		int64_t first, last; // the bytes asked for
+	} file;
 };
 
 static inline size_t wait_image_size(const struct wait *wait)
