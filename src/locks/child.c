@@ -81,7 +81,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (call == CALL_VFORK || call == CALL_CLONE)
 		found = recognise_vfork(site, ret);
 	else if ((call == CALL_WAIT4 || call == CALL_WAITID) && site_sleeps_in_kernel(site))
-		found = call == CALL_WAIT4 ? recognise_wait4(site, ret) : recognise_waitid(site, ret);
+		found = call == CALL_WAIT4 ? recognise_wait4(site, ret)
+					   : recognise_waitid(site, ret);
 	if (ret->layout == INNER_PID && site->task->inner_tid == site->task->tid)
 		ret->layout = OUR_PID;
 	ret->kind = "child";

@@ -30,14 +30,14 @@ static bool next_granted(char **rest, struct granted *ret)
 		if (sscanf(line, "lock: %*s %15s %*s %15s %15s %*s %23s %23s", style, mode, taker,
 			   first, last) != 5)
 			continue;
-		*ret = (struct granted){
-			!strcmp(style, "FLOCK")	   ? FLOCK
-			: !strcmp(style, "POSIX")  ? POSIX
-			: !strcmp(style, "OFDLCK") ? OFD
-						   : -1,
-			strcmp(mode, "READ") == 0 ? MODE_SHARED : MODE_EXCLUSIVE,
-			(pid_t)strtol(taker, NULL, 10), strtoll(first, NULL, 10),
-			strcmp(last, "EOF") == 0 ? INT64_MAX : strtoll(last, NULL, 10)};
+		*ret = (struct granted){!strcmp(style, "FLOCK")	   ? FLOCK
+					: !strcmp(style, "POSIX")  ? POSIX
+					: !strcmp(style, "OFDLCK") ? OFD
+								   : -1,
+					strcmp(mode, "READ") == 0 ? MODE_SHARED : MODE_EXCLUSIVE,
+					(pid_t)strtol(taker, NULL, 10), strtoll(first, NULL, 10),
+					strcmp(last, "EOF") == 0 ? INT64_MAX
+								 : strtoll(last, NULL, 10)};
 		if (ret->style >= 0)
 			return true;
 	}
@@ -111,8 +111,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 static bool may_be_own_file(const struct wait *wait, const struct opening *opening,
 			    const struct granted *lock)
 {
-	long differs =
-		syscall(SYS_kcmp, wait->file.tid, opening->tid, KCMP_FILE, wait->file.fd, opening->fd);
+	long differs = syscall(SYS_kcmp, wait->file.tid, opening->tid, KCMP_FILE, wait->file.fd,
+			       opening->fd);
 	if (differs >= 0)
 		return !differs;
 	AUTO_FREE char *info = proc_fdinfo(wait->file.tid, wait->file.fd);
@@ -145,7 +145,8 @@ static void describe(const struct wait *wait, struct reading *ret)
 	if (wait->layout == FLOCK)
 		return;
 	if (wait->file.last != INT64_MAX)
-		reading_note(ret, "bytes %" PRId64 " to %" PRId64, wait->file.first, wait->file.last);
+		reading_note(ret, "bytes %" PRId64 " to %" PRId64, wait->file.first,
+			     wait->file.last);
 	else if (wait->file.first)
 		reading_note(ret, "from byte %" PRId64, wait->file.first);
 }

@@ -44,10 +44,10 @@ static struct observed *open_other(struct sampler *sampler, pid_t pid, bool need
 	struct error *error = pid == getpid() ? NULL : observed_open(sampler, pid, &process);
 	if (error && error->code != ESRCH && error->code != EAGAIN && error->code != EIO)
 		vec_push(&sampler->passed_over,
-			  (struct passed_over){pid, sampler->now + OPEN_AGAIN_S, !needed,
-					       needed ? format_string("process %d is left out: %s",
-								      pid, error->message)
-						      : NULL});
+			 (struct passed_over){pid, sampler->now + OPEN_AGAIN_S, !needed,
+					      needed ? format_string("process %d is left out: %s",
+								     pid, error->message)
+						     : NULL});
 	error_destroy(error);
 	if (process)
 		vec_push(&sampler->processes, process);
@@ -153,9 +153,10 @@ static bool could_close_cycle(struct sampler *sampler, const struct lock *lock)
 	vec_each (holder, &lock->holders) {
 		double start = clock_now();
 		if (is_outside(sampler, holder) && !could_be_stuck(holder->pid, arch)) {
-			vec_push(&sampler->passed_over, (struct passed_over){holder->pid,
-								repeat_after(start, PROBE_AGAIN_S),
-								true, NULL});
+			vec_push(&sampler->passed_over,
+				 (struct passed_over){holder->pid,
+						      repeat_after(start, PROBE_AGAIN_S), true,
+						      NULL});
 			return false;
 		}
 	}
@@ -305,12 +306,12 @@ bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot)
 			sampler->tree_expires = 0;
 		else
 			vec_push(&sampler->passed_over,
-				  (struct passed_over){process->live->target.pid,
-						       process->needed_until > 0
-							       ? 0
-							       : repeat_after(sampler->now,
-									      OPEN_AGAIN_S),
-						       true, NULL});
+				 (struct passed_over){
+					 process->live->target.pid,
+					 process->needed_until > 0
+						 ? 0
+						 : repeat_after(sampler->now, OPEN_AGAIN_S),
+					 true, NULL});
 		observed_close(sampler, process);
 	}
 	sampler->processes.count = kept;
@@ -333,7 +334,8 @@ void follow_warn(const struct sampler *sampler, struct snapshot *snapshot)
 			      "process further down the tree",
 			      MAX_TREE);
 	if (sampler->cycle_in_doubt)
-		snapshot_warn(snapshot,
-			      "waits across processes form a cycle, but a process that lockwatch "
-			      "could not read may share a descriptor in it; run as root to be sure");
+		snapshot_warn(
+			snapshot,
+			"waits across processes form a cycle, but a process that lockwatch "
+			"could not read may share a descriptor in it; run as root to be sure");
 }

@@ -14,7 +14,7 @@ static uint64_t signature_of(const struct lock_entry *entry)
 	// What is inferred can come and go while the lock stays as it is.
 	vec_each (holder, &entry->lock->holders)
 		if (holder->evidence == EVIDENCE_READ &&
- (!entry->reading.by_descriptor || holder->tid == holder->pid))
+		    (!entry->reading.by_descriptor || holder->tid == holder->pid))
 			signature = hash_mix(signature, (uint64_t)holder->tid);
 	return signature;
 }

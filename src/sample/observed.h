@@ -18,10 +18,10 @@ struct observed {
 	pid_list tids;
 	VEC(struct task *) running; // in this look
 
-	bool followed;	   // reached through a wait, so never stopped
-	bool descendant; // taken in by --children
+	bool followed;	     // reached through a wait, so never stopped
+	bool descendant;     // taken in by --children
 	double needed_until; // how long a followed one stays, though it explains nothing
-	bool stops_barred; // for this look: another tracer has it, or we may not trace
+	bool stops_barred;   // for this look: another tracer has it, or we may not trace
 	char *stop_warning;
 	size_t stop_timeouts;
 	double mapped_at, tracer_checked_at;

@@ -224,7 +224,7 @@ static bool any_process_changed(struct sampler *sampler)
 {
 	vec_each (process, &sampler->processes)
 		if (!(*process)->followed && !(*process)->descendant &&
- live_target_check((*process)->live) != LIVE_SAME)
+		    live_target_check((*process)->live) != LIVE_SAME)
 			return true;
 	return false;
 }

@@ -77,7 +77,8 @@ bool identify_sharer(struct picture *picture, struct lock_entry *entry,
 	struct file_id file = {mapping->device, mapping->inode};
 	uint64_t offset = entry->wait.address - mapping->start + mapping->offset;
 	struct sharers *foreign = census_foreign_sharers(census, file, offset, false);
-	struct suspects found = find_suspects(picture, entry->lock, foreign, file, offset, inner_tid);
+	struct suspects found =
+		find_suspects(picture, entry->lock, foreign, file, offset, inner_tid);
 	// An orphan or a thread that waits for itself is a verdict, which old news cannot support.
 	if (!found.not_waiting && foreign->absent != inner_tid) {
 		foreign = census_foreign_sharers(census, file, offset, true);

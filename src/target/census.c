@@ -112,7 +112,9 @@ static uint64_t inode_of(pid_t tid, int fd)
 	proc_read(AT_FDCWD, text, sizeof(text), "/proc/%d/fdinfo/%d", tid, fd);
 	const char *number = proc_field(text, "ino");
 	struct open_file file;
-	return number ? strtoull(number, NULL, 10) : proc_open_file(tid, fd, &file) ? file.id.inode : 0;
+	return number				? strtoull(number, NULL, 10)
+	       : proc_open_file(tid, fd, &file) ? file.id.inode
+						: 0;
 }
 
 static int compare_descriptors(const void *left, const void *right)
@@ -183,7 +185,8 @@ static void sweep(struct census *census)
 		listed = proc_list_path(&pids, "/proc");
 		any_new = false;
 		for (size_t i = 0; i < pids.count && listed; i++) {
-			any_new |= table_of(census, pids.at[i], start, deadline)->read_at >= listed_at;
+			any_new |=
+				table_of(census, pids.at[i], start, deadline)->read_at >= listed_at;
 			listed = clock_now() < deadline;
 		}
 	}
@@ -228,7 +231,8 @@ static void collect(const struct table *table, struct file_id id, opening_list *
 		else
 			high = middle;
 	}
-	for (; low < table->descriptors.count && table->descriptors.at[low].inode == id.inode; low++)
+	for (; low < table->descriptors.count && table->descriptors.at[low].inode == id.inode;
+	     low++)
 		vec_push(ret,
 			 (struct opening){table->pid, table->tid, table->descriptors.at[low].fd});
 }
