@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "analysis/graph.h"
-#include "base/clock.h"
 #include "locks/family.h"
 
 enum { MAX_PROBES = 64 };
@@ -71,14 +70,14 @@ void follow_children(struct sampler *sampler)
 	expire_notes(sampler, sampler->now);
 	if (!sampler->options.children || sampler->now < sampler->tree_expires)
 		return;
-	double start = clock_now();
+	double work = work_done();
 	pid_list tree = {0};
 	vec_each (process, &sampler->processes)
 		if (!(*process)->followed)
 			vec_push(&tree, (*process)->live->target.pid);
 	size_t known = tree.count;
 	sampler->tree_cut = !proc_add_descendants(&tree, MAX_TREE);
-	sampler->tree_expires = repeat_after(start, 0);
+	sampler->tree_expires = repeat_after(work, 0);
 	for (size_t i = known; i < tree.count; i++) {
 		struct observed *process = sampler_process(sampler, tree.at[i]);
 		if (!process && !is_passed_over(sampler, tree.at[i], true))
@@ -151,11 +150,11 @@ static bool could_close_cycle(struct sampler *sampler, const struct lock *lock)
 			return false;
 	}
 	vec_each (holder, &lock->holders) {
-		double start = clock_now();
+		double work = work_done();
 		if (is_outside(sampler, holder) && !could_be_stuck(holder->pid, arch)) {
 			vec_push(&sampler->passed_over,
 				 (struct passed_over){holder->pid,
-						      repeat_after(start, PROBE_AGAIN_S), true,
+						      repeat_after(work, PROBE_AGAIN_S), true,
 						      NULL});
 			return false;
 		}
@@ -254,9 +253,9 @@ bool follow_prove(struct sampler *sampler, struct snapshot *snapshot)
 	sampler->cycle_in_doubt = wanted && census_swept_at(sampler->census) == sampler->now;
 	if (!wanted || sampler->now < sampler->prove_after)
 		return false;
-	double start = clock_now();
+	double work = work_done();
 	census_sweep(sampler->census);
-	sampler->prove_after = repeat_after(start, 0);
+	sampler->prove_after = repeat_after(work, 0);
 	return true;
 }
 
@@ -287,8 +286,9 @@ static void mark_what_explains(struct sampler *sampler, const struct snapshot *s
 	}
 }
 
-bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot)
+bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot, double work_before)
 {
+	double again = repeat_after(work_before, OPEN_AGAIN_S);
 	if (count_followed(sampler))
 		mark_what_explains(sampler, snapshot);
 	size_t kept = 0, before = sampler->processes.count;
@@ -304,14 +304,10 @@ bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot)
 		}
 		if (changed)
 			sampler->tree_expires = 0;
-		else
-			vec_push(&sampler->passed_over,
-				 (struct passed_over){
-					 process->live->target.pid,
-					 process->needed_until > 0
-						 ? 0
-						 : repeat_after(sampler->now, OPEN_AGAIN_S),
-					 true, NULL});
+		else if (process->needed_until == 0)
+			vec_push(
+				&sampler->passed_over,
+				(struct passed_over){process->live->target.pid, again, true, NULL});
 		observed_close(sampler, process);
 	}
 	sampler->processes.count = kept;

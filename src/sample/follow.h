@@ -13,8 +13,8 @@ void follow_holders(struct sampler *sampler, const struct snapshot *snapshot);
 // Searches the host if only that stands between a cycle and its proof. True if it did.
 bool follow_prove(struct sampler *sampler, struct snapshot *snapshot);
 // Closes the followed processes that explain nothing, and any unnamed one that has exited or
-// exec'd. True if there were some.
-bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot);
+// exec'd. True if there were some. The work since work_before sets how soon to try them again.
+bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot, double work_before);
 
 void follow_warn(const struct sampler *sampler, struct snapshot *snapshot);
 void follow_forget(struct sampler *sampler);

@@ -160,6 +160,7 @@ static struct snapshot *retake(struct sampler *sampler, struct snapshot *old)
 // Takes the picture, and again as long as its waits lead into processes that it lacks.
 static struct snapshot *explore(struct sampler *sampler)
 {
+	double work = work_done();
 	sampler->follow_cut = false;
 	struct snapshot *snapshot = retake(sampler, NULL);
 	for (;;) {
@@ -174,7 +175,7 @@ static struct snapshot *explore(struct sampler *sampler)
 	}
 	while (follow_prove(sampler, snapshot))
 		snapshot = retake(sampler, snapshot);
-	while (follow_prune(sampler, snapshot))
+	while (follow_prune(sampler, snapshot, work))
 		snapshot = retake(sampler, snapshot);
 	return snapshot;
 }

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -73,10 +73,16 @@ void census_destroy(struct census *census)
 	free(census);
 }
 
-double repeat_after(double start, double soonest_s)
+double work_done(void)
 {
-	double now = clock_now();
-	return now + fmax(soonest_s, REST_FACTOR * (now - start));
+	struct timespec used = {0};
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+double repeat_after(double work_before, double soonest_s)
+{
+	return clock_now() + fmax(soonest_s, REST_FACTOR * (work_done() - work_before));
 }
 
 void census_begin_look(struct census *census, double now)
@@ -176,7 +182,7 @@ static struct table *table_of(struct census *census, pid_t pid, double since, do
 
 static void sweep(struct census *census)
 {
-	double start = clock_now(), deadline = start + BUDGET_S;
+	double work = work_done(), start = clock_now(), deadline = start + BUDGET_S;
 	pid_list pids = {0};
 	bool listed = true, any_new = true;
 	// A process may fork and exit while we read, so list again until nobody is new.
@@ -200,7 +206,7 @@ static void sweep(struct census *census)
 	}
 	census->swept_all = listed && !any_new;
 	census->swept_at = census->now;
-	census->sweep_expires = repeat_after(start, SWEEP_LIFE_S);
+	census->sweep_expires = repeat_after(work, SWEEP_LIFE_S);
 	census->sweeps++;
 }
 
@@ -316,7 +322,7 @@ const struct openings *census_openings(struct census *census, pid_t pid,
 	if (census->now < search->expires && reach <= search->reach &&
 	    search->sweeps == census->sweeps)
 		return found;
-	double start = clock_now();
+	double work = work_done(), start = clock_now();
 	search->reach = reach > search->reach ? reach : search->reach;
 	found->list.count = 0;
 	vec_each (relative, relatives_of(census, pid)) {
@@ -331,7 +337,7 @@ const struct openings *census_openings(struct census *census, pid_t pid,
 	for (struct table *table = census->tables; table && found->whole; table = table->hh.next)
 		found->whole = !table->hidden || !could_have_it(table, pid, file, &found->list);
 	search->sweeps = census->sweeps;
-	search->expires = repeat_after(start, SEARCH_LIFE_S);
+	search->expires = repeat_after(work, SEARCH_LIFE_S);
 	return found;
 }
 
@@ -343,7 +349,7 @@ struct sharers *census_foreign_sharers(struct census *census, struct file_id fil
 	struct sharers *found = &search->sharers;
 	if (!afresh && census->now < search->expires)
 		return found;
-	double start = clock_now();
+	double work = work_done(), start = clock_now();
 	pid_list pids = {0};
 	found->mapping.count = found->unreadable.count = 0;
 	found->absent = 0;
@@ -363,6 +369,6 @@ struct sharers *census_foreign_sharers(struct census *census, struct file_id fil
 		found->whole = clock_now() < start + BUDGET_S;
 	}
 	vec_free(&pids);
-	search->expires = repeat_after(start, SWEEP_LIFE_S);
+	search->expires = repeat_after(work, SWEEP_LIFE_S);
 	return found;
 }

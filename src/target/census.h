@@ -10,8 +10,10 @@ struct census *census_create(void);
 void census_destroy(struct census *census);
 void census_begin_look(struct census *census, double now);
 
-// When work that took from start until now may be done again: soonest_s away, or more if slow.
-double repeat_after(double start, double soonest_s);
+// This thread's CPU time. Being kept off the CPU must not make cheap work look dear.
+double work_done(void);
+// When to repeat the work done since work_before: soonest_s from now, or later if it was dear.
+double repeat_after(double work_before, double soonest_s);
 
 struct opening {
 	pid_t pid, tid; // tid is a live thread, through which the descriptor can be read
