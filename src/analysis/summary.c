@@ -5,7 +5,22 @@
 
 #include "base/text.h"
 
-enum { MAX_NAMED_MEMBERS = 4, MAX_CHAIN = 6 };
+enum { MAX_NAMED_MEMBERS = 4, MAX_CHAIN = 4 };
+
+static bool is_join(const struct lock *lock)
+{
+	return name_matches(lock->kind, "join");
+}
+
+static bool guards_initialiser(const struct lock *lock)
+{
+	return name_matches(lock->kind, "once static-guard");
+}
+
+static const char *held_by(const struct lock *lock)
+{
+	return guards_initialiser(lock) ? "being initialised by" : "held by";
+}
 
 static int interest(const struct holder *holder)
 {
@@ -37,7 +52,7 @@ static void put_thread(FILE *out, const struct snapshot *snapshot, const struct 
 		fprintf(out, "thread %s", thread_label(thread).text);
 }
 
-static void put_holder(FILE *out, const struct snapshot *snapshot, const struct holder *holder)
+static void put_identity(FILE *out, const struct snapshot *snapshot, const struct holder *holder)
 {
 	if (holder->thread)
 		put_thread(out, snapshot, holder->thread);
@@ -47,8 +62,18 @@ static void put_holder(FILE *out, const struct snapshot *snapshot, const struct 
 			holder_label(holder).text);
 	else
 		fputs("a thread", out);
-	if (holder->evidence == EVIDENCE_INFERRED)
+}
+
+static void put_evidence(FILE *out, const struct holder *holder)
+{
+	if (holder && holder->evidence == EVIDENCE_INFERRED)
 		fputs(" (inferred)", out);
+}
+
+static void put_holder(FILE *out, const struct snapshot *snapshot, const struct holder *holder)
+{
+	put_identity(out, snapshot, holder);
+	put_evidence(out, holder);
 }
 
 static void put_waiters(FILE *out, const struct snapshot *snapshot, const struct finding *finding,
@@ -98,44 +123,79 @@ static void put_interruption(FILE *out, const struct stack *stack)
 	}
 }
 
+// With again, next has been introduced already, and its id is enough.
 static void put_edge(FILE *out, const struct snapshot *snapshot, const struct thread *thread,
-		     const struct thread *next)
+		     const struct thread *next, bool again)
 {
 	const struct lock *lock = thread->waits_for;
 	const struct holder *holder = holder_among(lock, next);
-	if (lock->role != ROLE_LOCK)
-		fprintf(out, " is %s, which depends on ", thread->doing);
+	if (is_join(lock))
+		fputs(" waits to join ", out);
+	else if (lock->role != ROLE_LOCK)
+		fprintf(out, " is %s, and so waits for ", thread->doing);
 	else
 		fprintf(out, " %s %s, %s ", thread->spinning ? "spins on" : "waits for",
-			lock_label(lock).text, holder ? "held by" : "behind");
-	if (holder)
-		put_holder(out, snapshot, holder);
+			lock_label(lock).text, holder ? held_by(lock) : "behind");
+	if (again)
+		fprintf(out, "%s %d",
+			snapshot->processes.count > 1 && next->tid == next->pid ? "pid" : "thread",
+			next->tid);
 	else
 		put_thread(out, snapshot, next);
+	put_evidence(out, holder);
+}
+
+// The member that this one waits for. Where cycles overlap, that may not be the next in the list.
+static size_t successor(const struct finding *finding, size_t member)
+{
+	size_t count = finding->threads.count;
+	for (size_t ahead = 1; ahead <= count; ahead++)
+		if (holder_among(finding->threads.at[member]->waits_for,
+				 finding->threads.at[(member + ahead) % count]))
+			return (member + ahead) % count;
+	return (member + 1) % count;
+}
+
+static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	struct thread *const *members = finding->threads.at;
+	size_t at = 0;
+	for (int named = 0; named < MAX_NAMED_MEMBERS; named++) {
+		size_t next = successor(finding, at);
+		fputs(named ? ", which" : "", out);
+		put_edge(out, snapshot, members[at], members[next], next == 0);
+		if (next <= at)
+			return;
+		at = next;
+	}
+	fputs(", and so on round the cycle", out);
+}
+
+static void put_self_deadlock(FILE *out, const struct finding *finding)
+{
+	const struct thread *thread = finding->threads.at[0];
+	const struct lock *lock = thread->waits_for;
+	if (lock->role != ROLE_LOCK) {
+		fprintf(out, " is %s, which only it could end", thread->doing);
+		return;
+	}
+	fprintf(out, " %s %s, which it %s%s", thread->spinning ? "spins on" : "waits for",
+		lock_label(lock).text,
+		guards_initialiser(lock) ? "is itself initialising" : "already holds",
+		finding->inferred ? " (inferred)" : "");
+	put_interruption(out, thread->stack);
 }
 
 static void put_deadlock(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
 {
 	size_t count = finding->threads.count;
-	struct thread *const *members = finding->threads.at;
-	if (count > 1)
-		fprintf(out, "%zu threads are deadlocked: ", count);
-	put_thread(out, snapshot, members[0]);
-	if (count == 1 && members[0]->waits_for->role == ROLE_LOCK) {
-		fprintf(out, " is deadlocked on %s, which it already holds%s",
-			lock_label(members[0]->waits_for).text,
-			finding->inferred ? " (inferred)" : "");
-		put_interruption(out, members[0]->stack);
-	} else if (count == 1) {
-		fprintf(out, " is deadlocked: it is %s, which only it could end",
-			members[0]->doing);
-	}
-	for (size_t i = 0; count > 1 && i < count && i < MAX_NAMED_MEMBERS; i++) {
-		fputs(i ? ", which" : "", out);
-		put_edge(out, snapshot, members[i], members[(i + 1) % count]);
-	}
-	if (count > MAX_NAMED_MEMBERS)
-		fputs(", and so on round the cycle", out);
+	if (count > 2)
+		fprintf(out, "%zu threads wait for each other: ", count);
+	put_thread(out, snapshot, finding->threads.at[0]);
+	if (count == 1)
+		put_self_deadlock(out, finding);
+	else
+		put_cycle(out, snapshot, finding);
 	put_queue(out, finding->queued.count, "more ");
 }
 
@@ -147,35 +207,77 @@ static void put_activity(FILE *out, const struct thread *thread)
 		fprintf(out, " in %s", frame_place(own).text);
 }
 
+static const struct holder *next_in_chain(const struct thread *thread)
+{
+	const struct holder *next = thread->waits_for ? telling_holder(thread->waits_for) : NULL;
+	return next && next->thread != thread ? next : NULL;
+}
+
+// Leads from what a thread is doing to whom that depends on. A join has named the thread already.
+static void put_link(FILE *out, const struct snapshot *snapshot, const struct lock *lock,
+		     const struct holder *next)
+{
+	if (is_join(lock)) {
+		fputs(next->thread ? "; that thread " : "", out);
+		return;
+	}
+	bool is_pipe = strcmp(lock->kind, "pipe") == 0;
+	if (lock->role == ROLE_LOCK)
+		fprintf(out, ", %s ", held_by(lock));
+	else
+		fputs(is_pipe ? ", which " : ", and so for ", out);
+	put_holder(out, snapshot, next);
+	if (is_pipe)
+		fputs(name_matches(lock->detail, "full*") ? " reads" : " writes", out);
+	fputs(!next->thread ? "" : is_pipe ? "; that " : ", which ", out);
+}
+
+typedef VEC(struct thread *) thread_list;
+
+// From first to the root, or until the next thread would be one of these. True in that case.
+static bool follow_chain(const struct snapshot *snapshot, struct thread *first, thread_list *ret)
+{
+	AUTO_FREE bool *seen = allocate(snapshot->threads.count, sizeof(bool));
+	struct thread *thread = first;
+	while (thread && !seen[thread->index]) {
+		seen[thread->index] = true;
+		vec_push(ret, thread);
+		const struct holder *next = next_in_chain(thread);
+		thread = next ? next->thread : NULL;
+	}
+	return thread != NULL;
+}
+
 // What the holder is doing, and what whoever it depends on is doing. Returns the last thread of
 // that chain in a process that the user named.
-static struct thread *put_chain(FILE *out, const struct snapshot *snapshot, struct thread *thread,
-				const struct lock *start)
+static struct thread *put_chain(FILE *out, const struct snapshot *snapshot, struct thread *first)
 {
-	struct thread *root = thread;
-	for (int steps = 0; thread && steps < MAX_CHAIN; steps++) {
+	thread_list chain = {0};
+	bool closes = follow_chain(snapshot, first, &chain), timed = false;
+	struct thread *root = first;
+	for (size_t i = 0; i < chain.count; i++) {
+		struct thread *thread = chain.at[i];
 		const struct process *process = snapshot_process(snapshot, thread->pid);
+		bool last = i + 1 == chain.count, shortened = chain.count > MAX_CHAIN;
 		root = process && process->followed ? root : thread;
-		put_activity(out, thread);
-		const struct lock *lock = thread->waits_for;
-		const struct holder *next = lock ? telling_holder(lock) : NULL;
-		if (!next || next->thread == thread)
-			break;
-		if (lock == start) {
-			fputs(", closing a cycle that is not proven to last", out);
-			break;
+		timed |= thread->timed;
+		if (shortened && last) {
+			fprintf(out, "; %zu waits further on, ", i);
+			put_thread(out, snapshot, thread);
+			fputc(' ', out);
+		} else if (shortened && i) {
+			continue;
 		}
-		bool is_pipe = strcmp(lock->kind, "pipe") == 0;
-		fputs(lock->role == ROLE_LOCK ? ", held by "
-		      : is_pipe		      ? ", which "
-					      : ", and so for ",
-		      out);
-		put_holder(out, snapshot, next);
-		if (is_pipe)
-			fputs(name_matches(lock->detail, "full*") ? " reads" : " writes", out);
-		thread = next->thread;
-		fputs(!thread ? "" : is_pipe ? "; that " : ", which ", out);
+		put_activity(out, thread);
+		const struct holder *next = next_in_chain(thread);
+		if (next && (last ? !closes : !shortened))
+			put_link(out, snapshot, thread->waits_for, next);
 	}
+	if (closes)
+		fputs(timed ? ", closing a cycle that a timeout will break"
+			    : ", closing a cycle that is not proven to last",
+		      out);
+	vec_free(&chain);
 	return root;
 }
 
@@ -204,16 +306,29 @@ static void put_stall(FILE *out, const struct snapshot *snapshot, struct finding
 		      out);
 		if (lock->note)
 			fprintf(out, " (%s)", lock->note);
+		if (finding->threads.count == 1)
+			put_interruption(out, finding->threads.at[0]->stack);
 		put_queue(out, finding->queued.count, "more ");
 		return;
 	}
-	put_holder(out, snapshot, holder);
-	fprintf(out, " holds %s", lock_label(lock).text);
+	if (name_matches(lock->kind, "condvar-destroy")) {
+		put_thread(out, snapshot, finding->threads.at[0]);
+		fputs(" is destroying a condvar on which ", out);
+		put_identity(out, snapshot, holder);
+		fputs(" still waits", out);
+		finding->root = holder->thread;
+		put_queue(out, finding->queued.count, "more ");
+		return;
+	}
+	put_identity(out, snapshot, holder);
+	fprintf(out, " %s %s", guards_initialiser(lock) ? "is initialising" : "holds",
+		lock_label(lock).text);
+	put_evidence(out, holder);
 	if (!lock->address && holder->reason)
 		fprintf(out, " (%s)", holder->reason);
 	if (holder->thread) {
 		fputs(" and ", out);
-		finding->root = put_chain(out, snapshot, holder->thread, lock);
+		finding->root = put_chain(out, snapshot, holder->thread);
 		put_priorities(out, holder->thread, finding);
 	}
 	put_queue(out, finding->threads.count + finding->queued.count, "");
@@ -228,13 +343,18 @@ static void put_dead_end(FILE *out, const struct snapshot *snapshot, const struc
 		fputs(", which is free: the wake-up was lost", out);
 	} else if (finding->kind == FINDING_INVALID_LOCK) {
 		put_waiters(out, snapshot, finding, "waits on", "wait on");
-		fprintf(out, ", which is no longer a valid %s (%s)", lock->kind, lock->note ?: "?");
+		fprintf(out, ", which is not a valid lock (%s)", lock->note ?: "?");
 	} else if (holder) {
 		put_waiters(out, snapshot, finding, "waits for", "wait for");
-		fputs(lock->role == ROLE_LOCK ? ", whose owner, " : ", but ", out);
-		put_holder(out, snapshot, holder);
-		fprintf(out, "%s %s", lock->role == ROLE_LOCK ? "," : "",
-			holder->reason ?: "no longer exists");
+		fputs(lock->role == ROLE_LOCK ? ", whose owner" : ", but ", out);
+		if (lock->role != ROLE_LOCK) {
+			put_holder(out, snapshot, holder);
+		} else if (holder->tid) {
+			fputs(", ", out);
+			put_holder(out, snapshot, holder);
+			fputc(',', out);
+		}
+		fprintf(out, " %s", holder->reason ?: "no longer exists");
 		const struct frame *last =
 			holder->last_stack ? stack_own_frame(holder->last_stack) : NULL;
 		if (last)
