@@ -1,6 +1,7 @@
 // Names for locks outside static storage: by type and member, or else by the place that waits.
 #include "base/hash.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "sample/lock_argument.h"
 #include "sample/picture.h"
 #include "symbols/locals.h"
@@ -57,6 +58,9 @@ static void ask_frame(const struct lock_entry *entry, const struct task *task, s
 static void ask_stack_owner(const struct lock_entry *entry, struct local_name *best)
 {
 	uint64_t address = entry->wait.address;
+	const struct mapping *mapping = target_mapping(entry->process->subject.target, address);
+	if (mapping && starts_with(mapping->path, "[heap]"))
+		return;
 	vec_each (task, &entry->process->subject.tasks) {
 		const struct trace_frame *frames = (*task)->trace.frames.at;
 		size_t count = (*task)->trace.frames.count;
