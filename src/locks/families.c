@@ -5,6 +5,7 @@
 #include "locks/families.h"
 
 #include "code/functions.h"
+#include "locks/musl.h"
 
 static const struct lock_family *const families[] = {
 	&glibc_condvar, &glibc_rwlock,	      &glibc_refused,	 &glibc_mutex,	 &glibc_semaphore,
@@ -108,8 +109,9 @@ static bool recognise_without_name(struct site *site, struct wait *ret)
 void recognise_wait(struct task *task)
 {
 	struct site site = {task->subject, task, futex_call_of(&task->call), 0, NULL};
-	if (!task->trace.frames.count || !(recognise_by_name(&site, &task->wait) ||
-					   recognise_without_name(&site, &task->wait))) {
+	if (!task->trace.frames.count ||
+	    !(recognise_in_musl(&site, &task->wait) || recognise_by_name(&site, &task->wait) ||
+	      recognise_without_name(&site, &task->wait))) {
 		task->wait = (struct wait){0};
 		return;
 	}

@@ -4,8 +4,11 @@
 #include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/intern.h"
 #include "code/functions.h"
+#include "locks/musl.h"
 
 enum { LOCK_PI2 = 13 }; // newer than some kernel headers
 
@@ -81,7 +84,7 @@ bool site_is_nameless(const struct site *site)
 	// Also a libc whose file is deleted and cannot be opened.
 	return module && !symbols_function(subject->symbols, pc, &symbol) &&
 	       !symbols_find(subject->symbols, module, "pthread_mutex_lock", &symbol) &&
-	       (module->main || module->first.deleted);
+	       (module->main || module->first.deleted) && !subject_uses_musl(subject);
 }
 
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)
@@ -91,4 +94,21 @@ size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)
 		return count;
 	return target_read_some(site->subject->target, sp, words, count * sizeof(*words)) /
 	       sizeof(*words);
+}
+
+const char *stream_name(const struct task *task, uint32_t fd, bool standard)
+{
+	static const char *const names[] = {"FILE stdin", "FILE stdout", "FILE stderr"};
+	if (fd > INT32_MAX)
+		return "FILE without a descriptor";
+	if (standard && fd < ARRAY_SIZE(names))
+		return names[fd];
+	char link[64], path[200], name[240];
+	snprintf(link, sizeof(link), "/proc/%d/fd/%u", task->tid, fd);
+	ssize_t length = readlink(link, path, sizeof(path));
+	if (length > 0)
+		snprintf(name, sizeof(name), "FILE fd %u (%.*s)", fd, (int)length, path);
+	else
+		snprintf(name, sizeof(name), "FILE fd %u", fd);
+	return intern(name);
 }

@@ -108,7 +108,9 @@ const char *task_called_as(const struct task *task, unsigned frame);
 bool site_is_in(const struct site *site, const char *patterns);
 // The innermost of the first depth frames that is in patterns, or -1.
 int site_find(const struct site *site, const char *patterns, unsigned depth);
-// Whether the innermost frame is in a program that has libc linked in and its names stripped.
+// Whether the innermost frame is in a program that has glibc linked in and its names stripped.
 bool site_is_nameless(const struct site *site);
 // Reads words from the thread's stack pointer upwards, and returns how many.
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);
+// Names a FILE by its descriptor. standard: it is the object stdin, stdout or stderr. Interned.
+const char *stream_name(const struct task *task, uint32_t fd, bool standard);

@@ -1,142 +1,118 @@
-// Steps out of code that has no unwind tables, by following it to its return instruction.
+// Steps out of code that has no unwind tables, as nearly all of musl has none.
 #include "code/functions.h"
+#include "unwind/frame_rule.h"
 #include "unwind/walk.h"
 
-enum { MAX_STEPS = 3000, MAX_PATHS = 64, MAX_PUSHES = 16 };
+enum { SEARCHED_WORDS = 128, MAX_STUB_BYTES = 32, MAX_STUB_INSNS = 8 };
 
-// One way through the function. Only the stack pointer and the saved registers matter.
-struct path {
-	struct registers registers;
-	int pushes; // values that the path itself pushed, and that are not in the copy
-};
-
-struct search {
-	struct walk *walk;
-	struct path waiting[MAX_PATHS];
-	size_t waiting_count;
-	VEC(uint64_t) branches_taken;
-};
-
-static void forget(struct registers *registers, int number)
-{
-	registers->known &= ~(1U << number);
-}
-
-static void pop(struct search *search, struct path *path, int number)
-{
-	const struct arch *arch = search->walk->code->arch;
-	uint64_t *sp = &path->registers.value[arch->stack_pointer], value;
-	if (path->pushes > 0)
-		path->pushes--; // a tail-called function restores what it saved
-	else if (number >= 0 && stack_copy_read(search->walk->copy, *sp, &value, sizeof(value)))
-		register_set(&path->registers, number, value);
-	*sp += arch->pointer_size;
-}
-
-// Applies an instruction that sets a register; false if that loses the stack pointer.
-static bool compute(const struct arch *arch, const struct insn *insn, struct registers *registers)
-{
-	int dst = insn->dst.kind == OPERAND_REGISTER ? insn->dst.reg : NO_REGISTER;
-	const struct operand *src = &insn->src;
-	bool from_register = (insn->op == INSN_MOVE && src->kind == OPERAND_REGISTER) ||
-			     (insn->op == INSN_ADDRESS && src->kind == OPERAND_MEMORY &&
-			      src->index == NO_REGISTER && src->reg != NO_REGISTER);
-	registers->known &= ~insn->clobbers;
-	if (dst == NO_REGISTER)
-		return true;
-	if (dst == arch->stack_pointer && src->kind == OPERAND_CONSTANT && insn->op == INSN_ADD)
-		registers->value[dst] += (uint64_t)src->value;
-	else if (dst == arch->stack_pointer && src->kind == OPERAND_CONSTANT &&
-		 insn->op == INSN_SUBTRACT)
-		registers->value[dst] -= (uint64_t)src->value;
-	else if (from_register && insn->dst.size == arch->pointer_size &&
-		 register_known(registers, src->reg))
-		register_set(registers, dst, registers->value[src->reg] + (uint64_t)src->value);
-	else
-		forget(registers, dst);
-	return register_known(registers, arch->stack_pointer);
-}
-
-static bool first_visit(struct search *search, uint64_t address)
-{
-	vec_each (seen, &search->branches_taken)
-		if (*seen == address)
-			return false;
-	vec_push(&search->branches_taken, address);
-	return true;
-}
-
-static bool take_return(struct walk *walk, struct registers *registers)
+// Steps to the caller if the rule leads to a return address.
+static bool apply(struct walk *walk, union frame_rule rule)
 {
 	const struct arch *arch = walk->code->arch;
-	uint64_t sp = registers->value[arch->stack_pointer];
+	const struct registers *now = &walk->registers;
+	if (!rule.valid)
+		return false;
+	if (!register_known(now, rule.base)) {
+		walk->needs_register = true;
+		return false;
+	}
+	uint64_t slot = now->value[rule.base] + rule.offset;
 	struct registers caller = {0};
-	if (sp < walk_last(walk)->sp || !walk_read(walk, sp, &caller.pc) ||
+	if (slot < walk_last(walk)->sp || !walk_read(walk, slot, &caller.pc) ||
 	    !is_return_address(walk->code, caller.pc))
 		return false;
-	register_set(&caller, arch->stack_pointer, sp + arch->pointer_size);
-	for (int i = 0; i < arch->saved_count; i++)
-		if (register_known(registers, arch->saved[i]))
-			register_set(&caller, arch->saved[i], registers->value[arch->saved[i]]);
+	register_set(&caller, arch->stack_pointer, slot + arch->pointer_size);
+	for (int i = 0; i < arch->saved_count; i++) {
+		int number = arch->saved[i];
+		uint64_t how = (uint64_t)rule.saved >> RULE_BITS * i & ((1 << RULE_BITS) - 1),
+			 value;
+		if (how == RULE_UNCHANGED && register_known(now, number))
+			register_set(&caller, number, now->value[number]);
+		else if (how >= RULE_FIRST_SLOT &&
+			 walk_read(walk, slot - (how - RULE_FIRST_SLOT + 1) * arch->pointer_size,
+				   &value))
+			register_set(&caller, number, value);
+	}
 	walk_push(walk, &caller, false);
 	return true;
 }
 
-// Runs one instruction. False at the end of a path that did not return.
-static bool advance(struct search *search, struct path *path, const struct insn *insn)
+// A return address on the stack names the function that it called. If that function's code leads
+// here with just that much stack in use, it is no leftover.
+static bool find_direct_caller(struct walk *walk)
 {
-	const struct arch *arch = search->walk->code->arch;
-	struct registers *registers = &path->registers;
-	registers->pc = insn_next(insn);
-	switch (insn->op) {
-	case INSN_UNKNOWN:
-	case INSN_TRAP:
-	case INSN_RETURN:
-		return false;
-	case INSN_JUMP:
-		registers->pc = (uint64_t)insn->src.value;
-		return insn->src.kind == OPERAND_CONSTANT && first_visit(search, insn->address);
-	case INSN_BRANCH:
-		if (!first_visit(search, insn->address))
-			return false;
-		if (search->waiting_count < MAX_PATHS) {
-			struct path *other = &search->waiting[search->waiting_count++];
-			*other = *path;
-			other->registers.pc = (uint64_t)insn->src.value;
-		}
-		return true;
-	case INSN_PUSH:
-		registers->value[arch->stack_pointer] -= arch->pointer_size;
-		return ++path->pushes < MAX_PUSHES;
-	case INSN_LEAVE:
-		if (!register_known(registers, arch->frame_pointer))
-			return false;
-		registers->value[arch->stack_pointer] = registers->value[arch->frame_pointer];
-		pop(search, path, arch->frame_pointer);
-		return true;
-	case INSN_POP:
-		pop(search, path, insn->dst.kind == OPERAND_REGISTER ? insn->dst.reg : NO_REGISTER);
-		return true;
-	default:
-		return compute(arch, insn, registers);
+	struct code *code = walk->code;
+	const struct trace_frame frame = *walk_last(walk);
+	uint64_t word, size = code->arch->pointer_size;
+	for (uint64_t offset = 0; offset < SEARCHED_WORDS * size &&
+				  stack_copy_read(walk->copy, frame.sp + offset, &word, size);
+	     offset += size) {
+		struct insn call;
+		if (!code_is_executable(code, word) || !code_call_before(code, word, &call))
+			continue;
+		uint64_t start = code_callee(code, &call).address;
+		if (target_module(code->target, start) != target_module(code->target, frame.pc))
+			continue;
+		union frame_rule rule = rule_from_start(code, start, frame.pc);
+		if (rule.base == code->arch->stack_pointer && rule.offset == offset &&
+		    apply(walk, rule))
+			return true;
 	}
+	return false;
 }
 
-static bool follow_to_return(struct walk *walk)
+// The first instruction from address on that may go elsewhere; INSN_UNKNOWN if it is far.
+static struct insn end_of_block(struct code *code, uint64_t address)
 {
-	struct search search = {
-		.walk = walk, .waiting = {{walk->registers, 0}}, .waiting_count = 1};
-	bool found = false;
-	for (int budget = MAX_STEPS; search.waiting_count && budget > 0 && !found;) {
-		struct path path = search.waiting[--search.waiting_count];
-		struct insn insn;
-		do
-			insn = code_decode(walk->code, path.registers.pc);
-		while (advance(&search, &path, &insn) && budget-- > 0);
-		found = insn.op == INSN_RETURN && take_return(walk, &path.registers);
+	for (int i = 0; i < MAX_STUB_INSNS; i++) {
+		struct insn insn = code_decode(code, address);
+		if (insn.op == INSN_UNKNOWN || insn.op == INSN_TRAP || insn.op >= INSN_CALL)
+			return insn;
+		address = insn_next(&insn);
 	}
-	vec_free(&search.branches_taken);
-	return found;
+	return (struct insn){0};
+}
+
+static bool leads_to_call_before(struct code *code, uint64_t from, uint64_t pc)
+{
+	struct insn call = end_of_block(code, from);
+	return call.op == INSN_CALL && insn_next(&call) == pc;
+}
+
+// The program's entry point; or clone, which clears the frame pointer, calls, and then exits.
+static bool is_outermost(struct code *code, uint64_t pc)
+{
+	if (pc - code->target->entry < 2 * (uint64_t)MAX_STUB_BYTES &&
+	    leads_to_call_before(code, code->target->entry, pc))
+		return true;
+	if (end_of_block(code, pc).op != INSN_SYSCALL)
+		return false;
+	for (uint64_t at = pc - MAX_STUB_BYTES; at < pc; at++) {
+		struct insn insn = code_decode(code, at);
+		if (insn.op == INSN_XOR &&
+		    operand_is_register(&insn.dst, code->arch->frame_pointer) &&
+		    operand_is_register(&insn.src, code->arch->frame_pointer) &&
+		    leads_to_call_before(code, at, pc))
+			return true;
+	}
+	return false;
+}
+
+static bool follow_code(struct walk *walk)
+{
+	struct code *code = walk->code;
+	const struct trace_frame frame = *walk_last(walk);
+	struct extent body;
+	if (apply(walk, rule_from_return(code, frame.pc, frame.exact)))
+		return true;
+	if (!frame.exact && is_outermost(code, frame.pc)) {
+		walk_end(walk, TRACE_COMPLETE);
+		return true;
+	}
+	if (code_function(code, frame_address(&frame), &body) &&
+	    apply(walk, rule_from_start(code, body.start, frame.pc)))
+		return true;
+	return find_direct_caller(walk) || apply(walk, rule_from_prologue(code, frame.pc));
 }
 
 static bool follow_frame_pointer(struct walk *walk)
@@ -184,7 +160,7 @@ bool step_without_tables(struct walk *walk)
 	uint64_t pc = walk_last(walk)->pc;
 	if (is_signal_trampoline(walk->code, pc))
 		return leave_signal_frame(walk);
-	if (target_module(walk->code->target, pc) && follow_to_return(walk))
+	if (target_module(walk->code->target, pc) && follow_code(walk))
 		return true;
 	return follow_frame_pointer(walk);
 }

@@ -1,7 +1,20 @@
 /* One holder and two waiters, for each kind of thing that glibc can wait on. */
-#include <linux/futex.h>
-
 #include "target.h"
+
+enum { FUTEX_WAIT_PRIVATE = 128 }; /* musl-gcc sees no kernel headers */
+
+/* A scenario that needs what this libc lacks fails. The calls that take a clock came in glibc 2.30.
+ */
+#if !defined(__GLIBC__) || __GLIBC_MINOR__ < 30
+#define IF_CLOCKED(call) ((void)steady, say("skip this libc has no waits that take a clock"), 1)
+#else
+#define IF_CLOCKED(call) (call)
+#endif
+#ifndef __GLIBC__
+#define PTHREAD_MUTEX_ADAPTIVE_NP (-1)
+#define pthread_rwlockattr_setkind_np(attr, kind) ENOSYS
+#define pthread_mutexattr_setprioceiling(attr, ceiling) ENOSYS
+#endif
 
 static pthread_mutex_t the_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t the_rwlock = PTHREAD_RWLOCK_INITIALIZER;
@@ -19,16 +32,16 @@ static bool is(const char *text, const char *word)
 }
 
 /* Makes whichever of a call's three variants the test asked for. */
-#define WAIT(plain, timed, clocked, ...)                                      \
-	do {                                                                  \
-		struct timespec wall = in_an_hour(CLOCK_REALTIME);            \
-		struct timespec steady = in_an_hour(CLOCK_MONOTONIC);         \
-		if (is(call, "timed"))                                        \
-			MUST(timed(__VA_ARGS__, &wall));                      \
-		else if (is(call, "clock"))                                   \
-			MUST(clocked(__VA_ARGS__, CLOCK_MONOTONIC, &steady)); \
-		else                                                          \
-			MUST(plain(__VA_ARGS__));                             \
+#define WAIT(plain, timed, clocked, ...)                                                  \
+	do {                                                                              \
+		struct timespec wall = in_an_hour(CLOCK_REALTIME);                        \
+		struct timespec steady = in_an_hour(CLOCK_MONOTONIC);                     \
+		if (is(call, "timed"))                                                    \
+			MUST(timed(__VA_ARGS__, &wall));                                  \
+		else if (is(call, "clock"))                                               \
+			MUST(IF_CLOCKED(clocked(__VA_ARGS__, CLOCK_MONOTONIC, &steady))); \
+		else                                                                      \
+			MUST(plain(__VA_ARGS__));                                         \
 	} while (0)
 
 FRAME static void take_mutex(void *mutex)
