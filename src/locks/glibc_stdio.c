@@ -1,8 +1,4 @@
 // The lock of a FILE. Dozens of functions take it, so it is known by the FILE that points to it.
-#include <stdio.h>
-#include <unistd.h>
-
-#include "base/intern.h"
 #include "locks/families.h"
 #include "locks/glibc_frames.h"
 #include "locks/glibc_thread.h"
@@ -49,24 +45,6 @@ static uint64_t allocated_stream(struct target *target, uint64_t lock)
 		       : search(target, lock - lock % PAGE, lock, lock);
 }
 
-static const char *name_stream(const struct task *task, uint64_t file, bool standard)
-{
-	static const char *const names[] = {"FILE stdin", "FILE stdout", "FILE stderr"};
-	uint32_t fd;
-	if (!target_read_u32(task->subject->target, file + FILE_DESCRIPTOR, &fd) || fd > INT32_MAX)
-		return "FILE without a descriptor";
-	if (standard && fd < ARRAY_SIZE(names))
-		return names[fd];
-	char link[64], path[200], name[240];
-	snprintf(link, sizeof(link), "/proc/%d/fd/%u", task->tid, fd);
-	ssize_t length = readlink(link, path, sizeof(path));
-	if (length > 0)
-		snprintf(name, sizeof(name), "FILE fd %u (%.*s)", fd, (int)length, path);
-	else
-		snprintf(name, sizeof(name), "FILE fd %u", fd);
-	return intern(name);
-}
-
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
 	struct subject *subject = site->subject;
@@ -82,7 +60,9 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	ret->kind = "stdio";
 	ret->address = lock;
 	ret->size = OWNED_LOCK_SIZE;
-	ret->name = name_stream(site->task, file, module != NULL);
+	uint32_t fd;
+	if (target_read_u32(subject->target, file + FILE_DESCRIPTOR, &fd))
+		ret->name = stream_name(site->task, fd, module != NULL);
 	return true;
 }
 
