@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "sample/capture.h"
+
 enum { MAX_LISTED_THREADS = 64 };
 
 static const char *name_of(struct picture *picture, pid_t tid)
@@ -24,8 +26,9 @@ static void add_suspect(struct picture *picture, const struct lock *lock, pid_t 
 			struct suspects *suspects)
 {
 	const struct observed *process = sampler_process(picture->sampler, pid);
-	const struct task *task = process ? subject_task(&process->subject, tid) : NULL;
-	bool waits = task && task->thread && task->thread->waits_for == lock;
+	struct task *task = process ? subject_task(&process->subject, tid) : NULL;
+	bool waits = task && task->thread && task->thread->waits_for == lock &&
+		     (task->frozen || task_has_stayed(picture->sampler, task));
 	if (!suspects->count++ || !waits) {
 		suspects->pid = pid;
 		suspects->tid = tid;
