@@ -170,7 +170,8 @@ def test_idle_shell_and_pipeline(launch):
 def test_children_that_start_later(launch):
     shell = launch(["sh", "-c", "read word; sleep 999; :"])
     blocked_in(shell.pid, READ)
-    view = launch([LOCKWATCH, "-p", shell.pid, "--children", "-d", "20ms"], env=environment())
+    view = launch([LOCKWATCH, "-p", shell.pid, "--children", "-d", "20ms", "-n", 999],
+                  env=environment())
     assert view.process.stdout.readline()
     shell.send("go")
     late = f"{descendant(shell.pid, 'sleep')} (sleep)".encode()
