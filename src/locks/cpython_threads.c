@@ -6,6 +6,7 @@
 // Offsets in a PyThreadState; 0 for a field that this version lacks.
 struct layout {
 	uint64_t pthread, tid;
+	uint64_t frame;	  // null while it runs no Python code
 	uint64_t c_frame; // points into the stack of the thread that is running its Python code
 };
 
@@ -34,6 +35,7 @@ static bool read_published(struct target *target, uint64_t runtime, uint64_t ent
 	char cookie[8];
 	return target_read(target, runtime, cookie, sizeof(cookie)) &&
 	       memcmp(cookie, "xdebugpy", sizeof(cookie)) == 0 &&
+	       target_read_pointer(target, runtime + entry - 8, &ret->frame) &&
 	       target_read_pointer(target, runtime + entry, &ret->pthread) &&
 	       target_read_pointer(target, runtime + entry + 8, &ret->tid) &&
 	       ret->pthread < LARGEST_STATE && ret->tid == ret->pthread + 8;
@@ -43,17 +45,17 @@ static bool find_layout(struct subject *subject, const struct cpython *python, s
 {
 	struct elf_symbol symbol;
 	uint32_t version;
-	*ret = (struct layout){.pthread = 176}; // 3.7 to 3.10, which do not export their version
+	*ret = (struct layout){.pthread = 176, .frame = 24}; // up to 3.10, which export no version
 	if (!symbols_find(subject->symbols, python->module, "Py_Version", &symbol))
 		return true;
 	if (!target_read_u32(subject->target, symbol.address, &version))
 		return false;
 	switch (version >> 16) {
 	case 0x30b:
-		*ret = (struct layout){152, 160, 56};
+		*ret = (struct layout){.pthread = 152, .tid = 160, .c_frame = 56};
 		return true;
 	case 0x30c:
-		*ret = (struct layout){136, 144, 56};
+		*ret = (struct layout){.pthread = 136, .tid = 144, .c_frame = 56};
 		return true;
 	case 0x30d:
 		return read_published(subject->target, python->runtime, 192, ret);
@@ -69,6 +71,14 @@ static bool waits_for(const struct task *task, const struct wait *gil)
 	return task->wait.family == gil->family && task->wait.address == gil->address;
 }
 
+static bool is_inside(const struct task *task, const struct module *python)
+{
+	vec_each (frame, &task->trace.frames)
+		if (frame->pc >= python->start && frame->pc < python->end)
+			return true;
+	return false;
+}
+
 // A state names the thread that made it, and an embedding program may lend it to another.
 static bool may_be_borrowed(const struct subject *subject, const struct wait *gil,
 			    const struct module *python)
@@ -76,25 +86,26 @@ static bool may_be_borrowed(const struct subject *subject, const struct wait *gi
 	vec_each (task, &subject->tasks) {
 		if ((*task)->state == THREAD_EXITED || waits_for(*task, gil))
 			continue;
-		if (!(*task)->blocked)
+		if (!(*task)->blocked || is_inside(*task, python))
 			return true;
-		vec_each (frame, &(*task)->trace.frames)
-			if (frame->pc >= python->start && frame->pc < python->end)
-				return true;
 	}
 	return false;
 }
 
-static bool runs_on_another_stack(const struct task *task, uint64_t state, uint64_t offset)
+// Whether the state is running Python code, and plainly not on this thread.
+static bool runs_elsewhere(const struct task *task, uint64_t state, const struct layout *layout,
+			   const struct module *python)
 {
 	struct target *target = task->subject->target;
-	uint64_t c_frame;
+	uint64_t frame;
+	if (!task->trace.frames.count ||
+	    !target_read_pointer(target, state + (layout->c_frame ?: layout->frame), &frame))
+		return false;
+	if (!layout->c_frame)
+		return frame && task->trace.end == TRACE_COMPLETE && !is_inside(task, python);
 	// While no Python code runs, it points into the state itself.
-	return offset && task->trace.frames.count &&
-	       target_read_pointer(target, state + offset, &c_frame) &&
-	       c_frame - state > LARGEST_STATE &&
-	       target_mapping(target, c_frame) !=
-		       target_mapping(target, task->trace.frames.at[0].sp);
+	return frame - state > LARGEST_STATE &&
+	       target_mapping(target, frame) != target_mapping(target, task->trace.frames.at[0].sp);
 }
 
 static const struct task *find_thread(const struct subject *subject, uint64_t pthread, uint64_t tid)
@@ -128,7 +139,7 @@ void cpython_claim_thread(struct subject *subject, const struct wait *gil, uint6
 	const struct task *task = find_thread(subject, pthread, tid);
 	if (!task && (!tid || subject_inner_task(subject, (pid_t)tid)))
 		reading_note(ret, "its holder's thread state matches no thread");
-	else if ((task && runs_on_another_stack(task, state, layout.c_frame)) ||
+	else if ((task && runs_elsewhere(task, state, &layout, python.module)) ||
 		 ((!task || waits_for(task, gil)) && may_be_borrowed(subject, gil, python.module)))
 		reading_note(ret, "changing hands, or held through another thread's state");
 	else

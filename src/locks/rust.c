@@ -31,6 +31,7 @@ enum trait {
 	LIMITS_READERS = 1 << 4,
 	UNLOCKS_MUTEX = 1 << 5,
 	WAKES_ALL = 1 << 6,
+	UNTAGS_POINTER = 1 << 7,
 };
 
 static bool holds_std_path(struct target *target, const struct mapping *mapping, size_t *budget)
@@ -83,6 +84,9 @@ static uint64_t traits_of(struct code *code, const struct trace_frame *frame)
 		traits |= has_constant(&insn, WRITE_LOCKED) ? MASKS_READERS : 0;
 		traits |= has_constant(&insn, MOST_READERS) ? LIMITS_READERS : 0;
 		traits |= has_constant(&insn, INT32_MAX) ? WAKES_ALL : 0;
+		traits |= insn.op == INSN_AND && has_constant(&insn, ~(uint32_t)ONCE_TAG)
+				  ? UNTAGS_POINTER
+				  : 0;
 		if (last.op == INSN_EXCHANGE && insn.op == INSN_COMPARE &&
 		    has_constant(&insn, CONTENDED))
 			traits |= UNLOCKS_MUTEX;
@@ -145,7 +149,9 @@ static bool classify(const struct site *site, const struct trace_frame *frame, s
 		return set_kind(ret, ONCE);
 	if (expected != UINT32_MAX)
 		return traits & UNLOCKS_MUTEX && set_kind(ret, CONDVAR);
-	uint64_t once = find_queued_once(site->subject->target, frame);
+	uint64_t once =
+		traits & UNTAGS_POINTER ? find_queued_once(site->subject->target, frame) : 0;
+	ret->wants_registers = traits & UNTAGS_POINTER && !once && ret->inner_frames > 2;
 	ret->address = once ?: ret->address;
 	return set_kind(ret, once ? QUEUED_ONCE : PARKED);
 }

@@ -12,12 +12,16 @@ from terminal import Terminal
 FUTEX = "202"
 
 
-@pytest.fixture(params=["executable", "embedded"])
-def python(request):
-    if request.param == "executable":
-        return [sys.executable]
+@pytest.fixture
+def interpreter():
+    return [sys.executable]
+
+
+@pytest.fixture
+def embed():
+    """embed(source) is the command for a program that has libpython inside it."""
     library = f"-l:{sysconfig.get_config_var('INSTSONAME')}"
-    return [build("embedded_python.c", Build(stripped=True, libraries=(library,)))]
+    return lambda source: [build(source, Build(stripped=True, libraries=(library,)))]
 
 
 def run(launch, python, scenario):
@@ -58,6 +62,21 @@ def check_gil(snapshot, target):
 
 
 class TestEveryVersion:
+    @pytest.fixture(params=["executable", "embedded"])
+    def python(self, request, interpreter, embed):
+        return interpreter if request.param == "executable" else embed("embedded_python.c")
+
+    def test_lender_of_a_thread_state_is_not_accused(self, launch, embed):
+        target = launch(embed("lent_state.c"))
+        target.expect("keeping")
+        target.wait_parked()
+        target.send("wait")
+        target.expect("thread")
+        waiter = target.tid("waiter")
+        wait_until(lambda: system_call(target, waiter)[0] == FUTEX, "it waits for the GIL")
+        gil = dump(target, settle=None).awaited(waiter)
+        assert (gil["kind"], gil["state"], gil["holders"]) == ("gil", "held", [])
+
     def test_deadlock_with_a_native_mutex(self, launch, python):
         target = hang(launch, python, "deadlock")
         snapshot = dump(target, settle=None)

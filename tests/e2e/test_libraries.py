@@ -15,6 +15,11 @@ def package(name):
     return tuple(subprocess.check_output(command, text=True).split())
 
 
+def abseil_build(static):
+    libraries = ("-Wl,--start-group", *package("absl_synchronization"), "-Wl,--end-group")
+    return Build(stripped=static, static=static, libraries=libraries)
+
+
 def check(target, snapshot, role, kind, detail, lock=None, size=1):
     """Every thread in the role waits for the lock, which lies within size of its address."""
     assert target.tids[role]
@@ -55,9 +60,7 @@ def test_glib(start, stripped):
 
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static-stripped"])
 def test_abseil(start, static):
-    libraries = ("-Wl,--start-group", *package("absl_synchronization"), "-Wl,--end-group")
-    target = start("abseil_locks.cpp",
-                   how=Build(stripped=static, static=static, libraries=libraries))
+    target = start("abseil_locks.cpp", how=abseil_build(static))
     snapshot = dump(target)
     for role in "writer", "reader":
         lock = check(target, snapshot, role, "mutex", "absl::Mutex")
@@ -71,6 +74,11 @@ def test_abseil(start, static):
     check(target, snapshot, "notification", "condvar", "absl::Mutex, Condition", size=0)
     check(target, snapshot, "condvar", "condvar", "absl::CondVar")
     check_stalls(target, "writer", "reader", "writer-behind-readers")
+
+    target.send("signal")
+    target.expect("signalled")
+    target.wait_parked()
+    check(target, dump(target), "condvar", "mutex", "absl::Mutex", "guard")
 
 
 @pytest.mark.parametrize("rustc", RUSTC)
@@ -93,3 +101,18 @@ def test_rust(start, rustc, traits):
     for role in "parked", "channel":
         check(target, snapshot, role, "futex", "Rust, parked thread", size=0)
     check_stalls(target, "mutex", "reader", "writer", "writer-behind-readers", "once")
+
+
+@pytest.mark.parametrize("source, how, detail", [
+    ("glib_locks.c", lambda: Build(libraries=package("glib-2.0")), "GMutex"),
+    ("abseil_locks.cpp", lambda: abseil_build(static=True), "absl::Mutex"),
+    ("rust_locks.rs", lambda: Build(require(RUSTC[0]), stripped=True), "Rust"),
+], ids=["glib", "abseil", "rust"])
+def test_contention_is_no_hang(start, source, how, detail):
+    target = start(source, "busy", how=how(), parked=False)
+    details = set()
+    for settle in ["0"] * 10 + ["50ms"] * 5:
+        snapshot = dump(target, settle=settle)
+        assert not snapshot.hangs
+        details |= {lock["detail"] for lock in snapshot.locks if lock["kind"] == "mutex"}
+    assert detail in details

@@ -21,6 +21,20 @@ WAITER(await_signal, absl::MutexLock lock(mutex); condvar.Wait(mutex))
 WAITER(await_condition, absl::MutexLock lock(mutex); mutex->Await(absl::Condition(&never)))
 WAITER(lock_when, mutex->LockWhenWithTimeout(absl::Condition(&never), absl::Hours(1)))
 WAITER(await_notification, (void)mutex; absl::Notification().WaitForNotification())
+WAITER(
+	contend, for (;;) {
+		absl::MutexLock lock(mutex);
+		usleep(50);
+	})
+
+// Signals the CondVar, and keeps its mutex.
+static void on_command(const char *)
+{
+	report_lock("guard", &guard);
+	guard.Lock();
+	condvar.Signal();
+	say("signalled");
+}
 
 static void wait_in(const char *role, void (*body)(void *), absl::Mutex *mutex)
 {
@@ -28,9 +42,14 @@ static void wait_in(const char *role, void (*body)(void *), absl::Mutex *mutex)
 	spawn(role, body, mutex);
 }
 
-int main()
+int main(int argc, char **argv)
 {
 	target_init();
+	if (argc > 1 && strcmp(argv[1], "busy") == 0) {
+		for (int i = 0; i < 4; i++)
+			spawn_busy("busy", contend, &written);
+		serve(nullptr);
+	}
 	absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 	auto *shared = new absl::Mutex;
 	written.Lock();
@@ -44,5 +63,5 @@ int main()
 	report_lock("condvar", &condvar);
 	spawn("condvar", await_signal, &guard);
 	spawn("notification", await_notification, nullptr);
-	serve(nullptr);
+	serve(on_command);
 }

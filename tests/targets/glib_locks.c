@@ -44,9 +44,23 @@ static void *initialise(void *unused)
 	serve(NULL);
 }
 
-int main(void)
+static void contend(void *lock)
+{
+	for (;;) {
+		g_mutex_lock(lock);
+		g_usleep(50);
+		g_mutex_unlock(lock);
+	}
+}
+
+int main(int argc, char **argv)
 {
 	target_init();
+	if (argc > 1 && strcmp(argv[1], "busy") == 0) {
+		for (int i = 0; i < 4; i++)
+			spawn_busy("busy", contend, &mutex);
+		serve(NULL);
+	}
 	g_mutex_lock(&mutex);
 	g_rec_mutex_lock(&recursive);
 	g_rw_lock_writer_lock(&written);

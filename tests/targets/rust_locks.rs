@@ -27,9 +27,28 @@ fn spawn(role: &'static str, body: impl FnOnce() + Send + 'static) {
     });
 }
 
+fn serve() -> ! {
+    println!("ready");
+    while io::stdin().read_line(&mut String::new()).unwrap_or(0) > 0 {}
+    std::process::exit(0)
+}
+
+fn contend() {
+    let pause = || thread::sleep(std::time::Duration::from_micros(50));
+    loop {
+        MUTEX.lock().map(|_guard| pause()).unwrap();
+        WRITTEN.write().map(|_guard| pause()).unwrap();
+        WRITTEN.read().map(|_guard| pause()).unwrap();
+    }
+}
+
 fn main() {
     const PR_SET_PTRACER: c_int = 0x59616d61;
     unsafe { prctl(PR_SET_PTRACER, -1 as c_long) };
+    if std::env::args().any(|word| word == "busy") {
+        (0..4).for_each(|_| spawn("busy", contend));
+        serve();
+    }
     report_lock("mutex", &MUTEX);
     report_lock("written", &WRITTEN);
     report_lock("read", &READ);
@@ -53,8 +72,6 @@ fn main() {
     ONCE.call_once(|| {
         spawn("once", || ONCE.call_once(|| ()));
         spawn("once", || ONCE.call_once(|| ()));
-        println!("ready");
-        while io::stdin().read_line(&mut String::new()).unwrap_or(0) > 0 {}
-        std::process::exit(0)
+        serve()
     });
 }

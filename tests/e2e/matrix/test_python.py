@@ -12,23 +12,26 @@ VERSIONS = os.environ.get("LOCKWATCH_PYTHONS", "3.8 3.12 3.13 3.14").split()
 
 
 @pytest.fixture(params=VERSIONS)
-def version(request):
-    return request.param
-
-
-@pytest.fixture(params=["executable", "embedded"])
-def python(request, version):
-    prefix = conda_environment(f"python={version}")
-    library = f"libpython{version}.so.1.0"
+def stripped(request, monkeypatch):
+    """A directory with the interpreter and its library."""
+    prefix = conda_environment(f"python={request.param}")
+    monkeypatch.setenv("PYTHONHOME", str(prefix))
 
     def strip(directory):
         directory.mkdir()
-        for path in prefix / "bin" / "python", prefix / "lib" / library:
-            subprocess.run(["strip", "-o", directory / path.name, path], check=True)
+        for name in "bin/python", f"lib/libpython{request.param}.so.1.0":
+            subprocess.run(["strip", "-o", directory / os.path.basename(name), prefix / name],
+                           check=True)
 
-    stripped = cached_directory(f"python-{version}-stripped", strip)
-    program = stripped / "python"
-    if request.param == "embedded":
-        libraries = (str(stripped / library), f"-Wl,-rpath,{stripped}")
-        program = build("embedded_python.c", Build(stripped=True, libraries=libraries))
-    return ["env", f"PYTHONHOME={prefix}", program]
+    return cached_directory(f"python-{request.param}-stripped", strip)
+
+
+@pytest.fixture
+def interpreter(stripped):
+    return [stripped / "python"]
+
+
+@pytest.fixture
+def embed(stripped):
+    libraries = (*map(str, stripped.glob("libpython*")), f"-Wl,-rpath,{stripped}")
+    return lambda source: [build(source, Build(stripped=True, libraries=libraries))]
