@@ -149,7 +149,7 @@ static size_t print_idle_group(struct page *page, const struct group *group)
 		what = phrase(page, "%s%s%s", phrase_lock(page, lock),
 			      lock->mutex ? phrase(page, " with %s", phrase_lock(page, lock->mutex))
 					  : "",
-			      lock->note ? phrase(page, " (%s)", lock->note) : "");
+			      lock->note && !lock->mutex ? phrase(page, " (%s)", lock->note) : "");
 	else if (lock->name)
 		what = phrase(page, "%s (%s)", what,
 			      phrase_locks(page, group->members.at, group->members.count));

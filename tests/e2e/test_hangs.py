@@ -114,13 +114,13 @@ def test_holder_ended_in_its_critical_section(hang, variant, end):
 
 def test_holder_that_ends_while_watched_keeps_its_name_and_place(hang, launch):
     target = hang("abandoned", "cancel,watched", how=Build())
-    view = launch([LOCKWATCH, "top", "-p", target.pid], env=environment()).process.stdout
-    text = view.readline()  # it has had its first look
+    view = launch([LOCKWATCH, "top", "-p", target.pid, "-n", 100], env=environment())
+    text = view.process.stdout.readline()  # it has had its first look
     target.send("go")
     deadline = time.monotonic() + TIMEOUT
     while b"was last seen in work_until_told" not in b" ".join(text.split()):
         assert time.monotonic() < deadline, text
-        text += view.readline()
+        text += view.process.stdout.readline()
     assert f"owner, thread {label(target, 'holder')}, exited".encode() in b" ".join(text.split())
 
 
