@@ -137,7 +137,7 @@ static void consider(struct scanner *scanner, const struct region *region, uint6
 					   ? symbols_declared(subject->symbols, address)
 					   : (struct declared){0};
 	struct found_lock lock = {address, rwlock > mutex ? "rwlock" : "mutex", false};
-	if (name_matches(declared.kind, "mutex rwlock"))
+	if (declared.kind && name_matches(declared.kind, "mutex rwlock"))
 		lock = (struct found_lock){address, declared.kind, true};
 	else if (!convincing || declared.in_integers ||
 		 is_among_small_numbers(scanner->bytes, at, size) ||

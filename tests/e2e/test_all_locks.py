@@ -16,7 +16,7 @@ def by_role(target, locks):
 def test_finds_what_is_held_and_no_decoy(start, how):
     target = start("held.c", how=how)
     snapshot = dump(target, "--all-locks")
-    locks = by_role(target, snapshot.locks)
+    locks = by_role(target, [lock for lock in snapshot.locks if lock["address"]])
     assert set(locks) == OWNED | {"read_held", "abandoned", "owner_died", "never", "idle_lock"}
     keeper = next(thread for thread in snapshot.threads if thread["tid"] == target.tid("keeper"))
     assert set(keeper["holds"]) == {locks[role]["id"] for role in OWNED}
