@@ -105,7 +105,7 @@ const char *phrase_lock(struct page *page, const struct lock *lock)
 	    (!lock->address || starts_with(label.text + strlen(lock->kind), " in ")))
 		return phrase(page, "%s", label.text); // "pipe:[8812]", "mutex in main (a.c:3)"
 	// The names of these say what they are: "FILE stdin", "time zone lock".
-	if (name_matches(lock->kind, "join stdio libc-lock setxid aio sysv-semaphore"))
+	if (name_matches(lock->kind, "gil join stdio libc-lock setxid aio sysv-semaphore"))
 		return phrase(page, "%s", label.text);
 	return lock->name ? phrase(page, "%.64s %s", lock->kind, label.text)
 			  : phrase(page, "%s", label.text);
