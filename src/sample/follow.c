@@ -135,16 +135,25 @@ static bool is_outside(const struct sampler *sampler, const struct holder *holde
 	return holder->pid && !holder->gone && !sampler_process(sampler, holder->pid);
 }
 
-// Where any holder can end the wait, one that is free to act rules a cycle out.
+// Where any holder can end the wait, one that is free to act is the end of the chain.
+static bool has_free_holder(const struct lock *lock)
+{
+	vec_each (holder, &lock->holders) {
+		const struct thread *thread = holder->thread;
+		if (lock->any_holder && thread &&
+		    (!thread->waits_for || thread->waits_for->role == ROLE_EVENT))
+			return true;
+	}
+	return false;
+}
+
 static bool could_close_cycle(struct sampler *sampler, const struct lock *lock)
 {
 	const struct arch *arch = sampler->processes.at[0]->live->target.arch;
 	size_t outside = 0;
+	if (has_free_holder(lock))
+		return false;
 	vec_each (holder, &lock->holders) {
-		const struct thread *thread = holder->thread;
-		if (thread && lock->any_holder &&
-		    (!thread->waits_for || thread->waits_for->role == ROLE_EVENT))
-			return false;
 		if (is_outside(sampler, holder) &&
 		    (++outside > MAX_PROBES || is_passed_over(sampler, holder->pid, false)))
 			return false;
@@ -179,6 +188,8 @@ static unsigned char *trace_chains(const struct snapshot *snapshot)
 	}
 	while (open.count) {
 		const struct lock *lock = open.at[--open.count];
+		if (has_free_holder(lock))
+			continue;
 		vec_each (holder, &lock->holders) {
 			const struct lock *next = holder->thread ? holder->thread->waits_for : NULL;
 			if (next && marks[next->index] < marks[lock->index]) {
