@@ -95,9 +95,21 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	ret->mutex = wait->partner;
 }
 
+// A broadcast changes what a thread waits for without waking it.
+static void revisit(struct task *task)
+{
+	struct node node;
+	if (!task->wait.layout &&
+	    target_read(task->subject->target,
+			futex_call_of(&task->call).address - offsetof(struct node, futex), &node,
+			sizeof(node)) &&
+	    node.state == NODE_SIGNALLED)
+		recognise_wait(task);
+}
+
 bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect};
+	static const struct lock_family family = {.revisit = revisit, .inspect = inspect};
 	const struct site *site = at->site;
 	struct target *target = site->subject->target;
 	uint64_t futex = site->futex.address, mark;
@@ -122,8 +134,6 @@ bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 	ret->layout = shared;
 	ret->address = address ?: futex;
 	ret->size = address ? sizeof(struct condvar) : sizeof(uint32_t);
-	// A broadcast changes what it waits for without waking it.
-	ret->provisional = !shared;
 	struct musl_mutex mutex;
 	for (size_t i = 0; address && i < values.count && !ret->partner; i++)
 		if (values.at[i] == address)

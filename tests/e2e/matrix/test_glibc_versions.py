@@ -9,7 +9,12 @@ import pytest
 
 from harness import Build
 from harness.conda import cached_directory, conda_environment
-from test_deadlocks import test_cycle  # noqa: F401
+
+# conftest.py leaves out those of these that say nothing about glibc's version.
+from test_deadlocks import *  # noqa: F401, F403
+from test_hangs import *  # noqa: F401, F403
+from test_libc_waits import *  # noqa: F401, F403
+from test_locks import *  # noqa: F401, F403
 
 VERSIONS = ["2.17", "2.28", "2.34", "2.39"]
 
@@ -54,8 +59,7 @@ def start(request, start):
              f"-Wl,--disable-new-dtags,-rpath,{directory}")
 
     def start_on_this_glibc(*args, how=Build(), **options):
-        how = dataclasses.replace(how, flags=how.flags + flags,
-                                  libraries=(*how.libraries, "-ldl", "-lrt"))
+        how = dataclasses.replace(how, flags=how.flags + flags, libraries=("-ldl", "-lrt"))
         target = start(*args, how=how, **options)
         check_running_on(target, version, directory)
         return target

@@ -1,0 +1,23 @@
+"""Tests on other versions of glibc and Python. harness/conda.py says how to add one."""
+
+# About the compiler, the host's libraries or the sampler, and not about glibc's layouts.
+NOT_BY_VERSION = ["standard_library", "every_build", "libc_symbols", "busy_program", "herd",
+                  "parked_time", "queued_behind", "raw_futex"]
+
+
+def is_wanted(item):
+    if item.path.name != "test_glibc_versions.py":
+        return True
+    params = item.callspec.params
+    how = params.get("how")
+    return not (any(word in item.originalname for word in NOT_BY_VERSION)
+                or how and (how.static or how.compiler != "gcc")
+                or params.get("libc_symbols")
+                or params.get("length", 2) != 2
+                or params.get("call") == "clock" and params.get("traits", "default") != "default"
+                # Waits that take a clock came in 2.30.
+                or params.get("call") == "clock" and params["start"] < "2.30")
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(is_wanted, items)
