@@ -26,6 +26,14 @@ static const struct call {
 	{"gai_suspend getaddrinfo_a", "aio", ROLE_EVENT, "an asynchronous name lookup", NULL},
 };
 
+// As setuid does, on a count of threads that can look like a contended lock.
+static bool sleeps_on_callers_stack(const struct site *site)
+{
+	const struct trace *trace = &site->task->trace;
+	return trace->frames.count > 2 && site->futex.address >= trace->frames.at[1].sp &&
+	       site->futex.address < trace->frames.at[2].sp;
+}
+
 static int find_call(const struct site *site, unsigned depth)
 {
 	for (unsigned frame = 0; frame < depth; frame++)
@@ -46,7 +54,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	// They take small locks too, which are another family's.
 	if (site_waits_like_small_lock(site) &&
 	    (ret->layout == OTHER_CALL || !site_frame_is(site, 0, call->functions)) &&
-	    site_find(site, "nptl_setxid", 1) < 0)
+	    site_find(site, "nptl_setxid", 1) < 0 && !sleeps_on_callers_stack(site))
 		return false;
 	ret->kind = call->kind;
 	ret->role = call->role;

@@ -9,18 +9,28 @@
 enum { STATE_MASK = 3, IN_PROGRESS = 1, DONE = 2 }; // the other bits count forks
 enum { MAX_FRAME_WORDS = 64 };
 
+// Some builds call the slow path instead of jumping to it, and stripping leaves that nameless.
+static bool is_in_slow_path(const struct site *site)
+{
+	struct insn call;
+	return site->frame == 1 && !site_frame_is(site, 0, "futex_wait*") &&
+	       code_call_before(&site->subject->code, site->task->trace.frames.at[1].pc, &call) &&
+	       call.src.kind == OPERAND_CONSTANT;
+}
+
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
+	unsigned frame = is_in_slow_path(site) ? 0 : site->frame;
 	// Deeper down, it is the initialiser that waits for something else.
 	if (!futex->waiting || futex->op != FUTEX_WAIT ||
 	    (futex->expected & STATE_MASK) != IN_PROGRESS ||
-	    (site->frame > 0 && !site_frame_is(site, 0, "futex_wait*")))
+	    (frame > 0 && !site_frame_is(site, 0, "futex_wait*")))
 		return false;
 	ret->kind = "once";
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);
-	ret->partner = frame_address(&site->task->trace.frames.at[site->frame]);
+	ret->partner = frame_address(&site->task->trace.frames.at[frame]);
 	return true;
 }
 
@@ -94,7 +104,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 }
 
 const struct lock_family glibc_once = {
-	.entry_points = "pthread_once pthread_once_slow call_once",
+	.entry_points = "pthread_once pthread_once_slow pthread_once_slow.* call_once",
 	.depth = 3,
 	.recognise = recognise,
 	.inspect = inspect,

@@ -316,5 +316,8 @@ int main(int argc, char **argv)
 	(void)argc;
 	scenes_init();
 	MUST(sem_init(&go, 0, 0));
+	/* Old glibc would map this later, into the hole that a scenario has left on purpose. */
+	static char input[BUFSIZ];
+	MUST(setvbuf(stdin, input, _IOFBF, sizeof(input)));
 	return run_scenario(argv, scenarios, COUNT(scenarios));
 }
