@@ -126,6 +126,16 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return true;
 }
 
+// With waiters, an unlock first takes a spin lock in the word. So show it a word that has none.
+static void seek_holders(const struct wait *wait, unsigned count, enum lock_mode mode,
+			 struct reading *ret)
+{
+	uint64_t uncontended = mode == MODE_SHARED ? READER + ONE_READER : WRITER;
+	rule_calls(reading_seek(ret, wait->address, sizeof(uint64_t), uncontended, count, mode),
+		   wait->address, "ZN4absl*5Mutex*Lock*",
+		   "ZN4absl*5Mutex6UnlockEv ZN4absl*5Mutex12ReaderUnlockEv");
+}
+
 static void inspect_mutex(struct target *target, const struct wait *wait, uint64_t word,
 			  struct reading *ret)
 {
@@ -138,14 +148,18 @@ static void inspect_mutex(struct target *target, const struct wait *wait, uint64
 	ret->state = LOCK_HELD;
 	ret->progress = word & (READER | WRITER);
 	uint64_t count = word;
+	if (word & WRITER)
+		seek_holders(wait, 1, MODE_EXCLUSIVE, ret);
 	if (word & WRITER ||
 	    (word & WAITERS &&
 	     !target_read_pointer(target, (word & ~(uint64_t)FLAGS) + wait->partner, &count)))
 		return;
 	count /= ONE_READER;
 	ret->progress += count * ONE_READER;
-	if (count && count <= LARGEST_TID)
-		reading_note(ret, "%zu reader%s", (size_t)count, plural((size_t)count));
+	if (!count || count > LARGEST_TID)
+		return;
+	reading_note(ret, "%zu reader%s", (size_t)count, plural((size_t)count));
+	seek_holders(wait, (unsigned)count, MODE_SHARED, ret);
 }
 
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,

@@ -42,7 +42,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)subject, (void)wait;
+	(void)subject;
 	ret->state = LOCK_INVALID;
 	if (!image)
 		return;
@@ -51,6 +51,9 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 		reading_note(ret, "not a guard: word=0x%x", word);
 	else
 		ret->state = word & PENDING ? LOCK_HELD : LOCK_FREE;
+	if (ret->state == LOCK_HELD)
+		rule_calls(reading_seek(ret, wait->address, sizeof(word), word, 1, MODE_EXCLUSIVE),
+			   wait->address, "cxa_guard_acquire", "cxa_guard_release cxa_guard_abort");
 }
 
 const struct lock_family cxx_guard = {

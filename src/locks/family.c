@@ -58,6 +58,16 @@ void reading_infer(struct reading *reading, const struct task *task, enum lock_m
 						  .reason = reason});
 }
 
+struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned word_size,
+			       uint64_t value, unsigned holders, enum lock_mode mode)
+{
+	reading->rule = (struct lock_rule){.word = word, .word_size = word_size, .value = value};
+	reading->unnamed_holders = holders;
+	reading->unnamed_mode = mode;
+	reading->more_holders = holders > 0;
+	return &reading->rule;
+}
+
 bool site_is_in(const struct site *site, const char *patterns)
 {
 	uint64_t address = frame_address(&site->task->trace.frames.at[site->frame]);

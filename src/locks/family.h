@@ -2,6 +2,7 @@
 // A new family is one file in this folder and one row in families.c.
 #pragma once
 
+#include "infer/rule.h"
 #include "subject/subject.h"
 
 // A futex wait, with restart_syscall seen through.
@@ -48,6 +49,11 @@ struct reading {
 	bool doubtful;
 	uint64_t progress; // any count that moves when the lock changes hands
 	uint64_t mutex;	   // a condvar's
+	// How code releases it. With that, the frame that holds it can be marked, and the holders
+	// that it has but does not name can be sought.
+	struct lock_rule rule;
+	unsigned unnamed_holders;
+	enum lock_mode unnamed_mode;
 	char detail[64], note[192];
 };
 
@@ -104,6 +110,21 @@ void reading_infer(struct reading *reading, const struct task *task, enum lock_m
 
 // The name that a frame's caller called it by, or NULL.
 const char *task_called_as(const struct task *task, unsigned frame);
+// The same in every libc.
+#define MUTEX_LOCK_CALLS                                                    \
+	"pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock " \
+	"pthread_mutex_clocklock mtx_lock mtx_trylock mtx_timedlock"
+#define MUTEX_UNLOCK_CALLS "pthread_mutex_unlock mtx_unlock"
+#define RWLOCK_LOCK_CALLS "pthread_rwlock_*rdlock pthread_rwlock_*wrlock"
+#define RWLOCK_UNLOCK_CALLS "pthread_rwlock_unlock"
+
+enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word has room for
+
+// Asks for that many holders to be inferred; 0 only marks the frames of those that were read.
+// Returns the rule, for a family that has more to say.
+struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned word_size,
+			       uint64_t value, unsigned holders, enum lock_mode mode);
+
 // Whether the matched frame, or its caller's name for it, is one of patterns.
 bool site_is_in(const struct site *site, const char *patterns);
 // The innermost of the first depth frames that is in patterns, or -1.

@@ -100,11 +100,16 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 		reading_note(ret, "not a GMutex: lock=0x%x", word);
 	} else if (wait->layout == MUTEX) {
 		ret->state = word ? LOCK_HELD : LOCK_FREE;
+		rule_calls(reading_seek(ret, wait->address, sizeof(word), word, word != 0,
+					MODE_EXCLUSIVE),
+			   wait->address, "g_mutex_lock g_mutex_trylock", "g_mutex_unlock");
 	} else if (wait->layout == UNKNOWN_ONCE) {
 		reading_note(ret, "this is the address of the GCond that every once shares");
 	} else if ((wait->layout == ONCE && word == ONCE_IN_PROGRESS) ||
 		   (wait->layout == ONCE_INIT && !image_u64(image, 0))) {
 		ret->state = LOCK_HELD;
+		rule_calls(reading_seek(ret, 0, 0, 0, wait->layout == ONCE_INIT, MODE_EXCLUSIVE),
+			   wait->address, "g_once_init_enter*", "g_once_init_leave*");
 	}
 }
 

@@ -45,6 +45,9 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	ret->state = word > 2 ? LOCK_INVALID : word ? LOCK_HELD : LOCK_FREE;
 	if (ret->state == LOCK_INVALID)
 		reading_note(ret, "not a lock: word=0x%x", word);
+	else if (word)
+		reading_seek(ret, wait->address, sizeof(word), word, 1, MODE_EXCLUSIVE)->internal =
+			true;
 }
 
 const struct lock_family glibc_internal = {.recognise_nameless = recognise_nameless,

@@ -123,7 +123,6 @@ static void note_fields(const struct mutex_image *mutex, const char *why, struct
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)wait;
 	struct mutex_image mutex;
 	ret->state = LOCK_INVALID;
 	if (!image)
@@ -136,10 +135,14 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	describe_kind(&mutex, ret);
 	ret->state = lock_bits(&mutex) ? LOCK_HELD : LOCK_FREE;
 	uint32_t owner = mutex_owner(&mutex);
+	bool elided = mutex.kind & MUTEX_ELIDED;
+	rule_calls(reading_seek(ret, wait->address, sizeof(mutex.word), mutex.word,
+				elided && mutex.word, MODE_EXCLUSIVE),
+		   wait->address, MUTEX_LOCK_CALLS, MUTEX_UNLOCK_CALLS);
 	if (ret->state == LOCK_FREE) {
 		if (mutex.kind & MUTEX_ROBUST && mutex.word & FUTEX_OWNER_DIED)
 			reading_note(ret, "its owner died; the next to lock it gets EOWNERDEAD");
-	} else if (mutex.kind & MUTEX_ELIDED) {
+	} else if (elided) {
 		reading_note(ret, "an elided mutex records no owner");
 	} else if (owner && ((mutex.users && mutex.users < MAX_USERS) || word_holds_owner(&mutex) ||
 			     subject_inner_task(subject, (pid_t)owner))) {

@@ -104,10 +104,13 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 		reading_detail(ret, "prefers writers");
 	if (ret->process_shared)
 		reading_detail(ret, "process-shared");
+	rule_calls(reading_seek(ret, wait->address + (old ? OLD_READERS : WORD), sizeof(word),
+				old ? readers : word, readers, MODE_SHARED),
+		   wait->address, RWLOCK_LOCK_CALLS, RWLOCK_UNLOCK_CALLS);
 	if (written && writer) {
 		reading_owner(ret, writer);
 	} else if (readers) {
-		ret->more_holders = true;
+
 		reading_note(ret, "held by %u reader%s", readers, plural(readers));
 	}
 }

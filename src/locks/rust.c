@@ -186,10 +186,14 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 		reading_note(ret, "not a Mutex: lock=0x%x", word);
 	} else if (wait->layout == MUTEX) {
 		ret->state = word ? LOCK_HELD : LOCK_FREE;
+		reading_seek(ret, wait->address, sizeof(word), word, word != 0, MODE_EXCLUSIVE);
 	} else if (wait->layout == RWLOCK) {
 		ret->state = count ? LOCK_HELD : LOCK_FREE;
 		ret->progress = image_u64(image, 0); // the second word counts writers woken
-		if (count && count != WRITE_LOCKED)
+		bool written = count == WRITE_LOCKED;
+		reading_seek(ret, wait->address, sizeof(word), word, written ? 1 : count,
+			     written ? MODE_EXCLUSIVE : MODE_SHARED);
+		if (count && !written)
 			reading_note(ret, "%u reader%s", count, plural(count));
 	} else if ((wait->layout == ONCE && is_awaited_once(word)) ||
 		   (wait->layout == QUEUED_ONCE && (word & ONCE_TAG) == ONCE_RUNNING)) {

@@ -103,6 +103,8 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 	struct trace_frame caller = caller_of_wait(task, &before);
 
 	unwind_copy(sampler, task, copy);
+	task->verdicts.count = 0;
+	task->may_be_spinning = false;
 	stacks_name(task);
 	if (task->call.id == CALL_RESTART)
 		task->call.id = restarted_call(task);
@@ -117,7 +119,8 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 	if (task->wait.polling) {
 		task->polled_at = sampler->now;
 		task->polled_run_ns = task->activity.run_ns;
-	} else if (polled_on && (!task->blocked || task->call.id == CALL_FUTEX) &&
+	} else if (polled_on && !before.resumes_in_place &&
+		   (!task->blocked || task->call.id == CALL_FUTEX) &&
 		   still_called_from(task, caller)) {
 		task->wait = before; // caught between two of its naps
 	}
@@ -144,6 +147,7 @@ void digest_without_stack(struct sampler *sampler, struct task *task, const char
 	bool carry_on =
 		has_only_polled(sampler, task, &task->wait) && task->state == THREAD_RUNNING;
 	stacks_set_missing(task, reason);
+	task->verdicts.count = 0;
 	task->call = (struct syscall_state){.number = -1};
 	free(task->doing);
 	task->doing = NULL;

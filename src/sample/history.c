@@ -5,18 +5,24 @@
 struct lock_history {
 	UT_hash_handle hh;
 	uint64_t key, signature;
+	uint64_t inferred; // the last holders that were inferred
 	double since;
 };
 
+static uint64_t hash_holders(const struct lock_entry *entry, enum evidence evidence)
+{
+	uint64_t hash = 0;
+	vec_each (holder, &entry->lock->holders)
+		if (holder->evidence == evidence &&
+		    (!entry->reading.by_descriptor || holder->tid == holder->pid))
+			hash += hash_mix(0, (uint64_t)holder->tid);
+	return hash;
+}
+
 static uint64_t signature_of(const struct lock_entry *entry)
 {
-	uint64_t signature = hash_mix(entry->lock->state + 1, entry->reading.progress);
-	// What is inferred can come and go while the lock stays as it is.
-	vec_each (holder, &entry->lock->holders)
-		if (holder->evidence == EVIDENCE_READ &&
-		    (!entry->reading.by_descriptor || holder->tid == holder->pid))
-			signature = hash_mix(signature, (uint64_t)holder->tid);
-	return signature;
+	return hash_mix(hash_mix(entry->lock->state + 1, entry->reading.progress),
+			hash_holders(entry, EVIDENCE_READ));
 }
 
 static struct lock_history *take_record(struct lock_history **table, uint64_t key)
@@ -38,8 +44,12 @@ void picture_apply_history(struct picture *picture)
 		struct lock_history *record = take_record(&sampler->history, lock->key);
 		if (!record)
 			record = allocate(1, sizeof(*record));
-		if (record->signature != signature)
+		// An inference can fail in one look and succeed in the next while nothing changes.
+		uint64_t inferred = hash_holders(*entry, EVIDENCE_INFERRED);
+		if (record->signature != signature ||
+		    (inferred && record->inferred && inferred != record->inferred))
 			record->since = sampler->now;
+		record->inferred = inferred ?: record->inferred;
 		record->key = lock->key;
 		record->signature = signature;
 		lock->unchanged_s = sampler->now - record->since;

@@ -67,6 +67,7 @@ static void add_process(struct picture *picture, struct observed *process)
 	vec_each (task, &process->subject.tasks) {
 		(*task)->thread = NULL;
 		(*task)->checked = false;
+		picture->frozen |= (*task)->frozen;
 		if ((*task)->stack &&
 		    ((*task)->state != THREAD_EXITED || (*task)->tid == live->target.pid))
 			add_thread(picture, *task);
@@ -225,6 +226,8 @@ struct snapshot *picture_take(struct sampler *sampler)
 	// The proof of a cycle rests on this order: stacks, then every lock, then who has moved.
 	for (size_t i = 0; i < picture.entries.count; i++)
 		picture_read_lock(&picture, picture.entries.at[i]);
+	vec_each (entry, &picture.entries)
+		picture_infer(&picture, *entry);
 	picture_apply_history(&picture);
 	vec_each (entry, &picture.entries) {
 		resolve_doubt(&picture, *entry);

@@ -21,6 +21,9 @@ struct picture {
 	VEC(struct lock_entry *) entries; // in the snapshot's arena
 	struct entry_index *index;
 	double taken_at;
+	bool frozen; // made during a stop, so no other can be asked for
+	long inference_steps;
+	int inference_stops;
 };
 
 // Reads every lock that is waited for, checks who stayed put meanwhile, and analyses the result.
@@ -30,11 +33,15 @@ struct snapshot *picture_take(struct sampler *sampler);
 struct lock_entry *picture_lock(struct picture *picture, struct observed *process,
 				const struct wait *wait); // finds it, or adds it unread
 void picture_read_lock(struct picture *picture, struct lock_entry *entry);
+struct reading picture_inspect(const struct lock_entry *entry, const uint8_t *image);
 void picture_forget_locks(struct picture *picture);
 
 // holders.c: adds the holder that a claim names, unless it cannot be trusted.
 void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 			const struct claim *claim, const struct task *witness);
+
+// inference.c: adds the holders that the lock does not record, and marks the frames that hold it.
+void picture_infer(struct picture *picture, struct lock_entry *entry);
 
 // sought.c: adds the locks that --lock names and --all-locks finds, unread.
 void picture_add_sought(struct picture *picture);

@@ -84,7 +84,7 @@ void picture_forget_locks(struct picture *picture)
 	vec_free(&picture->entries);
 }
 
-static struct reading inspect(const struct lock_entry *entry, const uint8_t *image)
+struct reading picture_inspect(const struct lock_entry *entry, const uint8_t *image)
 {
 	struct reading reading = {0};
 	entry->wait.family->inspect(&entry->process->subject, &entry->wait, image, &reading);
@@ -108,19 +108,20 @@ static const struct task *prefer_glimpse(struct lock_entry *entry)
 	if (!entry->readable || entry->wait.role != ROLE_LOCK || names_blocked_thread(entry))
 		return NULL;
 	vec_each (task, &entry->process->running) {
-		vec_each (glimpse, &(*task)->glimpses) {
-			if (glimpse->address != entry->wait.address ||
-			    glimpse->size != wait_image_size(&entry->wait))
-				continue;
-			struct reading then = inspect(entry, glimpse->image);
-			if (then.claims.count == 1 &&
-			    then.claims.at->inner_tid == (*task)->inner_tid) {
-				vec_free(&entry->reading.claims);
-				entry->reading = then;
-				return *task;
-			}
-			vec_free(&then.claims);
+		const uint8_t *image = task_glimpse(*task, &entry->wait);
+		if (!image)
+			continue;
+		struct reading then = picture_inspect(entry, image);
+		bool is_holder =
+			then.claims.count == 1 && then.claims.at->inner_tid == (*task)->inner_tid;
+		// Where no holder is recorded, any moment at which it was held will do to go on
+		// with.
+		if (is_holder || (then.unnamed_holders && entry->reading.state == LOCK_FREE)) {
+			vec_free(&entry->reading.claims);
+			entry->reading = then;
+			return is_holder ? *task : NULL;
 		}
+		vec_free(&then.claims);
 	}
 	return NULL;
 }
@@ -142,7 +143,7 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 	entry->readable = entry->wait.address &&
 			  target_read(entry->process->subject.target, entry->wait.address,
 				      entry->image, wait_image_size(&entry->wait));
-	entry->reading = inspect(entry, entry->readable ? entry->image : NULL);
+	entry->reading = picture_inspect(entry, entry->readable ? entry->image : NULL);
 	const struct task *witness = prefer_glimpse(entry);
 
 	const struct reading *reading = &entry->reading;

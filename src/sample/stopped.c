@@ -201,10 +201,10 @@ struct error *capture_running(struct sampler *sampler, struct observed *process)
 			vec_push(&process->running, task);
 		if (running && !may_stop)
 			digest_without_stack(sampler, task, why_not_stopped(sampler, process));
-		else if (running ||
-			 (may_stop &&
-			  (task->trace.end == TRACE_NEEDS_REGISTER || task->wait.wants_registers) &&
-			  wants_registers(task)))
+		else if (running || (may_stop &&
+				     (task->trace.end == TRACE_NEEDS_REGISTER ||
+				      task->wait.wants_registers || task->may_be_spinning) &&
+				     wants_registers(task)))
 			request_stop(&requests, task);
 	}
 	if (requests.count)

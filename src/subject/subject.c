@@ -47,6 +47,7 @@ void task_retire(struct task *task)
 	close_descriptor(&task->activity_fd);
 	stack_copy_deinit(&task->copy);
 	vec_free(&task->glimpses);
+	vec_free(&task->verdicts);
 	vec_free(&task->trace.frames);
 	free(task->doing);
 	free(task);
@@ -92,6 +93,14 @@ bool task_read(const struct task *task, uint64_t address, void *buffer, size_t s
 {
 	return stack_copy_read(&task->copy, address, buffer, size) ||
 	       target_read(task->subject->target, address, buffer, size);
+}
+
+const uint8_t *task_glimpse(const struct task *task, const struct wait *lock)
+{
+	vec_each (glimpse, &task->glimpses)
+		if (glimpse->address == lock->address && glimpse->size == wait_image_size(lock))
+			return glimpse->image;
+	return NULL;
 }
 
 uint64_t task_thread_pointer(const struct task *task)

@@ -1,6 +1,7 @@
 // What we know of one thread, kept from one look to the next.
 #pragma once
 
+#include "infer/rule.h"
 #include "model/snapshot.h"
 #include "subject/wait.h"
 #include "unwind/stack_copy.h"
@@ -18,6 +19,11 @@ struct glimpse {
 	uint8_t image[MAX_LOCK_IMAGE];
 };
 
+struct kept_verdict {
+	uint64_t address, value; // the lock, and its word
+	struct hold hold;
+};
+
 struct task {
 	struct subject *subject;
 	pid_t tid;
@@ -29,14 +35,15 @@ struct task {
 	double spared_until; // lately seen in a transfer that a stop would cut short
 
 	struct activity activity;
-	int activity_fd;    // -1 when descriptors are short
-	bool blocked;	    // so all that follows holds for as long as activity is unchanged
-	bool starved;	    // ready to run, and has had no CPU since the last look
-	bool stopped_by_us; // while blocked, so its next two time slices are our doing
-	bool tried_stop;    // in this wait
-	bool frozen;	    // in a ptrace stop until this look ends
-	bool resuming;	    // stopped by us on its way back into a wait that a signal interrupted
-	bool fresh;	    // its stack was copied in this look
+	int activity_fd;      // -1 when descriptors are short
+	bool blocked;	      // so all that follows holds for as long as activity is unchanged
+	bool starved;	      // ready to run, and has had no CPU since the last look
+	bool stopped_by_us;   // while blocked, so its next two time slices are our doing
+	bool may_be_spinning; // on a lock whose address only a stop would give
+	bool tried_stop;      // in this wait
+	bool frozen;	      // in a ptrace stop until this look ends
+	bool resuming;	      // stopped by us on its way back into a wait that a signal interrupted
+	bool fresh;	      // its stack was copied in this look
 
 	struct syscall_state call;
 	struct registers registers;
@@ -46,6 +53,8 @@ struct task {
 	struct trace trace; // empty when we have no stack
 	struct stack *stack;
 	char *doing;
+
+	VEC(struct kept_verdict) verdicts; // on this trace
 
 	struct wait wait;
 	int guesses;	     // looks spent on a provisional wait
@@ -60,6 +69,9 @@ struct task {
 
 // Reads the thread's memory as it was when its stack was taken, as far as we can.
 bool task_read(const struct task *task, uint64_t address, void *buffer, size_t size);
+
+// The lock's bytes during the thread's stop in this look, or NULL.
+const uint8_t *task_glimpse(const struct task *task, const struct wait *lock);
 
 // The address of its thread control block, which is also its pthread_t; 0 when unknown.
 uint64_t task_thread_pointer(const struct task *task);

@@ -27,6 +27,8 @@ struct wait {
 	bool provisional;
 	// It would be better known with the registers that only a stop gives.
 	bool wants_registers;
+	// Its way out of the wait is in its own code, from the innermost frame on.
+	bool resumes_in_place;
 	// Frames at the top of the trace that belong to the lock's implementation.
 	unsigned inner_frames;
 

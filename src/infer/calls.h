@@ -1,0 +1,31 @@
+// What we know of a call without following it.
+#pragma once
+
+#include "code/functions.h"
+
+// Where a call or a jump goes: through the PLT, bound or not, or to target if that is not 0.
+struct callee resolve_callee(struct code *code, const struct insn *insn, uint64_t target);
+
+// Whether a jump is a tail call rather than a move within its function.
+bool leaves_function(struct code *code, const struct insn *jump, struct callee callee);
+
+enum call_end {
+	CALL_RETURNS,
+	CALL_ABORTS, // or throws
+	CALL_EXITS,  // the process or the thread, in good order
+};
+
+enum call_end call_end(struct code *code, const struct insn *insn, struct callee callee);
+
+// Whether the compiler meant the call before return_address to come back. After one that cannot,
+// it puts unrelated code.
+bool call_is_meant_to_return(struct code *code, uint64_t return_address);
+
+// libc and the language runtimes, which know nothing of the program's locks.
+bool is_system_code(struct code *code, uint64_t address);
+
+// symbol_matches, remembered.
+bool callee_is(struct code *code, struct callee callee, const char *patterns);
+
+// The constant that a function keeps in a saved register, if it is the only thing it puts there.
+bool constant_in_register(struct code *code, uint64_t address, int number, uint64_t *ret);

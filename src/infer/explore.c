@@ -1,0 +1,248 @@
+#include "infer/explore.h"
+
+#include "infer/calls.h"
+#include "infer/junctions.h"
+
+enum { MAX_DEPTH = 12, MAX_CALLEE_STEPS = 2500, MAX_ROUNDS = 8 };
+
+// One call of one function.
+struct activation {
+	struct explorer *explorer;
+	struct outcome *outcome;
+	struct junctions junctions;
+	long floor; // steps_left at which we give up
+};
+
+void explorer_init(struct explorer *explorer, const struct question *question,
+		   const struct task *task, long steps)
+{
+	explorer->question = question;
+	explorer->steps_left = steps;
+	explorer->depth = 0;
+	explorer->site = 0;
+	explorer->lacks_register = false;
+	world_init(&explorer->world, task);
+}
+
+void outcome_deinit(struct outcome *outcome)
+{
+	for (int phase = 0; phase < MAX_PHASES; phase++)
+		free(outcome->returns[phase]);
+}
+
+bool outcome_returns(const struct outcome *outcome)
+{
+	for (int phase = 0; phase < MAX_PHASES; phase++)
+		if (outcome->returns[phase])
+			return true;
+	return false;
+}
+
+// True if the path goes on.
+static bool obey(struct activation *run, struct way *way, enum action action)
+{
+	struct outcome *outcome = run->outcome;
+	if (action == GO_ON || action == SKIP_CALL)
+		return true;
+	if (action == STOP_FOUND && !outcome->found)
+		outcome->found_at = run->explorer->site;
+	outcome->found |= action == STOP_FOUND;
+	outcome->against |= action == STOP_AGAINST;
+	outcome->lost |= action == STOP_LOST;
+	way->arrives = true;
+	return false;
+}
+
+static void note_return(struct activation *run, struct way *way, const struct machine *machine)
+{
+	struct machine **merged = &run->outcome->returns[machine->phase];
+	way->arrives = true;
+	if (*merged) {
+		machine_merge(*merged, machine, &run->explorer->world);
+		(*merged)->guesses++;
+		return;
+	}
+	*merged = reallocate(NULL, 1, sizeof(**merged));
+	machine_copy(*merged, machine);
+}
+
+static void note_end(struct activation *run, struct way *way, enum call_end end)
+{
+	way->aborts |= end == CALL_ABORTS;
+	way->exits |= end == CALL_EXITS;
+	run->outcome->aborts |= end == CALL_ABORTS;
+	run->outcome->exits |= end == CALL_EXITS;
+}
+
+// The callee keeps the caller's saved registers, whatever we made of its pushes and pops.
+static void come_back(struct machine *after, const struct machine *before,
+		      const struct world *world)
+{
+	const struct arch *arch = world->arch;
+	after->registers[arch->stack_pointer] = before->registers[arch->stack_pointer];
+	for (int i = 0; i < arch->saved_count; i++)
+		after->registers[arch->saved[i]] = before->registers[arch->saved[i]];
+	after->pc = before->pc;
+	machine_drop_dead_stack(after, world);
+}
+
+// A tail call returns for us.
+static void resume(struct activation *run, struct way *way, struct machine *machine, bool is_tail)
+{
+	if (is_tail)
+		note_return(run, way, machine);
+	else
+		junctions_queue(&run->junctions, way, machine);
+}
+
+// False if the callee was too much to follow, and showed nothing of interest.
+static bool follow_call(struct activation *run, struct way *way, const struct machine *machine,
+			uint64_t target, bool is_tail)
+{
+	struct explorer *explorer = run->explorer;
+	struct machine entry;
+	machine_copy(&entry, machine);
+	entry.pc = target;
+	if (!is_tail)
+		entry.registers[explorer->world.arch->stack_pointer].bits -=
+			explorer->world.arch->pointer_size;
+	long share = (explorer->steps_left - run->floor) * 2 / 3;
+	struct outcome inner;
+	explorer->depth++;
+	explore(explorer, &entry, share < MAX_CALLEE_STEPS ? share : MAX_CALLEE_STEPS, &inner);
+	explorer->depth--;
+
+	bool understood = !inner.lost || inner.found || inner.against;
+	if (understood) {
+		struct outcome *outcome = run->outcome;
+		obey(run, way, inner.found ? STOP_FOUND : GO_ON);
+		obey(run, way, inner.against ? STOP_AGAINST : GO_ON);
+		outcome->lost |= inner.lost;
+		outcome->dead_end |= inner.dead_end;
+		outcome->waits_on_lock |= inner.waits_on_lock;
+		if (!outcome_returns(&inner) && (inner.exits || inner.aborts))
+			note_end(run, way, inner.exits ? CALL_EXITS : CALL_ABORTS);
+		for (int phase = 0; phase < MAX_PHASES; phase++) {
+			if (inner.returns[phase]) {
+				come_back(inner.returns[phase], machine, &explorer->world);
+				resume(run, way, inner.returns[phase], is_tail);
+			}
+		}
+	}
+	outcome_deinit(&inner);
+	return understood;
+}
+
+// Whatever comes after the call is queued.
+static void make_call(struct activation *run, struct way *way, struct machine *machine,
+		      const struct insn *insn, struct callee callee)
+{
+	struct explorer *explorer = run->explorer;
+	bool is_tail = insn->op == INSN_JUMP;
+	machine->pc = insn_next(insn);
+	enum call_end end = call_end(explorer->world.code, insn, callee);
+	if (end != CALL_RETURNS) {
+		note_end(run, way, end);
+		return;
+	}
+	if (explorer->depth == MAX_DEPTH)
+		callee.address = 0;
+	enum action action = explorer->question->on_call(explorer, machine, callee);
+	if (!obey(run, way, action) || (action == GO_ON && callee.address &&
+					follow_call(run, way, machine, callee.address, is_tail)))
+		return;
+	machine_skip_call(machine, &explorer->world);
+	resume(run, way, machine, is_tail);
+}
+
+// A call or a jump. True if the path goes on in this function.
+static bool transfer(struct activation *run, struct way *way, struct machine *machine,
+		     const struct insn *insn)
+{
+	struct explorer *explorer = run->explorer;
+	struct code *code = explorer->world.code;
+	struct value target = machine_operand(machine, &explorer->world, &insn->src);
+	explorer->lacks_register |= target.known < 8 && target.origin & FROM_MISSING;
+	struct callee callee = resolve_callee(code, insn, target.known == 8 ? target.bits : 0);
+	if (insn->op == INSN_CALL || leaves_function(code, insn, callee)) {
+		make_call(run, way, machine, insn, callee);
+		return false;
+	}
+	if (target.known < 8)
+		return obey(run, way, STOP_LOST);
+	machine->pc = target.bits;
+	return true;
+}
+
+static void make_syscall(struct activation *run, struct way *way, struct machine *machine,
+			 const struct insn *insn)
+{
+	const struct arch *arch = run->explorer->world.arch;
+	struct value number = machine->registers[arch->syscall_number];
+	if (number.known == 8 && arch->syscall_id((long)number.bits) == CALL_EXIT) {
+		note_end(run, way, CALL_EXITS);
+		return;
+	}
+	for (int i = 0; i < arch->register_count; i++)
+		if (arch->syscall_clobbers >> i & 1)
+			machine->registers[i] = value_unknown(0);
+	machine->pc = insn_next(insn);
+	junctions_queue(&run->junctions, way, machine);
+}
+
+// Runs from a way's start to the next junction, call or end.
+static void run_way(struct activation *run, struct way *way, struct machine *machine)
+{
+	struct explorer *explorer = run->explorer;
+	const struct question *question = explorer->question;
+	for (bool going = true; going;) {
+		struct insn insn = code_decode(explorer->world.code, machine->pc);
+		if (explorer->depth == 0)
+			explorer->site = insn.address;
+		if (explorer->steps_left-- <= run->floor || insn.op == INSN_UNKNOWN) {
+			obey(run, way, STOP_LOST);
+			return;
+		}
+		if (question->on_insn &&
+		    !obey(run, way, question->on_insn(explorer, machine, &insn)))
+			return;
+		going = false;
+		if (insn.op == INSN_TRAP) {
+			note_end(run, way, CALL_ABORTS);
+		} else if (insn.op == INSN_RETURN) {
+			note_return(run, way, machine);
+		} else if (insn.op == INSN_SYSCALL) {
+			make_syscall(run, way, machine, &insn);
+		} else if (insn.op == INSN_BRANCH ||
+			   (insn.op == INSN_JUMP && insn.src.kind == OPERAND_CONSTANT &&
+			    (uint64_t)insn.src.value <= insn.address &&
+			    !leaves_function(explorer->world.code, &insn,
+					     resolve_callee(explorer->world.code, &insn, 0)))) {
+			junctions_arrive(&run->junctions, way, machine, &insn);
+		} else if (insn.op == INSN_CALL || insn.op == INSN_JUMP) {
+			going = transfer(run, way, machine, &insn);
+		} else {
+			struct effect effect = machine_execute(machine, &explorer->world, &insn);
+			going = obey(run, way, question->on_effect(explorer, machine, &effect));
+		}
+	}
+}
+
+void explore(struct explorer *explorer, const struct machine *start, long budget,
+	     struct outcome *ret)
+{
+	*ret = (struct outcome){0};
+	struct activation run = {.explorer = explorer, .outcome = ret};
+	run.floor = explorer->steps_left > budget ? explorer->steps_left - budget : 0;
+	junctions_init(&run.junctions, explorer, start);
+	struct machine machine;
+	for (int round = 0; round < MAX_ROUNDS; round++) {
+		for (struct way *way; (way = junctions_next(&run.junctions, &machine));)
+			run_way(&run, way, &machine);
+		if (!explorer->question->ends_waits || ret->against || ret->lost ||
+		    !junctions_end_waits(&run.junctions, &ret->waits_on_lock))
+			break;
+	}
+	ret->dead_end |= junctions_have_dead_end(&run.junctions);
+	junctions_deinit(&run.junctions);
+}

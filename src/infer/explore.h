@@ -1,0 +1,62 @@
+// Follows every way that one call of a function can go on from a given point.
+//
+// A branch whose condition is known goes one way, and any other goes both. Paths that meet are
+// merged, which forgets what they disagree on, so loops end and the work stays small. A question
+// watches through its callbacks and decides where paths stop.
+#pragma once
+
+#include "code/functions.h"
+#include "infer/machine.h"
+
+enum action {
+	GO_ON,	    // for a call: follow it
+	SKIP_CALL,  // go on after it, knowing nothing of its result
+	STOP_FOUND, // what the question looks for
+	STOP_AGAINST,
+	STOP_LOST, // we cannot tell what happens next
+};
+
+struct explorer;
+
+struct question {
+	// Each may change the machine's phase. The first may be NULL.
+	enum action (*on_insn)(struct explorer *explorer, struct machine *machine,
+			       const struct insn *insn); // before it runs
+	enum action (*on_effect)(struct explorer *explorer, struct machine *machine,
+				 const struct effect *effect);
+	// callee.address is 0 when we cannot follow the call.
+	enum action (*on_call)(struct explorer *explorer, struct machine *machine,
+			       struct callee callee);
+	// Goes both ways at a branch on shared memory, whatever it holds now.
+	bool distrusts_shared;
+	// Lets a loop that waits on shared memory end, as it will when another thread acts.
+	bool ends_waits;
+	bool unrolls; // loops that release one lock after another
+};
+
+struct explorer {
+	const struct question *question;
+	struct world world;
+	long steps_left;
+	int depth;	     // of calls that we have followed
+	uint64_t site;	     // the instruction at depth 0 that is being run
+	bool lacks_register; // something that mattered came from a missing register
+};
+
+struct outcome {
+	bool found, against, lost;
+	bool dead_end;	    // a branch that we could not decide leads nowhere
+	bool waits_on_lock; // a loop that only a change of the lock's word would end
+	bool aborts, exits; // the process, or the thread
+	uint64_t found_at;  // the site
+	struct machine *returns[MAX_PHASES]; // merged; outcome_deinit frees them
+};
+
+void explorer_init(struct explorer *explorer, const struct question *question,
+		   const struct task *task, long steps);
+
+// Runs at most budget instructions.
+void explore(struct explorer *explorer, const struct machine *start, long budget,
+	     struct outcome *ret);
+void outcome_deinit(struct outcome *outcome);
+bool outcome_returns(const struct outcome *outcome);

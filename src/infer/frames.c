@@ -1,0 +1,48 @@
+#include "infer/frames.h"
+
+#include <string.h>
+
+#include "infer/calls.h"
+
+// A signal frame keeps every register of the code that it interrupted, but we ignore the flags.
+static void add_interrupted(struct world *world, size_t frame, struct registers *registers)
+{
+	uint64_t context = world->task->trace.frames.at[frame - 1].sp, value;
+	for (int i = 0; i < world->arch->register_count; i++)
+		if (task_read(world->task, context + world->arch->signal_frame_slot[i], &value,
+			      sizeof(value)))
+			register_set(registers, i, value);
+}
+
+void machine_resume(struct machine *machine, struct world *world, size_t frame, bool returned)
+{
+	const struct arch *arch = world->arch;
+	const struct task *task = world->task;
+	const struct trace_frame *real = &task->trace.frames.at[frame];
+	struct registers registers = trace_registers(&task->trace, arch, frame);
+	if (frame > 0 && real[-1].signal)
+		add_interrupted(world, frame, &registers);
+	// The call that it is in has no result yet.
+	if (frame == 0 && task->call.id != CALL_NONE)
+		registers.known &= ~arch->syscall_clobbers;
+
+	for (int i = 0; !returned && i < arch->register_count; i++)
+		machine->registers[i] = value_unknown(0);
+	for (int i = 0; i < arch->saved_count; i++) {
+		uint64_t constant;
+		bool found = !register_known(&registers, arch->saved[i]) &&
+			     constant_in_register(world->code, frame_address(real), arch->saved[i],
+						  &constant);
+		machine->registers[arch->saved[i]] =
+			found ? value_of(constant) : value_unknown(FROM_DOUBT | FROM_MISSING);
+	}
+	machine_enter(machine, world, &registers);
+	if (frame > 0)
+		machine_drop_dead_stack(machine, world);
+}
+
+void machine_start(struct machine *machine, struct world *world, size_t frame)
+{
+	memset(machine, 0, offsetof(struct machine, cells));
+	machine_resume(machine, world, frame, false);
+}

@@ -1,0 +1,10 @@
+// Carries a machine outwards through a thread's real frames.
+#pragma once
+
+#include "infer/machine.h"
+
+// A machine that is about to resume in that frame, knowing nothing of the frames within it.
+void machine_start(struct machine *machine, struct world *world, size_t frame);
+
+// Moves a machine that has just returned, or given up on the frames within, to that frame.
+void machine_resume(struct machine *machine, struct world *world, size_t frame, bool returned);

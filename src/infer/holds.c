@@ -1,0 +1,340 @@
+#include "infer/holds.h"
+
+#include "infer/calls.h"
+#include "infer/explore.h"
+#include "infer/frames.h"
+
+enum { STEPS_PER_FRAME = 8000, STEPS_PER_THREAD = 40000 };
+// A pointer this far below a lock may be to the object that contains it.
+enum { OBJECT_REACH = 1024, TICKET_REACH = 128, POINTER_ARGUMENTS = 3 };
+
+// A thread that waits for the lock will take it and release it once, which proves nothing.
+enum phase { NOT_TAKEN, TAKING, TAKEN_AGAIN };
+
+static const char LOCK_LIKE[] = "*lock* *Lock* *critical* *guard* *mutex*";
+static const char NOT_LOCK_LIKE[] = "*clock_* *flock* *block* ZNSt6chrono*";
+// Cheap to follow, and their results often say which thread took the lock.
+static const char IDENTITY[] = "pthread_self errno_location omp_get_thread_num*";
+
+struct inquiry {
+	struct explorer explorer; // first, for the casts below
+	const struct lock_rule *rule;
+	uint64_t address;
+	size_t size;
+	bool presumes; // the thread is known to hold it, and we only ask where
+	struct hold hold;
+};
+
+static struct inquiry *inquiry_of(struct explorer *explorer)
+{
+	return (struct inquiry *)explorer;
+}
+
+static enum action on_release(struct machine *machine)
+{
+	if (machine->phase == NOT_TAKEN)
+		return STOP_FOUND;
+	// While it is still taking the lock, this only undoes an attempt.
+	if (machine->phase == TAKEN_AGAIN)
+		machine->phase = NOT_TAKEN;
+	return GO_ON;
+}
+
+static enum action on_attempt(struct machine *machine)
+{
+	if (machine->phase == NOT_TAKEN)
+		return STOP_AGAINST;
+	machine->phase = TAKEN_AGAIN;
+	return GO_ON;
+}
+
+static bool is_release(const struct lock_rule *rule, const struct write *write)
+{
+	if (write->after.known < 8)
+		return false;
+	uint64_t before = write->before.bits, after = write->after.bits;
+	switch (rule->style) {
+	case WORD_RISES_TO_ONE:
+		return after == 1;
+	case WORD_COUNTS_UP:
+		return write->before.known == 8 && after == low_bytes(before + 1, write->size);
+	default:
+		// Swapping 1 into a word of 2 lowers it too, but that is how some locks are tried.
+		if (write->insn->op == INSN_EXCHANGE && after && before <= 2)
+			return false;
+		return write->before.known == 8
+			       ? after < before || (!after && write->insn->op == INSN_MOVE)
+			       : !after;
+	}
+}
+
+static bool is_arithmetic(const struct insn *insn)
+{
+	return insn->op == INSN_ADD || insn->op == INSN_SUBTRACT || insn->op == INSN_EXCHANGE_ADD;
+}
+
+static enum action on_word_write(struct inquiry *inquiry, struct machine *machine,
+				 const struct write *write)
+{
+	// A waiter's stale view of the word can make it fail once more, or announce itself.
+	bool in_vain = write->before.bits != inquiry->explorer.world.word_value[TAKING] ||
+		       write->insn->op == INSN_OR;
+	if (!is_release(inquiry->rule, write))
+		return machine->phase == TAKING && in_vain ? GO_ON : on_attempt(machine);
+	inquiry->hold.subtracts =
+		inquiry->rule->style == WORD_FALLS_TO_ZERO && write->after.origin & FROM_COUNTING;
+	inquiry->hold.amount = write->before.bits - write->after.bits;
+	return on_release(machine);
+}
+
+static enum action on_effect(struct explorer *explorer, struct machine *machine,
+			     const struct effect *effect)
+{
+	struct inquiry *inquiry = inquiry_of(explorer);
+	const struct lock_rule *rule = inquiry->rule;
+	const struct write *write = &effect->write;
+	if (!effect->writes)
+		return GO_ON;
+	if (world_hits_word(&explorer->world, write->address, write->size))
+		return on_word_write(inquiry, machine, write);
+
+	bool atomic = write->insn->atomic, clears = write->after.known == 8 && !write->after.bits;
+	if (write->address.known < 8) {
+		bool could_be_ours = write->size == rule->word_size &&
+				     (atomic || clears || rule->style != WORD_FALLS_TO_ZERO);
+		explorer->lacks_register |= could_be_ours && write->address.origin & FROM_MISSING;
+		return could_be_ours && atomic && !clears && !is_arithmetic(write->insn) &&
+				       write->address.origin & FROM_DOUBT
+			       ? STOP_AGAINST
+			       : GO_ON;
+	}
+	if (rule->style == WORD_COUNTS_UP && write->insn->op == INSN_EXCHANGE_ADD &&
+	    write->address.bits - rule->word + TICKET_REACH <= 2 * TICKET_REACH)
+		return STOP_AGAINST;
+	if (atomic || (clears && !world_is_stack(&explorer->world, write->address.bits)))
+		machine->releases_seen++;
+	return GO_ON;
+}
+
+// An unlock of we know not what is of our lock, unless it matches a lock call on the way there.
+static enum action presume(struct inquiry *inquiry, struct machine *machine, struct value given,
+			   bool releases)
+{
+	const struct wait *wait = &inquiry->explorer.world.task->wait;
+	if (given.known == 8 && given.bits == inquiry->rule->handle)
+		return releases ? STOP_FOUND : STOP_AGAINST;
+	if (given.known < 8 && !releases)
+		machine->phase = TAKEN_AGAIN;
+	else if (releases && (given.known < 8 ||
+			      (given.bits == wait->address && machine->phase == TAKEN_AGAIN)))
+		return on_release(machine);
+	return GO_ON;
+}
+
+static enum action on_named_call(struct inquiry *inquiry, struct machine *machine, bool releases)
+{
+	const struct lock_rule *rule = inquiry->rule;
+	struct value given = value_of(rule->handle);
+	if (rule->handle_argument >= 0)
+		given = machine->registers[inquiry->explorer.world.arch
+						   ->arguments[rule->handle_argument]];
+	machine->releases_seen++;
+	enum action action = GO_ON;
+	if (inquiry->presumes) {
+		action = presume(inquiry, machine, given, releases);
+	} else if (given.known < 8) {
+		inquiry->explorer.lacks_register |= given.origin & FROM_MISSING;
+		action = !releases && given.origin & FROM_DOUBT ? STOP_AGAINST : GO_ON;
+	} else if (given.bits == rule->handle) {
+		action = releases ? on_release(machine) : on_attempt(machine);
+	}
+	return action == GO_ON ? SKIP_CALL : action;
+}
+
+static bool is_given_lock(struct inquiry *inquiry, const struct machine *machine, uint64_t reach)
+{
+	for (int i = 0; i < POINTER_ARGUMENTS; i++) {
+		struct value given = machine->registers[inquiry->explorer.world.arch->arguments[i]];
+		if (given.known == 8 &&
+		    given.bits - (inquiry->address - reach) < reach + inquiry->size)
+			return true;
+	}
+	return false;
+}
+
+static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
+{
+	struct inquiry *inquiry = inquiry_of(explorer);
+	const struct lock_rule *rule = inquiry->rule;
+	struct code *code = explorer->world.code;
+	if (callee_is(code, callee, rule->releases))
+		return on_named_call(inquiry, machine, true);
+	if (callee_is(code, callee, rule->acquires))
+		return on_named_call(inquiry, machine, false);
+	// We cannot see what it does with the lock.
+	if (!callee.address)
+		return is_given_lock(inquiry, machine, callee.name ? 0 : OBJECT_REACH)
+			       ? STOP_AGAINST
+			       : SKIP_CALL;
+	if (!is_system_code(code, callee.address) || callee_is(code, callee, IDENTITY))
+		return GO_ON;
+	if (rule->internal)
+		return is_system_code(code, explorer->site) ? GO_ON : SKIP_CALL;
+	if (!callee_is(code, callee, LOCK_LIKE) || callee_is(code, callee, NOT_LOCK_LIKE))
+		return explorer->depth && is_system_code(code, machine->pc) &&
+				       is_given_lock(inquiry, machine, 0)
+			       ? GO_ON
+			       : SKIP_CALL;
+	machine->releases_seen++;
+	struct value first = machine->registers[explorer->world.arch->arguments[0]];
+	const struct module *library = target_module(code->target, callee.address);
+	bool its_own = library == target_module(code->target, inquiry->address);
+	return its_own || is_given_lock(inquiry, machine, 0) ||
+			       (first.known < 8 && first.origin & FROM_DOUBT)
+		       ? GO_ON
+		       : SKIP_CALL;
+}
+
+static const struct question holds_question = {
+	.on_effect = on_effect, .on_call = on_call, .ends_waits = true, .unrolls = true};
+
+// Where to begin, and in which phase.
+static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
+{
+	const struct task *task = inquiry->explorer.world.task;
+	const struct wait *wait = &task->wait;
+	*phase = NOT_TAKEN;
+	if (!wait->family || wait->address != inquiry->address)
+		return wait->family && !wait->resumes_in_place ? wait->inner_frames : 0;
+	// A signal handler leaves the locks as it found them.
+	for (size_t i = 0; i < task->trace.frames.count; i++)
+		if (task->trace.frames.at[i].signal)
+			return i + 1;
+	*phase = wait->resumes_in_place ? TAKING : TAKEN_AGAIN;
+	return wait->resumes_in_place ? 0 : wait->inner_frames;
+}
+
+// The machine to go on with, or NULL. Paths that disagree about the phase prove nothing.
+static const struct machine *sole_return(const struct outcome *outcome, bool *ambiguous)
+{
+	const struct machine *sole = NULL;
+	for (int phase = 0; phase < MAX_PHASES; phase++) {
+		*ambiguous |= sole && outcome->returns[phase];
+		sole = outcome->returns[phase] ?: sole;
+	}
+	return sole;
+}
+
+static bool is_worth_exploring(struct inquiry *inquiry, const struct trace_frame *frame)
+{
+	struct code *code = inquiry->explorer.world.code;
+	if (frame->signal || !target_module(code->target, frame_address(frame)))
+		return false;
+	return inquiry->rule->internal || !is_system_code(code, frame_address(frame));
+}
+
+// A thread that is part-way through a library's lock or unlock, and not yet waiting there.
+static bool is_inside_lock_call(struct inquiry *inquiry, const struct trace_frame *frame)
+{
+	struct code *code = inquiry->explorer.world.code;
+	struct insn call;
+	if (frame->exact || !code_call_before(code, frame->pc, &call))
+		return false;
+	struct callee callee = resolve_callee(code, &call, 0);
+	return callee_is(code, callee, inquiry->rule->acquires) ||
+	       (callee_is(code, callee, LOCK_LIKE) && !callee_is(code, callee, NOT_LOCK_LIKE)) ||
+	       call_end(code, &call, callee) != CALL_RETURNS;
+}
+
+static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
+{
+	struct explorer *explorer = &inquiry->explorer;
+	const struct task *task = explorer->world.task;
+	const struct trace *trace = &task->trace;
+	struct machine machine;
+	if (first >= trace->frames.count)
+		return false;
+	machine_start(&machine, &explorer->world, first);
+	machine.phase = phase;
+	bool found = false, returned = false, skipped = false, unsure_of_return = false;
+	bool in_known_wait = task->wait.family && !task->wait.resumes_in_place;
+
+	for (size_t at = first; at < trace->frames.count && explorer->steps_left > 0; at++) {
+		const struct trace_frame *frame = &trace->frames.at[at];
+		if (!is_worth_exploring(inquiry, frame)) {
+			skipped = true;
+			returned = unsure_of_return = false;
+			continue;
+		}
+		if (skipped && !in_known_wait && is_inside_lock_call(inquiry, frame))
+			return false;
+		if (unsure_of_return && !frame->exact &&
+		    !call_is_meant_to_return(explorer->world.code, frame->pc))
+			return false;
+		in_known_wait = skipped = false;
+		machine_resume(&machine, &explorer->world, at, returned);
+		struct outcome outcome;
+		explore(explorer, &machine, STEPS_PER_FRAME, &outcome);
+		if (outcome.found && !found) {
+			inquiry->hold.frame = at;
+			inquiry->hold.release_at = outcome.found_at;
+		}
+		found |= outcome.found;
+		bool refuted = outcome.against || outcome.waits_on_lock;
+		const struct machine *after = sole_return(&outcome, &refuted);
+		// Once some path releases it, every other must be seen to.
+		refuted |=
+			found && (outcome.lost || outcome.dead_end || (!after && !outcome.found));
+		returned = after && !outcome.lost;
+		unsure_of_return = !after;
+		if (returned)
+			machine_copy(&machine, after);
+		outcome_deinit(&outcome);
+		if (refuted || (found && !after))
+			return !refuted;
+	}
+	return false;
+}
+
+// With no register to tell which lock is released where, a sole unmatched release is this one's.
+static bool has_sole_release(struct inquiry *inquiry, size_t first)
+{
+	const struct wait *wait = &inquiry->explorer.world.task->wait;
+	inquiry->presumes = true;
+	if (!walk_frames(inquiry, first,
+			 wait->family && wait->role == ROLE_LOCK ? TAKEN_AGAIN : NOT_TAKEN))
+		return false;
+	struct hold innermost = inquiry->hold;
+	bool another = walk_frames(inquiry, innermost.frame + 1, NOT_TAKEN);
+	inquiry->hold = innermost;
+	return !another;
+}
+
+struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
+		       const struct lock_rule *rule, bool is_owner, long *steps_left)
+{
+	if (!task->trace.frames.count)
+		return (struct hold){0};
+	struct inquiry inquiry;
+	inquiry.rule = rule;
+	inquiry.address = address;
+	inquiry.size = size;
+	inquiry.presumes = false;
+	inquiry.hold = (struct hold){0};
+	struct explorer *explorer = &inquiry.explorer;
+	explorer_init(explorer, &holds_question, task, STEPS_PER_THREAD);
+	struct world *world = &explorer->world;
+	world->word = rule->word;
+	world->word_size = rule->word ? rule->word_size : 0;
+	world->word_value[NOT_TAKEN] = world->word_value[TAKEN_AGAIN] = rule->value;
+	world->word_value[TAKING] = rule->style == WORD_RISES_TO_ONE;
+
+	uint8_t phase;
+	size_t first = first_frame(&inquiry, &phase);
+	inquiry.hold.holds =
+		walk_frames(&inquiry, first, phase) ||
+		(is_owner && explorer->lacks_register && has_sole_release(&inquiry, first));
+	inquiry.hold.lacks_register = explorer->lacks_register;
+	*steps_left -= STEPS_PER_THREAD - explorer->steps_left;
+	return inquiry.hold;
+}

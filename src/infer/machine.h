@@ -1,0 +1,123 @@
+// A thread's registers and memory as they would be if it ran on, with gaps where we cannot know.
+// Nothing here touches the target: writes go to an overlay.
+#pragma once
+
+#include "subject/subject.h"
+
+// What a value, known or not, was computed from.
+enum origin {
+	FROM_SHARED = 1,    // memory that another thread may change
+	FROM_LOCK = 2,	    // the word of the lock in question
+	FROM_DOUBT = 4,	    // something that has a value already, which we have lost
+	FROM_MISSING = 8,   // a register that only a stop would give us
+	FROM_COUNTING = 16, // adding to the word, or subtracting from it
+};
+
+struct value {
+	uint64_t bits;
+	uint8_t known; // how many of the low bytes
+	uint8_t origin;
+};
+
+static inline struct value value_of(uint64_t bits)
+{
+	return (struct value){bits, 8, 0};
+}
+
+static inline struct value value_unknown(unsigned origin)
+{
+	return (struct value){0, 0, (uint8_t)origin};
+}
+
+static inline uint64_t low_bytes(uint64_t bits, unsigned size)
+{
+	return size >= 8 ? bits : bits & ((1ULL << 8 * size) - 1);
+}
+
+struct cell {
+	uint64_t address;
+	struct value value;
+	uint8_t size;
+};
+
+enum { MAX_CELLS = 96, MAX_PHASES = 3 };
+
+struct machine {
+	uint64_t pc;
+	struct value registers[MAX_REGISTERS];
+	struct flags flags;
+	bool flags_known;
+	uint8_t flags_origin;
+	uint8_t phase;	 // the question's own state; machines in different phases never merge
+	bool overflowed; // a cell was dropped, so the real stack can no longer be trusted
+	// Counters that tell a loop worth unrolling from one that is not.
+	uint32_t guesses, releases_seen;
+	size_t cell_count;
+	struct cell cells[MAX_CELLS];
+};
+
+enum { LINE_SIZE = 256, LINE_COUNT = 32 };
+
+// The real memory beneath the overlay.
+struct world {
+	const struct task *task;
+	struct code *code;
+	const struct arch *arch;
+	uint64_t stack_start, stack_end; // the part in use, red zone included
+	uint64_t thread_pointer;
+	bool sought_thread_pointer;
+
+	// The lock's word, which keeps one value in each phase whatever is written to it.
+	uint64_t word;
+	unsigned word_size;
+	uint64_t word_value[MAX_PHASES];
+
+	struct line {
+		uint64_t address;
+		uint8_t bytes[LINE_SIZE];
+	} lines[LINE_COUNT];
+};
+
+// A write to memory that an instruction makes or, for a compare-exchange, tries to make.
+struct write {
+	const struct insn *insn;
+	struct value address, before, after; // for a compare-exchange, before is what it expects
+	unsigned size;
+};
+
+// What one instruction did, besides changing the machine.
+struct effect {
+	bool writes, reads;
+	struct write write;
+	struct value read_address;
+	unsigned read_size;
+	struct value compared[2];
+};
+
+void world_init(struct world *world, const struct task *task);
+bool world_is_stack(const struct world *world, uint64_t address);
+bool world_hits_word(const struct world *world, struct value address, unsigned size);
+
+// Sets the registers that are known, and leaves the overlay as it is.
+void machine_enter(struct machine *machine, const struct world *world,
+		   const struct registers *registers);
+void machine_copy(struct machine *to, const struct machine *from);
+// Keeps in into only what holds for both. False if that changes nothing.
+bool machine_merge(struct machine *into, const struct machine *other, struct world *world);
+
+struct value machine_load(const struct machine *machine, struct world *world, uint64_t address,
+			  unsigned size);
+void machine_store(struct machine *machine, struct world *world, uint64_t address, unsigned size,
+		   struct value value);
+void machine_drop_dead_stack(struct machine *machine, const struct world *world);
+
+// execute.c
+
+struct value machine_operand(const struct machine *machine, struct world *world,
+			     const struct operand *operand);
+// Runs an instruction that does not transfer control.
+struct effect machine_execute(struct machine *machine, struct world *world,
+			      const struct insn *insn);
+struct value machine_condition(const struct machine *machine, enum condition condition);
+// The aftermath of a call that we do not follow.
+void machine_skip_call(struct machine *machine, struct world *world);

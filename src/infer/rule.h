@@ -1,0 +1,46 @@
+// How to tell, in machine code, the release of one lock from an attempt to take it.
+#pragma once
+
+#include "model/snapshot.h"
+
+// Most locks need only their word: a write that lowers it is a release, and any other write is an
+// attempt. That holds inside libraries too, whose code we follow.
+struct lock_rule {
+	uint64_t word; // its address, or 0 to go by calls alone
+	unsigned word_size;
+	// What the code will find there: the word as read, or a value that keeps an unlock on its
+	// simple path.
+	uint64_t value;
+	enum word_style {
+		WORD_FALLS_TO_ZERO,
+		WORD_RISES_TO_ONE, // pthread_spinlock_t on x86
+		WORD_COUNTS_UP,	   // a ticket lock's "now serving"
+	} style;
+
+	// Calls that need not be followed, as name_matches takes them; or NULL. Both must be
+	// string literals. They concern this lock if that argument equals handle.
+	const char *acquires, *releases;
+	uint64_t handle;
+	int handle_argument; // -1: every such call concerns this lock
+
+	// The lock belongs to libc or a runtime, so frames and calls in there count too.
+	bool internal;
+};
+
+static inline void rule_calls(struct lock_rule *rule, uint64_t handle, const char *acquires,
+			      const char *releases)
+{
+	rule->handle = handle;
+	rule->acquires = acquires;
+	rule->releases = releases;
+}
+
+// What the code ahead of one thread says about one lock.
+struct hold {
+	bool holds;
+	bool lacks_register; // a stop might change a "no"
+	bool subtracts;	     // its release takes amount off the word, as a reader's does
+	uint64_t amount;
+	size_t frame;	     // the real frame that releases it
+	uint64_t release_at; // an instruction of that frame
+};
