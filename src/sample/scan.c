@@ -78,8 +78,10 @@ static void choose_regions(struct scanner *scanner)
 	vec_each (task, &scanner->subject->tasks) {
 		vec_each (frame, &(*task)->trace.frames) {
 			const struct mapping *stack = target_mapping(target, frame->sp);
-			uint64_t *sp = stack ? &lowest[stack - target->mappings.at] : NULL;
-			if (sp && (!*sp || frame->sp < *sp))
+			if (!stack)
+				continue;
+			uint64_t *sp = &lowest[stack - target->mappings.at];
+			if (!*sp || frame->sp < *sp)
 				*sp = frame->sp;
 		}
 	}

@@ -47,7 +47,7 @@ static void *new_mutex(void)
 FRAME static void copy_to_dead_stack(const pthread_mutex_t *mutex)
 {
 	pthread_mutex_t copies[1024];
-	memcpy(&copies[0], mutex, sizeof(*copies));
+	memcpy(&copies[0], mutex, sizeof(pthread_mutex_t));
 	kept = copies;
 	kept = NULL;
 }
