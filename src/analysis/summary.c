@@ -153,7 +153,7 @@ static size_t successor(const struct finding *finding, size_t member)
 		if (holder_among(finding->threads.at[member]->waits_for,
 				 finding->threads.at[(member + ahead) % count]))
 			return (member + ahead) % count;
-	return (member + 1) % count;
+	return member + 1 < count ? member + 1 : 0;
 }
 
 static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct finding *finding)

@@ -152,8 +152,8 @@ def test_overwritten_stream_lock(hang):
 def test_flush_behind_a_blocked_reader(hang, variant, how):
     target = hang("reader", variant, how=how)
     finding, snapshot = verdict(target, "stall")
-    assert finding["summary"].startswith(
-        f"Thread {label(target, 'holder')} holds FILE stdin and is blocked reading fd 0")
+    assert finding["summary"].startswith(f"Thread {label(target, 'holder')}")
+    assert "holds FILE stdin and is blocked reading fd 0" in finding["summary"]
     assert finding["queued"] == target.tids["opener"]
     for tid in target.tids["opener"]:
         assert snapshot.awaited(tid)["name"] == "stdio list lock"

@@ -232,7 +232,7 @@ static void overwritten(char **args)
 		take(mutex);
 	park_waiter(mutex);
 	if (has("poisoned"))
-		memset(mutex, 0xa5, sizeof(*mutex));
+		memset(mutex, 0xa5, sizeof(pthread_mutex_t));
 	if (has("unmapped"))
 		munmap(mutex, PAGE);
 	if (has("stdio"))
@@ -293,7 +293,7 @@ static void cycle(char **args)
 {
 	begin(args);
 	ring_size = number_arg(args[1], 2);
-	ring = calloc((size_t)ring_size, sizeof(*ring));
+	ring = calloc((size_t)ring_size, sizeof(pthread_mutex_t));
 	for (long i = 0; i < ring_size; i++) {
 		make_mutex(&ring[i]);
 		spawn_and_await("member", take_neighbour, (void *)i);

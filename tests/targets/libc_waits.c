@@ -15,7 +15,6 @@ static pthread_once_t the_once = PTHREAD_ONCE_INIT, other_once = PTHREAD_ONCE_IN
 static pthread_t the_thread;
 static const char *variant;
 
-extern void finalize(void *) __asm__("__cxa_finalize");
 /* Newer than 2.17, so found at run time. */
 extern int clockjoin(pthread_t, void **, clockid_t,
 		     const struct timespec *) __asm__("pthread_clockjoin_np") __attribute__((weak));
@@ -137,6 +136,11 @@ static void loader(char **args)
 	spawn("holder", load, args[0]);
 }
 
+static void yield(void)
+{
+	sched_yield();
+}
+
 /* Each of these takes one of libc's locks, and keeps it for most of the time that it runs. */
 static void call_libc(void)
 {
@@ -150,7 +154,7 @@ static void call_libc(void)
 	else if (is(variant, "random"))
 		srandom(1);
 	else if (is(variant, "atexit"))
-		finalize(&now);
+		MUST(atexit(yield));
 	else if (is(variant, "malloc"))
 		free(block = malloc(5000));
 	else
@@ -176,7 +180,8 @@ FRAME static void call_forever(void *unused)
 static void reenter(char **args)
 {
 	variant = args[0];
-	signal(SIGUSR1, call_again);
+	struct sigaction action = {.sa_handler = call_again};
+	MUST(sigaction(SIGUSR1, &action, NULL));
 	pthread_t thread = spawn_and_await("waiter", call_forever, NULL);
 	do {
 		usleep(200);
@@ -297,11 +302,6 @@ static void sysv(char **args)
 
 static pthread_once_t shared_once = PTHREAD_ONCE_INIT;
 
-static void yield(void)
-{
-	sched_yield();
-}
-
 FRAME static void help(void *unused)
 {
 	time_t now = time(NULL);
@@ -322,7 +322,7 @@ static void *help_and_end(void *unused)
 /* Correct use of everything above, as fast as it will go. */
 FRAME static void churn(void *unused)
 {
-	static int turns;
+	static volatile int turns;
 	for (;;) {
 		pthread_t helper;
 		MUST(pthread_create(&helper, NULL, help_and_end, unused));
