@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/intern.h"
+#include "code/functions.h"
 #include "locks/families.h"
 #include "locks/glibc_frames.h"
 #include "locks/glibc_names.h"
@@ -11,9 +12,11 @@
 static const char *name_after_call(const struct site *site)
 {
 	const char *call = site_glibc_call(site);
+	if (!call || symbol_matches(call, "lll_*"))
+		return NULL;
 	char name[96];
-	snprintf(name, sizeof(name), "libc lock in %s", call ?: "");
-	return call ? intern(name) : NULL;
+	snprintf(name, sizeof(name), "libc lock in %s", call);
+	return intern(name);
 }
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)

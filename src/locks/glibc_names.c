@@ -18,8 +18,9 @@ static const struct guard {
 	 "tzset tz_convert localtime localtime_r gmtime gmtime_r mktime timegm ctime ctime_r "
 	 "strftime* wcsftime*"},
 	{"environment lock", "clearenv", "setenv unsetenv putenv clearenv add_to_environ"},
-	{"atexit lock", "on_exit",
-	 "exit quick_exit on_exit cxa_atexit cxa_at_quick_exit cxa_finalize run_exit_handlers"},
+	{"atexit lock", NULL,
+	 "exit quick_exit atexit on_exit __cxa_atexit __cxa_at_quick_exit cxa_finalize "
+	 "internal_atexit run_exit_handlers"},
 	{"random lock", "random", "random rand srandom srand initstate setstate"},
 	{"syslog lock", "closelog", "syslog* vsyslog* openlog closelog setlogmask"},
 	{"fork handlers lock", "__register_atfork", "fork register_atfork unregister_atfork"},
