@@ -65,6 +65,9 @@ static void inspect_internal(struct subject *subject, const struct wait *wait, c
 	}
 	uint32_t word = image_u32(image, 0);
 	ret->state = (wait->layout == OWNED ? word : word & MUSL_WAITERS) ? LOCK_HELD : LOCK_FREE;
+	if (wait->layout != OWNED && ret->state == LOCK_HELD)
+		reading_seek(ret, wait->address, sizeof(word), word, 1, MODE_EXCLUSIVE)->internal =
+			true;
 	// An exiting thread keeps the list locked until the kernel clears the word.
 	if (wait->layout == OWNED && word && subject_inner_task(subject, (pid_t)word))
 		reading_owner(ret, word);

@@ -31,7 +31,7 @@ bool musl_read_mutex(struct subject *subject, uint64_t address, struct musl_mute
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)subject, (void)wait;
+	(void)subject;
 	static const struct {
 		uint32_t bit;
 		const char *word;
@@ -58,9 +58,13 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	uint32_t owner = mutex.word & FUTEX_TID_MASK;
 	if (ret->state == LOCK_FREE)
 		return;
-	if (!(mutex.type & RECORDS_OWNER)) {
-		reading_note(ret, "musl records no owner in a plain mutex");
-	} else if (owner == NOT_RECOVERABLE) {
+	bool is_plain = !(mutex.type & RECORDS_OWNER);
+	rule_calls(reading_seek(ret, wait->address + WORD, sizeof(mutex.word), mutex.word, is_plain,
+				MODE_EXCLUSIVE),
+		   wait->address, MUTEX_LOCK_CALLS, MUTEX_UNLOCK_CALLS);
+	if (is_plain)
+		return;
+	if (owner == NOT_RECOVERABLE) {
 		reading_note(ret, "not recoverable");
 	} else if (owner) {
 		reading_owner(ret, owner);

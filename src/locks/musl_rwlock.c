@@ -11,7 +11,7 @@ enum { WRITTEN = 0x7fffffff, FLAG_SET = 128 };
 static void inspect_rwlock(struct subject *subject, const struct wait *wait, const uint8_t *image,
 			   struct reading *ret)
 {
-	(void)subject, (void)wait;
+	(void)subject;
 	ret->state = LOCK_INVALID;
 	if (!image)
 		return;
@@ -23,12 +23,15 @@ static void inspect_rwlock(struct subject *subject, const struct wait *wait, con
 	}
 	uint32_t readers = word & ~MUSL_WAITERS;
 	ret->state = readers ? LOCK_HELD : LOCK_FREE;
-	ret->more_holders = readers;
+	bool written = readers == WRITTEN;
+	rule_calls(reading_seek(ret, wait->address + WORD, sizeof(word), word,
+				written ? 1 : readers, written ? MODE_EXCLUSIVE : MODE_SHARED),
+		   wait->address, RWLOCK_LOCK_CALLS, RWLOCK_UNLOCK_CALLS);
 	ret->process_shared = flag;
 	if (flag)
 		reading_detail(ret, "process-shared");
-	if (readers == WRITTEN)
-		reading_note(ret, "held by a writer, whom musl does not record");
+	if (written)
+		reading_note(ret, "held by a writer");
 	else if (readers)
 		reading_note(ret, "held by %u reader%s", readers, plural(readers));
 }
