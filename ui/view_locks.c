@@ -81,6 +81,16 @@ static const struct column lock_columns[] = {
 	{"LONGEST", longest_cell, .min_width = 7, .expendable = 1, .right_aligned = true},
 };
 
+// A reader on an empty pipe is idle, unless someone waits behind it.
+static bool is_quiet_pipe(const struct lock *lock)
+{
+	vec_each (waiter, &lock->waiters)
+		vec_each (held, &waiter->thread->holds)
+			if ((*held)->waiters.count)
+				return false;
+	return name_matches(lock->kind, "pipe") && name_matches(lock->detail, "empty");
+}
+
 static void list_locks(const struct snapshot *snapshot, struct table *table)
 {
 	static const int role_ranks[] = {[ROLE_LOCK] = RANK_LOCK,
@@ -110,7 +120,8 @@ static void list_locks(const struct snapshot *snapshot, struct table *table)
 	size_t kept = 0;
 	vec_each (row, &table->rows) {
 		const struct lock *lock = row->item;
-		if (lock->waiters.count || lock->holders.count || row->rank < RANK_LOCK)
+		if (((lock->waiters.count || lock->holders.count) && !is_quiet_pipe(lock)) ||
+		    row->rank < RANK_LOCK)
 			table->rows.at[kept++] = *row;
 	}
 	table->rows.count = kept;

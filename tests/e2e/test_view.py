@@ -109,7 +109,7 @@ def test_paging_through_locks_and_stacks(start, terminal, view):
     view(start("gates.c", 40), "--settle", "1000")
     first = terminal.wait_for(SELECTED)[1]
     first_page = re.findall(r"^[ >](gates\[\d+\])", terminal.text(), re.MULTILINE)
-    off_first_page = rf"^>(?!{'|'.join(map(re.escape, first_page))})gates"
+    off_first_page = rf"^>(?!{'|'.join(map(re.escape, first_page))})\S"
     for away, back in (("NPage", "PPage"), ("End", "Home")):
         terminal.press(away)
         terminal.wait_for(off_first_page)
