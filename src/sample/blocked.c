@@ -26,7 +26,8 @@ static bool read_switches(int task_fd, pid_t tid, struct activity *ret)
 		return false;
 	*ret = (struct activity){*state == 'R' ? ++never_equal : 0,
 				 (uint64_t)(proc_number(status, "voluntary_ctxt_switches", 0) +
-					    proc_number(status, "nonvoluntary_ctxt_switches", 0))};
+					    proc_number(status, "nonvoluntary_ctxt_switches", 0)),
+				 0};
 	return true;
 }
 
@@ -47,7 +48,7 @@ static bool read_activity(struct sampler *sampler, struct task *task, struct act
 		char *at = text;
 		text[length] = '\0';
 		ret->run_ns = strtoull(at, &at, 10);
-		strtoull(at, &at, 10); // time spent waiting for a CPU
+		ret->queued_ns = strtoull(at, &at, 10);
 		ret->slices = strtoull(at, &at, 10);
 		if (ret->slices)
 			return true;
@@ -185,6 +186,16 @@ static bool copy_blocked(struct sampler *sampler, struct task *task, struct acti
 	return false;
 }
 
+// Stopping the thread that hogs its CPU gives it a moment there, so "none" would be too strict.
+static bool is_starved(const struct task *task, struct activity now, double interval_s)
+{
+	static const double LEAST_SHARE = 0.01;
+	double ran_s = (double)(now.run_ns - task->activity.run_ns) / 1e9;
+	double queued_s = (double)(now.queued_ns - task->activity.queued_ns) / 1e9;
+	return same_activity(now, task->activity) ||
+	       (ran_s < LEAST_SHARE * interval_s && queued_s > interval_s / 2);
+}
+
 void capture_task(struct sampler *sampler, struct task *task)
 {
 	struct activity now = {0};
@@ -198,7 +209,7 @@ void capture_task(struct sampler *sampler, struct task *task)
 			recognise_wait(task);
 		return;
 	}
-	bool had_no_cpu = task->seen_at > 0 && same_activity(now, task->activity);
+	bool had_no_cpu = task->seen_at > 0 && is_starved(task, now, sampler->now - task->seen_at);
 	stack_copy_deinit(&task->copy);
 	if (copy_blocked(sampler, task, now)) {
 		if (task->watched_from == sampler->now)

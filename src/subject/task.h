@@ -10,6 +10,7 @@
 // The scheduler's counters. They stand still exactly while a blocked thread stays blocked.
 struct activity {
 	uint64_t run_ns, slices;
+	uint64_t queued_ns; // ready, and waiting for a CPU
 };
 
 // A lock's bytes, read while the thread was stopped.

@@ -2,6 +2,7 @@
 import re
 import sys
 import sysconfig
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -139,3 +140,15 @@ def test_threads_that_share_it_are_no_finding(launch):
             holders |= {holder["tid"] for lock in snapshot.locks if lock["kind"] == "gil"
                         for holder in lock["holders"]}
     assert len(holders) > 1 and holders <= set(target.tids["busy"])
+
+
+@pytest.mark.parametrize("how", [Build("gcc", "-O0"), Build("clang", "-O2", stripped=True)])
+def test_cycle_through_a_static_guard(launch, how):
+    library = f"-l:{sysconfig.get_config_var('INSTSONAME')}"
+    target = launch([build("guard_and_gil.cpp", replace(how, libraries=(library,)))])
+    target.wait_ready()
+    snapshot = wait_until(lambda: (seen := dump(target, settle=None)).hangs and seen, "it hangs")
+    finding = snapshot.finding("deadlock")
+    assert set(finding["threads"]) == {target.tid("initialiser"), target.pid}
+    assert {snapshot.lock(lock)["kind"] for lock in finding["locks"]} == {"gil", "static-guard"}
+    assert finding["inferred"]

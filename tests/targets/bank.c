@@ -24,6 +24,8 @@ FRAME static void transfer(struct account *from, struct account *to)
 		AT("transfer", pthread_mutex_lock(&to->lock));
 	}
 	to->balance += from->balance;
+	pthread_mutex_unlock(&to->lock);
+	pthread_mutex_unlock(&from->lock);
 }
 
 FRAME static void teller(void *arg)
