@@ -290,10 +290,9 @@ FRAME static void churn(void *unused)
 {
 	for (unsigned i = 0;; i++) {
 		char *text = malloc(64 + i % 4096);
-		double number;
 		snprintf(text, 64, "%g %s %p", i * 1.5, "text", unused);
-		if (sscanf(text, "%lf", &number) == 1)
-			strftime(text, 64, "%c", gmtime(&(time_t){(time_t)number}));
+		time_t number = (time_t)strtod(text, NULL);
+		strftime(text, 64, "%c", gmtime(&number));
 		free(text);
 	}
 }
