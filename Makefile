@@ -3,6 +3,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 PYTEST_FLAGS ?= -n auto --maxprocesses 4
 BENCH_FLAGS ?=
+CORPUS_FLAGS ?=
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. \
@@ -26,7 +27,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIB_DIRS) $(LIBS)
 # Options for a make that starts after packages are installed: every CPU, unless -j was given.
 AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench clean
+.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench corpus clean
 all: $(BUILD)/lockwatch
 
 $(BUILD)/libraries-found: tests/setup/check-libraries
@@ -96,6 +97,12 @@ bench:
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
 		$(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
+
+corpus:
+	@tests/setup/install build test
+	@$(MAKE) $(AGAIN) -s all
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
+		$(PYTHON) tests/corpus/score.py $(CORPUS_FLAGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -75,7 +75,7 @@ def build(source: str | Path, how: Build = Build()) -> Path:
     path = TARGETS / source
     command = how.command(path)
     digest = hashlib.sha256(repr(command).encode())
-    for part in [path, *sorted(TARGETS.glob("*.h"))]:
+    for part in [path, *sorted({TARGETS / "target.h", *path.parent.glob("*.h")})]:
         digest.update(part.read_bytes())
     binary = CACHE / digest.hexdigest()[:16] / path.stem
     binary.parent.mkdir(parents=True, exist_ok=True)
