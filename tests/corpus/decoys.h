@@ -121,6 +121,56 @@ PART(acquires_by_table)
 	session.hold.drop(*lock);
 }
 
+/* The lock is taken beyond a jump table, by a function that returns with it held. */
+template <class F>
+APART static void parse_and_take(Scene<F> *scene, typename F::Hold *hold, long op)
+{
+	switch (op) {
+	case 0:
+		sink += 3;
+		break;
+	case 1:
+		sink = sink * 5;
+		break;
+	case 2:
+		note(op);
+		break;
+	case 3:
+		sink = sink ^ 9;
+		break;
+	case 4:
+		sched_yield();
+		break;
+	case 5:
+		sink = 0;
+		break;
+	}
+	hold->take(*scene->lock);
+}
+
+PART(acquires_after_switch)
+{
+	typename F::Lock *lock = SCENE->lock;
+	typename F::Hold hold;
+	parse_and_take(SCENE, &hold, fetch());
+	sink += 1;
+	hold.drop(*lock);
+}
+
+/* Lock coupling: it holds a lock two along, and works its way to ours. */
+PART(hand_over_hand)
+{
+	typename F::Lock *locks = SCENE->lock;
+	typename F::Hold holds[2];
+	int at = 2;
+	holds[0].take(locks[at]);
+	for (note(fetch()); at > 0; at--) {
+		holds[(at - 1) % 2].take(locks[at - 1]);
+		holds[at % 2].drop(locks[at]);
+	}
+	holds[0].drop(locks[0]);
+}
+
 /* What follows the call that does not return may be the release. */
 PART(dying)
 {

@@ -46,6 +46,8 @@ template <class L, class H = Exclusively<L>, class R = H, int N = 1> struct Fami
 	static const int holders = N;
 	/* The lock's bytes are in the object, rather than somewhere in a library. */
 	static const bool in_place = true;
+	/* There can be more than two of them. */
+	static const bool plentiful = true;
 };
 
 template <class L> using Readers = Family<L, Sharing<L>, Exclusively<L>, 2>;
@@ -95,10 +97,12 @@ template <class F> class Deferred
 	}
 };
 
+enum { ROW = 4 }; /* a scene's lock and its neighbours */
+
 template <class F> struct Account {
 	long balance = 0;
 	bool threaded = true, audited = false;
-	typename F::Lock locks[2];
+	typename F::Lock locks[ROW];
 	void (*acquire)(Account *, typename F::Hold *) = nullptr;
 	void (*release)(Account *, typename F::Hold *) = nullptr;
 	static void *operator new(size_t size)
@@ -122,8 +126,8 @@ template <class F> struct Scene {
 enum { MAX_SCENES = 40 };
 enum Place { FIRST_GLOBAL, SECOND_GLOBAL, THIRD_GLOBAL, FOURTH_GLOBAL, HEAP, ELEMENT };
 
-template <class F> static typename F::Lock globals[HEAP][2];
-template <class F> static typename F::Lock table[2 * MAX_SCENES];
+template <class F> static typename F::Lock globals[HEAP][ROW];
+template <class F> static typename F::Lock table[ROW * MAX_SCENES];
 
 #define PART(name) template <class F> static void name(void *arg)
 #define SCENE (static_cast<Scene<F> *>(arg))

@@ -104,7 +104,7 @@ struct Papi {
 };
 
 struct PapiFamily : Family<Papi> {
-	static const bool in_place = false;
+	static const bool in_place = false, plentiful = false;
 };
 
 void perform_papi(char **names)

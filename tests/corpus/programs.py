@@ -18,7 +18,6 @@ class Family:
     compilers: tuple[str, ...] = ("gcc", "clang")
     scenes_at_once: int = 7
     prefix: str = ""
-    environment: tuple[tuple[str, str], ...] = ()
 
     @property
     def name(self) -> str:
@@ -45,6 +44,15 @@ FAMILIES = [
     *(Family(name, "libraries.cpp") for name in (
         "pthread-spinlock", "pthread-readers", "shared-mutex-readers", "absl-mutex", "gmutex")),
     Family("papi", "libraries.cpp", scenes_at_once=1),
+    *(Family(name, "openmp.cpp", (compiler,), 1 if name == "critical" else 7, prefix)
+      for compiler, prefix in (("gcc", "libgomp-"), ("clang", "libomp-"))
+      for name in ("lock", "nest-lock", "critical")),
+    *(Family(name, "implicit.cpp", scenes_at_once=1) for name in (
+        "static-guard", "malloc-arena", "libc-internal")),
+    Family("musl-mutex", "musl.cpp", ("gcc",)),
+    *(Family(f"rust-{name}", "rust.rs", ("rustc",)) for name in (
+        "mutex", "rwlock-writer", "rwlock-readers")),
+    Family("no-lock", "lookalikes.cpp", scenes_at_once=1),
 ]
 
 

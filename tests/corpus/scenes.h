@@ -43,6 +43,8 @@ static const Part decoy_parts[] = {
 	{"correlated", correlated<F>, ELEMENT},
 	{"acquires-apart", acquires_apart<F>, HEAP},
 	{"acquires-by-table", acquires_by_table<F>, ELEMENT},
+	{"acquires-after-switch", acquires_after_switch<F>, HEAP},
+	{"hand-over-hand", hand_over_hand<F>, ELEMENT},
 	{"dying", dying<F>, HEAP},
 	{"picks-a-lock", picks_a_lock<F>, ELEMENT},
 	{"recycles", recycles<F>, HEAP},
@@ -93,6 +95,7 @@ template <class F> static void cast_decoys(Scene<F> *scene, bool held)
 	for (const Part &part : decoy_parts<F>) {
 		bool wanted = is_lost(scene->name) ? &part == lead_of<F>(scene->name)
 						   : strcmp(part.name, "recycles") != 0;
+		wanted &= F::plentiful || strcmp(part.name, "hand-over-hand") != 0;
 		if (wanted && !is_excused(part.name) && held == !strcmp(part.name, "failed-try"))
 			cast(part.name, scene->name, part.body, scene);
 	}
@@ -111,7 +114,7 @@ template <class F> static void perform(char **names)
 	int count = 0;
 	for (; count < MAX_SCENES && names[count]; count++) {
 		scenes[count].name = names[count];
-		scenes[count].index = 2 * count;
+		scenes[count].index = ROW * count;
 		place_lock(&scenes[count]);
 		cast_decoys(&scenes[count], false);
 	}

@@ -68,6 +68,8 @@ def judge(target: Target, snapshot: Snapshot, scenes: Sequence[str], where: str)
     score = Score()
     roles = {tid: role for role, tids in target.tids.items() for tid in tids}
     for scene in scenes:
+        if f"waiter/{scene}" not in target.tids:
+            continue
         holders = set(target.tids[f"holder/{scene}"])
         thread = snapshot.thread(target.tid(f"waiter/{scene}"))
         lock = snapshot.lock(thread["waits_for"]) if thread["waits_for"] else {}
@@ -120,8 +122,7 @@ def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",
     scores = []
     for first in range(0, len(scenes), family.scenes_at_once):
         batch = scenes[first:first + family.scenes_at_once]
-        with Target([binary(family, variant), family.scenario, *batch],
-                    env=os.environ | dict(family.environment)) as target:
+        with Target([binary(family, variant), family.scenario, *batch]) as target:
             target.wait_ready()
             wait_settled(target)
             snapshot = dump(target)
