@@ -20,6 +20,7 @@ void explorer_init(struct explorer *explorer, const struct question *question,
 	explorer->steps_left = steps;
 	explorer->depth = 0;
 	explorer->site = 0;
+	explorer->entered_at = 0;
 	explorer->lacks_register = false;
 	world_init(&explorer->world, task);
 }
@@ -108,7 +109,8 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 			explorer->world.arch->pointer_size;
 	long share = (explorer->steps_left - run->floor) * 2 / 3;
 	struct outcome inner;
-	explorer->depth++;
+	if (explorer->depth++ == 0)
+		explorer->entered_at = explorer->steps_left;
 	explore(explorer, &entry, share < MAX_CALLEE_STEPS ? share : MAX_CALLEE_STEPS, &inner);
 	explorer->depth--;
 
@@ -168,8 +170,13 @@ static bool transfer(struct activation *run, struct way *way, struct machine *ma
 		make_call(run, way, machine, insn, callee);
 		return false;
 	}
+	// A switch, or a tail call that the question may mind.
 	if (target.known < 8)
-		return obey(run, way, STOP_LOST);
+		return obey(run, way,
+			    explorer->depth && explorer->question->on_call(explorer, machine,
+									   callee) == STOP_AGAINST
+				    ? STOP_AGAINST
+				    : STOP_LOST);
 	machine->pc = target.bits;
 	return true;
 }

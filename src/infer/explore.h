@@ -39,6 +39,7 @@ struct explorer {
 	struct world world;
 	long steps_left;
 	int depth;	     // of calls that we have followed
+	long entered_at;     // steps_left when the call at depth 0 was made
 	uint64_t site;	     // the instruction at depth 0 that is being run
 	bool lacks_register; // something that mattered came from a missing register
 };

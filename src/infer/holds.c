@@ -6,7 +6,7 @@
 
 enum { STEPS_PER_FRAME = 8000, STEPS_PER_THREAD = 40000 };
 // A pointer this far below a lock may be to the object that contains it.
-enum { OBJECT_REACH = 1024, TICKET_REACH = 128, POINTER_ARGUMENTS = 3 };
+enum { OBJECT_REACH = 1024, TICKET_REACH = 128, POINTER_ARGUMENTS = 3, WRAPPER_STEPS = 32 };
 
 // A thread that waits for the lock will take it and release it once, which proves nothing.
 enum phase { NOT_TAKEN, TAKING, TAKEN_AGAIN };
@@ -21,7 +21,8 @@ struct inquiry {
 	const struct lock_rule *rule;
 	uint64_t address;
 	size_t size;
-	bool presumes; // the thread is known to hold it, and we only ask where
+	bool is_owner; // the thread is known to hold it, and we only ask where
+	bool presumes;
 	struct hold hold;
 };
 
@@ -50,7 +51,8 @@ static enum action on_attempt(struct machine *machine)
 
 static bool is_release(const struct lock_rule *rule, const struct write *write)
 {
-	if (write->after.known < 8)
+	// A wider store is setting up or wiping the object.
+	if (write->after.known < 8 || write->size > rule->word_size)
 		return false;
 	uint64_t before = write->before.bits, after = write->after.bits;
 	switch (rule->style) {
@@ -102,7 +104,8 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 	if (write->address.known < 8) {
 		bool could_be_ours = write->size == rule->word_size &&
 				     (atomic || clears || rule->style != WORD_FALLS_TO_ZERO);
-		explorer->lacks_register |= could_be_ours && write->address.origin & FROM_MISSING;
+		inquiry->hold.lacks_address |=
+			could_be_ours && write->address.origin & FROM_MISSING;
 		return could_be_ours && atomic && !clears && !is_arithmetic(write->insn) &&
 				       write->address.origin & FROM_DOUBT
 			       ? STOP_AGAINST
@@ -143,7 +146,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 	if (inquiry->presumes) {
 		action = presume(inquiry, machine, given, releases);
 	} else if (given.known < 8) {
-		inquiry->explorer.lacks_register |= given.origin & FROM_MISSING;
+		inquiry->hold.lacks_address |= given.origin & FROM_MISSING;
 		action = !releases && given.origin & FROM_DOUBT ? STOP_AGAINST : GO_ON;
 	} else if (given.bits == rule->handle) {
 		action = releases ? on_release(machine) : on_attempt(machine);
@@ -162,6 +165,19 @@ static bool is_given_lock(struct inquiry *inquiry, const struct machine *machine
 	return false;
 }
 
+// For a call that we cannot follow. Deep inside some other function, it is about other things.
+static bool may_take_lock(struct inquiry *inquiry, const struct machine *machine,
+			  struct callee callee)
+{
+	const struct explorer *explorer = &inquiry->explorer;
+	if (callee.name)
+		return is_given_lock(inquiry, machine, 0);
+	bool in_wrapper =
+		explorer->depth == 1 && explorer->entered_at - explorer->steps_left < WRAPPER_STEPS;
+	return (!inquiry->is_owner && (explorer->depth == 0 || in_wrapper)) ||
+	       is_given_lock(inquiry, machine, OBJECT_REACH);
+}
+
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	struct inquiry *inquiry = inquiry_of(explorer);
@@ -171,11 +187,8 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 		return on_named_call(inquiry, machine, true);
 	if (callee_is(code, callee, rule->acquires))
 		return on_named_call(inquiry, machine, false);
-	// We cannot see what it does with the lock.
 	if (!callee.address)
-		return is_given_lock(inquiry, machine, callee.name ? 0 : OBJECT_REACH)
-			       ? STOP_AGAINST
-			       : SKIP_CALL;
+		return may_take_lock(inquiry, machine, callee) ? STOP_AGAINST : SKIP_CALL;
 	if (!is_system_code(code, callee.address) || callee_is(code, callee, IDENTITY))
 		return GO_ON;
 	if (rule->internal)
@@ -319,6 +332,7 @@ struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
 	inquiry.rule = rule;
 	inquiry.address = address;
 	inquiry.size = size;
+	inquiry.is_owner = is_owner;
 	inquiry.presumes = false;
 	inquiry.hold = (struct hold){0};
 	struct explorer *explorer = &inquiry.explorer;
@@ -333,8 +347,8 @@ struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
 	size_t first = first_frame(&inquiry, &phase);
 	inquiry.hold.holds =
 		walk_frames(&inquiry, first, phase) ||
-		(is_owner && explorer->lacks_register && has_sole_release(&inquiry, first));
-	inquiry.hold.lacks_register = explorer->lacks_register;
+		(is_owner && inquiry.hold.lacks_address && has_sole_release(&inquiry, first));
+	inquiry.hold.lacks_register = explorer->lacks_register || inquiry.hold.lacks_address;
 	*steps_left -= STEPS_PER_THREAD - explorer->steps_left;
 	return inquiry.hold;
 }

@@ -39,6 +39,7 @@ static inline void rule_calls(struct lock_rule *rule, uint64_t handle, const cha
 struct hold {
 	bool holds;
 	bool lacks_register; // a stop might change a "no"
+	bool lacks_address;  // and it does lock or unlock something that we cannot see
 	bool subtracts;	     // its release takes amount off the word, as a reader's does
 	uint64_t amount;
 	size_t frame;	     // the real frame that releases it

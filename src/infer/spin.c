@@ -34,6 +34,7 @@ struct probe {
 
 	enum word_style style;
 	bool relaxes, tested_word, loops;
+	bool takes, came_round, never_releases;
 	uint64_t chores[MAX_CHORES_WITH_PAUSE + 1];
 	size_t chore_count;
 	struct value awaited; // what the word is compared with
@@ -43,6 +44,12 @@ struct probe {
 static struct probe *probe_of(struct explorer *explorer)
 {
 	return (struct probe *)explorer;
+}
+
+static bool is_at_start(const struct probe *probe, const struct insn *insn)
+{
+	return probe->explorer.depth == 0 &&
+	       insn->address == probe->task->trace.frames.at[probe->frame].pc;
 }
 
 static bool is_shared(const struct world *world, const struct machine *machine,
@@ -80,7 +87,7 @@ static enum action on_any_insn(struct explorer *explorer, struct machine *machin
 
 // Explores the frames from the innermost outwards, for as long as they return and done is false.
 static struct outcome run(struct probe *probe, const struct question *question, long steps,
-			  const bool *done)
+			  unsigned last_frame, const bool *done)
 {
 	struct explorer *explorer = &probe->explorer;
 	const struct trace *trace = &probe->task->trace;
@@ -95,8 +102,7 @@ static struct outcome run(struct probe *probe, const struct question *question, 
 		for (size_t i = 0; i < count; i++)
 			explore(explorer, &waiting[i], steps, &outcomes[i]);
 		size_t next = probe->frame + 1, explored = count;
-		bool go_on = !(done && *done) && next < trace->frames.count &&
-			     next < probe->first_frame + MAX_FRAMES &&
+		bool go_on = !(done && *done) && next < trace->frames.count && next <= last_frame &&
 			     !trace->frames.at[next].signal;
 		count = 0;
 		for (const struct outcome *outcome = outcomes; outcome < outcomes + explored;
@@ -171,9 +177,7 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct probe *probe = probe_of(explorer);
-	const struct trace_frame *frame = &probe->task->trace.frames.at[probe->frame];
-	probe->loops |= machine->phase != UNSEEN && explorer->depth == 0 &&
-			insn->address == frame->pc && probe->tested_word;
+	probe->loops |= machine->phase != UNSEEN && probe->tested_word && is_at_start(probe, insn);
 	probe->tested_word |= insn->op == INSN_BRANCH && machine->flags_origin & FROM_LOCK;
 	if (insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY)
 		note_chore(probe, insn->address);
@@ -208,6 +212,10 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	bool lowers =
 		write->after.bits < write->before.bits && write->insn->op != INSN_COMPARE_EXCHANGE;
 	bool undoes = machine->phase == ADDED;
+	// Changing the count is getting in; setting a flag is not.
+	if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
+	    write->before.bits == world->word_value[SEEN] && write->after.origin & FROM_COUNTING)
+		return STOP_AGAINST;
 	if (!write->insn->atomic || (lowers && !undoes && !write->after.bits) ||
 	    (lowers && write->insn->op == INSN_AND))
 		return STOP_AGAINST;
@@ -223,21 +231,40 @@ static const struct question held_question = {
 
 // Third: with the word free, does it take it, and then look at how that went?
 
-enum { TRYING, TOOK };
+enum { TRYING, TOOK, TESTED };
 
 static enum action free_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
-	if (machine->phase == TOOK && insn->op == INSN_BRANCH && machine->flags_origin & FROM_LOCK)
-		return STOP_FOUND;
+	struct probe *probe = probe_of(explorer);
+	if (machine->phase == TOOK && insn->op == INSN_BRANCH &&
+	    machine->flags_origin & FROM_LOCK) {
+		machine->phase = TESTED;
+		probe->takes = true;
+	}
+	probe->came_round |= machine->phase == TESTED && is_at_start(probe, insn);
 	return on_any_insn(explorer, machine, insn);
 }
 
 static enum action free_effect(struct explorer *explorer, struct machine *machine,
 			       const struct effect *effect)
 {
+	struct probe *probe = probe_of(explorer);
 	const struct write *write = &effect->write;
-	if (effect->writes && world_hits_word(&explorer->world, write->address, write->size)) {
+	bool writes =
+		effect->writes && world_hits_word(&explorer->world, write->address, write->size);
+	bool reads = effect->reads &&
+		     world_hits_word(&explorer->world, effect->read_address, effect->read_size);
+	// A loop that updates a counter succeeds too, but then goes round again and releases
+	// nothing.
+	if (machine->phase == TESTED) {
+		bool releases = writes &&
+				(!write->insn->atomic || write->insn->op != INSN_COMPARE_EXCHANGE ||
+				 write->after.bits < write->before.bits);
+		probe->never_releases |= probe->came_round && (reads || writes) && !releases;
+		return writes || probe->never_releases ? STOP_FOUND : GO_ON;
+	}
+	if (writes) {
 		if (!write->insn->atomic || machine->phase == TOOK)
 			return STOP_AGAINST;
 		// A stale view can make a writer announce itself first, or fail once.
@@ -246,11 +273,12 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 		if (!succeeds || write->insn->op == INSN_OR ||
 		    (write->after.known == 8 && write->after.bits == write->before.bits))
 			return GO_ON;
-		probe_of(explorer)->adds =
+		probe->adds =
 			write->after.origin & FROM_COUNTING && write->after.bits <= MAX_READER_UNIT;
 		machine->phase = TOOK;
-	} else if (machine->phase == TOOK && effect->reads &&
-		   world_hits_word(&explorer->world, effect->read_address, effect->read_size)) {
+		explorer->world.word_value[TESTED] =
+			write->after.known == 8 ? write->after.bits : 1;
+	} else if (machine->phase == TOOK && reads) {
 		return STOP_AGAINST;
 	}
 	return GO_ON;
@@ -275,7 +303,9 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 	probe->chore_count = 0;
 	probe->awaited = value_unknown(0);
 	pin_word(probe, candidate, value);
-	bool bounded = run(probe, &held_question, STEPS_TO_TEST, &probe->loops).against;
+	bool bounded = run(probe, &held_question, STEPS_TO_TEST, probe->first_frame + MAX_FRAMES,
+			   &probe->loops)
+			       .against;
 	*ret = (struct spin){candidate->address,
 			     candidate->size,
 			     probe->style,
@@ -312,9 +342,10 @@ static bool spins_on(struct probe *probe, const struct candidate *candidate, enu
 	if (!loops)
 		return false;
 	pin_word(probe, candidate, rises);
-	bool takes = run(probe, &free_question, STEPS_TO_TEST, NULL).found;
+	probe->takes = probe->came_round = probe->never_releases = false;
+	run(probe, &free_question, STEPS_TO_TEST, ret->frame, NULL);
 	ret->mode = probe->adds && !rises ? MODE_SHARED : MODE_EXCLUSIVE;
-	return takes;
+	return probe->takes && !probe->never_releases;
 }
 
 static bool draws_ticket_before(struct code *code, uint64_t pc)
@@ -370,7 +401,7 @@ bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)
 	probe.task = task;
 	probe.first_frame = first_frame;
 	explorer_init(&probe.explorer, &survey_question, task, 0);
-	run(&probe, &survey_question, STEPS_TO_SURVEY, NULL);
+	run(&probe, &survey_question, STEPS_TO_SURVEY, first_frame + MAX_FRAMES, NULL);
 	bool may_wait = probe.relaxes || probe.atomic_count || probe.explorer.lacks_register;
 	for (size_t i = 0; i < probe.atomic_count; i++)
 		if (spins_on(&probe, &probe.atomics[i], WORD_FALLS_TO_ZERO, ret) ||

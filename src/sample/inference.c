@@ -55,13 +55,33 @@ static bool waits_for_it(const struct inquest *inquest, const struct task *task)
 	return task->thread && task->thread->waits_for == inquest->entry->lock;
 }
 
-static void question(struct inquest *inquest, bool waiters, bool with_stops)
+enum stops { NO_STOPS, STOP_FOR_ADDRESSES, STOP_FOR_ANY_REGISTER };
+
+static bool is_suspect(const struct inquest *inquest, const struct task *task)
+{
+	vec_each (suspect, &inquest->suspects)
+		if (suspect->task == task)
+			return true;
+	return false;
+}
+
+static bool gained_registers(struct picture *picture, struct task *task)
+{
+	if (picture->frozen || picture->inference_stops >= STOPS_PER_LOOK ||
+	    !capture_registers(picture->sampler, task))
+		return false;
+	picture->inference_stops++;
+	return task->stack == task->thread->stack; // or it has moved on since the picture was begun
+}
+
+static void question(struct inquest *inquest, bool waiters, enum stops stops)
 {
 	struct picture *picture = inquest->picture;
 	vec_each (entry, &inquest->entry->process->subject.tasks) {
 		struct task *task = *entry;
 		struct lock_rule rule;
-		if (!task->thread || waits_for_it(inquest, task) != waiters ||
+		if (!task->thread || task->stack != task->thread->stack ||
+		    waits_for_it(inquest, task) != waiters || is_suspect(inquest, task) ||
 		    !rule_for(inquest->entry, task, &rule))
 			continue;
 		if (picture->inference_steps > STEPS_PER_LOOK) {
@@ -69,17 +89,11 @@ static void question(struct inquest *inquest, bool waiters, bool with_stops)
 			return;
 		}
 		struct hold hold = ask(picture, inquest->entry, task, &rule);
-		if (with_stops) {
-			if (hold.holds || !hold.lacks_register ||
-			    picture->inference_stops >= STOPS_PER_LOOK || picture->frozen ||
-			    !capture_registers(picture->sampler, task))
-				continue;
-			picture->inference_stops++;
-			// It may have moved on since the picture was begun.
-			hold = task->stack == task->thread->stack
-				       ? ask(picture, inquest->entry, task, &rule)
-				       : hold;
-		}
+		bool needs_stop = stops == STOP_FOR_ADDRESSES
+					  ? hold.lacks_address
+					  : stops == STOP_FOR_ANY_REGISTER && hold.lacks_register;
+		if (!hold.holds && needs_stop && gained_registers(picture, task))
+			hold = ask(picture, inquest->entry, task, &rule);
 		if (hold.holds)
 			vec_push(&inquest->suspects, (struct suspect){task, hold});
 	}
@@ -185,14 +199,15 @@ static void explain_failure(struct inquest *inquest)
 static void find_holders(struct picture *picture, struct lock_entry *entry)
 {
 	struct inquest inquest = {picture, entry, {0}, false};
-	// Cheapest and likeliest first. A waiter holds the lock only if it is deadlocked on it.
-	question(&inquest, false, false);
+	// The count only guards against a mistake if the true holder has been heard too.
+	question(&inquest, false, STOP_FOR_ADDRESSES);
+	// A waiter holds the lock only if it is deadlocked on it.
 	if (is_short_of_holders(&inquest))
-		question(&inquest, true, false);
+		question(&inquest, true, NO_STOPS);
 	if (is_short_of_holders(&inquest))
-		question(&inquest, false, true);
+		question(&inquest, false, STOP_FOR_ANY_REGISTER);
 	if (is_short_of_holders(&inquest))
-		question(&inquest, true, true);
+		question(&inquest, true, STOP_FOR_ADDRESSES);
 
 	enum lock_mode mode;
 	size_t expected = holders_expected(&inquest, &mode), found = inquest.suspects.count;
