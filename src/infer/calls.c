@@ -29,6 +29,12 @@ bool callee_is(struct code *code, struct callee callee, const char *patterns)
 	return code_remember(code, patterns, key, symbol_matches(callee.name, patterns));
 }
 
+bool callee_is_lock_like(struct code *code, struct callee callee)
+{
+	return callee_is(code, callee, "*lock* *Lock* *critical* *guard* *mutex*") &&
+	       !callee_is(code, callee, "*clock_* *flock* *block* ZNSt6chrono*");
+}
+
 bool is_system_code(struct code *code, uint64_t address)
 {
 	const struct module *module = target_module(code->target, address);

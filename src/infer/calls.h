@@ -27,5 +27,7 @@ bool is_system_code(struct code *code, uint64_t address);
 // symbol_matches, remembered.
 bool callee_is(struct code *code, struct callee callee, const char *patterns);
 
+bool callee_is_lock_like(struct code *code, struct callee callee); // by its name
+
 // The constant that a function keeps in a saved register, if it is the only thing it puts there.
 bool constant_in_register(struct code *code, uint64_t address, int number, uint64_t *ret);

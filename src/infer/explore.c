@@ -1,7 +1,7 @@
 #include "infer/explore.h"
 
 #include "infer/calls.h"
-#include "infer/junctions.h"
+#include "infer/switches.h"
 
 enum { MAX_DEPTH = 12, MAX_CALLEE_STEPS = 2500, MAX_ROUNDS = 8 };
 
@@ -197,11 +197,19 @@ static void make_syscall(struct activation *run, struct way *way, struct machine
 	junctions_queue(&run->junctions, way, machine);
 }
 
+static bool closes_loop(struct code *code, const struct insn *insn)
+{
+	return insn->op == INSN_JUMP && insn->src.kind == OPERAND_CONSTANT &&
+	       (uint64_t)insn->src.value <= insn->address &&
+	       !leaves_function(code, insn, resolve_callee(code, insn, 0));
+}
+
 // Runs from a way's start to the next junction, call or end.
 static void run_way(struct activation *run, struct way *way, struct machine *machine)
 {
 	struct explorer *explorer = run->explorer;
 	const struct question *question = explorer->question;
+	struct insn last_test = {0};
 	for (bool going = true; going;) {
 		struct insn insn = code_decode(explorer->world.code, machine->pc);
 		if (explorer->depth == 0)
@@ -220,15 +228,14 @@ static void run_way(struct activation *run, struct way *way, struct machine *mac
 			note_return(run, way, machine);
 		} else if (insn.op == INSN_SYSCALL) {
 			make_syscall(run, way, machine, &insn);
-		} else if (insn.op == INSN_BRANCH ||
-			   (insn.op == INSN_JUMP && insn.src.kind == OPERAND_CONSTANT &&
-			    (uint64_t)insn.src.value <= insn.address &&
-			    !leaves_function(explorer->world.code, &insn,
-					     resolve_callee(explorer->world.code, &insn, 0)))) {
-			junctions_arrive(&run->junctions, way, machine, &insn);
+		} else if (insn.op == INSN_BRANCH || closes_loop(explorer->world.code, &insn)) {
+			if (insn.op == INSN_JUMP ||
+			    !queue_switch_cases(&run->junctions, way, machine, &last_test, &insn))
+				junctions_arrive(&run->junctions, way, machine, &insn);
 		} else if (insn.op == INSN_CALL || insn.op == INSN_JUMP) {
 			going = transfer(run, way, machine, &insn);
 		} else {
+			last_test = insn.sets_flags ? insn : last_test;
 			struct effect effect = machine_execute(machine, &explorer->world, &insn);
 			going = obey(run, way, question->on_effect(explorer, machine, &effect));
 		}

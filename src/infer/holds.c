@@ -3,6 +3,7 @@
 #include "infer/calls.h"
 #include "infer/explore.h"
 #include "infer/frames.h"
+#include "infer/past.h"
 
 enum { STEPS_PER_FRAME = 8000, STEPS_PER_THREAD = 40000 };
 // A pointer this far below a lock may be to the object that contains it.
@@ -11,8 +12,6 @@ enum { OBJECT_REACH = 1024, TICKET_REACH = 128, POINTER_ARGUMENTS = 3, WRAPPER_S
 // A thread that waits for the lock will take it and release it once, which proves nothing.
 enum phase { NOT_TAKEN, TAKING, TAKEN_AGAIN };
 
-static const char LOCK_LIKE[] = "*lock* *Lock* *critical* *guard* *mutex*";
-static const char NOT_LOCK_LIKE[] = "*clock_* *flock* *block* ZNSt6chrono*";
 // Cheap to follow, and their results often say which thread took the lock.
 static const char IDENTITY[] = "pthread_self errno_location omp_get_thread_num*";
 
@@ -23,6 +22,7 @@ struct inquiry {
 	size_t size;
 	bool is_owner; // the thread is known to hold it, and we only ask where
 	bool presumes;
+	bool by_plain_store; // some release of it is no more than that
 	struct hold hold;
 };
 
@@ -61,6 +61,10 @@ static bool is_release(const struct lock_rule *rule, const struct write *write)
 	case WORD_COUNTS_UP:
 		return write->before.known == 8 && after == low_bytes(before + 1, write->size);
 	default:
+		// Clearing the top bits of a word that nobody holds only wakes its waiters.
+		if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
+		    before != rule->value && !(before & ~(3ULL << (8 * write->size - 2))))
+			return false;
 		// Swapping 1 into a word of 2 lowers it too, but that is how some locks are tried.
 		if (write->insn->op == INSN_EXCHANGE && after && before <= 2)
 			return false;
@@ -70,9 +74,13 @@ static bool is_release(const struct lock_rule *rule, const struct write *write)
 	}
 }
 
-static bool is_arithmetic(const struct insn *insn)
+// Taking a lock by adding needs the old value. A reference count needs it only on the way down.
+static bool counts_references(const struct effect *effect)
 {
-	return insn->op == INSN_ADD || insn->op == INSN_SUBTRACT || insn->op == INSN_EXCHANGE_ADD;
+	enum insn_op op = effect->write.insn->op;
+	return op == INSN_ADD || op == INSN_SUBTRACT ||
+	       (op == INSN_EXCHANGE_ADD &&
+		effect->compared[1].bits >> (8 * effect->write.size - 1));
 }
 
 static enum action on_word_write(struct inquiry *inquiry, struct machine *machine,
@@ -85,6 +93,7 @@ static enum action on_word_write(struct inquiry *inquiry, struct machine *machin
 		return machine->phase == TAKING && in_vain ? GO_ON : on_attempt(machine);
 	inquiry->hold.subtracts =
 		inquiry->rule->style == WORD_FALLS_TO_ZERO && write->after.origin & FROM_COUNTING;
+	inquiry->by_plain_store |= !write->insn->atomic;
 	inquiry->hold.amount = write->before.bits - write->after.bits;
 	return on_release(machine);
 }
@@ -106,8 +115,7 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 				     (atomic || clears || rule->style != WORD_FALLS_TO_ZERO);
 		inquiry->hold.lacks_address |=
 			could_be_ours && write->address.origin & FROM_MISSING;
-		return could_be_ours && atomic && !clears && !is_arithmetic(write->insn) &&
-				       write->address.origin & FROM_DOUBT
+		return could_be_ours && atomic && !clears && !counts_references(effect)
 			       ? STOP_AGAINST
 			       : GO_ON;
 	}
@@ -147,7 +155,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 		action = presume(inquiry, machine, given, releases);
 	} else if (given.known < 8) {
 		inquiry->hold.lacks_address |= given.origin & FROM_MISSING;
-		action = !releases && given.origin & FROM_DOUBT ? STOP_AGAINST : GO_ON;
+		action = releases ? GO_ON : STOP_AGAINST;
 	} else if (given.bits == rule->handle) {
 		action = releases ? on_release(machine) : on_attempt(machine);
 	}
@@ -193,7 +201,7 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 		return GO_ON;
 	if (rule->internal)
 		return is_system_code(code, explorer->site) ? GO_ON : SKIP_CALL;
-	if (!callee_is(code, callee, LOCK_LIKE) || callee_is(code, callee, NOT_LOCK_LIKE))
+	if (!callee_is_lock_like(code, callee))
 		return explorer->depth && is_system_code(code, machine->pc) &&
 				       is_given_lock(inquiry, machine, 0)
 			       ? GO_ON
@@ -202,10 +210,7 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 	struct value first = machine->registers[explorer->world.arch->arguments[0]];
 	const struct module *library = target_module(code->target, callee.address);
 	bool its_own = library == target_module(code->target, inquiry->address);
-	return its_own || is_given_lock(inquiry, machine, 0) ||
-			       (first.known < 8 && first.origin & FROM_DOUBT)
-		       ? GO_ON
-		       : SKIP_CALL;
+	return its_own || is_given_lock(inquiry, machine, 0) || first.known < 8 ? GO_ON : SKIP_CALL;
 }
 
 static const struct question holds_question = {
@@ -255,8 +260,7 @@ static bool is_inside_lock_call(struct inquiry *inquiry, const struct trace_fram
 		return false;
 	struct callee callee = resolve_callee(code, &call, 0);
 	return callee_is(code, callee, inquiry->rule->acquires) ||
-	       (callee_is(code, callee, LOCK_LIKE) && !callee_is(code, callee, NOT_LOCK_LIKE)) ||
-	       call_end(code, &call, callee) != CALL_RETURNS;
+	       callee_is_lock_like(code, callee) || call_end(code, &call, callee) != CALL_RETURNS;
 }
 
 static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
@@ -333,7 +337,7 @@ struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
 	inquiry.address = address;
 	inquiry.size = size;
 	inquiry.is_owner = is_owner;
-	inquiry.presumes = false;
+	inquiry.presumes = inquiry.by_plain_store = false;
 	inquiry.hold = (struct hold){0};
 	struct explorer *explorer = &inquiry.explorer;
 	explorer_init(explorer, &holds_question, task, STEPS_PER_THREAD);
@@ -348,6 +352,8 @@ struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
 	inquiry.hold.holds =
 		walk_frames(&inquiry, first, phase) ||
 		(is_owner && inquiry.hold.lacks_address && has_sole_release(&inquiry, first));
+	if (inquiry.hold.holds && inquiry.by_plain_store && !rule->internal && !is_owner)
+		inquiry.hold.holds = could_have_locked(task, inquiry.hold.frame, rule->word_size);
 	inquiry.hold.lacks_register = explorer->lacks_register || inquiry.hold.lacks_address;
 	*steps_left -= STEPS_PER_THREAD - explorer->steps_left;
 	return inquiry.hold;

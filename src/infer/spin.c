@@ -33,7 +33,7 @@ struct probe {
 	bool lacks_address;
 
 	enum word_style style;
-	bool relaxes, tested_word, loops;
+	bool relaxes, counts, tested_word, loops;
 	bool takes, came_round, never_releases;
 	uint64_t chores[MAX_CHORES_WITH_PAUSE + 1];
 	size_t chore_count;
@@ -177,9 +177,12 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct probe *probe = probe_of(explorer);
-	probe->loops |= machine->phase != UNSEEN && probe->tested_word && is_at_start(probe, insn);
+	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
 	probe->tested_word |= insn->op == INSN_BRANCH && machine->flags_origin & FROM_LOCK;
-	if (insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY)
+	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
+		     !operand_is_register(&insn->src, insn->left.reg);
+	if (mixes || insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY ||
+	    insn->op == INSN_SHIFT_RIGHT)
 		note_chore(probe, insn->address);
 	return on_any_insn(explorer, machine, insn);
 }
@@ -212,17 +215,23 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	bool lowers =
 		write->after.bits < write->before.bits && write->insn->op != INSN_COMPARE_EXCHANGE;
 	bool undoes = machine->phase == ADDED;
-	// Changing the count is getting in; setting a flag is not.
+	// A compare-exchange that works has got in, unless it only raises a flag in what it read.
+	bool raises_flag =
+		write->after.origin & FROM_LOCK && !(write->after.origin & FROM_COUNTING);
 	if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
-	    write->before.bits == world->word_value[SEEN] && write->after.origin & FROM_COUNTING)
+	    write->before.bits == world->word_value[SEEN] && !raises_flag)
 		return STOP_AGAINST;
 	if (!write->insn->atomic || (lowers && !undoes && !write->after.bits) ||
 	    (lowers && write->insn->op == INSN_AND))
 		return STOP_AGAINST;
-	if (lowers && !undoes && write->insn->op != INSN_EXCHANGE &&
-	    probe->style == WORD_FALLS_TO_ZERO)
+	if ((lowers || !write->after.bits) && !undoes && write->insn->op != INSN_EXCHANGE &&
+	    write->insn->op != INSN_COMPARE_EXCHANGE && probe->style == WORD_FALLS_TO_ZERO)
 		return STOP_AGAINST;
-	machine->phase = write->insn->op == INSN_EXCHANGE_ADD && !lowers ? ADDED : SEEN;
+	bool adds = write->after.origin & FROM_COUNTING && !lowers && !undoes &&
+		    probe->style == WORD_FALLS_TO_ZERO && write->insn->op != INSN_COMPARE_EXCHANGE;
+	probe->counts |= adds;
+	machine->phase =
+		adds || (undoes && write->after.origin & FROM_COUNTING && !lowers) ? ADDED : SEEN;
 	return GO_ON;
 }
 
@@ -299,7 +308,7 @@ static void pin_word(struct probe *probe, const struct candidate *candidate, uin
 static bool loops_while(struct probe *probe, const struct candidate *candidate, uint64_t value,
 			struct spin *ret)
 {
-	probe->relaxes = probe->loops = probe->tested_word = false;
+	probe->relaxes = probe->counts = probe->loops = probe->tested_word = false;
 	probe->chore_count = 0;
 	probe->awaited = value_unknown(0);
 	pin_word(probe, candidate, value);
@@ -315,7 +324,8 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 			     false};
 	// Once a bounded loop ends, all manner of work follows.
 	return probe->loops &&
-	       (bounded ? probe->relaxes
+	       (bounded || probe->counts
+			? probe->relaxes
 			: probe->chore_count <=
 				  (probe->relaxes ? MAX_CHORES_WITH_PAUSE : MAX_CHORES));
 }

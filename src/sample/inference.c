@@ -6,7 +6,7 @@
 #include "sample/picture.h"
 
 // Verdicts on blocked threads are kept, so work that does not fit in one look goes on in the next.
-enum { STEPS_PER_LOOK = 3000000, STOPS_PER_LOOK = 64, MAX_KEPT_VERDICTS = 64 };
+enum { STEPS_PER_LOOK = 3000000, STOPS_PER_LOOK = 512, MAX_KEPT_VERDICTS = 64 };
 enum { LARGEST_READER_UNIT = 256 };
 
 struct suspect {
