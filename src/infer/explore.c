@@ -20,6 +20,7 @@ void explorer_init(struct explorer *explorer, const struct question *question,
 	explorer->steps_left = steps;
 	explorer->depth = 0;
 	explorer->site = 0;
+	explorer->too_long_count = 0;
 	explorer->entered_at = 0;
 	explorer->lacks_register = false;
 	world_init(&explorer->world, task);
@@ -101,6 +102,11 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 			uint64_t target, bool is_tail)
 {
 	struct explorer *explorer = run->explorer;
+	for (unsigned i = 0; i < explorer->too_long_count && i < ARRAY_SIZE(explorer->too_long);
+	     i++)
+		if (explorer->too_long[i] == target)
+			return false;
+	long steps_before = explorer->steps_left;
 	struct machine entry;
 	machine_copy(&entry, machine);
 	entry.pc = target;
@@ -115,6 +121,9 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	explorer->depth--;
 
 	bool understood = !inner.lost || inner.found || inner.against;
+	if (!understood && steps_before - explorer->steps_left >= MAX_CALLEE_STEPS / 2)
+		explorer->too_long[explorer->too_long_count++ % ARRAY_SIZE(explorer->too_long)] =
+			target;
 	if (understood) {
 		struct outcome *outcome = run->outcome;
 		obey(run, way, inner.found ? STOP_FOUND : GO_ON);

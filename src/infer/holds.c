@@ -5,7 +5,7 @@
 #include "infer/frames.h"
 #include "infer/past.h"
 
-enum { STEPS_PER_FRAME = 8000, STEPS_PER_THREAD = 40000 };
+enum { STEPS_PER_FRAME = 24000, STEPS_PER_THREAD = 48000 };
 // A pointer this far below a lock may be to the object that contains it.
 enum { OBJECT_REACH = 1024, TICKET_REACH = 128, POINTER_ARGUMENTS = 3, WRAPPER_STEPS = 32 };
 

@@ -324,7 +324,7 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 			     false};
 	// Once a bounded loop ends, all manner of work follows.
 	return probe->loops &&
-	       (bounded || probe->counts
+	       (bounded || probe->counts || probe->style == WORD_RISES_TO_ONE
 			? probe->relaxes
 			: probe->chore_count <=
 				  (probe->relaxes ? MAX_CHORES_WITH_PAUSE : MAX_CHORES));
