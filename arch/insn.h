@@ -96,6 +96,7 @@ struct insn {
 	uint8_t condition; // enum condition
 	bool atomic;
 	bool sets_flags;
+	bool reads_clock; // an INSN_OTHER that reads the CPU's count of cycles
 };
 
 static inline uint64_t insn_next(const struct insn *insn)

@@ -255,6 +255,7 @@ void x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint
 		translate_other(decoder->handle, from, ret);
 	else
 		translate_operands(from, ret);
+	ret->reads_clock = from->id == X86_INS_RDTSC;
 	ret->atomic = ret->dst.kind == OPERAND_MEMORY &&
 		      (x86->prefix[0] == X86_PREFIX_LOCK || ret->op == INSN_EXCHANGE);
 }

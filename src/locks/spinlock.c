@@ -6,29 +6,34 @@
 #include "base/text.h"
 #include "infer/calls.h"
 #include "infer/spin.h"
-#include "locks/families.h"
+#include "locks/tbb.h"
 
 // Between tries, a waiter naps. A thread that sleeps for longer has a job that recurs.
 static const long LONGEST_NAP_NS = 20L * 1000 * 1000;
 enum { SEARCHED_FRAMES = 8, STYLE_MASK = 0xff, LIBRARY_SHIFT = 8 };
+
+enum { TBB_RW = 1, TBB_PLAIN };
 
 static const struct library {
 	const char *marks; // in the name of a frame, inlined or not
 	const char *detail;
 } libraries[] = {
 	{"", NULL},
-	{"tbb::*spin_rw_mutex*", "tbb::spin_rw_mutex"},
-	{"tbb::*spin_mutex*", "tbb::spin_mutex"},
+	[TBB_RW] = {"tbb::*spin_rw_mutex*", "tbb::spin_rw_mutex"},
+	[TBB_PLAIN] = {"tbb::*spin_mutex*", "tbb::spin_mutex"},
 	{"*pthread_spin_*", "pthread_spinlock_t"},
 };
 
-static int library_of(const struct stack *stack)
+static int library_of(const struct task *task, const struct spin *spin)
 {
+	const struct stack *stack = task->stack;
 	for (size_t i = 0; i < stack->count && stack->frames[i].runtime; i++)
 		for (int library = 1; library < (int)ARRAY_SIZE(libraries); library++)
 			if (name_matches(stack->frames[i].function, libraries[library].marks))
 				return library;
-	return 0;
+	if ((spin->size != 1 && spin->size != 8) || !tbb_backs_off(task, spin->frame))
+		return 0;
+	return spin->size == 1 ? TBB_PLAIN : TBB_RW;
 }
 
 static bool is_napping(const struct site *site)
@@ -75,7 +80,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	ret->timed = spin.bounded;
 	ret->spinning = ret->polling = ret->resumes_in_place = true;
 	ret->inner_frames = spin.frame;
-	ret->layout = (int)spin.style | library_of(task->stack) << LIBRARY_SHIFT;
+	ret->layout = (int)spin.style | library_of(task, &spin) << LIBRARY_SHIFT;
 	return true;
 }
 
