@@ -69,7 +69,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 	bool on_cpu = task->call.id == CALL_NONE || task->call.id == CALL_YIELD;
 	int first = on_cpu || is_napping(site) ? first_frame(site) : -1;
 	struct spin spin = {0};
-	if (first < 0 || !find_spin(task, (unsigned)first, &spin)) {
+	bool retries = first >= 0 && tbb_waits_for_entry(site, &spin);
+	if (first < 0 || !(retries || find_spin(task, (unsigned)first, &spin))) {
 		site->task->may_be_spinning = spin.lacks_register;
 		return false;
 	}

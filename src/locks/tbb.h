@@ -2,6 +2,7 @@
 #pragma once
 
 #include "infer/explore.h"
+#include "infer/spin.h"
 #include "locks/families.h"
 
 // Mangled names, as code_is_in takes them.
@@ -19,6 +20,9 @@ size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *re
 // Whether TBB is loaded, and that frame's function waits as TBB does: it doubles its pauses up to
 // 16, and then yields.
 bool tbb_backs_off(const struct task *task, size_t frame);
+
+// tbb_table.c: whether the thread yields between tries at an entry of a concurrent_hash_map.
+bool tbb_waits_for_entry(const struct site *site, struct spin *ret);
 
 // A place where a word of some thread's live stack has a given value.
 struct sighting {

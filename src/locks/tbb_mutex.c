@@ -153,6 +153,8 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	} else if (word & WRITER) {
 		reading_seek(ret, wait->address, wait->size, word, 1, MODE_EXCLUSIVE);
 	}
+	// While it is held, an attempt only reads the word.
+	rule_calls(&ret->rule, wait->address, WAIT_CALL " ZN3tbb6detail2d15mutex4lockEv", NULL);
 }
 
 const struct lock_family tbb_mutex = {.entry_points = WAIT_CALL,

@@ -206,6 +206,20 @@ static void name_holders(const struct queue *queue, struct reading *ret)
 	reading_note(ret, "%zu reader%s", readers, plural(readers));
 }
 
+// Inference may stop threads for their registers. That finds who releases the head's node; or, if
+// the head is unknown, gives the next look more pointers to try.
+static void seek_releaser(const struct queue *queue, struct reading *ret)
+{
+	const struct member *head = vec_last(&queue->members);
+	unsigned readers = 0;
+	vec_each (member, &queue->members)
+		readers += member->node.state == ACTIVE_READER;
+	rule_calls(reading_seek(ret, 0, 0, head->address, readers ?: 1,
+				readers ? MODE_SHARED : MODE_EXCLUSIVE),
+		   reaches_holder(queue) ? head->address : queue->lock->address, NULL,
+		   RELEASE_CALL);
+}
+
 static bool is_unchanged(const struct queue *queue)
 {
 	struct node now;
@@ -243,12 +257,16 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	ret->more_holders = true;
 	vec_each (member, &queue.members)
 		ret->progress = hash_mix(ret->progress, member->address + member->node.state);
-	if (!whole || !is_unchanged(&queue))
+	whole = whole && is_unchanged(&queue);
+	if (!whole)
 		reading_note(ret, "its queue is changing, or is damaged");
 	else if (!reaches_holder(&queue))
 		reading_note(ret, "the head of its queue was not found");
 	else
 		name_holders(&queue, ret);
+	if (whole && !ret->claims.count &&
+	    (!vec_last(&queue.members)->task || !reaches_holder(&queue)))
+		seek_releaser(&queue, ret);
 	vec_free(&nodes.all);
 	vec_free(&queue.seen);
 	vec_free(&queue.members);

@@ -31,11 +31,15 @@ static bool is_live_guard(const struct sighting *guard, uint32_t wanted_state, l
 	uint32_t state;
 	struct lock_rule rule = {0};
 	rule_calls(&rule, guard->address, NULL, RELEASE_CALLS);
-	return *steps > 0 &&
-	       target_read_u32(guard->task->subject->target, guard->address + sizeof(uint64_t),
-			       &state) &&
-	       state == wanted_state &&
-	       infer_hold(guard->task, guard->address, sizeof(uint64_t), &rule, false, steps).holds;
+	if (*steps <= 0 ||
+	    !target_read_u32(guard->task->subject->target, guard->address + sizeof(uint64_t),
+			     &state) ||
+	    state != wanted_state)
+		return false;
+	struct hold hold =
+		infer_hold(guard->task, guard->address, sizeof(uint64_t), &rule, false, steps);
+	// The guard's address is often in a register that only a stop would give.
+	return hold.holds || hold.lacks_register;
 }
 
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
@@ -61,10 +65,8 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 		// A waiter that has got the lock since we saw it has such a guard too.
 		const struct task *task = guard->task;
 		if (task->wait.address != wait->address && is_live_guard(guard, state, &steps))
-			reading_infer(
-				ret, task, shared ? MODE_SHARED : MODE_EXCLUSIVE,
-				"its stack has a guard of the lock, which its code goes on to "
-				"release");
+			reading_infer(ret, task, shared ? MODE_SHARED : MODE_EXCLUSIVE,
+				      "its stack has a guard that is marked as holding the lock");
 	}
 	vec_free(&guards.all);
 	if (ret->claims.count > expected)

@@ -5,7 +5,7 @@ from harness import Build
 from harness.spinners import await_deadlock, dump_waiting, holders
 
 SHARED = Build(libraries=("-lpapi",))
-ARCHIVE = ("-l:libpapi.a", "-lpfm", "-ldl")
+ARCHIVE = ("-l:libpapi.a", "-l:libpfm.so.4", "-ldl")
 BUILDS = [SHARED, Build("gcc", "-O0", libraries=("-lpapi",)),
           Build("clang", "-O2", stripped=True, libraries=("-lpapi",)),
           Build("gcc", "-O3", flags=("-flto",), libraries=ARCHIVE)]

@@ -25,9 +25,9 @@ def scene(start):
     return lambda *args, how=PLAIN, **options: start("tbb_locks.cpp", *args, how=how, **options)
 
 
-def awaited(target):
+def awaited(target, settle):
     """The one lock that all the waiters wait for."""
-    snapshot = dump_waiting(target, "waiter", "reader")
+    snapshot = dump_waiting(target, "waiter", "reader", settle=settle)
     waiters = target.tids["waiter"] + target.tids["reader"]
     lock = snapshot.awaited(waiters[0])
     assert {snapshot.thread(tid)["waits_for"] for tid in waiters} == {lock["id"]}
@@ -36,8 +36,8 @@ def awaited(target):
     return lock
 
 
-def check_holders(target, mode="exclusive", evidence="inferred"):
-    lock = awaited(target)
+def check_holders(target, mode="exclusive", evidence="inferred", settle="0"):
+    lock = awaited(target, settle)
     assert holders(lock) == {(tid, mode, evidence) for tid in target.tids["holder"]}, lock["note"]
     return lock
 
@@ -74,7 +74,7 @@ def test_hash_map_accessor(scene, how):
     ("kept", "stack"), ("kept", "heap"), ("left-over", "stack"), ("left-over", "heap")])
 def test_awkward_queue_nodes(scene, scenario, node, name, how):
     target = scene(scenario, name, node, how=how)
-    check_holders(target, evidence="read" if node == "stack" else "inferred")
+    check_holders(target, evidence="read" if node == "stack" else "inferred", settle="20ms")
 
 
 @pytest.mark.parametrize("how", [PLAIN, STRIPPED])
