@@ -107,6 +107,7 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 		if (explorer->too_long[i] == target)
 			return false;
 	long steps_before = explorer->steps_left;
+	unsigned long loads_before = explorer->world.word_loads;
 	struct machine entry;
 	machine_copy(&entry, machine);
 	entry.pc = target;
@@ -120,6 +121,8 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	explore(explorer, &entry, share < MAX_CALLEE_STEPS ? share : MAX_CALLEE_STEPS, &inner);
 	explorer->depth--;
 
+	// One that looks at the lock, and goes on for longer than we follow, may well take it.
+	inner.against |= inner.lost && explorer->world.word_loads != loads_before;
 	bool understood = !inner.lost || inner.found || inner.against;
 	if (!understood && steps_before - explorer->steps_left >= MAX_CALLEE_STEPS / 2)
 		explorer->too_long[explorer->too_long_count++ % ARRAY_SIZE(explorer->too_long)] =

@@ -17,6 +17,7 @@ void world_init(struct world *world, const struct task *task)
 		world->stack_end += LINE_SIZE;
 	world->thread_pointer = world->word = 0;
 	world->word_size = 0;
+	world->word_loads = 0;
 	world->sought_thread_pointer = false;
 	for (size_t i = 0; i < LINE_COUNT; i++)
 		world->lines[i].address = 1;
@@ -93,6 +94,7 @@ struct value machine_load(const struct machine *machine, struct world *world, ui
 		return value_unknown(FROM_DOUBT);
 	if (address >= world->word && address + size <= world->word + world->word_size) {
 		struct value word = {world->word_value[machine->phase], 8, FROM_SHARED | FROM_LOCK};
+		world->word_loads++;
 		return slice(word, (unsigned)(address - world->word), size);
 	}
 	// The newest cell that covers the first byte; a wider load takes the rest from beneath.

@@ -71,6 +71,7 @@ struct world {
 	uint64_t word;
 	unsigned word_size;
 	uint64_t word_value[MAX_PHASES];
+	unsigned long word_loads;
 
 	struct line {
 		uint64_t address;
