@@ -131,6 +131,9 @@ static int take_caller(Dwfl_Frame *frame, void *argument)
 		Dwarf_Word value;
 		if (dwfl_frame_reg(frame, (unsigned)number, &value) == 0)
 			register_set(&unwinder->caller, number, value);
+		// libdwfl 0.188 forgets rbx in a function that leaves it alone.
+		else if (i >= 0 && register_known(&walk->registers, number))
+			register_set(&unwinder->caller, number, walk->registers.value[number]);
 	}
 	return DWARF_CB_ABORT;
 }
