@@ -87,6 +87,8 @@ struct operand {
 	bool per_thread; // memory that is relative to the thread pointer
 };
 
+enum bit_scan { SCAN_NONE, SCAN_HIGHEST_BIT, SCAN_LEADING_ZEROS };
+
 struct insn {
 	uint64_t address;
 	struct operand dst, left, src;
@@ -96,6 +98,7 @@ struct insn {
 	uint8_t condition; // enum condition
 	bool atomic;
 	bool sets_flags;
+	uint8_t bit_scan; // enum bit_scan, for an INSN_OTHER from src to dst
 	bool reads_clock; // an INSN_OTHER that reads the CPU's count of cycles
 };
 

@@ -255,6 +255,11 @@ void x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint
 		translate_other(decoder->handle, from, ret);
 	else
 		translate_operands(from, ret);
+	if (from->id == X86_INS_BSR || from->id == X86_INS_LZCNT) {
+		ret->bit_scan = from->id == X86_INS_BSR ? SCAN_HIGHEST_BIT : SCAN_LEADING_ZEROS;
+		ret->dst = translate_operand(from, 0);
+		ret->src = translate_operand(from, 1);
+	}
 	ret->reads_clock = from->id == X86_INS_RDTSC;
 	ret->atomic = ret->dst.kind == OPERAND_MEMORY &&
 		      (x86->prefix[0] == X86_PREFIX_LOCK || ret->op == INSN_EXCHANGE);
