@@ -38,3 +38,10 @@ const struct syscall_traits *syscall_traits(enum syscall_id id)
 {
 	return &traits[id];
 }
+
+bool syscall_listens(enum syscall_id id)
+{
+	return id == CALL_PAUSE || id == CALL_POLL || id == CALL_SELECT || id == CALL_EPOLL_WAIT ||
+	       id == CALL_SIGNAL_WAIT || id == CALL_READ || id == CALL_RECEIVE ||
+	       id == CALL_ACCEPT || id == CALL_MESSAGE || id == CALL_ASYNC_IO;
+}

@@ -53,3 +53,6 @@ struct syscall_traits {
 };
 
 const struct syscall_traits *syscall_traits(enum syscall_id id);
+
+// Whether a thread that sleeps in the call is waiting for something from outside.
+bool syscall_listens(enum syscall_id id);

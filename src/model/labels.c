@@ -11,6 +11,12 @@ const char *thread_state_name(enum thread_state state)
 	return names[state];
 }
 
+const char *activity_name(enum activity activity)
+{
+	static const char *const names[] = {"working", "waiting", "spinning", "idle", "blocked"};
+	return names[activity];
+}
+
 const char *lock_mode_name(enum lock_mode mode)
 {
 	return mode == MODE_SHARED ? "shared" : "exclusive";

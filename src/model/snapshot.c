@@ -97,6 +97,27 @@ double thread_wait_s(const struct thread *thread)
 	return fmax(thread->parked_s, thread->watched_s);
 }
 
+enum activity thread_activity(const struct thread *thread)
+{
+	const struct lock *lock = thread->waits_for;
+	if (lock && lock->role == ROLE_LOCK)
+		return thread->spinning ? ACTIVITY_SPINNING : ACTIVITY_WAITING;
+	if (thread->listening || thread->state == THREAD_STOPPED || thread->state == THREAD_EXITED)
+		return ACTIVITY_BLOCKED;
+	if (!lock || strcmp(lock->kind, "pipe") == 0)
+		return ACTIVITY_WORKING;
+	return lock->role == ROLE_EVENT || strstr(lock->kind, "barrier") ? ACTIVITY_IDLE
+									 : ACTIVITY_BLOCKED;
+}
+
+bool thread_holds_now(const struct thread *thread, const struct lock *lock)
+{
+	vec_each (holder, &lock->holders)
+		if (holder->thread == thread && holder->current)
+			return true;
+	return false;
+}
+
 static int compare_waiters(const void *left, const void *right)
 {
 	const struct thread *a = ((const struct waiter *)left)->thread;

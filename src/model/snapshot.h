@@ -54,6 +54,8 @@ struct thread {
 	bool steady;
 	bool starved; // ready to run, and has had no CPU since the last look
 
+	bool listening; // blocked until input, a connection or a signal comes from outside
+
 	double parked_s;  // since it last ran, or began to spin; may predate our attach
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
 	double cpu_s;	  // CPU time used in its life
@@ -175,8 +177,23 @@ const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pi
 bool snapshot_has_hang(const struct snapshot *snapshot); // any finding but a stall
 double thread_wait_s(const struct thread *thread);	 // parked_s, or else watched_s
 
+// What a thread's time counts as.
+enum activity {
+	ACTIVITY_WORKING, // on a CPU or off it, as in a sleep or a write
+	ACTIVITY_WAITING, // asleep, for a lock
+	ACTIVITY_SPINNING,
+	ACTIVITY_IDLE,	  // a worker with nothing to do, or at a barrier
+	ACTIVITY_BLOCKED, // out of the game: joining, listening, stopped or exited
+	ACTIVITY_COUNT,
+};
+
+enum activity thread_activity(const struct thread *thread);
+// Whether the thread's stack is from a moment at which it held lock.
+bool thread_holds_now(const struct thread *thread, const struct lock *lock);
+
 // The words used in JSON and on screen.
 const char *thread_state_name(enum thread_state state);
+const char *activity_name(enum activity activity);
 const char *lock_mode_name(enum lock_mode mode);
 const char *evidence_name(enum evidence evidence);
 const char *lock_role_name(enum lock_role role);

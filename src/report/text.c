@@ -5,57 +5,57 @@
 
 enum { SHOWN_PROCESSES = 8, SHOWN_WARNINGS = 20 };
 
-enum activity {
-	ACTIVITY_RUNNING,
-	ACTIVITY_LOCK,
-	ACTIVITY_SPIN,
-	ACTIVITY_DEPENDENCY,
-	ACTIVITY_IDLE,
-	ACTIVITY_CALL,
-	ACTIVITY_UNINTERRUPTIBLE,
-	ACTIVITY_STOPPED,
-	ACTIVITY_EXITED,
-	ACTIVITY_COUNT,
+enum tally {
+	TALLY_RUNNING,
+	TALLY_LOCK,
+	TALLY_SPIN,
+	TALLY_DEPENDENCY,
+	TALLY_IDLE,
+	TALLY_CALL,
+	TALLY_UNINTERRUPTIBLE,
+	TALLY_STOPPED,
+	TALLY_EXITED,
+	TALLY_COUNT,
 };
 
-static enum activity activity_of(const struct thread *thread)
+static enum tally tally_of(const struct thread *thread)
 {
 	const struct lock *lock = thread->waits_for;
 	if (thread->state == THREAD_STOPPED)
-		return ACTIVITY_STOPPED;
+		return TALLY_STOPPED;
 	if (thread->state == THREAD_EXITED)
-		return ACTIVITY_EXITED;
+		return TALLY_EXITED;
 	if (lock && lock->role == ROLE_LOCK)
-		return thread->spinning ? ACTIVITY_SPIN : ACTIVITY_LOCK;
+		return thread->spinning ? TALLY_SPIN : TALLY_LOCK;
 	if (lock)
-		return lock_is_idle(lock) ? ACTIVITY_IDLE : ACTIVITY_DEPENDENCY;
+		return lock_is_idle(lock) ? TALLY_IDLE : TALLY_DEPENDENCY;
 	if (thread->state == THREAD_UNINTERRUPTIBLE)
-		return ACTIVITY_UNINTERRUPTIBLE;
-	return thread->state == THREAD_RUNNING ? ACTIVITY_RUNNING : ACTIVITY_CALL;
+		return TALLY_UNINTERRUPTIBLE;
+	return thread->state == THREAD_RUNNING ? TALLY_RUNNING : TALLY_CALL;
 }
 
 static void print_process(struct page *page, const struct process *process)
 {
-	static const char *const words[ACTIVITY_COUNT] = {
-		[ACTIVITY_RUNNING] = "running",
-		[ACTIVITY_LOCK] = "waiting for a lock",
-		[ACTIVITY_SPIN] = "spinning on a lock",
-		[ACTIVITY_DEPENDENCY] = "waiting for another thread or process",
-		[ACTIVITY_IDLE] = "idle",
-		[ACTIVITY_CALL] = "asleep or in a system call",
-		[ACTIVITY_UNINTERRUPTIBLE] = "in uninterruptible sleep",
-		[ACTIVITY_STOPPED] = "stopped",
-		[ACTIVITY_EXITED] = "exited",
+	static const char *const words[TALLY_COUNT] = {
+		[TALLY_RUNNING] = "running",
+		[TALLY_LOCK] = "waiting for a lock",
+		[TALLY_SPIN] = "spinning on a lock",
+		[TALLY_DEPENDENCY] = "waiting for another thread or process",
+		[TALLY_IDLE] = "idle",
+		[TALLY_CALL] = "asleep or in a system call",
+		[TALLY_UNINTERRUPTIBLE] = "in uninterruptible sleep",
+		[TALLY_STOPPED] = "stopped",
+		[TALLY_EXITED] = "exited",
 	};
-	size_t counts[ACTIVITY_COUNT] = {0}, total = 0;
+	size_t counts[TALLY_COUNT] = {0}, total = 0;
 	vec_each (thread, &page->snapshot->threads) {
 		if ((*thread)->pid == process->pid) {
-			counts[activity_of(*thread)]++;
+			counts[tally_of(*thread)]++;
 			total++;
 		}
 	}
 	const char *list = "";
-	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+	for (size_t i = 0; i < TALLY_COUNT; i++)
 		if (counts[i])
 			list = phrase_append(page, list,
 					     phrase(page, "%zu %s", counts[i], words[i]));

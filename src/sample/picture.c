@@ -34,6 +34,8 @@ static void add_thread(struct picture *picture, struct task *task)
 	thread->name = arena_copy(&snapshot->arena, task->name);
 	thread->state = task->state;
 	thread->starved = task->starved;
+	thread->listening =
+		task->blocked && task->state == THREAD_PARKED && syscall_listens(task->call.id);
 	thread->cpu_s = (double)task->activity.run_ns / 1e9;
 	thread->rt_priority = task->rt_priority;
 	thread->doing = describe(&snapshot->arena, task);

@@ -161,6 +161,7 @@ static void read_thread(struct reader *reader, json_t *object)
 	thread->timed = field_flag(fields, object, "wait_timed", false);
 	thread->steady = field_flag(fields, object, "wait_steady", false);
 	thread->spinning = field_flag(fields, object, "spinning", false);
+	thread->listening = field_flag(fields, object, "listening", false);
 	thread->parked_s = field_seconds(fields, object, "parked_s", NAN);
 	thread->watched_s = field_seconds(fields, object, "watched_s", NAN);
 	thread->cpu_s = field_seconds(fields, object, "cpu_s", NAN);

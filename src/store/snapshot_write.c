@@ -241,6 +241,8 @@ static void put_thread(struct writer *writer, const struct thread *thread)
 	put_flag(writer, "wait_timed", thread->timed);
 	put_flag(writer, "wait_steady", thread->steady);
 	put_flag(writer, "spinning", thread->spinning);
+	if (thread->listening)
+		put_flag(writer, "listening", true);
 	break_line(writer, 3);
 	put_seconds(writer, "parked_s", thread->parked_s);
 	put_seconds(writer, "watched_s", thread->watched_s);

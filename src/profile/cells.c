@@ -1,0 +1,229 @@
+#include "profile/cells.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+static const double FIRST_BATCH_S = 0.04;
+
+struct name {
+	UT_hash_handle hh;
+	char text[];
+};
+
+struct kept_stack {
+	UT_hash_handle hh;
+	uint64_t key;
+	struct stack *stack;
+};
+
+struct profile *profile_create(const struct profile_options *options)
+{
+	struct profile *profile = allocate(1, sizeof(*profile));
+	profile->options = *options;
+	profile->batch_s = FIRST_BATCH_S;
+	profile->summary.sources = 1;
+	profile->summary.time = NAN;
+	profile->summary.timeline_start_s = options->from_s;
+	return profile;
+}
+
+static void destroy_cell(struct cell *cell)
+{
+	vec_free(&cell->batches);
+	free(cell);
+}
+
+static void destroy_stack(struct kept_stack *kept)
+{
+	stack_release(kept->stack);
+	free(kept);
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	struct profile_summary *summary = &profile->summary;
+	orders_forget(profile);
+	hash_destroy(profile->cells, destroy_cell);
+	hash_destroy(profile->stacks, destroy_stack);
+	hash_destroy(profile->actors, free);
+	hash_destroy(profile->names, free);
+	hash_destroy(profile->announced, free);
+	vec_free(&profile->recent);
+	vec_free(&summary->processes);
+	vec_free(&summary->inversions);
+	vec_free(&summary->findings);
+	vec_free(&summary->warnings);
+	vec_free(&summary->timelines);
+	arena_deinit(&profile->arena);
+	free(profile);
+}
+
+void profile_next_source(struct profile *profile)
+{
+	profile->summary.sources++;
+	profile->source_duration_s = 0;
+	profile->recent.count = 0;
+	orders_forget(profile);
+}
+
+const struct profile_summary *profile_summary(const struct profile *profile)
+{
+	return &profile->summary;
+}
+
+static const char *find_or_add(struct name **table, const char *text)
+{
+	unsigned length = (unsigned)strlen(text);
+	struct name *name;
+	HASH_FIND(hh, *table, text, length, name);
+	if (!name) {
+		name = allocate(1, sizeof(*name) + length + 1);
+		memcpy(name->text, text, length);
+		HASH_ADD_KEYPTR(hh, *table, name->text, length, name);
+	}
+	return name->text;
+}
+
+const char *profile_name(struct profile *profile, const char *text)
+{
+	return text ? find_or_add(&profile->names, text) : NULL;
+}
+
+bool profile_announce(struct profile *profile, const char *text)
+{
+	unsigned before = HASH_COUNT(profile->announced);
+	find_or_add(&profile->announced, text);
+	return HASH_COUNT(profile->announced) > before;
+}
+
+const char *profile_lock_name(struct profile *profile, const struct lock *lock)
+{
+	// Locks that share a name, such as each Account::mu, count as one.
+	return profile_name(profile, lock->name ?: lock_label(lock).text);
+}
+
+struct stack *profile_stack(struct profile *profile, struct stack *stack)
+{
+	// Different stacks with one hash take the keys that follow it.
+	for (uint64_t key = stack->hash;; key++) {
+		struct kept_stack *kept;
+		HASH_FIND(hh, profile->stacks, &key, sizeof(key), kept);
+		if (!kept) {
+			kept = allocate(1, sizeof(*kept));
+			kept->key = key;
+			kept->stack = stack_retain(stack);
+			HASH_ADD(hh, profile->stacks, key, sizeof(key), kept);
+		}
+		if (stack_equal(kept->stack, stack))
+			return kept->stack;
+	}
+}
+
+static bool any_matches(const char *const *patterns, size_t count, const char *name, uint64_t id)
+{
+	for (size_t i = 0; i < count; i++) {
+		char *end;
+		// Exactly first: accounts[3].lock is a name, not a pattern.
+		if (name && (strcmp(patterns[i], name) == 0 || fnmatch(patterns[i], name, 0) == 0))
+			return true;
+		if (id && strtoull(patterns[i], &end, 0) == id && !*end)
+			return true;
+	}
+	return count == 0;
+}
+
+bool profile_wants_lock(const struct profile *profile, const struct lock *lock)
+{
+	const struct profile_options *options = &profile->options;
+	return !options->lock_count ||
+	       (lock && any_matches(options->locks, options->lock_count,
+				    lock->name ?: lock_label(lock).text, lock->address));
+}
+
+static struct actor *add_actor(struct profile *profile, const struct snapshot *snapshot,
+			       struct actor_key key)
+{
+	const struct process *process = snapshot_process(snapshot, key.pid);
+	struct actor *actor = allocate(1, sizeof(*actor));
+	actor->key = key;
+	actor->process = profile_name(profile, process ? process->name : NULL);
+	actor->is_wanted = any_matches(profile->options.threads, profile->options.thread_count,
+				       key.name, (uint64_t)key.tid);
+	HASH_ADD(hh, profile->actors, key, sizeof(key), actor);
+	char id[64];
+	snprintf(id, sizeof(id), "thread %zu %d", key.source, key.tid);
+	profile->summary.threads += actor->is_wanted && profile_announce(profile, id);
+	return actor;
+}
+
+struct actor *profile_actor(struct profile *profile, const struct snapshot *snapshot,
+			    const struct thread *thread)
+{
+	while (profile->recent.count <= thread->index)
+		vec_push(&profile->recent, NULL);
+	struct actor *actor = profile->recent.at[thread->index];
+	const char *name = thread->name ?: "";
+	if (actor && actor->key.tid == thread->tid && strcmp(actor->key.name, name) == 0)
+		return actor;
+	struct actor_key key = {profile->summary.sources, profile_name(profile, name), thread->pid,
+				thread->tid};
+	HASH_FIND(hh, profile->actors, &key, sizeof(key), actor);
+	return profile->recent.at[thread->index] = actor ?: add_actor(profile, snapshot, key);
+}
+
+struct cell *profile_cell(struct profile *profile, struct cell_key key)
+{
+	struct cell *cell;
+	HASH_FIND(hh, profile->cells, &key, sizeof(key), cell);
+	if (!cell) {
+		cell = allocate(1, sizeof(*cell));
+		cell->key = key;
+		HASH_ADD(hh, profile->cells, key, sizeof(key), cell);
+	}
+	return cell;
+}
+
+static void widen_batches(struct profile *profile)
+{
+	profile->batch_s *= 2;
+	double *weights = profile->batch_weights;
+	for (size_t i = 0; i < MAX_BATCHES; i++)
+		weights[i] = i < MAX_BATCHES / 2 ? weights[2 * i] + weights[2 * i + 1] : 0;
+	for (struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
+		size_t kept = 0;
+		vec_each (batch, &cell->batches) {
+			batch->index /= 2;
+			if (!kept || cell->batches.at[kept - 1].index != batch->index) {
+				cell->batches.at[kept++] = *batch;
+				continue;
+			}
+			for (int metric = 0; metric < METRIC_COUNT; metric++)
+				cell->batches.at[kept - 1].seconds[metric] +=
+					batch->seconds[metric];
+		}
+		cell->batches.count = kept;
+	}
+}
+
+unsigned profile_batch(struct profile *profile, double at_s)
+{
+	double elapsed = fmin(fmax(at_s - profile->options.from_s, 0), 1e12);
+	while (elapsed >= profile->batch_s * MAX_BATCHES)
+		widen_batches(profile);
+	return (unsigned)(elapsed / profile->batch_s);
+}
+
+const char *metric_name(enum metric metric)
+{
+	static const char *const names[] = {"wait", "spin", "blame", "idleness", "work"};
+	return names[metric];
+}
+
+const char *group_key_name(enum group_key key)
+{
+	static const char *const names[] = {"sync-obj", "thread",  "function", "line",
+					    "module",	"process", "stack"};
+	return names[key];
+}

@@ -1,0 +1,84 @@
+// The inside of a profile: its finest rows, which every grouping is made from.
+#pragma once
+
+#include "base/hash.h"
+#include "profile/profile.h"
+
+// Time is cut into at most this many batches, which widen as it passes.
+enum { MAX_BATCHES = 64 };
+
+// A thread of one source. One that changes its name becomes another.
+struct actor {
+	UT_hash_handle hh;
+	struct actor_key {
+		size_t source;
+		const char *name; // in the profile's names
+		pid_t pid, tid;
+	} key;
+	const char *process;
+	bool is_wanted; // by the filter
+	struct thread_timeline *timeline;
+
+	// What it was doing in the last sample, which it most likely still is.
+	struct cell *cell;
+	uint64_t lock_key;
+	size_t sample;
+};
+
+struct batch {
+	unsigned index;
+	double seconds[METRIC_COUNT];
+};
+
+struct cell {
+	UT_hash_handle hh;
+	struct cell_key {
+		const struct actor *actor; // NULL for an unknown holder
+		const char *lock, *kind;   // in the profile's names; or NULL
+		const struct stack *stack; // in the profile's stacks; NULL for an unknown holder
+	} key;
+	VEC(struct batch) batches;
+	size_t metric_samples[METRIC_COUNT];
+	size_t samples, waits;
+	size_t last_sample[METRIC_COUNT + 1]; // so that none is counted twice
+};
+
+struct profile {
+	struct profile_options options;
+	struct profile_summary summary;
+	struct arena arena;
+	struct name *names;
+	struct kept_stack *stacks;
+	struct actor *actors;
+	VEC(struct actor *) recent; // by index in the last snapshot
+	struct cell *cells;
+	struct order *orders;
+	struct name *announced; // findings, warnings and processes that the summary has
+
+	double batch_s;
+	double batch_weights[MAX_BATCHES]; // the time sampled in each, over all sources
+	double source_duration_s;
+};
+
+// The profile's own copies, equal as pointers when they are equal.
+const char *profile_name(struct profile *profile, const char *text);
+struct stack *profile_stack(struct profile *profile, struct stack *stack);
+const char *profile_lock_name(struct profile *profile, const struct lock *lock);
+
+struct actor *profile_actor(struct profile *profile, const struct snapshot *snapshot,
+			    const struct thread *thread);
+struct cell *profile_cell(struct profile *profile, struct cell_key key);
+bool profile_wants_lock(const struct profile *profile, const struct lock *lock);
+// True the first time for each text.
+bool profile_announce(struct profile *profile, const char *text);
+
+// The batch for that time, after widening them all if it lies beyond the last.
+unsigned profile_batch(struct profile *profile, double at_s);
+
+// orders.c
+void orders_add(struct profile *profile, const struct thread *waiter);
+void orders_forget(struct profile *profile);
+
+// timeline.c
+void timeline_add(struct profile *profile, struct actor *actor, const struct thread *thread,
+		  double at_s, double weight_s);

@@ -1,0 +1,199 @@
+// What one sample adds to each metric.
+#include <stdio.h>
+
+#include "profile/cells.h"
+
+enum { MAX_NOTES = 100 };
+
+struct sample {
+	struct profile *profile;
+	const struct snapshot *snapshot;
+	double at_s, weight_s;
+	unsigned batch;
+};
+
+static void charge(const struct sample *sample, struct cell *cell, enum metric metric,
+		   double seconds)
+{
+	struct profile_summary *summary = &sample->profile->summary;
+	if (!cell->batches.count || vec_last(&cell->batches)->index != sample->batch)
+		vec_push(&cell->batches, (struct batch){.index = sample->batch});
+	vec_last(&cell->batches)->seconds[metric] += seconds;
+	summary->total_s[metric] += seconds;
+	cell->metric_samples[metric] += cell->last_sample[metric] != summary->samples;
+	cell->samples += cell->last_sample[METRIC_COUNT] != summary->samples;
+	cell->last_sample[metric] = cell->last_sample[METRIC_COUNT] = summary->samples;
+}
+
+static struct cell *cell_for(struct profile *profile, const struct actor *actor,
+			     const struct lock *lock, struct stack *stack)
+{
+	return profile_cell(profile,
+			    (struct cell_key){actor, lock ? profile_lock_name(profile, lock) : NULL,
+					      lock ? profile_name(profile, lock->kind) : NULL,
+					      stack ? profile_stack(profile, stack) : NULL});
+}
+
+// The cell for what the thread is doing now. Sets *goes_on if it was doing so in the last sample.
+static struct cell *own_cell(struct profile *profile, struct actor *actor,
+			     const struct thread *thread, const struct lock *lock, bool *goes_on)
+{
+	uint64_t lock_key = lock ? lock->key ?: lock->address : 0;
+	*goes_on = actor->cell && actor->sample + 1 == profile->summary.samples &&
+		   actor->lock_key == lock_key && !lock == !actor->cell->key.lock;
+	if (!*goes_on || !stack_equal(actor->cell->key.stack, thread->stack)) {
+		// A spinner moves about within one wait.
+		*goes_on &= thread->spinning;
+		actor->cell = cell_for(profile, actor, lock, thread->stack);
+	}
+	actor->lock_key = lock_key;
+	actor->sample = profile->summary.samples;
+	return actor->cell;
+}
+
+static void charge_wait(const struct sample *sample, struct actor *actor,
+			const struct thread *thread)
+{
+	bool goes_on;
+	struct cell *cell = own_cell(sample->profile, actor, thread, thread->waits_for, &goes_on);
+	cell->waits += !goes_on;
+	charge(sample, cell, METRIC_WAIT, sample->weight_s);
+	if (thread->spinning)
+		charge(sample, cell, METRIC_SPIN, sample->weight_s);
+}
+
+static const struct lock *lock_held_by(const struct thread *thread)
+{
+	vec_each (lock, &thread->holds)
+		if ((*lock)->role == ROLE_LOCK && !(*lock)->any_holder &&
+		    thread_holds_now(thread, *lock))
+			return *lock;
+	return NULL;
+}
+
+static void charge_work(const struct sample *sample, struct actor *actor,
+			const struct thread *thread, double idle_share)
+{
+	const struct lock *held = lock_held_by(thread);
+	bool goes_on;
+	if (!profile_wants_lock(sample->profile, held))
+		return;
+	struct cell *cell = own_cell(sample->profile, actor, thread, held, &goes_on);
+	charge(sample, cell, METRIC_WORK, sample->weight_s);
+	if (idle_share > 0)
+		charge(sample, cell, METRIC_IDLENESS, sample->weight_s * idle_share);
+}
+
+// The idle threads of a process wait for the working threads of that process.
+static void charge_process(const struct sample *sample, struct thread *const *threads, size_t count)
+{
+	struct profile *profile = sample->profile;
+	size_t idle = 0, working = 0;
+	for (size_t i = 0; i < count; i++) {
+		idle += thread_activity(threads[i]) == ACTIVITY_IDLE;
+		working += thread_activity(threads[i]) == ACTIVITY_WORKING;
+	}
+	profile->summary.idle_s += (double)idle * sample->weight_s;
+	for (size_t i = 0; i < count; i++) {
+		const struct thread *thread = threads[i];
+		struct actor *actor = profile_actor(profile, sample->snapshot, thread);
+		enum activity activity = thread_activity(thread);
+		bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
+		if (waits && thread->holds.count)
+			orders_add(profile, thread);
+		if (!actor->is_wanted)
+			continue;
+		if (profile->options.timeline)
+			timeline_add(profile, actor, thread, sample->at_s, sample->weight_s);
+		if (waits && profile_wants_lock(profile, thread->waits_for))
+			charge_wait(sample, actor, thread);
+		else if (activity == ACTIVITY_WORKING)
+			charge_work(sample, actor, thread, (double)idle / (double)working);
+	}
+}
+
+static bool is_profiled(const struct snapshot *snapshot, pid_t pid)
+{
+	const struct process *process = snapshot_process(snapshot, pid);
+	return !process || !process->followed;
+}
+
+static void charge_blame(const struct sample *sample, const struct lock *lock)
+{
+	struct profile *profile = sample->profile;
+	size_t waiters = 0, shares = lock->holders.count ?: 1;
+	vec_each (waiter, &lock->waiters)
+		waiters += is_profiled(sample->snapshot, waiter->thread->pid);
+	for (size_t i = 0; waiters && i < shares; i++) {
+		const struct holder *holder = lock->holders.count ? &lock->holders.at[i] : NULL;
+		const struct thread *thread = holder ? holder->thread : NULL;
+		const struct actor *actor =
+			thread ? profile_actor(profile, sample->snapshot, thread) : NULL;
+		if (actor ? !actor->is_wanted : profile->options.thread_count > 0)
+			continue;
+		// A stack from before or after it held the lock would accuse the wrong code.
+		bool has_stack = thread && (holder->current || !thread->stack->count);
+		charge(sample, cell_for(profile, actor, lock, has_stack ? thread->stack : NULL),
+		       METRIC_BLAME, sample->weight_s * (double)waiters / (double)shares);
+	}
+}
+
+static void take_notes(const struct sample *sample)
+{
+	struct profile *profile = sample->profile;
+	struct profile_summary *summary = &profile->summary;
+	const struct snapshot *snapshot = sample->snapshot;
+	char text[256];
+	vec_each (process, &snapshot->processes) {
+		snprintf(text, sizeof(text), "%.64s (pid %d on %.64s)", process->name ?: "?",
+			 process->pid, snapshot->host ?: "?");
+		if (!process->followed && profile_announce(profile, text))
+			vec_push(&summary->processes, profile_name(profile, text));
+	}
+	vec_each (warning, &snapshot->warnings)
+		if (summary->warnings.count < MAX_NOTES && profile_announce(profile, *warning))
+			vec_push(&summary->warnings, profile_name(profile, *warning));
+	vec_each (finding, &snapshot->findings) {
+		if (!finding->locks.count || summary->findings.count >= MAX_NOTES)
+			continue;
+		// Its words change as threads queue up behind it.
+		snprintf(text, sizeof(text), "finding %zu %d %.200s", summary->sources,
+			 finding->kind, lock_label(finding->locks.at[0]).text);
+		if (profile_announce(profile, text))
+			vec_push(&summary->findings,
+				 (struct seen_finding){finding->kind,
+						       profile_name(profile, finding->summary),
+						       sample->at_s});
+	}
+}
+
+void profile_add(struct profile *profile, const struct snapshot *snapshot, double at_s,
+		 double weight_s)
+{
+	const struct profile_options *options = &profile->options;
+	double end = options->to_s > 0 ? fmin(at_s, options->to_s) : at_s;
+	double cut =
+		at_s - end + fmax(options->from_s - (at_s - weight_s), 0) * (options->from_s > 0);
+	if (!(weight_s - cut > 0))
+		return;
+	struct sample sample = {profile, snapshot, end, weight_s - cut,
+				profile_batch(profile, end)};
+	struct profile_summary *summary = &profile->summary;
+	if (summary->samples++ == 0)
+		summary->time = snapshot->time;
+	profile->batch_weights[sample.batch] += sample.weight_s;
+	profile->source_duration_s += sample.weight_s;
+	summary->duration_s = fmax(summary->duration_s, profile->source_duration_s);
+
+	struct thread *const *threads = snapshot->threads.at;
+	for (size_t first = 0, next = 0; first < snapshot->threads.count; first = next) {
+		while (next < snapshot->threads.count && threads[next]->pid == threads[first]->pid)
+			next++;
+		if (is_profiled(snapshot, threads[first]->pid))
+			charge_process(&sample, threads + first, next - first);
+	}
+	vec_each (lock, &snapshot->locks)
+		if ((*lock)->role == ROLE_LOCK && profile_wants_lock(profile, *lock))
+			charge_blame(&sample, *lock);
+	take_notes(&sample);
+}

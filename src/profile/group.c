@@ -1,0 +1,199 @@
+// Merges a profile's cells into the rows of a table.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "profile/cells.h"
+#include "profile/interval.h"
+
+struct group {
+	UT_hash_handle hh;
+	struct profile_row row;
+	VEC(const struct cell *) cells;
+	double heaviest;
+	char key[];
+};
+
+static bool has_key(const struct profile_table *table, enum group_key key)
+{
+	return table->keys >> key & 1;
+}
+
+static char *fold(const struct stack *stack)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	if (!out)
+		return copy_string(NO_STACK);
+	for (size_t i = stack->count; i-- > 0;) {
+		struct frame_text name = frame_name(&stack->frames[i]);
+		for (char *letter = name.text; *letter; letter++)
+			if (*letter == ';')
+				*letter = ',';
+		fprintf(out, "%s%s", name.text, i ? ";" : "");
+	}
+	fclose(out);
+	return text;
+}
+
+static void name_code(const struct profile_table *table, const struct stack *stack,
+		      struct arena *scratch, struct profile_row *row)
+{
+	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
+	const char *missing = stack ? NO_STACK : UNKNOWN_HOLDER;
+	if (has_key(table, KEY_FUNCTION))
+		row->function = own ? arena_copy(scratch, frame_name(own).text) : missing;
+	if (has_key(table, KEY_MODULE))
+		row->module = own ? own->module : missing;
+	if (has_key(table, KEY_LINE))
+		row->line =
+			!own ? missing
+			: own->file && own->line
+				? arena_format(scratch, "%s:%d", path_base(own->file), own->line)
+			: own->module
+				? arena_format(scratch, "%s+0x%" PRIx64, own->module, own->offset)
+				: arena_format(scratch, "0x%" PRIx64, own->pc);
+	if (has_key(table, KEY_STACK)) {
+		AUTO_FREE char *folded = own ? fold(stack) : NULL;
+		row->folded = folded ? arena_copy(scratch, folded) : missing;
+	}
+}
+
+static struct profile_row name_row(const struct profile *profile, const struct profile_table *table,
+				   const struct cell *cell, struct arena *scratch)
+{
+	const struct actor *actor = cell->key.actor;
+	struct profile_row row = {0};
+	if (has_key(table, KEY_SYNC_OBJ)) {
+		row.sync_obj = cell->key.lock;
+		row.kind = cell->key.kind;
+	}
+	if (has_key(table, KEY_THREAD)) {
+		row.thread = actor ? actor->key.name : UNKNOWN_HOLDER;
+		// Across ranks or hosts a thread is known by its name, unless processes are kept
+		// apart.
+		row.tid = actor && (profile->summary.sources == 1 || has_key(table, KEY_PROCESS))
+				  ? actor->key.tid
+				  : 0;
+	}
+	if (has_key(table, KEY_PROCESS)) {
+		row.process = actor ? actor->process : UNKNOWN_HOLDER;
+		row.pid = actor ? actor->key.pid : 0;
+	}
+	name_code(table, cell->key.stack, scratch, &row);
+	return row;
+}
+
+static struct group *group_for(struct group **groups, struct profile_table *table,
+			       struct profile_row row)
+{
+	const char **texts[] = {&row.sync_obj, &row.kind,   &row.thread,  &row.function,
+				&row.line,     &row.module, &row.process, &row.folded};
+	// Each text with its NUL, so that no name can imitate a boundary.
+	size_t size = 2 * sizeof(pid_t);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		size += strlen(*texts[i] ?: "") + 1;
+	struct group *fresh = allocate(1, sizeof(*fresh) + size), *found;
+	char *at = mempcpy(mempcpy(fresh->key, &row.pid, sizeof(pid_t)), &row.tid, sizeof(pid_t));
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		at = stpcpy(at, *texts[i] ?: "") + 1;
+	HASH_FIND(hh, *groups, fresh->key, (unsigned)size, found);
+	if (found) {
+		free(fresh);
+		return found;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = arena_copy(&table->arena, *texts[i]);
+	fresh->row = row;
+	HASH_ADD_KEYPTR(hh, *groups, fresh->key, (unsigned)size, fresh);
+	return fresh;
+}
+
+static struct estimate estimate(const struct profile *profile, const struct group *group,
+				enum metric metric)
+{
+	struct estimate result = {0};
+	double values[MAX_BATCHES] = {0}, weights[MAX_BATCHES];
+	vec_each (cell, &group->cells) {
+		result.samples += (*cell)->metric_samples[metric];
+		vec_each (batch, &(*cell)->batches) {
+			values[batch->index] += batch->seconds[metric];
+			result.seconds += batch->seconds[metric];
+		}
+	}
+	if (!result.samples)
+		return result;
+	memcpy(weights, profile->batch_weights, sizeof(weights));
+	double margin = interval_margin(values, weights, MAX_BATCHES);
+	// Even a wait that never varies has ends that fall between samples.
+	double one_sample = result.seconds / (double)result.samples;
+	margin = margin < one_sample ? one_sample : margin;
+	result.low_s = margin > result.seconds ? 0 : result.seconds - margin;
+	result.high_s = result.seconds + margin;
+	return result;
+}
+
+static void add_cell(struct group *group, const struct cell *cell)
+{
+	double weight = 0;
+	vec_each (batch, &cell->batches)
+		for (int metric = 0; metric < METRIC_COUNT; metric++)
+			weight += batch->seconds[metric];
+	if (weight > group->heaviest) {
+		group->heaviest = weight;
+		group->row.stack = cell->key.stack;
+	}
+	group->row.samples += cell->samples;
+	group->row.waits += cell->waits;
+	vec_push(&group->cells, cell);
+}
+
+static void destroy_group(struct group *group)
+{
+	vec_free(&group->cells);
+	free(group);
+}
+
+void profile_group(const struct profile *profile, unsigned keys, enum metric sort,
+		   struct profile_table *ret)
+{
+	*ret = (struct profile_table){.keys = keys};
+	struct group *groups = NULL;
+	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
+		struct arena scratch = {0};
+		add_cell(group_for(&groups, ret, name_row(profile, ret, cell, &scratch)), cell);
+		arena_deinit(&scratch);
+	}
+	for (struct group *group = groups; group; group = group->hh.next) {
+		for (int metric = 0; metric < METRIC_COUNT; metric++)
+			group->row.metrics[metric] = estimate(profile, group, (enum metric)metric);
+		vec_push(&ret->rows, group->row);
+	}
+	hash_destroy(groups, destroy_group);
+	profile_table_sort(ret, sort);
+}
+
+static int compare_rows(const void *left, const void *right, void *argument)
+{
+	const struct profile_row *a = left, *b = right;
+	enum metric sort = *(const enum metric *)argument;
+	int order = COMPARE(b->metrics[sort].seconds, a->metrics[sort].seconds);
+	for (int metric = 0; !order && metric < METRIC_COUNT; metric++)
+		order = COMPARE(b->metrics[metric].seconds, a->metrics[metric].seconds);
+	return order ?: strcmp(a->sync_obj ?: "", b->sync_obj ?: "") ?: COMPARE(a->tid, b->tid)
+		      ?: strcmp(a->function ?: "", b->function ?: "");
+}
+
+void profile_table_sort(struct profile_table *table, enum metric sort)
+{
+	if (table->rows.count)
+		qsort_r(table->rows.at, table->rows.count, sizeof(*table->rows.at), compare_rows,
+			&sort);
+}
+
+void profile_table_deinit(struct profile_table *table)
+{
+	vec_free(&table->rows);
+	arena_deinit(&table->arena);
+}

@@ -1,0 +1,58 @@
+#include "profile/interval.h"
+
+#include <math.h>
+
+enum { FEWEST_BATCHES = 4, FEWEST_AFTER_MERGING = 8 };
+static const double STRONG_CORRELATION = 0.8;
+
+// Student's t at 97.5%, by its expansion around the normal value. Within 1% from 3 degrees up.
+static double t_quantile(double degrees)
+{
+	return 1.96 + 2.372 / degrees + 2.823 / pow(degrees, 2) + 2.556 / pow(degrees, 3) +
+	       1.59 / pow(degrees, 4);
+}
+
+// Of each value with the next. They sum to zero, which biases it by -1/count.
+static double lag_correlation(const double *residuals, size_t count, double *squares)
+{
+	double products = 0;
+	*squares = 0;
+	for (size_t i = 0; i < count; i++) {
+		*squares += residuals[i] * residuals[i];
+		products += i ? residuals[i] * residuals[i - 1] : 0;
+	}
+	return *squares > 0 ? products / *squares + 1 / (double)count : 0;
+}
+
+double interval_margin(double *values, double *weights, size_t count)
+{
+	double total = 0, duration = 0, squares;
+	size_t used = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (weights[i] <= 0)
+			continue;
+		total += values[used] = values[i];
+		duration += weights[used++] = weights[i];
+	}
+	if (used < FEWEST_BATCHES)
+		return NAN;
+	for (size_t i = 0; i < used; i++)
+		values[i] -= total * weights[i] / duration;
+
+	// Merge neighbours while they are more alike, or unalike, than chance would make them.
+	double correlation = lag_correlation(values, used, &squares);
+	while (fabs(correlation) > 1 / sqrt((double)used) && used / 2 >= FEWEST_AFTER_MERGING) {
+		for (size_t i = 0; i < used / 2; i++)
+			values[i] = values[2 * i] + values[2 * i + 1];
+		if (used % 2)
+			values[used / 2 - 1] += values[used - 1];
+		used /= 2;
+		correlation = lag_correlation(values, used, &squares);
+	}
+	// What correlation remains beyond chance still widens the interval.
+	double rest =
+		correlation > 1 / sqrt((double)used) ? fmin(correlation, STRONG_CORRELATION) : 0;
+	double degrees = (double)used - 1;
+	return t_quantile(degrees) *
+	       sqrt(squares * (double)used / degrees * (1 + rest) / (1 - rest));
+}

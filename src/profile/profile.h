@@ -1,0 +1,129 @@
+// Where time goes, added up from snapshots: who waited, who made them wait, and who worked while
+// others were idle. docs/profiling.md defines the metrics.
+#pragma once
+
+#include "model/snapshot.h"
+
+enum metric { METRIC_WAIT, METRIC_SPIN, METRIC_BLAME, METRIC_IDLENESS, METRIC_WORK, METRIC_COUNT };
+
+enum group_key {
+	KEY_SYNC_OBJ,
+	KEY_THREAD,
+	KEY_FUNCTION,
+	KEY_LINE,
+	KEY_MODULE,
+	KEY_PROCESS,
+	KEY_STACK,
+	KEY_COUNT,
+};
+
+const char *metric_name(enum metric metric);	// "wait"
+const char *group_key_name(enum group_key key); // "sync-obj"
+
+#define UNKNOWN_HOLDER "(unknown holder)"
+#define NO_STACK "(no stack)"
+
+struct profile_options {
+	// Seconds from the start of each source; to_s of 0 is its end.
+	double from_s, to_s;
+	// Shell patterns for names, or ids and addresses. A row is kept if its thread matches any
+	// of the first and its lock any of the second; an empty list matches all. They must outlive
+	// the profile.
+	const char *const *threads, *const *locks;
+	size_t thread_count, lock_count;
+	bool timeline;
+};
+
+struct profile *profile_create(const struct profile_options *options);
+void profile_destroy(struct profile *profile); // accepts NULL
+
+// Begins another recording, to be merged with those before it.
+void profile_next_source(struct profile *profile);
+
+// Adds a sample that stands for the weight_s seconds up to at_s.
+void profile_add(struct profile *profile, const struct snapshot *snapshot, double at_s,
+		 double weight_s);
+
+// One thread held a lock while it waited for another.
+struct lock_order {
+	const char *held, *wanted, *thread;
+	pid_t tid;
+	struct stack *stack;
+	size_t samples;
+};
+
+struct inversion {
+	struct lock_order one, other; // the same two locks, in opposite orders
+};
+
+struct seen_finding {
+	enum finding_kind kind;
+	const char *summary;
+	double at_s; // when it was first seen
+};
+
+enum { TIMELINE_SLOTS = 256, MAX_TIMELINES = 4096 };
+
+struct thread_timeline {
+	const char *name, *process;
+	pid_t pid, tid;
+	float seconds[TIMELINE_SLOTS][ACTIVITY_COUNT];
+	const char *lock[TIMELINE_SLOTS]; // one that it waited for in each slot, or NULL
+};
+
+// All of it lasts until the profile is next changed.
+struct profile_summary {
+	double duration_s; // of the longest source, within the time range
+	double time;	   // of the first sample, in seconds since the epoch
+	size_t sources, samples, threads;
+	double total_s[METRIC_COUNT];
+	double idle_s; // idleness, and also the time that nobody was at work to be charged with
+	VEC(const char *) processes; // "bank (pid 4120 on host)"
+	VEC(struct inversion) inversions;
+	VEC(struct seen_finding) findings;
+	VEC(const char *) warnings;
+	VEC(struct thread_timeline *) timelines; // if asked for
+	double timeline_start_s, slot_s;
+};
+
+const struct profile_summary *profile_summary(const struct profile *profile);
+
+struct estimate {
+	double seconds;
+	double low_s, high_s; // a 95% interval; NAN when the profile is too short to give one
+	size_t samples;
+};
+
+// Fewer samples than this say little.
+enum { ENOUGH_SAMPLES = 10 };
+
+// The fields of keys that were not asked for are NULL or 0, as is what is unknown.
+struct profile_row {
+	const char *sync_obj, *kind; // for work and idleness, the lock that was held, if any
+	const char *thread;
+	pid_t tid; // 0 when the row merges several sources
+	const char *function;
+	const char *line; // "bank.c:41", or "bank+0x1234" without debug information
+	const char *module;
+	const char *process;
+	pid_t pid;
+	const char *folded; // for KEY_STACK: its functions, outermost first, joined by ';'
+	// The row's weightiest stack, whatever the keys; NULL for an unknown holder.
+	const struct stack *stack;
+
+	struct estimate metrics[METRIC_COUNT];
+	size_t samples;
+	size_t waits; // how many distinct waits were observed; short ones fall between samples
+};
+
+struct profile_table {
+	unsigned keys; // a bit for each enum group_key
+	VEC(struct profile_row) rows;
+	struct arena arena;
+};
+
+// Rows come in order of sort, largest first. The table must not outlive the profile.
+void profile_group(const struct profile *profile, unsigned keys, enum metric sort,
+		   struct profile_table *ret);
+void profile_table_sort(struct profile_table *table, enum metric sort);
+void profile_table_deinit(struct profile_table *table);
