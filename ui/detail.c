@@ -57,7 +57,7 @@ static int compare_likeness(const struct thread *a, const struct thread *b)
 {
 	if (a->stack->hash != b->stack->hash)
 		return COMPARE(a->stack->hash, b->stack->hash);
-	return strcmp(thread_activity(a), thread_activity(b));
+	return strcmp(thread_doing(a), thread_doing(b));
 }
 
 static int compare_members(const void *a, const void *b)
@@ -98,10 +98,10 @@ static void add_group(struct detail *detail, const char *noun, const struct grou
 
 	if (group->count == 1) {
 		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, thread_label(first).text,
-			   thread_activity(first), time.text);
+			   thread_doing(first), time.text);
 	} else {
 		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->count, noun,
-			   thread_activity(first), time.text);
+			   thread_doing(first), time.text);
 		add_names(detail, group);
 	}
 	detail_add_stack(detail, first->stack, -1);

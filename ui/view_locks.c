@@ -56,8 +56,8 @@ static struct cell doing_cell(const void *item)
 		return cell_format("(not seen while holding)");
 	const struct frame *own = stack_own_frame(thread->stack);
 	if (!own)
-		return cell_format("%s", thread_activity(thread));
-	return cell_format("%s: %s", frame_short_name(own).text, thread_activity(thread));
+		return cell_format("%s", thread_doing(thread));
+	return cell_format("%s: %s", frame_short_name(own).text, thread_doing(thread));
 }
 
 static struct cell waiters_cell(const void *item)
@@ -134,7 +134,7 @@ static void describe_holder(const struct holder *holder, struct detail *detail)
 	detail_add(detail, STYLE_STRONG, "%s%s %s is %s",
 		   holder->evidence == EVIDENCE_INFERRED ? "inferred " : "",
 		   holder->mode == MODE_SHARED ? "reader" : "holder", holder_label(holder).text,
-		   thread ? thread_activity(thread) : doing);
+		   thread ? thread_doing(thread) : doing);
 	if (holder->reason)
 		detail_add(detail, STYLE_PLAIN, "  %s", holder->reason);
 

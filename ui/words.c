@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-const char *thread_activity(const struct thread *thread)
+const char *thread_doing(const struct thread *thread)
 {
 	return thread->doing ? thread->doing : thread_state_name(thread->state);
 }

@@ -11,7 +11,7 @@ const char *thread_state_name(enum thread_state state)
 	return names[state];
 }
 
-const char *activity_name(enum activity activity)
+const char *activity_name(enum thread_activity activity)
 {
 	static const char *const names[] = {"working", "waiting", "spinning", "idle", "blocked"};
 	return names[activity];

@@ -97,7 +97,7 @@ double thread_wait_s(const struct thread *thread)
 	return fmax(thread->parked_s, thread->watched_s);
 }
 
-enum activity thread_activity(const struct thread *thread)
+enum thread_activity thread_activity(const struct thread *thread)
 {
 	const struct lock *lock = thread->waits_for;
 	if (lock && lock->role == ROLE_LOCK)

@@ -178,7 +178,7 @@ bool snapshot_has_hang(const struct snapshot *snapshot); // any finding but a st
 double thread_wait_s(const struct thread *thread);	 // parked_s, or else watched_s
 
 // What a thread's time counts as.
-enum activity {
+enum thread_activity {
 	ACTIVITY_WORKING, // on a CPU or off it, as in a sleep or a write
 	ACTIVITY_WAITING, // asleep, for a lock
 	ACTIVITY_SPINNING,
@@ -187,13 +187,13 @@ enum activity {
 	ACTIVITY_COUNT,
 };
 
-enum activity thread_activity(const struct thread *thread);
+enum thread_activity thread_activity(const struct thread *thread);
 // Whether the thread's stack is from a moment at which it held lock.
 bool thread_holds_now(const struct thread *thread, const struct lock *lock);
 
 // The words used in JSON and on screen.
 const char *thread_state_name(enum thread_state state);
-const char *activity_name(enum activity activity);
+const char *activity_name(enum thread_activity activity);
 const char *lock_mode_name(enum lock_mode mode);
 const char *evidence_name(enum evidence evidence);
 const char *lock_role_name(enum lock_role role);

@@ -97,7 +97,7 @@ static void charge_process(const struct sample *sample, struct thread *const *th
 	for (size_t i = 0; i < count; i++) {
 		const struct thread *thread = threads[i];
 		struct actor *actor = profile_actor(profile, sample->snapshot, thread);
-		enum activity activity = thread_activity(thread);
+		enum thread_activity activity = thread_activity(thread);
 		bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
 		if (waits && thread->holds.count)
 			orders_add(profile, thread);

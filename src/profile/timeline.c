@@ -52,7 +52,7 @@ void timeline_add(struct profile *profile, struct actor *actor, const struct thr
 	while (end >= summary->slot_s * TIMELINE_SLOTS)
 		widen_slots(summary);
 
-	enum activity activity = thread_activity(thread);
+	enum thread_activity activity = thread_activity(thread);
 	bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
 	double start = fmax(end - weight_s, 0);
 	for (size_t slot = (size_t)(start / summary->slot_s);
