@@ -4,7 +4,7 @@ CODE := $(sort $(shell find src ui arch tests -name '*.[ch]' -o -name '*.cpp' -o
 TIDY := $(addprefix tidy/,$(filter %.c %.cpp,$(CODE)))
 WERROR := $(addprefix werror/,$(SOURCES))
 SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci tests --exclude='*.py*')
-TYPED_PYTHON := $(wildcard tests/bench/*.py tests/e2e/harness/*.py tests/targets/*.py)
+TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/e2e/harness/*.py tests/targets/*.py)
 
 .PHONY: linters format python shell $(TIDY) $(WERROR)
 linters: format python shell $(WERROR) $(TIDY)
@@ -27,4 +27,5 @@ $(WERROR): werror/%:
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
 		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS) -include .ci/analyzer.h) \
-		$(if $(findstring targets/glib,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0)))
+		$(if $(findstring corpus/,$*),-isystem tests/targets -fopenmp) \
+		$(if $(findstring targets/glib,$*)$(findstring corpus/libraries,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0)))

@@ -132,9 +132,20 @@ def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",
     return total(scores)
 
 
+def examine_all(jobs: Sequence[tuple[Family, Variant]], share: int = 1, only: str = "*",
+                show: bool = False) -> Iterator[Score]:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        # One job for each program, or the threads would queue for the same compiler run.
+        programs = {(job[0].source, job[1].compiler, job[1].level): job for job in jobs}
+        list(pool.map(lambda job: binary(*job), programs.values()))
+        yield from pool.map(lambda job: examine(job[0], job[1], share, only, show), jobs)
+
+
 def table(heading: str, rows: dict[str, list[tuple[Variant, Score]]]) -> Iterator[str]:
     def named(runs: list[tuple[Variant, Score]], stripped: bool) -> str:
         score = total(score for variant, score in runs if variant.stripped == stripped)
+        if not score.counts["holders"]:
+            return "-"
         return f"{score.counts['named']}/{score.counts['holders']} ({score.recall():.0%})"
 
     yield (f"| {heading} | Named, debug info | Named, stripped | Wrong | Wrong, lost scenes "
@@ -165,15 +176,11 @@ def main() -> int:
         parser.error("no family and build match; the families are "
                      + ", ".join(family.name for family in FAMILIES))
 
-    def run(job: tuple[Family, Variant]) -> Score:
-        score = examine(*job, options.share, options.scene, options.show)
+    scores = []
+    for score in examine_all(jobs, options.share, options.scene, options.show):
+        scores.append(score)
         for remark in score.remarks if options.misses else score.faults():
             print(remark, file=sys.stderr, flush=True)
-        return score
-
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda job: binary(*job), sorted(jobs, key=lambda job: job[1].stripped)))
-        scores = list(pool.map(run, jobs))
     by_family, by_build = defaultdict(list), defaultdict(list)
     for (family, variant), score in zip(jobs, scores):
         by_family[family.name].append((variant, score))
