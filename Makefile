@@ -38,6 +38,9 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
+# The assembler embeds these, which -MMD does not see.
+$(BUILD)/obj/src/report/html.o: $(wildcard src/report/html/*)
+
 # Everything but main(), so that unit tests link only what they use.
 $(BUILD)/liblockwatch.a: $(filter-out $(MAIN),$(OBJECTS))
 	@rm -f $@

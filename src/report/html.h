@@ -1,0 +1,10 @@
+// A profile as one HTML page that needs no network. docs/html-report.md describes it.
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+// The flame graph and the tables open on first. The timeline needs profile_options.timeline.
+// The caller checks the stream for write errors.
+void report_html(FILE *out, const struct profile *profile, enum metric first);
