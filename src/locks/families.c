@@ -13,7 +13,8 @@ static const struct lock_family *const families[] = {
 	&rust_locks,	&glibc_join,	      &glibc_once,	 &glibc_barrier, &glibc_stdio,
 	&glibc_calls,	&glibc_internal,      &glibc_sysv,	 &cxx_guard,	 &cxx_events,
 	&kernel_pipe,	&kernel_child,	      &kernel_file_lock, &tbb_idle,	 &tbb_mutex,
-	&tbb_queue,	&tbb_queue_rw,	      &tbb_speculative,	 &papi_names,	 &any_spinlock,
+	&tbb_queue,	&tbb_queue_rw,	      &tbb_speculative,	 &papi_names,	 &gomp_waits,
+	&kmp_waits,	&xlsmp_waits,	      &any_spinlock,
 	&plain_futex, // last: it takes whatever is left
 };
 _Static_assert(ARRAY_SIZE(families) <= 64, "a set of families is one 64-bit word");

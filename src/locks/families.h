@@ -11,3 +11,4 @@ extern const struct lock_family kernel_child, kernel_file_lock, kernel_pipe;
 extern const struct lock_family tbb_idle, tbb_mutex, tbb_queue, tbb_queue_rw, tbb_speculative;
 extern const struct lock_family papi_names;
 extern const struct lock_family any_spinlock, plain_futex;
+extern const struct lock_family gomp_waits, kmp_waits, xlsmp_waits;

@@ -35,6 +35,7 @@ struct wait {
 	// For the family's own use.
 	int layout;
 	uint64_t partner;
+	uint64_t runtime; // where the OpenMP runtime that it waits in is loaded
 	struct {
 		pid_t tid;
 		int fd;

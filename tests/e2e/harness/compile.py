@@ -15,6 +15,7 @@ CACHE = Path(os.environ.get("LOCKWATCH_TARGET_CACHE", ROOT / "build" / "targets"
 LANGUAGES = {
     ".c": ({"gcc": "gcc", "clang": "clang"}, ["-std=gnu11", "-D_GNU_SOURCE", "-pthread"]),
     ".cpp": ({"gcc": "g++", "clang": "clang++"}, ["-std=gnu++17", "-pthread"]),
+    ".f90": ({"gcc": "gfortran"}, []),
 }
 
 
@@ -83,7 +84,9 @@ def build(source: str | Path, how: Build = Build()) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)  # pytest-xdist's workers share the cache
         if not binary.exists():
             partial = binary.with_suffix(".partial")
-            result = subprocess.run([*command, "-o", partial], capture_output=True, text=True)
+            modules = [f"-J{binary.parent}"] if path.suffix == ".f90" else []
+            result = subprocess.run([*command, *modules, "-o", partial], capture_output=True,
+                                    text=True)
             assert result.returncode == 0, f"{' '.join(command)}\n{result.stderr}"
             partial.rename(binary)
     return binary

@@ -1,0 +1,18 @@
+// LLVM's OpenMP runtime, which is also Intel's: its threads, teams and locks.
+#pragma once
+
+#include "locks/openmp.h"
+
+// The runtime's record of a thread, or 0.
+uint64_t kmp_record_of(const struct task *task, uint64_t runtime);
+// The thread with that global id, or NULL.
+const struct task *kmp_task_of(struct subject *subject, uint64_t runtime, uint32_t gtid);
+// The thread's innermost team, or 0 if it has none whose region is under way.
+uint64_t kmp_active_team(struct subject *subject, uint64_t runtime, uint64_t record);
+void kmp_inspect_barrier(struct subject *subject, const struct wait *wait, struct reading *ret);
+
+// entry is the frame of the public function, and the last of the runtime's is inner_frames - 1.
+bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait_type type,
+			unsigned entry, unsigned inner_frames, struct wait *ret);
+void kmp_inspect_lock(struct subject *subject, const struct wait *wait, const uint8_t *image,
+		      struct reading *ret);

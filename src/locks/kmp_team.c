@@ -1,0 +1,267 @@
+// libomp's threads and teams. Offsets come from the code of its public functions, and each record
+// must point back to what led to it.
+#include <fcntl.h>
+
+#include "base/hash.h"
+#include "locks/glibc_thread.h"
+#include "locks/kmp.h"
+#include "target/proc.h"
+
+struct kmp_layout {
+	uint64_t gtid;	  // the address of __kmp_gtid's module number and offset
+	uint64_t records; // the address of __kmp_threads
+	uint64_t number;  // in a record: its number in its team, between its pthread_t and gtid
+	uint64_t team;	  // in a record
+	uint64_t size;	  // in a team
+	uint64_t members; // in a team; found in memory
+};
+
+enum { PROLOGUE = 32, LARGEST_GTID = 1 << 20, LARGEST_TEAM_HEADER = 4096 };
+enum { GTID_AFTER_NUMBER = 4, PTHREAD_BEFORE_NUMBER = 8 };
+
+static bool is_load(const struct insn *insn)
+{
+	return insn->op == INSN_MOVE && insn->src.kind == OPERAND_MEMORY;
+}
+
+// The loads that follow __kmp_threads[gtid], each from the result of the last.
+static size_t find_loads(const struct insn *insns, size_t count, uint64_t *ret, size_t wanted)
+{
+	size_t at = 0;
+	while (at < count && !(is_load(&insns[at]) && insns[at].src.scale == 8 &&
+			       insns[at].src.index != NO_REGISTER))
+		at++;
+	for (size_t i = 0; i < wanted; i++) {
+		const struct insn *next = &insns[at + i + 1];
+		if (at + i + 1 >= count || !is_load(next) || next->src.reg != next[-1].dst.reg)
+			return 0;
+		ret[i] = (uint64_t)next->src.value;
+	}
+	return at;
+}
+
+static void derive(struct code *code, uint64_t runtime, void *ret)
+{
+	struct kmp_layout *layout = ret;
+	struct insn insns[PROLOGUE];
+	size_t count = omp_decode(code, runtime, "omp_get_thread_num", insns, PROLOGUE);
+	size_t indexed = find_loads(insns, count, &layout->number, 1);
+	for (size_t i = 0; i < indexed; i++) {
+		if (!operand_is_global(&insns[i].src))
+			continue;
+		if (!layout->gtid && insns[i + 1].op == INSN_CALL)
+			layout->gtid = (uint64_t)insns[i].src.value;
+		layout->records = (uint64_t)insns[i].src.value;
+	}
+	uint64_t members[2];
+	count = omp_decode(code, runtime, "__kmpc_bound_num_threads", insns, PROLOGUE);
+	if (find_loads(insns, count, members, 2) && members[1] < LARGEST_TEAM_HEADER) {
+		layout->team = members[0];
+		layout->size = members[1];
+	}
+}
+
+static const char members_question;
+
+static struct kmp_layout layout_of(struct subject *subject, uint64_t runtime)
+{
+	struct kmp_layout layout;
+	omp_layout(&subject->code, runtime, derive, &layout, sizeof(layout));
+	code_recall(&subject->code, &members_question, runtime, &layout.members);
+	return layout;
+}
+
+static uint64_t record_at(struct subject *subject, const struct kmp_layout *layout, uint32_t gtid)
+{
+	uint64_t records = gtid < LARGEST_GTID ? omp_pointer_at(subject, layout->records) : 0;
+	uint64_t record = records ? omp_pointer_at(subject, records + 8ULL * gtid) : 0;
+	return record && omp_number_at(subject, record + layout->number + GTID_AFTER_NUMBER) == gtid
+		       ? record
+		       : 0;
+}
+
+static uint64_t pthread_of(struct subject *subject, const struct kmp_layout *layout,
+			   uint64_t record)
+{
+	return record ? omp_pointer_at(subject, record + layout->number - PTHREAD_BEFORE_NUMBER)
+		      : 0;
+}
+
+static const struct task *task_of(struct subject *subject, const struct kmp_layout *layout,
+				  uint64_t record)
+{
+	pid_t id = glibc_thread_id(subject, pthread_of(subject, layout, record));
+	return id ? subject_inner_task(subject, id) : NULL;
+}
+
+const struct task *kmp_task_of(struct subject *subject, uint64_t runtime, uint32_t gtid)
+{
+	struct kmp_layout layout = layout_of(subject, runtime);
+	return task_of(subject, &layout, record_at(subject, &layout, gtid));
+}
+
+uint64_t kmp_record_of(const struct task *task, uint64_t runtime)
+{
+	// glibc's vector of each module's thread-local block.
+	enum { VECTOR = 8, SLOT_SIZE = 16 };
+	struct subject *subject = task->subject;
+	struct kmp_layout layout = layout_of(subject, runtime);
+	uint64_t pointer = task_thread_pointer(task), index[2];
+	if (!pointer || !target_read(subject->target, layout.gtid, index, sizeof(index)))
+		return 0;
+	uint64_t block = omp_pointer_at(subject, omp_pointer_at(subject, pointer + VECTOR) +
+							 SLOT_SIZE * index[0]);
+	uint64_t record = record_at(subject, &layout, omp_number_at(subject, block + index[1]));
+	return pthread_of(subject, &layout, record) == pointer ? record : 0;
+}
+
+// Returns how many of a team's members were read, which is all unless most is less.
+static uint32_t read_members(struct subject *subject, const struct kmp_layout *layout,
+			     uint64_t team, uint64_t *ret, uint32_t most)
+{
+	uint32_t size = team && layout->members ? omp_number_at(subject, team + layout->size) : 0;
+	if (!size || size > OMP_MAX_TEAM)
+		return 0;
+	size = size < most ? size : most;
+	uint64_t list = omp_pointer_at(subject, team + layout->members);
+	return target_read(subject->target, list, ret, size * sizeof(*ret)) ? size : 0;
+}
+
+// Whether its first and last entries are the records of two threads.
+static bool lists_the_team(struct subject *subject, const struct kmp_layout *layout, uint64_t team,
+			   uint64_t list)
+{
+	uint64_t size = omp_number_at(subject, team + layout->size);
+	uint64_t first = omp_pointer_at(subject, list);
+	uint64_t last = size > 1 ? omp_pointer_at(subject, list + 8 * (size - 1)) : 0;
+	return last && last != first &&
+	       glibc_is_thread_block(subject, pthread_of(subject, layout, first)) &&
+	       glibc_is_thread_block(subject, pthread_of(subject, layout, last));
+}
+
+// The list of members has each record at its own number.
+static uint64_t find_members_offset(struct subject *subject, const struct kmp_layout *layout,
+				    uint64_t team, uint64_t record)
+{
+	uint64_t words[LARGEST_TEAM_HEADER / 8];
+	uint64_t number = omp_number_at(subject, record + layout->number);
+	size_t size = target_read_some(subject->target, team, words, sizeof(words));
+	for (size_t i = 1; i < size / 8; i++)
+		if (words[i] && omp_pointer_at(subject, words[i] + 8 * number) == record &&
+		    lists_the_team(subject, layout, team, words[i]))
+			return 8 * i;
+	return 0;
+}
+
+// A team's first pointer to another that has its primary thread as a member is to its parent.
+static uint64_t find_parent_offset(struct subject *subject, const struct kmp_layout *layout,
+				   uint64_t team, uint64_t primary)
+{
+	uint64_t words[LARGEST_TEAM_HEADER / 8], members[OMP_MAX_TEAM];
+	if (!target_read(subject->target, team, words, layout->size))
+		return 0;
+	for (size_t i = 1; i < layout->size / 8; i++) {
+		uint32_t size =
+			words[i] != team && words[i] % 64 == 0
+				? read_members(subject, layout, words[i], members, OMP_MAX_TEAM)
+				: 0;
+		for (uint32_t member = 0; member < size; member++)
+			if (members[member] == primary)
+				return 8 * i;
+	}
+	return 0;
+}
+
+uint64_t kmp_active_team(struct subject *subject, uint64_t runtime, uint64_t record)
+{
+	static const char question;
+	struct kmp_layout layout = layout_of(subject, runtime);
+	uint64_t team = record && layout.team ? omp_pointer_at(subject, record + layout.team) : 0;
+	uint64_t primary, parent = 0;
+	if (team && !layout.members) {
+		layout.members = find_members_offset(subject, &layout, team, record);
+		if (layout.members)
+			code_remember(&subject->code, &members_question, runtime, layout.members);
+	}
+	if (!read_members(subject, &layout, team, &primary, 1))
+		return 0;
+	// Workers keep their team between regions. Only the primary thread leaves it.
+	uint64_t inner = omp_pointer_at(subject, primary + layout.team);
+	if (inner != team && !code_recall(&subject->code, &question, runtime, &parent)) {
+		parent = find_parent_offset(subject, &layout, team, primary);
+		if (parent)
+			code_remember(&subject->code, &question, runtime, parent);
+	}
+	for (int level = 0; parent && inner && inner != team && level < OMP_MAX_NESTING; level++)
+		inner = omp_pointer_at(subject, inner + parent);
+	return inner == team ? team : 0;
+}
+
+static bool is_asleep_now(const struct task *task)
+{
+	struct proc_stat stat;
+	return task->blocked &&
+	       (task->frozen || (proc_read_stat(AT_FDCWD, task->tid, &stat) && stat.state == 'S'));
+}
+
+// An open barrier wakes its threads one by one, each from a member with a lower number, so one may
+// sleep on while another is well past it. Then some waiter is awake. A cycle among waiters that
+// all spin is proved by watching instead.
+static bool may_be_opening(const struct task *const *members, uint32_t size,
+			   const struct wait *wait)
+{
+	bool any_asleep = false;
+	for (uint32_t i = 0; i < size; i++)
+		any_asleep |= members[i] && omp_is_at_barrier(members[i], wait) &&
+			      !members[i]->wait.spinning;
+	for (uint32_t i = 0; any_asleep && i < size; i++)
+		if (!members[i] ||
+		    (members[i]->state == THREAD_RUNNING && !members[i]->trace.frames.count) ||
+		    (omp_is_at_barrier(members[i], wait) && !is_asleep_now(members[i])))
+			return true;
+	return false;
+}
+
+static bool could_close_a_cycle(const struct task *task)
+{
+	return task->wait.family && task->wait.role != ROLE_EVENT;
+}
+
+// The counts of a team's three kinds of barrier are in its first cache lines.
+static uint64_t barriers_passed(struct subject *subject, uint64_t team)
+{
+	uint64_t words[32], hash = 0;
+	if (target_read(subject->target, team, words, sizeof(words)))
+		for (size_t i = 8; i < ARRAY_SIZE(words); i += 8)
+			hash = hash_mix(hash, words[i]);
+	return hash;
+}
+
+void kmp_inspect_barrier(struct subject *subject, const struct wait *wait, struct reading *ret)
+{
+	struct kmp_layout layout = layout_of(subject, wait->runtime);
+	uint64_t records[OMP_MAX_TEAM];
+	const struct task *members[OMP_MAX_TEAM];
+	uint32_t size = read_members(subject, &layout, wait->address, records, OMP_MAX_TEAM);
+	uint32_t arrived = 0;
+	bool risky = false;
+	for (uint32_t i = 0; i < size; i++) {
+		members[i] = task_of(subject, &layout, records[i]);
+		if (members[i] && omp_is_at_barrier(members[i], wait))
+			arrived++;
+		else if (members[i])
+			risky |= could_close_a_cycle(members[i]);
+	}
+	ret->more_holders = true;
+	if (!arrived)
+		return;
+	ret->state = LOCK_HELD;
+	ret->progress = barriers_passed(subject, wait->address);
+	reading_note(ret, "%u of %u threads have arrived", arrived, size);
+	bool opening = risky && may_be_opening(members, size, wait);
+	for (uint32_t i = 0; i < size; i++)
+		if (members[i] && !omp_is_at_barrier(members[i], wait) &&
+		    !(opening && could_close_a_cycle(members[i])))
+			omp_add_late(ret, members[i]);
+	ret->more_holders = arrived + ret->claims.count < size;
+}
