@@ -31,7 +31,7 @@ size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *re
 }
 
 enum { PAUSES = 1, YIELDS = 2, COUNTS_TO_16 = 4, ALL_SIGNS = 7 };
-enum { MAX_CALL_DEPTH = 3, MAX_SCANNED_INSNS = 6000 };
+enum { MAX_CALL_DEPTH = 5, MAX_SCANNED_INSNS = 6000 };
 
 static unsigned signs_of_backoff(struct code *code, uint64_t address, int depth, int *budget)
 {

@@ -28,6 +28,12 @@ def test_waiter_inside_the_library(start, how):
     check(start("papi_locks.c", "internal", how=how), "PAPI THREADS_LOCK")
 
 
+def test_stripped_archive_keeps_its_holder(start):
+    target = start("papi_locks.c", "internal", how=Build(stripped=True, libraries=ARCHIVE))
+    lock = dump_waiting(target, "waiter").awaited(target.tid("waiter"))
+    assert holders(lock) == {(target.tid("holder"), "exclusive", "inferred")}
+
+
 @pytest.mark.parametrize("how", BUILDS)
 def test_deadlock(start, how):
     target = start("papi_locks.c", "cycle", how=how)

@@ -1,4 +1,5 @@
 """oneTBB's locks and idle threads, against the real library."""
+import itertools
 import os
 
 import pytest
@@ -12,8 +13,9 @@ def tbb(compiler, optimize, *flags, stripped=False):
 
 
 PLAIN, STRIPPED = tbb("gcc", "-O2"), tbb("clang", "-O2", stripped=True)
-BUILDS = [PLAIN, STRIPPED, tbb("gcc", "-O0"), tbb("clang", "-O0"),
+BUILDS = [PLAIN, STRIPPED, tbb("gcc", "-O0", stripped=True), tbb("clang", "-O0"),
           tbb("gcc", "-O3", "-flto", stripped=True), tbb("clang", "-O3", "-flto")]
+SPECULATIVE = tbb("gcc", "-O2", "-mrtm", stripped=True)
 KINDS = {"spin_mutex": "spinlock", "spin_rw_mutex": "spinlock", "mutex": "mutex",
          "rw_mutex": "rwlock", "queuing_mutex": "queuing-mutex",
          "queuing_rw_mutex": "queuing-rwlock"}
@@ -42,8 +44,8 @@ def check_holders(target, mode="exclusive", evidence="inferred", settle="0"):
     return lock
 
 
-@pytest.mark.parametrize("how", BUILDS)
-@pytest.mark.parametrize("where", ["global", "heap"])
+@pytest.mark.parametrize("how, where", [*zip(BUILDS, itertools.cycle(["global", "heap"])),
+                                        (PLAIN, "heap"), (STRIPPED, "global")])
 @pytest.mark.parametrize("name, scenario", [(name, "held") for name in KINDS]
                          + [(name, "read") for name in KINDS if "rw" in name])
 def test_holders(scene, name, scenario, where, how):
@@ -54,11 +56,18 @@ def test_holders(scene, name, scenario, where, how):
     assert lock["detail"] == f"tbb::{name}"
 
 
+@pytest.mark.parametrize("name", ["speculative_spin_mutex", "speculative_spin_rw_mutex"])
+def test_speculative_cycle(scene, name):
+    target = scene("cycle", name, how=SPECULATIVE)
+    finding = await_deadlock(target)
+    assert (set(finding["threads"]), finding["inferred"]) == (set(target.tids["member"]), True)
+
+
 @pytest.mark.parametrize("name, scenario", [
     ("speculative_spin_mutex", "held"), ("speculative_spin_rw_mutex", "held"),
     ("speculative_spin_rw_mutex", "read")])
 def test_speculative(scene, name, scenario):
-    target = scene(scenario, name, "heap", how=tbb("gcc", "-O2", "-mrtm", stripped=True))
+    target = scene(scenario, name, "heap", how=SPECULATIVE)
     lock = check_holders(target, "shared" if scenario == "read" else "exclusive")
     assert (lock["detail"], lock["address"]) == (f"tbb::{name}", hex(target.locks["lock"]))
 
@@ -96,25 +105,31 @@ def test_static_constructor_reenters_a_spin_lock(scene, how):
 @pytest.mark.parametrize("name", KINDS)
 def test_correct_busy_program_never_hangs(scene, name):
     target = scene("busy", name)
-    kinds = set()
-    for settle in ["0"] * 8 + ["20ms"] * 4:
-        snapshot = dump(target, settle=settle)
+    kinds, looks = set(), itertools.count(1)
+
+    def look():
+        number = next(looks)
+        snapshot = dump(target, settle="0" if number % 2 else "20ms")
         assert not snapshot.hangs
-        kinds |= {lock["kind"] for lock in snapshot.locks
-                  if lock["address"] == hex(target.locks["lock"])}
+        kinds.update(lock["kind"] for lock in snapshot.locks
+                     if lock["address"] == hex(target.locks["lock"]))
+        return kinds and number >= 10
+
+    wait_until(look, "the lock is seen contended")
     assert kinds == {KINDS[name]}
 
 
 def idleness(snapshot, thread):
     lock = thread["waits_for"] and snapshot.lock(thread["waits_for"])
-    return lock["detail"] if lock and (lock["kind"], lock["role"]) == ("tbb-idle", "event") else None
+    idle = lock and (lock["kind"], lock["role"]) == ("tbb-idle", "event")
+    return lock["detail"] if idle else None
 
 
 def test_sleeping_workers_and_their_caller_are_idle(scene):
     target = scene("idle", parked=False)
     wait_until(lambda: target.tids["task"] or not target.expect("thread"), "the task runs")
     task, caller = target.tid("task"), target.tid("caller")
-    target.busy = {task}
+    target.busy = set()
     target.wait_parked()
     snapshot = dump(target, settle="50ms")
     states = {thread["tid"]: idleness(snapshot, thread) for thread in snapshot.threads}

@@ -90,7 +90,8 @@ template <typename Mutex> struct Scenes {
 		{
 			Guard guard(first);
 			arrive();
-			while (!reinterpret_cast<void *volatile *>(&guard)[1 + Mutex::is_rw_mutex])
+			auto *words = reinterpret_cast<void *volatile *>(&guard);
+			while (Mutex::is_fair_mutex && !words[1 + Mutex::is_rw_mutex])
 				usleep(200);
 		}
 		while (!finished)
@@ -208,12 +209,10 @@ static const struct Registrar {
 	}
 } registrar;
 
-FRAME static void compute_for_ever()
+FRAME static void endless_task()
 {
 	report_thread("task");
-	arrive();
-	while (!finished)
-		work(1000);
+	rest();
 }
 
 // One worker runs a task without end, the others have none, and this thread waits for that task.
@@ -221,9 +220,8 @@ static void wait_for_task(void *)
 {
 	tbb::task_arena(4).execute([] {
 		tbb::task_group group;
-		group.run(compute_for_ever);
+		group.run(endless_task);
 		await_arrival();
-		say("running");
 		group.wait();
 	});
 }
