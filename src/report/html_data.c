@@ -1,5 +1,6 @@
 #include "report/html_data.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "report/html_pool.h"
