@@ -1,5 +1,6 @@
 """OpenMP, against the distribution's stripped libgomp and libomp."""
 import os
+from dataclasses import replace
 
 import pytest
 from harness import Build, build, dump, functions, wait_until
@@ -76,6 +77,15 @@ def test_lock_has_its_name_and_holder(scene, runtime, what):
     if what == "nest" and runtime in RUNTIMES:
         assert lock["holders"][0]["evidence"] == "read"
     assert not snapshot.hangs
+
+
+@pytest.mark.parametrize("what", ["lock", "named"])
+@pytest.mark.parametrize("how", [GOMP, KMP])
+def test_stripped_program(start, how, what):
+    target = start("openmp.c", "contend", what, how=replace(how, stripped=True), parked=False)
+    waiters = target.tids["waiter"]
+    lock = settled(target, waiters, LOCKS[what][0]).awaited(waiters[0])
+    assert holders(lock) == [target.tid("holder")]
 
 
 @pytest.mark.parametrize("what", ["lock", "nest", "named"])
@@ -156,7 +166,8 @@ def test_correct_busy_program_never_hangs(scene, runtime):
     target = scene(runtime, "busy")
     kinds = set()
     for look in range(int(os.environ.get("LOCKWATCH_OPENMP_LOOKS", 20))):
-        snapshot = dump(target, settle="0" if look % 10 else "100ms")
+        snapshot = dump(target, "--stop=all" if look % 5 == 4 else "--stop=auto",
+                        settle="0" if look % 10 else "100ms")
         assert not snapshot.hangs
         kinds |= {lock["kind"] for lock in snapshot.locks}
     assert "omp-barrier" in kinds
