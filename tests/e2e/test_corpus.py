@@ -5,8 +5,6 @@ from score import BARS, examine_all, total
 # One build of each source keeps the compile time down. The rest are built at -O2.
 SAMPLED = {"handmade.cpp": ("clang", "O2"), "tbb.cpp": ("gcc", "O2"),
            "libraries.cpp": ("gcc", "O0"), "implicit.cpp": ("clang", "O3-lto")}
-# Wiping a lock is the same code as releasing it. docs/inference.md lists this limit.
-KNOWN_FAULT = "lost-recycles: recycles/"
 
 
 def test_sample_meets_the_bar():
@@ -15,7 +13,7 @@ def test_sample_meets_the_bar():
                                  stripped)) for family in FAMILIES]
         scores = list(examine_all(jobs, share=3))
         score = total(scores)
-        assert [fault for fault in score.faults() if KNOWN_FAULT not in fault] == []
+        assert score.faults() == []
         assert [family.name for (family, _), each in zip(jobs, scores)
                 if each.counts["holders"] and not each.counts["named"]] == []
         assert score.recall() >= bar, "\n".join(score.remarks)
