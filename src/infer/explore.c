@@ -1,5 +1,6 @@
 #include "infer/explore.h"
 
+#include "base/hash.h"
 #include "infer/calls.h"
 #include "infer/switches.h"
 
@@ -102,9 +103,12 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 			uint64_t target, bool is_tail)
 {
 	struct explorer *explorer = run->explorer;
+	const int *arguments = explorer->world.arch->arguments;
+	uint64_t call = hash_mix(hash_mix(target, machine->registers[arguments[0]].bits),
+				 machine->registers[arguments[1]].bits);
 	for (unsigned i = 0; i < explorer->too_long_count && i < ARRAY_SIZE(explorer->too_long);
 	     i++)
-		if (explorer->too_long[i] == target)
+		if (explorer->too_long[i] == call)
 			return false;
 	long steps_before = explorer->steps_left;
 	unsigned long loads_before = explorer->world.word_loads;
@@ -126,7 +130,7 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	bool understood = !inner.lost || inner.found || inner.against;
 	if (!understood && steps_before - explorer->steps_left >= MAX_CALLEE_STEPS / 2)
 		explorer->too_long[explorer->too_long_count++ % ARRAY_SIZE(explorer->too_long)] =
-			target;
+			call;
 	if (understood) {
 		struct outcome *outcome = run->outcome;
 		obey(run, way, inner.found ? STOP_FOUND : GO_ON);

@@ -41,7 +41,7 @@ struct explorer {
 	int depth;	      // of calls that we have followed
 	long entered_at;      // steps_left when the call at depth 0 was made
 	uint64_t site;	      // the instruction at depth 0 that is being run
-	uint64_t too_long[8]; // a ring of callees that are not worth following again
+	uint64_t too_long[8]; // a ring of calls, with their arguments, not worth following again
 	unsigned too_long_count;
 	bool lacks_register; // something that mattered came from a missing register
 };

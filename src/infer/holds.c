@@ -31,6 +31,13 @@ static struct inquiry *inquiry_of(struct explorer *explorer)
 	return (struct inquiry *)explorer;
 }
 
+// A loop that moves from lock to lock is worth unrolling; one that spins on the same is not.
+static void note_other_lock(struct machine *machine, struct value address)
+{
+	machine->releases_seen += address.known == 8 && address.bits != machine->last_lock;
+	machine->last_lock = address.bits;
+}
+
 static enum action on_release(struct machine *machine)
 {
 	if (machine->phase == NOT_TAKEN)
@@ -123,7 +130,7 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 	    write->address.bits - rule->word + TICKET_REACH <= 2 * TICKET_REACH)
 		return STOP_AGAINST;
 	if (atomic || (clears && !world_is_stack(&explorer->world, write->address.bits)))
-		machine->releases_seen++;
+		note_other_lock(machine, write->address);
 	return GO_ON;
 }
 
@@ -149,7 +156,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 	if (rule->handle_argument >= 0)
 		given = machine->registers[inquiry->explorer.world.arch
 						   ->arguments[rule->handle_argument]];
-	machine->releases_seen++;
+	note_other_lock(machine, given);
 	enum action action = GO_ON;
 	if (inquiry->presumes) {
 		action = presume(inquiry, machine, given, releases);
@@ -206,8 +213,8 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 				       is_given_lock(inquiry, machine, 0)
 			       ? GO_ON
 			       : SKIP_CALL;
-	machine->releases_seen++;
 	struct value first = machine->registers[explorer->world.arch->arguments[0]];
+	note_other_lock(machine, first);
 	const struct module *library = target_module(code->target, callee.address);
 	bool its_own = library == target_module(code->target, inquiry->address);
 	return its_own || is_given_lock(inquiry, machine, 0) || first.known < 8 ? GO_ON : SKIP_CALL;

@@ -52,6 +52,7 @@ struct machine {
 	bool overflowed; // a cell was dropped, so the real stack can no longer be trusted
 	// Counters that tell a loop worth unrolling from one that is not.
 	uint32_t guesses, releases_seen;
+	uint64_t last_lock;
 	size_t cell_count;
 	struct cell cells[MAX_CELLS];
 };

@@ -14,6 +14,26 @@ static bool leads_to_table_jump(struct code *code, uint64_t address)
 	return false;
 }
 
+// The value that indexes the table may be a copy of the one that was compared.
+static void choose_case(struct machine *machine, struct world *world, const struct insn *compare,
+			uint64_t index)
+{
+	struct insn insn = {
+		.address = machine->pc, .op = INSN_MOVE, .dst = compare->left, .src = compare->src};
+	insn.src.value = (int64_t)index;
+	if (compare->op == INSN_COMPARE)
+		machine_execute(machine, world, &insn);
+	for (;; machine_execute(machine, world, &insn)) {
+		insn = code_decode(world->code, machine->pc);
+		bool indexes = insn.src.kind == OPERAND_MEMORY && insn.src.index != NO_REGISTER &&
+			       insn.src.scale >= 4;
+		if (indexes)
+			machine->registers[insn.src.index] = value_of(index);
+		if (indexes || !insn.length || insn.op >= INSN_CALL)
+			return;
+	}
+}
+
 bool queue_switch_cases(struct junctions *junctions, struct way *way, const struct machine *machine,
 			const struct insn *compare, const struct insn *branch)
 {
@@ -21,7 +41,7 @@ bool queue_switch_cases(struct junctions *junctions, struct way *way, const stru
 	uint64_t last = (uint64_t)compare->src.value, target = (uint64_t)branch->src.value;
 	bool jumps_away = branch->condition == IF_ABOVE;
 	uint64_t in_range = jumps_away ? insn_next(branch) : target;
-	if (machine->flags_known || compare->op != INSN_COMPARE ||
+	if (machine->flags_known || (compare->op != INSN_COMPARE && compare->op != INSN_SUBTRACT) ||
 	    compare->src.kind != OPERAND_CONSTANT || last >= MAX_CASES ||
 	    !(jumps_away || branch->condition == IF_BELOW_OR_EQUAL) ||
 	    !leads_to_table_jump(explorer->world.code, in_range))
@@ -30,11 +50,9 @@ bool queue_switch_cases(struct junctions *junctions, struct way *way, const stru
 	struct machine one;
 	for (uint64_t index = 0; index <= last + 1; index++) {
 		machine_copy(&one, machine);
-		struct insn choose = {.op = INSN_MOVE, .dst = compare->left, .src = compare->src};
-		choose.src.value = (int64_t)index;
-		if (index <= last)
-			machine_execute(&one, &explorer->world, &choose);
 		one.pc = index <= last ? in_range : jumps_away ? target : insn_next(branch);
+		if (index <= last)
+			choose_case(&one, &explorer->world, compare, index);
 		one.guesses++;
 		junctions_queue(junctions, way, &one);
 	}

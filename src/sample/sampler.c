@@ -260,9 +260,16 @@ struct error *sampler_look(struct sampler *sampler, struct snapshot **ret)
 
 static bool anyone_waits_for_a_lock(const struct snapshot *snapshot)
 {
-	vec_each (lock, &snapshot->locks)
-		if ((*lock)->role == ROLE_LOCK && (*lock)->waiters.count)
+	vec_each (entry, &snapshot->locks) {
+		const struct lock *lock = *entry;
+		if (lock->role == ROLE_LOCK && lock->waiters.count)
 			return true;
+		// Only watching shows that a spinner stays in its wait for a thread that is gone.
+		vec_each (holder, &lock->holders)
+			if (holder->gone && lock->waiters.count &&
+			    lock->waiters.at->thread->spinning)
+				return true;
+	}
 	return false;
 }
 

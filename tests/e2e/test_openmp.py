@@ -153,7 +153,7 @@ def test_idle_pool_is_idle_in_every_look(scene, runtime):
         assert not snapshot.findings
 
 
-@pytest.mark.parametrize("runtime", ["gomp", "gomp-passive"])
+@pytest.mark.parametrize("runtime", ["gomp", "gomp-passive", "gomp-spinning"])
 def test_team_left_behind_by_fork(scene, runtime):
     child = scene(runtime, "forked").tid("child")
     (finding,) = hang(child)

@@ -12,7 +12,7 @@ TARGETS = ROOT / "tests" / "targets"
 CACHE = Path(os.environ.get("LOCKWATCH_TARGET_CACHE", ROOT / "build" / "targets"))
 
 # By the source's suffix: each toolchain's driver, and the flags that the language needs.
-LANGUAGES = {
+LANGUAGES: dict[str, tuple[dict[str, str], list[str]]] = {
     ".c": ({"gcc": "gcc", "clang": "clang"}, ["-std=gnu11", "-D_GNU_SOURCE", "-pthread"]),
     ".cpp": ({"gcc": "g++", "clang": "clang++"}, ["-std=gnu++17", "-pthread"]),
     ".f90": ({"gcc": "gfortran"}, []),
