@@ -10,7 +10,7 @@
 enum { MAX_FRAMES = 8, STEPS_TO_SURVEY = 1500, STEPS_TO_TEST = 6000, MAX_CANDIDATES = 4 };
 // A loop that does more than this besides trying the lock is working, not waiting.
 enum { MAX_CHORES = 1, MAX_CHORES_WITH_PAUSE = 6 };
-enum { TICKET_DISTANCE = 160, MAX_READER_UNIT = 256 };
+enum { TICKET_DISTANCE = 160, MAX_READER_UNIT = 256, READS_TO_BE_SURE = 8 };
 
 static const char RELAXING[] = "sched_yield pthread_yield thrd_yield usleep nanosleep "
 			       "clock_nanosleep thrd_sleep ZNSt11this_thread11__sleep_for*";
@@ -34,7 +34,7 @@ struct probe {
 
 	enum word_style style;
 	bool relaxes, counts, tested_word, loops;
-	bool takes, came_round, never_releases;
+	bool takes, backs_off, came_round, never_releases;
 	uint64_t chores[MAX_CHORES_WITH_PAUSE + 1];
 	size_t chore_count;
 	struct value awaited; // what the word is compared with
@@ -250,6 +250,7 @@ static enum action free_insn(struct explorer *explorer, struct machine *machine,
 	    machine->flags_origin & FROM_LOCK) {
 		machine->phase = TESTED;
 		probe->takes = true;
+		probe->backs_off |= probe->relaxes;
 	}
 	probe->came_round |= machine->phase == TESTED && is_at_start(probe, insn);
 	return on_any_insn(explorer, machine, insn);
@@ -337,6 +338,30 @@ static uint64_t read_word(const struct probe *probe, uint64_t address, unsigned 
 	return value;
 }
 
+// While the thread was stopped, if we looked then. Afterwards it may have taken the lock itself.
+static bool is_seen_held(const struct probe *probe, const struct candidate *candidate,
+			 uint64_t free_value)
+{
+	const uint8_t *glimpse =
+		task_glimpse(probe->task, &(struct wait){.address = candidate->address,
+							 .size = candidate->size});
+	if (glimpse)
+		return memcmp(glimpse, &free_value, candidate->size) != 0;
+	for (int i = 0; i < READS_TO_BE_SURE; i++)
+		if (read_word(probe, candidate->address, candidate->size) == free_value)
+			return false;
+	return true;
+}
+
+static bool has_just_paused(const struct probe *probe)
+{
+	for (unsigned length = 2; length <= 4; length += 2)
+		if (code_decode(probe->explorer.world.code, probe->task->trace.top.pc - length)
+			    .op == INSN_PAUSE)
+			return true;
+	return probe->first_frame > 0 || probe->task->call.id != CALL_NONE;
+}
+
 static bool spins_on(struct probe *probe, const struct candidate *candidate, enum word_style style,
 		     struct spin *ret)
 {
@@ -352,10 +377,14 @@ static bool spins_on(struct probe *probe, const struct candidate *candidate, enu
 	if (!loops)
 		return false;
 	pin_word(probe, candidate, rises);
-	probe->takes = probe->came_round = probe->never_releases = false;
+	probe->backs_off = probe->relaxes = probe->takes = probe->came_round =
+		probe->never_releases = false;
 	run(probe, &free_question, STEPS_TO_TEST, ret->frame, NULL);
 	ret->mode = probe->adds && !rises ? MODE_SHARED : MODE_EXCLUSIVE;
-	return probe->takes && !probe->never_releases;
+	// A first try at a free lock goes through the same code, and is no wait.
+	return probe->takes && !probe->never_releases &&
+	       (probe->backs_off || has_just_paused(probe) ||
+		is_seen_held(probe, candidate, rises));
 }
 
 static bool draws_ticket_before(struct code *code, uint64_t pc)
