@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "model/snapshot.h"
 
+struct recorder;
+struct recording;
+
 struct recording_info {
 	double time;	// of its start, in seconds since the epoch
 	double rate_hz; // that was asked for

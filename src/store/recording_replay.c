@@ -1,0 +1,480 @@
+#include "store/recording_replay.h"
+
+#include <limits.h>
+
+#include "store/recording_order.h"
+
+// What a slot of the decoder's tables has become. These live in the snapshot's arena, and are used
+// again with their slot.
+struct replayed_thread {
+	struct thread thread;
+	uint64_t parked, watched, waits_for;
+	bool live;
+};
+
+struct replayed_lock {
+	struct lock lock;
+	uint64_t unchanged, mutex;
+	bool live;
+};
+
+struct replay {
+	struct snapshot *snapshot;
+	struct decoder *decoder;
+	const char *fault;
+	VEC(const char *) texts; // the snapshot's copies, by number; NULL until needed
+	VEC(const char *) ids;	 // "L1", ...
+	VEC(struct replayed_thread *) threads;
+	VEC(struct replayed_lock *) locks;
+	struct order thread_order, waiter_order, lock_order, holder_order;
+	bool relink; // an edge between a thread and a lock may have changed
+};
+
+struct replay *replay_create(void)
+{
+	return allocate(1, sizeof(struct replay));
+}
+
+static void clear_holders(struct lock *lock)
+{
+	vec_each (holder, &lock->holders)
+		stack_release(holder->last_stack);
+	lock->holders.count = 0;
+}
+
+static void clear_thread(struct replayed_thread *item)
+{
+	stack_release(item->thread.stack);
+	vec_free(&item->thread.holds);
+	*item = (struct replayed_thread){0};
+}
+
+static void clear_lock(struct replayed_lock *item)
+{
+	clear_holders(&item->lock);
+	vec_free(&item->lock.holders);
+	vec_free(&item->lock.waiters);
+	*item = (struct replayed_lock){0};
+}
+
+void replay_reset(struct replay *replay)
+{
+	if (replay->fault) {
+		// Half updated, so the snapshot's own lists cannot be trusted to free it.
+		vec_each (thread, &replay->threads)
+			clear_thread(*thread);
+		vec_each (lock, &replay->locks)
+			clear_lock(*lock);
+	}
+	snapshot_release(replay->snapshot);
+	vec_free(&replay->texts);
+	vec_free(&replay->ids);
+	vec_free(&replay->threads);
+	vec_free(&replay->locks);
+	order_deinit(&replay->thread_order);
+	order_deinit(&replay->waiter_order);
+	order_deinit(&replay->lock_order);
+	order_deinit(&replay->holder_order);
+	*replay = (struct replay){0};
+}
+
+void replay_destroy(struct replay *replay)
+{
+	replay_reset(replay);
+	free(replay);
+}
+
+static bool require(struct replay *replay, bool holds, const char *fault)
+{
+	if (!holds && !replay->fault)
+		replay->fault = fault;
+	return holds;
+}
+
+static int bounded(struct replay *replay, uint64_t value, int most)
+{
+	return require(replay, value <= (uint64_t)most, "a value is out of range") ? (int)value : 0;
+}
+
+static const char *text_of(struct replay *replay, uint64_t number)
+{
+	if (!number ||
+	    !require(replay, number <= replay->decoder->texts.count, "a name is missing"))
+		return NULL;
+	while (replay->texts.count < number)
+		vec_push(&replay->texts, NULL);
+	const char **copy = &replay->texts.at[number - 1];
+	if (!*copy)
+		*copy = arena_copy(&replay->snapshot->arena,
+				   replay->decoder->texts.at[number - 1].text);
+	return *copy;
+}
+
+// The caller gets a reference.
+static struct stack *stack_of(struct replay *replay, uint64_t number)
+{
+	if (!require(replay, number - 1 < replay->decoder->stacks.count, "a stack is missing"))
+		return NULL;
+	return stack_retain(replay->decoder->stacks.at[number - 1]);
+}
+
+static struct thread *thread_of(struct replay *replay, uint64_t reference)
+{
+	bool found =
+		reference - 1 < replay->threads.count && replay->threads.at[reference - 1]->live;
+	return require(replay, found, "a thread is missing")
+		       ? &replay->threads.at[reference - 1]->thread
+		       : NULL;
+}
+
+static struct lock *lock_of(struct replay *replay, uint64_t reference)
+{
+	bool found = reference - 1 < replay->locks.count && replay->locks.at[reference - 1]->live;
+	return require(replay, found, "a lock is missing") ? &replay->locks.at[reference - 1]->lock
+							   : NULL;
+}
+
+static struct process *process_of(struct replay *replay, uint64_t reference)
+{
+	bool found = reference - 1 < replay->snapshot->processes.count;
+	return require(replay, found, "a process is missing")
+		       ? &replay->snapshot->processes.at[reference - 1]
+		       : NULL;
+}
+
+// The tables that are lists end at their first empty slot.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define each_listed(row, replay, table)                        \
+	vec_each (row, &(replay)->decoder->tables[table].rows) \
+		if (!row->live)                                \
+			break;                                 \
+		else
+// NOLINTEND(bugprone-macro-parentheses)
+
+static void update_processes(struct replay *replay)
+{
+	struct snapshot *snapshot = replay->snapshot;
+	vec_each (process, &snapshot->processes)
+		vec_free(&process->modules);
+	snapshot->processes.count = 0;
+	each_listed(row, replay, TABLE_PROCESSES)
+		vec_push(&snapshot->processes,
+			 (struct process){
+				 .pid = bounded(replay, row->values[PROCESS_PID], INT_MAX),
+				 .parent = bounded(replay, row->values[PROCESS_PARENT], INT_MAX),
+				 .name = text_of(replay, row->values[PROCESS_NAME]),
+				 .followed = row->values[PROCESS_FLAGS] & PROCESS_FOLLOWED,
+			 });
+	each_listed(row, replay, TABLE_MODULES)
+	{
+		struct process *process = process_of(replay, row->values[MODULE_PROCESS]);
+		if (!process)
+			return;
+		vec_push(&process->modules,
+			 (struct module_info){
+				 .name = text_of(replay, row->values[MODULE_NAME]),
+				 .path = text_of(replay, row->values[MODULE_PATH]),
+				 .build_id = text_of(replay, row->values[MODULE_BUILD_ID]),
+				 .bias = row->values[MODULE_BIAS],
+			 });
+	}
+}
+
+// Longest wait first.
+static struct rank waiter_rank(const struct replayed_thread *item)
+{
+	uint64_t parked = item->parked < AGE_GROWING ? UINT64_MAX : item->parked;
+	uint64_t watched = item->watched < AGE_GROWING ? UINT64_MAX : item->watched;
+	return (struct rank){{parked < watched ? parked : watched, (uint64_t)item->thread.tid}};
+}
+
+static void update_thread(struct replay *replay, size_t slot, const struct read_row *row)
+{
+	struct replayed_thread *item = replay->threads.at[slot];
+	struct thread *thread = &item->thread;
+	const uint64_t *values = row->values, flags = values[TASK_FLAGS];
+	replay->relink |= item->live != row->live || item->waits_for != values[TASK_WAITS_FOR] ||
+			  thread->holds.count > 0;
+	if (!row->live) {
+		clear_thread(item);
+		order_remove(&replay->thread_order, slot);
+		order_remove(&replay->waiter_order, slot);
+		return;
+	}
+	const struct process *process = process_of(replay, values[TASK_PROCESS]);
+	stack_release(thread->stack);
+	thread->stack = stack_of(replay, values[TASK_STACK]);
+	thread->pid = process ? process->pid : 0;
+	thread->tid = bounded(replay, values[TASK_TID], INT_MAX);
+	thread->ns_tid = bounded(replay, values[TASK_NS_TID], INT_MAX);
+	thread->name = text_of(replay, values[TASK_NAME]);
+	thread->doing = text_of(replay, values[TASK_DOING]);
+	thread->state = (enum thread_state)bounded(replay, flags & TASK_STATE_MASK, THREAD_EXITED);
+	thread->wait_mode = flags & TASK_SHARED ? MODE_SHARED : MODE_EXCLUSIVE;
+	thread->timed = flags & TASK_TIMED;
+	thread->spinning = flags & TASK_SPINNING;
+	thread->steady = flags & TASK_STEADY;
+	thread->starved = flags & TASK_STARVED;
+	thread->listening = flags & TASK_LISTENING;
+	thread->cpu_s = values[TASK_CPU] ? (double)(values[TASK_CPU] - 1) / 1e3 : NAN;
+	thread->rt_priority = bounded(replay, values[TASK_RT_PRIORITY], INT_MAX);
+	item->parked = values[TASK_PARKED];
+	item->watched = values[TASK_WATCHED];
+	item->waits_for = values[TASK_WAITS_FOR];
+	item->live = true;
+	order_place(&replay->thread_order, slot,
+		    (struct rank){{values[TASK_PROCESS], values[TASK_TID]}});
+	if (item->waits_for)
+		order_place(&replay->waiter_order, slot, waiter_rank(item));
+	else
+		order_remove(&replay->waiter_order, slot);
+}
+
+static void update_lock(struct replay *replay, size_t slot, const struct read_row *row)
+{
+	struct replayed_lock *item = replay->locks.at[slot];
+	struct lock *lock = &item->lock;
+	const uint64_t *values = row->values, flags = values[SYNC_FLAGS];
+	replay->relink = true;
+	if (!row->live) {
+		clear_lock(item);
+		order_remove(&replay->lock_order, slot);
+		return;
+	}
+	lock->key = values[SYNC_KEY];
+	lock->kind = text_of(replay, values[SYNC_KIND]);
+	require(replay, lock->kind != NULL, "a lock has no kind");
+	lock->detail = text_of(replay, values[SYNC_DETAIL]);
+	lock->role = (enum lock_role)bounded(replay, flags >> SYNC_ROLE_SHIFT & SYNC_ROLE_MASK,
+					     ROLE_EVENT);
+	lock->state = (enum lock_state)(flags & SYNC_STATE_MASK);
+	lock->pid = bounded(replay, values[SYNC_PID], INT_MAX);
+	lock->address = values[SYNC_ADDRESS];
+	lock->name = text_of(replay, values[SYNC_NAME]);
+	lock->note = text_of(replay, values[SYNC_NOTE]);
+	lock->any_holder = flags & SYNC_ANY_HOLDER;
+	lock->more_holders = flags & SYNC_MORE_HOLDERS;
+	lock->requested = flags & SYNC_REQUESTED;
+	lock->has_namesake = flags & SYNC_NAMESAKE && lock->name;
+	item->unchanged = values[SYNC_UNCHANGED];
+	item->mutex = values[SYNC_MUTEX];
+	item->live = true;
+}
+
+static void update_holder(struct replay *replay, size_t slot, const struct read_row *row)
+{
+	replay->relink = true;
+	if (row->live)
+		order_place(&replay->holder_order, slot,
+			    (struct rank){{row->values[HOLDER_POSITION]}});
+	else
+		order_remove(&replay->holder_order, slot);
+}
+
+static void update_rows(struct replay *replay, enum table_id id, bool all,
+			void (*update)(struct replay *, size_t, const struct read_row *))
+{
+	const struct read_table *table = &replay->decoder->tables[id];
+	for (size_t i = 0; i < (all ? table->rows.count : table->changed.count); i++) {
+		size_t slot = all ? i : table->changed.at[i];
+		update(replay, slot, &table->rows.at[slot]);
+	}
+}
+
+static void link_holder(struct replay *replay, const uint64_t *values)
+{
+	struct lock *lock = lock_of(replay, values[HOLDER_LOCK]);
+	struct thread *thread =
+		values[HOLDER_THREAD] ? thread_of(replay, values[HOLDER_THREAD]) : NULL;
+	uint64_t flags = values[HOLDER_FLAGS];
+	if (!lock)
+		return;
+	struct holder holder = {
+		.pid = thread ? thread->pid : bounded(replay, values[HOLDER_PID], INT_MAX),
+		.tid = thread ? thread->tid : bounded(replay, values[HOLDER_TID], INT_MAX),
+		.thread = thread,
+		.mode = flags & HOLDER_SHARED ? MODE_SHARED : MODE_EXCLUSIVE,
+		.evidence = flags & HOLDER_INFERRED ? EVIDENCE_INFERRED : EVIDENCE_READ,
+		.reason = text_of(replay, values[HOLDER_REASON]),
+		.gone = flags & HOLDER_GONE,
+		.current = flags & HOLDER_CURRENT,
+		.frame = bounded(replay, values[HOLDER_FRAME],
+				 thread ? (int)thread->stack->count : INT_MAX) -
+			 1,
+		.name = text_of(replay, values[HOLDER_NAME]),
+	};
+	if (values[HOLDER_LAST_STACK])
+		holder.last_stack = stack_of(replay, values[HOLDER_LAST_STACK]);
+	vec_push(&lock->holders, holder);
+}
+
+// In the order of snapshot_arrange(), which would sort everything anew for each sample.
+static void arrange_locks(struct replay *replay)
+{
+	struct snapshot *snapshot = replay->snapshot;
+	for (size_t slot = 0; slot < replay->locks.count; slot++) {
+		const struct lock *lock = &replay->locks.at[slot]->lock;
+		if (replay->locks.at[slot]->live)
+			order_place(&replay->lock_order, slot,
+				    (struct rank){{(uint64_t)lock->role << 32 |
+							   (MAX_ROWS - lock->waiters.count),
+						   lock->address, lock->key}});
+	}
+	if (!order_mend(&replay->lock_order))
+		return;
+	snapshot->locks.count = 0;
+	vec_each (place, &replay->lock_order.sorted) {
+		struct lock *lock = &replay->locks.at[place->slot]->lock;
+		lock->index = snapshot->locks.count;
+		if (replay->ids.count == lock->index)
+			vec_push(&replay->ids,
+				 arena_format(&snapshot->arena, "L%zu", lock->index + 1));
+		lock->id = replay->ids.at[lock->index];
+		vec_push(&snapshot->locks, lock);
+	}
+}
+
+static void arrange_threads(struct replay *replay)
+{
+	struct snapshot *snapshot = replay->snapshot;
+	if (!order_mend(&replay->thread_order))
+		return;
+	snapshot->threads.count = 0;
+	vec_each (place, &replay->thread_order.sorted) {
+		struct thread *thread = &replay->threads.at[place->slot]->thread;
+		thread->index = snapshot->threads.count;
+		vec_push(&snapshot->threads, thread);
+	}
+}
+
+static void link_edges(struct replay *replay)
+{
+	vec_each (thread, &replay->snapshot->threads) {
+		(*thread)->holds.count = 0;
+		(*thread)->waits_for = NULL;
+	}
+	vec_each (item, &replay->locks) {
+		struct lock *lock = &(*item)->lock;
+		clear_holders(lock);
+		lock->waiters.count = 0;
+		lock->mutex = (*item)->mutex ? lock_of(replay, (*item)->mutex) : NULL;
+	}
+	vec_each (place, &replay->waiter_order.sorted) {
+		struct replayed_thread *item = replay->threads.at[place->slot];
+		struct lock *lock = lock_of(replay, item->waits_for);
+		if (lock)
+			lock_add_waiter(lock, &item->thread);
+	}
+	order_mend(&replay->holder_order);
+	vec_each (place, &replay->holder_order.sorted)
+		link_holder(replay,
+			    replay->decoder->tables[TABLE_HOLDERS].rows.at[place->slot].values);
+	arrange_locks(replay);
+	vec_each (lock, &replay->snapshot->locks)
+		vec_each (holder, &(*lock)->holders)
+			if (holder->thread)
+				vec_push(&holder->thread->holds, *lock);
+}
+
+static void update_findings(struct replay *replay)
+{
+	struct snapshot *snapshot = replay->snapshot;
+	vec_each (finding, &snapshot->findings) {
+		vec_free(&finding->threads);
+		vec_free(&finding->locks);
+		vec_free(&finding->queued);
+	}
+	snapshot->findings.count = 0;
+	each_listed(row, replay, TABLE_FINDINGS)
+	{
+		const uint64_t *values = row->values;
+		vec_push(&snapshot->findings,
+			 (struct finding){
+				 .kind = (enum finding_kind)bounded(replay, values[FOUND_KIND],
+								    FINDING_STALL),
+				 .root = values[FOUND_ROOT] ? thread_of(replay, values[FOUND_ROOT])
+							    : NULL,
+				 .inferred = values[FOUND_FLAGS] & FOUND_INFERRED,
+				 .summary = text_of(replay, values[FOUND_SUMMARY]),
+			 });
+	}
+	each_listed(row, replay, TABLE_MEMBERS)
+	{
+		uint64_t index = row->values[MEMBER_FINDING] - 1, member = row->values[MEMBER_ROW];
+		if (!require(replay, index < snapshot->findings.count, "a finding is missing"))
+			return;
+		struct finding *finding = &snapshot->findings.at[index];
+		if (row->values[MEMBER_LIST] == LIST_THREADS)
+			vec_push(&finding->threads, thread_of(replay, member));
+		else if (row->values[MEMBER_LIST] == LIST_LOCKS)
+			vec_push(&finding->locks, lock_of(replay, member));
+		else if (row->values[MEMBER_LIST] == LIST_QUEUED)
+			vec_push(&finding->queued, thread_of(replay, member));
+	}
+}
+
+static void update_rest(struct replay *replay, uint64_t at_us)
+{
+	struct snapshot *snapshot = replay->snapshot;
+	each_listed(row, replay, TABLE_SNAPSHOT)
+	{
+		snapshot->time = age_seconds(row->values[SNAP_TIME], at_us);
+		snapshot->watched_s = age_seconds(row->values[SNAP_WATCHED], at_us);
+		snapshot->host = text_of(replay, row->values[SNAP_HOST]);
+		snapshot->arch = text_of(replay, row->values[SNAP_ARCH]);
+	}
+	snapshot->warnings.count = 0;
+	each_listed(row, replay, TABLE_WARNINGS)
+		vec_push(&snapshot->warnings, text_of(replay, row->values[WARNING_TEXT]) ?: "");
+	vec_each (item, &replay->threads) {
+		(*item)->thread.parked_s = age_seconds((*item)->parked, at_us);
+		(*item)->thread.watched_s = age_seconds((*item)->watched, at_us);
+	}
+	vec_each (item, &replay->locks)
+		(*item)->lock.unchanged_s = age_seconds((*item)->unchanged, at_us);
+}
+
+static void update(struct replay *replay, bool all, uint64_t at_us)
+{
+	const struct read_table *tables = replay->decoder->tables;
+	struct arena *arena = &replay->snapshot->arena;
+	while (replay->threads.count < tables[TABLE_THREADS].rows.count)
+		vec_push(&replay->threads, arena_allocate(arena, sizeof(struct replayed_thread)));
+	while (replay->locks.count < tables[TABLE_LOCKS].rows.count)
+		vec_push(&replay->locks, arena_allocate(arena, sizeof(struct replayed_lock)));
+
+	bool new_processes = all || tables[TABLE_PROCESSES].changed.count;
+	if (new_processes || tables[TABLE_MODULES].changed.count)
+		update_processes(replay);
+	replay->relink = all;
+	update_rows(replay, TABLE_THREADS, new_processes, update_thread);
+	update_rows(replay, TABLE_LOCKS, all, update_lock);
+	update_rows(replay, TABLE_HOLDERS, all, update_holder);
+	if (replay->fault)
+		return;
+	arrange_threads(replay);
+	replay->relink |= order_mend(&replay->waiter_order);
+	if (replay->relink)
+		link_edges(replay);
+	if (replay->relink || tables[TABLE_FINDINGS].changed.count ||
+	    tables[TABLE_MEMBERS].changed.count)
+		update_findings(replay);
+	update_rest(replay, at_us);
+}
+
+struct snapshot *replay_update(struct replay *replay, struct decoder *decoder, uint64_t at_us,
+			       const char **fault)
+{
+	bool anew = !replay->snapshot || atomic_load(&replay->snapshot->references) > 1;
+	if (anew) {
+		replay_reset(replay);
+		replay->snapshot = snapshot_create();
+	}
+	replay->decoder = decoder;
+	update(replay, anew, at_us);
+	decoder_forget_changes(decoder);
+	*fault = replay->fault;
+	if (*fault)
+		replay_reset(replay);
+	return replay->snapshot;
+}
