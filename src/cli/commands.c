@@ -10,7 +10,8 @@ const struct command commands[] = {
 		.id = COMMAND_TOP,
 		.run = command_top,
 		.settle_s = 1,
-		.usage = "[top] -p PID [OPTION...]",
+		.launches = true,
+		.usage = "[top] [OPTION...] (-p PID | -- CMD...)",
 		.summary = "watch locks, holders and waiters live",
 		.examples =
 			"  lockwatch -p 4120                          watch a process; q quits\n"
@@ -29,6 +30,19 @@ const struct command commands[] = {
 			    "  lockwatch dump hang.json                   read it, on any machine\n"
 			    "  lockwatch dump hang.json --dot | dot -Tsvg > hang.svg\n",
 	},
+	{
+		.name = "record",
+		.id = COMMAND_RECORD,
+		.run = command_record,
+		.settle_s = 1,
+		.launches = true,
+		.usage = "record -o FILE [OPTION...] (-p PID | -- CMD...)",
+		.summary = "sample waits and holders over time, into a file",
+		.examples =
+			"  lockwatch record -p 4120 -d 30s -o bank.lw half a minute of a server\n"
+			"  lockwatch record -o run.lw -- ./solver in  a command, start to end\n"
+			"  mpirun lockwatch record -o %h-%p.lw -- ./solver\n",
+	},
 	{0},
 };
 
@@ -40,32 +54,30 @@ int command_fail(struct error *error)
 	return STATUS_ERROR;
 }
 
-struct error *command_attach(const struct options *options, struct sampler **ret)
+struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret)
 {
 	struct sampler *sampler = sampler_create(&(struct sampler_options){
 		.stop = options->stop,
 		.children = options->children,
 		.settle_s = options->settle_s,
 		.all_locks = options->all_locks,
-		.rescan = options->command->run == command_top,
+		.rescan = options->command->id != COMMAND_DUMP,
 		.locks = options->locks.at,
 		.lock_count = options->locks.count,
 		.symbols = {.debug_dirs = options->debug_dirs.at,
 			    .debug_dir_count = options->debug_dirs.count},
 	});
-	vec_each (pid, &options->pids) {
-		struct error *error = sampler_attach(sampler, *pid);
-		if (error) {
-			sampler_destroy(sampler);
-			return error;
-		}
-	}
-	struct error *unknown = sampler_check_locks(sampler);
-	if (unknown)
+	struct error *error = launched ? sampler_attach(sampler, launched) : NULL;
+	for (size_t i = 0; i < options->pids.count && !error; i++)
+		error = sampler_attach(sampler, options->pids.at[i]);
+	// A new process has yet to load its libraries, and may be only a wrapper.
+	if (!error && !launched)
+		error = sampler_check_locks(sampler);
+	if (error)
 		sampler_destroy(sampler);
 	else
 		*ret = sampler;
-	return unknown;
+	return error;
 }
 
 bool command_wants_colour(FILE *out)

@@ -17,7 +17,7 @@ struct dump {
 static struct error *take_snapshot(const struct options *options, struct snapshot **ret)
 {
 	struct sampler *sampler;
-	struct error *error = command_attach(options, &sampler);
+	struct error *error = command_attach(options, 0, &sampler);
 	if (error)
 		return error;
 	error = sampler_settle(sampler, ret);

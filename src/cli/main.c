@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/launch.h"
 #include "cli/output.h"
 
 // The sampler keeps files open for each thread, and a target may have thousands.
@@ -39,6 +40,7 @@ int main(int argc, char **argv)
 		command_fail(error);
 		return STATUS_USAGE;
 	}
+	launch_note_inheritance();
 	raise_file_limit();
 	signal(SIGXFSZ, SIG_IGN); // so that a write beyond `ulimit -f` fails like any other
 	return run(&options);

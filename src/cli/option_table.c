@@ -52,11 +52,9 @@ static struct error *set_children(struct options *options, const char *value)
 
 static struct error *set_stop(struct options *options, const char *value)
 {
-	static const char *const names[] = {
-		[STOP_AUTO] = "auto", [STOP_ALL] = "all", [STOP_NONE] = "none"};
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (strcasecmp(value, names[i]) == 0) {
-			options->stop = (enum stop_policy)i;
+	for (enum stop_policy policy = STOP_AUTO; policy <= STOP_NONE; policy++) {
+		if (strcasecmp(value, stop_policy_name(policy)) == 0) {
+			options->stop = policy;
 			options->live_option = "--stop";
 			return NULL;
 		}
@@ -70,12 +68,36 @@ static struct error *set_settle(struct options *options, const char *value)
 	return parse_time(value, &options->settle_s);
 }
 
-static struct error *set_delay(struct options *options, const char *value)
+static struct error *parse_interval(const char *value, double *ret)
 {
-	struct error *error = parse_time(value, &options->delay_s);
-	if (!error && options->delay_s < 0.001)
+	struct error *error = parse_time(value, ret);
+	if (!error && *ret < 0.001)
 		return error_create(0, "'%s' is too short; give 1ms or more", value);
 	return error;
+}
+
+static struct error *set_delay(struct options *options, const char *value)
+{
+	return parse_interval(value, &options->delay_s);
+}
+
+static struct error *set_duration(struct options *options, const char *value)
+{
+	return parse_interval(value, &options->duration_s);
+}
+
+static struct error *set_rate(struct options *options, const char *value)
+{
+	char *unit;
+	double rate = strtod(value, &unit);
+	unit += strspn(unit, " ");
+	bool kilo = strcasecmp(unit, "k") == 0 || strcasecmp(unit, "kHz") == 0;
+	options->rate_hz = kilo ? rate * 1000 : rate;
+	if ((kilo || !*unit || strcasecmp(unit, "Hz") == 0) && options->rate_hz >= 0.01 &&
+	    options->rate_hz <= 10000)
+		return NULL;
+	return error_create(0, "'%s' is not a rate; give samples a second, from 0.01 to 10000",
+			    value);
 }
 
 static struct error *set_count(struct options *options, const char *value)
@@ -172,7 +194,7 @@ static struct error *set_version(struct options *options, const char *value)
 	return NULL;
 }
 
-#define ATTACHING (COMMAND_TOP | COMMAND_DUMP)
+#define ATTACHING (COMMAND_TOP | COMMAND_DUMP | COMMAND_RECORD)
 #define EVERY UINT_MAX
 
 const struct option_row option_table[] = {
@@ -182,7 +204,7 @@ const struct option_row option_table[] = {
 	{"stop", 0, ATTACHING, "WHICH", set_stop,
 	 "threads to stop: auto (running ones), all or none"},
 	{"settle", 0, ATTACHING, "TIME", set_settle,
-	 "time to see that a wait is stuck (dump 250ms, top 1s)"},
+	 "time to see that a wait is stuck (1s; dump 250ms)"},
 	{"all-locks", 0, ATTACHING, NULL, set_all_locks,
 	 "also find held locks that nobody waits for"},
 	{"lock", 0, ATTACHING, "LOCK", add_lock,
@@ -190,6 +212,10 @@ const struct option_row option_table[] = {
 	{"debug-dir", 0, ATTACHING, "DIR", add_debug_dir, "also look here for debug files"},
 	{"count", 'n', COMMAND_TOP, "COUNT", set_count, "exit after this many refreshes"},
 	{"delay", 'd', COMMAND_TOP, "TIME", set_delay, "time between refreshes (500ms)"},
+	{"duration", 'd', COMMAND_RECORD, "TIME", set_duration, "stop recording after this long"},
+	{"frequency", 'F', COMMAND_RECORD, "HZ", set_rate, "samples a second (100)"},
+	{"output", 'o', COMMAND_RECORD, "FILE", set_output,
+	 "write to FILE; %p is the PID, %h the host"},
 	{"json", 0, COMMAND_DUMP, NULL, set_json, "write the snapshot as JSON"},
 	{"dot", 0, COMMAND_DUMP, NULL, set_dot, "write the wait graph for Graphviz"},
 	{"full", 0, COMMAND_DUMP, NULL, set_full, "list every thread, lock and frame in the text"},

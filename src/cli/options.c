@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/option_table.h"
+#include "cli/record_file.h"
 #include "cli/values.h"
 
 // An option with its value, or an operand.
@@ -181,6 +182,11 @@ static struct error *apply_operand(struct options *options, const char *text, bo
 		return error_create(
 			0, "%s does not start programs; start '%s' and give its PID with -p",
 			command->name, text);
+	if (command->id == COMMAND_RECORD)
+		return error_create(0,
+				    "unexpected '%s'; put -- before a command to run, or -o before "
+				    "the file to write",
+				    text);
 	if (exists)
 		return error_create(
 			0, "%s needs -p PID; if '%s' is a snapshot, use 'lockwatch dump %s'",
@@ -191,17 +197,31 @@ static struct error *apply_operand(struct options *options, const char *text, bo
 	return unknown_command(text);
 }
 
+static struct error *check_record(const struct options *options)
+{
+	if (!options->output)
+		return error_create(0, "record needs a file to write; add -o FILE%s",
+				    options->argv ? " before the --" : "");
+	if (options->argv && strcmp(options->output, "-") == 0)
+		return error_create(0, "standard output is the command's; give -o a file");
+	return record_file_check_pattern(options->output);
+}
+
 static struct error *check_together(const struct options *options)
 {
 	const struct command *command = options->command;
+	if (options->argv && options->pids.count)
+		return error_create(0, "give either -p or a command after --, not both");
 	if (options->file && options->pids.count)
 		return error_create(0,
 				    "give either -p or a file to read; to write to '%s', use -o %s",
 				    options->file, options->file);
-	if (!options->file && !options->pids.count)
+	if (!options->file && !options->pids.count && !options->argv)
 		return error_create(0, "no process given; use 'lockwatch %s -p PID'%s",
 				    command->name,
-				    command->reads_file ? ", or name a saved snapshot" : "");
+				    command->reads_file ? ", or name a saved snapshot"
+				    : command->launches ? ", or give a command after --"
+							: "");
 	if (options->file && options->live_option)
 		return error_create(0,
 				    "%s has no effect on a saved snapshot; drop it, or use -p PID",
@@ -209,12 +229,12 @@ static struct error *check_together(const struct options *options)
 	if (options->full && options->format == FORMAT_DOT)
 		return error_create(0,
 				    "--full is for text; drop it, or use --json for every detail");
-	return NULL;
+	return command->id == COMMAND_RECORD ? check_record(options) : NULL;
 }
 
 struct error *options_parse(int argc, char *const *argv, struct options *ret)
 {
-	*ret = (struct options){.command = commands, .delay_s = 0.5};
+	*ret = (struct options){.command = commands, .delay_s = 0.5, .rate_hz = 100};
 	struct cursor cursor = {.next = argv + 1, .end = argv + argc};
 	const char *command_word = choose_command(cursor, ret);
 	ret->settle_s = ret->command->settle_s;
@@ -225,6 +245,10 @@ struct error *options_parse(int argc, char *const *argv, struct options *ret)
 	while (take_argument(&cursor, ret->command, &argument)) {
 		if (argument.text == command_word)
 			continue;
+		if (cursor.only_operands && ret->command->launches) {
+			ret->argv = cursor.next - 1;
+			break;
+		}
 		struct error *error = argument.is_option ? apply_option(ret, &argument)
 							 : apply_operand(ret, argument.text,
 									 cursor.only_operands);

@@ -12,8 +12,9 @@ struct options {
 	bool command_named; // rather than the default
 	bool help, version;
 
-	VEC(pid_t) pids;  // PIDs or TIDs, without repeats
-	const char *file; // a saved snapshot to read instead; "-" is standard input
+	VEC(pid_t) pids;   // PIDs or TIDs, without repeats
+	const char *file;  // a saved snapshot to read instead; "-" is standard input
+	char *const *argv; // of the command after "--", or NULL
 	bool children;
 	enum stop_policy stop;
 	double settle_s;
@@ -28,6 +29,9 @@ struct options {
 
 	unsigned long count; // of refreshes; 0 is no limit
 	double delay_s;	     // between refreshes; above 0
+
+	double duration_s; // of a recording; 0 is no limit
+	double rate_hz;
 };
 
 // An error is one of usage. Strings point into argv. Call options_deinit() whatever the result.

@@ -14,7 +14,7 @@ struct content {
 	const void *context;
 };
 
-static struct error *write_error(const char *name, int code)
+struct error *output_error(const char *name, int code)
 {
 	const char *cure = "choose another place with -o";
 	if (code == ENOSPC || code == EDQUOT)
@@ -35,7 +35,7 @@ static int flush_stream(FILE *out)
 struct error *output_flush(FILE *out, const char *name)
 {
 	int code = flush_stream(out);
-	return code ? write_error(name, code) : NULL;
+	return code ? output_error(name, code) : NULL;
 }
 
 // Reopening /dev/stdout would cut short a log that the shell is appending to.
@@ -59,13 +59,13 @@ struct error *output_check(const char *path)
 	struct stat status;
 	if (stat(path, &status) == 0) {
 		if (S_ISDIR(status.st_mode))
-			return write_error(path, EISDIR);
-		return eaccess(path, W_OK) ? write_error(path, errno) : NULL;
+			return output_error(path, EISDIR);
+		return eaccess(path, W_OK) ? output_error(path, errno) : NULL;
 	}
 	if (errno != ENOENT || !*path_base(path))
-		return write_error(path, errno);
+		return output_error(path, errno);
 	AUTO_FREE char *copy = copy_string(path);
-	return eaccess(dirname(copy), W_OK) ? write_error(path, errno) : NULL;
+	return eaccess(dirname(copy), W_OK) ? output_error(path, errno) : NULL;
 }
 
 // Closes fd, and returns an errno value.
@@ -132,7 +132,7 @@ static struct error *write_regular(const char *path, const struct stat *old, str
 				    "cannot replace %s safely: %s; use the shell's > to "
 				    "overwrite it in place",
 				    path, strerror(code));
-	return code ? write_error(path, code) : NULL;
+	return code ? output_error(path, code) : NULL;
 }
 
 struct error *output_write(const char *path, void (*fill)(FILE *out, const void *context),
@@ -158,5 +158,5 @@ struct error *output_write(const char *path, void (*fill)(FILE *out, const void 
 	// A FIFO, a device, an inherited descriptor, or a link to a file that is yet to be made.
 	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0666);
 	int code = fd < 0 ? errno : fill_descriptor(fd, content, false);
-	return code ? write_error(path, code) : NULL;
+	return code ? output_error(path, code) : NULL;
 }

@@ -12,5 +12,8 @@ struct error *output_check(const char *path);
 struct error *output_write(const char *path, void (*fill)(FILE *out, const void *context),
 			   const void *context);
 
+// Says why name cannot be written, from an errno value.
+struct error *output_error(const char *name, int code);
+
 // Flushes out, and reports any write to it that failed.
 struct error *output_flush(FILE *out, const char *name);

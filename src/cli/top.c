@@ -1,13 +1,19 @@
 // lockwatch top: the live view on a terminal, and repeated text reports anywhere else.
 #include <errno.h>
+#include <limits.h>
 
 #include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/launch.h"
 #include "cli/output.h"
 #include "report/report.h"
 #include "sample/background.h"
 #include "ui/screen.h"
 #include "ui/ui.h"
+
+struct hangs {
+	bool seen, at_last_look;
+};
 
 static struct error *print_report(const struct snapshot *snapshot)
 {
@@ -16,19 +22,30 @@ static struct error *print_report(const struct snapshot *snapshot)
 }
 
 static struct error *print_reports(struct sampler *sampler, const struct options *options,
-				   bool *hang_seen)
+				   const struct launch *launch, struct hangs *hangs)
 {
+	// A command has nothing to show at its first instruction, and is watched to its end.
+	unsigned long count = options->count ?: launch->pid ? ULONG_MAX : 1;
+	if (launch->pid) {
+		launch_hold_signals(launch);
+		if (!launch_await(launch, clock_now() + options->delay_s))
+			return NULL;
+	}
 	struct snapshot *snapshot;
 	struct error *error = sampler_settle(sampler, &snapshot);
 	for (unsigned long printed = 1; !error; printed++) {
 		double next = clock_now() + options->delay_s;
-		*hang_seen |= snapshot_has_hang(snapshot);
+		hangs->at_last_look = snapshot_has_hang(snapshot);
+		hangs->seen |= hangs->at_last_look;
 		error = print_report(snapshot);
 		snapshot_release(snapshot);
-		if (error || printed >= options->count)
+		if (error || printed >= count)
 			break;
 
-		clock_sleep_until(next);
+		if (!launch->pid)
+			clock_sleep_until(next);
+		else if (!launch_await(launch, next))
+			break;
 		putchar('\n');
 		error = sampler_look(sampler, &snapshot);
 		if (error && error->code == ESRCH) {
@@ -60,7 +77,7 @@ static struct error *show_feed(struct sampler *sampler, struct feed *feed,
 }
 
 static struct error *show_screen(struct sampler *sampler, const struct options *options,
-				 bool *hang_seen)
+				 struct hangs *hangs)
 {
 	struct feed *feed;
 	struct error *error = feed_create(&feed);
@@ -69,7 +86,7 @@ static struct error *show_screen(struct sampler *sampler, const struct options *
 	error = show_feed(sampler, feed, options);
 
 	struct feed_update last = feed_take(feed);
-	*hang_seen = last.hang_seen;
+	*hangs = (struct hangs){last.hang_seen, last.snapshot && snapshot_has_hang(last.snapshot)};
 	// When -n closes the screen, the user may have had no time to read it.
 	if (!error && options->count && last.state != FEED_LIVE)
 		error = print_report(last.snapshot);
@@ -78,20 +95,32 @@ static struct error *show_screen(struct sampler *sampler, const struct options *
 	return error;
 }
 
-int command_top(const struct options *options)
+static struct error *watch(const struct options *options, const struct launch *launch,
+			   struct hangs *hangs)
 {
 	struct sampler *sampler;
-	struct error *error = command_attach(options, &sampler);
+	struct error *error = command_attach(options, launch->pid, &sampler);
 	if (error)
-		return command_fail(error);
-
-	bool hang_seen = false;
-	if (isatty(STDOUT_FILENO))
-		error = show_screen(sampler, options, &hang_seen);
-	else
-		error = print_reports(sampler, options, &hang_seen);
+		return error;
+	error = isatty(STDOUT_FILENO) ? show_screen(sampler, options, hangs)
+				      : print_reports(sampler, options, launch, hangs);
 	sampler_destroy(sampler);
-	if (error)
-		return command_fail(error);
-	return hang_seen ? STATUS_HANG : STATUS_OK;
+	return error;
+}
+
+int command_top(const struct options *options)
+{
+	struct launch launch = {0};
+	struct hangs hangs = {0};
+	struct error *error = NULL;
+	if (options->argv)
+		error = launch_prepare(options->argv, &launch) ?: launch_release(&launch);
+	if (!error)
+		error = watch(options, &launch, &hangs);
+	int status = hangs.seen ? STATUS_HANG : STATUS_OK;
+	if (error && error->code == ESRCH && launch.pid)
+		error_destroy(error); // it was over before the first look
+	else if (error)
+		status = command_fail(error);
+	return launch_finish(&launch, status, hangs.at_last_look);
 }

@@ -16,6 +16,13 @@ enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
 enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 6, EXEC_ATTEMPTS = 200 };
 static const double RECHECK_S = 1, EXEC_PAUSE_S = 0.005, LONGEST_PAUSE_S = 0.25;
 
+const char *stop_policy_name(enum stop_policy policy)
+{
+	static const char *const names[] = {
+		[STOP_AUTO] = "auto", [STOP_ALL] = "all", [STOP_NONE] = "none"};
+	return names[policy];
+}
+
 struct sampler *sampler_create(const struct sampler_options *options)
 {
 	struct sampler *sampler = allocate(1, sizeof(*sampler));
@@ -132,6 +139,14 @@ static struct error *renew_processes(struct sampler *sampler)
 	return sampler->last_loss
 		       ? error_create(sampler->last_loss->code, "%s", sampler->last_loss->message)
 		       : error_create(ESRCH, "no process to look at");
+}
+
+bool sampler_has_target(struct sampler *sampler)
+{
+	vec_each (process, &sampler->processes)
+		if (!(*process)->followed && live_target_check((*process)->live) != LIVE_EXITED)
+			return true;
+	return false;
 }
 
 static struct error *capture(struct sampler *sampler, struct observed *process)

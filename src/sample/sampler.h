@@ -11,6 +11,8 @@ enum stop_policy {
 	STOP_NONE, // never use ptrace
 };
 
+const char *stop_policy_name(enum stop_policy policy); // "auto"
+
 struct sampler_options {
 	enum stop_policy stop;
 	bool children; // also take every descendant, now and later
@@ -32,6 +34,9 @@ struct error *sampler_attach(struct sampler *sampler, pid_t id);
 
 // After attaching: fails if one of options.locks is in none of the processes.
 struct error *sampler_check_locks(struct sampler *sampler);
+
+// False once every process has exited. Much cheaper than a look.
+bool sampler_has_target(struct sampler *sampler);
 
 // Takes one look, findings included. The error's code is ESRCH once every process has exited.
 struct error *sampler_look(struct sampler *sampler, struct snapshot **ret);

@@ -1,0 +1,173 @@
+#include "cli/launch.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "cli/commands.h"
+
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
+// A command that is already on its way out needs no announcement.
+static const double GRACE_S = 0.5;
+
+static struct {
+	sigset_t mask, ignored;
+	struct rlimit files;
+} inherited;
+
+void launch_note_inheritance(void)
+{
+	sigprocmask(SIG_SETMASK, NULL, &inherited.mask);
+	sigemptyset(&inherited.ignored);
+	struct sigaction action;
+	for (int number = 1; number < NSIG; number++)
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(&inherited.ignored, number);
+	getrlimit(RLIMIT_NOFILE, &inherited.files);
+}
+
+static _Noreturn void become_command(char *const *argv, int gate)
+{
+	char go;
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+		_exit(STATUS_ERROR);
+	for (int number = 1; number < NSIG; number++)
+		signal(number, sigismember(&inherited.ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+	sigprocmask(SIG_SETMASK, &inherited.mask, NULL);
+	setrlimit(RLIMIT_NOFILE, &inherited.files);
+	execvp(argv[0], argv);
+	int code = errno;
+	send(gate, &code, sizeof(code), MSG_NOSIGNAL);
+	_exit(STATUS_NOT_FOUND);
+}
+
+struct error *launch_prepare(char *const *argv, struct launch *ret)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_create(errno, "cannot start '%s': %s; check ulimit -n", argv[0],
+				    strerror(errno));
+	signal(SIGCHLD, SIG_DFL); // were it ignored, the exit status would be thrown away
+	pid_t pid = fork();
+	int code = errno;
+	if (pid == 0) {
+		close(ends[0]);
+		become_command(argv, ends[1]);
+	}
+	close(ends[1]);
+	if (pid < 0) {
+		close(ends[0]);
+		return error_create(code, "cannot start '%s': %s; check ulimit -u and pids.max",
+				    argv[0], strerror(code));
+	}
+	*ret = (struct launch){.name = argv[0], .pid = pid, .gate = ends[0]};
+	return NULL;
+}
+
+struct error *launch_release(struct launch *launch)
+{
+	AUTO_CLOSE int gate = launch->gate;
+	launch->gate = -1;
+	int code;
+	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
+	    TEMP_FAILURE_RETRY(read(gate, &code, sizeof(code))) != sizeof(code))
+		return NULL;
+	launch->failure = code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	const char *cure = "check that it is a program that you may run";
+	if (code == ENOENT && access(launch->name, F_OK) != 0)
+		cure = "check its name and PATH";
+	else if (code == ENOENT)
+		cure = strchr(launch->name, '/') ? "its interpreter is missing"
+						 : "put ./ before the name of a program here";
+	return error_create(code, "cannot run '%s': %s; %s", launch->name, strerror(code), cure);
+}
+
+static sigset_t held_signals(const struct launch *launch)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	if (!sigismember(&inherited.ignored, SIGHUP)) // as under nohup
+		sigaddset(&set, SIGHUP);
+	if (launch->pid) {
+		sigaddset(&set, SIGQUIT);
+		sigaddset(&set, SIGUSR1);
+		sigaddset(&set, SIGUSR2);
+	}
+	return set;
+}
+
+void launch_hold_signals(const struct launch *launch)
+{
+	sigset_t set = held_signals(launch);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+// Returns the signal that came, or 0 at the deadline.
+static int relay_signal(const struct launch *launch, const sigset_t *set, double deadline)
+{
+	siginfo_t info;
+	int number;
+	do {
+		struct timespec left = clock_timespec(fmax(0, deadline - clock_now()));
+		number = sigtimedwait(set, &info, isinf(deadline) ? NULL : &left);
+	} while (number < 0 && errno == EINTR);
+	if (number < 0)
+		return 0;
+	// The terminal sends its keys' signals to the whole job, so the command has them already.
+	bool typed = info.si_code == SI_KERNEL && number != SIGHUP;
+	if (launch->pid && number != SIGCHLD && !typed && info.si_pid != launch->pid)
+		kill(launch->pid, number);
+	return number;
+}
+
+bool launch_await(const struct launch *launch, double deadline)
+{
+	sigset_t set = held_signals(launch);
+	for (int number; (number = relay_signal(launch, &set, deadline));)
+		if (number == SIGINT || number == SIGTERM || number == SIGHUP)
+			return false;
+	return true;
+}
+
+// The command's status as a shell gives it, or -1 if it is still there at the deadline.
+static int await_exit(const struct launch *launch, double deadline)
+{
+	sigset_t set = held_signals(launch);
+	sigaddset(&set, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+	do {
+		siginfo_t info = {0};
+		if (waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG) != 0)
+			return STATUS_ERROR;
+		if (info.si_pid)
+			return info.si_status + (info.si_code == CLD_EXITED ? 0 : STATUS_SIGNALLED);
+	} while (relay_signal(launch, &set, deadline));
+	return -1;
+}
+
+int launch_finish(struct launch *launch, int status, bool hung)
+{
+	if (!launch->pid)
+		return status;
+	if (launch->gate >= 0)
+		shutdown(launch->gate, SHUT_RDWR);
+	close_descriptor(&launch->gate);
+	int own = await_exit(launch, clock_now() + GRACE_S);
+	if (own < 0) {
+		AUTO_FREE char *name = escape_terminal(launch->name);
+		fprintf(stderr, "lockwatch: %s (pid %d) %s\n", name, launch->pid,
+			hung ? "is hung, and is left for you to examine or kill"
+			     : "runs on unwatched; waiting for it to end");
+		if (hung)
+			return status;
+		own = await_exit(launch, INFINITY);
+	}
+	return launch->failure ?: status == STATUS_OK ? own : status;
+}
