@@ -43,6 +43,17 @@ const struct command commands[] = {
 			"  lockwatch record -o run.lw -- ./solver in  a command, start to end\n"
 			"  mpirun lockwatch record -o %h-%p.lw -- ./solver\n",
 	},
+	{
+		.name = "report",
+		.id = COMMAND_REPORT,
+		.run = command_report,
+		.usage = "report FILE... [OPTION...]",
+		.summary = "add up recordings: who waited, and who made them wait",
+		.examples =
+			"  lockwatch report bank.lw                   the worst locks\n"
+			"  lockwatch report bank.lw --group-by sync-obj,thread,function\n"
+			"  lockwatch report bank.lw -o bank.html      tables and flame graphs\n",
+	},
 	{0},
 };
 

@@ -13,6 +13,7 @@ enum exit_status { STATUS_OK = 0, STATUS_ERROR = 1, STATUS_USAGE = 2, STATUS_HAN
 enum command_id {
 	COMMAND_TOP = 1 << 0,
 	COMMAND_DUMP = 1 << 1,
+	COMMAND_REPORT = 1 << 2,
 	COMMAND_RECORD = 1 << 3,
 };
 
@@ -31,6 +32,7 @@ extern const struct command commands[]; // the default first; ends with a NULL n
 int command_top(const struct options *options);
 int command_dump(const struct options *options);
 int command_record(const struct options *options);
+int command_report(const struct options *options);
 
 // Prints the error on stderr, escaped, and destroys it. Returns STATUS_ERROR.
 int command_fail(struct error *error);

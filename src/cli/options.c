@@ -159,6 +159,10 @@ static struct error *unknown_command(const char *text)
 static struct error *apply_operand(struct options *options, const char *text, bool after_dashes)
 {
 	const struct command *command = options->command;
+	if (command->id == COMMAND_REPORT) {
+		vec_push(&options->report.files, text);
+		return NULL;
+	}
 	bool exists = access(text, F_OK) == 0;
 	unsigned long pid;
 	if (parse_count(text, INT_MAX, &pid) && !(exists && command->reads_file)) {
@@ -210,6 +214,8 @@ static struct error *check_record(const struct options *options)
 static struct error *check_together(const struct options *options)
 {
 	const struct command *command = options->command;
+	if (command->id == COMMAND_REPORT)
+		return check_report_options(options);
 	if (options->argv && options->pids.count)
 		return error_create(0, "give either -p or a command after --, not both");
 	if (options->file && options->pids.count)
@@ -269,4 +275,6 @@ void options_deinit(struct options *options)
 	vec_free(&options->pids);
 	vec_free(&options->debug_dirs);
 	vec_free(&options->locks);
+	vec_free(&options->report.files);
+	vec_free(&options->report.threads);
 }

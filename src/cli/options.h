@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "cli/report_options.h"
 #include "sample/sampler.h"
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT };
@@ -32,6 +33,8 @@ struct options {
 
 	double duration_s; // of a recording; 0 is no limit
 	double rate_hz;
+
+	struct report_options report;
 };
 
 // An error is one of usage. Strings point into argv. Call options_deinit() whatever the result.

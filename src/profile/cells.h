@@ -23,6 +23,7 @@ struct actor {
 	struct cell *cell;
 	uint64_t lock_key;
 	size_t sample;
+	enum thread_activity activity;
 };
 
 struct batch {

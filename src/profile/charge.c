@@ -34,28 +34,36 @@ static struct cell *cell_for(struct profile *profile, const struct actor *actor,
 					      stack ? profile_stack(profile, stack) : NULL});
 }
 
-// The cell for what the thread is doing now. Sets *goes_on if it was doing so in the last sample.
-static struct cell *own_cell(struct profile *profile, struct actor *actor,
-			     const struct thread *thread, const struct lock *lock, bool *goes_on)
+static bool stays_with(const struct profile *profile, const struct actor *actor,
+		       const struct lock *lock)
 {
-	uint64_t lock_key = lock ? lock->key ?: lock->address : 0;
-	*goes_on = actor->cell && actor->sample + 1 == profile->summary.samples &&
-		   actor->lock_key == lock_key && !lock == !actor->cell->key.lock;
-	if (!*goes_on || !stack_equal(actor->cell->key.stack, thread->stack)) {
-		// A spinner moves about within one wait.
-		*goes_on &= thread->spinning;
+	return actor->cell && actor->sample + 1 == profile->summary.samples &&
+	       actor->lock_key == (lock ? lock->key ?: lock->address : 0) &&
+	       !lock == !actor->cell->key.lock;
+}
+
+// The cell for what the thread is doing now.
+static struct cell *own_cell(struct profile *profile, struct actor *actor,
+			     const struct thread *thread, const struct lock *lock)
+{
+	if (!stays_with(profile, actor, lock) ||
+	    !stack_equal(actor->cell->key.stack, thread->stack))
 		actor->cell = cell_for(profile, actor, lock, thread->stack);
-	}
-	actor->lock_key = lock_key;
+	actor->lock_key = lock ? lock->key ?: lock->address : 0;
 	actor->sample = profile->summary.samples;
+	actor->activity = thread_activity(thread);
 	return actor->cell;
 }
 
 static void charge_wait(const struct sample *sample, struct actor *actor,
 			const struct thread *thread)
 {
-	bool goes_on;
-	struct cell *cell = own_cell(sample->profile, actor, thread, thread->waits_for, &goes_on);
+	// Within one wait a spinner moves about, and may fall asleep.
+	bool goes_on = stays_with(sample->profile, actor, thread->waits_for) &&
+		       actor->activity != ACTIVITY_WORKING &&
+		       (thread->spinning || actor->activity == ACTIVITY_SPINNING ||
+			stack_equal(actor->cell->key.stack, thread->stack));
+	struct cell *cell = own_cell(sample->profile, actor, thread, thread->waits_for);
 	cell->waits += !goes_on;
 	charge(sample, cell, METRIC_WAIT, sample->weight_s);
 	if (thread->spinning)
@@ -75,10 +83,9 @@ static void charge_work(const struct sample *sample, struct actor *actor,
 			const struct thread *thread, double idle_share)
 {
 	const struct lock *held = lock_held_by(thread);
-	bool goes_on;
 	if (!profile_wants_lock(sample->profile, held))
 		return;
-	struct cell *cell = own_cell(sample->profile, actor, thread, held, &goes_on);
+	struct cell *cell = own_cell(sample->profile, actor, thread, held);
 	charge(sample, cell, METRIC_WORK, sample->weight_s);
 	if (idle_share > 0)
 		charge(sample, cell, METRIC_IDLENESS, sample->weight_s * idle_share);
@@ -138,6 +145,12 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 	}
 }
 
+void profile_warn(struct profile *profile, const char *text)
+{
+	if (profile_announce(profile, text))
+		vec_push(&profile->summary.warnings, profile_name(profile, text));
+}
+
 static void take_notes(const struct sample *sample)
 {
 	struct profile *profile = sample->profile;
@@ -151,8 +164,8 @@ static void take_notes(const struct sample *sample)
 			vec_push(&summary->processes, profile_name(profile, text));
 	}
 	vec_each (warning, &snapshot->warnings)
-		if (summary->warnings.count < MAX_NOTES && profile_announce(profile, *warning))
-			vec_push(&summary->warnings, profile_name(profile, *warning));
+		if (summary->warnings.count < MAX_NOTES)
+			profile_warn(profile, *warning);
 	vec_each (finding, &snapshot->findings) {
 		if (!finding->locks.count || summary->findings.count >= MAX_NOTES)
 			continue;

@@ -44,6 +44,9 @@ void profile_next_source(struct profile *profile);
 void profile_add(struct profile *profile, const struct snapshot *snapshot, double at_s,
 		 double weight_s);
 
+// Adds to the summary's warnings, unless it is there already.
+void profile_warn(struct profile *profile, const char *text);
+
 // One thread held a lock while it waited for another.
 struct lock_order {
 	const char *held, *wanted, *thread;

@@ -1,0 +1,167 @@
+// lockwatch report: a profile from one or more recordings.
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/escape.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "report/html.h"
+#include "report/profile_report.h"
+#include "store/recording.h"
+
+struct report {
+	enum report_format format;
+	struct profile_view view;
+};
+
+static bool same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+	return !(strcmp(one, "-") ? stat(one, &a) : fstat(STDIN_FILENO, &a)) &&
+	       !(strcmp(other, "-") ? stat(other, &b) : fstat(STDIN_FILENO, &b)) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static struct error *check_output(const struct options *options)
+{
+	const char *path = options->output;
+	struct stat status;
+	if (!path || strcmp(path, "-") == 0 || stat(path, &status) || !S_ISREG(status.st_mode))
+		return output_check(path);
+	char start[RECORDING_MAGIC_SIZE];
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	bool precious = fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+			is_recording(start, sizeof(start));
+	vec_each (file, &options->report.files)
+		precious |= same_file(*file, path);
+	if (precious)
+		return error_create(0, "-o %s would overwrite a recording; choose another name",
+				    path);
+	return output_check(path);
+}
+
+static void warn(struct profile *profile, bool aloud, const char *path, const char *text)
+{
+	AUTO_FREE char *message =
+		strstr(text, path) ? copy_string(text) : format_string("%s: %s", path, text);
+	AUTO_FREE char *safe = escape_terminal(message);
+	profile_warn(profile, message);
+	if (aloud)
+		fprintf(stderr, "lockwatch: warning: %s\n", safe);
+}
+
+static struct error *add_file(struct profile *profile, const char *path, double to_s, bool aloud)
+{
+	struct recording *recording;
+	struct error *error = recording_open(path, &recording);
+	if (error)
+		return error;
+	struct recorded_sample sample = {0};
+	while (!(error = recording_next(recording, &sample)) && sample.snapshot) {
+		profile_add(profile, sample.snapshot, sample.at_s, sample.weight_s);
+		if (to_s > 0 && sample.at_s >= to_s)
+			break;
+	}
+	if (!error && !sample.snapshot && recording_damage(recording))
+		warn(profile, aloud, path, recording_damage(recording));
+	recording_close(recording);
+	return error;
+}
+
+static struct error *add_files(struct profile *profile, const struct options *options, bool aloud)
+{
+	const struct report_options *report = &options->report;
+	for (size_t i = 0; i < report->files.count; i++) {
+		const char *path = report->files.at[i];
+		size_t earlier = 0;
+		while (earlier < i && !same_file(report->files.at[earlier], path))
+			earlier++;
+		if (earlier < i) {
+			warn(profile, aloud, path, "given twice, and counted once");
+			continue;
+		}
+		if (i)
+			profile_next_source(profile);
+		struct error *error = add_file(profile, path, report->to_s, aloud);
+		if (error)
+			return error;
+	}
+	if (!profile_summary(profile)->samples && report->from_s > 0)
+		return error_create(0, "the recording ends before --from %gs; give an earlier time",
+				    report->from_s);
+	return NULL;
+}
+
+static void render(FILE *out, const void *context)
+{
+	const struct report *report = context;
+	struct profile_view view = report->view;
+	view.style.colour = command_wants_colour(out);
+	if (!view.key_count && (report->format == REPORT_JSON || report->format == REPORT_CSV)) {
+		view.order[view.key_count++] = KEY_SYNC_OBJ;
+		view.order[view.key_count++] = KEY_THREAD;
+		view.order[view.key_count++] = KEY_FUNCTION;
+	}
+	switch (report->format) {
+	case REPORT_TEXT:
+		report_profile_text(out, &view);
+		break;
+	case REPORT_JSON:
+		report_profile_json(out, &view);
+		break;
+	case REPORT_CSV:
+		report_profile_csv(out, &view);
+		break;
+	case REPORT_FOLDED:
+		report_profile_folded(out, &view);
+		break;
+	case REPORT_HTML:
+		report_html(out, view.profile, view.sort);
+		break;
+	}
+}
+
+// --sort orders rows and --metric picks what a graph shows. Each stands in for the other.
+static enum metric leading_metric(const struct report_options *given, enum report_format format)
+{
+	bool draws = format == REPORT_FOLDED || format == REPORT_HTML;
+	return given->metric_given && (draws || !given->sort_given) ? given->metric : given->sort;
+}
+
+int command_report(const struct options *options)
+{
+	const struct report_options *given = &options->report;
+	struct error *error = check_output(options);
+	if (error)
+		return command_fail(error);
+	enum report_format format = chosen_report_format(options);
+	struct profile *profile = profile_create(&(struct profile_options){
+		.from_s = given->from_s,
+		.to_s = given->to_s,
+		.threads = given->threads.at,
+		.thread_count = given->threads.count,
+		.locks = options->locks.at,
+		.lock_count = options->locks.count,
+		.timeline = format == REPORT_HTML,
+	});
+	struct report report = {format,
+				{.profile = profile,
+				 .key_count = given->key_count,
+				 .sort = leading_metric(given, format),
+				 .top = given->top,
+				 .filtered = given->threads.count || options->locks.count,
+				 .detailed = options->locks.count > 0,
+				 .style.full = options->full}};
+	memcpy(report.view.order, given->keys, sizeof(given->keys));
+
+	// Text on standard output shows its own warnings.
+	error = add_files(profile, options, format != REPORT_TEXT || options->output);
+	if (!error)
+		error = output_write(options->output, render, &report);
+	bool hang = false;
+	vec_each (finding, &profile_summary(profile)->findings)
+		hang |= finding->kind != FINDING_STALL;
+	profile_destroy(profile);
+	return error ? command_fail(error) : hang ? STATUS_HANG : STATUS_OK;
+}

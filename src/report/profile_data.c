@@ -1,0 +1,250 @@
+// A profile's rows for other programs: JSON, CSV and folded stacks.
+#include <string.h>
+
+#include "base/escape.h"
+#include "report/profile_report.h"
+
+void view_group(const struct profile_view *view, struct profile_table *ret)
+{
+	unsigned keys = 0;
+	for (size_t i = 0; i < view->key_count; i++)
+		keys |= 1U << view->order[i];
+	profile_group(view->profile, keys, view->sort, ret);
+	if (view->top && ret->rows.count > view->top)
+		ret->rows.count = view->top;
+}
+
+const char *row_key(const struct profile_row *row, enum group_key key)
+{
+	const char *texts[KEY_COUNT] = {row->sync_obj, row->thread,  row->function, row->line,
+					row->module,   row->process, row->folded};
+	return texts[key];
+}
+
+// How one format spells the fields of a row.
+struct fields {
+	FILE *out;
+	enum { AS_JSON, AS_CSV, AS_CSV_HEADER } style;
+	size_t count;
+};
+
+// Returns whether the value is to follow.
+static bool put_name(struct fields *fields, const char *name, const char *suffix)
+{
+	if (fields->count++)
+		fputs(fields->style == AS_JSON ? ", " : ",", fields->out);
+	if (fields->style != AS_CSV)
+		fprintf(fields->out, fields->style == AS_JSON ? "\"%s%s\": " : "%s%s", name,
+			suffix);
+	return fields->style != AS_CSV_HEADER;
+}
+
+static void write_csv_text(FILE *out, const char *raw)
+{
+	AUTO_FREE char *text = escape_terminal(raw);
+	char first = text[strspn(text, " ")];
+	// A spreadsheet would run these as formulas. Some also start a cell after a semicolon.
+	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
+	for (const char *at = text; *at; at++) {
+		fputc(*at, out);
+		if (*at == '"')
+			fputc('"', out);
+		else if (*at == ';' && strspn(at + 1 + strspn(at + 1, " \""), "=+-@"))
+			fputc('\'', out);
+	}
+	fputc('"', out);
+}
+
+static void put_text(struct fields *fields, const char *name, const char *text)
+{
+	if (!put_name(fields, name, ""))
+		return;
+	if (fields->style == AS_JSON)
+		escape_json_write(fields->out, text);
+	else if (text)
+		write_csv_text(fields->out, text);
+}
+
+static void put_number(struct fields *fields, const char *name, const char *suffix, int decimals,
+		       double number)
+{
+	if (!put_name(fields, name, suffix))
+		return;
+	if (isfinite(number))
+		fprintf(fields->out, "%.*f", decimals, number);
+	else if (fields->style == AS_JSON)
+		fputs("null", fields->out);
+}
+
+static void put_count(struct fields *fields, const char *name, size_t count)
+{
+	put_number(fields, name, "", 0, (double)count);
+}
+
+static void put_id(struct fields *fields, const char *name, pid_t id)
+{
+	put_number(fields, name, "", 0, id ? (double)id : NAN);
+}
+
+static void put_row(struct fields *fields, const struct profile_view *view,
+		    const struct profile_row *row)
+{
+	for (size_t i = 0; i < view->key_count; i++) {
+		enum group_key key = view->order[i];
+		put_text(fields, key == KEY_SYNC_OBJ ? "sync_obj" : group_key_name(key),
+			 row_key(row, key));
+		if (key == KEY_SYNC_OBJ)
+			put_text(fields, "kind", row->kind);
+		else if (key == KEY_THREAD)
+			put_id(fields, "tid", row->tid);
+		else if (key == KEY_PROCESS)
+			put_id(fields, "pid", row->pid);
+	}
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+		put_number(fields, metric_name(metric), "_s", 6, row->metrics[metric].seconds);
+	put_count(fields, "samples", row->samples);
+	put_count(fields, "observed_waits", row->waits);
+	if (put_name(fields, "few_samples", ""))
+		fputs(row->samples < ENOUGH_SAMPLES ? "true" : "false", fields->out);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		const struct estimate *estimate = &row->metrics[metric];
+		put_number(fields, metric_name(metric), "_low_s", 6, estimate->low_s);
+		put_number(fields, metric_name(metric), "_high_s", 6, estimate->high_s);
+		put_number(fields, metric_name(metric), "_samples", 0, (double)estimate->samples);
+	}
+}
+
+static void begin_list(struct fields *fields, const char *name)
+{
+	fprintf(fields->out, ",\n \"%s\": [", name);
+}
+
+static struct fields begin_item(FILE *out, bool is_first)
+{
+	fputs(is_first ? "\n  {" : ",\n  {", out);
+	return (struct fields){.out = out};
+}
+
+static void put_order(struct fields *parent, const char *name, const struct lock_order *order)
+{
+	FILE *out = parent->out;
+	struct fields fields = {.out = out};
+	put_name(parent, name, "");
+	fputc('{', out);
+	put_text(&fields, "held", order->held);
+	put_text(&fields, "wanted", order->wanted);
+	put_text(&fields, "thread", order->thread);
+	put_id(&fields, "tid", order->tid);
+	put_count(&fields, "samples", order->samples);
+	fputs(", \"frames\": [", out);
+	for (size_t i = 0; i < order->stack->count; i++) {
+		const struct frame *frame = &order->stack->frames[i];
+		struct fields item = begin_item(out, i == 0);
+		put_text(&item, "function", frame_name(frame).text);
+		put_text(&item, "module", frame->module);
+		put_text(&item, "file", frame->file);
+		put_id(&item, "line", frame->line);
+		fputc('}', out);
+	}
+	fputs("]}", out);
+}
+
+static void put_texts(struct fields *top, const char *name, const char *const *texts, size_t count)
+{
+	begin_list(top, name);
+	for (size_t i = 0; i < count; i++) {
+		fputs(i ? ", " : "", top->out);
+		escape_json_write(top->out, texts[i]);
+	}
+	fputc(']', top->out);
+}
+
+static void put_notes(struct fields *top, const struct profile_summary *summary)
+{
+	FILE *out = top->out;
+	begin_list(top, "inversions");
+	vec_each (inversion, &summary->inversions) {
+		struct fields item = begin_item(out, inversion == summary->inversions.at);
+		put_order(&item, "one", &inversion->one);
+		put_order(&item, "other", &inversion->other);
+		fputc('}', out);
+	}
+	fputc(']', out);
+	begin_list(top, "findings");
+	vec_each (finding, &summary->findings) {
+		struct fields item = begin_item(out, finding == summary->findings.at);
+		put_text(&item, "kind", finding_kind_name(finding->kind));
+		put_number(&item, "at_s", "", 6, finding->at_s);
+		put_text(&item, "summary", finding->summary);
+		fputc('}', out);
+	}
+	fputc(']', out);
+	put_texts(top, "warnings", summary->warnings.at, summary->warnings.count);
+}
+
+void report_profile_json(FILE *out, const struct profile_view *view)
+{
+	const struct profile_summary *summary = profile_summary(view->profile);
+	struct fields top = {.out = out};
+	fputc('{', out);
+	put_text(&top, "format", "lockwatch-profile");
+	put_count(&top, "version", 1);
+	put_number(&top, "duration_s", "", 6, summary->duration_s);
+	put_count(&top, "samples", summary->samples);
+	put_texts(&top, "processes", summary->processes.at, summary->processes.count);
+
+	struct profile_table table;
+	view_group(view, &table);
+	begin_list(&top, "rows");
+	vec_each (row, &table.rows) {
+		struct fields item = begin_item(out, row == table.rows.at);
+		put_row(&item, view, row);
+		fputc('}', out);
+	}
+	fputc(']', out);
+	profile_table_deinit(&table);
+	put_notes(&top, summary);
+	fputs("}\n", out);
+}
+
+void report_profile_csv(FILE *out, const struct profile_view *view)
+{
+	struct profile_table table;
+	view_group(view, &table);
+	put_row(&(struct fields){out, AS_CSV_HEADER, 0}, view, &(struct profile_row){0});
+	fputs("\r\n", out);
+	vec_each (row, &table.rows) {
+		put_row(&(struct fields){out, AS_CSV, 0}, view, row);
+		fputs("\r\n", out);
+	}
+	profile_table_deinit(&table);
+}
+
+void report_profile_folded(FILE *out, const struct profile_view *view)
+{
+	struct profile_view stacks = *view;
+	stacks.key_count = 0;
+	for (size_t i = 0; i < view->key_count; i++)
+		if (view->order[i] == KEY_SYNC_OBJ || view->order[i] == KEY_THREAD ||
+		    view->order[i] == KEY_PROCESS)
+			stacks.order[stacks.key_count++] = view->order[i];
+	stacks.order[stacks.key_count++] = KEY_STACK;
+
+	struct profile_table table;
+	view_group(&stacks, &table);
+	vec_each (row, &table.rows) {
+		double microseconds = round(row->metrics[view->sort].seconds * 1e6);
+		if (microseconds < 1)
+			continue;
+		for (size_t i = 0; i + 1 < stacks.key_count; i++) {
+			AUTO_FREE char *root =
+				escape_terminal(row_key(row, stacks.order[i]) ?: "(none)");
+			for (const char *at = root; *at; at++)
+				fputc(*at == ';' ? ',' : *at, out);
+			fputc(';', out);
+		}
+		escape_terminal_write(out, row->folded);
+		fprintf(out, " %.0f\n", microseconds);
+	}
+	profile_table_deinit(&table);
+}
