@@ -125,12 +125,14 @@ static struct estimate estimate(const struct profile *profile, const struct grou
 	if (!result.samples)
 		return result;
 	memcpy(weights, profile->batch_weights, sizeof(weights));
-	double margin = interval_margin(values, weights, MAX_BATCHES);
+	struct margins margins = interval_margins(values, weights, MAX_BATCHES);
 	// Even a wait that never varies has ends that fall between samples.
 	double one_sample = result.seconds / (double)result.samples;
-	margin = margin < one_sample ? one_sample : margin;
-	result.low_s = margin > result.seconds ? 0 : result.seconds - margin;
-	result.high_s = result.seconds + margin;
+	result.low_s = result.high_s = NAN;
+	if (!isnan(margins.below)) {
+		result.low_s = fmax(result.seconds - fmax(margins.below, one_sample), 0);
+		result.high_s = result.seconds + fmax(margins.above, one_sample);
+	}
 	return result;
 }
 

@@ -24,7 +24,15 @@ static double lag_correlation(const double *residuals, size_t count, double *squ
 	return *squares > 0 ? products / *squares + 1 / (double)count : 0;
 }
 
-double interval_margin(double *values, double *weights, size_t count)
+static double skewness(const double *residuals, size_t count, double squares)
+{
+	double cubes = 0;
+	for (size_t i = 0; i < count; i++)
+		cubes += pow(residuals[i], 3);
+	return squares > 0 ? cubes / (double)count / pow(squares / (double)count, 1.5) : 0;
+}
+
+struct margins interval_margins(double *values, double *weights, size_t count)
 {
 	double total = 0, duration = 0, squares;
 	size_t used = 0;
@@ -35,7 +43,7 @@ double interval_margin(double *values, double *weights, size_t count)
 		duration += weights[used++] = weights[i];
 	}
 	if (used < FEWEST_BATCHES)
-		return NAN;
+		return (struct margins){NAN, NAN};
 	for (size_t i = 0; i < used; i++)
 		values[i] -= total * weights[i] / duration;
 
@@ -49,10 +57,12 @@ double interval_margin(double *values, double *weights, size_t count)
 		used /= 2;
 		correlation = lag_correlation(values, used, &squares);
 	}
-	// What correlation remains beyond chance still widens the interval.
-	double rest =
-		correlation > 1 / sqrt((double)used) ? fmin(correlation, STRONG_CORRELATION) : 0;
-	double degrees = (double)used - 1;
-	return t_quantile(degrees) *
-	       sqrt(squares * (double)used / degrees * (1 + rest) / (1 - rest));
+	// What correlation remains still widens the interval.
+	double rest = fmin(fmax(correlation, 0), STRONG_CORRELATION);
+	double degrees = (double)used - 1, t = t_quantile(degrees);
+	double error = sqrt(squares * (double)used / degrees * (1 + rest) / (1 - rest));
+	// A run that saw too few bursts also underrates their spread, so the side of the long tail
+	// gets the first Cornish-Fisher term.
+	double lean = skewness(values, used, squares) * (2 * t * t + 1) / (6 * sqrt((double)used));
+	return (struct margins){error * (t + fmax(-lean, 0)), error * (t + fmax(lean, 0))};
 }
