@@ -73,6 +73,7 @@ struct error *command_attach(const struct options *options, pid_t launched, stru
 		.settle_s = options->settle_s,
 		.all_locks = options->all_locks,
 		.rescan = options->command->id != COMMAND_DUMP,
+		.recent_locks = options->command->id != COMMAND_DUMP,
 		.locks = options->locks.at,
 		.lock_count = options->locks.count,
 		.symbols = {.debug_dirs = options->debug_dirs.at,

@@ -14,6 +14,8 @@
 #include "store/recording.h"
 #include "target/kin.h"
 
+// The sampler does the last of the waiting itself, so that nothing stirs just before a sample.
+static const double LEAD_S = 0.02;
 static const double PROGRESS_S = 0.25, EXIT_CHECK_S = 0.25, CHILD_CHECK_S = 0.05;
 
 struct session {
@@ -108,10 +110,10 @@ static struct error *take_samples(struct session *session)
 {
 	struct pace *pace = &session->pace;
 	double end = pace->start + (session->options->duration_s ?: INFINITY);
-	while (pace->last < end && rest_until(session, fmin(pace->due, end))) {
-		double begun = clock_now();
+	while (pace->last < end && rest_until(session, fmin(pace->due, end) - LEAD_S)) {
+		double begun = fmin(pace->due, end);
 		struct snapshot *snapshot;
-		struct error *error = sampler_look(session->sampler, &snapshot);
+		struct error *error = sampler_look_at(session->sampler, &begun, &snapshot);
 		if (error)
 			return unless_exited(session, error);
 		error = recorder_add(session->recorder, snapshot, begun - pace->start);

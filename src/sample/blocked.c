@@ -80,9 +80,13 @@ static bool is_regular_file(const struct task *task, uint64_t fd)
 static bool read_call(struct task *task, struct syscall_state *call, struct registers *registers)
 {
 	char text[256];
-	if (proc_read(observed_of(task)->live->task_fd, text, sizeof(text), "%d/syscall",
-		      task->tid) <= 0 ||
-	    !proc_parse_syscall(text, task->subject->target->arch, call, registers))
+	ssize_t length = task->call_fd >= 0 ? pread(task->call_fd, text, sizeof(text) - 1, 0) : -1;
+	if (length > 0)
+		text[length] = '\0';
+	else
+		length = proc_read(observed_of(task)->live->task_fd, text, sizeof(text),
+				   "%d/syscall", task->tid);
+	if (length <= 0 || !proc_parse_syscall(text, task->subject->target->arch, call, registers))
 		return false;
 	// Such a thread wakes for each piece, and cannot then be told from one in its own code.
 	if (task->subject->target->arch->moves_data_in_pieces(call) &&
@@ -196,26 +200,18 @@ static bool is_starved(const struct task *task, struct activity now, double inte
 	       (ran_s < LEAST_SHARE * interval_s && queued_s > interval_s / 2);
 }
 
-void capture_task(struct sampler *sampler, struct task *task)
+static void keep_blocked(struct sampler *sampler, struct task *task)
 {
-	struct activity now = {0};
-	task->fresh = task->starved = task->resuming = false;
-	task->glimpses.count = 0;
-	if (is_unchanged(sampler, task, &now)) {
-		// Job control and renaming change a thread without its running.
-		if (task->state != THREAD_PARKED && !read_stat(sampler, task))
-			task->state = THREAD_EXITED;
-		if (task->wait.provisional && task->guesses++ < MAX_GUESSES)
-			recognise_wait(task);
-		return;
-	}
-	bool had_no_cpu = task->seen_at > 0 && is_starved(task, now, sampler->now - task->seen_at);
-	stack_copy_deinit(&task->copy);
-	if (copy_blocked(sampler, task, now)) {
-		if (task->watched_from == sampler->now)
-			note_parked_time(sampler, task);
-		return;
-	}
+	// Job control and renaming change a thread without its running.
+	if (task->state != THREAD_PARKED && !read_stat(sampler, task))
+		task->state = THREAD_EXITED;
+	if (task->wait.provisional && task->guesses++ < MAX_GUESSES)
+		recognise_wait(task);
+}
+
+static void mark_running(struct sampler *sampler, struct task *task, struct activity now,
+			 bool had_no_cpu)
+{
 	task->blocked = false;
 	task->activity = now;
 	if (task->state != THREAD_EXITED && (task->stat_read_at == 0 || !now.slices ||
@@ -229,6 +225,100 @@ void capture_task(struct sampler *sampler, struct task *task)
 	}
 	task->state = THREAD_RUNNING;
 	task->starved = had_no_cpu;
+}
+
+void capture_task(struct sampler *sampler, struct task *task)
+{
+	struct activity now = {0};
+	task->fresh = task->starved = task->resuming = false;
+	task->instant = INSTANT_NONE;
+	task->glimpses.count = 0;
+	if (is_unchanged(sampler, task, &now)) {
+		keep_blocked(sampler, task);
+		return;
+	}
+	bool had_no_cpu = task->seen_at > 0 && is_starved(task, now, sampler->now - task->seen_at);
+	stack_copy_deinit(&task->copy);
+	if (!copy_blocked(sampler, task, now))
+		mark_running(sampler, task, now, had_no_cpu);
+	else if (task->watched_from == sampler->now)
+		note_parked_time(sampler, task);
+}
+
+bool task_glance(struct sampler *sampler, struct task *task)
+{
+	if (!read_activity(sampler, task, &task->glanced))
+		return false;
+	if (task->blocked && same_activity(task->glanced, task->activity)) {
+		task->instant = INSTANT_UNCHANGED;
+		return false;
+	}
+	task->blocked = false;
+	bool running = !read_call(task, &task->call, &task->registers);
+	task->instant = running ? INSTANT_RUNNING : INSTANT_BLOCKED;
+	return running;
+}
+
+void task_confirm_glance(struct sampler *sampler, struct task *task)
+{
+	struct target *target = task->subject->target;
+	if (task->instant == INSTANT_BLOCKED)
+		stack_copy_take(&task->copy, target,
+				task->registers.value[target->arch->stack_pointer],
+				task->copy_limit);
+	else if (task->instant != INSTANT_UNCHANGED)
+		return;
+	struct activity now;
+	if (!read_activity(sampler, task, &now) || !same_activity(now, task->glanced))
+		task->instant = task->instant == INSTANT_BLOCKED ? INSTANT_NONE : INSTANT_STIRRING;
+}
+
+static bool adopt_blocked(struct sampler *sampler, struct task *task)
+{
+	task->blocked = read_stat(sampler, task);
+	if (!task->blocked)
+		return false;
+	if (task->state == THREAD_RUNNING) // since the instant
+		task->state = THREAD_PARKED;
+	task->activity = task->glanced;
+	task->blocked = digest(sampler, task, &task->copy);
+	stack_copy_deinit(&task->copy);
+	if (task->blocked && task->watched_from == sampler->now)
+		note_parked_time(sampler, task);
+	return task->blocked;
+}
+
+// False if the thread has to be read afresh.
+static bool adopt_instant(struct sampler *sampler, struct task *task)
+{
+	if (task->instant == INSTANT_NONE)
+		return false;
+	task->fresh = task->starved = false;
+	if (task->instant != INSTANT_STOPPED) {
+		task->resuming = false;
+		task->glimpses.count = 0;
+	}
+	if (task->instant == INSTANT_BLOCKED)
+		return adopt_blocked(sampler, task);
+	if (task->instant == INSTANT_UNCHANGED || task->instant == INSTANT_STIRRING)
+		keep_blocked(sampler, task);
+	else
+		mark_running(sampler, task, task->glanced,
+			     is_starved(task, task->glanced, sampler->now - task->seen_at));
+	return true;
+}
+
+static void note_movement(struct sampler *sampler, struct task *task)
+{
+	if (task->blocked && (!task->fresh || task->seen_at == 0))
+		return;
+	task->moved_at = sampler->now;
+	if (task->call_fd >= 0 || task->seen_at == 0 || sampler->descriptors_left <= 0)
+		return;
+	char path[32];
+	snprintf(path, sizeof(path), "%d/syscall", task->tid);
+	task->call_fd = openat(observed_of(task)->live->task_fd, path, O_RDONLY | O_CLOEXEC);
+	sampler->descriptors_left -= task->call_fd >= 0;
 }
 
 // Whether a running thread has yet to show us what it does: by blocking, or by using a CPU.
@@ -266,7 +356,9 @@ static void scout(struct sampler *sampler, struct observed *process)
 void capture_blocked(struct sampler *sampler, struct observed *process)
 {
 	vec_each (task, &process->subject.tasks) {
-		capture_task(sampler, *task);
+		if (!adopt_instant(sampler, *task))
+			capture_task(sampler, *task);
+		note_movement(sampler, *task);
 		(*task)->seen_at = sampler->now;
 	}
 	revisit_waits(&process->subject);

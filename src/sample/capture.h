@@ -8,6 +8,26 @@
 void capture_blocked(struct sampler *sampler, struct observed *process);
 void capture_task(struct sampler *sampler, struct task *task); // just one
 
+// instant.c: sleeps until *when, and sets task->instant for the lively threads. capture_blocked()
+// and capture_running() then go by what it saw, until that is forgotten.
+struct error *capture_instant(struct sampler *sampler, double *when);
+void capture_forget_instant(struct sampler *sampler);
+
+// Sets task->instant, as fast as can be. True if the thread is running.
+bool task_glance(struct sampler *sampler, struct task *task);
+// Copies the stack of a thread that was blocked anew, and checks that it has not moved since.
+void task_confirm_glance(struct sampler *sampler, struct task *task);
+
+// The locks to read while a running thread is stopped.
+struct glimpses {
+	struct glimpse at[MAX_GLIMPSES];
+	size_t count;
+};
+
+void plan_glimpses(const struct observed *process, struct glimpses *ret);
+void task_expect_glimpses(struct task *task, const struct glimpses *plan);
+stop_visitor copy_stopped; // for a request whose owner is a task
+
 // Then stops the running threads, and any blocked one whose stack lacks a register.
 struct error *capture_running(struct sampler *sampler, struct observed *process);
 

@@ -92,8 +92,10 @@ static void unwind_copy(struct sampler *sampler, struct task *task, const struct
 	// A library may have been loaded since we read the map.
 	if (task->trace.end == TRACE_DAMAGED && observed_remap(sampler, process))
 		unwind(process->unwinder, &task->registers, copy, false, &task->trace);
+	// A stop would come too late for a brief wait, and so lose it.
 	if (task->trace.end == TRACE_NEEDS_REGISTER &&
-	    !(observed_may_stop(sampler, process) && stop_is_harmless(task)))
+	    (task->instant == INSTANT_BLOCKED ||
+	     !(observed_may_stop(sampler, process) && stop_is_harmless(task))))
 		unwind(process->unwinder, &task->registers, copy, true, &task->trace);
 }
 

@@ -22,6 +22,7 @@ struct error *observed_open(struct sampler *sampler, pid_t id, struct observed *
 	if (error)
 		return error;
 	struct observed *process = allocate(1, sizeof(*process));
+	process->sampler = sampler;
 	process->live = live;
 	subject_init(&process->subject, &live->target, &sampler->options.symbols);
 	process->subject.census = sampler->census;
@@ -33,7 +34,7 @@ struct error *observed_open(struct sampler *sampler, pid_t id, struct observed *
 
 static void retire(struct sampler *sampler, struct task *task)
 {
-	sampler->descriptors_left += task->activity_fd >= 0;
+	sampler->descriptors_left += (task->activity_fd >= 0) + (task->call_fd >= 0);
 	task_retire(task);
 }
 
@@ -48,6 +49,7 @@ void observed_close(struct sampler *sampler, struct observed *process)
 	subject_deinit(&process->subject);
 	vec_free(&process->tids);
 	vec_free(&process->running);
+	vec_free(&process->recent);
 	free(process->stop_warning);
 	free(process);
 }

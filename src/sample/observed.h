@@ -8,15 +8,26 @@
 #include "target/proc.h"
 #include "unwind/unwind.h"
 
+enum { MAX_GLIMPSES = 16 };
+
+struct recent_lock {
+	struct wait wait; // as a waiter saw it
+	double contended_at;
+	bool has_image; // from the instant of this look
+	uint8_t image[MAX_LOCK_IMAGE];
+};
+
 struct observed {
 	struct subject subject;
 	struct live_target *live; // the same object as subject.target
+	struct sampler *sampler;
 	struct unwinder *unwinder;
 	struct named_stack *stacks;
 	unsigned stacks_generation;
 	struct sought *sought;
 	pid_list tids;
 	VEC(struct task *) running; // in this look
+	VEC(struct recent_lock) recent;
 
 	bool followed;	     // reached through a wait, so never stopped
 	bool descendant;     // taken in by --children

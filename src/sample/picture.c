@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sample/capture.h"
+#include "sample/recent.h"
 
 static const char *describe(struct arena *arena, const struct task *task)
 {
@@ -144,6 +145,18 @@ static void check_steadiness(struct picture *picture, struct lock *lock)
 	}
 }
 
+// A lock that has changed since we read it is part of no hang.
+static void exclude_from_proofs(struct picture *picture, struct lock *lock)
+{
+	vec_each (waiter, &lock->waiters)
+		picture->tasks.at[waiter->thread->index]->checked = true;
+	lock->unchanged_s = 0;
+	if (lock->state == LOCK_INVALID) {
+		lock->state = LOCK_UNKNOWN;
+		lock->note = NULL;
+	}
+}
+
 // A waiter that turns out to own the lock has got it since we saw it wait.
 static void drop_stale_wait(struct lock *lock)
 {
@@ -224,6 +237,7 @@ struct snapshot *picture_take(struct sampler *sampler)
 	vec_each (process, &sampler->processes)
 		add_process(&picture, *process);
 	picture_add_sought(&picture);
+	picture_add_recent(&picture);
 
 	// The proof of a cycle rests on this order: stacks, then every lock, then who has moved.
 	for (size_t i = 0; i < picture.entries.count; i++)
@@ -231,9 +245,13 @@ struct snapshot *picture_take(struct sampler *sampler)
 	vec_each (entry, &picture.entries)
 		picture_infer(&picture, *entry);
 	picture_apply_history(&picture);
+	vec_each (entry, &picture.entries)
+		if ((*entry)->bygone)
+			exclude_from_proofs(&picture, (*entry)->lock);
 	vec_each (entry, &picture.entries) {
 		resolve_doubt(&picture, *entry);
-		check_steadiness(&picture, (*entry)->lock);
+		if (!(*entry)->bygone)
+			check_steadiness(&picture, (*entry)->lock);
 	}
 	picture_name_locks(&picture);
 	vec_each (entry, &picture.entries) {

@@ -12,6 +12,7 @@ struct lock_entry {
 	struct reading reading;
 	uint8_t image[MAX_LOCK_IMAGE];
 	bool readable;
+	bool bygone; // the image is from the look's instant, and the lock has changed since
 };
 
 struct picture {

@@ -1,10 +1,11 @@
 // The locks of one look: one entry for each, however many wait for it, read once.
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "locks/glibc_mutex.h"
-#include "sample/picture.h"
+#include "sample/recent.h"
 
 struct entry_index {
 	UT_hash_handle hh;
@@ -143,6 +144,10 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 	entry->readable = entry->wait.address &&
 			  target_read(entry->process->subject.target, entry->wait.address,
 				      entry->image, wait_image_size(&entry->wait));
+	const uint8_t *then = entry->readable ? recent_image(entry->process, &entry->wait) : NULL;
+	entry->bygone = then && memcmp(then, entry->image, wait_image_size(&entry->wait)) != 0;
+	if (entry->bygone)
+		memcpy(entry->image, then, wait_image_size(&entry->wait));
 	entry->reading = picture_inspect(entry, entry->readable ? entry->image : NULL);
 	const struct task *witness = prefer_glimpse(entry);
 

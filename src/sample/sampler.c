@@ -225,6 +225,7 @@ static struct error *look_once(struct sampler *sampler, bool freeze, struct snap
 	if (error)
 		return error;
 	struct frozen_look look = {sampler, explore(sampler)};
+	capture_forget_instant(sampler);
 	if (freeze) {
 		sampler->hung_before_freeze = snapshot_has_hang(look.snapshot);
 		snapshot_release(look.snapshot);
@@ -260,15 +261,39 @@ static struct error *look(struct sampler *sampler, bool freeze, struct snapshot 
 	}
 }
 
-struct error *sampler_look(struct sampler *sampler, struct snapshot **ret)
+// A signal that wakes one member for a moment spoils the proof of a real deadlock.
+static struct error *prove_cycle(struct sampler *sampler, struct snapshot **ret)
 {
-	struct error *error = look(sampler, sampler->options.stop == STOP_ALL, ret);
-	// A signal that wakes one member for a moment spoils the proof of a real deadlock.
+	struct error *error = NULL;
 	for (int attempt = 0; !error && sampler->unproven && attempt < PROOF_ATTEMPTS; attempt++) {
 		snapshot_release(*ret);
 		// When signals never leave them all at rest, only stopping them together proves it.
 		bool freeze = sampler->options.stop == STOP_AUTO && attempt >= PROOF_ATTEMPTS / 2;
 		error = look(sampler, freeze || sampler->options.stop == STOP_ALL, ret);
+	}
+	return error;
+}
+
+struct error *sampler_look(struct sampler *sampler, struct snapshot **ret)
+{
+	return look(sampler, sampler->options.stop == STOP_ALL, ret) ?: prove_cycle(sampler, ret);
+}
+
+struct error *sampler_look_at(struct sampler *sampler, double *when, struct snapshot **ret)
+{
+	struct error *error = capture_instant(sampler, when)
+				      ?: look(sampler, sampler->options.stop == STOP_ALL, ret);
+	capture_forget_instant(sampler);
+	if (error || !sampler->unproven)
+		return error;
+	// Looking until a passing cycle has gone would hide the moments of worst contention.
+	struct snapshot *later = snapshot_retain(*ret);
+	error = prove_cycle(sampler, &later);
+	if (error || snapshot_has_hang(later)) {
+		snapshot_release(*ret);
+		*ret = error ? NULL : later;
+	} else {
+		snapshot_release(later);
 	}
 	return error;
 }

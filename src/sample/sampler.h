@@ -19,8 +19,9 @@ struct sampler_options {
 	// How long a wait must be seen to make no progress before it is a finding that one look
 	// cannot prove, such as a stall.
 	double settle_s;
-	bool all_locks;		  // search memory for held locks
-	bool rescan;		  // and do so again every few seconds
+	bool all_locks;	   // search memory for held locks
+	bool rescan;	   // and do so again every few seconds
+	bool recent_locks; // go on reading a few that were lately contended, to see them held
 	const char *const *locks; // names or addresses to follow; must outlive the sampler
 	size_t lock_count;
 	struct symbol_options symbols; // must outlive the sampler
@@ -40,6 +41,10 @@ bool sampler_has_target(struct sampler *sampler);
 
 // Takes one look, findings included. The error's code is ESRCH once every process has exited.
 struct error *sampler_look(struct sampler *sampler, struct snapshot **ret);
+
+// A look that is fair to brief waits, for a profile. Sleeps until *when, with signals held back,
+// so that should be near; then sets it to the instant that the snapshot shows.
+struct error *sampler_look_at(struct sampler *sampler, double *when, struct snapshot **ret);
 
 // Looks, and if anyone waits for a lock goes on looking for settle_s. Returns the last look.
 struct error *sampler_settle(struct sampler *sampler, struct snapshot **ret);

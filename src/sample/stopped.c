@@ -7,7 +7,7 @@
 #include "locks/family.h"
 #include "sample/capture.h"
 
-enum { MAX_GLIMPSES = 16, STOP_ROUNDS = 4, FREEZE_ROUNDS = 16 };
+enum { STOP_ROUNDS = 4, FREEZE_ROUNDS = 16 };
 
 typedef VEC(struct stop_request) request_list;
 
@@ -72,13 +72,14 @@ static bool is_where_we_left_it(const struct task *task, const struct stopped_st
 		memcmp(state->call.args, task->call.args, sizeof(task->call.args)) == 0);
 }
 
-static void copy_stopped(struct stop_request *request, const struct stopped_state *state)
+void copy_stopped(struct stop_request *request, const struct stopped_state *state)
 {
 	struct task *task = request->owner;
 	struct target *target = task->subject->target;
 	if (task->blocked && !is_where_we_left_it(task, state)) {
 		task->blocked = false;
 		task->state = THREAD_RUNNING;
+		task->instant = INSTANT_NONE;
 	}
 	task->resuming = !task->blocked && was_interrupted(state);
 	task->call = state->call;
@@ -158,26 +159,46 @@ static bool wants_registers(const struct task *task)
 	return task->blocked && !task->tried_stop && stop_is_harmless(task);
 }
 
+static void plan_glimpse(struct glimpses *plan, const struct wait *wait)
+{
+	bool wanted = wait->family && wait->role == ROLE_LOCK && wait->address &&
+		      plan->count < MAX_GLIMPSES;
+	for (size_t i = 0; wanted && i < plan->count; i++)
+		wanted = plan->at[i].address != wait->address;
+	if (wanted)
+		plan->at[plan->count++] =
+			(struct glimpse){wait->address, wait_image_size(wait), {0}};
+}
+
 // A lock that changes hands quickly must be read while its holder is stopped, or the stack would
 // show what that thread did after letting go.
-static void plan_glimpses(const struct subject *subject, request_list *requests)
+void plan_glimpses(const struct observed *process, struct glimpses *ret)
 {
-	struct glimpse plan[MAX_GLIMPSES];
-	size_t count = 0;
-	vec_each (task, &subject->tasks) {
-		const struct wait *wait = &(*task)->wait;
-		bool wanted = wait->family && wait->role == ROLE_LOCK && wait->address &&
-			      count < MAX_GLIMPSES;
-		for (size_t i = 0; wanted && i < count; i++)
-			wanted = plan[i].address != wait->address;
-		if (wanted)
-			plan[count++] = (struct glimpse){wait->address, wait_image_size(wait), {0}};
-	}
-	vec_each (request, requests) {
-		struct task *task = request->owner;
-		for (size_t i = 0; i < count && !task->blocked; i++)
-			vec_push(&task->glimpses, plan[i]);
-	}
+	ret->count = 0;
+	vec_each (task, &process->subject.tasks)
+		plan_glimpse(ret, &(*task)->wait);
+	vec_each (recent, &process->recent)
+		plan_glimpse(ret, &recent->wait);
+}
+
+void task_expect_glimpses(struct task *task, const struct glimpses *plan)
+{
+	task->glimpses.count = 0;
+	for (size_t i = 0; i < plan->count; i++)
+		vec_push(&task->glimpses, plan->at[i]);
+}
+
+// True if what came of the thread's stop at the instant will do.
+static bool digest_instant(struct sampler *sampler, struct task *task)
+{
+	struct stop_request made = {.owner = task,
+				    .result = task->instant == INSTANT_STOPPED ? STOP_DONE
+									       : STOP_TIMED_OUT};
+	if ((task->instant == INSTANT_STOPPED || task->instant == INSTANT_LATE) &&
+	    digest_stop(sampler, &made))
+		return true;
+	task->instant = INSTANT_NONE;
+	return false;
 }
 
 static const char *why_not_stopped(const struct sampler *sampler, const struct observed *process)
@@ -199,6 +220,8 @@ struct error *capture_running(struct sampler *sampler, struct observed *process)
 		bool running = task->state == THREAD_RUNNING && !task->blocked;
 		if (running)
 			vec_push(&process->running, task);
+		if (running && digest_instant(sampler, task))
+			continue;
 		if (running && !may_stop)
 			digest_without_stack(sampler, task, why_not_stopped(sampler, process));
 		else if (running || (may_stop &&
@@ -207,8 +230,13 @@ struct error *capture_running(struct sampler *sampler, struct observed *process)
 				     wants_registers(task)))
 			request_stop(&requests, task);
 	}
-	if (requests.count)
-		plan_glimpses(&process->subject, &requests);
+	struct glimpses plan;
+	plan_glimpses(process, &plan);
+	vec_each (request, &requests) {
+		struct task *task = request->owner;
+		if (!task->blocked)
+			task_expect_glimpses(task, &plan);
+	}
 	return stop_and_digest(sampler, &requests);
 }
 

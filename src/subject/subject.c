@@ -30,7 +30,7 @@ struct task *task_create(struct subject *subject, pid_t tid)
 	struct task *task = allocate(1, sizeof(*task));
 	task->subject = subject;
 	task->tid = task->inner_tid = tid;
-	task->activity_fd = -1;
+	task->activity_fd = task->call_fd = -1;
 	task->copy_limit = FIRST_COPY_LIMIT;
 	task->parked_since = NAN;
 	return task;
@@ -45,6 +45,7 @@ void task_retire(struct task *task)
 	memcpy(departed->name, task->name, sizeof(departed->name));
 
 	close_descriptor(&task->activity_fd);
+	close_descriptor(&task->call_fd);
 	stack_copy_deinit(&task->copy);
 	vec_free(&task->glimpses);
 	vec_free(&task->verdicts);

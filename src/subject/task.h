@@ -25,6 +25,17 @@ struct kept_verdict {
 	struct hold hold;
 };
 
+// What a thread was doing at the instant that a paced look began with.
+enum instant {
+	INSTANT_NONE,	   // it was not caught then
+	INSTANT_UNCHANGED, // blocked as in the last look
+	INSTANT_STIRRING,  // so too, but it woke before the locks had been read
+	INSTANT_BLOCKED,   // blocked anew; its stack is in copy
+	INSTANT_RUNNING,   // and was not stopped
+	INSTANT_STOPPED,   // running; its stack is in copy
+	INSTANT_LATE,	   // running, and did not stop in time
+};
+
 struct task {
 	struct subject *subject;
 	pid_t tid;
@@ -45,6 +56,11 @@ struct task {
 	bool frozen;	      // in a ptrace stop until this look ends
 	bool resuming;	      // stopped by us on its way back into a wait that a signal interrupted
 	bool fresh;	      // its stack was copied in this look
+
+	enum instant instant;
+	struct activity glanced; // at that instant
+	double moved_at;	 // the last look that found it had run
+	int call_fd;		 // its syscall file, once it has been lively; or -1
 
 	struct syscall_state call;
 	struct registers registers;

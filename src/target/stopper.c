@@ -182,6 +182,17 @@ static void await_each(struct batch *batch)
 	}
 }
 
+static void await_all(struct batch *batch)
+{
+	if (batch->keep)
+		await_each(batch);
+	else
+		await_any(batch);
+	for (size_t i = 0; i < batch->count; i++)
+		if (batch->requests[i].result == STOP_PENDING)
+			batch->requests[i].result = STOP_TIMED_OUT;
+}
+
 void stopper_stop(struct stopper *stopper, struct stop_request *requests, size_t count,
 		  stop_visitor *visit, bool keep)
 {
@@ -195,13 +206,19 @@ void stopper_stop(struct stopper *stopper, struct stop_request *requests, size_t
 		       collect(&batch, P_ALL, 0, WNOHANG))
 			;
 	}
-	if (keep)
-		await_each(&batch);
-	else
-		await_any(&batch);
-	for (size_t i = 0; i < count; i++)
-		if (requests[i].result == STOP_PENDING)
-			requests[i].result = STOP_TIMED_OUT;
+	await_all(&batch);
+}
+
+void stopper_stop_together(struct stopper *stopper, struct stop_request *requests, size_t count,
+			   stop_visitor *visit, void (*meanwhile)(void *context))
+{
+	struct batch batch = {stopper, requests, count, 0, visit, false};
+	for (size_t i = 0; i < count; i++) {
+		requests[i].result = interrupt(&requests[i]);
+		batch.awaited += requests[i].result == STOP_PENDING;
+	}
+	meanwhile(stopper->context);
+	await_all(&batch);
 }
 
 static void *tracer_main(void *argument)

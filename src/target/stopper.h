@@ -33,3 +33,8 @@ struct error *stopper_run(void (*job)(struct stopper *stopper, void *context), v
 // From a job: stops each thread and visits it. It then runs again at once, unless keep is set.
 void stopper_stop(struct stopper *stopper, struct stop_request *requests, size_t count,
 		  stop_visitor *visit, bool keep);
+
+// The same without keep, for a few threads: none is visited before all have been told to stop and
+// meanwhile has been called, with the job's context.
+void stopper_stop_together(struct stopper *stopper, struct stop_request *requests, size_t count,
+			   stop_visitor *visit, void (*meanwhile)(void *context));

@@ -1,0 +1,104 @@
+// Catches the busy threads and their locks at one instant, before anything slow is done.
+//
+// An ordinary look reads a thread, and stops it some time later if it ran. That gives the thread
+// two chances to be seen waiting. Meanwhile we keep a holder off its CPU, so waiters pile up, and
+// by the time we read the lock it has changed hands. Here the tracer is started in advance and
+// itself sleeps until the instant; each thread is judged once; and all else is left for later.
+#include "base/clock.h"
+#include "sample/capture.h"
+#include "sample/recent.h"
+
+// Threads beyond these, and those that have lately kept still, are read in the ordinary way.
+enum { MOST_AT_ONCE = 48 };
+static const double LIVELY_S = 1;
+
+struct instant_look {
+	struct sampler *sampler;
+	double when;
+	size_t count;
+	struct stop_request requests[MOST_AT_ONCE];
+};
+
+static bool glance(void *owner)
+{
+	struct task *task = owner;
+	struct observed *process = observed_of(task);
+	return task_glance(process->sampler, task) &&
+	       observed_may_stop(process->sampler, process) && clock_now() >= task->spared_until;
+}
+
+static void copy_sleepers(struct instant_look *look, bool on_futex)
+{
+	for (size_t i = 0; i < look->count; i++) {
+		struct task *task = look->requests[i].owner;
+		if ((task->call.id == CALL_FUTEX) == on_futex)
+			task_confirm_glance(look->sampler, task);
+	}
+}
+
+// The running threads would wake these sleepers, and change these locks, as soon as they go on.
+static void while_all_are_still(void *context)
+{
+	struct instant_look *look = context;
+	vec_each (process, &look->sampler->processes)
+		recent_read(*process);
+	copy_sleepers(look, true);
+}
+
+static void catch_at_instant(struct stopper *stopper, void *context)
+{
+	struct instant_look *look = context;
+	clock_sleep_until(look->when);
+	look->when = clock_now();
+	stopper_stop_together(stopper, look->requests, look->count, copy_stopped,
+			      while_all_are_still);
+	copy_sleepers(look, false);
+}
+
+static void choose_threads(struct instant_look *look, struct observed *process)
+{
+	struct glimpses plan;
+	plan_glimpses(process, &plan);
+	vec_each (entry, &process->subject.tasks) {
+		struct task *task = *entry;
+		if (look->count == MOST_AT_ONCE || task->stopped_by_us ||
+		    task->state == THREAD_EXITED || task->moved_at == 0 ||
+		    look->when - task->moved_at > LIVELY_S)
+			continue;
+		task_expect_glimpses(task, &plan);
+		look->requests[look->count++] =
+			(struct stop_request){process->live, task->tid, task, STOP_PENDING, glance};
+	}
+}
+
+struct error *capture_instant(struct sampler *sampler, double *when)
+{
+	struct instant_look look = {.sampler = sampler, .when = *when};
+	vec_each (process, &sampler->processes)
+		if (!(*process)->followed && sampler->options.stop != STOP_ALL)
+			choose_threads(&look, *process);
+	if (!look.count) {
+		clock_sleep_until(*when);
+		*when = clock_now();
+		return NULL;
+	}
+	struct error *error = stopper_run(catch_at_instant, &look);
+	for (size_t i = 0; i < look.count; i++) {
+		struct task *task = look.requests[i].owner;
+		if (look.requests[i].result == STOP_DONE)
+			task->instant = INSTANT_STOPPED;
+		else if (look.requests[i].result == STOP_TIMED_OUT)
+			task->instant = INSTANT_LATE;
+	}
+	*when = look.when;
+	return error;
+}
+
+void capture_forget_instant(struct sampler *sampler)
+{
+	vec_each (process, &sampler->processes) {
+		vec_each (task, &(*process)->subject.tasks)
+			(*task)->instant = INSTANT_NONE;
+		recent_forget_images(*process);
+	}
+}
