@@ -245,18 +245,16 @@ void capture_task(struct sampler *sampler, struct task *task)
 		note_parked_time(sampler, task);
 }
 
-bool task_glance(struct sampler *sampler, struct task *task)
+void task_glance(struct sampler *sampler, struct task *task)
 {
 	if (!read_activity(sampler, task, &task->glanced))
-		return false;
-	if (task->blocked && same_activity(task->glanced, task->activity)) {
-		task->instant = INSTANT_UNCHANGED;
-		return false;
-	}
-	task->blocked = false;
-	bool running = !read_call(task, &task->call, &task->registers);
-	task->instant = running ? INSTANT_RUNNING : INSTANT_BLOCKED;
-	return running;
+		return;
+	task->blocked &= same_activity(task->glanced, task->activity);
+	task->instant = task->blocked					 ? INSTANT_UNCHANGED
+			: read_call(task, &task->call, &task->registers) ? INSTANT_BLOCKED
+									 : INSTANT_RUNNING;
+	if (task->instant == INSTANT_RUNNING)
+		task->state = THREAD_RUNNING;
 }
 
 void task_confirm_glance(struct sampler *sampler, struct task *task)

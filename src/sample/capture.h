@@ -13,8 +13,8 @@ void capture_task(struct sampler *sampler, struct task *task); // just one
 struct error *capture_instant(struct sampler *sampler, double *when);
 void capture_forget_instant(struct sampler *sampler);
 
-// Sets task->instant, as fast as can be. True if the thread is running.
-bool task_glance(struct sampler *sampler, struct task *task);
+// Sets task->instant, as fast as can be.
+void task_glance(struct sampler *sampler, struct task *task);
 // Copies the stack of a thread that was blocked anew, and checks that it has not moved since.
 void task_confirm_glance(struct sampler *sampler, struct task *task);
 
@@ -26,7 +26,8 @@ struct glimpses {
 
 void plan_glimpses(const struct observed *process, struct glimpses *ret);
 void task_expect_glimpses(struct task *task, const struct glimpses *plan);
-stop_visitor copy_stopped; // for a request whose owner is a task
+struct stop_request task_stop_request(struct task *task);
+stop_visitor copy_stopped; // for such a request
 
 // Then stops the running threads, and any blocked one whose stack lacks a register.
 struct error *capture_running(struct sampler *sampler, struct observed *process);

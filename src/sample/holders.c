@@ -114,7 +114,7 @@ static bool is_still_claimed(const struct lock_entry *entry, const struct claim 
 }
 
 // Whether the thread was asleep, with this stack, while the lock was read at the look's instant.
-static bool slept_at_instant(const struct lock_entry *entry, const struct task *task)
+static bool slept_through_reading(const struct lock_entry *entry, const struct task *task)
 {
 	return (task->instant == INSTANT_UNCHANGED || task->instant == INSTANT_BLOCKED) &&
 	       recent_image(entry->process, &entry->wait);
@@ -142,7 +142,7 @@ void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 	const struct task *task = holder.gone ? NULL : find_task(picture->sampler, holder.tid);
 	if (task) {
 		holder.thread = task->thread;
-		holder.current = task == witness || task->frozen || slept_at_instant(entry, task);
+		holder.current = task == witness || task->frozen || slept_through_reading(entry, task);
 	}
 	stack_retain(holder.last_stack);
 	lock_add_holder(entry->lock, holder);

@@ -16,33 +16,40 @@ struct instant_look {
 	struct sampler *sampler;
 	double when;
 	size_t count;
-	struct stop_request requests[MOST_AT_ONCE];
+	struct task *tasks[MOST_AT_ONCE];
 };
-
-static bool glance(void *owner)
-{
-	struct task *task = owner;
-	struct observed *process = observed_of(task);
-	return task_glance(process->sampler, task) &&
-	       observed_may_stop(process->sampler, process) && clock_now() >= task->spared_until;
-}
 
 static void copy_sleepers(struct instant_look *look, bool on_futex)
 {
-	for (size_t i = 0; i < look->count; i++) {
-		struct task *task = look->requests[i].owner;
-		if ((task->call.id == CALL_FUTEX) == on_futex)
-			task_confirm_glance(look->sampler, task);
-	}
+	for (size_t i = 0; i < look->count; i++)
+		if ((look->tasks[i]->call.id == CALL_FUTEX) == on_futex)
+			task_confirm_glance(look->sampler, look->tasks[i]);
 }
 
-// The running threads would wake these sleepers, and change these locks, as soon as they go on.
-static void while_all_are_still(void *context)
+// The running threads would wake these as soon as they go on.
+static void copy_waiters(void *context)
 {
-	struct instant_look *look = context;
-	vec_each (process, &look->sampler->processes)
-		recent_read(*process);
-	copy_sleepers(look, true);
+	copy_sleepers(context, true);
+}
+
+static void stop_runners(struct stopper *stopper, struct instant_look *look)
+{
+	struct stop_request requests[MOST_AT_ONCE];
+	size_t count = 0;
+	for (size_t i = 0; i < look->count; i++) {
+		struct task *task = look->tasks[i];
+		if (task->instant == INSTANT_RUNNING &&
+		    observed_may_stop(look->sampler, observed_of(task)))
+			requests[count++] = task_stop_request(task);
+	}
+	stopper_stop_together(stopper, requests, count, copy_stopped, copy_waiters);
+	for (size_t i = 0; i < count; i++) {
+		struct task *task = requests[i].owner;
+		if (requests[i].result == STOP_DONE)
+			task->instant = INSTANT_STOPPED;
+		else if (requests[i].result == STOP_TIMED_OUT)
+			task->instant = INSTANT_LATE;
+	}
 }
 
 static void catch_at_instant(struct stopper *stopper, void *context)
@@ -50,8 +57,11 @@ static void catch_at_instant(struct stopper *stopper, void *context)
 	struct instant_look *look = context;
 	clock_sleep_until(look->when);
 	look->when = clock_now();
-	stopper_stop_together(stopper, look->requests, look->count, copy_stopped,
-			      while_all_are_still);
+	for (size_t i = 0; i < look->count; i++)
+		task_glance(look->sampler, look->tasks[i]);
+	vec_each (process, &look->sampler->processes)
+		recent_read(*process);
+	stop_runners(stopper, look);
 	copy_sleepers(look, false);
 }
 
@@ -66,8 +76,7 @@ static void choose_threads(struct instant_look *look, struct observed *process)
 		    look->when - task->moved_at > LIVELY_S)
 			continue;
 		task_expect_glimpses(task, &plan);
-		look->requests[look->count++] =
-			(struct stop_request){process->live, task->tid, task, STOP_PENDING, glance};
+		look->tasks[look->count++] = task;
 	}
 }
 
@@ -83,13 +92,6 @@ struct error *capture_instant(struct sampler *sampler, double *when)
 		return NULL;
 	}
 	struct error *error = stopper_run(catch_at_instant, &look);
-	for (size_t i = 0; i < look.count; i++) {
-		struct task *task = look.requests[i].owner;
-		if (look.requests[i].result == STOP_DONE)
-			task->instant = INSTANT_STOPPED;
-		else if (look.requests[i].result == STOP_TIMED_OUT)
-			task->instant = INSTANT_LATE;
-	}
 	*when = look.when;
 	return error;
 }

@@ -33,6 +33,12 @@ static bool is_spared(const struct task *task)
 	return clock_now() < task->spared_until;
 }
 
+// If such a thread has moved on, what it does now would not be a fair sample.
+static bool slept_at_instant(const struct task *task)
+{
+	return task->instant != INSTANT_NONE && task->blocked;
+}
+
 // Reading the other threads takes time, in which this one may have gone into any call.
 static bool is_still_safe(void *owner)
 {
@@ -40,7 +46,9 @@ static bool is_still_safe(void *owner)
 	struct syscall_state call;
 	if (task->state == THREAD_STOPPED)
 		return true;
-	return task_peek_call(task, &call) ? call_survives_stop(task, &call) : !is_spared(task);
+	if (task_peek_call(task, &call))
+		return call_survives_stop(task, &call);
+	return !is_spared(task) && !slept_at_instant(task);
 }
 
 bool stop_is_harmless(const struct task *task)
@@ -77,9 +85,12 @@ void copy_stopped(struct stop_request *request, const struct stopped_state *stat
 	struct task *task = request->owner;
 	struct target *target = task->subject->target;
 	if (task->blocked && !is_where_we_left_it(task, state)) {
+		if (slept_at_instant(task)) {
+			request->result = STOP_DECLINED;
+			return;
+		}
 		task->blocked = false;
 		task->state = THREAD_RUNNING;
-		task->instant = INSTANT_NONE;
 	}
 	task->resuming = !task->blocked && was_interrupted(state);
 	task->call = state->call;
@@ -91,10 +102,15 @@ void copy_stopped(struct stop_request *request, const struct stopped_state *stat
 			glimpse->address = 0;
 }
 
+struct stop_request task_stop_request(struct task *task)
+{
+	return (struct stop_request){observed_of(task)->live, task->tid, task, STOP_PENDING,
+				     is_still_safe};
+}
+
 static void request_stop(request_list *requests, struct task *task)
 {
-	vec_push(requests, (struct stop_request){observed_of(task)->live, task->tid, task,
-						 STOP_PENDING, is_still_safe});
+	vec_push(requests, task_stop_request(task));
 }
 
 static void stop_each(struct stopper *stopper, void *context)
@@ -114,6 +130,8 @@ static bool digest_stop(struct sampler *sampler, const struct stop_request *requ
 		return digest(sampler, task, &task->copy);
 	}
 	task->glimpses.count = 0;
+	if (request->result == STOP_DECLINED && slept_at_instant(task))
+		return true;
 	if (request->result == STOP_DECLINED) {
 		capture_task(sampler, task);
 		if (task->state == THREAD_RUNNING)
@@ -194,11 +212,16 @@ static bool digest_instant(struct sampler *sampler, struct task *task)
 	struct stop_request made = {.owner = task,
 				    .result = task->instant == INSTANT_STOPPED ? STOP_DONE
 									       : STOP_TIMED_OUT};
-	if ((task->instant == INSTANT_STOPPED || task->instant == INSTANT_LATE) &&
-	    digest_stop(sampler, &made))
-		return true;
-	task->instant = INSTANT_NONE;
-	return false;
+	if ((task->instant != INSTANT_STOPPED && task->instant != INSTANT_LATE) ||
+	    !digest_stop(sampler, &made)) {
+		task->instant = INSTANT_NONE;
+		return false;
+	}
+	// It ran at the instant, and fell asleep on the lock while we were stopping others.
+	if (task->resuming && task->call.id == CALL_FUTEX && task->wait.role == ROLE_LOCK &&
+	    !task->wait.polling)
+		task->wait = (struct wait){0};
+	return true;
 }
 
 static const char *why_not_stopped(const struct sampler *sampler, const struct observed *process)
