@@ -27,5 +27,6 @@ $(WERROR): werror/%:
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
 		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS) -include .ci/analyzer.h) \
+		$(if $(findstring targets/mpi,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))) \
 		$(if $(findstring corpus/,$*),-isystem tests/targets -fopenmp) \
 		$(if $(findstring targets/glib,$*)$(findstring corpus/libraries,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0)))

@@ -7,6 +7,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 
+import bench_accuracy
 from harness import LOCKWATCH, Target, build, dump, environment
 
 MIN_SPEEDUP = 10
@@ -78,18 +79,26 @@ def soak(dumps: int) -> bool:
     ])
 
 
+def accuracy(seconds: float) -> bool:
+    print(f"Profiles at 100 Hz of targets that time themselves, for up to {seconds:g} s each")
+    return all([verdict(*each) for each in bench_accuracy.verdicts(seconds)])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["speed", "soak"])
+    parser.add_argument("--only", choices=["speed", "soak", "accuracy"])
     parser.add_argument("--threads", type=int, default=2000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--dumps", type=int, default=10_000)
+    parser.add_argument("--seconds", type=float, default=30)
     options = parser.parse_args()
     met = True
-    if options.only != "soak":
+    if options.only in (None, "speed"):
         met &= speed(options.threads, options.runs)
-    if options.only != "speed":
+    if options.only in (None, "soak"):
         met &= soak(options.dumps)
+    if options.only in (None, "accuracy"):
+        met &= accuracy(options.seconds)
     return 0 if met else 1
 
 

@@ -1,0 +1,34 @@
+"""Profiles against the targets' own clocks. The bounds allow for short runs on a busy machine;
+`make bench BENCH_FLAGS='--only accuracy'` holds the strict ones."""
+import pytest
+
+from harness import Build
+from harness.accuracy import POOLS, Load, measure_locks, measure_pool
+
+SECONDS = 2
+
+
+@pytest.mark.parametrize("load", [
+    Load("mutex"), Load("mutex", "computes"), Load("rwlock"), Load("spinlock", quick_threads=1),
+    Load("tbb-spin-rw"), Load("tbb-spin-rw", "computes"),
+], ids=str)
+def test_wait_and_blame(load):
+    found = measure_locks(load, SECONDS)
+    assert found.total("wait") == pytest.approx(found.truth_s, rel=0.3)
+    assert found.total("blame") == pytest.approx(found.total("wait"), rel=0.01)
+    assert found.share("blame", "hold_slowly") > 0.5
+
+
+@pytest.mark.parametrize("optimize", ["-O0", "-O2"])
+def test_waits_far_shorter_than_a_period(optimize):
+    load = Load("mutex", slow_us=400, rest_us=200)
+    found = measure_locks(load, SECONDS, Build(optimize=optimize, libraries=("-ltbb",)))
+    assert found.total("wait") == pytest.approx(found.truth_s, rel=0.35)
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_idleness_falls_on_the_serial_part(pool):
+    found = measure_pool(pool, SECONDS)
+    assert found.share("idleness", "serial_part") > 0.6
+    assert found.total("idleness", "serial_part") == pytest.approx(found.truth_s, rel=0.35)
+    assert found.total("wait") < 0.1 * found.truth_s
