@@ -60,7 +60,7 @@ const char *phrase_fitted(struct page *page, const char *text, size_t columns)
 
 static int decimals_for(double seconds)
 {
-	return seconds < 1 ? 3 : seconds < 100 ? 2 : seconds < 1000 ? 1 : 0;
+	return seconds < 0.9995 ? 3 : seconds < 100 ? 2 : seconds < 1000 ? 1 : 0;
 }
 
 const char *phrase_seconds(struct page *page, double seconds)

@@ -62,9 +62,14 @@ static const char *row_place(struct page *page, const struct profile_row *row)
 {
 	if (row->thread)
 		return row->tid ? phrase(page, "%d (%s)", row->tid, row->thread) : row->thread;
-	if (strcmp(row->function, row->line) == 0)
-		return row->function;
-	return phrase(page, "%s (%s)", row->function, row->line);
+	const char *place = strcmp(row->function, row->line) == 0
+				    ? row->function
+				    : phrase(page, "%s (%s)", row->function, row->line);
+	// Time in a sleep or a write counts as work, so say which call the line is mostly in.
+	const struct frame *own = row->stack ? stack_own_frame(row->stack) : NULL;
+	if (row->sync_obj || !own || own == row->stack->frames || !own[-1].function)
+		return place;
+	return phrase(page, "%s, in %s", place, own[-1].function);
 }
 
 static void print_share(struct page *page, const char *place, const struct estimate *part,
@@ -233,6 +238,17 @@ static void print_order(struct page *page, const struct lock_order *order)
 	print_stack(page, order->stack, MORE_FRAMES);
 }
 
+static bool has_unknown_holder(const struct profile *profile)
+{
+	struct profile_table modules;
+	bool found = false;
+	profile_group(profile, 1 << KEY_MODULE, METRIC_BLAME, &modules);
+	vec_each (row, &modules.rows)
+		found |= row->module && strcmp(row->module, UNKNOWN_HOLDER) == 0;
+	profile_table_deinit(&modules);
+	return found;
+}
+
 void report_profile_text(FILE *out, const struct profile_view *view)
 {
 	const struct profile_summary *summary = profile_summary(view->profile);
@@ -251,6 +267,10 @@ void report_profile_text(FILE *out, const struct profile_view *view)
 		print_order(&page, &inversion->other);
 	}
 	page_gap(&page);
+	if (has_unknown_holder(view->profile))
+		page_line(&page, INK_FAINT,
+			  UNKNOWN_HOLDER ": the lock was changing hands, or records no holder that "
+					 "could be shown.");
 	vec_each (warning, &summary->warnings)
 		page_wrapped(&page, INK_WARNING, 0, phrase(&page, "Warning: %s", *warning));
 	page_line(&page, INK_FAINT,
