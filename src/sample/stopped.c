@@ -212,13 +212,14 @@ static bool digest_instant(struct sampler *sampler, struct task *task)
 	struct stop_request made = {.owner = task,
 				    .result = task->instant == INSTANT_STOPPED ? STOP_DONE
 									       : STOP_TIMED_OUT};
+	bool was_asleep = task->resuming; // digesting clears it if the lock has moved on
 	if ((task->instant != INSTANT_STOPPED && task->instant != INSTANT_LATE) ||
 	    !digest_stop(sampler, &made)) {
 		task->instant = INSTANT_NONE;
 		return false;
 	}
 	// It ran at the instant, and fell asleep on the lock while we were stopping others.
-	if (task->resuming && task->call.id == CALL_FUTEX && task->wait.role == ROLE_LOCK &&
+	if (was_asleep && task->call.id == CALL_FUTEX && task->wait.role == ROLE_LOCK &&
 	    !task->wait.polling)
 		task->wait = (struct wait){0};
 	return true;
