@@ -96,7 +96,7 @@ static void draw_finding(const struct finding *finding, size_t unshown, int max_
 	struct cell kind = cell_format("%s", finding_kind_name(finding->kind));
 	for (char *letter = kind.text; *letter; letter++)
 		*letter = (char)toupper(*letter);
-	struct cell more = {""};
+	struct cell more = {0};
 	if (unshown)
 		more = cell_format(" (+%zu more finding%s)", unshown, plural(unshown));
 	AUTO_FREE char *text = format_string("%s%s: %s", kind.text, more.text,

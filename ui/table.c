@@ -11,7 +11,7 @@ struct layout {
 
 struct cell cell_format(const char *format, ...)
 {
-	struct cell cell;
+	struct cell cell = {0};
 	va_list args;
 	va_start(args, format);
 	vsnprintf(cell.text, sizeof(cell.text), format, args);
@@ -30,6 +30,7 @@ size_t step_within(size_t position, long change, size_t last)
 void table_deinit(struct table *table)
 {
 	vec_free(&table->rows);
+	arena_deinit(&table->arena);
 }
 
 static int compare_rows(const void *a, const void *b)

@@ -2,14 +2,34 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
+#include "base/arena.h"
 #include "base/vec.h"
 #include "ui/draw.h"
 
-enum { TABLE_MAX_COLUMNS = 12 };
+struct lock;
+
+enum { TABLE_MAX_COLUMNS = 12, STRIP_MAX_MARKS = 60 };
+
+enum cell_shape {
+	CELL_TEXT,
+	CELL_BAR,   // the text, right-aligned in 4 cells, and then a bar of the fraction
+	CELL_STRIP, // marks, oldest first; the oldest are left out of a narrow column
+};
+
+struct mark {
+	const char *symbol; // one cell wide, and static
+	enum style style;
+};
 
 struct cell {
 	char text[768];
+	enum style style; // STYLE_PLAIN takes the row's
+	enum cell_shape shape;
+	double fraction; // from 0 to 1
+	struct mark marks[STRIP_MAX_MARKS];
+	size_t mark_count;
 };
 
 struct cell cell_format(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -20,6 +40,8 @@ struct column {
 	int min_width;
 	int expendable; // on a narrow screen, the highest goes first; 0 always stays
 	bool right_aligned;
+	// Sorts with the largest first, and NaN last. Without it, the column sorts by its text.
+	double (*sort_key)(const void *item);
 };
 
 struct row {
@@ -28,6 +50,9 @@ struct row {
 	int rank;     // lower is more important
 	size_t order; // within a rank
 	enum style style;
+	// What the row stands for, if anything: the keys that jump to a holder or a finding use it.
+	pid_t tid;
+	const struct lock *lock;
 };
 
 // Set columns and column_count in a zeroed table.
@@ -35,6 +60,7 @@ struct table {
 	const struct column *columns;
 	size_t column_count;
 	VEC(struct row) rows;
+	struct arena arena; // for items; emptied with the rows
 
 	size_t selected, first_shown;
 	uint64_t followed;	       // the key of the selected row

@@ -22,7 +22,8 @@ static void take_update(struct ui_state *state, struct feed *feed)
 		detail_clear(&state->detail);
 		state->detail_stale = true;
 		state->table.rows.count = 0;
-		state->view->list(state->update.snapshot, &state->table);
+		state->view->list(&(struct scene){.snapshot = state->update.snapshot},
+				  &state->table);
 		table_arrange(&state->table);
 	}
 	snapshot_release(old.snapshot);
@@ -34,7 +35,8 @@ static void describe_selection(struct ui_state *state)
 	const struct row *row = table_selection(&state->table);
 	detail_clear(&state->detail);
 	if (row) {
-		state->view->describe(row->item, &state->detail);
+		state->view->describe(&(struct scene){.snapshot = snapshot}, row->item,
+				      &state->detail);
 	} else {
 		state->detail.title = "all threads";
 		detail_add_threads(&state->detail, "thread", snapshot->threads.at,

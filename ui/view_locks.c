@@ -91,8 +91,9 @@ static bool is_quiet_pipe(const struct lock *lock)
 	return name_matches(lock->kind, "pipe") && name_matches(lock->detail, "empty");
 }
 
-static void list_locks(const struct snapshot *snapshot, struct table *table)
+static void list_locks(const struct scene *scene, struct table *table)
 {
+	const struct snapshot *snapshot = scene->snapshot;
 	static const int role_ranks[] = {[ROLE_LOCK] = RANK_LOCK,
 					 [ROLE_DEPENDENCY] = RANK_DEPENDENCY,
 					 [ROLE_EVENT] = RANK_EVENT};
@@ -100,6 +101,7 @@ static void list_locks(const struct snapshot *snapshot, struct table *table)
 		const struct lock *lock = *entry;
 		struct row row = {.key = lock->key,
 				  .item = lock,
+				  .lock = lock,
 				  .rank = role_ranks[lock->role],
 				  .order = lock->index,
 				  .style = lock->role == ROLE_LOCK ? STYLE_PLAIN : STYLE_DIM};
@@ -150,8 +152,9 @@ static void describe_holder(const struct holder *holder, struct detail *detail)
 	}
 }
 
-static void describe_lock(const void *item, struct detail *detail)
+static void describe_lock(const struct scene *scene, const void *item, struct detail *detail)
 {
+	(void)scene;
 	const struct lock *lock = item;
 	struct arena *arena = &detail->arena;
 	const char *title = arena_copy(arena, lock_label(lock).text);
@@ -176,6 +179,7 @@ static void describe_lock(const void *item, struct detail *detail)
 }
 
 const struct view locks_view = {
+	.name = "Locks",
 	.columns = lock_columns,
 	.column_count = ARRAY_SIZE(lock_columns),
 	.when_empty = "No thread is waiting for a lock.",
