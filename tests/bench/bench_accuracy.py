@@ -42,7 +42,7 @@ def coverage(runs: int, seconds: float) -> Verdict:
     covered = 0
     for _ in range(runs):
         found = measure_locks(Load("mutex"), seconds)
-        row = max(found.by_lock, key=lambda row: row["wait_s"])
+        row = max(found.by_lock, key=lambda row: float(row["wait_s"]))
         covered += row["wait_low_s"] <= found.truth_s <= row["wait_high_s"]
     fewest = math.floor(runs * COVERAGE - 2 * math.sqrt(runs * COVERAGE * (1 - COVERAGE)))
     return covered >= fewest, (
