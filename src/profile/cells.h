@@ -83,3 +83,6 @@ void orders_forget(struct profile *profile);
 // timeline.c
 void timeline_add(struct profile *profile, struct actor *actor, const struct thread *thread,
 		  double at_s, double weight_s);
+
+// merge.c: adds another stretch of the same source. Batches, and so intervals, are not kept.
+void profile_merge_totals(struct profile *profile, const struct profile *other);

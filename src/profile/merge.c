@@ -1,0 +1,51 @@
+// Adding one profile's cells to another's.
+#include "profile/cells.h"
+
+static const struct actor *same_actor(struct profile *profile, const struct actor *other)
+{
+	struct actor_key key = other->key;
+	key.name = profile_name(profile, key.name);
+	struct actor *actor;
+	HASH_FIND(hh, profile->actors, &key, sizeof(key), actor);
+	if (!actor) {
+		actor = allocate(1, sizeof(*actor));
+		actor->key = key;
+		actor->process = profile_name(profile, other->process);
+		HASH_ADD(hh, profile->actors, key, sizeof(key), actor);
+	}
+	return actor;
+}
+
+static void merge_cell(struct profile *profile, const struct cell *other)
+{
+	const struct cell_key *key = &other->key;
+	struct cell *cell = profile_cell(
+		profile,
+		(struct cell_key){
+			key->actor ? same_actor(profile, key->actor) : NULL,
+			profile_name(profile, key->lock), profile_name(profile, key->kind),
+			key->stack ? profile_stack(profile, (struct stack *)key->stack) : NULL});
+	if (!cell->batches.count) {
+		cell->batches.at = allocate(1, sizeof(*cell->batches.at));
+		cell->batches.count = cell->batches.capacity = 1;
+	}
+	for (int metric = 0; metric < METRIC_COUNT; metric++) {
+		vec_each (batch, &other->batches)
+			cell->batches.at->seconds[metric] += batch->seconds[metric];
+		cell->metric_samples[metric] += other->metric_samples[metric];
+	}
+	cell->samples += other->samples;
+	cell->waits += other->waits;
+}
+
+void profile_merge_totals(struct profile *profile, const struct profile *other)
+{
+	for (const struct cell *cell = other->cells; cell; cell = cell->hh.next)
+		merge_cell(profile, cell);
+	struct profile_summary *summary = &profile->summary;
+	summary->duration_s += other->summary.duration_s;
+	summary->samples += other->summary.samples;
+	summary->idle_s += other->summary.idle_s;
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
+		summary->total_s[metric] += other->summary.total_s[metric];
+}
