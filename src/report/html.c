@@ -13,7 +13,12 @@
 EMBED(html_page, ASSET("page.html"));
 EMBED(html_style, ASSET("style.css"));
 // One script, so each file sees what those before it declare.
-EMBED(html_script, ASSET("data.js") ASSET("main.js"));
+// clang-format off
+EMBED(html_script,
+      ASSET("data.js") ASSET("dom.js") ASSET("words.js") ASSET("parts.js")
+      ASSET("summary.js") ASSET("locks.js") ASSET("tables.js") ASSET("flame.js")
+      ASSET("timeline.js") ASSET("graph.js") ASSET("main.js"));
+// clang-format on
 
 // Copies the page up to the mark, and returns what follows the mark.
 static const char *copy_until(FILE *out, const char *page, const char *mark)

@@ -1,0 +1,47 @@
+// One lock at a time: its holding, waiting and spinning stacks.
+/* global contendedLocks, duration, el, empty, estimateText, framesOf, heading, largest, lockCard,
+   meter, pagedList, percent, profile, route, rowsOfLock, stackView, sum, thinFlag */
+/* exported locksView, lockPicker */
+
+function lockPicker(chosen, ...firstOptions) {
+  return el("select", {id: "lock", "aria-label": "Lock", change: event => route.change({lock: event.target.value})},
+    firstOptions,
+    contendedLocks.map(lock => el("option", {value: lock.lockId, selected: lock === chosen ? "" : null},
+      `${lock.lock} (${duration(lock.wait.seconds)})`)));
+}
+
+function stacksOf(lock, metric, title) {
+  const rows = largest(rowsOfLock("stacks", lock), metric);
+  const whole = lock[metric].seconds;
+  const leftOut = whole - sum(rows, row => row[metric].seconds);
+  const list = el("div");
+  const more = pagedList(list, rows, 5, (row, index) => {
+    const frames = framesOf(row);
+    const own = frames.find(frame => !frame.runtime) || frames[0];
+    return el("details.card", {open: index ? null : ""},
+      el("summary", el("b", percent(row[metric].seconds, whole)), " ", el("span.code", own.name), " ",
+        el("span.place", own.place), " ", thinFlag(row[metric]), meter(metric, row[metric].seconds, whole)),
+      el("p.faint", estimateText(row[metric])),
+      stackView(row));
+  });
+  return el("section", {id: `stacks-${metric}`},
+    el("div.title", el("h2", title), whole > 0 &&
+      el("a.figure", {href: route.link({view: "flame", metric, lock: lock.lockId})}, "Flame graph")),
+    whole > 0 ? [list, more] : el("p.faint", "None was observed."),
+    profile.tables.stacks.leftOut > 0 && leftOut > whole / 1000 &&
+      el("p.faint", `Small stacks worth ${duration(leftOut)} are left out of this page.`));
+}
+
+function locksView(choices) {
+  const top = heading("Locks", "The code that held each lock while others waited, and the code that waited.");
+  const lock = contendedLocks.find(each => each.lockId === choices.lock) || contendedLocks[0];
+  if (!lock)
+    return [top, empty("No thread was seen waiting for a lock.")];
+  return [
+    top,
+    el("div.controls", lockPicker(lock)),
+    lockCard(lock),
+    el("div.pair", stacksOf(lock, "blame", "Holding"),
+      el("div", stacksOf(lock, "wait", "Waiting"), stacksOf(lock, "spin", "Spinning"))),
+  ];
+}

@@ -1,0 +1,106 @@
+// Pieces that several views use.
+/* global METRICS, count, duration, el, framesOf, interval, isThin, profile, route */
+/* exported contendedLocks, rowsOfLock, lockLink, heading, empty, meter, thinFlag, estimateText,
+   choice, metricChoice, chosenMetric, searchBox, matcher, pagedList, stackView */
+
+const contendedLocks = (() => {
+  // A filter by thread can leave a lock with blame and no wait.
+  const weight = row => Math.max(row.wait.seconds, row.blame.seconds);
+  return profile.tables.locks.rows.filter(row => row.lockId && weight(row) > 0)
+    .sort((a, b) => weight(b) - weight(a));
+})();
+
+function rowsOfLock(table, lock) {
+  return profile.tables[table].rows.filter(row => row.lockId === lock.lockId);
+}
+
+function lockLink(row) {
+  return el("a.code", {href: route.link({view: "locks", lock: row.lockId})}, row.lock);
+}
+
+function heading(title, explanation) {
+  return [el("h1", title), el("p.lead", explanation)];
+}
+
+function empty(text) {
+  return el("p.empty", text);
+}
+
+function meter(metric, part, whole) {
+  const bar = el(`span.${metric}`);
+  bar.style.width = `${Math.min(100, 100 * part / whole || 0)}%`;
+  return el("span.meter", {"aria-hidden": true}, bar);
+}
+
+function thinFlag(estimate) {
+  const title = `Fewer than ${profile.enoughSamples} samples: record for longer before you rely on it`;
+  return isThin(estimate) && el("span.flag", {title}, "few samples");
+}
+
+function estimateText(estimate) {
+  const range = estimate.low === null ? "" : `95% interval ${interval(estimate)}, `;
+  return `${duration(estimate.seconds)} (${range}${count(estimate.samples, "sample")})`;
+}
+
+// A row of buttons, one of which is pressed. Options are pairs of a value and its label.
+function choice(name, label, options, chosen) {
+  return el("div.choice", {role: "group", "aria-label": label}, options.map(([value, title]) =>
+    el("button", {
+      id: `${name}-${value}`,
+      "aria-pressed": value === chosen,
+      click: () => route.change({[name]: value}),
+    }, title)));
+}
+
+function chosenMetric(choices) {
+  if (profile.metrics.includes(choices.metric))
+    return choices.metric;
+  return [profile.first, "work"].find(metric => profile.totals[metric] > 0) || profile.first;
+}
+
+function metricChoice(chosen) {
+  return choice("metric", "Metric", profile.metrics.map(name => [name, METRICS[name].title]), chosen);
+}
+
+// Its text outlives the view, so that it survives a change of metric.
+const searches = new Map();
+
+function searchBox(label, changed) {
+  return el("input", {
+    id: "search", type: "search", placeholder: `${label}  /`, "aria-label": label,
+    value: searches.get(label) || "",
+    input(event) {
+      searches.set(label, event.target.value);
+      changed();
+    },
+  });
+}
+
+// A test for text that holds every word in the box, in any case.
+function matcher(box) {
+  const words = box.value.toLowerCase().split(" ").filter(word => word);
+  return text => words.every(word => text.toLowerCase().includes(word));
+}
+
+// Puts the first items in parent. Returns a button that adds more while there are any.
+function pagedList(parent, items, pageSize, render) {
+  let shown = 0;
+  const button = el("button.more", {click: more});
+  function more() {
+    parent.append(...items.slice(shown, shown + pageSize).map((item, i) => render(item, shown + i)));
+    shown += pageSize;
+    button.hidden = shown >= items.length;
+    button.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
+  }
+  parent.replaceChildren();
+  more();
+  return button;
+}
+
+function stackView(row) {
+  const frames = framesOf(row);
+  const own = frames.find(frame => !frame.runtime);
+  return el("ol.stack", frames.map(frame =>
+    el(frame === own ? "li.own" : frame.runtime ? "li.runtime" : "li",
+      el("span", frame.name), " ", el("span.place", frame.place))));
+}

@@ -1,0 +1,119 @@
+/* global METRICS, choice, chosenMetric, contendedLocks, count, duration, el, empty, estimateText,
+   fill, heading, interval, isThin, lockLink, matcher, meter, pagedList, profile, searchBox,
+   thinFlag, threadLabel */
+/* exported tablesView */
+
+const contendedIds = new Set(contendedLocks.map(lock => lock.lockId));
+
+const KEY_COLUMNS = {
+  lock: {
+    title: "Lock",
+    text: row => row.lock || "(no lock)",
+    cell: row => contendedIds.has(row.lockId) && lockLink(row),
+  },
+  kind: {title: "Kind", text: row => row.kind},
+  thread: {title: "Thread", text: threadLabel},
+  func: {title: "Function", text: row => row.func},
+  line: {title: "Line", text: row => row.line},
+  module: {title: "Module", text: row => row.module},
+  process: {title: "Process", text: row => (row.pid ? `${row.process || "process"} (${row.pid})` : row.process)},
+};
+
+const GROUPINGS = new Map([
+  ["locks", {title: "Lock", keys: ["lock", "kind"]}],
+  ["lockLines", {title: "Lock, line", keys: ["lock", "func", "line"]}],
+  ["lockThreads", {title: "Lock, thread, function", keys: ["lock", "thread", "func"]}],
+  ["functions", {title: "Function", keys: ["func", "module"]}],
+  ["lines", {title: "Line", keys: ["func", "line"]}],
+  ["threads", {title: "Thread", keys: ["thread"]}],
+  ["modules", {title: "Module", keys: ["module"]}],
+  ["processes", {title: "Process", keys: ["process"]}],
+]);
+
+const byName = new Intl.Collator("en", {numeric: true}).compare;
+
+function keyColumn(id) {
+  const {title, text, cell} = KEY_COLUMNS[id];
+  const value = row => text(row) || "";
+  return {
+    id, title, value,
+    compare: (a, b) => byName(value(a), value(b)),
+    cell: row => el("td.code", (cell && cell(row)) || value(row)),
+  };
+}
+
+function numberColumn(id, title, hint, value, cell) {
+  return {id, title, hint, isNumber: true, compare: (a, b) => value(a) - value(b), cell};
+}
+
+// The samples and the interval are those of one metric: the last that was sorted by.
+function numberColumns(focus) {
+  const numberCell = (number, ...more) =>
+    (number ? el("td.number", more, " ", number.toLocaleString("en")) : el("td.number.faint", "–"));
+  const name = METRICS[focus].title;
+  return [
+    ...profile.metrics.map(metric => numberColumn(
+      metric, METRICS[metric].title, METRICS[metric].means, row => row[metric].seconds,
+      ({[metric]: estimate}) => (estimate.samples
+        ? el(isThin(estimate) ? "td.number.thin" : "td.number", {title: estimateText(estimate)},
+          duration(estimate.seconds), meter(metric, estimate.seconds, profile.totals[metric]))
+        : numberCell(0)))),
+    numberColumn("interval", `${name}, 95%`, "A 95% interval; sorts by its lower end",
+      row => row[focus].low || 0,
+      row => el("td.number.faint", row[focus].samples ? interval(row[focus]) : "–")),
+    numberColumn("samples", `${name} samples`, "Samples are not calls",
+      row => row[focus].samples, row => numberCell(row[focus].samples, thinFlag(row[focus]))),
+    numberColumn("waits", "Observed waits", "Short waits fall between samples",
+      row => row.waits, row => numberCell(row.waits)),
+  ];
+}
+
+function tablesView(choices) {
+  const grouping = GROUPINGS.has(choices.by) ? choices.by : contendedLocks.length ? "locks" : "functions";
+  const {rows, leftOut} = profile.tables[grouping];
+  const keys = GROUPINGS.get(grouping).keys.map(keyColumn);
+  const sort = {id: chosenMetric(choices), focus: chosenMetric(choices), descending: true};
+  const search = searchBox("Filter rows", draw);
+  const result = el("div");
+
+  function sortBy(column) {
+    sort.descending = sort.id === column.id ? !sort.descending : Boolean(column.isNumber);
+    sort.id = column.id;
+    if (profile.metrics.includes(column.id))
+      sort.focus = column.id;
+    draw();
+    document.getElementById(`sort-${column.id}`).focus();
+  }
+
+  function header(column) {
+    const order = column.id !== sort.id ? null : sort.descending ? "descending" : "ascending";
+    return el(column.isNumber ? "th.number" : "th", {scope: "col", "aria-sort": order},
+      el("button", {id: `sort-${column.id}`, title: column.hint || null, click: () => sortBy(column)},
+        column.title));
+  }
+
+  function draw() {
+    const columns = [...keys, ...numberColumns(sort.focus)];
+    const {compare} = columns.find(column => column.id === sort.id);
+    const matches = matcher(search);
+    const kept = rows.filter(row => matches(keys.map(key => key.value(row)).join(" ")))
+      .sort((a, b) => (sort.descending ? compare(b, a) : compare(a, b)));
+    const body = el("tbody");
+    const more = pagedList(body, kept, 100, row => el("tr", columns.map(column => column.cell(row))));
+    fill(result,
+      kept.length
+        ? el("div.card.scroll", el("table", el("thead", el("tr", columns.map(header))), body))
+        : empty(rows.length ? "No row matches the filter." : "Nothing was observed."),
+      more,
+      el("p.faint", {role: "status"}, `${count(kept.length, "row")}. `,
+        `Figures in italics rest on fewer than ${profile.enoughSamples} samples. `,
+        leftOut > 0 && `This page leaves out ${count(leftOut, "smaller row")}; --format csv has them all.`));
+  }
+
+  draw();
+  return [
+    heading("Tables", "Times are added up over threads. Choose a column's heading to sort by it."),
+    el("div.controls", choice("by", "Group by", [...GROUPINGS].map(([id, {title}]) => [id, title]), grouping), search),
+    result,
+  ];
+}

@@ -1,0 +1,46 @@
+/* global profile */
+/* exported METRICS, duration, percent, count, interval, isThin, threadLabel */
+
+const METRICS = {
+  wait: {title: "Wait", means: "Time that threads waited for a lock, asleep or spinning."},
+  spin: {title: "Spin", means: "The part of wait that was spent on a CPU."},
+  blame: {title: "Blame", means: "The waiters' time, charged to the code that held the lock."},
+  idleness: {title: "Idleness", means: "Idle workers' time, charged to the code still working."},
+  work: {title: "Work", means: "Time that threads were neither idle nor waiting, on a CPU or off."},
+};
+
+// The same unit as scale, so that the two ends of an interval can be compared.
+function inUnit(seconds, scale) {
+  const [factor, unit] = scale >= 1 || !scale ? [1, "s"] : scale >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
+  const size = scale * factor;
+  const digits = size >= 100 || !size ? 0 : size >= 10 ? 1 : 2;
+  const options = {minimumFractionDigits: digits, maximumFractionDigits: digits};
+  return [(seconds * factor).toLocaleString("en", options), unit];
+}
+
+function duration(seconds) {
+  return inUnit(seconds, seconds).join(" ");
+}
+
+function percent(part, whole) {
+  const value = whole > 0 ? 100 * part / whole : 0;
+  return value > 0 && value < 0.1 ? "<0.1%" : `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
+}
+
+function count(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+}
+
+function interval({seconds, low, high}) {
+  if (low === null || high === null)
+    return "too short to tell";
+  return `${inUnit(low, seconds)[0]}–${inUnit(high, seconds).join(" ")}`;
+}
+
+function isThin({samples}) {
+  return samples > 0 && samples < profile.enoughSamples;
+}
+
+function threadLabel({thread, tid}) {
+  return tid ? `${thread || "thread"} (${tid})` : thread;
+}
