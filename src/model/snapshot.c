@@ -17,6 +17,16 @@ struct snapshot *snapshot_retain(struct snapshot *snapshot)
 	return snapshot;
 }
 
+void snapshot_drop_findings(struct snapshot *snapshot)
+{
+	vec_each (finding, &snapshot->findings) {
+		vec_free(&finding->threads);
+		vec_free(&finding->locks);
+		vec_free(&finding->queued);
+	}
+	vec_free(&snapshot->findings);
+}
+
 void snapshot_release(struct snapshot *snapshot)
 {
 	if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) != 1)
@@ -33,15 +43,11 @@ void snapshot_release(struct snapshot *snapshot)
 		vec_free(&(*lock)->holders);
 		vec_free(&(*lock)->waiters);
 	}
-	vec_each (finding, &snapshot->findings) {
-		vec_free(&finding->threads);
-		vec_free(&finding->locks);
-		vec_free(&finding->queued);
-	}
+	snapshot_drop_findings(snapshot);
 	vec_free(&snapshot->processes);
 	vec_free(&snapshot->threads);
 	vec_free(&snapshot->locks);
-	vec_free(&snapshot->findings);
+
 	vec_free(&snapshot->warnings);
 	arena_deinit(&snapshot->arena);
 	free(snapshot);

@@ -165,6 +165,8 @@ struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, pid_t t
 struct lock *snapshot_add_lock(struct snapshot *snapshot, const char *kind, enum lock_role role);
 void snapshot_warn(struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2, 3);
 
+void snapshot_drop_findings(struct snapshot *snapshot);
+
 // These keep both ends of an edge in step.
 void lock_add_waiter(struct lock *lock, struct thread *thread);
 void lock_add_holder(struct lock *lock, struct holder holder);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "analysis/graph.h"
+#include "base/text.h"
 #include "locks/family.h"
 
 enum { MAX_PROBES = 64 };
@@ -202,6 +203,19 @@ static unsigned char *trace_chains(const struct snapshot *snapshot)
 	return marks;
 }
 
+// Whoever feeds a program's input, such as the shell that started it, has simply nothing to say.
+// Its own child may be worth a look.
+static bool explains_lock(const unsigned char *marks, const struct lock *lock,
+			  const struct holder *holder)
+{
+	struct proc_stat stat;
+	if (marks[lock->index] != BEHIND_LOCK)
+		return false;
+	return !name_matches(lock->kind, "pipe") || !name_matches(lock->detail, "empty*") ||
+	       (holder->tid == holder->pid && proc_read_stat(AT_FDCWD, holder->pid, &stat) &&
+		stat.parent == lock->pid);
+}
+
 static size_t count_followed(const struct sampler *sampler)
 {
 	size_t count = 0;
@@ -215,7 +229,9 @@ void follow_holders(struct sampler *sampler, const struct snapshot *snapshot)
 	AUTO_FREE unsigned char *marks = trace_chains(snapshot);
 	vec_each (entry, &snapshot->locks) {
 		const struct lock *lock = *entry;
-		bool needed = marks[lock->index] == BEHIND_LOCK;
+		bool needed = false;
+		vec_each (holder, &lock->holders)
+			needed |= explains_lock(marks, lock, holder);
 		if (!marks[lock->index] || (!needed && !could_close_cycle(sampler, lock)))
 			continue;
 		vec_each (holder, &lock->holders) {
@@ -281,8 +297,8 @@ static void mark_what_explains(struct sampler *sampler, const struct snapshot *s
 {
 	AUTO_FREE unsigned char *marks = trace_chains(snapshot);
 	vec_each (lock, &snapshot->locks)
-		if (marks[(*lock)->index] == BEHIND_LOCK)
-			vec_each (holder, &(*lock)->holders)
+		vec_each (holder, &(*lock)->holders)
+			if (explains_lock(marks, *lock, holder))
 				mark_needed(sampler, holder->pid);
 	vec_each (finding, &snapshot->findings) {
 		bool reached = false;

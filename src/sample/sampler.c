@@ -13,7 +13,7 @@
 #include "sample/picture.h"
 
 enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
-enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 6, EXEC_ATTEMPTS = 200 };
+enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 6, EXEC_ATTEMPTS = 200, LOOKS_ACROSS_EXEC = 4 };
 static const double RECHECK_S = 1, EXEC_PAUSE_S = 0.005, LONGEST_PAUSE_S = 0.25;
 
 const char *stop_policy_name(enum stop_policy policy)
@@ -253,9 +253,11 @@ static struct error *look(struct sampler *sampler, bool freeze, struct snapshot 
 		// What we read of a process that exited or exec'd under us means nothing.
 		if (error || !any_process_changed(sampler))
 			return error;
-		if (attempt == EXEC_ATTEMPTS) {
-			snapshot_release(*ret);
-			return error_create(EAGAIN, "the target keeps calling exec; try again");
+		if (attempt == LOOKS_ACROSS_EXEC) {
+			snapshot_drop_findings(*ret);
+			snapshot_warn(*ret, "the target keeps calling exec, so this picture may "
+					    "mix two programs and has no verdict");
+			return NULL;
 		}
 		snapshot_release(*ret);
 	}

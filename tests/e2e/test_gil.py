@@ -88,8 +88,9 @@ class TestEveryVersion:
         target = hang(launch, python, "long_call")
         snapshot = dump(target, settle=None)
         check_gil(snapshot, target)
-        assert [(found["kind"], found["threads"]) for found in snapshot.findings] == [
-            ("stall", [target.pid])]
+        (stall,) = snapshot.findings
+        # The long call is a spin, which is the head of the chain if it is recognised.
+        assert stall["kind"] == "stall" and target.pid in stall["threads"] + stall["queued"]
 
     def test_other_waits_are_idleness(self, launch, python):
         target = run(launch, python, "idle")

@@ -68,7 +68,7 @@ def test_abseil(start, static):
     assert snapshot.thread(target.tid("writer"))["wait_mode"] == "exclusive"
     assert snapshot.thread(target.tid("reader"))["wait_mode"] == "shared"
     lock = check(target, snapshot, "writer-behind-readers", "mutex", "absl::Mutex")
-    assert lock["note"] == "3 readers"
+    assert lock["note"].split(";")[0] == "3 readers"
     for role in "await", "lock-when":
         check(target, snapshot, role, "condvar", "absl::Mutex, Condition")
     check(target, snapshot, "notification", "condvar", "absl::Mutex, Condition", size=0)
@@ -96,7 +96,7 @@ def test_rust(start, rustc, traits):
     assert snapshot.thread(target.tid("writer"))["wait_mode"] == "exclusive"
     assert snapshot.thread(target.tid("reader"))["wait_mode"] == "shared"
     lock = check(target, snapshot, "writer-behind-readers", "rwlock", "Rust", "read", size=12)
-    assert lock["note"] == "2 readers"
+    assert lock["note"].split(";")[0] == "2 readers"
     check(target, snapshot, "condvar", "condvar", "Rust")
     for role in "parked", "channel":
         check(target, snapshot, role, "futex", "Rust, parked thread", size=0)

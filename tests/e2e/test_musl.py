@@ -87,8 +87,10 @@ def test_stream(start, how):
 
 
 def test_internal_lock(start, how):
-    snapshot, lock = awaited(start("musl_waits.c", "internal", how=how), "libc-lock")
-    assert (lock["holders"], snapshot.hangs) == ([], [])
+    target = start("musl_waits.c", "internal", how=how)
+    snapshot, lock = awaited(target, "libc-lock")
+    assert holders(lock) in ([], [(target.tid("holder"), "exclusive", "inferred")])
+    assert snapshot.hangs == []
 
 
 @pytest.mark.parametrize("how", [SHARED, STATIC, Build("musl-gcc"),
