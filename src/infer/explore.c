@@ -51,7 +51,8 @@ static bool obey(struct activation *run, struct way *way, enum action action)
 		outcome->found_at = run->explorer->site;
 	outcome->found |= action == STOP_FOUND;
 	outcome->against |= action == STOP_AGAINST;
-	outcome->lost |= action == STOP_LOST;
+	outcome->lost |= action == STOP_LOST || action == STOP_DOUBT;
+	outcome->doubt |= action == STOP_DOUBT;
 	way->arrives = true;
 	return false;
 }
@@ -127,7 +128,10 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 
 	// One that looks at the lock, and goes on for longer than we follow, may well take it.
 	inner.against |= inner.lost && explorer->world.word_loads != loads_before;
-	bool understood = !inner.lost || inner.found || inner.against;
+	// What another library does at addresses unknown is its own business.
+	const struct target *process = explorer->world.code->target;
+	inner.doubt &= target_module(process, target) == target_module(process, machine->pc);
+	bool understood = !inner.lost || inner.found || inner.against || inner.doubt;
 	if (!understood && steps_before - explorer->steps_left >= MAX_CALLEE_STEPS / 2)
 		explorer->too_long[explorer->too_long_count++ % ARRAY_SIZE(explorer->too_long)] =
 			call;
@@ -136,6 +140,8 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 		obey(run, way, inner.found ? STOP_FOUND : GO_ON);
 		obey(run, way, inner.against ? STOP_AGAINST : GO_ON);
 		outcome->lost |= inner.lost;
+		outcome->doubt |= inner.doubt;
+		way->arrives |= inner.doubt;
 		outcome->dead_end |= inner.dead_end;
 		outcome->waits_on_lock |= inner.waits_on_lock;
 		if (!outcome_returns(&inner) && (inner.exits || inner.aborts))
@@ -190,8 +196,8 @@ static bool transfer(struct activation *run, struct way *way, struct machine *ma
 	if (target.known < 8)
 		return obey(run, way,
 			    explorer->depth && explorer->question->on_call(explorer, machine,
-									   callee) == STOP_AGAINST
-				    ? STOP_AGAINST
+									   callee) == STOP_DOUBT
+				    ? STOP_DOUBT
 				    : STOP_LOST);
 	machine->pc = target.bits;
 	return true;

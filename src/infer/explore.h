@@ -13,7 +13,8 @@ enum action {
 	SKIP_CALL,  // go on after it, knowing nothing of its result
 	STOP_FOUND, // what the question looks for
 	STOP_AGAINST,
-	STOP_LOST, // we cannot tell what happens next
+	STOP_LOST,  // we cannot tell what happens next
+	STOP_DOUBT, // nor whether this is what would count against
 };
 
 struct explorer;
@@ -47,11 +48,11 @@ struct explorer {
 };
 
 struct outcome {
-	bool found, against, lost;
-	bool dead_end;	    // a branch that we could not decide leads nowhere
-	bool waits_on_lock; // a loop that only a change of the lock's word would end
-	bool aborts, exits; // the process, or the thread
-	uint64_t found_at;  // the site
+	bool found, against, lost, doubt; // doubt implies lost
+	bool dead_end;			  // a branch that we could not decide leads nowhere
+	bool waits_on_lock;		  // a loop that only a change of the lock's word would end
+	bool aborts, exits;		  // the process, or the thread
+	uint64_t found_at;		  // the site
 	struct machine *returns[MAX_PHASES]; // merged; outcome_deinit frees them
 };
 

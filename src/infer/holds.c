@@ -122,9 +122,8 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 				     (atomic || clears || rule->style != WORD_FALLS_TO_ZERO);
 		inquiry->hold.lacks_address |=
 			could_be_ours && write->address.origin & FROM_MISSING;
-		return could_be_ours && atomic && !clears && !counts_references(effect)
-			       ? STOP_AGAINST
-			       : GO_ON;
+		return could_be_ours && atomic && !clears && !counts_references(effect) ? STOP_DOUBT
+											: GO_ON;
 	}
 	if (rule->style == WORD_COUNTS_UP && write->insn->op == INSN_EXCHANGE_ADD &&
 	    write->address.bits - rule->word + TICKET_REACH <= 2 * TICKET_REACH)
@@ -162,7 +161,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 		action = presume(inquiry, machine, given, releases);
 	} else if (given.known < 8) {
 		inquiry->hold.lacks_address |= given.origin & FROM_MISSING;
-		action = releases ? GO_ON : STOP_AGAINST;
+		action = releases ? GO_ON : STOP_DOUBT;
 	} else if (given.bits == rule->handle) {
 		action = releases ? on_release(machine) : on_attempt(machine);
 	}
@@ -203,7 +202,7 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 	if (callee_is(code, callee, rule->acquires))
 		return on_named_call(inquiry, machine, false);
 	if (!callee.address)
-		return may_take_lock(inquiry, machine, callee) ? STOP_AGAINST : SKIP_CALL;
+		return may_take_lock(inquiry, machine, callee) ? STOP_DOUBT : SKIP_CALL;
 	if (!is_system_code(code, callee.address) || callee_is(code, callee, IDENTITY))
 		return GO_ON;
 	if (rule->internal)
@@ -281,6 +280,7 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 	machine_start(&machine, &explorer->world, first);
 	machine.phase = phase;
 	bool found = false, returned = false, skipped = false, unsure_of_return = false;
+	const struct module *doubted = NULL;
 	bool in_known_wait = task->wait.family && !task->wait.resumes_in_place;
 
 	for (size_t at = first; at < trace->frames.count && explorer->steps_left > 0; at++) {
@@ -304,7 +304,13 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 			inquiry->hold.release_at = outcome.found_at;
 		}
 		found |= outcome.found;
-		bool refuted = outcome.against || outcome.waits_on_lock;
+		// A function may return with the lock taken, for a caller in its own module to
+		// release.
+		const struct module *module =
+			target_module(explorer->world.code->target, frame_address(frame));
+		bool refuted = outcome.against || outcome.waits_on_lock ||
+			       (outcome.found && doubted == module);
+		doubted = outcome.doubt ? module : NULL;
 		const struct machine *after = sole_return(&outcome, &refuted);
 		// Once some path releases it, every other must be seen to.
 		refuted |=
