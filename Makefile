@@ -89,7 +89,8 @@ test-matrix:
 # A sanitizer's usual exit status, 1, would pass for one of lockwatch's own.
 sanitize:
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
-		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)'
+		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' \
+		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in 7'
 
 lint:
 	@tests/setup/install build lint

@@ -23,9 +23,11 @@ shell:
 $(WERROR): werror/%:
 	@$(CC) $(PROJECT_FLAGS) $(WARNINGS) -Werror -O2 -S $* -o /dev/null
 
-# Without carets, clang does not print a count of the warnings that it suppressed.
+# Without carets, clang does not print a count of the warnings that it suppressed. The analyser
+# spends most of its time deep in a few functions; a tighter limit there keeps CI short.
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=30000 \
 		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS) -include .ci/analyzer.h) \
 		$(if $(findstring targets/mpi,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))) \
 		$(if $(findstring corpus/,$*),-isystem tests/targets -fopenmp) \

@@ -1,5 +1,7 @@
 import contextlib
+import itertools
 import os
+from collections import defaultdict
 
 import pytest
 
@@ -25,6 +27,16 @@ def start(launch):
             target.wait_parked()
         return target
     return start_target
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-case-in", type=int, default=1, metavar="N",
+                     help="of each test's parameter sets, run the first and every Nth after it")
+
+
+def pytest_collection_modifyitems(config, items):
+    stride, seen = config.getoption("--one-case-in"), defaultdict(itertools.count)
+    items[:] = [item for item in items if next(seen[item.nodeid.split("[")[0]]) % stride == 0]
 
 
 def pytest_make_parametrize_id(val):
