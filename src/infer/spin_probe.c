@@ -1,0 +1,264 @@
+#include "infer/spin_probe.h"
+
+#include "infer/calls.h"
+#include "infer/frames.h"
+
+static const char RELAXING[] = "sched_yield pthread_yield thrd_yield usleep nanosleep "
+			       "clock_nanosleep thrd_sleep ZNSt11this_thread11__sleep_for*";
+static const char HARMLESS[] = "clock_gettime gettimeofday time errno_location rand* "
+			       "ZNSt6chrono*3nowEv omp_get_wtime";
+
+static struct probe *probe_of(struct explorer *explorer)
+{
+	return (struct probe *)explorer;
+}
+
+static bool is_at_start(const struct probe *probe, const struct insn *insn)
+{
+	return probe->explorer.depth == 0 &&
+	       insn->address == probe->task->trace.frames.at[probe->frame].pc;
+}
+
+static bool is_shared(const struct world *world, const struct machine *machine,
+		      struct value address)
+{
+	struct value sp = machine->registers[world->arch->stack_pointer];
+	bool in_callee = sp.known == 8 && address.bits < world->stack_start &&
+			 address.bits >= sp.bits - world->arch->red_zone;
+	return address.known == 8 && !in_callee && !world_is_stack(world, address.bits);
+}
+
+static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
+{
+	(void)machine;
+	struct code *code = explorer->world.code;
+	bool relaxes = callee_is(code, callee, RELAXING);
+	probe_of(explorer)->relaxes |= relaxes;
+	if (relaxes || callee_is(code, callee, HARMLESS))
+		return SKIP_CALL;
+	bool follow = callee.address && (!is_system_code(code, callee.address) ||
+					 callee_is(code, callee, "pthread_spin_trylock"));
+	return follow ? GO_ON : STOP_AGAINST;
+}
+
+static enum action on_any_insn(struct explorer *explorer, struct machine *machine,
+			       const struct insn *insn)
+{
+	const struct arch *arch = explorer->world.arch;
+	struct value number = machine->registers[arch->syscall_number];
+	enum syscall_id id = number.known == 8 ? arch->syscall_id((long)number.bits) : CALL_OTHER;
+	bool naps = insn->op == INSN_SYSCALL && (id == CALL_YIELD || id == CALL_SLEEP);
+	probe_of(explorer)->relaxes |= naps || insn->op == INSN_PAUSE;
+	return insn->op == INSN_SYSCALL && !naps ? STOP_AGAINST : GO_ON;
+}
+
+// First: which words does the nearby code try to change atomically, whatever memory holds?
+
+static enum action survey_effect(struct explorer *explorer, struct machine *machine,
+				 const struct effect *effect)
+{
+	struct probe *probe = probe_of(explorer);
+	const struct write *write = &effect->write;
+	uint64_t constant;
+	if (effect->reads && !probe->polled.address && effect->read_size <= 4 &&
+	    is_shared(&explorer->world, machine, effect->read_address) &&
+	    !code_read_constant(explorer->world.code, effect->read_address.bits, &constant, 1))
+		probe->polled =
+			(struct candidate){effect->read_address.bits, effect->read_size, false};
+	probe->lacks_address |= effect->writes && write->insn->atomic && write->address.known < 8 &&
+				write->address.origin & FROM_MISSING;
+	if (!effect->writes || !write->insn->atomic || write->address.known < 8 || write->size > 8)
+		return GO_ON;
+	for (size_t i = 0; i < probe->atomic_count; i++)
+		if (probe->atomics[i].address == write->address.bits)
+			return GO_ON;
+	if (probe->atomic_count == MAX_CANDIDATES)
+		return STOP_FOUND;
+	probe->atomics[probe->atomic_count++] =
+		(struct candidate){write->address.bits, write->size,
+				   write->insn->op == INSN_SUBTRACT && write->size == 4};
+	return GO_ON;
+}
+
+const struct question probe_survey = {.on_insn = on_any_insn,
+				      .on_effect = survey_effect,
+				      .on_call = on_call,
+				      .distrusts_shared = true};
+
+// Second: with the word held, does it come round to the same place, having looked at the word?
+
+enum { UNSEEN, SEEN, ADDED };
+
+static void note_chore(struct probe *probe, uint64_t address)
+{
+	for (size_t i = 0; i < probe->chore_count; i++)
+		if (probe->chores[i] == address)
+			return;
+	if (probe->chore_count < ARRAY_SIZE(probe->chores))
+		probe->chores[probe->chore_count++] = address;
+}
+
+static enum action held_insn(struct explorer *explorer, struct machine *machine,
+			     const struct insn *insn)
+{
+	struct probe *probe = probe_of(explorer);
+	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
+	probe->tested_word |= insn->op == INSN_BRANCH && machine->flags_origin & FROM_LOCK;
+	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
+		     !operand_is_register(&insn->src, insn->left.reg);
+	if (mixes || insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY ||
+	    insn->op == INSN_SHIFT_RIGHT)
+		note_chore(probe, insn->address);
+	return on_any_insn(explorer, machine, insn);
+}
+
+static enum action held_effect(struct explorer *explorer, struct machine *machine,
+			       const struct effect *effect)
+{
+	struct probe *probe = probe_of(explorer);
+	struct world *world = &explorer->world;
+	const struct write *write = &effect->write;
+	for (int i = 0; i < 2; i++)
+		if (effect->compared[i].origin & FROM_LOCK &&
+		    !(effect->compared[!i].origin & FROM_LOCK))
+			probe->awaited = effect->compared[!i];
+	if (effect->reads && machine->phase == UNSEEN &&
+	    world_hits_word(world, effect->read_address, effect->read_size))
+		machine->phase = SEEN;
+	if (!effect->writes)
+		return GO_ON;
+	if (!world_hits_word(world, write->address, write->size)) {
+		// Giving up another lock between tries is backing off, not waiting.
+		bool shared = write->address.known < 8 || is_shared(world, machine, write->address);
+		if (shared && write->after.known == 8 && !write->after.bits)
+			return STOP_AGAINST;
+		if (shared)
+			note_chore(probe, write->insn->address);
+		return GO_ON;
+	}
+	// A reader may add itself, find a writer there, and take itself off again.
+	bool lowers =
+		write->after.bits < write->before.bits && write->insn->op != INSN_COMPARE_EXCHANGE;
+	bool undoes = machine->phase == ADDED;
+	// A compare-exchange that works has got in, unless it only raises a flag in what it read.
+	bool raises_flag =
+		write->after.origin & FROM_LOCK && !(write->after.origin & FROM_COUNTING);
+	if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
+	    write->before.bits == world->word_value[SEEN] && !raises_flag)
+		return STOP_AGAINST;
+	if (!write->insn->atomic || (lowers && !undoes && !write->after.bits) ||
+	    (lowers && write->insn->op == INSN_AND))
+		return STOP_AGAINST;
+	if ((lowers || !write->after.bits) && !undoes && write->insn->op != INSN_EXCHANGE &&
+	    write->insn->op != INSN_COMPARE_EXCHANGE && probe->style == WORD_FALLS_TO_ZERO)
+		return STOP_AGAINST;
+	bool adds = write->after.origin & FROM_COUNTING && !lowers && !undoes &&
+		    probe->style == WORD_FALLS_TO_ZERO && write->insn->op != INSN_COMPARE_EXCHANGE;
+	probe->counts |= adds;
+	machine->phase =
+		adds || (undoes && write->after.origin & FROM_COUNTING && !lowers) ? ADDED : SEEN;
+	return GO_ON;
+}
+
+const struct question probe_held = {
+	.on_insn = held_insn, .on_effect = held_effect, .on_call = on_call};
+
+// Third: with the word free, does it take it, and then look at how that went?
+
+enum { TRYING, TOOK, TESTED };
+
+static enum action free_insn(struct explorer *explorer, struct machine *machine,
+			     const struct insn *insn)
+{
+	struct probe *probe = probe_of(explorer);
+	if (machine->phase == TOOK && insn->op == INSN_BRANCH &&
+	    machine->flags_origin & FROM_LOCK) {
+		machine->phase = TESTED;
+		probe->takes = true;
+		probe->backs_off |= probe->relaxes;
+	}
+	probe->came_round |= machine->phase == TESTED && is_at_start(probe, insn);
+	return on_any_insn(explorer, machine, insn);
+}
+
+static enum action free_effect(struct explorer *explorer, struct machine *machine,
+			       const struct effect *effect)
+{
+	struct probe *probe = probe_of(explorer);
+	const struct write *write = &effect->write;
+	bool writes =
+		effect->writes && world_hits_word(&explorer->world, write->address, write->size);
+	bool reads = effect->reads &&
+		     world_hits_word(&explorer->world, effect->read_address, effect->read_size);
+	// A loop that updates a counter succeeds too, but then goes round again and releases
+	// nothing.
+	if (machine->phase == TESTED) {
+		bool releases = writes &&
+				(!write->insn->atomic || write->insn->op != INSN_COMPARE_EXCHANGE ||
+				 write->after.bits < write->before.bits);
+		probe->never_releases |= probe->came_round && (reads || writes) && !releases;
+		return writes || probe->never_releases ? STOP_FOUND : GO_ON;
+	}
+	if (writes) {
+		if (!write->insn->atomic || machine->phase == TOOK)
+			return STOP_AGAINST;
+		// A stale view can make a writer announce itself first, or fail once.
+		bool succeeds = write->before.known == 8 &&
+				write->before.bits == explorer->world.word_value[TRYING];
+		if (!succeeds || write->insn->op == INSN_OR ||
+		    (write->after.known == 8 && write->after.bits == write->before.bits))
+			return GO_ON;
+		probe->adds =
+			write->after.origin & FROM_COUNTING && write->after.bits <= MAX_READER_UNIT;
+		machine->phase = TOOK;
+		explorer->world.word_value[TESTED] =
+			write->after.known == 8 ? write->after.bits : 1;
+	} else if (machine->phase == TOOK && reads) {
+		return STOP_AGAINST;
+	}
+	return GO_ON;
+}
+
+const struct question probe_free = {
+	.on_insn = free_insn, .on_effect = free_effect, .on_call = on_call};
+
+struct outcome probe_run(struct probe *probe, const struct question *question, long steps,
+			 unsigned last_frame, const bool *done)
+{
+	struct explorer *explorer = &probe->explorer;
+	const struct trace *trace = &probe->task->trace;
+	struct outcome all = {0};
+	struct machine waiting[MAX_PHASES];
+	size_t count = 1;
+	explorer->question = question;
+	explorer->steps_left = steps;
+	machine_start(&waiting[0], &explorer->world, probe->first_frame);
+	for (probe->frame = probe->first_frame; count; probe->frame++) {
+		struct outcome outcomes[MAX_PHASES];
+		for (size_t i = 0; i < count; i++)
+			explore(explorer, &waiting[i], steps, &outcomes[i]);
+		size_t next = probe->frame + 1, explored = count;
+		bool go_on = !(done && *done) && next < trace->frames.count && next <= last_frame &&
+			     !trace->frames.at[next].signal;
+		count = 0;
+		for (const struct outcome *outcome = outcomes; outcome < outcomes + explored;
+		     outcome++) {
+			all.found |= outcome->found;
+			all.against |= outcome->against || outcome->lost ||
+				       (!go_on && outcome_returns(outcome));
+			for (int phase = 0; go_on && phase < MAX_PHASES && count < MAX_PHASES;
+			     phase++) {
+				if (outcome->returns[phase]) {
+					machine_copy(&waiting[count], outcome->returns[phase]);
+					machine_resume(&waiting[count++], &explorer->world, next,
+						       true);
+				}
+			}
+		}
+		for (size_t i = 0; i < explored; i++)
+			outcome_deinit(&outcomes[i]);
+		if (!go_on)
+			break;
+	}
+	return all;
+}
