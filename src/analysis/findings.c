@@ -1,6 +1,7 @@
 #include "analysis/findings.h"
 
 #include "analysis/graph.h"
+#include "analysis/standstill.h"
 #include "analysis/summary.h"
 
 // One look proves a lost wake-up only if every thread has been asleep for this long.
@@ -146,8 +147,12 @@ static bool is_stalled(const struct analysis *analysis, const struct lock *lock)
 	if (lock->role != ROLE_LOCK || analysis->settle_s <= 0 ||
 	    lock->unchanged_s < analysis->settle_s)
 		return false;
+	// Signals and timeouts keep restarting a wait, but a holder that never woke let nobody in.
+	const struct thread *holder = sole_holder(lock);
+	bool holder_slept = holder && holder->state == THREAD_PARKED && !holder->spinning &&
+			    holder->watched_s >= analysis->settle_s;
 	vec_each (waiter, &lock->waiters)
-		if (waiter->thread->watched_s >= analysis->settle_s &&
+		if ((holder_slept || waiter->thread->watched_s >= analysis->settle_s) &&
 		    !analysis->explained[waiter->thread->index])
 			return true;
 	return false;
@@ -167,6 +172,25 @@ static struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
 		lock = one_way && holder && holder->thread ? holder->thread->waits_for : NULL;
 	}
 	return head;
+}
+
+// The cycle runs from a waiter to the root, which needs that waiter as much as any other thread.
+static void find_standstills(struct analysis *analysis)
+{
+	vec_each (entry, &analysis->snapshot->locks) {
+		if (!is_stalled(analysis, *entry))
+			continue;
+		struct lock *lock = head_of_chain(analysis, *entry);
+		struct thread *root = standstill_root(analysis->snapshot, lock, analysis->settle_s);
+		if (!root || analysis->explained[root->index])
+			continue;
+		struct finding *finding = add_finding(analysis, FINDING_DEADLOCK);
+		for (struct thread *member = lock->waiters.at->thread; member;
+		     member = member == root ? NULL : sole_holder(member->waits_for)) {
+			add_member(analysis, finding, member);
+			add_lock(finding, member->waits_for);
+		}
+	}
 }
 
 static void find_stalls(struct analysis *analysis)
@@ -214,6 +238,8 @@ struct verdict find_hangs(struct snapshot *snapshot, double settle_s)
 	graph_cycles(&analysis.graph, note_unproven, &verdict);
 	graph_mark_stuck(&analysis.graph, true);
 	graph_cycles(&analysis.graph, add_deadlock, &analysis);
+	if (!snapshot->findings.count)
+		find_standstills(&analysis);
 	find_dead_ends(&analysis, FINDING_ORPHANED);
 	find_dead_ends(&analysis, FINDING_LOST_WAKEUP);
 	find_dead_ends(&analysis, FINDING_INVALID_LOCK);

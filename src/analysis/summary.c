@@ -163,6 +163,12 @@ static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct f
 	for (int named = 0; named < MAX_NAMED_MEMBERS; named++) {
 		size_t next = successor(finding, at);
 		fputs(named ? ", which" : "", out);
+		if (members[at]->waits_for->role != ROLE_LOCK &&
+		    !members[at]->waits_for->holders.count) {
+			fprintf(out, " is %s; no thread can end that wait, as all are blocked",
+				members[at]->doing);
+			return;
+		}
 		put_edge(out, snapshot, members[at], members[next], next == 0);
 		if (next <= at)
 			return;
@@ -324,6 +330,8 @@ static void put_stall(FILE *out, const struct snapshot *snapshot, struct finding
 	fprintf(out, " %s %s", guards_initialiser(lock) ? "is initialising" : "holds",
 		lock_label(lock).text);
 	put_evidence(out, holder);
+	if (holder->mode == MODE_SHARED && lock->address && lock->holders.count > 1)
+		fprintf(out, " as one of %zu readers", lock->holders.count);
 	if (!lock->address && holder->reason)
 		fprintf(out, " (%s)", holder->reason);
 	if (holder->thread) {

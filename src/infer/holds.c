@@ -234,6 +234,13 @@ static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
 	for (size_t i = 0; i < task->trace.frames.count; i++)
 		if (task->trace.frames.at[i].signal)
 			return i + 1;
+	// We do not follow libc's own loop, but pthread_spin_lock returns with the lock.
+	if (wait->resumes_in_place && wait->inner_frames < task->trace.frames.count &&
+	    is_system_code(inquiry->explorer.world.code,
+			   frame_address(&task->trace.frames.at[wait->inner_frames]))) {
+		*phase = TAKEN_AGAIN;
+		return wait->inner_frames + 1;
+	}
 	*phase = wait->resumes_in_place ? TAKING : TAKEN_AGAIN;
 	return wait->resumes_in_place ? 0 : wait->inner_frames;
 }

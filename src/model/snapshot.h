@@ -114,6 +114,7 @@ struct lock {
 	struct lock *mutex; // a condvar's
 	bool any_holder;    // one of the holders acting is enough, rather than all
 	bool more_holders;  // there are, or may be, holders beyond those listed
+	bool is_private;    // in memory that no other process shares
 	bool requested;	    // named by --lock
 	bool has_namesake;  // another lock in the snapshot has the same name
 	double unchanged_s; // how long we saw it keep this state and these holders

@@ -143,11 +143,14 @@ static int holding_frame(const struct task *task, const struct hold *hold)
 		return -1;
 	const struct frame *releasing;
 	size_t depth = symbols_frames(task->subject->symbols, hold->release_at, false, &releasing);
-	for (depth--; last > first && depth > 0 && !stack->frames[last - 1].runtime &&
+	// Library frames, such as those by which std::thread calls a lambda, are passed through.
+	size_t own = last;
+	for (depth--; last > first && depth > 0 &&
 		      stack->frames[last - 1].function == releasing[depth - 1].function;
 	     depth--)
-		last--;
-	return (int)last;
+		if (!stack->frames[--last].runtime)
+			own = last;
+	return (int)own;
 }
 
 static const char *explain(const struct task *task, const struct hold *hold)

@@ -64,6 +64,7 @@ struct lock_entry *picture_lock(struct picture *picture, struct observed *proces
 	lock->key = key;
 	lock->pid = process->live->target.pid;
 	lock->address = wait->address;
+	lock->is_private = wait->address && !shared_mapping(process->subject.target, wait->address);
 	lock->name = name_of(&picture->snapshot->arena, &process->subject, wait);
 	item = allocate(1, sizeof(*item));
 	item->key = key;

@@ -1,0 +1,39 @@
+#include "analysis/standstill.h"
+
+#include "base/text.h"
+
+// Not semaphores, which a signal handler may post.
+static const char ENDED_BY_THREADS[] = "barrier condvar future latch";
+
+struct thread *sole_holder(const struct lock *lock)
+{
+	return lock->holders.count == 1 && !lock->more_holders ? lock->holders.at->thread : NULL;
+}
+
+static bool needs_a_sibling(const struct thread *thread, double settle_s)
+{
+	return thread->state == THREAD_PARKED && thread->waits_for &&
+	       thread->waits_for->is_private && !thread->timed && !thread->spinning &&
+	       thread->watched_s >= settle_s &&
+	       !name_matches(thread->waits_for->kind, "semaphore futex atomic aio");
+}
+
+struct thread *standstill_root(const struct snapshot *snapshot, const struct lock *lock,
+			       double settle_s)
+{
+	if (settle_s <= 0 || !lock->is_private)
+		return NULL;
+	vec_each (thread, &snapshot->threads)
+		if ((*thread)->pid == lock->pid && (*thread)->state != THREAD_EXITED &&
+		    !needs_a_sibling(*thread, settle_s))
+			return NULL;
+	for (size_t links = 0; links < snapshot->threads.count; links++) {
+		struct thread *holder = sole_holder(lock);
+		if (!holder || !holder->waits_for)
+			return NULL;
+		lock = holder->waits_for;
+		if (name_matches(lock->kind, ENDED_BY_THREADS))
+			return holder;
+	}
+	return NULL;
+}

@@ -1,0 +1,13 @@
+// Barriers, condvars and futures do not say who must act. When no thread of the process can, that
+// does not matter.
+#pragma once
+
+#include "model/snapshot.h"
+
+// The thread at the end of the chain from lock, if it waits for such an event, and every thread of
+// its process slept for all of settle_s in a wait that only another of them can end. Or NULL.
+struct thread *standstill_root(const struct snapshot *snapshot, const struct lock *lock,
+			       double settle_s);
+
+// The thread that must act before lock's waiters can, if there is just one.
+struct thread *sole_holder(const struct lock *lock);
