@@ -6,8 +6,8 @@ WERROR := $(addprefix werror/,$(SOURCES))
 SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci tests --exclude='*.py*')
 TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/e2e/harness/*.py tests/targets/*.py)
 
-.PHONY: linters format python shell $(TIDY) $(WERROR)
-linters: format python shell $(WERROR) $(TIDY)
+.PHONY: linters format python shell javascript $(TIDY) $(WERROR)
+linters: format python shell javascript $(WERROR) $(TIDY)
 
 format:
 	@clang-format --dry-run -Werror $(CODE)
@@ -18,6 +18,10 @@ python:
 
 shell:
 	shellcheck $(SCRIPTS)
+
+# A node that is not Debian's own does not look where Debian keeps eslint's modules.
+javascript:
+	NODE_PATH=/usr/share/nodejs eslint --no-eslintrc -c .ci/eslint.json -f unix src/report/html
 
 # Optimised, since gcc finds some faults only then.
 $(WERROR): werror/%:

@@ -9,8 +9,9 @@ function codePlace(row) {
   return [el("span.code", row.func), row.line !== row.func && [" ", el("span.place", row.line)]];
 }
 
-function culprits(rows, metric, whole, limit) {
+function culprits(rows, metric, whole, most) {
   const ranked = largest(rows, metric);
+  const limit = ranked.length === most + 1 ? most + 1 : most;
   return el("ol.culprits",
     ranked.slice(0, limit).map(row => el("li", {title: estimateText(row[metric])},
       el("span.share", percent(row[metric].seconds, whole)),
@@ -49,7 +50,7 @@ function headline() {
   }
   const [holder] = largest(rowsOfLock("lockLines", lock), "blame");
   const share = holder && percent(holder.blame.seconds, lock.blame.seconds);
-  const isKnown = holder && holder.func !== holder.line;
+  const isKnown = holder && !["(unknown holder)", "(no stack)"].includes(holder.func);
   return [
     ["Threads waited ", duration(lock.wait.seconds), " for ", el("span.code", lock.lock), "."],
     isKnown ? [`For ${share} of that time it was held by `, codePlace(holder), "."]
@@ -108,10 +109,10 @@ function summaryView() {
       `With only ${count(profile.samples, "sample")}, these figures say little. Record for longer.`),
     section("Hangs", hangs, 3, findingCard),
     totals(),
+    section("Lock-order inversions, which can deadlock", profile.inversions, 1, inversionCard,
+      profile.inversionCount),
     section("Worst locks", contendedLocks.slice(0, 4), 4, lockCard),
     contendedLocks.length > 4 && el("p", el("a", {href: route.link({view: "tables"})}, "All locks")),
-    section("Lock-order inversions, which can deadlock", profile.inversions, 3, inversionCard,
-      profile.inversionCount),
     profile.totals.idleness > 0 && el("section", el("h2", "At work while other threads were idle"),
       el("div.card", culprits(profile.tables.lines.rows, "idleness", profile.totals.idleness, 5))),
     section("Stalls", stalls, 3, findingCard),

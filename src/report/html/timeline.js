@@ -89,7 +89,8 @@ function timeAxis(slots) {
 }
 
 function timelineView(choices) {
-  const top = heading("Timeline", "What each thread was doing. Point at a strip, or use the arrow keys, to see the lock.");
+  const top = heading("Timeline",
+    "What each thread was doing. Point at a strip, or use the arrow keys, to see the lock.");
   const lines = profile.timeline.unpackThreads().filter(line => line.runs.length);
   if (!lines.length)
     return [top, empty("No thread was seen.")];
@@ -112,7 +113,8 @@ function timelineView(choices) {
     fill(result,
       kept.length ? el("div.card.timeline", timeAxis(slots), list) : empty("No thread matches the filter."),
       more,
-      el("p.faint", {role: "status"}, `${count(kept.length, "thread")}, in steps of ${duration(profile.timeline.slot)}. `,
+      el("p.faint", {role: "status"}, `${count(kept.length, "thread")}, `,
+        `in steps of ${duration(profile.timeline.slot)}. `,
         leftOut > 0 && `This page leaves out ${count(leftOut, "more thread")}; --thread narrows a report.`));
   }
 
