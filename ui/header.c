@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "ui/table.h"
+#include "profile/trends.h"
 
 enum occupation { RUNNING, WAITING, SPINNING, IDLE, IN_KERNEL, STOPPED, EXITED, OCCUPATIONS };
 
@@ -33,7 +33,7 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 	} kinds[OCCUPATIONS] = {
 		[RUNNING] = {"running", STYLE_GOOD, true},
 		[WAITING] = {"waiting for locks", STYLE_WARNING, true},
-		[SPINNING] = {"spinning", STYLE_WARNING, false},
+		[SPINNING] = {"spinning", STYLE_WARNING, true},
 		[IDLE] = {"idle", STYLE_PLAIN, true},
 		[IN_KERNEL] = {"uninterruptible", STYLE_WARNING, false},
 		[STOPPED] = {"stopped", STYLE_WARNING, false},
@@ -54,20 +54,60 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 	}
 }
 
-static void draw_title(const struct feed_update *update, double interval_s, struct pen pen)
+static struct cell time_text(const struct snapshot *snapshot, const char *format)
 {
-	struct cell cost = cell_format("  every %s, sample %s ", duration_text(interval_s).text,
-				       duration_text(update->cost_s).text);
-	int cost_width = text_width(cost.text);
-	bool show_cost = update->state == FEED_LIVE && pen_room(pen) >= 2 * cost_width;
-	struct pen names = pen_take(&pen, pen_room(pen) - (show_cost ? cost_width : 0));
-	pen_write(&pen, STYLE_DIM, cost.text);
+	time_t when = fabs(snapshot->time) < 1e12 ? (time_t)snapshot->time : 0;
+	struct tm local;
+	struct cell cell = {.text = "?"};
+	if (localtime_r(&when, &local))
+		strftime(cell.text, sizeof(cell.text), format, &local);
+	return cell;
+}
+
+static struct cell source_text(const struct ui_state *state)
+{
+	const struct feed_picture *picture = &state->update.picture;
+	if (state->options.file)
+		return cell_format("%s, %s", path_base(state->options.file),
+				   time_text(picture->snapshot, "%F %T").text);
+	if (state->update.state != FEED_LIVE)
+		return (struct cell){0};
+	struct duration_text interval = duration_text(state->options.interval_s);
+	if (picture->rate_hz <= 0)
+		return cell_format("every %s", interval.text);
+	return cell_format("%s%.*f Hz, own CPU %.1f%%, every %s",
+			   picture->slowed ? "slowed to " : "", picture->rate_hz < 9.95,
+			   picture->rate_hz, 100 * picture->cpu_share, interval.text);
+}
+
+static void draw_title(const struct ui_state *state, struct pen pen)
+{
+	enum { ROOM_FOR_NAMES = 30 };
+	struct cell source = source_text(state);
+	int width = text_width(source.text) + 2;
+	struct pen names = pen_take(&pen, MAX(pen_room(pen) - width, ROOM_FOR_NAMES));
+	pen_format(&pen, state->update.picture.slowed ? STYLE_WARNING : STYLE_DIM, " %s",
+		   source.text);
 
 	pen_write(&names, STYLE_PLACE, " lockwatch");
-	vec_each (process, &update->snapshot->processes) {
+	vec_each (process, &state->update.picture.snapshot->processes) {
 		pen_format(&names, STYLE_STRONG, "  %s", process->name ? process->name : "?");
 		pen_format(&names, STYLE_PLAIN, " (pid %d)", process->pid);
 	}
+}
+
+static void draw_position(struct ui_state *state, struct pen pen)
+{
+	const struct feed_picture *picture = &state->update.picture;
+	struct cell total = cell_format("%.3fs", picture->duration_s);
+	pen_write(&pen, STYLE_STRONG, picture->playing ? " Playing " : " Paused  ");
+	pen_format(&pen, STYLE_PLAIN, "%*.3fs of %s [", text_width(total.text) - 1, picture->at_s,
+		   total.text);
+	struct pen bar = state->position_bar = pen_take(&pen, pen_room(pen) - 2);
+	pen_write(&pen, STYLE_PLAIN, "]");
+	double done = picture->duration_s > 0 ? fmin(picture->at_s / picture->duration_s, 1) : 1;
+	pen_fill(pen_take(&bar, (int)ceil(done * pen_room(bar))), STYLE_PLACE, theme_bar(1));
+	pen_fill(bar, STYLE_DIM, theme_glyph(GLYPH_RULE));
 }
 
 static void draw_banner(struct area *area, int max_height, enum style style, const char *text)
@@ -77,60 +117,124 @@ static void draw_banner(struct area *area, int max_height, enum style style, con
 	area_take_top(area, draw_paragraph(room, style, text));
 }
 
-static void draw_end(const struct feed_update *update, struct area *area)
+// Why the picture does not move.
+static void draw_standstill(const struct ui_state *state, struct area *area)
 {
-	time_t when = (time_t)update->snapshot->time;
-	struct tm local;
-	char clock[16] = "?";
-	if (localtime_r(&when, &local))
-		strftime(clock, sizeof(clock), "%T", &local);
-	const char *what = update->state == FEED_EXITED ? "The process has exited"
-							: "Sampling failed (quit to see why)";
+	const char *what = state->paused ? "Paused; Z goes on. This picture is"
+			   : state->update.state == FEED_EXITED
+				   ? "The process has exited. This is its last picture,"
+			   : state->update.state == FEED_FAILED
+				   ? "Reading failed (quit to see why). This is the last picture,"
+				   : NULL;
+	if (!what)
+		return;
+	struct cell when = time_text(state->update.picture.snapshot, "%T");
 	draw_banner(area, 1, STYLE_BANNER_WARNING,
-		    cell_format("%s. This is its last picture, from %s.", what, clock).text);
+		    cell_format("%s from %s.", what, when.text).text);
 }
 
-static void draw_finding(const struct finding *finding, size_t unshown, int max_height,
+static void draw_finding(const struct snapshot *snapshot, size_t index, int max_height,
 			 struct area *area)
 {
+	const struct finding *finding = &snapshot->findings.at[index];
 	struct cell kind = cell_format("%s", finding_kind_name(finding->kind));
 	for (char *letter = kind.text; *letter; letter++)
 		*letter = (char)toupper(*letter);
-	struct cell more = {0};
-	if (unshown)
-		more = cell_format(" (+%zu more finding%s)", unshown, plural(unshown));
-	AUTO_FREE char *text = format_string("%s%s: %s", kind.text, more.text,
+	struct cell which = {0};
+	if (snapshot->findings.count > 1)
+		which = cell_format(" (finding %zu of %zu)", index + 1, snapshot->findings.count);
+	AUTO_FREE char *text = format_string("%s%s: %s", kind.text, which.text,
 					     finding->summary ? finding->summary : "");
 	draw_banner(area, max_height,
 		    finding->kind == FINDING_STALL ? STYLE_BANNER_WARNING : STYLE_BANNER_HANG,
 		    text);
 }
 
-void header_draw(const struct feed_update *update, double interval_s, struct area *area)
+// The worst come first, unless the user has gone on to one that would not fit.
+static void draw_findings(struct ui_state *state, int height, struct area *area)
 {
-	const struct snapshot *snapshot = update->snapshot;
-	// On a short screen, a finding matters more than the rest of the header.
-	int height = area->height;
-	if (height > 3 || !snapshot->findings.count)
-		draw_title(update, interval_s, pen_at(area_take_top(area, 1), 0));
-	if (height > 7)
-		draw_thread_counts(snapshot, pen_at(area_take_top(area, 1), 0));
-	if (update->state == FEED_EXITED || update->state == FEED_FAILED)
-		draw_end(update, area);
+	const struct snapshot *snapshot = state->update.picture.snapshot;
+	size_t count = snapshot->findings.count, shown = MIN(count, 1 + (size_t)height / 24);
+	size_t visited = MIN(state->findings_visited, count);
+	size_t first = visited > shown ? visited - shown : 0;
+	int top = area->top;
+	for (size_t i = first; i < first + shown; i++)
+		draw_finding(snapshot, i, MAX(1, MIN(height / 7, 3)), area);
+	for (int y = top; y < area->top; y++)
+		state_add_button(state, (struct pen){y, 0, area->width}, 'f');
+	if (!count && height > 11)
+		draw_banner(area, 1, STYLE_GOOD, "No deadlock, hang or stall found.");
+}
 
-	size_t allowed = 1 + (size_t)height / 24, count = snapshot->findings.count;
-	size_t shown = MIN(count, allowed);
-	for (size_t i = 0; i < shown; i++)
-		draw_finding(&snapshot->findings.at[i], i + 1 == shown ? count - shown : 0,
-			     MAX(1, MIN(height / 7, 3)), area);
-
-	count = snapshot->warnings.count;
-	shown = height > 11 ? MIN(count, allowed) : 0;
-	for (size_t i = 0; i < shown; i++) {
+static void draw_warnings(const struct feed_picture *picture, int height, struct area *area)
+{
+	if (picture->damage)
+		draw_banner(area, 2, STYLE_WARNING,
+			    cell_format("warning: %s", picture->damage).text);
+	const struct snapshot *snapshot = picture->snapshot;
+	size_t count = snapshot->warnings.count;
+	for (size_t i = 0; i < MIN(count, 1 + (size_t)height / 24); i++) {
 		struct cell text = cell_format("warning: %s", snapshot->warnings.at[i]);
 		if (count > 1)
 			text = cell_format("warning %zu of %zu: %s", i + 1, count,
 					   snapshot->warnings.at[i]);
 		draw_banner(area, 2, STYLE_WARNING, text.text);
 	}
+}
+
+// The newest point is on the right, beside its figure.
+static void draw_sparkline(const struct trends *trends, struct pen pen)
+{
+	static const char label[] = "  contention ";
+	enum { FIGURE = sizeof(" 100% ") - 1, SHORTEST = 4, LONGEST = 120 };
+	int width = MIN(pen_room(pen) - text_width(label) - FIGURE, LONGEST);
+	size_t count = trends->point_count;
+	if (width < SHORTEST || !count)
+		return;
+	size_t shown = MIN(count, (size_t)width);
+	pen_take(&pen, pen_room(pen) - text_width(label) - width - FIGURE);
+	pen_write(&pen, STYLE_DIM, label);
+	pen_fill(pen_take(&pen, width - (int)shown), STYLE_DIM, " ");
+	for (size_t i = count - shown; i < count; i++) {
+		double share = trends->contention[i];
+		if (share > 0)
+			pen_write(&pen, share < 0.25 ? STYLE_GOOD : STYLE_WARNING,
+				  theme_level(share));
+		else
+			pen_write(&pen, STYLE_DIM, "_");
+	}
+	pen_format(&pen, STYLE_PLAIN, " %3.0f%%", 100 * (double)trends->contention[count - 1]);
+}
+
+static void draw_tabs(struct ui_state *state, struct pen pen)
+{
+	for (int i = 0; i < VIEW_COUNT; i++) {
+		const struct tab *tab = &state->tabs[i];
+		bool current = tab == state->tab;
+		struct cell text =
+			cell_format(current ? "[%d %s]" : " %d %s ", i + 1, tab->view->name);
+		struct pen place = pen_take(&pen, text_width(text.text));
+		state_add_button(state, place, '1' + i);
+		pen_write(&place, current ? STYLE_HEADING : STYLE_PLAIN, text.text);
+	}
+	draw_sparkline(state->update.picture.trends, pen);
+}
+
+void header_draw(struct ui_state *state, struct area *area)
+{
+	const struct snapshot *snapshot = state->update.picture.snapshot;
+	// On a short screen, a finding matters more than the rest of the header.
+	int height = area->height;
+	if (height > 3 || !snapshot->findings.count)
+		draw_title(state, pen_at(area_take_top(area, 1), 0));
+	if (height > 7)
+		draw_thread_counts(snapshot, pen_at(area_take_top(area, 1), 0));
+	if (state->options.source == SOURCE_RECORDING)
+		draw_position(state, pen_at(area_take_top(area, height > 5), 0));
+	draw_standstill(state, area);
+	draw_findings(state, height, area);
+	if (height > 11)
+		draw_warnings(&state->update.picture, height, area);
+	if (height > 9)
+		draw_tabs(state, pen_at(area_take_top(area, 1), 0));
 }

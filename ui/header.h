@@ -1,8 +1,6 @@
-// The top of the screen: the process, its threads, and banners for what is wrong.
+// The top of the screen: the process, its threads, banners for what is wrong, and the tabs.
 #pragma once
 
-#include "model/feed.h"
-#include "ui/draw.h"
+#include "ui/state.h"
 
-// Takes the lines that it uses from the top of area.
-void header_draw(const struct feed_update *update, double interval_s, struct area *area);
+void header_draw(struct ui_state *state, struct area *area); // takes its lines from area's top

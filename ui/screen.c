@@ -130,8 +130,10 @@ static int add_to_farewell(int byte)
 
 static void prepare_farewell(void)
 {
-	const char *steps[] = {exit_attribute_mode, orig_pair, cursor_normal, keypad_local,
-			       exit_ca_mode ? exit_ca_mode : clear_screen};
+	const char *mouse_off = has_mouse() ? "\033[?1006l\033[?1000l" : NULL;
+	const char *steps[] = {mouse_off,    exit_attribute_mode,
+			       orig_pair,    cursor_normal,
+			       keypad_local, exit_ca_mode ? exit_ca_mode : clear_screen};
 	farewell_length = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
 		if (steps[i])
@@ -183,7 +185,7 @@ static void choose_locale(void)
 	}
 }
 
-struct error *screen_open(void)
+struct error *screen_open(struct screen_options options)
 {
 	choose_locale();
 	// The kernel knows the size better than an exported LINES or COLUMNS.
@@ -204,6 +206,10 @@ struct error *screen_open(void)
 		taken = false;
 		return unusable_terminal("could not be set up");
 	}
+	if (!options.no_mouse) {
+		mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+		mouseinterval(0); // or each press waits to see whether it is a double click
+	}
 	prepare_farewell();
 	cbreak();
 	noecho();
@@ -213,7 +219,7 @@ struct error *screen_open(void)
 	set_escdelay(ESCAPE_KEY_MS);
 	typeahead(-1);
 	curs_set(0);
-	theme_init();
+	theme_init(options.ascii, options.no_colour);
 	return NULL;
 }
 

@@ -5,9 +5,13 @@
 
 #include "base/error.h"
 
+struct screen_options {
+	bool ascii, no_colour, no_mouse;
+};
+
 // Call from the main thread, before sampling starts in the background. From here until the program
 // ends, a signal suspends or ends it only at a moment when no thread of the target is stopped.
-struct error *screen_open(void);
+struct error *screen_open(struct screen_options options);
 void screen_close(void);
 
 // Sleeps until a key, a resize, a return from Ctrl-Z, or until fd is readable. Any of them calls

@@ -1,12 +1,17 @@
+// The order of a table's rows, and its selection. table_draw.c puts it on the screen.
 #include "ui/table.h"
 
+#include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
-enum { MARGIN = 1, GAP = 1, ROOMY_GAP = 2 };
-
-struct layout {
-	int widths[TABLE_MAX_COLUMNS]; // 0 for a column that is left out
-	int gap;
+// A row with what it sorts by, worked out once.
+struct entry {
+	struct row row;
+	size_t place; // to hold on to, or SIZE_MAX
+	double number;
+	const char *text;
+	int direction;
 };
 
 struct cell cell_format(const char *format, ...)
@@ -27,23 +32,97 @@ size_t step_within(size_t position, long change, size_t last)
 	return position + MIN(last - position, (size_t)change);
 }
 
-void table_deinit(struct table *table)
+void table_clear(struct table *table)
 {
-	vec_free(&table->rows);
+	table->rows.count = 0;
 	arena_deinit(&table->arena);
+	table->arena = (struct arena){0};
 }
 
-static int compare_rows(const void *a, const void *b)
+void table_deinit(struct table *table)
 {
-	const struct row *x = a, *y = b;
-	return x->rank != y->rank ? COMPARE(x->rank, y->rank) : COMPARE(x->order, y->order);
+	table_clear(table);
+	vec_free(&table->rows);
+	vec_free(&table->places);
+}
+
+static bool row_shows(const struct table *table, const struct row *row, const char *text)
+{
+	for (size_t c = 0; c < table->column_count; c++) {
+		struct cell cell = table->columns[c].cell(row->item);
+		if (strcasestr(cell.text, text))
+			return true;
+	}
+	return false;
+}
+
+void table_filter(struct table *table, const char *text)
+{
+	size_t kept = 0;
+	vec_each (row, &table->rows)
+		if (!*text || row_shows(table, row, text))
+			table->rows.at[kept++] = *row;
+	table->rows.count = kept;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+	return COMPARE(((const struct place *)a)->key, ((const struct place *)b)->key);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	const struct entry *x = a, *y = b;
+	if (x->place != y->place)
+		return COMPARE(x->place, y->place);
+	if (!isnan(x->number) != !isnan(y->number))
+		return isnan(x->number) ? 1 : -1;
+	int order = x->text ? strverscmp(x->text, y->text) : COMPARE(y->number, x->number);
+	order = order ?: COMPARE(x->row.rank, y->row.rank) ?: COMPARE(x->row.order, y->row.order);
+	return COMPARE(order, 0) * x->direction;
+}
+
+static struct entry make_entry(struct table *table, const struct row *row)
+{
+	struct entry entry = {*row, SIZE_MAX, .direction = table->inverted ? -1 : 1};
+	if (table->held && table->places.count) {
+		const struct place *place =
+			bsearch(&(struct place){.key = row->key}, table->places.at,
+				table->places.count, sizeof(*place), compare_places);
+		entry.place = place ? place->index : SIZE_MAX;
+	}
+	if (!table->sorted_by || table->sorted_by > table->column_count)
+		return entry;
+	const struct column *column = &table->columns[table->sorted_by - 1];
+	if (column->sort_key)
+		entry.number = column->sort_key(row->item);
+	else
+		entry.text = arena_copy(&table->arena, column->cell(row->item).text);
+	return entry;
+}
+
+static void sort_rows(struct table *table)
+{
+	VEC(struct entry) entries = {0};
+	vec_each (row, &table->rows)
+		vec_push(&entries, make_entry(table, row));
+	vec_sort(&entries, compare_entries);
+	table->places.count = 0;
+	for (size_t i = 0; i < entries.count; i++) {
+		table->rows.at[i] = entries.at[i].row;
+		struct place place = {entries.at[i].row.key, i};
+		vec_push(&table->places, place);
+	}
+	vec_sort(&table->places, compare_places);
+	vec_free(&entries);
 }
 
 void table_arrange(struct table *table)
 {
 	if (!table->rows.count)
 		return;
-	vec_sort(&table->rows, compare_rows);
+	if (!table->keeps_order)
+		sort_rows(table);
 
 	const struct row *first = table->rows.at, *followed = NULL;
 	vec_each (row, &table->rows)
@@ -67,124 +146,30 @@ const struct row *table_selection(const struct table *table)
 	return table->rows.count ? &table->rows.at[table->selected] : NULL;
 }
 
-void table_move(struct table *table, long rows)
+void table_select(struct table *table, size_t index)
 {
-	if (!table->rows.count)
+	if (index >= table->rows.count)
 		return;
-	table->selected = step_within(table->selected, rows, table->rows.count - 1);
-	table->followed = table->rows.at[table->selected].key;
+	table->selected = index;
+	table->followed = table->rows.at[index].key;
 	table->chosen = true;
 }
 
-static void scroll_to_selection(struct table *table)
+void table_move(struct table *table, long rows)
 {
-	size_t page = (size_t)table->page, count = table->rows.count;
-	if (table->selected >= table->first_shown + page)
-		table->first_shown = table->selected + 1 - page;
-	table->first_shown = MIN(table->first_shown, table->selected);
-	table->first_shown = MIN(table->first_shown, count - MIN(count, page));
+	table_select(table, step_within(table->selected, rows, table->rows.count - 1));
 }
 
-static void measure(struct table *table, size_t shown)
+bool table_search(struct table *table, const char *text, int direction)
 {
-	for (size_t c = 0; c < table->column_count; c++) {
-		const struct column *column = &table->columns[c];
-		int widest = MAX(table->widest[c], text_width(column->title));
-		for (size_t i = 0; i < shown; i++) {
-			struct cell cell =
-				column->cell(table->rows.at[table->first_shown + i].item);
-			int width = text_width(cell.text);
-			widest = MAX(widest, width);
-		}
-		table->widest[c] = widest;
-	}
-}
-
-static int layout_width(const struct layout *layout)
-{
-	int width = MARGIN - layout->gap;
-	for (size_t c = 0; c < TABLE_MAX_COLUMNS; c++)
-		width += layout->widths[c] ? layout->widths[c] + layout->gap : 0;
-	return width;
-}
-
-static bool drop_column(const struct table *table, struct layout *layout)
-{
-	int highest = 0;
-	size_t victim = 0;
-	for (size_t c = 0; c < table->column_count; c++) {
-		if (layout->widths[c] && table->columns[c].expendable > highest) {
-			highest = table->columns[c].expendable;
-			victim = c;
+	size_t count = table->rows.count;
+	for (size_t i = 0; i < count; i++) {
+		size_t offset = direction < 0 ? count - 1 - i : i + (size_t)direction;
+		size_t index = (table->selected + offset) % count;
+		if (row_shows(table, &table->rows.at[index], text)) {
+			table_select(table, index);
+			return true;
 		}
 	}
-	if (highest)
-		layout->widths[victim] = 0;
-	return highest > 0;
-}
-
-// Every column starts at its minimum, and those that want more share the rest equally.
-static struct layout lay_out(const struct table *table, int width)
-{
-	struct layout layout = {.gap = GAP};
-	for (size_t c = 0; c < table->column_count; c++)
-		layout.widths[c] = MIN(table->columns[c].min_width, table->widest[c]);
-	while (layout_width(&layout) > width && drop_column(table, &layout))
-		;
-
-	int spare = width - layout_width(&layout);
-	for (int before = 0; spare > 0 && spare != before;) {
-		before = spare;
-		for (size_t c = 0; c < table->column_count && spare > 0; c++) {
-			if (layout.widths[c] && layout.widths[c] < table->widest[c]) {
-				layout.widths[c]++;
-				spare--;
-			}
-		}
-	}
-	if (spare >= (int)table->column_count * (ROOMY_GAP - GAP))
-		layout.gap = ROOMY_GAP;
-	return layout;
-}
-
-// Draws the titles when row is NULL.
-static void draw_cells(const struct table *table, const struct layout *layout, struct pen pen,
-		       const struct row *row, enum style style)
-{
-	pen_fill(pen, style, " ");
-	struct pen margin = pen_take(&pen, MARGIN);
-	if (row && row == table_selection(table))
-		pen_write(&margin, style,
-			  ">"); // for terminals with neither colour nor reverse video
-
-	for (size_t c = 0; c < table->column_count; c++) {
-		if (!layout->widths[c])
-			continue;
-		const struct column *column = &table->columns[c];
-		struct cell cell = row ? column->cell(row->item) : cell_format("%s", column->title);
-		struct pen field = pen_take(&pen, layout->widths[c]);
-		if (column->right_aligned)
-			pen_take(&field, pen_room(field) - text_width(cell.text));
-		pen_write(&field, style, cell.text);
-		pen_take(&pen, layout->gap);
-	}
-}
-
-void table_draw(struct table *table, struct area area, bool focused)
-{
-	struct area titles = area_take_top(&area, area.height > 1);
-	table->page = MAX(area.height, 1);
-	scroll_to_selection(table);
-	size_t shown = MIN(table->rows.count - table->first_shown, (size_t)area.height);
-	measure(table, shown);
-	struct layout layout = lay_out(table, area.width);
-
-	draw_cells(table, &layout, pen_at(titles, 0), NULL, STYLE_HEADING);
-	for (size_t i = 0; i < shown; i++) {
-		const struct row *row = &table->rows.at[table->first_shown + i];
-		enum style style = row->style;
-		if (row == table_selection(table))
-			style = focused ? STYLE_SELECTED : STYLE_SELECTED_INACTIVE;
-		draw_cells(table, &layout, pen_at(area, (int)i), row, style);
-	}
+	return false;
 }

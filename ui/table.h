@@ -55,6 +55,11 @@ struct row {
 	const struct lock *lock;
 };
 
+struct place {
+	uint64_t key;
+	size_t index;
+};
+
 // Set columns and column_count in a zeroed table.
 struct table {
 	const struct column *columns;
@@ -62,21 +67,38 @@ struct table {
 	VEC(struct row) rows;
 	struct arena arena; // for items; emptied with the rows
 
+	bool keeps_order; // of the rows as they were added
+	size_t sorted_by; // a column, counted from 1; 0 is by rank and order
+	bool inverted;
+	bool held;		  // rows keep the places that they had
+	VEC(struct place) places; // by key
+
 	size_t selected, first_shown;
-	uint64_t followed;	       // the key of the selected row
-	bool chosen;		       // by the user, who gets the row back if it goes and returns
-	int page;		       // rows shown at the last draw
+	uint64_t followed; // the key of the selected row
+	bool chosen;	   // by the user, who gets the row back if it goes and returns
+
+	// As last drawn.
+	struct area area;
+	int page;		       // rows that fit
+	int ends[TABLE_MAX_COLUMNS];   // the cell after each column
 	int widest[TABLE_MAX_COLUMNS]; // only ever grows, so that columns do not jitter
 };
 
+void table_clear(struct table *table); // removes the rows and their items, and keeps the rest
 void table_deinit(struct table *table);
 
+void table_filter(struct table *table, const char *text); // keeps the rows that show it
 // Call after replacing the rows. Sorts them, and finds the selected one again.
 void table_arrange(struct table *table);
 
 const struct row *table_selection(const struct table *table); // NULL when empty
 void table_move(struct table *table, long rows);
+void table_select(struct table *table, size_t index);
+// Selects a row that shows text: the next (1), the previous (-1), or this one or the next (0).
+bool table_search(struct table *table, const char *text, int direction);
+
 void table_draw(struct table *table, struct area area, bool focused);
+size_t table_column_at(const struct table *table, int x); // counted from 1, or 0
 
 // position + change, kept between 0 and last.
 size_t step_within(size_t position, long change, size_t last);

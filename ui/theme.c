@@ -1,6 +1,7 @@
 #include "ui/theme.h"
 
 #include <langinfo.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -29,21 +30,30 @@ static const struct {
 static const struct {
 	const char *unicode, *ascii;
 } glyphs[] = {
-	[GLYPH_ELLIPSIS] = {"…", "~"},
-	[GLYPH_RULE] = {"─", "-"},
-	[GLYPH_UP_DOWN] = {"↑↓", "Up/Dn"},
+	[GLYPH_ELLIPSIS] = {"…", "~"},	   [GLYPH_RULE] = {"─", "-"},
+	[GLYPH_UP_DOWN] = {"↑↓", "Up/Dn"}, [GLYPH_DESCENDING] = {"▼", "v"},
+	[GLYPH_ASCENDING] = {"▲", "^"},
 };
 
 static bool colour, unicode;
 
-void theme_init(void)
+// Yellow text cannot be read on white, so it gives way to a colour that suits any background.
+static short legible(short foreground)
 {
-	unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-	const char *no_colour = getenv("NO_COLOR");
-	colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
+	enum { ORANGE = 166 };
+	if (foreground != COLOR_YELLOW)
+		return foreground;
+	return COLORS == 256 ? ORANGE : COLOR_MAGENTA;
+}
+
+void theme_init(bool ascii, bool no_colour)
+{
+	unicode = !ascii && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+	const char *variable = getenv("NO_COLOR");
+	colour = !no_colour && !(variable && *variable) && has_colors() && start_color() == OK &&
 		 use_default_colors() == OK;
 	for (size_t i = 0; colour && i < ARRAY_SIZE(styles); i++)
-		init_pair((short)(i + 1), styles[i].foreground, styles[i].background);
+		init_pair((short)(i + 1), legible(styles[i].foreground), styles[i].background);
 }
 
 bool theme_is_unicode(void)
@@ -61,4 +71,22 @@ attr_t theme_style(enum style style)
 const char *theme_glyph(enum glyph glyph)
 {
 	return unicode ? glyphs[glyph].unicode : glyphs[glyph].ascii;
+}
+
+static size_t eighths(double fraction)
+{
+	return fraction > 0 ? (size_t)fmax(round(fmin(fraction, 1) * 8), 1) : 0;
+}
+
+const char *theme_level(double fraction)
+{
+	static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+	static const char *const letters[] = {" ", ".", ".", ":", ":", "=", "=", "#", "#"};
+	return (unicode ? blocks : letters)[eighths(fraction)];
+}
+
+const char *theme_bar(double fraction)
+{
+	static const char *const blocks[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+	return unicode ? blocks[eighths(fraction)] : fraction > 0 ? "|" : " ";
 }

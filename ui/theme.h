@@ -19,9 +19,12 @@ enum style {
 	STYLE_KEY_LABEL,
 };
 
-enum glyph { GLYPH_ELLIPSIS, GLYPH_RULE, GLYPH_UP_DOWN };
+enum glyph { GLYPH_ELLIPSIS, GLYPH_RULE, GLYPH_UP_DOWN, GLYPH_DESCENDING, GLYPH_ASCENDING };
 
-void theme_init(void); // once ncurses has started
+void theme_init(bool ascii, bool no_colour); // once ncurses has started
 bool theme_is_unicode(void);
 attr_t theme_style(enum style style);
 const char *theme_glyph(enum glyph glyph);
+// One cell, filled to a fraction from the bottom or from the left. Anything above 0 shows.
+const char *theme_level(double fraction);
+const char *theme_bar(double fraction);

@@ -9,69 +9,63 @@
 enum {
 	MIN_TABLE_HEIGHT = 4,
 	MIN_SPLIT_HEIGHT = 8, // with less, only the pane that has the focus is shown
+	MAX_MESSAGE_HEIGHT = 3,
 	KEYS_PER_DRAW = 64,
 };
 
-static const struct view *const views[] = {&locks_view};
-
-static void take_update(struct ui_state *state, struct feed *feed)
-{
-	struct feed_update old = state->update;
-	state->update = feed_take(feed);
-	if (state->update.snapshot != old.snapshot) {
-		detail_clear(&state->detail);
-		state->detail_stale = true;
-		state->table.rows.count = 0;
-		state->view->list(&(struct scene){.snapshot = state->update.snapshot},
-				  &state->table);
-		table_arrange(&state->table);
-	}
-	snapshot_release(old.snapshot);
-}
-
-static void describe_selection(struct ui_state *state)
-{
-	const struct snapshot *snapshot = state->update.snapshot;
-	const struct row *row = table_selection(&state->table);
-	detail_clear(&state->detail);
-	if (row) {
-		state->view->describe(&(struct scene){.snapshot = snapshot}, row->item,
-				      &state->detail);
-	} else {
-		state->detail.title = "all threads";
-		detail_add_threads(&state->detail, "thread", snapshot->threads.at,
-				   snapshot->threads.count);
-	}
-	state->detail_stale = false;
-}
-
 static int choose_table_height(struct ui_state *state, int available)
 {
+	struct tab *tab = state->tab;
 	if (available < MIN_SPLIT_HEIGHT)
 		return state->focus == FOCUS_TABLE ? available : 0;
-	int wanted = (int)MIN(state->table.rows.count + 1, (size_t)available);
-	state->table_height = MAX(state->table_height, wanted);
-	return MAX(MIN_TABLE_HEIGHT, MIN(state->table_height, available * 2 / 5));
+	int wanted = (int)MIN(tab->table.rows.count + 1, (size_t)available);
+	tab->table_height = MAX(tab->table_height, wanted);
+	return MAX(MIN_TABLE_HEIGHT, MIN(tab->table_height, available / 2));
 }
 
-static void draw(struct ui_state *state, struct ui_options options)
+static void draw_panes(struct ui_state *state, struct area area)
 {
-	if (state->detail_stale)
-		describe_selection(state);
+	struct tab *tab = state->tab;
+	struct area table = area_take_top(&area, choose_table_height(state, area.height));
+	table_draw(&tab->table, table, state->focus == FOCUS_TABLE);
+	struct pen pen = pen_at(table, 1);
+	if (!tab->table.rows.count && tab->filter[0])
+		pen_format(&pen, STYLE_WARNING, " No row shows '%s'. Esc clears the filter.",
+			   tab->filter);
+	else if (!tab->table.rows.count)
+		pen_format(&pen, STYLE_GOOD, " %s", tab->view->when_empty);
 
+	state_describe(state);
+	state->detail_area = area;
+	detail_draw(&state->detail, area, state->focus == FOCUS_DETAIL);
+}
+
+// Over the foot of the panes, so that nothing moves.
+static void draw_message(const char *message, struct area area)
+{
+	int room = MAX(area.width - 2, 1), width = text_width(message);
+	int height = width <= room ? 1 : MIN(2 + width / (room * 3 / 2), MAX_MESSAGE_HEIGHT);
+	struct area foot = area_take_bottom(&area, height);
+	for (int line = 0; line < foot.height; line++)
+		pen_fill(pen_at(foot, line), STYLE_BANNER_WARNING, " ");
+	draw_paragraph(foot, STYLE_BANNER_WARNING, message);
+}
+
+static void draw(struct ui_state *state)
+{
 	erase();
+	state->buttons.count = 0;
 	struct area area = {0, 0, LINES, COLS};
 	if (area.height > 2)
 		keys_draw_bar(state, pen_at(area_take_bottom(&area, 1), 0));
-	header_draw(&state->update, options.interval_s, &area);
-
-	struct area table = area_take_top(&area, choose_table_height(state, area.height));
-	table_draw(&state->table, table, state->focus == FOCUS_TABLE);
-	if (!state->table.rows.count) {
-		struct pen pen = pen_at(table, 1);
-		pen_format(&pen, STYLE_GOOD, " %s", state->view->when_empty);
+	if (state->focus == FOCUS_HELP) {
+		detail_draw(&state->help, area, true);
+	} else {
+		header_draw(state, &area);
+		draw_panes(state, area);
 	}
-	detail_draw(&state->detail, area, state->focus == FOCUS_DETAIL);
+	if (state->message)
+		draw_message(state->message, area);
 	refresh();
 }
 
@@ -79,25 +73,18 @@ static void draw(struct ui_state *state, struct ui_options options)
 static bool handle_keys(struct ui_state *state)
 {
 	int count = 0;
-	for (int key; count < KEYS_PER_DRAW && !state->quit && (key = getch()) != ERR; count++) {
+	for (int key; count < KEYS_PER_DRAW && !state->quit && (key = getch()) != ERR; count++)
 		keys_handle(state, key);
-		if (state->detail_stale && state->focus == FOCUS_DETAIL)
-			describe_selection(state);
-	}
 	return count > 0;
 }
 
 void ui_run(struct feed *feed, struct ui_options options)
 {
-	const struct view *view = views[0];
-	struct ui_state state = {
-		.view = view,
-		.table = {.columns = view->columns, .column_count = view->column_count},
-		.focus = FOCUS_TABLE,
-	};
+	struct ui_state state;
+	state_init(&state, feed, options);
 	while (!state.quit) {
-		take_update(&state, feed);
-		draw(&state, options);
+		state_take_update(&state);
+		draw(&state);
 		if (options.quit_with_feed && state.update.state != FEED_LIVE)
 			break;
 		if (handle_keys(&state))
@@ -106,7 +93,5 @@ void ui_run(struct feed *feed, struct ui_options options)
 			break;
 		handle_keys(&state); // on the picture that the user saw
 	}
-	detail_clear(&state.detail);
-	table_deinit(&state.table);
-	snapshot_release(state.update.snapshot);
+	state_deinit(&state);
 }

@@ -3,8 +3,12 @@
 
 #include "model/feed.h"
 
+enum ui_source { SOURCE_PROCESS, SOURCE_SNAPSHOT, SOURCE_RECORDING };
+
 struct ui_options {
-	double interval_s;   // between snapshots, for the header
+	enum ui_source source;
+	const char *file;    // its name, unless it is a process
+	double interval_s;   // between pictures
 	bool quit_with_feed; // rather than keep the last picture until the user quits
 };
 

@@ -10,12 +10,14 @@ const struct command commands[] = {
 		.id = COMMAND_TOP,
 		.run = command_top,
 		.settle_s = 1,
+		.reads_file = true,
 		.launches = true,
-		.usage = "[top] [OPTION...] (-p PID | -- CMD...)",
+		.usage = "[top] [OPTION...] (-p PID | FILE | -- CMD...)",
 		.summary = "watch locks, holders and waiters live",
 		.examples =
 			"  lockwatch -p 4120                          watch a process; q quits\n"
-			"  lockwatch -p 4120 -n 5 -d 2s > locks.log   five updates as text\n",
+			"  lockwatch -p 4120 -n 5 -d 2s > locks.log   five updates as text\n"
+			"  lockwatch bank.lw                          replay a recording\n",
 	},
 	{
 		.name = "dump",

@@ -93,6 +93,8 @@ static struct error *set_rate(struct options *options, const char *value)
 	unit += strspn(unit, " ");
 	bool kilo = strcasecmp(unit, "k") == 0 || strcasecmp(unit, "kHz") == 0;
 	options->rate_hz = kilo ? rate * 1000 : rate;
+	options->rate_given = true;
+	options->live_option = "--frequency";
 	if ((kilo || !*unit || strcasecmp(unit, "Hz") == 0) && options->rate_hz >= 0.01 &&
 	    options->rate_hz <= 10000)
 		return NULL;
@@ -180,6 +182,27 @@ static struct error *add_lock(struct options *options, const char *value)
 	return NULL;
 }
 
+static struct error *set_ascii(struct options *options, const char *value)
+{
+	(void)value;
+	options->ascii = true;
+	return NULL;
+}
+
+static struct error *set_no_colour(struct options *options, const char *value)
+{
+	(void)value;
+	options->no_colour = true;
+	return NULL;
+}
+
+static struct error *set_no_mouse(struct options *options, const char *value)
+{
+	(void)value;
+	options->no_mouse = true;
+	return NULL;
+}
+
 static struct error *set_help(struct options *options, const char *value)
 {
 	(void)value;
@@ -212,6 +235,11 @@ const struct option_row option_table[] = {
 	{"debug-dir", 0, ATTACHING, "DIR", add_debug_dir, "also look here for debug files"},
 	{"count", 'n', COMMAND_TOP, "COUNT", set_count, "exit after this many refreshes"},
 	{"delay", 'd', COMMAND_TOP, "TIME", set_delay, "time between refreshes (500ms)"},
+	{"frequency", 'F', COMMAND_TOP, "HZ", set_rate,
+	 "samples a second (20, or fewer to save CPU)"},
+	{"ascii", 0, COMMAND_TOP, NULL, set_ascii, "draw with ASCII characters only"},
+	{"no-color", 0, COMMAND_TOP, NULL, set_no_colour, "draw without colour"},
+	{"no-mouse", 0, COMMAND_TOP, NULL, set_no_mouse, "leave the mouse to the terminal"},
 	{"duration", 'd', COMMAND_RECORD, "TIME", set_duration, "stop recording after this long"},
 	{"frequency", 'F', COMMAND_RECORD, "HZ", set_rate, "samples a second (100)"},
 	{"output", 'o', COMMAND_RECORD, "FILE", set_output,

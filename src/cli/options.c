@@ -156,7 +156,7 @@ static struct error *unknown_command(const char *text)
 	return error_create(0, "unknown command '%s'; see 'lockwatch --help'", text);
 }
 
-static struct error *apply_operand(struct options *options, const char *text, bool after_dashes)
+static struct error *apply_operand(struct options *options, const char *text)
 {
 	const struct command *command = options->command;
 	if (command->id == COMMAND_REPORT) {
@@ -174,6 +174,12 @@ static struct error *apply_operand(struct options *options, const char *text, bo
 				text, *vec_last(&options->pids), pid);
 		return error_create(0, "a PID needs -p: lockwatch %s -p %lu", command->name, pid);
 	}
+	// A bare word that names no file is more likely a mistyped command.
+	if (!options->command_named && !exists && !strpbrk(text, "./") && strcmp(text, "-") != 0)
+		return unknown_command(text);
+	if (command->id == COMMAND_TOP && (options->file || options->pids.count))
+		return error_create(0, "unexpected '%s'; top shows either -p PID or one file",
+				    text);
 	if (command->reads_file && options->file)
 		return error_create(
 			0, "%s reads one file, but got '%s' and '%s'; to write one, use -o",
@@ -182,23 +188,10 @@ static struct error *apply_operand(struct options *options, const char *text, bo
 		options->file = text;
 		return NULL;
 	}
-	if (after_dashes)
-		return error_create(
-			0, "%s does not start programs; start '%s' and give its PID with -p",
-			command->name, text);
-	if (command->id == COMMAND_RECORD)
-		return error_create(0,
-				    "unexpected '%s'; put -- before a command to run, or -o before "
-				    "the file to write",
-				    text);
-	if (exists)
-		return error_create(
-			0, "%s needs -p PID; if '%s' is a snapshot, use 'lockwatch dump %s'",
-			command->name, text, text);
-	if (options->command_named)
-		return error_create(0, "unexpected '%s'; see 'lockwatch %s --help'", text,
-				    command->name);
-	return unknown_command(text);
+	return error_create(0,
+			    "unexpected '%s'; put -- before a command to run, or -o before "
+			    "the file to write",
+			    text);
 }
 
 static struct error *check_record(const struct options *options)
@@ -218,6 +211,9 @@ static struct error *check_together(const struct options *options)
 		return check_report_options(options);
 	if (options->argv && options->pids.count)
 		return error_create(0, "give either -p or a command after --, not both");
+	if (command->id == COMMAND_TOP && options->file && (options->argv || options->pids.count))
+		return error_create(0, "give either a process or the file '%s', not both",
+				    options->file);
 	if (options->file && options->pids.count)
 		return error_create(0,
 				    "give either -p or a file to read; to write to '%s', use -o %s",
@@ -256,8 +252,7 @@ struct error *options_parse(int argc, char *const *argv, struct options *ret)
 			break;
 		}
 		struct error *error = argument.is_option ? apply_option(ret, &argument)
-							 : apply_operand(ret, argument.text,
-									 cursor.only_operands);
+							 : apply_operand(ret, argument.text);
 		if (first)
 			error_destroy(error);
 		else

@@ -30,9 +30,11 @@ struct options {
 
 	unsigned long count; // of refreshes; 0 is no limit
 	double delay_s;	     // between refreshes; above 0
+	bool ascii, no_colour, no_mouse;
 
 	double duration_s; // of a recording; 0 is no limit
 	double rate_hz;
+	bool rate_given;
 
 	struct report_options report;
 };

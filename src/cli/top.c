@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/output.h"
+#include "cli/top.h"
 #include "report/report.h"
 #include "sample/background.h"
 #include "ui/screen.h"
@@ -15,9 +16,19 @@ struct hangs {
 	bool seen, at_last_look;
 };
 
-static struct error *print_report(const struct snapshot *snapshot)
+static const double USUAL_RATE_HZ = 20;
+
+struct error *top_open_screen(const struct options *options)
 {
-	report_text(stdout, snapshot, (struct text_style){.colour = command_wants_colour(stdout)});
+	return screen_open((struct screen_options){.ascii = options->ascii,
+						   .no_colour = options->no_colour,
+						   .no_mouse = options->no_mouse});
+}
+
+struct error *top_print(const struct options *options, const struct snapshot *snapshot)
+{
+	bool colour = !options->no_colour && command_wants_colour(stdout);
+	report_text(stdout, snapshot, (struct text_style){.colour = colour});
 	return output_flush(stdout, "standard output");
 }
 
@@ -37,7 +48,7 @@ static struct error *print_reports(struct sampler *sampler, const struct options
 		double next = clock_now() + options->delay_s;
 		hangs->at_last_look = snapshot_has_hang(snapshot);
 		hangs->seen |= hangs->at_last_look;
-		error = print_report(snapshot);
+		error = top_print(options, snapshot);
 		snapshot_release(snapshot);
 		if (error || printed >= count)
 			break;
@@ -57,23 +68,36 @@ static struct error *print_reports(struct sampler *sampler, const struct options
 	return error;
 }
 
+static struct background_options choose_pace(const struct options *options)
+{
+	struct background_options pace = {.interval_s = options->delay_s, .count = options->count};
+	if (options->rate_given) {
+		pace.rate_hz = options->rate_hz;
+		pace.insist = true;
+	} else if (options->stop != STOP_ALL) { // which freezes the target at every look
+		pace.rate_hz = USUAL_RATE_HZ;
+	}
+	return pace;
+}
+
 static struct error *show_feed(struct sampler *sampler, struct feed *feed,
 			       const struct options *options)
 {
 	// The first look comes before the screen, so that its errors stay readable.
-	struct error *error = background_look(sampler, feed);
-	if (!error)
-		error = screen_open();
+	struct background *background;
+	struct error *error = background_create(sampler, feed, choose_pace(options), &background);
 	if (error)
 		return error;
-
-	struct background *background;
-	size_t looks_left = options->count ? options->count - 1 : SIZE_MAX;
-	error = background_start(sampler, feed, options->delay_s, looks_left, &background);
-	if (!error)
-		ui_run(feed, (struct ui_options){options->delay_s, options->count > 0});
-	screen_close();
-	return error ? error : background_stop(background);
+	error = top_open_screen(options);
+	if (!error) {
+		error = background_start(background);
+		if (!error)
+			ui_run(feed, (struct ui_options){.interval_s = options->delay_s,
+							 .quit_with_feed = options->count > 0});
+		screen_close();
+	}
+	struct error *failure = background_finish(background); // none unless it started
+	return error ?: failure;
 }
 
 static struct error *show_screen(struct sampler *sampler, const struct options *options,
@@ -86,11 +110,12 @@ static struct error *show_screen(struct sampler *sampler, const struct options *
 	error = show_feed(sampler, feed, options);
 
 	struct feed_update last = feed_take(feed);
-	*hangs = (struct hangs){last.hang_seen, last.snapshot && snapshot_has_hang(last.snapshot)};
+	const struct snapshot *snapshot = last.picture.snapshot;
+	*hangs = (struct hangs){last.hang_seen, snapshot && snapshot_has_hang(snapshot)};
 	// When -n closes the screen, the user may have had no time to read it.
 	if (!error && options->count && last.state != FEED_LIVE)
-		error = print_report(last.snapshot);
-	snapshot_release(last.snapshot);
+		error = top_print(options, snapshot);
+	feed_picture_release(&last.picture);
 	feed_destroy(feed);
 	return error;
 }
@@ -110,6 +135,8 @@ static struct error *watch(const struct options *options, const struct launch *l
 
 int command_top(const struct options *options)
 {
+	if (options->file)
+		return top_replay(options);
 	struct launch launch = {0};
 	struct hangs hangs = {0};
 	struct error *error = NULL;

@@ -5,10 +5,17 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
+#include "profile/trends.h"
+
 struct feed {
 	pthread_mutex_t mutex;
 	struct feed_update latest;
 	int event;
+
+	pthread_cond_t asked;
+	struct feed_wish wish;
+	bool has_wish;
 };
 
 struct error *feed_create(struct feed **ret)
@@ -19,6 +26,11 @@ struct error *feed_create(struct feed **ret)
 				    strerror(errno));
 	struct feed *feed = allocate(1, sizeof(*feed));
 	pthread_mutex_init(&feed->mutex, NULL);
+	pthread_condattr_t attributes;
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(&feed->asked, &attributes);
+	pthread_condattr_destroy(&attributes);
 	feed->event = event;
 	*ret = feed;
 	return NULL;
@@ -28,22 +40,29 @@ void feed_destroy(struct feed *feed)
 {
 	if (!feed)
 		return;
-	snapshot_release(feed->latest.snapshot);
+	feed_picture_release(&feed->latest.picture);
+	pthread_cond_destroy(&feed->asked);
 	pthread_mutex_destroy(&feed->mutex);
 	close(feed->event);
 	free(feed);
 }
 
-void feed_publish(struct feed *feed, struct snapshot *snapshot, double cost_s)
+void feed_picture_release(struct feed_picture *picture)
+{
+	snapshot_release(picture->snapshot);
+	trends_release(picture->trends);
+	*picture = (struct feed_picture){0};
+}
+
+void feed_publish(struct feed *feed, struct feed_picture picture)
 {
 	pthread_mutex_lock(&feed->mutex);
-	struct snapshot *old = feed->latest.snapshot;
-	feed->latest.snapshot = snapshot;
-	feed->latest.cost_s = cost_s;
-	feed->latest.hang_seen |= snapshot_has_hang(snapshot);
+	struct feed_picture old = feed->latest.picture;
+	feed->latest.picture = picture;
+	feed->latest.hang_seen |= snapshot_has_hang(picture.snapshot);
 	pthread_mutex_unlock(&feed->mutex);
-	snapshot_release(old);
 	eventfd_write(feed->event, 1);
+	feed_picture_release(&old);
 }
 
 void feed_end(struct feed *feed, enum feed_state state)
@@ -52,6 +71,29 @@ void feed_end(struct feed *feed, enum feed_state state)
 	feed->latest.state = state;
 	pthread_mutex_unlock(&feed->mutex);
 	eventfd_write(feed->event, 1);
+}
+
+struct feed_wish feed_await_wish(struct feed *feed, double deadline)
+{
+	struct timespec until = clock_timespec(isinf(deadline) ? 0 : deadline);
+	pthread_mutex_lock(&feed->mutex);
+	for (int timed_out = 0; !feed->has_wish && !timed_out;)
+		timed_out = isinf(deadline)
+				    ? pthread_cond_wait(&feed->asked, &feed->mutex)
+				    : pthread_cond_timedwait(&feed->asked, &feed->mutex, &until);
+	struct feed_wish wish = feed->wish;
+	feed->wish = (struct feed_wish){.stop = wish.stop};
+	feed->has_wish = wish.stop;
+	pthread_mutex_unlock(&feed->mutex);
+	return wish;
+}
+
+bool feed_is_stopped(struct feed *feed)
+{
+	pthread_mutex_lock(&feed->mutex);
+	bool stopped = feed->wish.stop;
+	pthread_mutex_unlock(&feed->mutex);
+	return stopped;
 }
 
 int feed_descriptor(const struct feed *feed)
@@ -67,7 +109,24 @@ struct feed_update feed_take(struct feed *feed)
 
 	pthread_mutex_lock(&feed->mutex);
 	struct feed_update update = feed->latest;
-	snapshot_retain(update.snapshot);
+	snapshot_retain(update.picture.snapshot);
+	trends_retain(update.picture.trends);
 	pthread_mutex_unlock(&feed->mutex);
 	return update;
+}
+
+void feed_ask(struct feed *feed, struct feed_wish wish)
+{
+	pthread_mutex_lock(&feed->mutex);
+	struct feed_wish *sum = &feed->wish;
+	sum->stop |= wish.stop;
+	if (wish.interval_s > 0)
+		sum->interval_s = wish.interval_s;
+	sum->rewind |= wish.rewind;
+	sum->skip_s = wish.skip_s + (wish.rewind ? 0 : sum->skip_s);
+	sum->steps = wish.steps + (wish.rewind ? 0 : sum->steps);
+	sum->toggle_play = wish.toggle_play != (sum->toggle_play && !wish.steps);
+	feed->has_wish = true;
+	pthread_cond_signal(&feed->asked);
+	pthread_mutex_unlock(&feed->mutex);
 }

@@ -1,32 +1,66 @@
-// Hands the newest snapshot from a producer thread to a reader. The producer never waits: a
-// snapshot that the reader has not taken is replaced by the next.
+// Hands the newest picture from a producer thread to a reader, and the reader's wishes back. The
+// producer never waits for the reader: a picture that was not taken is replaced by the next.
 #pragma once
 
 #include "base/error.h"
 #include "model/snapshot.h"
 
 struct feed;
+struct trends;
 
 enum feed_state {
 	FEED_LIVE,
 	FEED_EXITED,   // the target is gone
 	FEED_FAILED,   // the producer cannot go on, and its owner knows why
-	FEED_COMPLETE, // as many snapshots as were asked for
+	FEED_COMPLETE, // as many pictures as were asked for
+};
+
+struct feed_picture {
+	struct snapshot *snapshot; // NULL before the first
+	struct trends *trends;
+
+	// Of a running process.
+	double rate_hz;	  // looks a second; 0 until known
+	double cpu_share; // ours; 1 is a whole CPU
+	bool slowed;	  // to fewer looks than usual, or than were asked for
+
+	// Of a recording.
+	double at_s, duration_s;
+	bool playing;
+	const char *damage; // how it ends early, once that is known; interned
 };
 
 struct feed_update {
-	struct snapshot *snapshot; // the newest; NULL before the first
-	double cost_s;		   // how long it took to make
-	bool hang_seen;		   // in any snapshot so far, taken or not
+	struct feed_picture picture; // the newest
+	bool hang_seen;		     // in any picture so far, taken or not
 	enum feed_state state;
+};
+
+// Wishes add up until the producer takes them. A zeroed one asks for nothing.
+struct feed_wish {
+	bool stop;
+	double interval_s; // between pictures from now on
+
+	// Of a recording, in this order.
+	bool rewind;
+	double skip_s;
+	long steps; // in samples
+	bool toggle_play;
 };
 
 struct error *feed_create(struct feed **ret);
 void feed_destroy(struct feed *feed); // accepts NULL
 
-void feed_publish(struct feed *feed, struct snapshot *snapshot,
-		  double cost_s);			 // takes the reference
-void feed_end(struct feed *feed, enum feed_state state); // the last snapshot stays
+void feed_picture_release(struct feed_picture *picture);
 
+// For the producer.
+void feed_publish(struct feed *feed, struct feed_picture picture); // takes its references
+void feed_end(struct feed *feed, enum feed_state state);	   // the last picture stays
+// Sleeps until there is a wish, or until deadline, which is on clock_now()'s scale or INFINITY.
+struct feed_wish feed_await_wish(struct feed *feed, double deadline);
+bool feed_is_stopped(struct feed *feed);
+
+// For the reader.
 int feed_descriptor(const struct feed *feed);	 // readable when feed_take() has news
-struct feed_update feed_take(struct feed *feed); // the caller releases the snapshot
+struct feed_update feed_take(struct feed *feed); // the caller releases the picture
+void feed_ask(struct feed *feed, struct feed_wish wish);

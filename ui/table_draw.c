@@ -1,0 +1,191 @@
+// Fits a table's columns to the screen, and draws it.
+#include <sys/param.h>
+
+#include "ui/table.h"
+
+enum { MARGIN = 1, GAP = 1, ROOMY_GAP = 2, BAR_LABEL = 4, BAR_LENGTH = 10 };
+
+struct layout {
+	int widths[TABLE_MAX_COLUMNS]; // 0 for a column that is left out
+	int gap;
+};
+
+static void scroll_to_selection(struct table *table)
+{
+	size_t page = (size_t)table->page, count = table->rows.count;
+	if (table->selected >= table->first_shown + page)
+		table->first_shown = table->selected + 1 - page;
+	table->first_shown = MIN(table->first_shown, table->selected);
+	table->first_shown = MIN(table->first_shown, count - MIN(count, page));
+}
+
+static int cell_width(const struct cell *cell)
+{
+	if (cell->shape == CELL_BAR)
+		return BAR_LABEL + 1 + BAR_LENGTH;
+	return cell->shape == CELL_STRIP ? (int)cell->mark_count : text_width(cell->text);
+}
+
+static void measure(struct table *table, size_t shown)
+{
+	for (size_t c = 0; c < table->column_count; c++) {
+		const struct column *column = &table->columns[c];
+		int widest = MAX(table->widest[c], text_width(column->title));
+		for (size_t i = 0; i < shown; i++) {
+			struct cell cell =
+				column->cell(table->rows.at[table->first_shown + i].item);
+			int width = cell_width(&cell);
+			widest = MAX(widest, width);
+		}
+		table->widest[c] = widest;
+	}
+}
+
+static int layout_width(const struct layout *layout)
+{
+	int width = MARGIN - layout->gap;
+	for (size_t c = 0; c < TABLE_MAX_COLUMNS; c++)
+		width += layout->widths[c] ? layout->widths[c] + layout->gap : 0;
+	return width;
+}
+
+static bool drop_column(const struct table *table, struct layout *layout)
+{
+	int highest = 0;
+	size_t victim = 0;
+	for (size_t c = 0; c < table->column_count; c++) {
+		if (layout->widths[c] && table->columns[c].expendable > highest &&
+		    table->sorted_by != c + 1) {
+			highest = table->columns[c].expendable;
+			victim = c;
+		}
+	}
+	if (highest)
+		layout->widths[victim] = 0;
+	return highest > 0;
+}
+
+// Every column starts at its minimum, and those that want more share the rest equally.
+static struct layout lay_out(const struct table *table, int width)
+{
+	struct layout layout = {.gap = GAP};
+	for (size_t c = 0; c < table->column_count; c++)
+		layout.widths[c] = MIN(table->columns[c].min_width, table->widest[c]);
+	while (layout_width(&layout) > width && drop_column(table, &layout))
+		;
+
+	int spare = width - layout_width(&layout);
+	for (int before = 0; spare > 0 && spare != before;) {
+		before = spare;
+		for (size_t c = 0; c < table->column_count && spare > 0; c++) {
+			if (layout.widths[c] && layout.widths[c] < table->widest[c]) {
+				layout.widths[c]++;
+				spare--;
+			}
+		}
+	}
+	if (spare >= (int)table->column_count * (ROOMY_GAP - GAP))
+		layout.gap = ROOMY_GAP;
+	return layout;
+}
+
+static void draw_bar(struct pen field, enum style style, const struct cell *cell)
+{
+	pen_take(&field, BAR_LABEL - text_width(cell->text));
+	pen_write(&field, style, cell->text);
+	pen_take(&field, 1);
+	double length = cell->fraction * pen_room(field);
+	for (int i = 0; i < length && pen_room(field) > 0; i++)
+		pen_write(&field, style, theme_bar(length - i));
+}
+
+static void draw_cell(struct pen field, const struct column *column, const struct cell *cell,
+		      enum style style, bool own_styles)
+{
+	if (own_styles && cell->style != STYLE_PLAIN)
+		style = cell->style;
+	if (cell->shape == CELL_BAR) {
+		draw_bar(field, style, cell);
+	} else if (cell->shape == CELL_STRIP) {
+		size_t shown = MIN(cell->mark_count, (size_t)pen_room(field));
+		for (size_t i = cell->mark_count - shown; i < cell->mark_count; i++)
+			pen_write(&field, own_styles ? cell->marks[i].style : style,
+				  cell->marks[i].symbol);
+	} else {
+		if (column->right_aligned)
+			pen_take(&field, pen_room(field) - text_width(cell->text));
+		pen_write(&field, style, cell->text);
+	}
+}
+
+static void draw_titles(struct table *table, const struct layout *layout, struct pen pen)
+{
+	pen_fill(pen, STYLE_HEADING, " ");
+	pen_take(&pen, MARGIN);
+	for (size_t c = 0; c < table->column_count; c++) {
+		const struct column *column = &table->columns[c];
+		if (layout->widths[c]) {
+			bool sorted = table->sorted_by == c + 1;
+			enum style style = sorted ? STYLE_SELECTED : STYLE_HEADING;
+			struct cell title = cell_format("%s", column->title);
+			struct pen field = pen_take(&pen, layout->widths[c]);
+			struct pen gap = pen_take(&pen, layout->gap);
+			draw_cell(field, column, &title, style, false);
+			if (!column->right_aligned)
+				gap.x = MIN(gap.x, field.x + text_width(title.text));
+			bool descending = !column->sort_key == table->inverted;
+			if (sorted)
+				pen_write(&gap, style,
+					  theme_glyph(descending ? GLYPH_DESCENDING
+								 : GLYPH_ASCENDING));
+		}
+		table->ends[c] = pen.x;
+	}
+}
+
+static void draw_row(const struct table *table, const struct layout *layout, struct pen pen,
+		     const struct row *row, bool focused)
+{
+	bool selected = row == table_selection(table);
+	enum style style = !selected ? row->style
+			   : focused ? STYLE_SELECTED
+				     : STYLE_SELECTED_INACTIVE;
+	pen_fill(pen, style, " ");
+	struct pen margin = pen_take(&pen, MARGIN);
+	if (selected) // for terminals with neither colour nor reverse video
+		pen_write(&margin, style, ">");
+
+	for (size_t c = 0; c < table->column_count; c++) {
+		if (!layout->widths[c])
+			continue;
+		const struct column *column = &table->columns[c];
+		struct cell cell = column->cell(row->item);
+		draw_cell(pen_take(&pen, layout->widths[c]), column, &cell, style,
+			  !selected || !focused);
+		pen_take(&pen, layout->gap);
+	}
+}
+
+void table_draw(struct table *table, struct area area, bool focused)
+{
+	struct area titles = area_take_top(&area, area.height > 1);
+	table->area = area;
+	table->page = MAX(area.height, 1);
+	scroll_to_selection(table);
+	size_t shown = MIN(table->rows.count - table->first_shown, (size_t)area.height);
+	measure(table, shown);
+	struct layout layout = lay_out(table, area.width);
+
+	draw_titles(table, &layout, pen_at(titles, 0));
+	for (size_t i = 0; i < shown; i++)
+		draw_row(table, &layout, pen_at(area, (int)i),
+			 &table->rows.at[table->first_shown + i], focused);
+}
+
+size_t table_column_at(const struct table *table, int x)
+{
+	for (size_t c = 0; c < table->column_count; c++)
+		if (x < table->ends[c])
+			return c + 1;
+	return 0;
+}
