@@ -7,7 +7,6 @@
 
 // After a jump, this much of the past is read again to fill the trends.
 static const double LEAD_IN_S = STRIP_SLOTS * TREND_STEP_S;
-static const double INSTANT_S = 1e-7; // less than the time between any two samples
 
 struct player {
 	struct recording *recording;
@@ -80,7 +79,7 @@ static struct error *step(struct player *player, long steps)
 	struct recorded_sample sample = player->shown;
 	for (long i = steps; i < 0 && !error && sample.snapshot; i++)
 		error = recording_seek(player->recording,
-				       fmax(sample.at_s - sample.weight_s - INSTANT_S, 0))
+				       fmax(sample.at_s - sample.weight_s, 0))
 				?: recording_next(player->recording, &sample);
 	if (steps < 0 && !error)
 		error = jump(player, sample.at_s);
