@@ -78,8 +78,7 @@ static struct error *step(struct player *player, long steps)
 	// Finding the sample is cheap, so the trends are made only for the last step.
 	struct recorded_sample sample = player->shown;
 	for (long i = steps; i < 0 && !error && sample.snapshot; i++)
-		error = recording_seek(player->recording,
-				       fmax(sample.at_s - sample.weight_s, 0))
+		error = recording_seek(player->recording, fmax(sample.at_s - sample.weight_s, 0))
 				?: recording_next(player->recording, &sample);
 	if (steps < 0 && !error)
 		error = jump(player, sample.at_s);

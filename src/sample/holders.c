@@ -142,7 +142,8 @@ void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 	const struct task *task = holder.gone ? NULL : find_task(picture->sampler, holder.tid);
 	if (task) {
 		holder.thread = task->thread;
-		holder.current = task == witness || task->frozen || slept_through_reading(entry, task);
+		holder.current =
+			task == witness || task->frozen || slept_through_reading(entry, task);
 	}
 	stack_retain(holder.last_stack);
 	lock_add_holder(entry->lock, holder);

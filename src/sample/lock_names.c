@@ -124,8 +124,9 @@ static void name_lock(struct picture *picture, struct lock_entry *entry)
 		struct local_name best = {0};
 		ask_stack_owner(entry, &best);
 		for (size_t i = 0; i < count; i++)
-			for (size_t at = 0; at < witnesses[i]->trace.frames.count && at < MAX_FRAMES &&
-					    !is_settled(best); at++)
+			for (size_t at = 0; at < witnesses[i]->trace.frames.count &&
+					    at < MAX_FRAMES && !is_settled(best);
+			     at++)
 				ask_frame(entry, witnesses[i], at, &best);
 		if (is_settled(best) || !known->typed.text)
 			known->typed = best;

@@ -119,7 +119,19 @@ static void stop_each(struct stopper *stopper, void *context)
 	stopper_stop(stopper, requests->at, requests->count, copy_stopped, false);
 }
 
-// False when the thread should be stopped again, for a longer copy.
+// A thread that is trying a spin lock is waiting only if the lock was held during its stop. We
+// did not know to look, so ask for that in another.
+static bool needs_glimpse(struct task *task)
+{
+	const struct wait *wait = &task->wait;
+	if (!wait->resumes_in_place || task->frozen || task->call.id != CALL_NONE ||
+	    task_glimpse(task, wait))
+		return false;
+	vec_push(&task->glimpses, (struct glimpse){wait->address, wait_image_size(wait), {0}});
+	return true;
+}
+
+// False when the thread should be stopped again, for a longer copy or a look at its lock.
 static bool digest_stop(struct sampler *sampler, const struct stop_request *request)
 {
 	struct task *task = request->owner;
@@ -127,7 +139,7 @@ static bool digest_stop(struct sampler *sampler, const struct stop_request *requ
 	if (request->result == STOP_DONE) {
 		task->stopped_by_us = task->blocked;
 		task->tried_stop = true;
-		return digest(sampler, task, &task->copy);
+		return digest(sampler, task, &task->copy) && !needs_glimpse(task);
 	}
 	task->glimpses.count = 0;
 	if (request->result == STOP_DECLINED && slept_at_instant(task))

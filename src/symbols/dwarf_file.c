@@ -11,8 +11,8 @@
 
 // Macros, frames and name indexes are left out.
 static const char *const wanted[] = {
-	"info",	    "addr",	   "abbrev",  "str",	"line",	 "line_str",
-	"rnglists", "str_offsets", "aranges", "ranges", "types", "loc", "loclists",
+	"info",	       "addr",	  "abbrev", "str",   "line", "line_str", "rnglists",
+	"str_offsets", "aranges", "ranges", "types", "loc",  "loclists",
 };
 
 enum { INFO, ADDRESSES, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };

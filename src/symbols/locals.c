@@ -22,7 +22,8 @@ struct place {
 	bool is_value;
 };
 
-static bool evaluate(const struct context *context, struct expression expression, struct place *ret);
+static bool evaluate(const struct context *context, struct expression expression,
+		     struct place *ret);
 
 static bool read_register(const struct context *context, int number, uint64_t *ret)
 {
@@ -91,7 +92,8 @@ static bool evaluate(const struct context *context, struct expression expression
 		} else if (depth && op->atom == DW_OP_plus_uconst) {
 			stack[depth - 1] += op->number;
 		} else if (depth && op->atom == DW_OP_deref) {
-			if (!target_read_pointer(context->target, stack[depth - 1], &stack[depth - 1]))
+			if (!target_read_pointer(context->target, stack[depth - 1],
+						 &stack[depth - 1]))
 				return false;
 		} else if (depth > 1 && (op->atom == DW_OP_plus || op->atom == DW_OP_minus)) {
 			depth--;
@@ -118,7 +120,8 @@ static bool value_at_entry(struct context *context, const struct route *route, s
 	struct context outer = {context->symbols, context->target, caller, {0}, {0}};
 	struct expression value = call_argument(context->symbols, caller->address + 1,
 						&context->function, route->entry_register);
-	const struct routes *routes = value.count ? routes_at(context->symbols, caller->address) : NULL;
+	const struct routes *routes =
+		value.count ? routes_at(context->symbols, caller->address) : NULL;
 	if (!routes)
 		return false;
 	outer.frame_base = routes->frame_base;
@@ -171,7 +174,8 @@ struct local_name symbols_local_name(struct symbols *symbols, struct target *tar
 		struct member member = member_at(&route->type, offset, size);
 		struct local_name found = {member.name, member.in_wrapper};
 		if (!route->hops && member.kind && (!found.text || found.weak))
-			found = (struct local_name){member_path(&route->variable, offset, size), false};
+			found = (struct local_name){member_path(&route->variable, offset, size),
+						    false};
 		if (!found.text || (found.weak && best.text))
 			continue;
 		if (best.text && !best.weak && best.text != found.text)

@@ -111,7 +111,8 @@ static bool enter_element(struct cursor *cursor, const char **path)
 		    index >= dimensions[axis].count)
 			return false;
 		*path = end + (*end != ',');
-		element = fortran ? element + index * scale : element * dimensions[axis].count + index;
+		element = fortran ? element + index * scale
+				  : element * dimensions[axis].count + index;
 		scale *= dimensions[axis].count;
 	}
 	if (!rank || !die_type(array, array))
@@ -144,29 +145,38 @@ static struct error *locate(struct symbols *symbols, struct elf_symbol object, c
 {
 	struct cursor cursor = {.steps_left = MAX_STEPS};
 	Dwarf_Die variable;
-	bool typed =
-		variable_at(symbols, object.address, &variable) && die_type(&variable, &cursor.type);
+	bool typed = variable_at(symbols, object.address, &variable) &&
+		     die_type(&variable, &cursor.type);
 	if (typed)
 		follow_path(&cursor, &path);
 	int known = (int)(path - name);
 	if (*path == '+') {
 		char *end;
 		uint64_t extra = strtoull(path + 1, &end, 0);
-		if (!isdigit((unsigned char)path[1]) || *end || extra >= object.size - cursor.offset)
-			return error_create(EINVAL, "'%s' is not an offset inside %.*s; it has %" PRIu64
-					    " bytes", path, known, name, object.size - cursor.offset);
+		if (!isdigit((unsigned char)path[1]) || *end ||
+		    extra >= object.size - cursor.offset)
+			return error_create(EINVAL,
+					    "'%s' is not an offset inside %.*s; it has %" PRIu64
+					    " bytes",
+					    path, known, name, object.size - cursor.offset);
 		cursor.offset += extra;
 	} else if (*path && !typed) {
-		return error_create(EINVAL, "there is no debug information for %.*s; give an offset, "
-				    "as in %.*s+0x28, or use --debug-dir", known, name, known, name);
+		return error_create(EINVAL,
+				    "there is no debug information for %.*s; give an offset, "
+				    "as in %.*s+0x28, or use --debug-dir",
+				    known, name, known, name);
 	} else if (*path) {
 		AUTO_FREE char *members = list_of(&cursor.members);
 		return error_create(EINVAL, "%.*s has no '%s'; %s%s", known, name, path,
 				    *members ? "its members include "
-					     : "check the indexes; pointers are not followed", members);
-	} else if (typed && strip_aliases(&cursor.type) && dwarf_tag(&cursor.type) == DW_TAG_pointer_type) {
-		return error_create(EINVAL, "%s is a pointer; give the address of the lock itself, "
-				    "which --all-locks shows while it is held", name);
+					     : "check the indexes; pointers are not followed",
+				    members);
+	} else if (typed && strip_aliases(&cursor.type) &&
+		   dwarf_tag(&cursor.type) == DW_TAG_pointer_type) {
+		return error_create(EINVAL,
+				    "%s is a pointer; give the address of the lock itself, "
+				    "which --all-locks shows while it is held",
+				    name);
 	}
 	vec_push(ret, object.address + cursor.offset);
 	return NULL;
@@ -190,7 +200,8 @@ static bool is_near(const char *wanted, const char *name)
 	for (size_t i = 0; i < length; i++) { // the edit distance
 		size_t diagonal = row[0]++;
 		for (size_t j = 0; j < other; j++) {
-			size_t cost = MIN(diagonal + (wanted[i] != name[j]), MIN(row[j], row[j + 1]) + 1);
+			size_t cost =
+				MIN(diagonal + (wanted[i] != name[j]), MIN(row[j], row[j + 1]) + 1);
 			diagonal = row[j + 1];
 			row[j + 1] = cost;
 		}
@@ -203,8 +214,9 @@ static bool is_called(struct symbols *symbols, struct elf_symbol object, const c
 	Dwarf_Die variable;
 	if (strcmp(object.name, wanted) == 0 || strcmp(demangle(object.name), wanted) == 0)
 		return true;
-	const char *name =
-		variable_at(symbols, object.address, &variable) ? die_qualified_name(&variable) : NULL;
+	const char *name = variable_at(symbols, object.address, &variable)
+				   ? die_qualified_name(&variable)
+				   : NULL;
 	return name && strcmp(name, wanted) == 0;
 }
 
@@ -225,7 +237,8 @@ struct error *symbols_look_up(struct symbols *symbols, struct target *target, co
 		vec_each (entry, &module_symtab(names, target)->entries) {
 			if (entry->kind != SYMBOL_OBJECT)
 				continue;
-			struct elf_symbol object = {entry->name, entry->address + module->bias, entry->size};
+			struct elf_symbol object = {entry->name, entry->address + module->bias,
+						    entry->size};
 			if (strstr(entry->name, bare) && is_called(symbols, object, wanted)) {
 				error_destroy(error);
 				error = locate(symbols, object, name, path, ret);
@@ -240,7 +253,11 @@ struct error *symbols_look_up(struct symbols *symbols, struct target *target, co
 		return NULL;
 	}
 	AUTO_FREE char *list = list_of(&near);
-	return error ?: error_create(ENOENT, "process %d has no static variable '%s'; %s%s%sfor a lock "
-				     "on the heap or in a stripped program, give the address that dump shows",
-				     target->pid, wanted, *list ? "similar names: " : "", list, *list ? "; " : "");
+	return error
+		       ?: error_create(ENOENT,
+				       "process %d has no static variable '%s'; %s%s%sfor a lock "
+				       "on the heap or in a stripped program, give the address "
+				       "that dump shows",
+				       target->pid, wanted, *list ? "similar names: " : "", list,
+				       *list ? "; " : "");
 }

@@ -153,7 +153,8 @@ static struct path descend(struct search *search, Dwarf_Die *type, uint64_t offs
 	if (depth++ == MAX_TYPE_DEPTH || search->steps_left-- <= 0)
 		return stop_at(offset);
 	if (is_lock_type(type))
-		return (struct path){.match = MATCH_LOCK, .kind = offset ? NULL : lock_type_kind(type)};
+		return (struct path){.match = MATCH_LOCK,
+				     .kind = offset ? NULL : lock_type_kind(type)};
 	int tag = dwarf_tag(type);
 	Dwarf_Die inner;
 	struct path path = stop_at(offset);

@@ -30,7 +30,15 @@ struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address)
 struct debug_info *symbols_debug_info(struct symbols *symbols, struct module_names *names);
 
 // The cache of answers.
-enum question { ASK_FUNCTION, ASK_OBJECT, ASK_NAME, ASK_IMPORT, ASK_FRAMES, ASK_VARIABLE, ASK_ROUTES };
+enum question {
+	ASK_FUNCTION,
+	ASK_OBJECT,
+	ASK_NAME,
+	ASK_IMPORT,
+	ASK_FRAMES,
+	ASK_VARIABLE,
+	ASK_ROUTES
+};
 
 // Both take a question with up to two arguments. module_recall() returns NULL for a new question;
 // module_remember() copies size bytes and returns the copy.

@@ -91,8 +91,8 @@ static void follow_pointers(struct explorer *explorer, struct route route, Dwarf
 		// These point past the last element, at something else.
 		if (name_matches(name, "_M_finish _M_end_of_storage _M_last __end_*"))
 			continue;
-		route.vector = name_matches(name, "_M_start __begin_") &&
-			       strip_aliases(&inner) && dwarf_tag(&inner) == DW_TAG_pointer_type;
+		route.vector = name_matches(name, "_M_start __begin_") && strip_aliases(&inner) &&
+			       dwarf_tag(&inner) == DW_TAG_pointer_type;
 		follow_pointers(explorer, route, inner, offset + start, depth + 1);
 	}
 }
@@ -190,7 +190,8 @@ static bool find_call(Dwarf_Die *scope, uint64_t returns_to, int depth, int *ste
 		Dwarf_Attribute attribute;
 		Dwarf_Addr pc;
 		if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site) {
-			unsigned name = tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc;
+			unsigned name =
+				tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc;
 			*ret = child;
 			if (dwarf_formaddr(dwarf_attr(&child, name, &attribute), &pc) == 0 &&
 			    pc == returns_to)

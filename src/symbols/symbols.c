@@ -106,7 +106,8 @@ static bool symbol_at(struct symbols *symbols, struct module_names *names, enum 
 
 bool symbols_function(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(symbols, symbols_names_at(symbols, address), SYMBOL_FUNCTION, address, ret);
+	return symbol_at(symbols, symbols_names_at(symbols, address), SYMBOL_FUNCTION, address,
+			 ret);
 }
 
 bool symbols_object(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)

@@ -111,7 +111,12 @@ FRAME static void start_waiters()
 		[](void *p) { use_vector(*static_cast<std::vector<Account> *>(p)); }, all);
 	void *bare = calloc(1, sizeof(pthread_mutex_t));
 	hold(
-		"bare", bare, [](void *p) { use_bare(p, new Base); }, bare);
+		"bare", bare,
+		[](void *p) {
+			static Base base;
+			use_bare(p, &base);
+		},
+		bare);
 	auto *c = new conn{3, PTHREAD_RWLOCK_INITIALIZER};
 	MUST(pthread_rwlock_wrlock(&c->lock));
 	report_lock("conn", &c->lock);

@@ -20,11 +20,11 @@ FRAME static void doze(void)
 		pthread_cond_wait(&condition, &mutex);
 }
 
-#define ENTRY(function, symbol, body) \
+#define ENTRY(function, symbol, body)                      \
 	void function(void (*work)(void)) __asm__(symbol); \
-	FRAME void function(void (*work)(void)) \
-	{ \
-		(work ?: (body))(); \
+	FRAME void function(void (*work)(void))            \
+	{                                                  \
+		(work ?: (body))();                        \
 	}
 
 ENTRY(barrier, "_xlsmpBarrier_TPO", spin)

@@ -288,9 +288,17 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*body)(void *);
 	} scenes[] = {
-		{"contend", contend}, {"cycle", cycle}, {"late", late}, {"nested", nested},
-		{"task", task}, {"taskwait", taskwait}, {"ordered", ordered}, {"idle", idle},
-		{"forked", forked}, {"busy", busy}, {"barrier-cycle", barrier_cycle},
+		{"contend", contend},
+		{"cycle", cycle},
+		{"late", late},
+		{"nested", nested},
+		{"task", task},
+		{"taskwait", taskwait},
+		{"ordered", ordered},
+		{"idle", idle},
+		{"forked", forked},
+		{"busy", busy},
+		{"barrier-cycle", barrier_cycle},
 	};
 	target_init();
 	for (size_t i = 0; i < COUNT(locks); i++)

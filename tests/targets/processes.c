@@ -89,7 +89,8 @@ static void unread(char **args)
 
 static void on_signal(int number)
 {
-	MUST(write(ends[1], &number, 1) != 1);
+	if (write(ends[1], &number, 1) != 1)
+		_exit(1);
 }
 
 static void own_end(char **args)
