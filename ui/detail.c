@@ -4,10 +4,17 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "ui/detail_source.h"
 #include "ui/table.h"
 #include "ui/words.h"
 
-enum { NAMES_SHOWN = 6 };
+enum {
+	NAMES_SHOWN = 6,
+	MAX_GROUPS = 100,
+	MAX_EXCERPTS = 8,
+	MAX_HOLDS_MARKED = 16,
+	NARROWEST_PARAGRAPH = 20,
+};
 
 void detail_clear(struct detail *detail)
 {
@@ -25,22 +32,80 @@ void detail_add(struct detail *detail, enum style style, const char *format, ...
 	vec_push(&detail->lines, (struct detail_line){.style = style, .text = text});
 }
 
-void detail_add_stack(struct detail *detail, const struct stack *stack, int held_at)
+void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *text)
+{
+	// Counting bytes errs on the short side for whatever is not ASCII.
+	size_t width = (size_t)MAX((COLS > 0 ? COLS : 80) - indent - 2, NARROWEST_PARAGRAPH);
+	while (*text) {
+		size_t length = strnlen(text, width + 1);
+		if (length > width) {
+			const char *space = memrchr(text, ' ', length);
+			length = space ? (size_t)(space - text) : strcspn(text, " ");
+		}
+		detail_add(detail, style, "%*s%.*s", indent, "", (int)length, text);
+		text += length + strspn(text + length, " ");
+	}
+}
+
+static void add_source(struct detail *detail, const struct frame *frame)
+{
+	struct source_excerpt excerpt;
+	if (!detail->snapshot || frame->runtime || detail->excerpts == MAX_EXCERPTS)
+		return;
+	detail->excerpts++;
+	if (!source_excerpt(detail->snapshot, frame, &excerpt))
+		return;
+	for (int i = 0; i < excerpt.count; i++) {
+		bool here = excerpt.first_line + i == frame->line;
+		detail_add(detail, here ? STYLE_PLACE : STYLE_DIM, "     %c%5d | %s",
+			   here ? '>' : ' ', excerpt.first_line + i, excerpt.lines[i]);
+	}
+	if (excerpt.is_newer)
+		detail_add(detail, STYLE_WARNING, "      the file has changed since the build");
+}
+
+// remarks has an entry for each frame, or is NULL.
+static void add_frames(struct detail *detail, const struct stack *stack, const char **remarks)
 {
 	const struct frame *own = stack_own_frame(stack);
 	for (size_t i = 0; i < stack->count; i++) {
-		struct detail_line line = {.frame = &stack->frames[i], .depth = i};
+		struct detail_line line = {.frame = &stack->frames[i],
+					   .depth = i,
+					   .text = remarks ? remarks[i] : NULL};
 		if (line.frame->runtime)
 			line.style = STYLE_DIM;
 		else if (line.frame == own)
 			line.style = STYLE_STRONG;
-		if ((int)i == held_at)
-			line.text = "holds the lock";
 		vec_push(&detail->lines, line);
+		if (line.frame == own)
+			add_source(detail, own);
 	}
 	if (stack->cut)
 		detail_add(detail, STYLE_WARNING, "    %s: %s",
 			   stack->count ? "stack cut short" : "no stack", stack->cut);
+}
+
+void detail_add_stack(struct detail *detail, const struct stack *stack)
+{
+	add_frames(detail, stack, NULL);
+}
+
+void detail_add_thread_stack(struct detail *detail, const struct thread *thread)
+{
+	size_t count = thread->stack->count;
+	AUTO_FREE const char **remarks = allocate(count + 1, sizeof(*remarks));
+	for (size_t i = 0; i < MIN(thread->holds.count, MAX_HOLDS_MARKED); i++) {
+		const struct lock *lock = thread->holds.at[i];
+		const struct holder *holder = holder_of(lock, thread);
+		if (!holder || lock->role != ROLE_LOCK || !holder->current || holder->frame < 0 ||
+		    (size_t)holder->frame >= count)
+			continue;
+		const char **remark = &remarks[holder->frame];
+		*remark = arena_format(&detail->arena, "%s%s %s%s", *remark ?: "holds",
+				       *remark ? "," : "", lock_label(lock).text,
+				       holder->evidence == EVIDENCE_INFERRED ? " (inferred)" : "");
+	}
+	add_frames(detail, thread->stack, remarks);
 }
 
 struct member {
@@ -82,7 +147,7 @@ static void add_names(struct detail *detail, const struct group *group)
 	if (group->count > NAMES_SHOWN)
 		names = arena_format(&detail->arena, "%s and %zu more", names,
 				     group->count - NAMES_SHOWN);
-	detail_add(detail, STYLE_PLAIN, "  %s", names);
+	detail_add_paragraph(detail, STYLE_PLAIN, 2, names);
 }
 
 static void add_group(struct detail *detail, const char *noun, const struct group *group)
@@ -99,12 +164,13 @@ static void add_group(struct detail *detail, const char *noun, const struct grou
 	if (group->count == 1) {
 		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, thread_label(first).text,
 			   thread_doing(first), time.text);
+		detail_add_thread_stack(detail, first);
 	} else {
 		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->count, noun,
 			   thread_doing(first), time.text);
 		add_names(detail, group);
+		detail_add_stack(detail, first->stack);
 	}
-	detail_add_stack(detail, first->stack, -1);
 }
 
 void detail_add_threads(struct detail *detail, const char *noun, struct thread *const *threads,
@@ -127,8 +193,11 @@ void detail_add_threads(struct detail *detail, const char *noun, struct thread *
 	}
 	vec_sort(&groups, compare_groups);
 
-	vec_each (group, &groups)
-		add_group(detail, noun, group);
+	for (size_t i = 0; i < MIN(groups.count, MAX_GROUPS); i++)
+		add_group(detail, noun, &groups.at[i]);
+	if (groups.count > MAX_GROUPS)
+		detail_add(detail, STYLE_DIM, "and %zu more stacks; the Threads view has each",
+			   groups.count - MAX_GROUPS);
 	vec_free(&groups);
 	vec_free(&members);
 }

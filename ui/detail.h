@@ -17,6 +17,8 @@ struct detail {
 	struct arena arena;
 	const char *title;
 	VEC(struct detail_line) lines;
+	const struct snapshot *snapshot; // if set, stacks come with source lines
+	size_t excerpts;		 // of source, so far
 	size_t first_shown;
 	int page; // lines shown at the last draw
 };
@@ -24,8 +26,13 @@ struct detail {
 void detail_clear(struct detail *detail); // frees everything, and keeps the scroll position
 void detail_add(struct detail *detail, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 
-// held_at is the index of the frame that holds the lock, or -1.
-void detail_add_stack(struct detail *detail, const struct stack *stack, int held_at);
+// Wrapped to the width of the screen.
+void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *text);
+
+// With the locks that the thread holds marked at their frames, where those are known.
+void detail_add_thread_stack(struct detail *detail, const struct thread *thread);
+
+void detail_add_stack(struct detail *detail, const struct stack *stack);
 
 // Adds the stacks of threads, merging those that are alike. Groups keep the order of their first
 // members. noun is what to call one of them: "waiter".

@@ -8,9 +8,9 @@ static const double HOLD_STILL_S = 1.5; // so that a row does not slip from unde
 
 static const struct view *const views[VIEW_COUNT] = {
 	[TAB_LOCKS] = &locks_view,
-	[TAB_THREADS] = &locks_view,
-	[TAB_TREE] = &locks_view,
-	[TAB_BLAME] = &locks_view,
+	[TAB_THREADS] = &threads_view,
+	[TAB_TREE] = &tree_view,
+	[TAB_BLAME] = &blame_view,
 };
 
 void state_init(struct ui_state *state, struct feed *feed, struct ui_options options)

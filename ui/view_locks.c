@@ -1,188 +1,193 @@
-// The table of locks, and the stacks of one lock's holders and waiters.
-#include <inttypes.h>
-
+// The locks that are waited for now, and those that lately were.
+#include "analysis/summary.h"
 #include "base/text.h"
-#include "ui/view.h"
+#include "profile/trends.h"
+#include "ui/detail_parts.h"
+#include "ui/view_parts.h"
 #include "ui/words.h"
 
 enum rank { RANK_HANG, RANK_STALL, RANK_LOCK, RANK_DEPENDENCY, RANK_EVENT };
 
+static const double FADES_AFTER_S = 2;
+
+struct item {
+	const struct lock *lock;
+	const struct lock_trend *trend; // or NULL
+	bool is_past;			// lock is from trend->last
+	enum rank rank;
+};
+
+static const struct lock *lock_of(const void *item)
+{
+	return ((const struct item *)item)->lock;
+}
+
 static struct cell name_cell(const void *item)
 {
-	const struct lock *lock = item;
-	if (!lock->name && lock->address) // the kind has a column of its own
-		return cell_format("0x%" PRIx64, lock->address);
-	return cell_format("%s", lock_label(lock).text);
+	return lock_cell(lock_of(item));
 }
 
 static struct cell kind_cell(const void *item)
 {
-	return cell_format("%s", ((const struct lock *)item)->kind);
+	return cell_format("%s", lock_of(item)->kind);
 }
 
-static const char *without_holder(const struct lock *lock)
+static struct cell holder_cell(const void *pointer)
 {
-	if (lock->role == ROLE_EVENT)
-		return "-";
-	if (lock->state == LOCK_FREE)
-		return "(free)";
-	return lock->state == LOCK_INVALID ? "(not a lock)" : "(unknown)";
+	const struct item *item = pointer;
+	if (!item->is_past)
+		return holders_cell(item->lock);
+	if (!item->lock->holders.count)
+		return cell_format("-");
+	return cell_format("was %s", holders_cell(item->lock).text);
 }
 
-static struct cell holder_cell(const void *item)
+static struct cell doing_cell(const void *pointer)
 {
-	const struct lock *lock = item;
-	if (!lock->holders.count)
-		return cell_format("%s", without_holder(lock));
-	// The mark comes first, so that a narrow column cannot turn an inference into a fact.
-	const struct holder *holder = lock->holders.at;
-	const char *mark = holder->evidence == EVIDENCE_INFERRED ? "?" : "";
-	if (lock->holders.count == 1)
-		return cell_format("%s%s", mark, holder_label(holder).text);
-	return cell_format("%s%s +%zu", mark, holder_label(holder).text, lock->holders.count - 1);
-}
-
-static struct cell doing_cell(const void *item)
-{
-	const struct lock *lock = item;
-	if (!lock->holders.count)
-		return cell_format("%s", lock->note ? lock->note : "");
-	const struct holder *holder = lock->holders.at;
-	const struct thread *thread = holder->thread;
+	const struct item *item = pointer;
+	const struct holder *holder = telling_holder(item->lock);
+	const struct thread *thread = holder ? holder->thread : NULL;
+	if (item->is_past && thread && holder->current && thread->stack->count)
+		return cell_format("was in %s", own_function(thread->stack).text);
+	if (item->is_past)
+		return cell_format("%s", "");
+	if (!holder)
+		return cell_format("%s", item->lock->note ?: "");
 	if (!thread)
 		return cell_format("%s", holder->gone ? "gone" : "(not sampled)");
 	// What the thread did before or after its hold says nothing about the lock.
-	if (!holder->current)
+	if (!holder->current && item->lock->role == ROLE_LOCK)
 		return cell_format("(not seen while holding)");
-	const struct frame *own = stack_own_frame(thread->stack);
-	if (!own)
+	if (!thread->stack->count)
 		return cell_format("%s", thread_doing(thread));
-	return cell_format("%s: %s", frame_short_name(own).text, thread_doing(thread));
+	return cell_format("%s: %s", own_function(thread->stack).text, thread_doing(thread));
+}
+
+static double waiters(const void *pointer)
+{
+	const struct item *item = pointer;
+	return item->is_past ? 0 : (double)item->lock->waiters.count;
 }
 
 static struct cell waiters_cell(const void *item)
 {
-	return cell_format("%zu", ((const struct lock *)item)->waiters.count);
+	return cell_format("%.0f", waiters(item));
+}
+
+static double longest(const void *item)
+{
+	return waiters(item) > 0 ? thread_wait_s(lock_of(item)->waiters.at->thread) : NAN;
 }
 
 static struct cell longest_cell(const void *item)
 {
-	const struct lock *lock = item;
-	double wait_s = lock->waiters.count ? thread_wait_s(lock->waiters.at->thread) : NAN;
-	return cell_format("%s", wait_s > 0 ? duration_text(wait_s).text : "-");
+	return wait_cell(longest(item));
 }
 
-static const struct column lock_columns[] = {
+static double share(const void *pointer)
+{
+	const struct item *item = pointer;
+	return item->trend ? item->trend->share : 0;
+}
+
+static struct cell recent_cell(const void *item)
+{
+	return share_cell(share(item));
+}
+
+static const struct column columns[] = {
 	{"LOCK", name_cell, .min_width = 14},
-	{"KIND", kind_cell, .min_width = 7, .expendable = 3},
+	{"KIND", kind_cell, .min_width = 7, .expendable = 4},
 	{"HOLDER", holder_cell, .min_width = 14},
-	{"DOING", doing_cell, .min_width = 18, .expendable = 2},
-	{"WAITERS", waiters_cell, .min_width = 7, .right_aligned = true},
-	{"LONGEST", longest_cell, .min_width = 7, .expendable = 1, .right_aligned = true},
+	{"DOING", doing_cell, .min_width = 13, .expendable = 2},
+	{"WAITERS", waiters_cell, .min_width = 7, .right_aligned = true, .sort_key = waiters},
+	{"LONGEST", longest_cell, .min_width = 7, .expendable = 1, .right_aligned = true,
+	 .sort_key = longest},
+	{"SHARE", recent_cell, .min_width = 9, .expendable = 3, .sort_key = share},
 };
 
-// A reader on an empty pipe is idle, unless someone waits behind it.
-static bool is_quiet_pipe(const struct lock *lock)
+static void add_row(struct table *table, const struct item *item)
 {
-	vec_each (waiter, &lock->waiters)
-		vec_each (held, &waiter->thread->holds)
-			if ((*held)->waiters.count)
-				return false;
-	return name_matches(lock->kind, "pipe") && name_matches(lock->detail, "empty");
+	static const enum style styles[] = {STYLE_HANG, STYLE_WARNING, STYLE_PLAIN, STYLE_DIM,
+					    STYLE_DIM};
+	bool faded = item->rank == RANK_LOCK && !(waiters(item) > 0) &&
+		     (!item->trend || item->trend->quiet_s > FADES_AFTER_S);
+	// By whole percents, so that near equals do not keep changing places.
+	size_t percents_left = (size_t)lround(100 * (1 - share(item)));
+	vec_push(&table->rows, (struct row){.key = item->lock->key,
+					    .item = item,
+					    .lock = item->is_past ? NULL : item->lock,
+					    .rank = (int)item->rank,
+					    .order = percents_left << 24 | table->rows.count,
+					    .style = faded ? STYLE_DIM : styles[item->rank]});
+}
+
+static struct item *current_items(const struct scene *scene, struct arena *arena)
+{
+	static const enum rank role_ranks[] = {[ROLE_LOCK] = RANK_LOCK,
+					       [ROLE_DEPENDENCY] = RANK_DEPENDENCY,
+					       [ROLE_EVENT] = RANK_EVENT};
+	const struct snapshot *snapshot = scene->snapshot;
+	struct item *items = arena_allocate(arena, (snapshot->locks.count + 1) * sizeof(*items));
+	vec_each (lock, &snapshot->locks)
+		items[(*lock)->index] =
+			(struct item){*lock, trends_lock(scene->trends, (*lock)->key),
+				      .rank = role_ranks[(*lock)->role]};
+	vec_each (finding, &snapshot->findings) {
+		enum rank rank = finding->kind == FINDING_STALL ? RANK_STALL : RANK_HANG;
+		vec_each (lock, &finding->locks)
+			if (rank < items[(*lock)->index].rank)
+				items[(*lock)->index].rank = rank;
+	}
+	return items;
 }
 
 static void list_locks(const struct scene *scene, struct table *table)
 {
-	const struct snapshot *snapshot = scene->snapshot;
-	static const int role_ranks[] = {[ROLE_LOCK] = RANK_LOCK,
-					 [ROLE_DEPENDENCY] = RANK_DEPENDENCY,
-					 [ROLE_EVENT] = RANK_EVENT};
-	vec_each (entry, &snapshot->locks) {
-		const struct lock *lock = *entry;
-		struct row row = {.key = lock->key,
-				  .item = lock,
-				  .lock = lock,
-				  .rank = role_ranks[lock->role],
-				  .order = lock->index,
-				  .style = lock->role == ROLE_LOCK ? STYLE_PLAIN : STYLE_DIM};
-		vec_push(&table->rows, row);
+	const struct trends *trends = scene->trends;
+	const struct item *items = current_items(scene, &table->arena);
+	AUTO_FREE bool *listed = allocate(trends->locks.count + 1, sizeof(*listed));
+	for (const struct item *item = items; item->lock; item++) {
+		const struct lock *lock = item->lock;
+		// A snapshot also has each condvar's mutex, which is noise while nobody wants it.
+		bool in_use = lock->waiters.count || lock->holders.count || lock->requested;
+		if (item->rank >= RANK_LOCK && (!in_use || is_quiet_pipe(lock)))
+			continue;
+		if (item->trend)
+			listed[item->trend - trends->locks.at] = true;
+		add_row(table, item);
 	}
-	vec_each (finding, &snapshot->findings) {
-		int rank = finding->kind == FINDING_STALL ? RANK_STALL : RANK_HANG;
-		vec_each (lock, &finding->locks) {
-			struct row *row = &table->rows.at[(*lock)->index];
-			if (rank < row->rank) {
-				row->rank = rank;
-				row->style = rank == RANK_HANG ? STYLE_HANG : STYLE_WARNING;
-			}
-		}
+	vec_each (trend, &trends->locks) {
+		if (!trend->last || listed[trend - trends->locks.at])
+			continue;
+		struct item *item = arena_allocate(&table->arena, sizeof(*item));
+		*item = (struct item){trend->last->locks.at[0], trend, true, RANK_LOCK};
+		add_row(table, item);
 	}
-
-	// A snapshot also has each condvar's mutex, which is noise while nobody holds or wants it.
-	size_t kept = 0;
-	vec_each (row, &table->rows) {
-		const struct lock *lock = row->item;
-		if (((lock->waiters.count || lock->holders.count) && !is_quiet_pipe(lock)) ||
-		    row->rank < RANK_LOCK)
-			table->rows.at[kept++] = *row;
-	}
-	table->rows.count = kept;
 }
 
-static void describe_holder(const struct holder *holder, struct detail *detail)
+static void describe_lock(const struct scene *scene, const void *pointer, struct detail *detail)
 {
-	const struct thread *thread = holder->thread;
-	const char *doing = holder->gone ? "gone" : "not sampled";
-	detail_add(detail, STYLE_STRONG, "%s%s %s is %s",
-		   holder->evidence == EVIDENCE_INFERRED ? "inferred " : "",
-		   holder->mode == MODE_SHARED ? "reader" : "holder", holder_label(holder).text,
-		   thread ? thread_doing(thread) : doing);
-	if (holder->reason)
-		detail_add(detail, STYLE_PLAIN, "  %s", holder->reason);
-
-	if (thread) {
-		if (!holder->current)
-			detail_add(
-				detail, STYLE_WARNING,
-				"  this stack may be from just before or after it held the lock");
-		detail_add_stack(detail, thread->stack, holder->frame);
-	} else if (holder->last_stack) {
-		detail_add(detail, STYLE_PLAIN, "  last seen in:");
-		detail_add_stack(detail, holder->last_stack, -1);
-	}
+	const struct item *item = pointer;
+	if (item->is_past)
+		detail_add(detail, STYLE_WARNING, "Nobody waits now. %s ago, with %zu waiter%s:",
+			   duration_text(item->trend->quiet_s).text, item->trend->last_waiters,
+			   plural(item->trend->last_waiters));
+	detail_describe_lock(detail, scene->snapshot, item->lock);
 }
 
-static void describe_lock(const struct scene *scene, const void *item, struct detail *detail)
+static pid_t lock_holder(const struct scene *scene, const void *item)
 {
 	(void)scene;
-	const struct lock *lock = item;
-	struct arena *arena = &detail->arena;
-	const char *title = arena_copy(arena, lock_label(lock).text);
-	if (lock->name && lock->address && !lock->has_namesake)
-		title = arena_format(arena, "%s: %s 0x%" PRIx64, title, lock->kind, lock->address);
-	detail->title = lock->detail ? arena_format(arena, "%s, %s", title, lock->detail) : title;
-
-	if (lock->note)
-		detail_add(detail, STYLE_PLAIN, "%s", lock->note);
-	vec_each (holder, &lock->holders)
-		describe_holder(holder, detail);
-	if (lock->holders.count && lock->more_holders)
-		detail_add(detail, STYLE_DIM, "there may be other holders");
-	if (!lock->holders.count && lock->role == ROLE_LOCK && !lock->note)
-		detail_add(detail, STYLE_DIM, "no holder %s", without_holder(lock));
-
-	VEC(struct thread *) waiters = {0};
-	vec_each (waiter, &lock->waiters)
-		vec_push(&waiters, waiter->thread);
-	detail_add_threads(detail, "waiter", waiters.at, waiters.count);
-	vec_free(&waiters);
+	return holder_tid(lock_of(item));
 }
 
 const struct view locks_view = {
 	.name = "Locks",
-	.columns = lock_columns,
-	.column_count = ARRAY_SIZE(lock_columns),
+	.columns = columns,
+	.column_count = ARRAY_SIZE(columns),
 	.when_empty = "No thread is waiting for a lock.",
 	.list = list_locks,
 	.describe = describe_lock,
+	.holder = lock_holder,
 };

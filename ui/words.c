@@ -1,5 +1,6 @@
 #include "ui/words.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -7,6 +8,46 @@
 const char *thread_doing(const struct thread *thread)
 {
 	return thread->doing ? thread->doing : thread_state_name(thread->state);
+}
+
+const struct holder *holder_of(const struct lock *lock, const struct thread *thread)
+{
+	vec_each (holder, &lock->holders)
+		if (holder->thread == thread)
+			return holder;
+	return NULL;
+}
+
+const char *inference_mark(const struct holder *holder)
+{
+	return holder && holder->evidence == EVIDENCE_INFERRED ? "?" : "";
+}
+
+const char *missing_holder(const struct lock *lock)
+{
+	if (lock->role == ROLE_EVENT)
+		return "-";
+	if (lock->state == LOCK_FREE)
+		return "(free)";
+	return lock->state == LOCK_INVALID ? "(not a lock)" : "(unknown)";
+}
+
+struct frame_text own_function(const struct stack *stack)
+{
+	const struct frame *own = stack_own_frame(stack);
+	return own ? frame_short_name(own) : (struct frame_text){""};
+}
+
+struct frame_text own_line(const struct stack *stack)
+{
+	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
+	struct frame_text place = {""};
+	if (own && own->file && own->line)
+		snprintf(place.text, sizeof(place.text), "%.255s:%d", path_base(own->file),
+			 own->line);
+	else if (own && own->function && own->module)
+		snprintf(place.text, sizeof(place.text), "%s", own->module);
+	return place;
 }
 
 struct frame_text frame_short_name(const struct frame *frame)

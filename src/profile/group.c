@@ -157,12 +157,14 @@ static void destroy_group(struct group *group)
 	free(group);
 }
 
-void profile_group(const struct profile *profile, unsigned keys, enum metric sort,
-		   struct profile_table *ret)
+static void group_cells(const struct profile *profile, unsigned keys, enum metric sort,
+			bool needs_metric, struct profile_table *ret)
 {
 	*ret = (struct profile_table){.keys = keys};
 	struct group *groups = NULL;
 	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
+		if (needs_metric && !cell->metric_samples[sort])
+			continue;
 		struct arena scratch = {0};
 		add_cell(group_for(&groups, ret, name_row(profile, ret, cell, &scratch)), cell);
 		arena_deinit(&scratch);
@@ -174,6 +176,18 @@ void profile_group(const struct profile *profile, unsigned keys, enum metric sor
 	}
 	hash_destroy(groups, destroy_group);
 	profile_table_sort(ret, sort);
+}
+
+void profile_group(const struct profile *profile, unsigned keys, enum metric sort,
+		   struct profile_table *ret)
+{
+	group_cells(profile, keys, sort, false, ret);
+}
+
+void profile_group_metric(const struct profile *profile, unsigned keys, enum metric metric,
+			  struct profile_table *ret)
+{
+	group_cells(profile, keys, metric, true, ret);
 }
 
 static int compare_rows(const void *left, const void *right, void *argument)

@@ -128,5 +128,8 @@ struct profile_table {
 // Rows come in order of sort, largest first. The table must not outlive the profile.
 void profile_group(const struct profile *profile, unsigned keys, enum metric sort,
 		   struct profile_table *ret);
+// Only what was charged with that metric, so that a row's stack is one that earned it.
+void profile_group_metric(const struct profile *profile, unsigned keys, enum metric metric,
+			  struct profile_table *ret);
 void profile_table_sort(struct profile_table *table, enum metric sort);
 void profile_table_deinit(struct profile_table *table);

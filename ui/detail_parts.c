@@ -1,0 +1,169 @@
+#include "ui/detail_parts.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "analysis/summary.h"
+#include "base/text.h"
+#include "ui/words.h"
+
+enum { HOLDERS_SHOWN = 16, HOLDS_SHOWN = 8 };
+
+static bool involves(const struct finding *finding, const struct lock *lock,
+		     const struct thread *thread)
+{
+	vec_each (member, &finding->locks)
+		if (*member == lock)
+			return true;
+	vec_each (member, &finding->threads)
+		if (*member == thread)
+			return true;
+	vec_each (member, &finding->queued)
+		if (*member == thread || (lock && (*member)->waits_for == lock))
+			return true;
+	return thread && finding->root == thread;
+}
+
+static void add_finding(struct detail *detail, const struct lock *lock, const struct thread *thread)
+{
+	vec_each (finding, &detail->snapshot->findings) {
+		if (!finding->summary || !involves(finding, lock, thread))
+			continue;
+		detail_add_paragraph(
+			detail, finding->kind == FINDING_STALL ? STYLE_WARNING : STYLE_HANG, 0,
+			arena_format(&detail->arena, "%s: %s", finding_kind_name(finding->kind),
+				     finding->summary));
+		return;
+	}
+}
+
+static void add_evidence(struct detail *detail, const struct holder *holder)
+{
+	if (holder->reason)
+		detail_add_paragraph(detail, STYLE_PLAIN, 2,
+				     arena_format(&detail->arena, "evidence: %s", holder->reason));
+}
+
+static void add_holder(struct detail *detail, const struct lock *lock, const struct holder *holder)
+{
+	const struct thread *thread = holder->thread;
+	const char *doing = holder->gone ? "gone" : "not sampled";
+	const char *noun = holder->mode == MODE_SHARED ? "reader" : "holder";
+	detail_add(detail, STYLE_STRONG, "%s%s %s is %s",
+		   holder->evidence == EVIDENCE_INFERRED ? "inferred " : "",
+		   lock->role == ROLE_LOCK ? noun : "awaited", holder_label(holder).text,
+		   thread ? thread_doing(thread) : doing);
+	add_evidence(detail, holder);
+
+	if (thread) {
+		if (!holder->current && lock->role == ROLE_LOCK)
+			detail_add(
+				detail, STYLE_WARNING,
+				"  this stack may be from just before or after it held the lock");
+		detail_add_thread_stack(detail, thread);
+	} else if (holder->last_stack) {
+		detail_add(detail, STYLE_PLAIN, "  last seen in:");
+		detail_add_stack(detail, holder->last_stack);
+	}
+}
+
+static void add_holders(struct detail *detail, const struct lock *lock)
+{
+	if (lock->note)
+		detail_add_paragraph(detail, STYLE_PLAIN, 0, lock->note);
+	const struct holder *first = telling_holder(lock);
+	if (!first) {
+		if (lock->role == ROLE_LOCK && !lock->note)
+			detail_add(detail, STYLE_DIM, "no holder %s", missing_holder(lock));
+		return;
+	}
+	add_holder(detail, lock, first);
+	size_t shown = 1;
+	vec_each (holder, &lock->holders) {
+		if (holder != first && shown < HOLDERS_SHOWN) {
+			add_holder(detail, lock, holder);
+			shown++;
+		}
+	}
+	if (shown < lock->holders.count)
+		detail_add(detail, STYLE_DIM, "and %zu more holders", lock->holders.count - shown);
+	if (lock->more_holders)
+		detail_add(detail, STYLE_DIM, "there may be other holders");
+}
+
+void detail_describe_lock(struct detail *detail, const struct snapshot *snapshot,
+			  const struct lock *lock)
+{
+	struct arena *arena = &detail->arena;
+	const char *title = arena_copy(arena, lock_label(lock).text);
+	if (lock->name && lock->address && !lock->has_namesake)
+		title = arena_format(arena, "%s: %s 0x%" PRIx64, title, lock->kind, lock->address);
+	detail->title = lock->detail ? arena_format(arena, "%s, %s", title, lock->detail) : title;
+	detail->snapshot = snapshot;
+	add_holders(detail, lock);
+
+	VEC(struct thread *) waiters = {0};
+	vec_each (waiter, &lock->waiters)
+		vec_push(&waiters, waiter->thread);
+	detail_add_threads(detail, "waiter", waiters.at, waiters.count);
+	vec_free(&waiters);
+	add_finding(detail, lock, NULL);
+}
+
+static void add_holds(struct detail *detail, const struct thread *thread)
+{
+	size_t count = 0;
+	vec_each (entry, &thread->holds) {
+		const struct lock *lock = *entry;
+		if (lock->role != ROLE_LOCK || ++count > HOLDS_SHOWN)
+			continue;
+		const struct holder *holder = holder_of(lock, thread);
+		size_t waiters = lock->waiters.count;
+		detail_add(detail, waiters ? STYLE_WARNING : STYLE_PLAIN,
+			   "  holds %s%s, with %zu waiter%s%s", lock_label(lock).text,
+			   *inference_mark(holder) ? " (inferred)" : "", waiters, plural(waiters),
+			   holder && !holder->current ? "; the stack may be from another moment"
+						      : "");
+		if (holder)
+			add_evidence(detail, holder);
+	}
+	if (count > HOLDS_SHOWN)
+		detail_add(detail, STYLE_PLAIN, "  and %zu more locks", count - HOLDS_SHOWN);
+}
+
+static void add_obstacle(struct detail *detail, const struct thread *thread)
+{
+	const struct lock *lock = thread->waits_for;
+	if (lock && !(lock->holders.count == 1 && lock->holders.at->thread == thread))
+		add_holders(detail, lock);
+	add_finding(detail, NULL, thread);
+}
+
+void detail_describe_thread(struct detail *detail, const struct snapshot *snapshot,
+			    const struct thread *thread)
+{
+	struct arena *arena = &detail->arena;
+	const struct process *process = snapshot_process(snapshot, thread->pid);
+	detail->snapshot = snapshot;
+	detail->title = arena_format(arena, "thread %s", thread_label(thread).text);
+	if (snapshot->processes.count > 1 && process)
+		detail->title = arena_format(arena, "%s of %s (pid %d)", detail->title,
+					     process->name ?: "?", process->pid);
+	double wait_s = thread_wait_s(thread);
+	detail_add(detail, STYLE_STRONG, "%s is %s%s%s", thread_label(thread).text,
+		   thread_doing(thread), wait_s > 0 ? ", for " : "",
+		   wait_s > 0 ? duration_text(wait_s).text : "");
+	add_holds(detail, thread);
+	detail_add_thread_stack(detail, thread);
+	add_obstacle(detail, thread);
+}
+
+void detail_describe_waiters(struct detail *detail, const struct snapshot *snapshot,
+			     struct thread *const *threads, size_t count)
+{
+	detail->snapshot = snapshot;
+	detail->title = arena_format(&detail->arena, "%zu threads waiting for %s", count,
+				     lock_label(threads[0]->waits_for).text);
+	detail_add_threads(detail, "waiter", threads, count);
+	add_obstacle(detail, threads[0]);
+}

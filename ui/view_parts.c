@@ -1,0 +1,103 @@
+#include "ui/view_parts.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "analysis/summary.h"
+#include "base/text.h"
+#include "ui/words.h"
+
+static bool blocks_others(const struct thread *thread)
+{
+	if (thread->waits_for && thread->waits_for->role == ROLE_LOCK)
+		return false;
+	vec_each (lock, &thread->holds)
+		if ((*lock)->role == ROLE_LOCK && (*lock)->waiters.count)
+			return true;
+	return false;
+}
+
+enum standing *find_standings(const struct snapshot *snapshot, struct arena *arena)
+{
+	enum standing *all = arena_allocate(arena, (snapshot->threads.count + 1) * sizeof(*all));
+	vec_each (thread, &snapshot->threads)
+		all[(*thread)->index] =
+			blocks_others(*thread) ? STANDING_BLOCKS : STANDING_ORDINARY;
+	vec_each (finding, &snapshot->findings) {
+		if (finding->kind == FINDING_STALL) {
+			if (finding->root)
+				all[finding->root->index] =
+					MIN(all[finding->root->index], STANDING_STALLS);
+			continue;
+		}
+		enum standing standing =
+			finding->kind == FINDING_DEADLOCK ? STANDING_DEADLOCKED : STANDING_STUCK;
+		vec_each (thread, &finding->threads)
+			all[(*thread)->index] = MIN(all[(*thread)->index], standing);
+	}
+	return all;
+}
+
+enum style standing_style(enum standing standing)
+{
+	static const enum style styles[] = {STYLE_HANG, STYLE_WARNING, STYLE_HANG, STYLE_STRONG,
+					    STYLE_PLAIN};
+	return styles[standing];
+}
+
+bool is_quiet_pipe(const struct lock *lock)
+{
+	if (!name_matches(lock->kind, "pipe") || !name_matches(lock->detail, "empty"))
+		return false;
+	vec_each (waiter, &lock->waiters)
+		vec_each (held, &waiter->thread->holds)
+			if ((*held)->waiters.count)
+				return false;
+	return true;
+}
+
+pid_t holder_tid(const struct lock *lock)
+{
+	const struct holder *holder = lock ? telling_holder(lock) : NULL;
+	return holder && holder->thread ? holder->thread->tid : 0;
+}
+
+struct cell share_cell(double fraction)
+{
+	if (!(fraction > 0))
+		return cell_format("%s", "");
+	struct cell cell =
+		fraction < 0.01 ? cell_format("<1%%") : cell_format("%.0f%%", 100 * fraction);
+	cell.shape = CELL_BAR;
+	cell.fraction = fmin(fraction, 1);
+	return cell;
+}
+
+struct cell wait_cell(double seconds)
+{
+	return cell_format("%s", seconds > 0 ? duration_text(seconds).text : "-");
+}
+
+struct cell styled_cell(enum style style, struct cell cell)
+{
+	cell.style = style;
+	return cell;
+}
+
+struct cell holders_cell(const struct lock *lock)
+{
+	const struct holder *holder = telling_holder(lock);
+	if (!holder)
+		return cell_format("%s", missing_holder(lock));
+	if (lock->holders.count == 1)
+		return cell_format("%s%s", inference_mark(holder), holder_label(holder).text);
+	return cell_format("%s%s +%zu", inference_mark(holder), holder_label(holder).text,
+			   lock->holders.count - 1);
+}
+
+struct cell lock_cell(const struct lock *lock)
+{
+	if (!lock->name && lock->address)
+		return cell_format("0x%" PRIx64, lock->address);
+	return cell_format("%s", lock_label(lock).text);
+}
