@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 
 import bench_accuracy
+import bench_keys
 from harness import LOCKWATCH, Target, build, dump, environment
 
 MIN_SPEEDUP = 10
@@ -84,9 +85,14 @@ def accuracy(seconds: float) -> bool:
     return all([verdict(*each) for each in bench_accuracy.verdicts(seconds)])
 
 
+def keys(threads: int) -> bool:
+    print(f"The live view of {threads} threads at 200x60: from a key to the end of its redraw")
+    return all([verdict(*each) for each in bench_keys.verdicts(threads)])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["speed", "soak", "accuracy"])
+    parser.add_argument("--only", choices=["speed", "soak", "accuracy", "keys"])
     parser.add_argument("--threads", type=int, default=2000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--dumps", type=int, default=10_000)
@@ -99,6 +105,8 @@ def main() -> int:
         met &= soak(options.dumps)
     if options.only in (None, "accuracy"):
         met &= accuracy(options.seconds)
+    if options.only in (None, "keys"):
+        met &= keys(options.threads)
     return 0 if met else 1
 
 

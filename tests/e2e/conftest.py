@@ -7,7 +7,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Build, Target, build  # noqa: E402
+from harness import LOCKWATCH, Build, Target, build  # noqa: E402
+from terminal import KEY_BAR, Terminal  # noqa: E402
 
 
 @pytest.fixture
@@ -27,6 +28,24 @@ def start(launch):
             target.wait_parked()
         return target
     return start_target
+
+
+@pytest.fixture
+def terminal(tmp_path_factory):
+    opened = Terminal(tmp_path_factory.mktemp("t"))  # short, as a socket's path must be
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def view(terminal):
+    """view(target, *options) opens the view, and returns lockwatch's pid."""
+    def open_view(target, *options, env=(), redirect=""):
+        terminal.run("env", *env, LOCKWATCH, "-p", target.pid, "-d", "50ms", *options,
+                     redirect=redirect)
+        terminal.wait_for(KEY_BAR)
+        return terminal.foreground()
+    return open_view
 
 
 def pytest_addoption(parser):

@@ -9,6 +9,16 @@ from typing import Any
 
 from harness import TIMEOUT, environment, require, wait_until
 
+KEY_BAR = r"^ q  Quit"
+
+
+def row(name: str) -> str:
+    return rf"^[ >]{re.escape(name)} "
+
+
+def selected(name: str) -> str:
+    return rf"^>{re.escape(name)} "
+
 
 def process_fields(pid: int) -> list[str]:
     """The fields of /proc/PID/stat from the state onward; only "X" if the process has gone."""
@@ -50,6 +60,17 @@ class Terminal:
     def run(self, *command: object, redirect: str = "") -> None:
         self.enter(f"{shlex.join(map(str, command))} {redirect}")
 
+    def locate(self, pattern: str) -> tuple[int, int]:
+        """The column and line, from 0, at which pattern appears."""
+        match = self.wait_for(pattern)
+        lines = match.string[:match.start()].split("\n")
+        return len(lines[-1]), len(lines) - 1
+
+    def click(self, column: int, line: int, button: int = 0) -> None:
+        """As an xterm reports it. Buttons 64 and 65 are the wheel, up and down."""
+        event = f"\x1b[<{button};{column + 1};{line + 1}"
+        self.press("-l", f"{event}M{event}m" if button < 64 else f"{event}M")
+
     def resize(self, width: int, height: int) -> None:
         self.tmux("resize-window", "-x", width, "-y", height)
 
@@ -77,9 +98,9 @@ class Terminal:
 
     def assert_restored(self) -> None:
         assert self._modes() == self._original_modes
-        flags = {name: self.ask(name)
-                 for name in ("alternate_on", "cursor_flag", "keypad_cursor_flag")}
-        assert flags == {"alternate_on": "0", "cursor_flag": "1", "keypad_cursor_flag": "0"}
+        usual = {"alternate_on": "0", "cursor_flag": "1", "keypad_cursor_flag": "0",
+                 "mouse_any_flag": "0", "mouse_sgr_flag": "0"}
+        assert {name: self.ask(name) for name in usual} == usual
 
     def _modes(self) -> list[Any]:
         fd = os.open(self.ask("pane_tty"), os.O_RDONLY | os.O_NOCTTY)

@@ -9,37 +9,10 @@ import unicodedata
 import pytest
 
 from harness import LOCKWATCH, TIMEOUT, environment, lockwatch, wait_until
-from terminal import Terminal, process_fields
+from terminal import KEY_BAR, process_fields, row, selected
 
-KEY_BAR = r"^ q  Quit"
 SELECTED = r"^>(gates\[\d+\])"
 COLOUR = r"\x1b\[(\d+;)*[34][0-8][;m]"
-
-
-@pytest.fixture
-def terminal(tmp_path_factory):
-    opened = Terminal(tmp_path_factory.mktemp("t"))  # short, as a socket's path must be
-    yield opened
-    opened.close()
-
-
-@pytest.fixture
-def view(terminal):
-    """view(target, *options) opens the view, and returns lockwatch's pid."""
-    def open_view(target, *options, env=(), redirect=""):
-        terminal.run("env", *env, LOCKWATCH, "-p", target.pid, "-d", "50ms", *options,
-                     redirect=redirect)
-        terminal.wait_for(KEY_BAR)
-        return terminal.foreground()
-    return open_view
-
-
-def row(name):
-    return rf"^[ >]{re.escape(name)} "
-
-
-def selected(name):
-    return rf"^>{re.escape(name)} "
 
 
 def cells(text):
@@ -51,7 +24,7 @@ def test_deadlock_fits_a_small_terminal(start, terminal, view):
     view(bank)
     terminal.wait_for("DEADLOCK")
     terminal.wait_for(rf"\(pid {bank.pid}\)")
-    terminal.wait_for("6 threads: 0 running, 5 waiting for locks, 1 idle")
+    terminal.wait_for("6 threads: 0 running, 5 waiting for locks, 0 spinning, 1 idle")
     terminal.wait_for(rf"^>accounts\[0\].* mutex +{bank.tid('teller-0')} .* transfer: .* 4 ")
     terminal.wait_for(rf"^ accounts\[1\].* mutex +{bank.tid('teller-1')} .* transfer: .* 1 ")
     terminal.wait_for(rf"holder {bank.tid('teller-0')} \(teller-0\) is ")
@@ -167,6 +140,14 @@ def test_colour_and_its_absence(start, terminal, view):
     assert not re.search(COLOUR, terminal.text(styled=True))
 
 
+def test_plainer_by_option(start, terminal, view):
+    view(start("gates.c", 1), "--ascii", "--no-color", "--no-mouse")
+    terminal.wait_for(r"contention +#+ 100%")
+    assert terminal.text().isascii()
+    assert not re.search(COLOUR, terminal.text(styled=True))
+    assert terminal.ask("mouse_any_flag") == "0"
+
+
 def test_last_picture_stays_when_the_target_exits(start, terminal, view):
     bank = start("bank.c", "cycle", 2, 1)
     view(bank)
@@ -207,6 +188,7 @@ def test_suspend_and_resume(start, terminal, view):
     gates.send("queue 7")
     terminal.wait_for(r"\A(.*\n){29} q  Quit")
     terminal.wait_for(row("gates[7]"))
+    assert terminal.ask("mouse_any_flag") == "1"
     terminal.press("Down")
     terminal.wait_for(selected("gates[7]"))
     terminal.press("q")
@@ -216,7 +198,7 @@ def test_suspend_and_resume(start, terminal, view):
 
 def test_suspending_leaves_no_thread_stopped(start, terminal, view):
     gates = start("gates.c", 40, 40)
-    view(gates, "--stop=all", "-d", "1ms")
+    view(gates, "--stop=all", "-F", 1000)
     for _ in range(10):
         terminal.press("C-z")
         wait_until(lambda: terminal.foreground() == terminal.shell, "lockwatch is suspended")
