@@ -192,9 +192,8 @@ static void draw_sparkline(const struct trends *trends, struct pen pen)
 	if (width < SHORTEST || !count)
 		return;
 	size_t shown = MIN(count, (size_t)width);
-	pen_take(&pen, pen_room(pen) - text_width(label) - width - FIGURE);
+	pen_take(&pen, pen_room(pen) - text_width(label) - (int)shown - FIGURE);
 	pen_write(&pen, STYLE_DIM, label);
-	pen_fill(pen_take(&pen, width - (int)shown), STYLE_DIM, " ");
 	for (size_t i = count - shown; i < count; i++) {
 		double share = trends->contention[i];
 		if (share > 0)

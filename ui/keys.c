@@ -100,9 +100,9 @@ static void act_help(struct ui_state *state, long unused)
 {
 	(void)unused;
 	static const char *const notes[] = {
-		"A red banner is a hang, which will not end by itself. A yellow one is a stall:",
+		"A red banner is a hang, which will not end by itself. Yellow is a stall:",
 		"a wait that has made no progress for a while. Both name the thread at fault.",
-		"Contention is the share of the busy threads' time that goes on waiting for locks.",
+		"Contention is the share of the busy threads' time that is lost to locks.",
 		"A ? before a holder means that it was inferred, and not read from the lock.",
 	};
 	struct detail *help = &state->help;
@@ -163,8 +163,8 @@ static void draw_item(struct ui_state *state, struct pen *pen, int key, const ch
 		return;
 	struct pen place = pen_take(pen, width);
 	state_add_button(state, place, key);
-	pen_format(&place, STYLE_STRONG, " %s ", name);
-	pen_format(&place, style, " %s", label);
+	pen_format(&place, STYLE_STRONG, " %s", name);
+	pen_format(&place, style, " %s ", label);
 }
 
 // What the user has set, and may have forgotten.

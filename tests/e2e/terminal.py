@@ -9,7 +9,7 @@ from typing import Any
 
 from harness import TIMEOUT, environment, require, wait_until
 
-KEY_BAR = r"^ q  Quit"
+KEY_BAR = r"^ q Quit"
 
 
 def row(name: str) -> str:

@@ -48,8 +48,8 @@ def test_stall_comes_and_goes_and_is_no_hang(start, terminal, view):
     view(bank, "--settle", "100ms")
     terminal.wait_for("STALL")
     bank.send("release")
-    terminal.wait_for("No thread is waiting for a lock")
-    terminal.wait_for("all threads")
+    terminal.wait_for("0 waiting for locks")
+    terminal.wait_for("No deadlock, hang or stall found")
     assert "STALL" not in terminal.text()
     terminal.press("F10")
     assert terminal.status() == 0
@@ -57,8 +57,8 @@ def test_stall_comes_and_goes_and_is_no_hang(start, terminal, view):
 
 def test_locks_come_before_idle_waits(start, terminal, view):
     view(start("gates.c", 1, 5))
-    terminal.wait_for(r"^>gates\[0\] +mutex .*\n bell +condvar .* 5 ")
-    assert re.search(r"\x1b\[(0;)?2m(\x1b\[\d+m)* bell ", terminal.text(styled=True))
+    terminal.wait_for(r"^>gates\[0\] +mutex .*\n( pipe.*\n)? bell +condvar .* 5 ")
+    assert re.search(r"\x1b\[(0;)?2m(\x1b\[\d+m)* (pipe:|bell )", terminal.text(styled=True))
 
 
 def test_selection_follows_its_lock(start, terminal, view):
@@ -75,7 +75,7 @@ def test_selection_follows_its_lock(start, terminal, view):
     terminal.wait_for(selected("gates[2]") + r".* 3 .*\n" + row("gates[1]"))
     terminal.wait_for(r"gates\[2\]: mutex 0x")
     gates.send("open 2")
-    terminal.wait_for(selected("gates[1]"))
+    terminal.wait_for(row("gates[1]") + r".*\n" + selected("gates[2]"))
 
 
 def test_paging_through_locks_and_stacks(start, terminal, view):
@@ -107,7 +107,7 @@ def test_alive_at_any_size(start, terminal, view):
         if width > 10:
             terminal.wait_for(r"^ DEADLOCK")
     terminal.resize(200, 60)
-    terminal.wait_for(r"\A(.*\n){59} q  Quit")
+    terminal.wait_for(r"\A(.*\n){59} q Quit")
     terminal.wait_for(r"accounts\[4\]\.lock +mutex +\d+ \(teller-4\)")
     terminal.press("q")
     assert terminal.status() == 3
@@ -186,7 +186,7 @@ def test_suspend_and_resume(start, terminal, view):
     terminal.resize(100, 30)
     terminal.enter("fg")
     gates.send("queue 7")
-    terminal.wait_for(r"\A(.*\n){29} q  Quit")
+    terminal.wait_for(r"\A(.*\n){29} q Quit")
     terminal.wait_for(row("gates[7]"))
     assert terminal.ask("mouse_any_flag") == "1"
     terminal.press("Down")

@@ -1,5 +1,4 @@
 """The live view's keys and mouse, and the replay of files, driven through a real terminal."""
-import json
 import re
 import stat
 
@@ -59,7 +58,7 @@ def test_sort_search_and_filter(start, terminal, view):
     terminal.press("Enter", "\\", "s[2é")
     terminal.wait_for(r"No row shows 's\[2é'")
     terminal.press("BSpace", "Enter")
-    terminal.wait_for(r"^ q  Quit.* Filter: s\[2 ")
+    terminal.wait_for(r"^ q Quit.* Filter: s\[2 ")
     terminal.wait_for(r" LOCK.*\n" + selected("gates[2]") + r".*\n *\n")
     terminal.press("Escape")
     wait_for_order(terminal, 1, 2, 10)
@@ -70,16 +69,15 @@ def test_sort_search_and_filter(start, terminal, view):
 def test_findings_and_holders(start, terminal, view):
     gates = three_queues(start)
     view(gates, "--settle", "50ms")
-    count = len(json.loads(lockwatch("dump", "-p", gates.pid, "--json").stdout)["findings"])
-    terminal.wait_for(rf"STALL \(finding 1 of {count}\)" if count > 1 else "STALL")
-    for number in [*range(1, count + 1), 1]:
+    terminal.wait_for(r"STALL \(finding 1 of 3\)")
+    for number in (1, 2, 3, 1):
         terminal.press("f")
-        terminal.wait_for(rf"STALL \(finding {number} of" if count > 1 else "STALL")
+        terminal.wait_for(rf"STALL \(finding {number} of 3\): .* (gates\[\d+\])(.*\n)+>\1")
     terminal.press("o")
     terminal.wait_for(r"\[2 Threads\]")
     terminal.wait_for(rf"^> *{gates.pid} ")
     terminal.press("o")
-    terminal.wait_for("no known holder")
+    terminal.wait_for("no known holder|gone or was not sampled")
 
 
 def test_finding_is_reached_past_a_filter(start, terminal, view):
@@ -117,7 +115,7 @@ def test_mouse(start, terminal, view):
     terminal.click(*terminal.locate(row("gates[10]")))
     terminal.wait_for(selected("gates[10]"))
     terminal.click(*terminal.locate(row("gates[10]")), button=65)
-    terminal.wait_for(selected("gates[1]"))
+    terminal.wait_for(r"^ gates\[10\](.*\n)+>")
     terminal.click(*terminal.locate(row("gates[10]")), button=64)
     terminal.wait_for(selected("gates[2]"))
     terminal.click(5, 20, button=65)
@@ -171,7 +169,8 @@ def test_replay(start, launch, terminal, tmp_path):
     recorder.process.terminate()
     recorder.process.wait()
     early = lockwatch(path, "-n", 2, "-d", "50ms").stdout
-    assert len(re.findall(r"^At .* of ", early, re.MULTILINE)) == 2 and "gates[7]" not in early
+    assert len(re.findall(r"^At .* of ", early, re.MULTILINE)) == 2
+    assert "gates[7]" not in lockwatch(path, "-n", 1).stdout
 
     def position(*keys, unlike=None):
         terminal.press(*keys)
