@@ -45,8 +45,9 @@ static const struct binding {
 	{{'{'}, PANES | REPLAY, act_seek, -100, NULL, NULL, NULL, NULL},
 	{{'f'}, PANES, act_finding, 0, "f", "Finding", "f", "go to the finding, and then the next"},
 	{{'o'}, PANES, act_holder, 0, "o", "Holder", "o", "go to the holder of the lock or wait"},
-	{{'/'}, PANES, act_prompt, PROMPT_SEARCH, "/", "Search", "/ F3", "search the rows"},
-	{{'n', KEY_F(3)}, PANES, act_search, 1, NULL, NULL, "n N", "next match, or previous"},
+	{{'/'}, PANES, act_prompt, PROMPT_SEARCH, "/", "Search",
+	 "/ n F3 N", "search the rows; next match; previous"},
+	{{'n', KEY_F(3)}, PANES, act_search, 1, NULL, NULL, NULL, NULL},
 	{{'N', KEY_F(15)}, PANES, act_search, -1, NULL, NULL, NULL, NULL},
 	{{'\\', KEY_F(4)}, PANES, act_prompt, PROMPT_FILTER, "\\", "Filter",
 	 "\\ F4", "filter the rows; Esc clears the filter"},
@@ -126,14 +127,14 @@ static void act_help(struct ui_state *state, long unused)
 
 void keys_handle(struct ui_state *state, int key)
 {
-	if (key == KEY_MOUSE) {
-		mouse_handle(state);
-		return;
-	}
 	if (!key || key == KEY_RESIZE)
 		return;
 	free(state->message);
 	state->message = NULL;
+	if (key == KEY_MOUSE) {
+		mouse_handle(state);
+		return;
+	}
 	if (state->prompt && prompt_take_key(state, key))
 		return;
 

@@ -3,7 +3,7 @@
 
 #include "ui/table.h"
 
-enum { MARGIN = 1, GAP = 1, ROOMY_GAP = 2, BAR_LABEL = 4, BAR_LENGTH = 10 };
+enum { MARGIN = 1, GAP = 1, ROOMY_GAP = 2, BAR_LABEL = 4, BAR_LENGTH = 10, NAME_WIDTH = 24 };
 
 struct layout {
 	int widths[TABLE_MAX_COLUMNS]; // 0 for a column that is left out
@@ -65,7 +65,26 @@ static bool drop_column(const struct table *table, struct layout *layout)
 	return highest > 0;
 }
 
-// Every column starts at its minimum, and those that want more share the rest equally.
+// Shares spare cells equally among the columns that want more. Returns what is left.
+static int widen_columns(const struct table *table, struct layout *layout, int spare,
+			 bool only_names)
+{
+	for (int before = 0; spare > 0 && spare != before;) {
+		before = spare;
+		for (size_t c = 0; c < table->column_count && spare > 0; c++) {
+			int *width = &layout->widths[c];
+			bool passed = only_names &&
+				      (table->columns[c].expendable || *width >= NAME_WIDTH);
+			if (!passed && *width && *width < table->widest[c]) {
+				++*width;
+				spare--;
+			}
+		}
+	}
+	return spare;
+}
+
+// Every column starts at its minimum. Those that always stay, and so name the row, grow first.
 static struct layout lay_out(const struct table *table, int width)
 {
 	struct layout layout = {.gap = GAP};
@@ -75,15 +94,8 @@ static struct layout lay_out(const struct table *table, int width)
 		;
 
 	int spare = width - layout_width(&layout);
-	for (int before = 0; spare > 0 && spare != before;) {
-		before = spare;
-		for (size_t c = 0; c < table->column_count && spare > 0; c++) {
-			if (layout.widths[c] && layout.widths[c] < table->widest[c]) {
-				layout.widths[c]++;
-				spare--;
-			}
-		}
-	}
+	spare = widen_columns(table, &layout, spare, true);
+	spare = widen_columns(table, &layout, spare, false);
 	if (spare >= (int)table->column_count * (ROOMY_GAP - GAP))
 		layout.gap = ROOMY_GAP;
 	return layout;

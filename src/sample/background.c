@@ -101,7 +101,9 @@ static struct error *look(struct background *background)
 	struct error *error = sampler_look_at(background->sampler, &when, &snapshot);
 	if (error)
 		return error;
-	trends_add(background->tracker, snapshot, when - pace->start, when - pace->last);
+	// A look cannot stand for all the time that we spent suspended.
+	double weight_s = fmin(when - pace->last, 2 * pace->period_s + LONGEST_PERIOD_S);
+	trends_add(background->tracker, snapshot, when - pace->start, weight_s);
 	count_cost(background, when - pace->last);
 	choose_period(background);
 	pace_advance(pace, when, clock_now());
