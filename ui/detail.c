@@ -14,6 +14,7 @@ enum {
 	MAX_EXCERPTS = 8,
 	MAX_HOLDS_MARKED = 16,
 	NARROWEST_PARAGRAPH = 20,
+	ROOMY_LINES = 36,
 };
 
 void detail_clear(struct detail *detail)
@@ -68,7 +69,13 @@ static void add_source(struct detail *detail, const struct frame *frame)
 static void add_frames(struct detail *detail, const struct stack *stack, const char **remarks)
 {
 	const struct frame *own = stack_own_frame(stack);
-	for (size_t i = 0; i < stack->count; i++) {
+	// A short screen starts at the call that the program made, so that its own frame is in
+	// sight.
+	bool is_short = LINES > 0 && LINES < ROOMY_LINES;
+	size_t first = is_short && own && !own->runtime && own > stack->frames
+			       ? (size_t)(own - stack->frames) - 1
+			       : 0;
+	for (size_t i = first; i < stack->count; i++) {
 		struct detail_line line = {.frame = &stack->frames[i],
 					   .depth = i,
 					   .text = remarks ? remarks[i] : NULL};
@@ -156,7 +163,7 @@ static void add_group(struct detail *detail, const char *noun, const struct grou
 	double longest = NAN;
 	for (size_t i = 0; i < group->count; i++)
 		longest = fmax(longest, thread_wait_s(group->members[i].thread));
-	struct cell time = {""};
+	struct cell time = {0};
 	if (longest > 0)
 		time = cell_format(", for %s%s", group->count > 1 ? "up to " : "",
 				   duration_text(longest).text);
@@ -215,7 +222,7 @@ void detail_scroll(struct detail *detail, long change)
 static void draw_frame(struct pen pen, const struct detail_line *line)
 {
 	const struct frame *frame = line->frame;
-	struct cell place = {""}, remark = {""};
+	struct cell place = {0}, remark = {0};
 	if (frame->file && frame->line)
 		place = cell_format("  %s:%d", path_base(frame->file), frame->line);
 	else if (frame->function && frame->module)
@@ -230,18 +237,18 @@ static void draw_frame(struct pen pen, const struct detail_line *line)
 	struct pen field = pen_take(&pen, MIN(text_width(name.text), MAX(room - tail, room / 2)));
 	pen_write(&field, line->style, name.text);
 	pen_write(&pen, frame->runtime ? STYLE_DIM : STYLE_PLACE, place.text);
-	pen_write(&pen, STYLE_WARNING, remark.text);
 	if (frame->inlined)
 		pen_write(&pen, STYLE_DIM, " (inlined)");
 	if (frame->signal)
 		pen_write(&pen, STYLE_DIM, " (signal)");
+	pen_write(&pen, STYLE_WARNING, remark.text);
 }
 
 static void draw_title(const struct detail *detail, struct pen pen, size_t first, size_t shown,
 		       bool focused)
 {
 	pen_fill(pen, STYLE_DIM, theme_glyph(GLYPH_RULE));
-	struct cell position = {""};
+	struct cell position = {0};
 	if (shown && shown < detail->lines.count)
 		position = cell_format(" lines %zu-%zu of %zu ", first + 1, first + shown,
 				       detail->lines.count);

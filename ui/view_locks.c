@@ -96,10 +96,10 @@ static struct cell recent_cell(const void *item)
 }
 
 static const struct column columns[] = {
-	{"LOCK", name_cell, .min_width = 14},
+	{"LOCK", name_cell, .min_width = 16},
 	{"KIND", kind_cell, .min_width = 7, .expendable = 4},
-	{"HOLDER", holder_cell, .min_width = 14},
-	{"DOING", doing_cell, .min_width = 13, .expendable = 2},
+	{"HOLDER", holder_cell, .min_width = 16},
+	{"DOING", doing_cell, .min_width = 12, .expendable = 2},
 	{"WAITERS", waiters_cell, .min_width = 7, .right_aligned = true, .sort_key = waiters},
 	{"LONGEST", longest_cell, .min_width = 7, .expendable = 1, .right_aligned = true,
 	 .sort_key = longest},

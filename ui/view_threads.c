@@ -125,7 +125,12 @@ static struct cell waited_cell(const void *item)
 
 static struct cell function_cell(const void *item)
 {
-	return cell_format("%s", own_function(thread_of(item)->stack).text);
+	const struct stack *stack = thread_of(item)->stack;
+	const struct frame *own = stack_own_frame(stack);
+	// In a stripped runtime, the first frame with a name is only the thread's start.
+	if (own && own->runtime && !stack->frames[0].function && stack->frames[0].module)
+		return cell_format("(%s)", stack->frames[0].module);
+	return cell_format("%s", own_function(stack).text);
 }
 
 static struct cell line_cell(const void *item)
