@@ -8,7 +8,7 @@
 #include "profile/trends.h"
 #include "sample/pace.h"
 
-static const double CPU_BUDGET = 0.08;	  // of one CPU, which leaves a margin below a tenth
+static const double CPU_BUDGET = 0.07;	  // of one CPU, which leaves a margin below a tenth
 static const double LONGEST_PERIOD_S = 2; // however dear a look is
 static const double LEAD_S = 0.02;	  // the sampler does the last of the waiting itself
 static const double METER_S = 2;	  // how far back the figures in the header reach
