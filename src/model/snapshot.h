@@ -54,7 +54,7 @@ struct thread {
 	bool steady;
 	bool starved; // ready to run, and has had no CPU since the last look
 
-	bool listening; // blocked until input, a connection or a signal comes from outside
+	bool listening; // in a call that waits for input, a connection or a signal from outside
 
 	double parked_s;  // since it last ran, or began to spin; may predate our attach
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
@@ -94,6 +94,8 @@ enum lock_state {
 	LOCK_FREE,
 	LOCK_INVALID, // the memory is not a lock of this kind
 };
+
+#define NOTE_CHANGING_HANDS "changing hands"
 
 struct waiter {
 	struct thread *thread;

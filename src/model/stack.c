@@ -72,6 +72,13 @@ struct frame_text frame_name(const struct frame *frame)
 	return out;
 }
 
+struct frame_text frame_function(const struct frame *frame)
+{
+	struct frame start = *frame;
+	start.offset = frame->function_offset ?: frame->offset;
+	return frame_name(&start);
+}
+
 struct frame_text frame_place(const struct frame *frame)
 {
 	struct frame_text name = frame_name(frame), out;

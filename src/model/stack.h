@@ -8,10 +8,11 @@
 
 // Strings are interned, and NULL when unknown. They are the target's text: untrusted.
 struct frame {
-	uint64_t pc;	      // a return address, except in the innermost and interrupted frames
-	uint64_t offset;      // pc as the module's ELF file counts it, ready for addr2line
-	const char *function; // demangled
-	const char *module;   // the file's base name
+	uint64_t pc;	 // a return address, except in the innermost and interrupted frames
+	uint64_t offset; // pc as the module's ELF file counts it, ready for addr2line
+	uint64_t function_offset; // likewise, where a function with no name starts; or 0
+	const char *function;	  // demangled
+	const char *module;	  // the file's base name
 	const char *file;
 	int line;     // 0 when unknown
 	bool inlined; // inlined into the next frame, whose pc it shares
@@ -41,5 +42,7 @@ struct frame_text {
 	char text[512];
 };
 
-struct frame_text frame_name(const struct frame *frame);  // "transfer", "bank+0x1234" or "0x7f..."
+struct frame_text frame_name(const struct frame *frame); // "transfer", "bank+0x1234" or "0x7f..."
+// Like frame_name(), but the same all through a function with no name, if its start is known.
+struct frame_text frame_function(const struct frame *frame);
 struct frame_text frame_place(const struct frame *frame); // "transfer (bank.c:41)"

@@ -41,6 +41,7 @@ struct cell {
 	VEC(struct batch) batches;
 	size_t metric_samples[METRIC_COUNT];
 	size_t samples, waits;
+	double unheld_s;
 	size_t last_sample[METRIC_COUNT + 1]; // so that none is counted twice
 };
 

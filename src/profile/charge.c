@@ -125,6 +125,12 @@ static bool is_profiled(const struct snapshot *snapshot, pid_t pid)
 	return !process || !process->followed;
 }
 
+static bool is_unheld(const struct lock *lock)
+{
+	return !lock->holders.count &&
+	       (lock->state == LOCK_FREE || strcmp(lock->note ?: "", NOTE_CHANGING_HANDS) == 0);
+}
+
 static void charge_blame(const struct sample *sample, const struct lock *lock)
 {
 	struct profile *profile = sample->profile;
@@ -140,8 +146,12 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 			continue;
 		// A stack from before or after it held the lock would accuse the wrong code.
 		bool has_stack = thread && (holder->current || !thread->stack->count);
-		charge(sample, cell_for(profile, actor, lock, has_stack ? thread->stack : NULL),
-		       METRIC_BLAME, sample->weight_s * (double)waiters / (double)shares);
+		struct cell *cell =
+			cell_for(profile, actor, lock, has_stack ? thread->stack : NULL);
+		double seconds = sample->weight_s * (double)waiters / (double)shares;
+		charge(sample, cell, METRIC_BLAME, seconds);
+		if (is_unheld(lock))
+			cell->unheld_s += seconds;
 	}
 }
 

@@ -27,7 +27,7 @@ static char *fold(const struct stack *stack)
 	if (!out)
 		return copy_string(NO_STACK);
 	for (size_t i = stack->count; i-- > 0;) {
-		struct frame_text name = frame_name(&stack->frames[i]);
+		struct frame_text name = frame_function(&stack->frames[i]);
 		for (char *letter = name.text; *letter; letter++)
 			if (*letter == ';')
 				*letter = ',';
@@ -43,7 +43,7 @@ static void name_code(const struct profile_table *table, const struct stack *sta
 	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
 	const char *missing = stack ? NO_STACK : UNKNOWN_HOLDER;
 	if (has_key(table, KEY_FUNCTION))
-		row->function = own ? arena_copy(scratch, frame_name(own).text) : missing;
+		row->function = own ? arena_copy(scratch, frame_function(own).text) : missing;
 	if (has_key(table, KEY_MODULE))
 		row->module = own ? own->module : missing;
 	if (has_key(table, KEY_LINE))
@@ -51,6 +51,7 @@ static void name_code(const struct profile_table *table, const struct stack *sta
 			!own ? missing
 			: own->file && own->line
 				? arena_format(scratch, "%s:%d", path_base(own->file), own->line)
+			: table->keys & ONLY_SOURCE_LINES ? row->function
 			: own->module
 				? arena_format(scratch, "%s+0x%" PRIx64, own->module, own->offset)
 				: arena_format(scratch, "0x%" PRIx64, own->pc);
@@ -148,6 +149,7 @@ static void add_cell(struct group *group, const struct cell *cell)
 	}
 	group->row.samples += cell->samples;
 	group->row.waits += cell->waits;
+	group->row.unheld_s += cell->unheld_s;
 	vec_push(&group->cells, cell);
 }
 

@@ -36,6 +36,7 @@ static void merge_cell(struct profile *profile, const struct cell *other)
 	}
 	cell->samples += other->samples;
 	cell->waits += other->waits;
+	cell->unheld_s += other->unheld_s;
 }
 
 void profile_merge_totals(struct profile *profile, const struct profile *other)

@@ -17,6 +17,9 @@ enum group_key {
 	KEY_COUNT,
 };
 
+// With KEY_FUNCTION and KEY_LINE: where there is no source line, a row is a whole function.
+enum { ONLY_SOURCE_LINES = 1 << KEY_COUNT };
+
 const char *metric_name(enum metric metric);	// "wait"
 const char *group_key_name(enum group_key key); // "sync-obj"
 
@@ -116,7 +119,8 @@ struct profile_row {
 
 	struct estimate metrics[METRIC_COUNT];
 	size_t samples;
-	size_t waits; // how many distinct waits were observed; short ones fall between samples
+	size_t waits;	 // how many distinct waits were observed; short ones fall between samples
+	double unheld_s; // the part of blame for which the lock was free, or changing hands
 };
 
 struct profile_table {

@@ -50,7 +50,7 @@ int pool_stack(struct html_pool *pool, const struct stack *stack)
 				 frame->line);
 			place = line;
 		}
-		call = add_call(pool, call, frame_name(frame).text, place, frame->runtime);
+		call = add_call(pool, call, frame_function(frame).text, place, frame->runtime);
 	}
 	return call;
 }

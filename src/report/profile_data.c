@@ -112,6 +112,7 @@ static void put_row(struct fields *fields, const struct profile_view *view,
 		put_number(fields, metric_name(metric), "_high_s", 6, estimate->high_s);
 		put_number(fields, metric_name(metric), "_samples", 0, (double)estimate->samples);
 	}
+	put_number(fields, "unheld", "_s", 6, row->unheld_s);
 }
 
 static void begin_list(struct fields *fields, const char *name)

@@ -16,6 +16,8 @@ enum {
 enum { PLACE_COLUMNS = 58, FRAME_COLUMNS = 90 };
 // Idleness below this share of all work and waiting is not worth a section.
 static const double NOTABLE_IDLENESS = 0.05;
+static const double NOTABLE_UNHELD = 0.05; // of a lock's blame
+enum { BY_PLACE = 1 << KEY_FUNCTION | 1 << KEY_LINE | ONLY_SOURCE_LINES };
 
 struct overview {
 	struct page *page;
@@ -105,9 +107,14 @@ static void print_shares(const struct overview *overview, const char *title,
 	size_t shown = page_limit(page, rows.count, overview->view->detailed ? 4 * PLACES : PLACES);
 	if (rows.count)
 		page_line(page, INK_FAINT, "  %-16s %13s %7s", title, "95% interval", "samples");
-	for (size_t i = 0; i < shown && i < rows.count; i++)
-		print_share(page, row_place(page, rows.at[i]), &rows.at[i]->metrics[metric],
-			    whole_s);
+	for (size_t i = 0; i < shown && i < rows.count; i++) {
+		const struct estimate *part = &rows.at[i]->metrics[metric];
+		const char *place = row_place(page, rows.at[i]);
+		if (metric == METRIC_BLAME && rows.at[i]->unheld_s > 0)
+			place = phrase(page, "%s: nobody, for %s s of it", place,
+				       phrase_seconds(page, rows.at[i]->unheld_s));
+		print_share(page, place, part, whole_s);
+	}
 	if (shown < rows.count)
 		page_line(page, INK_FAINT, "    ... %zu more", rows.count - shown);
 	vec_free(&rows);
@@ -138,6 +145,22 @@ static void print_lock_stacks(struct overview *overview, const struct profile_ro
 	}
 }
 
+static void print_unheld(struct page *page, const struct profile_row *lock)
+{
+	double blame_s = lock->metrics[METRIC_BLAME].seconds;
+	if (lock->unheld_s <= NOTABLE_UNHELD * blame_s)
+		return;
+	page_wrapped(
+		page, INK_PLAIN, 2,
+		phrase(page,
+		       "For %.0f%% of that, nobody held it: it was free or changing hands while "
+		       "its waiters woke up or queued for a CPU.%s",
+		       100 * lock->unheld_s / blame_s,
+		       lock->unheld_s > blame_s / 2
+			       ? " Take it less often, or run fewer threads for each CPU."
+			       : ""));
+}
+
 static void print_lock(struct overview *overview, const struct profile_row *lock, size_t rank)
 {
 	struct page *page = overview->page;
@@ -154,6 +177,7 @@ static void print_lock(struct overview *overview, const struct profile_row *lock
 			    wait->samples < ENOUGH_SAMPLES ? "*" : "",
 			    phrase_count(page, wait->samples, "sample"),
 			    phrase_count(page, lock->waits, "observed wait")));
+	print_unheld(page, lock);
 	print_shares(overview, "Held at (blame)", &overview->lines, lock, METRIC_BLAME);
 	print_shares(overview, "Held by", &overview->threads, lock, METRIC_BLAME);
 	print_shares(overview, "Waited at", &overview->lines, lock, METRIC_WAIT);
@@ -196,7 +220,7 @@ static void print_worst_locks(struct overview *overview)
 static void print_code(struct overview *overview, const char *title, enum metric metric)
 {
 	struct profile_table code;
-	profile_group(overview->view->profile, 1 << KEY_FUNCTION | 1 << KEY_LINE, metric, &code);
+	profile_group(overview->view->profile, BY_PLACE, metric, &code);
 	page_gap(overview->page);
 	page_wrapped(overview->page, INK_HEADING, 0, title);
 	print_shares(overview, "Working at", &code, NULL, metric);
@@ -208,8 +232,7 @@ static void print_overview(struct page *page, const struct profile_view *view)
 	struct overview overview = {.page = page, .view = view};
 	const unsigned lock = 1 << KEY_SYNC_OBJ;
 	profile_group(view->profile, lock | 1 << KEY_THREAD, view->sort, &overview.threads);
-	profile_group(view->profile, lock | 1 << KEY_FUNCTION | 1 << KEY_LINE, view->sort,
-		      &overview.lines);
+	profile_group(view->profile, lock | BY_PLACE, view->sort, &overview.lines);
 	profile_group(view->profile, lock | 1 << KEY_STACK, view->sort, &overview.stacks);
 	print_worst_locks(&overview);
 
@@ -269,8 +292,8 @@ void report_profile_text(FILE *out, const struct profile_view *view)
 	page_gap(&page);
 	if (has_unknown_holder(view->profile))
 		page_line(&page, INK_FAINT,
-			  UNKNOWN_HOLDER ": the lock was changing hands, or records no holder that "
-					 "could be shown.");
+			  UNKNOWN_HOLDER ": nobody held the lock, or its holder was not found, or "
+					 "had let go when stopped.");
 	vec_each (warning, &summary->warnings)
 		page_wrapped(&page, INK_WARNING, 0, phrase(&page, "Warning: %s", *warning));
 	page_line(&page, INK_FAINT,

@@ -267,8 +267,11 @@ void task_confirm_glance(struct sampler *sampler, struct task *task)
 	else if (task->instant != INSTANT_UNCHANGED)
 		return;
 	struct activity now;
-	if (!read_activity(sampler, task, &now) || !same_activity(now, task->glanced))
-		task->instant = task->instant == INSTANT_BLOCKED ? INSTANT_NONE : INSTANT_STIRRING;
+	if (read_activity(sampler, task, &now) && same_activity(now, task->glanced))
+		return;
+	task->left_other_call = task->instant == INSTANT_BLOCKED && task->call.id != CALL_FUTEX &&
+				task->call.id != CALL_RESTART;
+	task->instant = task->instant == INSTANT_BLOCKED ? INSTANT_NONE : INSTANT_STIRRING;
 }
 
 static bool adopt_blocked(struct sampler *sampler, struct task *task)

@@ -11,6 +11,9 @@ void capture_task(struct sampler *sampler, struct task *task); // just one
 // instant.c: sleeps until *when, and sets task->instant for the lively threads. capture_blocked()
 // and capture_running() then go by what it saw, until that is forgotten.
 struct error *capture_instant(struct sampler *sampler, double *when);
+// After those two: a thread that had to be read again may be in a wait that began after the
+// instant.
+void capture_drop_later_waits(struct observed *process);
 void capture_forget_instant(struct sampler *sampler);
 
 // Sets task->instant, as fast as can be.

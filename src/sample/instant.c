@@ -6,30 +6,42 @@
 // itself sleeps until the instant; each thread is judged once; and all else is left for later.
 #include "base/clock.h"
 #include "sample/capture.h"
+#include "sample/pace.h"
 #include "sample/recent.h"
 
 // Threads beyond these, and those that have lately kept still, are read in the ordinary way.
 enum { MOST_AT_ONCE = 48 };
 static const double LIVELY_S = 1;
+static const double LONGEST_EXTRA_HOLD_S = 0.0001;
 
 struct instant_look {
 	struct sampler *sampler;
 	double when;
 	size_t count;
 	struct task *tasks[MOST_AT_ONCE];
+	bool on_futex[MOST_AT_ONCE];
+	size_t copied; // how far the copying of the other sleepers has got
 };
 
-static void copy_sleepers(struct instant_look *look, bool on_futex)
+static void copy_other_sleepers(struct instant_look *look, double deadline)
 {
-	for (size_t i = 0; i < look->count; i++)
-		if ((look->tasks[i]->call.id == CALL_FUTEX) == on_futex)
-			task_confirm_glance(look->sampler, look->tasks[i]);
+	for (; look->copied < look->count && clock_now() < deadline; look->copied++)
+		if (!look->on_futex[look->copied])
+			task_confirm_glance(look->sampler, look->tasks[look->copied]);
 }
 
-// The running threads would wake these as soon as they go on.
-static void copy_waiters(void *context)
+// A sleeper that wakes before it is copied is read again, which is a second chance to be seen
+// waiting. So this comes before the wait for the stops, which can be long. Futex waiters are first:
+// the running threads would wake them as soon as they go on.
+static void copy_sleepers(void *context)
 {
-	copy_sleepers(context, true);
+	struct instant_look *look = context;
+	for (size_t i = 0; i < look->count; i++) {
+		look->on_futex[i] = look->tasks[i]->call.id == CALL_FUTEX;
+		if (look->on_futex[i])
+			task_confirm_glance(look->sampler, look->tasks[i]);
+	}
+	copy_other_sleepers(look, clock_now() + LONGEST_EXTRA_HOLD_S);
 }
 
 static void stop_runners(struct stopper *stopper, struct instant_look *look)
@@ -42,7 +54,7 @@ static void stop_runners(struct stopper *stopper, struct instant_look *look)
 		    observed_may_stop(look->sampler, observed_of(task)))
 			requests[count++] = task_stop_request(task);
 	}
-	stopper_stop_together(stopper, requests, count, copy_stopped, copy_waiters);
+	stopper_stop_together(stopper, requests, count, copy_stopped, copy_sleepers);
 	for (size_t i = 0; i < count; i++) {
 		struct task *task = requests[i].owner;
 		if (requests[i].result == STOP_DONE)
@@ -55,6 +67,7 @@ static void stop_runners(struct stopper *stopper, struct instant_look *look)
 static void catch_at_instant(struct stopper *stopper, void *context)
 {
 	struct instant_look *look = context;
+	pace_take_precedence();
 	clock_sleep_until(look->when);
 	look->when = clock_now();
 	for (size_t i = 0; i < look->count; i++)
@@ -62,7 +75,7 @@ static void catch_at_instant(struct stopper *stopper, void *context)
 	vec_each (process, &look->sampler->processes)
 		recent_read(*process);
 	stop_runners(stopper, look);
-	copy_sleepers(look, false);
+	copy_other_sleepers(look, INFINITY);
 }
 
 static void choose_threads(struct instant_look *look, struct observed *process)
@@ -96,11 +109,26 @@ struct error *capture_instant(struct sampler *sampler, double *when)
 	return error;
 }
 
+void capture_drop_later_waits(struct observed *process)
+{
+	vec_each (entry, &process->subject.tasks) {
+		struct task *task = *entry;
+		if (!task->left_other_call || task->call.id != CALL_FUTEX || !task->wait.family ||
+		    task->wait.role != ROLE_LOCK || task->wait.polling)
+			continue;
+		task->wait = (struct wait){0};
+		task->state = THREAD_RUNNING;
+		task->blocked = false; // so that the next look reads it afresh
+	}
+}
+
 void capture_forget_instant(struct sampler *sampler)
 {
 	vec_each (process, &sampler->processes) {
-		vec_each (task, &(*process)->subject.tasks)
+		vec_each (task, &(*process)->subject.tasks) {
 			(*task)->instant = INSTANT_NONE;
+			(*task)->left_other_call = false;
+		}
 		recent_forget_images(*process);
 	}
 }

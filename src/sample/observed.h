@@ -57,8 +57,9 @@ struct sampler {
 	struct stack_copy scratch;
 	long descriptors_left;
 	const char *host;
-	struct error *last_loss; // why the last process to go has gone
-	double first_look, now;	 // now is when this look began
+	struct error *last_loss;	 // why the last process to go has gone
+	VEC(struct error *) lock_misses; // for each of options.locks; NULL once it has been found
+	double first_look, now;		 // now is when this look began
 
 	bool unproven; // the last look saw a cycle that it could not prove
 

@@ -24,6 +24,23 @@ static const char *describe(struct arena *arena, const struct task *task)
 	}
 }
 
+// One that is awake in such a call is on its way in or out, unless the call also moves data.
+static bool is_listening(const struct task *task)
+{
+	enum syscall_id call = task->call.id;
+	if (task->blocked)
+		return task->state == THREAD_PARKED && syscall_listens(call);
+	if (task->state != THREAD_RUNNING)
+		return false;
+	if (call != CALL_NONE)
+		return syscall_listens(call) && call != CALL_READ && call != CALL_RECEIVE &&
+		       call != CALL_MESSAGE && call != CALL_ASYNC_IO;
+	const struct frame *top = task->stack->count ? task->stack->frames : NULL;
+	return top && top->runtime &&
+	       name_matches(top->function, "*epoll_wait *epoll_pwait* poll *_poll ppoll *_ppoll "
+					   "select *_select pselect *_pselect");
+}
+
 static void add_thread(struct picture *picture, struct task *task)
 {
 	struct snapshot *snapshot = picture->snapshot;
@@ -35,8 +52,7 @@ static void add_thread(struct picture *picture, struct task *task)
 	thread->name = arena_copy(&snapshot->arena, task->name);
 	thread->state = task->state;
 	thread->starved = task->starved;
-	thread->listening =
-		task->blocked && task->state == THREAD_PARKED && syscall_listens(task->call.id);
+	thread->listening = is_listening(task);
 	thread->cpu_s = (double)task->activity.run_ns / 1e9;
 	thread->rt_priority = task->rt_priority;
 	thread->doing = describe(&snapshot->arena, task);
@@ -192,7 +208,7 @@ static void resolve_doubt(const struct picture *picture, struct lock_entry *entr
 	if (lasting)
 		lock->state = LOCK_INVALID;
 	else
-		lock->note = "changing hands";
+		lock->note = NOTE_CHANGING_HANDS;
 }
 
 static void describe_waiters(struct picture *picture, struct lock *lock)

@@ -54,6 +54,9 @@ void sampler_destroy(struct sampler *sampler)
 	cpu_clocks_destroy(sampler->clocks);
 	stack_copy_deinit(&sampler->scratch);
 	error_destroy(sampler->last_loss);
+	vec_each (miss, &sampler->lock_misses)
+		error_destroy(*miss);
+	vec_free(&sampler->lock_misses);
 	free(sampler);
 }
 
@@ -162,7 +165,9 @@ static struct error *capture(struct sampler *sampler, struct observed *process)
 	process->stop_timeouts = 0;
 	observed_list_threads(sampler, process);
 	capture_blocked(sampler, process);
-	return capture_running(sampler, process);
+	struct error *error = capture_running(sampler, process);
+	capture_drop_later_waits(process);
+	return error;
 }
 
 static struct snapshot *retake(struct sampler *sampler, struct snapshot *old)

@@ -6,7 +6,7 @@
 #include "symbols/symbols.h"
 
 enum stop_policy {
-	STOP_AUTO, // stop running threads, briefly and each by itself
+	STOP_AUTO, // stop running threads, briefly
 	STOP_ALL,  // freeze every thread for one exact picture
 	STOP_NONE, // never use ptrace
 };
@@ -35,6 +35,8 @@ struct error *sampler_attach(struct sampler *sampler, pid_t id);
 
 // After attaching: fails if one of options.locks is in none of the processes.
 struct error *sampler_check_locks(struct sampler *sampler);
+// Why no look so far has found options.locks[lock]; NULL if one has, or there has been none.
+const char *sampler_why_never_found(const struct sampler *sampler, size_t lock);
 
 // False once every process has exited. Much cheaper than a look.
 bool sampler_has_target(struct sampler *sampler);

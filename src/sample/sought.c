@@ -20,6 +20,8 @@ struct followed_lock {
 struct sought {
 	VEC(struct followed_lock) followed;
 	struct scan scan;
+	bool complete;	     // every --lock is in followed
+	unsigned generation; // of the mappings in which they were last sought
 };
 
 // "0x7f3a10", or a label that ends in one: "mutex 0x7f3a10", "Account::mu@0x7f3a10".
@@ -106,19 +108,46 @@ static const char *declared_kind(struct symbols *symbols, uint64_t address)
 	return object.size == MUTEX_BYTES ? "mutex" : NULL;
 }
 
-static struct sought *sought_create(const struct sampler_options *options, struct subject *subject)
+static void follow(struct observed *process, uint64_t address)
 {
-	struct sought *sought = allocate(1, sizeof(*sought));
-	address_list addresses = {0};
-	for (size_t i = 0; i < options->lock_count; i++)
-		error_destroy(resolve(subject, options->locks[i], &addresses));
-	vec_each (address, &addresses)
-		vec_push(&sought->followed,
-			 (struct followed_lock){.address = *address,
-						.declared =
-							declared_kind(subject->symbols, *address)});
-	vec_free(&addresses);
-	return sought;
+	vec_each (followed, &process->sought->followed)
+		if (followed->address == address)
+			return;
+	const char *declared = declared_kind(process->subject.symbols, address);
+	vec_push(&process->sought->followed,
+		 (struct followed_lock){.address = address, .declared = declared});
+}
+
+static void seek_named(struct sampler *sampler, struct observed *process)
+{
+	process->sought->generation = process->subject.target->generation;
+	process->sought->complete = true;
+	for (size_t i = 0; i < sampler->options.lock_count; i++) {
+		address_list addresses = {0};
+		struct error *error =
+			resolve(&process->subject, sampler->options.locks[i], &addresses);
+		vec_each (address, &addresses)
+			follow(process, *address);
+		vec_free(&addresses);
+		process->sought->complete &= !error;
+		bool is_first = i == sampler->lock_misses.count;
+		if (is_first)
+			vec_push(&sampler->lock_misses, NULL);
+		struct error **miss = &sampler->lock_misses.at[i];
+		if (is_first || *miss) {
+			error_destroy(*miss);
+			*miss = error;
+		} else {
+			error_destroy(error);
+		}
+	}
+}
+
+const char *sampler_why_never_found(const struct sampler *sampler, size_t lock)
+{
+	return lock < sampler->lock_misses.count && sampler->lock_misses.at[lock]
+		       ? sampler->lock_misses.at[lock]->message
+		       : NULL;
 }
 
 void sought_destroy(struct sought *sought)
@@ -207,8 +236,13 @@ void picture_add_sought(struct picture *picture)
 		struct observed *process = *each;
 		if (process->followed)
 			continue;
-		if (!process->sought)
-			process->sought = sought_create(options, &process->subject);
+		bool is_new = !process->sought;
+		if (is_new)
+			process->sought = allocate(1, sizeof(*process->sought));
+		// The library that has a lock may be loaded later.
+		if (is_new || (!process->sought->complete &&
+			       process->sought->generation != process->subject.target->generation))
+			seek_named(picture->sampler, process);
 		add_sought(picture, process);
 	}
 }

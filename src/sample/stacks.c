@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
+#include "code/functions.h"
 
 enum { MAX_NAMED_STACKS = 8192 };
 
@@ -22,14 +23,23 @@ void stacks_forget(struct observed *process)
 	hash_destroy(process->stacks, destroy_named);
 }
 
-static struct stack *name_trace(struct symbols *symbols, const struct trace *trace)
+static void find_start(struct code *code, uint64_t address, struct frame *frame)
+{
+	struct extent extent;
+	if (!frame->function && frame->module && code_function(code, address, &extent))
+		frame->function_offset = frame->offset - (frame->pc - extent.start);
+}
+
+static struct stack *name_trace(struct subject *subject, const struct trace *trace)
 {
 	VEC(struct frame) frames = {0};
 	vec_each (real, &trace->frames) {
 		const struct frame *named;
-		size_t count = symbols_frames(symbols, real->pc, !real->exact, &named);
+		size_t count = symbols_frames(subject->symbols, real->pc, !real->exact, &named);
 		for (size_t i = 0; i < count; i++)
 			vec_push(&frames, named[i]);
+		if (count)
+			find_start(&subject->code, real->pc - !real->exact, vec_last(&frames));
 		if (real->signal && frames.count)
 			vec_last(&frames)->signal = vec_last(&frames)->runtime = true;
 	}
@@ -63,7 +73,7 @@ void stacks_name(struct task *task)
 	if (!named) {
 		named = allocate(1, sizeof(*named) + size);
 		memcpy(named->key, key, size);
-		named->stack = name_trace(process->subject.symbols, &task->trace);
+		named->stack = name_trace(&process->subject, &task->trace);
 		HASH_ADD_KEYPTR_BYHASHVALUE(hh, process->stacks, named->key, size, (unsigned)hash,
 					    named);
 	}

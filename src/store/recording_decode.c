@@ -87,6 +87,7 @@ static void read_frame(struct decoder *decoder, struct cursor *cursor)
 	struct frame frame = {
 		.pc = values[FRAME_PC],
 		.offset = values[FRAME_PC] - values[FRAME_BIAS],
+		.function_offset = values[FRAME_FUNCTION_OFFSET],
 		.function = interned_text(decoder, cursor, values[FRAME_FUNCTION]),
 		.module = interned_text(decoder, cursor, values[FRAME_MODULE]),
 		.file = interned_text(decoder, cursor, values[FRAME_FILE]),

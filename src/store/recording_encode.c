@@ -192,6 +192,7 @@ static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 	// Its names are interned, so their addresses will do.
 	const uint64_t key[] = {frame->pc,
 				frame->offset,
+				frame->function_offset,
 				(uintptr_t)frame->function,
 				(uintptr_t)frame->module,
 				(uintptr_t)frame->file,
@@ -205,6 +206,7 @@ static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 			[FRAME_BIAS] = frame->pc - frame->offset,
 			[FRAME_LINE] = line,
 			[FRAME_FLAGS] = flags,
+			[FRAME_FUNCTION_OFFSET] = frame->function_offset,
 		};
 		values[FRAME_FUNCTION] = encoder_text(encoder, frame->function, 0);
 		values[FRAME_MODULE] = encoder_text(encoder, frame->module, 0);

@@ -90,6 +90,7 @@ static struct frame read_frame(struct fields *fields, json_t *object)
 	frame.function = intern(field_text(fields, object, "function"));
 	frame.module = intern(field_text(fields, object, "module"));
 	frame.offset = field_hex(fields, object, "offset");
+	frame.function_offset = field_hex(fields, object, "function_offset");
 	frame.file = intern(field_text(fields, object, "file"));
 	frame.line = field_integer(fields, object, "line", 0);
 	frame.inlined = field_flag(fields, object, "inlined", false);

@@ -122,6 +122,8 @@ static void write_frames(FILE *out, const struct stack *stack)
 		put_text(writer, "function", frame->function);
 		put_text(writer, "module", frame->module);
 		put_hex(writer, "offset", frame->offset, frame->module || frame->offset);
+		if (frame->function_offset)
+			put_hex(writer, "function_offset", frame->function_offset, true);
 		put_text(writer, "file", frame->file);
 		put_integer(writer, "line", frame->line, 1);
 		put_flag(writer, "inlined", frame->inlined);

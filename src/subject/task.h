@@ -58,6 +58,7 @@ struct task {
 	bool fresh;	      // its stack was copied in this look
 
 	enum instant instant;
+	bool left_other_call;	 // it was asleep then, not on a futex, but woke before its copy
 	struct activity glanced; // at that instant
 	double moved_at;	 // the last look that found it had run
 	int call_fd;		 // its syscall file, once it has been lively; or -1

@@ -36,6 +36,7 @@ struct batch {
 	size_t count, awaited;
 	stop_visitor *visit;
 	bool keep;
+	bool saw_exit; // of a whole process, which would answer every wait for "any"
 };
 
 static _Thread_local sigjmp_buf *volatile leave_seize;
@@ -150,7 +151,7 @@ static bool collect(struct batch *batch, idtype_t type, pid_t tid, int flags)
 		request->result = STOP_GONE;
 	// The exit of a whole process is its parent's to collect, and we may be that parent.
 	if (request && request->tid == request->live->target.pid)
-		batch->awaited = 0;
+		batch->saw_exit = true;
 	else
 		waitid(P_PID, (id_t)info.si_pid, &info, WEXITED | WNOHANG | __WALL);
 	return true;
@@ -158,7 +159,7 @@ static bool collect(struct batch *batch, idtype_t type, pid_t tid, int flags)
 
 static void await_any(struct batch *batch)
 {
-	for (double deadline = clock_now() + PATIENCE_S; batch->awaited;) {
+	for (double deadline = clock_now() + PATIENCE_S; batch->awaited && !batch->saw_exit;) {
 		if (collect(batch, P_ALL, 0, 0))
 			deadline = clock_now() + PATIENCE_S;
 		else if (clock_now() > deadline && !collect(batch, P_ALL, 0, WNOHANG))
@@ -172,7 +173,8 @@ static void await_each(struct batch *batch)
 	struct stop_request *all = batch->requests;
 	double deadline = clock_now() + PATIENCE_S;
 	for (struct stop_request *request = all; request < all + batch->count; request++) {
-		struct batch one = {batch->stopper, request, 1, 1, batch->visit, true};
+		struct batch one = {batch->stopper, request,	 1,    1,
+				    batch->visit,   batch->keep, false};
 		while (request->result == STOP_PENDING) {
 			bool late = clock_now() > deadline;
 			if (!collect(&one, P_PID, request->tid, late ? WNOHANG : 0) &&
@@ -184,10 +186,11 @@ static void await_each(struct batch *batch)
 
 static void await_all(struct batch *batch)
 {
-	if (batch->keep)
-		await_each(batch);
-	else
+	if (!batch->keep)
 		await_any(batch);
+	// Threads of the other processes may still need their calls mended.
+	if (batch->keep || batch->saw_exit)
+		await_each(batch);
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->requests[i].result == STOP_PENDING)
 			batch->requests[i].result = STOP_TIMED_OUT;
@@ -196,13 +199,13 @@ static void await_all(struct batch *batch)
 void stopper_stop(struct stopper *stopper, struct stop_request *requests, size_t count,
 		  stop_visitor *visit, bool keep)
 {
-	struct batch batch = {stopper, requests, 0, 0, visit, keep};
+	struct batch batch = {stopper, requests, 0, 0, visit, keep, false};
 	while (batch.count < count) {
 		struct stop_request *request = &requests[batch.count++];
 		request->result = interrupt(request);
 		batch.awaited += request->result == STOP_PENDING;
 		// Nobody stays stopped while we work down the list.
-		while (!keep && batch.awaited && batch.count < count &&
+		while (!keep && batch.awaited && !batch.saw_exit && batch.count < count &&
 		       collect(&batch, P_ALL, 0, WNOHANG))
 			;
 	}
@@ -212,7 +215,7 @@ void stopper_stop(struct stopper *stopper, struct stop_request *requests, size_t
 void stopper_stop_together(struct stopper *stopper, struct stop_request *requests, size_t count,
 			   stop_visitor *visit, void (*meanwhile)(void *context))
 {
-	struct batch batch = {stopper, requests, count, 0, visit, false};
+	struct batch batch = {stopper, requests, count, 0, visit, false, false};
 	for (size_t i = 0; i < count; i++) {
 		requests[i].result = interrupt(&requests[i]);
 		batch.awaited += requests[i].result == STOP_PENDING;

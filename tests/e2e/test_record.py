@@ -149,6 +149,22 @@ def test_a_full_disk_leaves_a_file_that_opens(start, file):
     assert result.returncode == 1 and "No space left" in result.stderr
 
 
+def test_a_disk_that_fills_during_the_run(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    script = """mount -t tmpfs -o size=12k tmpfs disk || exit 99
+        "$@" >/dev/null 2>&1 &
+        "$0" record -F 1000 -p $! -o disk/run.lw
+        status=$?; kill $!; cp disk/run.lw .; exit $status"""
+    unshare = [require("unshare"), "--mount"] + (["--map-root-user"] if os.getuid() else [])
+    result = subprocess.run(
+        [*unshare, "sh", "-c", script, LOCKWATCH, *map(str, contender(60))],
+        cwd=tmp_path, env=environment(), text=True, capture_output=True, timeout=TIMEOUT)
+    assert result.returncode == 1 and "No space left" in result.stderr
+    assert waited(tmp_path / "run.lw") > 0
+    assert "Warning" in lockwatch("report", tmp_path / "run.lw").stdout
+
+
 @pytest.mark.parametrize("front", ["record", "top"])
 @pytest.mark.parametrize("command, status", [
     (["true"], 0), (["sh", "-c", "sleep 0.1; exit 42"], 42), (["sh", "-c", "kill $$"], 143),

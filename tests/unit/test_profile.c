@@ -106,6 +106,25 @@ static void test_readers_split_blame_and_a_stale_stack_gets_none(void **state)
 	profile_destroy(profile);
 }
 
+static void test_blame_on_nobody_is_told_from_blame_on_someone_unknown(void **state)
+{
+	(void)state;
+	struct snapshot *snapshot = contention();
+	const char *names[] = {"free", "passing", "ownerless"};
+	for (int i = 0; i < 3; i++) {
+		struct lock *lock = add_lock(snapshot, names[i]);
+		lock->state = i == 0 ? LOCK_FREE : LOCK_HELD;
+		lock->note = i == 1 ? NOTE_CHANGING_HANDS : NULL;
+		lock_add_waiter(lock, scene_thread(snapshot, "w", "wait"));
+	}
+	struct profile *profile = profile_of(snapshot, (struct profile_options){0});
+	assert_near(seconds(profile, UNKNOWN_HOLDER, METRIC_BLAME), 3);
+	assert_near(find_row(profile, KEY_FUNCTION, UNKNOWN_HOLDER).unheld_s, 2);
+	assert_near(find_row(profile, KEY_SYNC_OBJ, "ownerless").unheld_s, 0);
+	assert_near(find_row(profile, KEY_SYNC_OBJ, "cache").unheld_s, 0);
+	profile_destroy(profile);
+}
+
 static void test_filters(void **state)
 {
 	(void)state;
@@ -254,6 +273,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_each_metric),
 		cmocka_unit_test(test_readers_split_blame_and_a_stale_stack_gets_none),
+		cmocka_unit_test(test_blame_on_nobody_is_told_from_blame_on_someone_unknown),
 		cmocka_unit_test(test_filters),
 		cmocka_unit_test(test_sources_merge_by_name),
 		cmocka_unit_test(test_inversion_needs_both_orders),
