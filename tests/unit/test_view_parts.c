@@ -56,6 +56,21 @@ static void selection_follows_its_key(void **state)
 	table_deinit(&table);
 }
 
+static void held_rows_keep_their_places(void **state)
+{
+	(void)state;
+	struct table table = {0};
+	refill(&table, "abc");
+	table.held = true;
+	refill(&table, "dca");
+	for (size_t i = 0; i < 3; i++)
+		assert_int_equal(table.rows.at[i].key, "acd"[i]);
+	table.held = false;
+	refill(&table, "dca");
+	assert_int_equal(table.rows.at[0].key, 'd');
+	table_deinit(&table);
+}
+
 static bool has_news(const struct feed *feed)
 {
 	return poll(&(struct pollfd){feed_descriptor(feed), POLLIN, 0}, 1, 0) == 1;
@@ -89,6 +104,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_are_shortened),
 		cmocka_unit_test(selection_follows_its_key),
+		cmocka_unit_test(held_rows_keep_their_places),
 		cmocka_unit_test(feed_remembers_a_hang_that_was_never_read),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
