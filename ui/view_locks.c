@@ -97,7 +97,7 @@ static struct cell recent_cell(const void *item)
 
 static const struct column columns[] = {
 	{"LOCK", name_cell, .min_width = 16},
-	{"KIND", kind_cell, .min_width = 7, .expendable = 4},
+	{"KIND", kind_cell, .min_width = 8, .expendable = 4},
 	{"HOLDER", holder_cell, .min_width = 16},
 	{"DOING", doing_cell, .min_width = 12, .expendable = 2},
 	{"WAITERS", waiters_cell, .min_width = 7, .right_aligned = true, .sort_key = waiters},

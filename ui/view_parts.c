@@ -99,5 +99,5 @@ struct cell lock_cell(const struct lock *lock)
 {
 	if (!lock->name && lock->address)
 		return cell_format("0x%" PRIx64, lock->address);
-	return cell_format("%s", lock_label(lock).text);
+	return cell_format("%s", lock_short_name(lock).text);
 }

@@ -103,14 +103,14 @@ static struct cell holds_cell(const void *item)
 		return cell_format("%s", "");
 	const char *mark = inference_mark(holder_of(busiest, thread));
 	if (count == 1)
-		return cell_format("%s%s", mark, lock_label(busiest).text);
-	return cell_format("%s%s +%zu", mark, lock_label(busiest).text, count - 1);
+		return cell_format("%s%s", mark, lock_short_name(busiest).text);
+	return cell_format("%s%s +%zu", mark, lock_short_name(busiest).text, count - 1);
 }
 
 static struct cell waits_cell(const void *item)
 {
 	const struct lock *lock = thread_of(item)->waits_for;
-	return cell_format("%s", lock ? lock_label(lock).text : "");
+	return cell_format("%s", lock ? lock_short_name(lock).text : "");
 }
 
 static double waited(const void *item)

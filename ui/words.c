@@ -38,6 +38,15 @@ struct frame_text own_function(const struct stack *stack)
 	return own ? frame_short_name(own) : (struct frame_text){""};
 }
 
+struct frame_text lock_short_name(const struct lock *lock)
+{
+	struct label label = lock_label(lock);
+	struct frame as_code = {.function = label.text};
+	// Only a template's arguments go: other brackets, as in "a->b" or "pipe (fd 3)", mean more.
+	bool is_template = strchr(label.text, '<') && strstr(label.text, ">::");
+	return is_template ? frame_short_name(&as_code) : frame_name(&as_code);
+}
+
 struct frame_text own_line(const struct stack *stack)
 {
 	const struct frame *own = stack ? stack_own_frame(stack) : NULL;

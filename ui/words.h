@@ -8,6 +8,8 @@ const char *thread_doing(const struct thread *thread); // follows "is"; never NU
 // frame_name() without template arguments or parameters: "Cache<>::put".
 struct frame_text frame_short_name(const struct frame *frame);
 
+struct frame_text lock_short_name(const struct lock *lock); // "Cache<>::mutex"
+
 // Of the innermost frame of the program's own code; empty when unknown.
 struct frame_text own_function(const struct stack *stack);
 struct frame_text own_line(const struct stack *stack); // "bank.c:41", or the module; accepts NULL
