@@ -163,7 +163,8 @@ static void add_rows(const struct scene *scene, struct table *table, enum group_
 			 (struct row){.key = hash,
 				      .item = item,
 				      .tid = row->tid,
-				      .rank = metric == METRIC_IDLENESS,
+				      // Until the user chooses, the top row is the selected one.
+				      .rank = table->rows.count > 0,
 				      .order = table->rows.count,
 				      .style = says_little ? STYLE_DIM : STYLE_PLAIN});
 	}

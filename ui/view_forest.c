@@ -41,6 +41,11 @@ static void hang_waiters(struct grower *grower, const struct lock *lock)
 		return;
 	vec_each (waiter, &lock->waiters) {
 		struct branch *branch = &grower->branches[waiter->thread->index];
+		// One that holds up others is the root, rather than the outsider that it reads
+		// from.
+		if (parent->lock && parent->lock->role != ROLE_LOCK &&
+		    (branch->standing == STANDING_STALLS || branch->standing == STANDING_BLOCKS))
+			continue;
 		branch->parent = parent;
 		branch->likeness = likeness(waiter->thread);
 	}

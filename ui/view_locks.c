@@ -117,7 +117,7 @@ static void add_row(struct table *table, const struct item *item)
 	vec_push(&table->rows, (struct row){.key = item->lock->key,
 					    .item = item,
 					    .lock = item->is_past ? NULL : item->lock,
-					    .rank = (int)item->rank,
+					    .rank = 2 * (int)item->rank + faded,
 					    .order = percents_left << 24 | table->rows.count,
 					    .style = faded ? STYLE_DIM : styles[item->rank]});
 }
