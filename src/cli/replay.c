@@ -35,7 +35,13 @@ static struct error *open_file(struct replay *replay)
 	if (pread(fd, start, sizeof(start), 0) == sizeof(start) &&
 	    is_recording(start, sizeof(start)))
 		return recording_open(path, &replay->recording);
-	return snapshot_read_json(fd, replay->name, &replay->snapshot);
+	struct error *cause = snapshot_read_json(fd, replay->name, &replay->snapshot);
+	if (!cause || lseek(fd, 0, SEEK_CUR) >= 0)
+		return cause;
+	struct error *error = error_create(
+		cause->code, "%s. To replay a recording, save it to a file first", cause->message);
+	error_destroy(cause);
+	return error;
 }
 
 static struct error *print_sample(struct replay *replay, const struct recorded_sample *sample,

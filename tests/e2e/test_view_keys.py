@@ -1,8 +1,9 @@
 """The live view's keys and mouse, and the replay of files, driven through a real terminal."""
 import re
 import stat
+import subprocess
 
-from harness import LOCKWATCH, environment, lockwatch, wait_until
+from harness import LOCKWATCH, TIMEOUT, environment, lockwatch, wait_until
 from terminal import KEY_BAR, row, selected
 
 
@@ -171,6 +172,9 @@ def test_replay(start, launch, terminal, tmp_path):
     early = lockwatch(path, "-n", 2, "-d", "50ms").stdout
     assert len(re.findall(r"^At .* of ", early, re.MULTILINE)) == 2
     assert "gates[7]" not in lockwatch(path, "-n", 1).stdout
+    piped = subprocess.run([LOCKWATCH, "-"], input=path.read_bytes(), capture_output=True,
+                           env=environment(), timeout=TIMEOUT)
+    assert piped.returncode == 1 and b"save it to a file first" in piped.stderr
 
     def position(*keys, unlike=None):
         terminal.press(*keys)
