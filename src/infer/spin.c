@@ -21,7 +21,7 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 			struct spin *ret)
 {
 	probe->relaxes = probe->counts = probe->loops = probe->tested_word = false;
-	probe->chore_count = 0;
+	probe->chore_count = probe->undone_at = 0;
 	probe->awaited = value_unknown(0);
 	pin_word(probe, candidate, value);
 	bool bounded = probe_run(probe, &probe_held, STEPS_TO_TEST, probe->first_frame + MAX_FRAMES,

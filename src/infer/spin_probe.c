@@ -140,6 +140,8 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	bool lowers =
 		write->after.bits < write->before.bits && write->insn->op != INSN_COMPARE_EXCHANGE;
 	bool undoes = machine->phase == ADDED;
+	if (undoes && lowers)
+		probe->undone_at = explorer->site;
 	// A compare-exchange that works has got in, unless it only raises a flag in what it read.
 	bool raises_flag =
 		write->after.origin & FROM_LOCK && !(write->after.origin & FROM_COUNTING);
@@ -147,7 +149,7 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	    write->before.bits == world->word_value[SEEN] && !raises_flag)
 		return STOP_AGAINST;
 	if (!write->insn->atomic || (lowers && !undoes && !write->after.bits) ||
-	    (lowers && write->insn->op == INSN_AND))
+	    write->insn->op == INSN_AND)
 		return STOP_AGAINST;
 	if ((lowers || !write->after.bits) && !undoes && write->insn->op != INSN_EXCHANGE &&
 	    write->insn->op != INSN_COMPARE_EXCHANGE && probe->style == WORD_FALLS_TO_ZERO)
@@ -197,6 +199,10 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 				(!write->insn->atomic || write->insn->op != INSN_COMPARE_EXCHANGE ||
 				 write->after.bits < write->before.bits);
 		probe->never_releases |= probe->came_round && (reads || writes) && !releases;
+		// What seemed to undo a failed try was the release: a reader that gets in, again
+		// and again.
+		probe->never_releases |= writes && explorer->site == probe->undone_at &&
+					 explorer->site != probe->taken_at;
 		return writes || probe->never_releases ? STOP_FOUND : GO_ON;
 	}
 	if (writes) {
@@ -211,6 +217,7 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 		probe->adds =
 			write->after.origin & FROM_COUNTING && write->after.bits <= MAX_READER_UNIT;
 		machine->phase = TOOK;
+		probe->taken_at = explorer->site;
 		explorer->world.word_value[TESTED] =
 			write->after.known == 8 ? write->after.bits : 1;
 	} else if (machine->phase == TOOK && reads) {

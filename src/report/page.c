@@ -82,6 +82,7 @@ static const char *in_process(struct page *page, const char *label, pid_t pid)
 {
 	const struct snapshot *snapshot = page->snapshot;
 	bool obvious = snapshot->processes.count == 1 && snapshot->processes.at->pid == pid;
+	obvious |= strtol(label, NULL, 10) == pid; // its main thread
 	return obvious || !pid ? phrase(page, "%s", label)
 			       : phrase(page, "%s of pid %d", label, pid);
 }

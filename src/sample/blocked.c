@@ -8,6 +8,7 @@
 #include "locks/family.h"
 #include "sample/capture.h"
 #include "sample/cpu_clocks.h"
+#include "sample/read_ahead.h"
 
 enum { COPY_ATTEMPTS = 6, MAX_GUESSES = 16, SCOUT_CPU_NS = 5000000 };
 // Between looks that are this close, a wait is taken to begin at the look that sees it.
@@ -105,7 +106,9 @@ static bool read_stat(struct sampler *sampler, struct task *task)
 {
 	struct live_target *live = observed_of(task)->live;
 	struct proc_stat stat;
-	if (!proc_read_stat(live->task_fd, task->tid, &stat))
+	if (sampler->early)
+		stat = sampler->early->stat;
+	else if (!proc_read_stat(live->task_fd, task->tid, &stat))
 		return false;
 	memcpy(task->name, stat.name, sizeof(task->name));
 	if (task->tid == live->target.pid) {
@@ -162,11 +165,15 @@ bool task_has_stayed(struct sampler *sampler, struct task *task)
 
 static void note_parked_time(struct sampler *sampler, struct task *task)
 {
+	struct proc_sched sched = sampler->early ? sampler->early->sched : (struct proc_sched){0};
 	if (task->seen_at > 0 && sampler->now - task->seen_at < CLOSE_LOOKS_S)
 		task->parked_since = sampler->now;
+	else if (sampler->early ||
+		 proc_read_sched(observed_of(task)->live->task_fd, task->tid, &sched))
+		task->parked_since =
+			cpu_clocks_convert(sampler->clocks, task->cpu, sched.last_ran_ns);
 	else
-		task->parked_since = cpu_clocks_last_ran(
-			sampler->clocks, observed_of(task)->live->task_fd, task->tid, task->cpu);
+		task->parked_since = NAN;
 }
 
 // A copy is whole if the thread's counters are the same before and after it.
@@ -174,6 +181,8 @@ static bool copy_blocked(struct sampler *sampler, struct task *task, struct acti
 {
 	struct target *target = task->subject->target;
 	for (int attempt = 0; attempt < COPY_ATTEMPTS; attempt++) {
+		if (sampler->early && sampler->early->sched.run_ns != before.run_ns)
+			sampler->early = NULL;
 		if (!read_call(task, &task->call, &task->registers) || !read_stat(sampler, task) ||
 		    task->state == THREAD_RUNNING)
 			return false;
@@ -356,12 +365,19 @@ static void scout(struct sampler *sampler, struct observed *process)
 
 void capture_blocked(struct sampler *sampler, struct observed *process)
 {
+	struct read_ahead *ahead =
+		sampler->now == sampler->first_look
+			? read_ahead_start(&process->subject, process->live->task_fd)
+			: NULL;
 	vec_each (task, &process->subject.tasks) {
+		sampler->early = read_ahead_take(ahead, (size_t)(task - process->subject.tasks.at));
 		if (!adopt_instant(sampler, *task))
 			capture_task(sampler, *task);
+		sampler->early = NULL;
 		note_movement(sampler, *task);
 		(*task)->seen_at = sampler->now;
 	}
+	read_ahead_stop(ahead);
 	revisit_waits(&process->subject);
 	if (sampler->now == sampler->first_look && observed_may_stop(sampler, process))
 		scout(sampler, process);

@@ -34,33 +34,20 @@ void cpu_clocks_destroy(struct cpu_clocks *clocks)
 	free(clocks);
 }
 
-static double parse_last_ran(const char *sched)
-{
-	const char *field = proc_field(sched, "se.exec_start");
-	if (!field)
-		return NAN;
-	char *end;
-	// Milliseconds, and then six digits. strtod would follow the locale.
-	double whole = (double)strtoull(field, &end, 10);
-	return whole > 0 && *end == '.' ? whole / 1e3 + (double)strtoul(end + 1, NULL, 10) / 1e9
-					: NAN;
-}
-
 static void *visit_cpu(void *argument)
 {
 	struct cpu_clock *clock = argument;
 	cpu_set_t only;
 	CPU_ZERO(&only);
 	CPU_SET((size_t)clock->cpu, &only);
-	char text[512];
+	struct proc_sched ours;
 	if (sched_setaffinity(0, sizeof(only), &only) != 0)
 		return NULL;
 	// Asking for our CPU time brings our own entry up to date.
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0});
 	double now = clock_now();
-	if (proc_read(AT_FDCWD, text, sizeof(text), "/proc/thread-self/sched") > 0 &&
-	    sched_getcpu() == clock->cpu)
-		clock->offset = now - parse_last_ran(text);
+	if (proc_read_sched(AT_FDCWD, gettid(), &ours) && sched_getcpu() == clock->cpu)
+		clock->offset = now - (double)ours.last_ran_ns / 1e9;
 	return NULL;
 }
 
@@ -80,19 +67,12 @@ static void measure(struct cpu_clock *clock, int cpu)
 	error_destroy(error);
 }
 
-double cpu_clocks_last_ran(struct cpu_clocks *clocks, int task_fd, pid_t tid, int cpu)
+double cpu_clocks_convert(struct cpu_clocks *clocks, int cpu, uint64_t time_ns)
 {
-	char text[512];
-	if (cpu < 0 || cpu >= CPU_SETSIZE ||
-	    proc_read(task_fd, text, sizeof(text), "%d/sched", tid) <= 0)
+	if (cpu < 0 || cpu >= CPU_SETSIZE)
 		return NAN;
 	struct cpu_clock *clock = &clocks->of[cpu];
 	if (clock->measured_at == 0 || clock_now() - clock->measured_at > REMEASURE_S)
 		measure(clock, cpu);
-	// The first line holds the thread's name, which could imitate a field.
-	const char *fields = text;
-	for (const char *at = text; *at && at < text + 64; at++)
-		if (*at == ')')
-			fields = at;
-	return parse_last_ran(fields) + clock->offset;
+	return (double)time_ns / 1e9 + clock->offset;
 }

@@ -1,11 +1,10 @@
 // How long a thread has been asleep, even if it fell asleep before we attached.
 #pragma once
 
-#include <sys/types.h>
+#include <stdint.h>
 
 struct cpu_clocks *cpu_clocks_create(void);
 void cpu_clocks_destroy(struct cpu_clocks *clocks);
 
-// When the thread last ran, on clock_now()'s scale; NAN if the kernel does not say. cpu is the
-// one it last ran on.
-double cpu_clocks_last_ran(struct cpu_clocks *clocks, int task_fd, pid_t tid, int cpu);
+// From a time on that CPU's scheduler clock to clock_now()'s scale; NAN if we cannot run there.
+double cpu_clocks_convert(struct cpu_clocks *clocks, int cpu, uint64_t time_ns);

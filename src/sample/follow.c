@@ -112,11 +112,22 @@ static bool is_untimed_wait(pid_t tid, const struct syscall_state *call)
 	}
 }
 
+// The shell or script that runs us waits only until we are done.
+static bool is_our_ancestor(pid_t pid)
+{
+	enum { MAX_GENERATIONS = 64 };
+	struct proc_stat stat = {.parent = getppid()};
+	for (int i = 0; i < MAX_GENERATIONS && stat.parent && stat.parent != pid; i++)
+		if (!proc_read_stat(AT_FDCWD, stat.parent, &stat))
+			return false;
+	return stat.parent == pid;
+}
+
 // From /proc alone: whether every thread is in a call that could be part of a cycle.
 static bool could_be_stuck(pid_t pid, const struct arch *arch)
 {
 	pid_list tids = {0};
-	bool stuck = proc_list_path(&tids, "/proc/%d/task", pid);
+	bool stuck = !is_our_ancestor(pid) && proc_list_path(&tids, "/proc/%d/task", pid);
 	for (size_t i = 0; i < tids.count && stuck; i++) {
 		char text[256];
 		struct syscall_state call;

@@ -55,6 +55,7 @@ struct sampler {
 	struct lock_history *history;
 	struct lock_name *lock_names;
 	struct stack_copy scratch;
+	const struct early_reading *early; // of the thread that is being captured, or NULL
 	long descriptors_left;
 	const char *host;
 	struct error *last_loss;	 // why the last process to go has gone

@@ -70,15 +70,19 @@ void proc_thread_children(pid_t pid, pid_t tid, pid_list *ret)
 
 void proc_children(pid_t pid, pid_list *ret)
 {
-	if (!kernel_lists_children()) {
-		children_by_parent(pid, ret);
-		return;
-	}
-	pid_list tids = {0};
+	enum { MANY_THREADS = 256 };
+	pid_list tids = {0}, all = {0};
 	proc_list_path(&tids, "/proc/%d/task", pid);
-	vec_each (tid, &tids)
-		read_children(pid, *tid, ret);
+	// Each thread lists its own children, so it can be quicker to ask every process for its
+	// parent.
+	if (!kernel_lists_children() ||
+	    (tids.count > MANY_THREADS && proc_list_path(&all, "/proc") && all.count < tids.count))
+		children_by_parent(pid, ret);
+	else
+		vec_each (tid, &tids)
+			read_children(pid, *tid, ret);
 	vec_free(&tids);
+	vec_free(&all);
 }
 
 bool proc_add_descendants(pid_list *list, size_t limit)

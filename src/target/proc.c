@@ -150,6 +150,31 @@ bool proc_read_stat(int dir_fd, pid_t id, struct proc_stat *ret)
 	       proc_parse_stat(text, ret);
 }
 
+// Milliseconds, a point, and six more digits.
+static uint64_t sched_field_ns(const char *fields, const char *name)
+{
+	const char *field = proc_field(fields, name);
+	char *end = NULL;
+	uint64_t whole = field ? strtoull(field, &end, 10) : 0;
+	return field && *end == '.' ? whole * 1000000 + strtoull(end + 1, NULL, 10) : 0;
+}
+
+bool proc_read_sched(int task_fd, pid_t tid, struct proc_sched *ret)
+{
+	char text[512];
+	const char *prefix = task_fd == AT_FDCWD ? "/proc/" : "";
+	if (proc_read(task_fd, text, sizeof(text), "%s%d/sched", prefix, tid) <= 0)
+		return false;
+	// The first line holds the thread's name, which could imitate a field.
+	const char *fields = text;
+	for (const char *at = text; *at && at < text + 64; at++)
+		if (*at == ')')
+			fields = at;
+	*ret = (struct proc_sched){sched_field_ns(fields, "se.exec_start"),
+				   sched_field_ns(fields, "se.sum_exec_runtime")};
+	return ret->last_ran_ns != 0;
+}
+
 bool proc_parse_syscall(const char *text, const struct arch *arch, struct syscall_state *call,
 			struct registers *registers)
 {

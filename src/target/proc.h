@@ -32,6 +32,14 @@ struct proc_stat {
 bool proc_parse_stat(const char *text, struct proc_stat *ret);
 bool proc_read_stat(int dir_fd, pid_t id, struct proc_stat *ret); // dir_fd may be AT_FDCWD
 
+struct proc_sched {
+	uint64_t last_ran_ns; // on the clock of the CPU that it ran on
+	uint64_t run_ns;
+};
+
+bool proc_read_sched(int task_fd, pid_t tid,
+		     struct proc_sched *ret); // some kernels have no such file
+
 // False when the thread is running.
 bool proc_parse_syscall(const char *text, const struct arch *arch, struct syscall_state *call,
 			struct registers *registers);
