@@ -90,7 +90,7 @@ test-matrix:
 sanitize:
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' \
-		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in 7'
+		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in 7 --ignore tests/e2e/test_shipping.py'
 
 lint:
 	@tests/setup/install build lint
@@ -107,6 +107,8 @@ corpus:
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
 		$(PYTHON) tests/corpus/score.py $(CORPUS_FLAGS)
+
+include tests/setup/ship.mk
 
 clean:
 	rm -rf $(BUILD)

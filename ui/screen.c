@@ -12,6 +12,7 @@
 #include <termios.h>
 
 #include "target/stop_gate.h"
+#include "ui/fallback_terminal.h"
 #include "ui/theme.h"
 
 enum { ESCAPE_KEY_MS = 50, STUCK_TERMINAL_MS = 250 };
@@ -152,7 +153,8 @@ static struct error *unusable_terminal(const char *problem)
 static struct error *check_terminal(void)
 {
 	int status;
-	if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+	if (setupterm(NULL, STDOUT_FILENO, &status) != OK &&
+	    (!fallback_terminal_offer() || setupterm(NULL, STDOUT_FILENO, &status) != OK))
 		return unusable_terminal("is not a terminal type that this system knows");
 	bool addressable = cursor_address != NULL;
 	del_curterm(cur_term);
@@ -192,8 +194,10 @@ struct error *screen_open(struct screen_options options)
 	use_env(false);
 	use_tioctl(true);
 	struct error *error = check_terminal();
-	if (error)
+	if (error) {
+		fallback_terminal_withdraw();
 		return error;
+	}
 
 	catch_signals();	// first, so that ncurses installs no handlers of its own
 	tcdrain(STDOUT_FILENO); // a background job stops here, and so does not save the shell's
@@ -202,6 +206,7 @@ struct error *screen_open(struct screen_options options)
 	keyboard = open_keyboard();
 	taken = true;
 	screen = newterm(NULL, stdout, keyboard ? keyboard : stdout);
+	fallback_terminal_withdraw();
 	if (!screen) {
 		taken = false;
 		return unusable_terminal("could not be set up");

@@ -1,0 +1,96 @@
+lockwatch(1)
+
+; The build fills in each "generated" line from the tables in src/cli.
+
+# NAME
+
+lockwatch - show who holds and who waits for each lock of a running process
+
+# SYNOPSIS
+
+; generated: synopsis
+
+# DESCRIPTION
+
+*lockwatch* attaches to a Linux process from outside, with no restart, rebuild,
+preload or debug symbols. It unwinds the threads, reads the memory of their
+locks, and shows who holds each lock, who waits for it and what the holder is
+doing. A holder marked *[inferred]* was deduced, because its lock records none.
+
+You need the right to trace the process: the same user where Yama allows it, or
+root.
+
+_TIME_ is *250ms*, *10s*, *5m*, *2h*, *1m30s* or a number of seconds.
+
+# COMMANDS
+
+The default is *top*. In its view, *?* lists the keys and *q* quits. It prints
+plain text when its output is not a terminal.
+
+; generated: commands
+
+# SHARED OPTIONS
+
+; generated: shared options
+
+# EXIT STATUS
+
+*0*
+	No hang was found. A stall is not a hang.
+
+*1*
+	An error, including a failed write.
+
+*2*
+	Wrong usage.
+
+*3*
+	A hang was found, in a process or in a saved file.
+
+When *lockwatch* starts a command given after *--*, 0 gives way to that
+command's own status.
+
+# EFFECTS ON THE TARGET
+
+Blocked threads are read without a stop. With *--stop=auto*, running threads are
+stopped briefly, one at a time; *--stop=all* stops them together, for one exact
+picture. If *lockwatch* is killed during a stop, the kernel resumes the thread.
+If it gets SIGSTOP at that instant, the thread waits until it is continued.
+
+A stop can make a call such as *epoll_wait*(2) fail. *lockwatch* then sets the
+thread's result register so that the kernel restarts the call. That is the only
+write it makes.
+
+Three effects of a stop remain:
+
+- A large *write*(2) or *send*(2), or a *recv*(2) with MSG_WAITALL, that
+  *lockwatch* never sees blocked can return short, as it would for a signal.
+- A restarted call begins its timeout again. It had only just begun.
+- A futex waiter that is stopped goes to the back of its queue.
+
+*--stop=none* has none of them: it never uses *ptrace*(2), so running threads
+have no stack.
+
+# ENVIRONMENT
+
+*LOCKWATCH_DEBUG_PATH*
+	Directories to search for separate debug files in place of the system's,
+	with colons between them.
+
+*NO_COLOR*
+	If it is not empty, no colour is used.
+
+*TERM*
+	The terminal's type. Without a terminfo entry for it, the view uses a
+	built-in description for xterm, screen, tmux and similar terminals.
+
+# EXAMPLES
+
+; generated: examples
+
+# SEE ALSO
+
+*gdb*(1), *eu-stack*(1), *strace*(1), *ptrace*(2)
+
+The full manual is installed in _share/doc/lockwatch_; start with _commands.md_
+and _findings.md_.
