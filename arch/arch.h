@@ -78,6 +78,9 @@ struct arch {
 	// Where a signal frame keeps each register, from its stack pointer.
 	uint16_t signal_frame_slot[MAX_REGISTERS], signal_frame_pc;
 
+	// From the registers in a core's NT_PRSTATUS note. False if there are too few bytes.
+	bool (*read_dumped)(const void *bytes, size_t size, struct stopped_state *ret);
+
 	// These two act on a thread in a ptrace stop.
 	bool (*read_stopped)(pid_t tid, struct stopped_state *ret);
 	bool (*set_call_result)(pid_t tid, int64_t result);

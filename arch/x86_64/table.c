@@ -132,11 +132,12 @@ static bool is_signal_return(const uint8_t *bytes, size_t size)
 	return size >= sizeof(code) && memcmp(bytes, code, sizeof(code)) == 0;
 }
 
-static bool read_stopped(pid_t tid, struct stopped_state *ret)
+static bool read_dumped(const void *bytes, size_t size, struct stopped_state *ret)
 {
 	struct user_regs_struct r;
-	if (ptrace(PTRACE_GETREGS, tid, NULL, &r) != 0)
+	if (size < sizeof(r))
 		return false;
+	memcpy(&r, bytes, sizeof(r));
 	long number = (long)r.orig_rax;
 	*ret = (struct stopped_state){
 		.registers = {.pc = r.rip,
@@ -155,6 +156,12 @@ static bool read_stopped(pid_t tid, struct stopped_state *ret)
 		.call_result = (int64_t)r.rax,
 	};
 	return true;
+}
+
+static bool read_stopped(pid_t tid, struct stopped_state *ret)
+{
+	struct user_regs_struct r;
+	return ptrace(PTRACE_GETREGS, tid, NULL, &r) == 0 && read_dumped(&r, sizeof(r), ret);
 }
 
 static bool set_call_result(pid_t tid, int64_t result)
@@ -192,6 +199,7 @@ const struct arch arch_x86_64 = {
 			      CONTEXT(2), CONTEXT(3), CONTEXT(4), CONTEXT(5), CONTEXT(6),
 			      CONTEXT(7)},
 	.signal_frame_pc = CONTEXT(16),
+	.read_dumped = read_dumped,
 	.read_stopped = read_stopped,
 	.set_call_result = set_call_result,
 	.call_lengths = {5, 6, 2, 3, 7, 4, 8},

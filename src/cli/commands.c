@@ -25,7 +25,7 @@ const struct command commands[] = {
 		.run = command_dump,
 		.settle_s = 0.25,
 		.reads_file = true,
-		.usage = "dump (-p PID | FILE) [OPTION...]",
+		.usage = "dump (-p PID | --core CORE | FILE) [OPTION...]",
 		.summary = "print one snapshot: the verdict, the locks and the stacks",
 		.examples = "  lockwatch dump -p \"$(pidof bank)\"          why is it stuck?\n"
 			    "  lockwatch dump -p 4120 --json -o hang.json save the evidence\n"
@@ -67,9 +67,9 @@ int command_fail(struct error *error)
 	return STATUS_ERROR;
 }
 
-struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret)
+struct sampler_options command_sampler_options(const struct options *options)
 {
-	struct sampler *sampler = sampler_create(&(struct sampler_options){
+	return (struct sampler_options){
 		.stop = options->stop,
 		.children = options->children,
 		.settle_s = options->settle_s,
@@ -80,7 +80,13 @@ struct error *command_attach(const struct options *options, pid_t launched, stru
 		.lock_count = options->locks.count,
 		.symbols = {.debug_dirs = options->debug_dirs.at,
 			    .debug_dir_count = options->debug_dirs.count},
-	});
+	};
+}
+
+struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret)
+{
+	struct sampler_options sampling = command_sampler_options(options);
+	struct sampler *sampler = sampler_create(&sampling);
 	struct error *error = launched ? sampler_attach(sampler, launched) : NULL;
 	for (size_t i = 0; i < options->pids.count && !error; i++)
 		error = sampler_attach(sampler, options->pids.at[i]);

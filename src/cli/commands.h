@@ -37,6 +37,7 @@ int command_report(const struct options *options);
 // Prints the error on stderr, escaped, and destroys it. Returns STATUS_ERROR.
 int command_fail(struct error *error);
 
+struct sampler_options command_sampler_options(const struct options *options);
 // Makes a sampler from the options, attached to every -p. It must not outlive them.
 // launched is the process of -- CMD, or 0.
 struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret);

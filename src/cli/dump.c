@@ -1,4 +1,4 @@
-// lockwatch dump: one snapshot, from a process or a file.
+// lockwatch dump: one snapshot, from a process, a core or a saved file.
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -49,6 +49,20 @@ static struct error *load_snapshot(const struct options *options, struct snapsho
 	return snapshot_read_json(fd, name, ret);
 }
 
+static struct error *read_core(const struct options *options, struct snapshot **ret)
+{
+	const char *inputs[] = {options->core.core, options->core.exe};
+	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++) {
+		AUTO_CLOSE int fd = inputs[i] ? open(inputs[i], O_PATH | O_CLOEXEC) : -1;
+		if (fd >= 0 && is_same_file(fd, options->output))
+			return error_create(
+				0, "-o %s would overwrite a file being read; choose another name",
+				options->output);
+	}
+	struct sampler_options sampling = command_sampler_options(options);
+	return sample_core(&options->core, &sampling, ret);
+}
+
 static void render(FILE *out, const void *context)
 {
 	const struct dump *dump = context;
@@ -72,8 +86,9 @@ int command_dump(const struct options *options)
 	struct dump dump = {.options = options};
 	struct error *error = output_check(options->output); // before we touch the target
 	if (!error)
-		error = options->file ? load_snapshot(options, &dump.snapshot)
-				      : take_snapshot(options, &dump.snapshot);
+		error = options->core.core ? read_core(options, &dump.snapshot)
+			: options->file	   ? load_snapshot(options, &dump.snapshot)
+					   : take_snapshot(options, &dump.snapshot);
 	if (error)
 		return command_fail(error);
 

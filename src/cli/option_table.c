@@ -182,6 +182,31 @@ static struct error *add_lock(struct options *options, const char *value)
 	return NULL;
 }
 
+static struct error *set_path(const char **path, const char *value)
+{
+	if (!*value)
+		return error_create(0, "the path is empty; give one");
+	if (*path && strcmp(*path, value) != 0)
+		return error_create(0, "both '%s' and '%s' are given; choose one", *path, value);
+	*path = value;
+	return NULL;
+}
+
+static struct error *set_core(struct options *options, const char *value)
+{
+	return set_path(&options->core.core, value);
+}
+
+static struct error *set_exe(struct options *options, const char *value)
+{
+	return set_path(&options->core.exe, value);
+}
+
+static struct error *set_sysroot(struct options *options, const char *value)
+{
+	return set_path(&options->core.sysroot, value);
+}
+
 static struct error *set_ascii(struct options *options, const char *value)
 {
 	(void)value;
@@ -244,6 +269,9 @@ const struct option_row option_table[] = {
 	{"frequency", 'F', COMMAND_RECORD, "HZ", set_rate, "samples a second (100)"},
 	{"output", 'o', COMMAND_RECORD, "FILE", set_output,
 	 "write to FILE; %p is the PID, %h the host"},
+	{"core", 0, COMMAND_DUMP, "CORE", set_core, "read a core file, the kernel's or gcore's"},
+	{"exe", 0, COMMAND_DUMP, "EXE", set_exe, "the core's program, if it has moved"},
+	{"sysroot", 0, COMMAND_DUMP, "DIR", set_sysroot, "look for the core's files under DIR"},
 	{"json", 0, COMMAND_DUMP, NULL, set_json, "write the snapshot as JSON"},
 	{"dot", 0, COMMAND_DUMP, NULL, set_dot, "write the wait graph for Graphviz"},
 	{"full", 0, COMMAND_DUMP, NULL, set_full, "list every thread, lock and frame in the text"},

@@ -180,6 +180,14 @@ static struct error *apply_operand(struct options *options, const char *text)
 	if (command->id == COMMAND_TOP && (options->file || options->pids.count))
 		return error_create(0, "unexpected '%s'; top shows either -p PID or one file",
 				    text);
+	if (command->reads_file && !options->core.core && looks_like_core(text)) {
+		options->core.core = text;
+		return command->id == COMMAND_DUMP
+			       ? NULL
+			       : error_create(0,
+					      "%s is a core file; use 'lockwatch dump --core %s'",
+					      text, text);
+	}
 	if (command->reads_file && options->file)
 		return error_create(
 			0, "%s reads one file, but got '%s' and '%s'; to write one, use -o",
@@ -204,11 +212,32 @@ static struct error *check_record(const struct options *options)
 	return record_file_check_pattern(options->output);
 }
 
+static struct error *check_core(const struct options *options)
+{
+	if (!options->core.core)
+		return error_create(0, "%s is for a core file; add --core CORE",
+				    options->core.exe ? "--exe" : "--sysroot");
+	if (options->pids.count)
+		return error_create(0, "give either -p or a core file, not both");
+	if (options->file)
+		return error_create(0, "unexpected '%s'; if it is the core's program, use --exe %s",
+				    options->file, options->file);
+	if (options->children || options->stop != STOP_AUTO ||
+	    options->settle_s != options->command->settle_s)
+		return error_create(0, "--children, --stop and --settle have no effect on a core "
+				       "file; drop them, or use -p PID");
+	return NULL;
+}
+
 static struct error *check_together(const struct options *options)
 {
 	const struct command *command = options->command;
 	if (command->id == COMMAND_REPORT)
 		return check_report_options(options);
+	bool of_core = options->core.core || options->core.exe || options->core.sysroot;
+	struct error *error = of_core ? check_core(options) : NULL;
+	if (error)
+		return error;
 	if (options->argv && options->pids.count)
 		return error_create(0, "give either -p or a command after --, not both");
 	if (command->id == COMMAND_TOP && options->file && (options->argv || options->pids.count))
@@ -218,7 +247,7 @@ static struct error *check_together(const struct options *options)
 		return error_create(0,
 				    "give either -p or a file to read; to write to '%s', use -o %s",
 				    options->file, options->file);
-	if (!options->file && !options->pids.count && !options->argv)
+	if (!of_core && !options->file && !options->pids.count && !options->argv)
 		return error_create(0, "no process given; use 'lockwatch %s -p PID'%s",
 				    command->name,
 				    command->reads_file ? ", or name a saved snapshot"

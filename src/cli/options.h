@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "cli/report_options.h"
+#include "sample/core.h"
 #include "sample/sampler.h"
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT };
@@ -16,6 +17,7 @@ struct options {
 	VEC(pid_t) pids;   // PIDs or TIDs, without repeats
 	const char *file;  // a saved snapshot to read instead; "-" is standard input
 	char *const *argv; // of the command after "--", or NULL
+	struct core_paths core;
 	bool children;
 	enum stop_policy stop;
 	double settle_s;

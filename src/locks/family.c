@@ -115,7 +115,7 @@ const char *stream_name(const struct task *task, uint32_t fd, bool standard)
 		return names[fd];
 	char link[64], path[200], name[240];
 	snprintf(link, sizeof(link), "/proc/%d/fd/%u", task->tid, fd);
-	ssize_t length = readlink(link, path, sizeof(path));
+	ssize_t length = task->subject->census ? readlink(link, path, sizeof(path)) : 0;
 	if (length > 0)
 		snprintf(name, sizeof(name), "FILE fd %u (%.*s)", fd, (int)length, path);
 	else

@@ -41,7 +41,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 		return false;
 	char text[64];
 	snprintf(text, sizeof(text), "%d", site->task->tid);
-	uint64_t namespace = namespace_of(text);
+	uint64_t namespace = site->subject->census ? namespace_of(text) : 0;
 	ret->layout = namespace && namespace == namespace_of("self") ? OURS : FOREIGN;
 	int set = (int)call->args[0];
 	unsigned number = blocking_number(site->task, set, ret->layout == OURS);

@@ -53,4 +53,5 @@ bool task_has_stayed(struct sampler *sampler, struct task *task);
 // False when the copy was too short, and the next will be longer.
 bool digest(struct sampler *sampler, struct task *task, const struct stack_copy *copy);
 void digest_without_stack(struct sampler *sampler, struct task *task, const char *reason);
+bool call_was_interrupted(const struct stopped_state *state); // and the kernel would restart it
 bool stop_is_harmless(const struct task *task);

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include "sample/core.h"
 #include "sample/recent.h"
 #include "sample/sharers.h"
 
@@ -78,6 +79,8 @@ static bool identify(struct picture *picture, struct lock_entry *entry, const st
 		     struct holder *holder)
 {
 	struct observed *process = entry->process;
+	if (process->core)
+		return core_identify(entry, claim->inner_tid, holder);
 	pid_t pid = holder->pid = process->live->target.pid;
 	const struct mapping *mapping = target_mapping(&process->live->target, entry->wait.address);
 	if (mapping && mapping->shared)
@@ -131,7 +134,10 @@ void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 				.gone = claim->gone,
 				.frame = -1};
 	if (claim->pid && !claim->tid && !claim->inner_tid && !claim->gone) {
-		add_holding_process(picture, entry, holder);
+		if (entry->process->core)
+			entry->lock->more_holders = true;
+		else
+			add_holding_process(picture, entry, holder);
 		return;
 	}
 	if ((claim->inner_tid && !identify(picture, entry, claim, &holder)) ||

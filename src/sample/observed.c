@@ -15,20 +15,25 @@ struct observed *sampler_process(const struct sampler *sampler, pid_t pid)
 	return NULL;
 }
 
+struct observed *observed_create(struct sampler *sampler, struct live_target *live)
+{
+	struct observed *process = allocate(1, sizeof(*process));
+	process->sampler = sampler;
+	process->live = live;
+	subject_init(&process->subject, &live->target, &sampler->options.symbols);
+	process->unwinder = unwinder_create(&process->subject.code);
+	process->mapped_at = clock_now();
+	return process;
+}
+
 struct error *observed_open(struct sampler *sampler, pid_t id, struct observed **ret)
 {
 	struct live_target *live;
 	struct error *error = live_target_open(id, &live);
 	if (error)
 		return error;
-	struct observed *process = allocate(1, sizeof(*process));
-	process->sampler = sampler;
-	process->live = live;
-	subject_init(&process->subject, &live->target, &sampler->options.symbols);
-	process->subject.census = sampler->census;
-	process->unwinder = unwinder_create(&process->subject.code);
-	process->mapped_at = clock_now();
-	*ret = process;
+	*ret = observed_create(sampler, live);
+	(*ret)->subject.census = sampler->census;
 	return NULL;
 }
 

@@ -20,6 +20,7 @@ struct recent_lock {
 struct observed {
 	struct subject subject;
 	struct live_target *live; // the same object as subject.target
+	struct core_target *core; // so is this, for a core file; otherwise NULL
 	struct sampler *sampler;
 	struct unwinder *unwinder;
 	struct named_stack *stacks;
@@ -78,6 +79,7 @@ static inline struct observed *observed_of(const struct task *task)
 
 struct observed *sampler_process(const struct sampler *sampler, pid_t pid); // or NULL
 
+struct observed *observed_create(struct sampler *sampler, struct live_target *live); // takes it
 struct error *observed_open(struct sampler *sampler, pid_t id, struct observed **ret);
 void observed_close(struct sampler *sampler, struct observed *process);
 void sought_destroy(struct sought *sought); // accepts NULL

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sample/capture.h"
+#include "sample/core.h"
 #include "sample/recent.h"
 
 static const char *describe(struct arena *arena, const struct task *task)
@@ -49,7 +50,8 @@ static void add_thread(struct picture *picture, struct task *task)
 	vec_push(&picture->tasks, task);
 	task->thread = thread;
 	thread->ns_tid = observed_of(task)->live->foreign_ids ? task->inner_tid : 0;
-	thread->name = arena_copy(&snapshot->arena, task->name);
+	if (*task->name || !observed_of(task)->core)
+		thread->name = arena_copy(&snapshot->arena, task->name);
 	thread->state = task->state;
 	thread->starved = task->starved;
 	thread->listening = is_listening(task);
@@ -121,7 +123,8 @@ static bool is_steady(struct picture *picture, struct thread *thread)
 		return thread->steady;
 	task->checked = true;
 	if (thread->waits_for && task->wait.polling)
-		thread->steady = has_kept_polling(sampler, task);
+		thread->steady = observed_of(task)->core ? core_keeps_polling(task)
+							 : has_kept_polling(sampler, task);
 	else if (task->frozen)
 		thread->steady = task->blocked || task->resuming;
 	else
@@ -198,7 +201,8 @@ static void resolve_doubt(const struct picture *picture, struct lock_entry *entr
 	double settle_s = picture->sampler->options.settle_s;
 	if (!entry->reading.doubtful)
 		return;
-	bool lasting = lock_is_motionless(picture->snapshot, lock, settle_s);
+	bool lasting =
+		lock_is_motionless(picture->snapshot, lock, settle_s) || core_is_at_rest(entry);
 	// A signal handler can keep a thread between the two stores for as long as it likes.
 	vec_each (task, &entry->process->subject.tasks) {
 		lasting &= (*task)->trace.frames.count > 0 || (*task)->state == THREAD_EXITED;

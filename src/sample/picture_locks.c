@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "locks/glibc_mutex.h"
+#include "sample/core.h"
 #include "sample/recent.h"
 
 struct entry_index {
@@ -145,6 +146,11 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 	entry->readable = entry->wait.address &&
 			  target_read(entry->process->subject.target, entry->wait.address,
 				      entry->image, wait_image_size(&entry->wait));
+	if (core_omits(entry)) {
+		lock->more_holders = true;
+		lock->note = "its memory is not in the core";
+		return;
+	}
 	const uint8_t *then = entry->readable ? recent_image(entry->process, &entry->wait) : NULL;
 	entry->bygone = then && memcmp(then, entry->image, wait_image_size(&entry->wait)) != 0;
 	if (entry->bygone)

@@ -10,6 +10,9 @@ bool resident_init(struct resident *ret, struct live_target *live)
 	AUTO_FREE char *path = format_string("%d/pagemap", live->reader);
 	*ret = (struct resident){.target = &live->target,
 				 .page_size = (uint64_t)sysconf(_SC_PAGESIZE)};
+	ret->pagemap_fd = -1;
+	if (live->task_fd < 0) // a core, all of which is safe to read
+		return true;
 	ret->pagemap_fd = openat(live->task_fd, path, O_RDONLY | O_CLOEXEC);
 	return ret->pagemap_fd >= 0;
 }
@@ -22,6 +25,8 @@ void resident_deinit(struct resident *resident)
 // Where the run of pages that are, or are not, present ends; at most ENTRIES pages on.
 static uint64_t end_of_run(struct resident *resident, uint64_t start, uint64_t end, bool present)
 {
+	if (resident->pagemap_fd < 0)
+		return present ? end : start;
 	uint64_t entries[ENTRIES], first = start / resident->page_size;
 	size_t wanted = MIN((end - 1) / resident->page_size - first + 1, ENTRIES), run = 0;
 	ssize_t got = pread(resident->pagemap_fd, entries, wanted * sizeof(*entries),

@@ -65,7 +65,7 @@ bool stop_is_harmless(const struct task *task)
 	return call_survives_stop(task, &task->call);
 }
 
-static bool was_interrupted(const struct stopped_state *state)
+bool call_was_interrupted(const struct stopped_state *state)
 {
 	enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
 	return state->call_result <= -ERESTARTSYS && state->call_result >= -ERESTART_RESTARTBLOCK;
@@ -76,7 +76,8 @@ static bool is_where_we_left_it(const struct task *task, const struct stopped_st
 {
 	int sp = task->subject->target->arch->stack_pointer;
 	return task->state == THREAD_STOPPED ||
-	       (was_interrupted(state) && state->registers.value[sp] == task->registers.value[sp] &&
+	       (call_was_interrupted(state) &&
+		state->registers.value[sp] == task->registers.value[sp] &&
 		memcmp(state->call.args, task->call.args, sizeof(task->call.args)) == 0);
 }
 
@@ -92,7 +93,7 @@ void copy_stopped(struct stop_request *request, const struct stopped_state *stat
 		task->blocked = false;
 		task->state = THREAD_RUNNING;
 	}
-	task->resuming = !task->blocked && was_interrupted(state);
+	task->resuming = !task->blocked && call_was_interrupted(state);
 	task->call = state->call;
 	task->registers = state->registers;
 	stack_copy_take(&task->copy, target, state->registers.value[target->arch->stack_pointer],

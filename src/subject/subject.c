@@ -106,7 +106,7 @@ const uint8_t *task_glimpse(const struct task *task, const struct wait *lock)
 
 uint64_t task_thread_pointer(const struct task *task)
 {
-	if (task->registers.thread_pointer)
+	if (task->registers.thread_pointer || !task->subject->census)
 		return task->registers.thread_pointer;
 	// Without a stop: glibc registers each thread's robust list, which lies a little way into
 	// its control block, and that block starts with pointers to itself.

@@ -1,0 +1,202 @@
+#include "sample/core.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "locks/family.h"
+#include "sample/capture.h"
+#include "sample/picture.h"
+
+// Where glibc, musl 1.2 and musl 1.1 keep a thread's id, from its thread pointer on x86-64.
+static const uint64_t TID_OFFSETS[] = {0x2d0, 0x30, 0x38};
+
+static pid_t recorded_tid(const struct task *task, uint64_t offset)
+{
+	struct target *target = task->subject->target;
+	uint64_t block = task->registers.thread_pointer, self, value;
+	if (!target_read_pointer(target, block, &self) || self != block ||
+	    !target_read_pointer(target, block + offset, &value))
+		return 0;
+	return (uint32_t)value <= LARGEST_TID ? (pid_t)(uint32_t)value : 0;
+}
+
+// gcore, run outside a container, lists threads by other ids than those in their locks.
+static void translate_ids(struct observed *process)
+{
+	uint64_t offset = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(TID_OFFSETS); i++) {
+		size_t plausible = 0;
+		vec_each (task, &process->subject.tasks) {
+			pid_t tid = recorded_tid(*task, TID_OFFSETS[i]);
+			if (tid == (*task)->tid)
+				return;
+			plausible += tid != 0;
+		}
+		if (!offset && 2 * plausible > process->subject.tasks.count)
+			offset = TID_OFFSETS[i];
+	}
+	if (!offset)
+		return;
+	process->live->foreign_ids = true;
+	vec_each (task, &process->subject.tasks)
+		(*task)->inner_tid = recorded_tid(*task, offset);
+}
+
+// The dump interrupted every sleeping call, which left its mark in place of a result.
+static bool was_asleep(const struct stopped_state *state)
+{
+	return state->call.id != CALL_NONE &&
+	       (call_was_interrupted(state) ||
+		(state->call_result == -EINTR && state->call.id != CALL_FUTEX));
+}
+
+static void add_task(struct observed *process, const struct core_thread *thread)
+{
+	struct task *task = task_create(&process->subject, thread->tid);
+	if (thread->tid == process->core->file.pid) // a core names no other thread
+		memcpy(task->name, process->live->name, sizeof(task->name));
+	task->frozen = task->tried_stop = true;
+	task->blocked = was_asleep(&thread->state);
+	task->state = task->blocked ? THREAD_PARKED : THREAD_RUNNING;
+	task->call = thread->state.call;
+	task->registers = thread->state.registers;
+	vec_push(&process->subject.tasks, task);
+}
+
+static void read_stack(struct sampler *sampler, struct task *task)
+{
+	struct target *target = task->subject->target;
+	do
+		stack_copy_take(&task->copy, target,
+				task->registers.value[target->arch->stack_pointer],
+				task->copy_limit);
+	while (!digest(sampler, task, &task->copy));
+	stack_copy_deinit(&task->copy); // the core keeps still, so it can be read in place
+	task->parked_since = NAN;
+}
+
+static bool knows_every_id(const struct observed *process)
+{
+	vec_each (task, &process->subject.tasks)
+		if (!(*task)->inner_tid)
+			return false;
+	return process->core->file.lists_every_thread;
+}
+
+bool core_identify(struct lock_entry *entry, pid_t inner_tid, struct holder *holder)
+{
+	const struct observed *process = entry->process;
+	const struct core_file *file = &process->core->file;
+	const struct task *task = subject_inner_task(&process->subject, inner_tid);
+	holder->pid = file->pid;
+	holder->tid = task ? task->tid : process->live->foreign_ids ? 0 : inner_tid;
+	if (task)
+		return true;
+	if (!entry->lock->is_private) {
+		holder->pid = 0; // perhaps alive, in another process
+		return holder->tid != 0;
+	}
+	// An id older than the process came over fork. If that thread was the one that forked, it
+	// lives on as the main thread, which may yet unlock.
+	const struct task *main = subject_task(&process->subject, file->pid);
+	bool inherited = main && (inner_tid < main->inner_tid || inner_tid == file->parent);
+	if (!knows_every_id(process) ||
+	    (inherited && main->thread && main->thread->waits_for != entry->lock))
+		return false;
+	holder->gone = true;
+	if (inherited)
+		holder->reason = "is no thread of this process: it exited, or the lock came over "
+				 "fork already locked";
+	holder->reason = holder->reason ?: "exited or was cancelled without unlocking it";
+	return true;
+}
+
+bool core_omits(const struct lock_entry *entry)
+{
+	const struct core_target *core = entry->process->core;
+	return core && entry->wait.address && !entry->readable &&
+	       !core_proves_unmapped(core, entry->wait.address);
+}
+
+bool core_is_at_rest(const struct lock_entry *entry)
+{
+	const struct core_target *core = entry->process->core;
+	if (!core || !entry->lock->is_private || core->warnings.count)
+		return false;
+	vec_each (task, &entry->process->subject.tasks)
+		if (!(*task)->blocked)
+			return false;
+	return true;
+}
+
+bool core_keeps_polling(const struct task *task)
+{
+	// One that has just written its id into the lock is still inside the call that takes it.
+	vec_each (holder, &task->thread->waits_for->holders)
+		if (holder->thread == task->thread && holder->evidence == EVIDENCE_READ)
+			return task->blocked;
+	return true;
+}
+
+// Threads stop one by one for a dump, so a waiter may have left the kernel's queue just before an
+// unlock that would have woken it. That looks exactly like a lost wake-up.
+static void warn_of_free_locks(struct snapshot *snapshot)
+{
+	vec_each (entry, &snapshot->locks) {
+		const struct lock *lock = *entry;
+		bool asleep = false;
+		vec_each (waiter, &lock->waiters)
+			asleep |= waiter->thread->state == THREAD_PARKED &&
+				  !waiter->thread->timed && !waiter->thread->spinning;
+		if (asleep && lock->role == ROLE_LOCK && lock->state == LOCK_FREE)
+			snapshot_warn(snapshot,
+				      "%s is free, yet a thread sleeps on it: a lost wake-up, "
+				      "unless it was released as the core was taken; a second "
+				      "core or 'lockwatch dump -p' would tell",
+				      lock_label(lock).text);
+	}
+}
+
+static struct snapshot *take_picture(struct sampler *sampler, struct observed *process)
+{
+	const struct core_target *core = process->core;
+	vec_each (thread, &core->file.threads)
+		add_task(process, thread);
+	translate_ids(process);
+	vec_each (task, &process->subject.tasks)
+		read_stack(sampler, *task);
+	revisit_waits(&process->subject);
+
+	struct snapshot *snapshot = picture_take(sampler);
+	snapshot->time = core->file.written_at;
+	snapshot->host = NULL;
+	snapshot->watched_s = NAN;
+	vec_each (thread, &snapshot->threads)
+		(*thread)->cpu_s = NAN;
+	vec_each (warning, &core->warnings)
+		snapshot_warn(snapshot, "%s", *warning);
+	warn_of_free_locks(snapshot);
+	return snapshot;
+}
+
+struct error *sample_core(const struct core_paths *paths, const struct sampler_options *options,
+			  struct snapshot **ret)
+{
+	struct core_target *core;
+	struct error *error = core_target_open(paths, &core);
+	if (error)
+		return error;
+	struct sampler *sampler = sampler_create(options);
+	sampler->options.stop = STOP_NONE;
+	sampler->options.settle_s = 0;
+	sampler->now = sampler->first_look = clock_now();
+	struct observed *process = observed_create(sampler, &core->process);
+	process->core = core;
+	vec_push(&sampler->processes, process);
+	error = sampler_check_locks(sampler);
+	if (!error)
+		*ret = take_picture(sampler, process);
+	sampler_destroy(sampler);
+	return error;
+}

@@ -1,0 +1,308 @@
+#include "target/core.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "target/core_binaries.h"
+#include "target/files.h"
+
+enum { PAGE = 4096 };
+static const uint64_t FARTHEST_HEAP = (1ULL << 30) + (64 << 20); // from the end of the program
+
+static struct core_target *as_core(struct target *target)
+{
+	return (struct core_target *)target;
+}
+
+static struct core_region *region_at(const struct core_target *core, uint64_t address)
+{
+	const struct target *target = &core->process.target;
+	const struct mapping *mapping = target_mapping(target, address);
+	return mapping ? &core->regions.at[mapping - target->mappings.at] : NULL;
+}
+
+static ssize_t read_region(const struct core_target *core, const struct core_region *region,
+			   uint64_t address, void *buffer, size_t size)
+{
+	const struct mapping *mapping = &region->mapping;
+	uint64_t at = address - mapping->start;
+	if (at < region->dumped) {
+		ssize_t got = pread(core->file.fd, buffer, MIN(size, region->dumped - at),
+				    (off_t)(region->offset + at));
+		// Of what a truncated core has lost, only code and headers are as in the file.
+		if (got > 0 || !(mapping->executable || mapping->offset == 0))
+			return got;
+	}
+	int fd = core->regions.at[region->first].fd;
+	if (fd < 0 || mapping->writable || !mapping->readable)
+		return 0;
+	return pread(fd, buffer, MIN(size, mapping->end - address), (off_t)(mapping->offset + at));
+}
+
+static size_t read_memory(struct target *target, uint64_t address, void *buffer, size_t size)
+{
+	size_t done = 0;
+	for (const struct core_region *region;
+	     done < size && (region = region_at(as_core(target), address + done));) {
+		ssize_t got = read_region(as_core(target), region, address + done,
+					  (uint8_t *)buffer + done, size - done);
+		if (got <= 0)
+			break;
+		done += (size_t)got;
+	}
+	return done;
+}
+
+static struct error *read_mappings(struct target *target)
+{
+	target->mappings.count = 0;
+	vec_each (region, &as_core(target)->regions)
+		vec_push(&target->mappings, region->mapping);
+	return NULL;
+}
+
+static int open_module(struct target *target, const struct module *module)
+{
+	const struct core_region *region = region_at(as_core(target), module->start);
+	int fd = region ? as_core(target)->regions.at[region->first].fd : -1;
+	errno = ENOENT;
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static int open_path(struct target *target, const char *path)
+{
+	int root_fd = as_core(target)->root_fd;
+	return root_fd >= 0 ? open_regular_in_root(root_fd, path) : open_regular(AT_FDCWD, path);
+}
+
+static void destroy(struct target *target)
+{
+	struct core_target *core = as_core(target);
+	vec_each (region, &core->regions)
+		close_descriptor(&region->fd);
+	vec_free(&core->regions);
+	vec_each (warning, &core->warnings)
+		free(*warning);
+	vec_free(&core->warnings);
+	close_descriptor(&core->root_fd);
+	core_file_deinit(&core->file);
+	free(core);
+}
+
+static const struct target_ops core_ops = {.read = read_memory,
+					   .read_mappings = read_mappings,
+					   .open_module = open_module,
+					   .open_path = open_path,
+					   .destroy = destroy};
+
+// A core records no inodes, so a hash of the path stands in.
+static uint64_t inode_for(const char *path)
+{
+	uint64_t hash = 0;
+	for (; *path; path++)
+		hash = hash_mix(hash, (unsigned char)*path);
+	return hash ?: 1;
+}
+
+// Either of segment and mapped may be NULL.
+static void add_region(struct core_target *core, const struct core_segment *segment,
+		       const struct core_mapped_file *mapped)
+{
+	struct core_region region = {.first = core->regions.count, .fd = -1};
+	struct mapping *mapping = &region.mapping;
+	*mapping = mapped ? (struct mapping){.start = mapped->start,
+					     .end = mapped->end,
+					     .offset = mapped->offset,
+					     .inode = inode_for(mapped->path),
+					     .path = mapped->path,
+					     .readable = true,
+					     .deleted = mapped->deleted}
+			  : (struct mapping){.path = ""};
+	if (segment) {
+		mapping->start = segment->start;
+		mapping->end = segment->end;
+		mapping->readable = segment->flags & PF_R;
+		mapping->writable = segment->flags & PF_W;
+		mapping->executable = segment->flags & PF_X;
+		region.offset = segment->offset;
+		region.dumped = segment->dumped;
+		region.listed = true;
+	}
+	const struct core_region *last = core->regions.count ? vec_last(&core->regions) : NULL;
+	if (last && last->mapping.end > mapping->start)
+		return;
+	// Some loaders leave anonymous memory between the segments of one file.
+	if (last && !last->mapping.inode && mapping->offset && last > core->regions.at)
+		last--;
+	if (last && mapped && last->mapping.inode == mapping->inode)
+		region.first = last->first;
+	if (!mapped && mapping->start == core->file.vdso)
+		mapping->path = "[vdso]";
+	else if (!mapped &&
+		 core->file.initial_stack - mapping->start < mapping->end - mapping->start)
+		mapping->path = "[stack]";
+	vec_push(&core->regions, region);
+}
+
+static void merge_regions(struct core_target *core)
+{
+	const struct core_file *file = &core->file;
+	for (size_t s = 0, m = 0; s < file->segments.count || m < file->mapped.count;) {
+		int order = s == file->segments.count ? 1
+			    : m == file->mapped.count
+				    ? -1
+				    : COMPARE(file->segments.at[s].start, file->mapped.at[m].start);
+		const struct core_segment *segment = order <= 0 ? &file->segments.at[s++] : NULL;
+		add_region(core, segment, order >= 0 ? &file->mapped.at[m++] : NULL);
+	}
+}
+
+// gcore gives no permissions for what it leaves out, but the file's own headers do.
+static void infer_permissions(struct core_region *region, const struct core_region *first,
+			      const struct load_segments *loads)
+{
+	uint64_t address =
+		region->mapping.start - first->mapping.start + loads->at[0].p_vaddr / PAGE * PAGE;
+	for (const Elf64_Phdr *load = loads->at; load < loads->at + loads->count; load++) {
+		if (address < load->p_vaddr / PAGE * PAGE ||
+		    address >= load->p_vaddr + load->p_memsz)
+			continue;
+		region->mapping.executable = load->p_flags & PF_X;
+		region->mapping.writable = load->p_flags & PF_W;
+	}
+}
+
+// Returns how many binaries had to be taken on trust, because the core lacks their headers.
+static size_t classify_files(struct core_target *core)
+{
+	size_t unchecked = 0, described = SIZE_MAX;
+	struct load_segments loads = {0};
+	vec_each (region, &core->regions) {
+		struct core_region *first = &core->regions.at[region->first];
+		if (!region->mapping.inode)
+			continue;
+		if (described != region->first) {
+			described = region->first;
+			if (!read_load_segments(core->file.fd, first->offset, first->dumped,
+						&loads) &&
+			    first == region && !first->mapping.offset && !first->mapping.writable) {
+				core_open_binary(core, first, NULL);
+				unchecked += read_load_segments(first->fd, 0, INT64_MAX, &loads);
+			}
+		}
+		// A core does not say which mappings are shared, so any file but a binary may be.
+		region->mapping.shared = !loads.count && !first->mapping.executable &&
+					 (region->mapping.writable || !region->listed) &&
+					 first->mapping.writable == region->mapping.writable;
+		if (loads.count && !region->listed)
+			infer_permissions(region, first, &loads);
+	}
+	return unchecked;
+}
+
+static void name_heap(struct core_target *core, const struct module *program)
+{
+	vec_each (region, &core->regions) {
+		struct mapping *mapping = &region->mapping;
+		if (mapping->start < program->end)
+			continue;
+		if (!*mapping->path && mapping->writable &&
+		    mapping->start - program->end < FARTHEST_HEAP)
+			mapping->path = "[heap]";
+		return;
+	}
+}
+
+static void warn_of_damage(struct core_target *core)
+{
+	const struct core_file *file = &core->file;
+	if (file->full_size > file->size)
+		vec_push(&core->warnings,
+			 format_string("the core is truncated to %" PRIu64 " of %" PRIu64
+				       " bytes, so stacks, locks and hangs may be missing; check "
+				       "'ulimit -c' and the free space where it was written",
+				       file->size, file->full_size));
+	if (!file->lists_every_thread)
+		vec_push(&core->warnings, copy_string("the core's notes cannot all be read, so "
+						      "threads may be missing; dump it again"));
+	if (!file->mapped.count)
+		vec_push(&core->warnings,
+			 copy_string("the core does not list its mapped files, so stacks and "
+				     "locks may be missing; try gdb"));
+}
+
+static struct error *load(struct core_target *core)
+{
+	struct target *target = &core->process.target;
+	target->arch = core->file.arch;
+	target->pid = core->file.pid;
+	target->entry = core->file.entry;
+	core->process.parent = core->file.parent;
+	memcpy(core->process.name, core->file.name, sizeof(core->file.name));
+	warn_of_damage(core);
+
+	merge_regions(core);
+	error_destroy(read_mappings(target));
+	size_t unchecked = classify_files(core);
+	if (unchecked)
+		vec_push(&core->warnings,
+			 format_string("the core lacks the build-id of %zu mapped file%s, taken on "
+				       "trust; if any has changed since, give the old ones with "
+				       "--exe and --sysroot",
+				       unchecked, plural(unchecked)));
+	// No other file is open yet, so the modules' build-ids are the core's own.
+	struct error *error = target_refresh(target);
+	vec_each (module, &target->modules) {
+		struct core_region *first =
+			&core->regions.at[region_at(core, module->start)->first];
+		if (first->mapping.inode && first->fd < 0)
+			core_open_binary(core, first, module);
+		if (module->main)
+			name_heap(core, module);
+	}
+	return error ?: read_mappings(target);
+}
+
+static struct error *check_paths(struct core_target *core)
+{
+	const struct core_paths *paths = &core->paths;
+	AUTO_CLOSE int exe = paths->exe ? open_regular(AT_FDCWD, paths->exe) : -1;
+	if (paths->exe && exe < 0)
+		return error_create(errno, "--exe %s: %s; give the program that dumped the core",
+				    paths->exe, strerror(errno));
+	if (!paths->sysroot)
+		return NULL;
+	core->root_fd = open(paths->sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (core->root_fd >= 0)
+		return NULL;
+	return error_create(errno,
+			    "--sysroot %s: %s; give a directory that holds the process's files "
+			    "under their own paths",
+			    paths->sysroot, strerror(errno));
+}
+
+struct error *core_target_open(const struct core_paths *paths, struct core_target **ret)
+{
+	struct core_target *core = allocate(1, sizeof(*core));
+	core->process = (struct live_target){
+		.target.ops = &core_ops, .proc_fd = -1, .task_fd = -1, .memory_fd = -1};
+	core->paths = *paths;
+	core->root_fd = -1;
+	struct error *error =
+		core_file_open(paths->core, &core->file) ?: check_paths(core) ?: load(core);
+	if (error)
+		target_destroy(&core->process.target);
+	else
+		*ret = core;
+	return error;
+}
+
+bool core_proves_unmapped(const struct core_target *core, uint64_t address)
+{
+	return core->file.lists_every_mapping && !region_at(core, address);
+}

@@ -1,0 +1,310 @@
+#include "target/core_file.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "target/files.h"
+
+enum { MAX_MAPPINGS = 1 << 20, MAX_THREADS = 1 << 16, MAX_NOTE_BYTES = 64 << 20 };
+enum { MAX_NOTES = 16 * MAX_THREADS };
+// Offsets in elf_prstatus and elf_prpsinfo, which are alike on every 64-bit CPU.
+enum { STATUS_TID = 32, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_PARENT = 28, INFO_NAME = 40 };
+
+static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
+{
+	return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
+}
+
+static uint16_t header_field(const Elf64_Ehdr *header, uint16_t value)
+{
+	return header->e_ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(value) : value;
+}
+
+static bool is_core_header(const Elf64_Ehdr *header)
+{
+	return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       header_field(header, header->e_type) == ET_CORE;
+}
+
+bool looks_like_core(const char *path)
+{
+	Elf64_Ehdr header;
+	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
+	return fd >= 0 && read_at(fd, 0, &header, sizeof(header)) && is_core_header(&header);
+}
+
+static struct error *explain_not_a_core(const struct core_file *file, const Elf64_Ehdr *header)
+{
+	static const struct {
+		const char *magic, *tool;
+	} packers[] = {{"\x28\xb5\x2f\xfd", "zstd"},
+		       {"\x1f\x8b", "gzip"},
+		       {"\xfd\x37zXZ", "xz"},
+		       {"\x04\x22\x4d\x18", "lz4"},
+		       {"BZh", "bzip2"}};
+	static const char apport[] = "ProblemType:";
+	for (size_t i = 0; i < ARRAY_SIZE(packers); i++)
+		if (memcmp(header, packers[i].magic, strlen(packers[i].magic)) == 0)
+			return error_create(ENOEXEC,
+					    "%s is compressed; unpack it first: %s -dc %s > core",
+					    file->path, packers[i].tool, file->path);
+	if (memcmp(header, apport, strlen(apport)) == 0)
+		return error_create(ENOEXEC,
+				    "%s is a crash report; run apport-unpack on it, and give the "
+				    "file CoreDump",
+				    file->path);
+	if (!file->size)
+		return error_create(ENOEXEC,
+				    "%s is empty; check 'ulimit -c' and the free space where it "
+				    "was written",
+				    file->path);
+	if (memcmp(header, ELFMAG, SELFMAG) == 0 && file->size >= sizeof(*header))
+		return error_create(ENOEXEC,
+				    "%s is a program or a library, not a core file; give the core "
+				    "to --core, and the program to --exe",
+				    file->path);
+	return error_create(ENOEXEC,
+			    "%s is not a core file; make one with gcore, or read a saved snapshot "
+			    "without --core",
+			    file->path);
+}
+
+static struct error *explain_other_cpu(const struct core_file *file, const Elf64_Ehdr *header)
+{
+	static const char *const names[] = {
+		[EM_386] = "x86",     [EM_X86_64] = "x86-64", [EM_ARM] = "ARM",
+		[EM_AARCH64] = "ARM", [EM_PPC64] = "PowerPC", [EM_S390] = "s390",
+		[EM_RISCV] = "RISC-V"};
+	unsigned machine = header_field(header, header->e_machine);
+	const char *name = machine < ARRAY_SIZE(names) ? names[machine] : NULL;
+	return error_create(ENOEXEC,
+			    "%s is a core from another CPU (%d-bit %s, ELF machine %u), which "
+			    "this lockwatch cannot read; try gdb-multiarch",
+			    file->path, header->e_ident[EI_CLASS] == ELFCLASS64 ? 64 : 32,
+			    name ?: "unknown", machine);
+}
+
+static struct error *damaged(const struct core_file *file, const char *what)
+{
+	return error_create(EINVAL, "%s is damaged or cut short: %s; copy or dump it again",
+			    file->path, what);
+}
+
+static pid_t id_at(const uint8_t *bytes, size_t offset)
+{
+	int32_t id;
+	memcpy(&id, bytes + offset, sizeof(id));
+	return id;
+}
+
+static void read_thread(struct core_file *file, const uint8_t *bytes, size_t size)
+{
+	struct core_thread thread = {.tid = size > STATUS_REGISTERS ? id_at(bytes, STATUS_TID) : 0};
+	if (thread.tid > 0 && file->threads.count < MAX_THREADS &&
+	    file->arch->read_dumped(bytes + STATUS_REGISTERS, size - STATUS_REGISTERS,
+				    &thread.state))
+		vec_push(&file->threads, thread);
+	else
+		file->lists_every_thread = false;
+}
+
+static void read_process(struct core_file *file, const uint8_t *bytes, size_t size)
+{
+	if (size < INFO_NAME + sizeof(file->name))
+		return;
+	file->pid = id_at(bytes, INFO_PID);
+	file->parent = MAX(id_at(bytes, INFO_PARENT), 0);
+	memcpy(file->name, bytes + INFO_NAME, sizeof(file->name) - 1);
+}
+
+static void read_auxiliary_vector(struct core_file *file, const uint8_t *bytes, size_t size)
+{
+	Elf64_auxv_t entry;
+	for (size_t at = 0; at + sizeof(entry) <= size; at += sizeof(entry)) {
+		memcpy(&entry, bytes + at, sizeof(entry));
+		if (entry.a_type == AT_ENTRY)
+			file->entry = entry.a_un.a_val;
+		else if (entry.a_type == AT_SYSINFO_EHDR)
+			file->vdso = entry.a_un.a_val;
+		else if (entry.a_type == AT_RANDOM)
+			file->initial_stack = entry.a_un.a_val;
+	}
+}
+
+// A count and a page size, then a start, an end and a page for each file, then their names.
+static void read_mapped_files(struct core_file *file, const uint8_t *bytes, size_t size)
+{
+	static const char suffix[] = " (deleted)";
+	uint64_t head[2], row[3];
+	if (size < sizeof(head) || file->mapped.count)
+		return;
+	memcpy(head, bytes, sizeof(head));
+	if (head[0] > MIN((size - sizeof(head)) / sizeof(row), MAX_MAPPINGS))
+		return;
+	size_t at = sizeof(head) + head[0] * sizeof(row);
+	for (size_t i = 0; i < head[0] && memchr(bytes + at, 0, size - at); i++) {
+		memcpy(row, bytes + sizeof(head) + i * sizeof(row), sizeof(row));
+		char *path = arena_copy(&file->paths, (const char *)bytes + at);
+		size_t length = strlen(path);
+		at += length + 1;
+		bool deleted = length > strlen(suffix) &&
+			       strcmp(path + length - strlen(suffix), suffix) == 0;
+		if (deleted)
+			path[length - strlen(suffix)] = '\0';
+		if (row[0] < row[1] && length < PATH_MAX)
+			vec_push(&file->mapped,
+				 (struct core_mapped_file){row[0], row[1], row[2] * head[1], path,
+							   deleted});
+	}
+}
+
+static uint64_t padded(uint64_t size)
+{
+	return (size + 3) / 4 * 4;
+}
+
+static void read_note(struct core_file *file, const Elf64_Nhdr *note, uint64_t offset)
+{
+	void (*reader)(struct core_file *, const uint8_t *, size_t) =
+		note->n_type == NT_PRSTATUS   ? read_thread
+		: note->n_type == NT_PRPSINFO ? read_process
+		: note->n_type == NT_AUXV     ? read_auxiliary_vector
+		: note->n_type == NT_FILE     ? read_mapped_files
+					      : NULL;
+	char owner[sizeof("CORE")];
+	if (!reader || note->n_namesz != sizeof(owner) ||
+	    !read_at(file->fd, offset + sizeof(*note), owner, sizeof(owner)) ||
+	    memcmp(owner, "CORE", sizeof(owner)) != 0)
+		return;
+	size_t size = MIN(note->n_descsz, MAX_NOTE_BYTES);
+	AUTO_FREE uint8_t *bytes = allocate(size + 1, 1);
+	if (read_at(file->fd, offset + sizeof(*note) + padded(sizeof(owner)), bytes, size))
+		reader(file, bytes, size);
+	else
+		file->lists_every_thread = false;
+}
+
+// What is left for all the segments together, since they may overlap.
+struct note_budget {
+	size_t notes;
+	uint64_t bytes;
+};
+
+static void read_notes(struct core_file *file, const Elf64_Phdr *segment, struct note_budget *left)
+{
+	uint64_t at = segment->p_offset, end = at + segment->p_filesz;
+	Elf64_Nhdr note;
+	while (at < end && left->notes && read_at(file->fd, at, &note, sizeof(note))) {
+		uint64_t size = sizeof(note) + padded(note.n_namesz) + padded(note.n_descsz);
+		if (at + size > MIN(end, file->size) || size > left->bytes)
+			break;
+		read_note(file, &note, at);
+		at += size;
+		left->notes--;
+		left->bytes -= size;
+	}
+	file->lists_every_thread &= at == end;
+}
+
+static struct error *read_segments(struct core_file *file, const Elf64_Ehdr *header)
+{
+	size_t count = header->e_phnum;
+	Elf64_Shdr overflow;
+	if (count == PN_XNUM && read_at(file->fd, header->e_shoff, &overflow, sizeof(overflow)))
+		count = overflow.sh_info;
+	if (count > MAX_MAPPINGS)
+		return error_create(EFBIG, "%s lists %zu mappings, and the limit is %d; try gdb",
+				    file->path, count, MAX_MAPPINGS);
+	AUTO_FREE Elf64_Phdr *segments = allocate(count + 1, sizeof(*segments));
+	if (header->e_phentsize != sizeof(*segments) ||
+	    !read_at(file->fd, header->e_phoff, segments, count * sizeof(*segments)))
+		return damaged(file, "its table of segments cannot be read");
+	struct note_budget budget = {MAX_NOTES, MIN(file->size, 1U << 30)};
+	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+		if (segment->p_offset > INT64_MAX || segment->p_filesz > INT64_MAX)
+			return damaged(file, "a segment lies beyond any file's end");
+		if (segment->p_filesz)
+			file->full_size =
+				MAX(file->full_size, segment->p_offset + segment->p_filesz);
+		uint64_t end = segment->p_vaddr + segment->p_memsz;
+		if (segment->p_type == PT_NOTE)
+			read_notes(file, segment, &budget);
+		else if (segment->p_type == PT_LOAD && end > segment->p_vaddr)
+			vec_push(&file->segments,
+				 (struct core_segment){segment->p_vaddr, end, segment->p_offset,
+						       MIN(segment->p_filesz, segment->p_memsz),
+						       segment->p_flags});
+	}
+	return NULL;
+}
+
+// Segments and mapped files both begin with their address.
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+	return COMPARE(((const struct core_thread *)a)->tid, ((const struct core_thread *)b)->tid);
+}
+
+static struct error *arrange(struct core_file *file)
+{
+	if (!file->threads.count && file->full_size > file->size)
+		return error_create(EINVAL,
+				    "%s is truncated to %" PRIu64 " of %" PRIu64
+				    " bytes, and its list of threads is in the part that is lost; "
+				    "copy or dump it again",
+				    file->path, file->size, file->full_size);
+	if (!file->threads.count)
+		return damaged(file, "it lists no thread of a process");
+	vec_sort(&file->segments, compare_starts);
+	vec_sort(&file->mapped, compare_starts);
+	vec_sort(&file->threads, compare_threads);
+	for (size_t i = 1; i < file->threads.count; i++)
+		if (file->threads.at[i].tid == file->threads.at[i - 1].tid)
+			return damaged(file, "it lists a thread twice");
+	if (file->pid <= 0)
+		file->pid = file->threads.at->tid;
+	return NULL;
+}
+
+struct error *core_file_open(const char *path, struct core_file *ret)
+{
+	*ret = (struct core_file){.path = path, .lists_every_thread = true};
+	ret->fd = open_regular(AT_FDCWD, strcmp(path, "-") ? path : "/dev/stdin");
+	if (ret->fd < 0 && errno == EINVAL)
+		return error_create(errno, "%s is not a regular file; save the core to one first",
+				    path);
+	struct stat status;
+	if (ret->fd < 0 || fstat(ret->fd, &status) != 0)
+		return error_create(errno, "cannot open %s: %s; give the path of a core file", path,
+				    strerror(errno));
+	ret->size = ret->full_size = (uint64_t)status.st_size;
+	ret->written_at = (double)status.st_mtime;
+
+	Elf64_Ehdr header = {0};
+	if (!read_at(ret->fd, 0, &header, sizeof(header)) || !is_core_header(&header))
+		return explain_not_a_core(ret, &header);
+	if (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB)
+		ret->arch = arch_for_elf(header.e_machine, true);
+	if (!ret->arch || !ret->arch->read_dumped)
+		return explain_other_cpu(ret, &header);
+	ret->lists_every_mapping = header.e_shnum <= 1; // only gcore writes sections
+	return read_segments(ret, &header) ?: arrange(ret);
+}
+
+void core_file_deinit(struct core_file *file)
+{
+	close_descriptor(&file->fd);
+	vec_free(&file->segments);
+	vec_free(&file->mapped);
+	vec_free(&file->threads);
+	arena_deinit(&file->paths);
+}

@@ -1,0 +1,46 @@
+// What an ELF core file says of its process, as the kernel or gdb's gcore writes it.
+#pragma once
+
+#include "arch/arch.h"
+#include "target/target.h"
+
+struct core_segment {
+	uint64_t start, end;
+	uint64_t offset, dumped; // where its first bytes are in the core, and how many
+	uint32_t flags;		 // PF_R, PF_W and PF_X
+};
+
+struct core_mapped_file {
+	uint64_t start, end, offset;
+	const char *path;
+	bool deleted;
+};
+
+struct core_thread {
+	pid_t tid;
+	struct stopped_state state;
+};
+
+struct core_file {
+	int fd;
+	const char *path;
+	const struct arch *arch;
+	uint64_t size, full_size; // the second is larger when it was cut short
+	double written_at;
+	bool lists_every_mapping; // gcore says nothing of the anonymous memory that it leaves out
+	bool lists_every_thread;
+
+	pid_t pid, parent;
+	char name[17];
+	uint64_t entry, vdso, initial_stack;
+	VEC(struct core_segment) segments;   // by address
+	VEC(struct core_mapped_file) mapped; // by address
+	VEC(struct core_thread) threads;     // by tid; never empty
+	struct arena paths;
+};
+
+bool looks_like_core(const char *path);
+
+// Call core_file_deinit() whatever the result. path must outlive the file.
+struct error *core_file_open(const char *path, struct core_file *ret);
+void core_file_deinit(struct core_file *file);
