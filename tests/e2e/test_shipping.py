@@ -140,10 +140,11 @@ def test_package_finds_a_deadlock(start, work, tmp_path):
 
 
 def test_source_archive_holds_the_commit(work):
-    with tarfile.open(work / f"clone/build/lockwatch-{version()}.tar.gz") as archive:
+    top = f"lockwatch-{version()}"
+    with tarfile.open(work / f"clone/build/{top}.tar.gz") as archive:
         names = {member.name for member in archive if not member.isdir()}
     tracked = run("git", "ls-files", "-z", cwd=work / "clone").split("\0")[:-1]
-    assert names == {f"lockwatch-{version()}/{name}" for name in tracked}
+    assert names == {f"{top}/{name}" for name in tracked}
 
 
 def test_static_dump_in_an_empty_chroot(start, chroot):

@@ -7,7 +7,7 @@ static const struct completer {
 } completers[] = {
 	{"PID", "words=$(cd /proc && echo [0-9]*)", "_pids", "-xa '(__fish_complete_pids)'"},
 	{"DIR", "compopt -o dirnames", "_files -/", "-xa '(__fish_complete_directories)'"},
-	{"FILE CORE EXE PATH PROGRAM CMD COMMAND", "compopt -o default", "_files", "-rF"},
+	{"FILE CORE EXE SHELL-CMD", "compopt -o default", "_files", "-rF"},
 #define ONE_OF(words) "words='" words "'", "(" words ")", "-xa '" words "'"
 	{"WHICH", ONE_OF("auto all none")},
 	{"METRIC", ONE_OF("wait spin blame idleness work")},
