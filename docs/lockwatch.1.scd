@@ -73,6 +73,12 @@ have no stack.
 
 # ENVIRONMENT
 
+*DEBUGINFOD_URLS*
+	Servers from which to fetch missing debug files, in the background.
+
+*LOCKWATCH_DEBUGINFOD_WAIT*
+	Seconds that *dump* waits for those files after its last look; 5 by default.
+
 *LOCKWATCH_DEBUG_PATH*
 	Directories to search for separate debug files in place of the system's,
 	with colons between them.

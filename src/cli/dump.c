@@ -8,6 +8,8 @@
 #include "cli/output.h"
 #include "report/report.h"
 #include "store/snapshot_json.h"
+#include "symbols/fetch.h"
+#include "symbols/later.h"
 
 struct dump {
 	const struct options *options;
@@ -92,6 +94,11 @@ int command_dump(const struct options *options)
 	if (error)
 		return command_fail(error);
 
+	if (options->file ? options->debug_dirs.count > 0 : fetch_was_requested())
+		name_snapshot_later(dump.snapshot,
+				    &(struct symbol_options){options->debug_dirs.at,
+							     options->debug_dirs.count,
+							     .saved = options->file != NULL});
 	error = output_write(options->output, render, &dump);
 	int status = snapshot_has_hang(dump.snapshot) ? STATUS_HANG : STATUS_OK;
 	snapshot_release(dump.snapshot);

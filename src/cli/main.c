@@ -5,6 +5,7 @@
 #include "cli/help.h"
 #include "cli/launch.h"
 #include "cli/output.h"
+#include "symbols/fetch.h"
 
 // The sampler keeps files open for each thread, and a target may have thousands.
 static void raise_file_limit(void)
@@ -43,5 +44,10 @@ int main(int argc, char **argv)
 	launch_note_inheritance();
 	raise_file_limit();
 	signal(SIGXFSZ, SIG_IGN); // so that a write beyond `ulimit -f` fails like any other
-	return run(&options);
+	int status = run(&options);
+	if (fetch_is_busy()) { // exit() would take the TLS library apart under that thread
+		fflush(NULL);
+		_exit(status);
+	}
+	return status;
 }

@@ -159,7 +159,6 @@ static struct error *add_debug_dir(struct options *options, const char *value)
 		return error_create(code, "'%s': %s; give the directory that holds the debug files",
 				    value, strerror(code));
 	vec_push(&options->debug_dirs, value);
-	options->live_option = "--debug-dir";
 	return NULL;
 }
 

@@ -71,8 +71,6 @@ static uint64_t stack_key(struct page *page, const struct thread *thread)
 static const char *phrase_particulars(struct page *page, const struct thread *thread)
 {
 	const char *text = phrase_parked(page, thread);
-	if (thread->ns_tid && thread->ns_tid != thread->tid)
-		text = phrase(page, "%s, tid %d in its namespace", text, thread->ns_tid);
 	if (thread->rt_priority)
 		text = phrase(page, "%s, real-time priority %d", text, thread->rt_priority);
 	if (thread->state == THREAD_RUNNING && thread->cpu_s >= 0.1)

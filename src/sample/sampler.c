@@ -11,6 +11,7 @@
 #include "sample/cpu_clocks.h"
 #include "sample/follow.h"
 #include "sample/picture.h"
+#include "sample/stacks.h"
 
 enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
 enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 6, EXEC_ATTEMPTS = 200, LOOKS_ACROSS_EXEC = 4 };
@@ -154,6 +155,7 @@ bool sampler_has_target(struct sampler *sampler)
 
 static struct error *capture(struct sampler *sampler, struct observed *process)
 {
+	stacks_take_arrivals(process);
 	// A large map is slow to read, and the target cannot mmap meanwhile.
 	if (sampler->now - process->mapped_at > fmax(RECHECK_S, 200 * process->mapping_cost_s))
 		observed_remap(sampler, process);

@@ -80,6 +80,15 @@ void stacks_name(struct task *task)
 	set_stack(task, stack_retain(named->stack));
 }
 
+void stacks_take_arrivals(struct observed *process)
+{
+	if (!symbols_take_arrivals(process->subject.symbols))
+		return;
+	vec_each (task, &process->subject.tasks)
+		if ((*task)->trace.frames.count)
+			stacks_name(*task);
+}
+
 void stacks_set_missing(struct task *task, const char *reason)
 {
 	task->trace.frames.count = 0;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/ranges.h"
+#include "symbols/regions.h"
 
 // Linkers give the code that they discard an address of 0 or 1, where it may overlap real code.
 enum { FIRST_REAL_ADDRESS = 2 };
@@ -17,7 +18,13 @@ struct unit {
 	struct ranges functions, variables;
 };
 
+struct named_region {
+	const void *entry;
+	const char *name;
+};
+
 struct debug_info {
+	VEC(struct named_region) regions;
 	struct dwarf_file own, shared;
 	struct elf_file *shared_file;
 	struct ranges listed;  // the units in .debug_aranges, which clang does not write
@@ -79,6 +86,7 @@ void debug_info_destroy(struct debug_info *info)
 	dwarf_file_deinit(&info->own);
 	dwarf_file_deinit(&info->shared);
 	elf_file_destroy(info->shared_file);
+	vec_free(&info->regions);
 	free(info);
 }
 
@@ -204,6 +212,15 @@ static bool find_entry(struct debug_info *info, const struct ranges *ranges, uin
 bool debug_info_function(struct debug_info *info, Dwarf_Die *unit, uint64_t pc, Dwarf_Die *ret)
 {
 	return find_entry(info, &indexed_unit(info, unit)->functions, pc, ret);
+}
+
+const char *debug_info_region(struct debug_info *info, Dwarf_Die *region)
+{
+	vec_each (known, &info->regions)
+		if (known->entry == region->addr)
+			return known->name;
+	vec_push(&info->regions, (struct named_region){region->addr, region_name(region)});
+	return vec_last(&info->regions)->name;
 }
 
 // The unit's part of .debug_addr, whose length comes just before it.

@@ -90,11 +90,15 @@ const char *demangle(const char *name)
 	if (stub)
 		*strrchr(bare, '@') = '\0';
 	*clone_suffix(bare) = '\0';
+	// clang splits a region in two, and numbers them in no useful order.
+	char *outlined = *bare ? strstr(bare + 1, ".omp_outlined") : NULL;
+	if (outlined)
+		outlined[strlen(".omp_outlined")] = '\0';
 
 	struct output output = {.length = 0};
 	const char *separator = starts_with(bare, "__") ? strstr(bare + 2, "_MOD_") : NULL;
 	if (is_mangled(bare) && run_demanglers(bare, &output)) {
-		const char *region = strstr(bare, "._omp_fn.");
+		const char *region = strstr(bare, "._omp_fn.") ?: strstr(bare, ".omp_outlined");
 		if (region)
 			append(&output, region, strlen(region));
 	} else if (separator) { // gfortran's __module_MOD_name

@@ -105,11 +105,32 @@ static void prepend(char **name, const char *scope)
 	*name = longer;
 }
 
+static const char *qualified_name(Dwarf_Die *die, int nesting);
+
+// gcc names a region after its parent's symbol, which in Fortran is "MAIN__" or "step_".
+static const char *gcc_region_name(Dwarf_Die *die, const char *own, int nesting)
+{
+	Dwarf_Die declaration = declaration_of(die), ancestors[MAX_DIE_DEPTH];
+	size_t count = die_is_fortran(die) ? find_ancestors(&declaration, ancestors) : 0;
+	while (count && dwarf_tag(&ancestors[count - 1]) != DW_TAG_subprogram)
+		count--;
+	const char *parent = count && nesting < MAX_NESTING
+				     ? qualified_name(&ancestors[count - 1], nesting + 1)
+				     : NULL;
+	if (!parent)
+		return demangle(own);
+	AUTO_FREE char *name = format_string("%.*s%.*s", (int)strcspn(parent, "."), parent,
+					     MAX_PART, strstr(own, "._omp_fn."));
+	return intern(name);
+}
+
 static const char *qualified_name(Dwarf_Die *die, int nesting)
 {
 	const char *mangled = die_mangled_name(die), *own = dwarf_diename(die);
 	if (mangled && dwarf_tag(die) != DW_TAG_variable)
 		return demangle(mangled);
+	if (own && strstr(own, "._omp_fn."))
+		return gcc_region_name(die, own, nesting);
 	if (!own || is_c_function(die))
 		return own ? demangle(own) : NULL;
 

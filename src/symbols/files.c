@@ -7,10 +7,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "symbols/fetch.h"
+#include "target/files.h"
 
 enum { MAX_VDSO_SIZE = 1 << 20 };
 
@@ -26,7 +27,7 @@ static void add_debug_dir(struct file_search *search, const char *dir)
 void file_search_init(struct file_search *search, struct target *target,
 		      const struct symbol_options *options)
 {
-	*search = (struct file_search){.target = target};
+	*search = (struct file_search){.target = target, .saved = options && options->saved};
 	for (size_t i = 0; options && i < options->debug_dir_count; i++)
 		add_debug_dir(search, options->debug_dirs[i]);
 	const char *setting = getenv("LOCKWATCH_DEBUG_PATH");
@@ -38,18 +39,6 @@ void file_search_init(struct file_search *search, struct target *target,
 void file_search_deinit(struct file_search *search)
 {
 	vec_free(&search->debug_dirs);
-}
-
-// Opening a FIFO blocks and opening a device acts on it, so look before opening.
-static int open_own_path(const char *path)
-{
-	AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
-	if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
-		return -1;
-	char link[40];
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 // One search for one file, which is known by its build-id or else by its checksum.
@@ -97,7 +86,7 @@ static void try_path(struct quest *quest, enum roots roots, const char *format, 
 	AUTO_FREE char *path = vformat_string(format, args);
 	va_end(args);
 	if (!quest->found && roots == BOTH_ROOTS)
-		consider(quest, open_own_path(path), path);
+		consider(quest, open_regular(AT_FDCWD, path), path);
 	if (!quest->found && path[0] == '/')
 		consider(quest, target_open_path(quest->search->target, path), path);
 }
@@ -109,6 +98,9 @@ static void try_build_id(struct quest *quest)
 	vec_each (dir, &quest->search->debug_dirs)
 		try_path(quest, BOTH_ROOTS, "%s/.build-id/%.2s/%s.debug", *dir, quest->build_id,
 			 quest->build_id + 2);
+	const char *fetched = quest->found ? NULL : fetch_path(quest->build_id);
+	if (fetched)
+		consider(quest, open_regular(AT_FDCWD, fetched), fetched);
 }
 
 static int directory_length(const char *path)
@@ -135,6 +127,8 @@ static void find_debug_file(struct module_files *files, const struct file_search
 	struct quest quest = {.search = search, .build_id = intern(module->build_id)};
 	if (!quest.build_id && files->loaded)
 		quest.build_id = files->loaded->build_id;
+	// Asked before the search, so that a file that arrives during it is not missed.
+	bool has_arrived = fetch_path(quest.build_id);
 	try_build_id(&quest);
 	const char *link =
 		files->loaded ? dwelf_elf_gnu_debuglink(files->loaded->elf, &quest.checksum) : NULL;
@@ -147,24 +141,32 @@ static void find_debug_file(struct module_files *files, const struct file_search
 		vec_each (dir, &search->debug_dirs)
 			try_path(&quest, BOTH_ROOTS, "%s/%s", *dir, path_base(module->name));
 	}
+	if (!has_arrived && !elf_file_has_dwarf(files->loaded) && !elf_file_has_dwarf(quest.found))
+		files->awaited = quest.build_id;
 	files->debug = quest.found;
 	files->debug_path = quest.path;
 	files->mismatch = quest.found ? NULL : quest.mismatch;
 }
 
-struct elf_file *open_shared_debug_file(const struct file_search *search,
-					const struct elf_file *file, const char *path)
+// The section holds a path, a zero, and a build-id. Returns that, or NULL.
+static const char *shared_file_id(const struct elf_file *file, const char **path)
 {
-	// A path, a zero, and a build-id.
 	struct bytes link = elf_file_named_contents(file, ".gnu_debugaltlink");
 	size_t length = link.at ? strnlen(link.at, link.size) : 0;
 	if (length == link.size || length >= PATH_MAX)
 		return NULL;
-	struct bytes id = {link.at + length + 1, link.size - length - 1};
-	struct quest quest = {.search = search, .build_id = build_id_text(id)};
+	*path = link.at;
+	return build_id_text((struct bytes){link.at + length + 1, link.size - length - 1});
+}
+
+struct elf_file *open_shared_debug_file(const struct file_search *search,
+					const struct elf_file *file, const char *path)
+{
+	const char *link = NULL;
+	struct quest quest = {.search = search, .build_id = shared_file_id(file, &link)};
 	if (!quest.build_id)
 		return NULL;
-	AUTO_FREE char *name = format_string("%.*s", (int)length, link.at);
+	AUTO_FREE char *name = format_string("%.*s", PATH_MAX, link);
 	try_build_id(&quest);
 	int prefix = name[0] == '/' ? 0 : directory_length(path);
 	try_path(&quest, TARGET_ROOT, "%.*s%s", prefix, path, name);
@@ -217,6 +219,16 @@ void module_files_init(struct module_files *files, const struct file_search *sea
 		find_debug_file(files, search, module);
 	if (files->loaded && !elf_file_has_symtab(files->debug))
 		files->mini = elf_file_mini_debug(files->loaded);
+	// A debug file from a server has its dwz file there too.
+	if (files->debug && files->debug_path == fetch_path(files->debug->build_id)) {
+		const char *link, *shared = shared_file_id(files->debug, &link);
+		files->awaited = fetch_path(shared) ? NULL : shared;
+	}
+}
+
+bool module_files_are_outdated(const struct module_files *files)
+{
+	return files->awaited && fetch_path(files->awaited);
 }
 
 void module_files_deinit(struct module_files *files)

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "symbols/exports.h"
+#include "symbols/fetch.h"
 #include "symbols/runtime.h"
 
 // A long recording of running threads meets ever new addresses.
@@ -62,10 +63,23 @@ struct symtab *module_symtab(struct module_names *names, struct target *target)
 	return &names->symtab;
 }
 
+// Every target has libc, whose debug file is large and names nothing of the user's.
+void module_request_debug_file(const struct module_names *names)
+{
+	if (!is_runtime_module(names->module.name))
+		fetch_request(names->files.awaited);
+}
+
+bool module_has_names(const struct module_names *names)
+{
+	return elf_file_has_symtab(names->files.loaded) || elf_file_has_symtab(names->files.debug);
+}
+
 struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search)
 {
 	if (!names->has_debug_info) {
 		names->has_debug_info = true;
+		module_request_debug_file(names);
 		names->debug_info = debug_info_create(search, &names->files, names->module.path);
 	}
 	return names->debug_info;
@@ -108,7 +122,10 @@ static char *places_searched(const struct file_search *search)
 		free(places);
 		places = longer;
 	}
-	return places;
+	if (!fetch_is_enabled())
+		return places;
+	AUTO_FREE char *local = places;
+	return format_string("%s, nor has debuginfod sent one", local);
 }
 
 void module_names_explain(const struct module_names *names, const struct file_search *search,
@@ -117,8 +134,8 @@ void module_names_explain(const struct module_names *names, const struct file_se
 	const struct module *module = &names->module;
 	const struct module_files *files = &names->files;
 	// With a symbol table, a gap is nothing the user can fill. Nobody misses libc's insides.
-	if (!names->lacked_name || elf_file_has_symtab(files->loaded) ||
-	    elf_file_has_symtab(files->debug) || (files->loaded && is_runtime_module(module->name)))
+	if (!names->lacked_name || module_has_names(names) ||
+	    ((files->loaded || search->saved) && is_runtime_module(module->name)))
 		return;
 	AUTO_FREE char *why =
 		files->loaded ? format_string("%s is stripped", module->path)
@@ -127,10 +144,14 @@ void module_names_explain(const struct module_names *names, const struct file_se
 	AUTO_FREE char *where =
 		files->mismatch ? format_string("%s belongs to another build", files->mismatch)
 				: format_string("there is no debug file %s", places);
-	snapshot_warn(snapshot,
-		      "names are missing: %s, and %s; %sinstall its debug symbols%s%s%s, or give "
-		      "their directory with --debug-dir",
-		      why, where, files->loaded || geteuid() == 0 ? "" : "run as root, ",
-		      module->build_id ? " (build-id " : "",
-		      module->build_id ? module->build_id : "", module->build_id ? ")" : "");
+	AUTO_FREE char *text = format_string(
+		MISSING_NAMES "%s, and %s; %sinstall its debug symbols%s%s%s, or give "
+			      "their directory with --debug-dir",
+		why, where, files->loaded || search->saved || geteuid() == 0 ? "" : "run as root, ",
+		module->build_id ? " (build-id " : "", module->build_id ? module->build_id : "",
+		module->build_id ? ")" : "");
+	vec_each (warning, &snapshot->warnings)
+		if (*warning && strcmp(*warning, text) == 0) // another process has the module too
+			return;
+	snapshot_warn(snapshot, "%s", text);
 }

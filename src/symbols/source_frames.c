@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/regions.h"
 
 // The path as the compiler was given it: relative, if it lies under the build directory.
 static const char *source_path(Dwarf_Die *unit, const char *path)
@@ -100,5 +101,10 @@ size_t source_frames(struct debug_info *info, uint64_t pc, struct elf_symbol sym
 		place_at_call(&ret[i + 1], &unit, call);
 	}
 	ret[count - 1].function = function_name(&chain[0], symbol.name);
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Die *function = &chain[count - 1 - i];
+		if (is_anonymous_region(dwarf_diename(function) ?: ret[i].function))
+			ret[i].function = debug_info_region(info, function) ?: ret[i].function;
+	}
 	return count;
 }

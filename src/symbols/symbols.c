@@ -5,8 +5,10 @@
 
 #include "base/intern.h"
 #include "symbols/demangle.h"
+#include "symbols/fetch.h"
 #include "symbols/member_path.h"
 #include "symbols/module_names.h"
+#include "symbols/perf_map.h"
 #include "symbols/runtime.h"
 #include "symbols/source_frames.h"
 
@@ -21,6 +23,8 @@ struct symbols {
 	unsigned generation;
 	struct module_names **modules; // in step with the target's; NULL until asked about
 	size_t module_count;
+	struct perf_map perf_map;
+	unsigned arrivals;
 	struct frame unknown;
 };
 
@@ -62,7 +66,26 @@ void symbols_destroy(struct symbols *symbols)
 		module_names_destroy(symbols->modules[i]);
 	free(symbols->modules);
 	file_search_deinit(&symbols->search);
+	perf_map_deinit(&symbols->perf_map);
 	free(symbols);
+}
+
+bool symbols_take_arrivals(struct symbols *symbols)
+{
+	unsigned arrivals = fetch_arrivals();
+	if (arrivals == symbols->arrivals)
+		return false;
+	symbols->arrivals = arrivals;
+	bool changed = false;
+	for (size_t i = 0; i < symbols->module_count; i++) {
+		if (!symbols->modules[i] || !module_files_are_outdated(&symbols->modules[i]->files))
+			continue;
+		module_names_destroy(symbols->modules[i]);
+		symbols->modules[i] = NULL;
+		changed = true;
+	}
+	symbols->target->generation += changed;
+	return changed;
 }
 
 struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address)
@@ -190,7 +213,9 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 	uint64_t address = pc - is_return_address;
 	struct module_names *names = symbols_names_at(symbols, address);
 	if (!names) {
-		symbols->unknown = (struct frame){.pc = pc};
+		symbols->unknown = (struct frame){
+			.pc = pc,
+			.function = perf_map_name(&symbols->perf_map, symbols->target, address)};
 		*ret = &symbols->unknown;
 		return 1;
 	}
@@ -223,6 +248,7 @@ static const char *describe_data(struct symbols *symbols, struct module_names *n
 	struct elf_symbol object, original;
 	if (!symbol_at(symbols, names, SYMBOL_OBJECT, address, &object)) {
 		names->lacked_name = true;
+		module_request_debug_file(names);
 		return NULL;
 	}
 	uint64_t offset = address - object.address;
@@ -258,4 +284,5 @@ void symbols_explain(struct symbols *symbols, struct snapshot *snapshot)
 	for (size_t i = 0; i < symbols->module_count; i++)
 		if (symbols->modules[i])
 			module_names_explain(symbols->modules[i], &symbols->search, snapshot);
+	perf_map_explain(&symbols->perf_map, symbols->target, snapshot);
 }

@@ -13,10 +13,15 @@ struct symbol_options {
 	// LOCKWATCH_DEBUG_PATH (colon-separated, perhaps empty) replaces the defaults.
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
+	bool saved; // the process ran at another time, and perhaps elsewhere
 };
 
 struct symbols *symbols_create(struct target *target, const struct symbol_options *options);
 void symbols_destroy(struct symbols *symbols); // accepts NULL
+
+// Puts to use the files that debuginfod has sent since the last call. True if names may have
+// changed; target->generation then has too. Call it between looks.
+bool symbols_take_arrivals(struct symbols *symbols);
 
 struct elf_symbol {
 	// As linked: mangled, without a version. Of several aliases, the one a programmer would

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "base/clock.h"
 #include "target/files.h"
 #include "target/proc.h"
 #include "target/refusal.h"
@@ -216,6 +217,34 @@ static struct error *no_such_process(pid_t id)
 			    id);
 }
 
+static double start_time(const struct live_target *live)
+{
+	enum { START_FIELD = 22 };
+	char text[1024];
+	struct timespec uptime;
+	const char *at = proc_read(live->proc_fd, text, sizeof(text), "stat") > 0
+				 ? strrchr(text, ')') // the end of the second field
+				 : NULL;
+	for (int field = 2; at && field < START_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	if (!at || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
+		return 0;
+	double since_boot = (double)strtoull(at, NULL, 10) / (double)sysconf(_SC_CLK_TCK);
+	return clock_wall() - ((double)uptime.tv_sec + (double)uptime.tv_nsec / 1e9) + since_boot;
+}
+
+// What it takes to find the files that the process writes about itself, and to trust them.
+static void read_identity(struct live_target *live)
+{
+	AUTO_FREE char *status = proc_read_all(live->proc_fd, MAX_STATUS_BYTES, "status");
+	const char *uids = status ? proc_field(status, "Uid") : NULL;
+	if (!uids)
+		return;
+	live->target.inner_pid = proc_inner_id(status) ?: live->target.pid;
+	live->target.owner = (uid_t)strtoul(uids + strcspn(uids, "\t"), NULL, 10); // effective
+	live->target.started_at = start_time(live);
+}
+
 static struct error *identify(struct live_target *live, pid_t id)
 {
 	AUTO_FREE char *status = proc_read_all(AT_FDCWD, MAX_STATUS_BYTES, "/proc/%d/status", id);
@@ -239,6 +268,7 @@ static struct error *identify(struct live_target *live, pid_t id)
 			       : no_such_process(id);
 	memcpy(live->name, stat.name, sizeof(live->name));
 	live->parent = stat.parent;
+	read_identity(live);
 	if (stat.kernel_thread)
 		return error_create(
 			EINVAL,

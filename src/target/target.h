@@ -41,6 +41,10 @@ struct target_ops {
 struct target {
 	const struct target_ops *ops;
 	pid_t pid;
+	// These three are known of a running process only.
+	pid_t inner_pid; // as it knows itself
+	uid_t owner;
+	double started_at; // seconds since the epoch
 	const struct arch *arch;
 	uint64_t entry;		      // the program's entry point
 	VEC(struct mapping) mappings; // by address; pointers last until the next refresh

@@ -1,11 +1,12 @@
 """Locks and frames get the names of the source, wherever the build left its debug information."""
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness import Build, build, dump, functions, require
+from harness import Build, build, dump, functions, require, wait_until
 
 DWARF_BUILDS = [
     Build("gcc", "-O0"),
@@ -27,7 +28,10 @@ def lock_names(target, snapshot):
 
 
 def check_c_names(target, **dump_args):
-    snapshot = dump(target, **dump_args)
+    check_c_snapshot(target, dump(target, **dump_args))
+
+
+def check_c_snapshot(target, snapshot):
     assert lock_names(target, snapshot) == {name: name for name in target.locks}
     frames = snapshot.thread(target.tids["waiter"][0])["frames"]
     own = [(frame["function"], frame["line"], frame["inlined"]) for frame in frames
@@ -80,6 +84,40 @@ def test_cpp(start, how):
     take = snapshot.frame(teller, "bank::take<std::mutex>")
     assert (enter["line"], enter["inlined"]) == (target.lines["enter"], True)
     assert (take["line"], take["inlined"]) == (target.lines["take"], False)
+
+
+def own_frames(target, role="waiter"):
+    def look():
+        thread = dump(target).thread(target.tid(role))
+        return thread["waits_for"] and [frame for frame in thread["frames"] if not frame["runtime"]]
+    return wait_until(look, f"the {role} waits")
+
+
+@pytest.mark.parametrize("compiler, region", [("gcc", "solver::step._omp_fn.0"),
+                                              ("clang", "solver::step.omp_outlined")])
+@pytest.mark.parametrize("optimize", ["-O0", "-O3"])
+def test_an_openmp_region_is_named_after_its_parent(start, compiler, optimize, region):
+    target = start("regions.cpp", how=Build(compiler, optimize, flags=("-fopenmp",)))
+    inner, outer, *rest = own_frames(target)
+    assert (inner["function"], inner["inlined"]) == ("solver::relax", True)
+    assert (inner["line"], outer["line"]) == (target.lines["relax"], target.lines["region"])
+    assert {frame["function"] for frame in [outer, *rest]} == {region}
+
+
+def test_a_fortran_routine_inlined_into_a_region(start):
+    target = start("regions_fortran.f90", how=Build("gcc", "-O3", flags=("-fopenmp",)),
+                   parked=False, env={**os.environ, "OMP_WAIT_POLICY": "passive"})
+    inner, outer = own_frames(target)
+    assert (inner["function"], inner["inlined"]) == ("grid::relax", True)
+    assert re.fullmatch(r"grid::step\._omp_fn\.\d", outer["function"])
+    assert "sweep._omp_fn.0" in functions(dump(target).thread(target.pid))
+
+
+def test_rust(start):
+    target = start("names_rust.rs", how=Build(require("/usr/bin/rustc"), "-O3"))
+    inner, outer, *_ = own_frames(target)
+    assert (inner["function"], inner["inlined"]) == ("names_rust::bank::Vault<T>::open", True)
+    assert (outer["function"], outer["inlined"]) == ("names_rust::bank::audit", False)
 
 
 def test_symbols_without_dwarf(start):

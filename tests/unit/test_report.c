@@ -65,7 +65,7 @@ static void every_field_has_its_words(void **state)
 	static const char *const parts[] = {
 		"[inferred: it unlocks next]",
 		"6 more threads are queued behind",
-		"Root: 111 (reader) of pid 200 holds table and is blocked reading fd 0",
+		"Root: 111 (reader) [ns tid 7] of pid 200 holds table and is blocked reading fd 0",
 		"gone, last seen in leave_early",
 		"901 of pid 900, which is outside this snapshot",
 		"#2  teller (bank.c:6)\n        - holds accounts[1] [inferred]",
@@ -73,7 +73,7 @@ static void every_field_has_its_words(void **state)
 		"spinning on rwlock table with a timeout",
 		"on condvar has_work with mutex pool",
 		"(audit), reached through a wait",
-		"tid 7 in its namespace, real-time priority 50",
+		"real-time priority 50",
 		"Warnings\n  audit has no symbols\n",
 	};
 	AUTO_FREE char *text = finish(write_text, scene_everything());

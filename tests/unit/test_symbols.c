@@ -70,6 +70,7 @@ static void names_are_spelled_as_in_the_source(void **state)
 		{"lock.12", "lock"},
 		{"main._omp_fn.0", "main._omp_fn.0"},
 		{"_Z4workv._omp_fn.1", "work._omp_fn.1"},
+		{"_Z4workv.omp_outlined_debug__.3", "work.omp_outlined"},
 		{".gomp_critical_user_io", ".gomp_critical_user_io"},
 		{"_ZN4bank8transferEii.part.0", "bank::transfer"},
 		{"_ZN12_GLOBAL__N_14nameB5cxx11Ev", "name"},
