@@ -56,6 +56,19 @@ const struct command commands[] = {
 			"  lockwatch report bank.lw --group-by sync-obj,thread,function\n"
 			"  lockwatch report bank.lw -o bank.html      tables and flame graphs\n",
 	},
+	{
+		.name = "watch",
+		.id = COMMAND_WATCH,
+		.run = command_watch,
+		.settle_s = 1,
+		.launches = true,
+		.usage = "watch [OPTION...] (-p PID | -- CMD...)",
+		.summary = "wait for a hang, unattended, and save the evidence",
+		.examples =
+			"  lockwatch watch -p 4120 -o /var/tmp/hangs  a dump for each incident\n"
+			"  lockwatch watch --kill -- ./tests          fail a hung job, and say "
+			"why\n",
+	},
 	{0},
 };
 

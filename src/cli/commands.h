@@ -15,6 +15,7 @@ enum command_id {
 	COMMAND_DUMP = 1 << 1,
 	COMMAND_REPORT = 1 << 2,
 	COMMAND_RECORD = 1 << 3,
+	COMMAND_WATCH = 1 << 4,
 };
 
 struct command {
@@ -33,6 +34,7 @@ int command_top(const struct options *options);
 int command_dump(const struct options *options);
 int command_record(const struct options *options);
 int command_report(const struct options *options);
+int command_watch(const struct options *options);
 
 // Prints the error on stderr, escaped, and destroys it. Returns STATUS_ERROR.
 int command_fail(struct error *error);

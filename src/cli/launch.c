@@ -95,6 +95,8 @@ static sigset_t held_signals(const struct launch *launch)
 	sigaddset(&set, SIGTERM);
 	if (!sigismember(&inherited.ignored, SIGHUP)) // as under nohup
 		sigaddset(&set, SIGHUP);
+	if (launch->own_signal)
+		sigaddset(&set, launch->own_signal);
 	if (launch->pid) {
 		sigaddset(&set, SIGQUIT);
 		sigaddset(&set, SIGUSR1);
@@ -122,7 +124,8 @@ static int relay_signal(const struct launch *launch, const sigset_t *set, double
 		return 0;
 	// The terminal sends its keys' signals to the whole job, so the command has them already.
 	bool typed = info.si_code == SI_KERNEL && number != SIGHUP;
-	if (launch->pid && number != SIGCHLD && !typed && info.si_pid != launch->pid)
+	if (launch->pid && number != SIGCHLD && number != launch->own_signal && !typed &&
+	    info.si_pid != launch->pid)
 		kill(launch->pid, number);
 	return number;
 }
@@ -136,12 +139,24 @@ bool launch_await(const struct launch *launch, double deadline)
 	return true;
 }
 
-// The command's status as a shell gives it, or -1 if it is still there at the deadline.
-static int await_exit(const struct launch *launch, double deadline)
+static sigset_t hold_with_children(const struct launch *launch)
 {
 	sigset_t set = held_signals(launch);
 	sigaddset(&set, SIGCHLD);
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
+	return set;
+}
+
+int launch_next_signal(const struct launch *launch, double deadline)
+{
+	sigset_t set = hold_with_children(launch);
+	return relay_signal(launch, &set, deadline);
+}
+
+// The command's status as a shell gives it, or -1 if it is still there at the deadline.
+static int await_exit(const struct launch *launch, double deadline)
+{
+	sigset_t set = hold_with_children(launch);
 	do {
 		siginfo_t info = {0};
 		if (waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG) != 0)

@@ -8,9 +8,10 @@
 
 struct launch {
 	const char *name;
-	pid_t pid;   // 0 when there is no command
-	int gate;    // the child waits on it before exec, and reports a failure through it
-	int failure; // 127 or 126 once the command has proved impossible to run
+	pid_t pid;	// 0 when there is no command
+	int gate;	// the child waits on it before exec, and reports a failure through it
+	int failure;	// 127 or 126 once the command has proved impossible to run
+	int own_signal; // one that is meant for us, and is not passed on; or 0
 };
 
 // Notes what a command must inherit. Call it before changing any signal or limit.
@@ -25,6 +26,8 @@ struct error *launch_release(struct launch *launch);
 void launch_hold_signals(const struct launch *launch);
 // Sleeps until deadline, passing signals on to the command. False if one asks us to end.
 bool launch_await(const struct launch *launch, double deadline);
+// The same, but returns at the first signal, SIGCHLD included, with its number; 0 at the deadline.
+int launch_next_signal(const struct launch *launch, double deadline);
 
 // Waits for the command, unless it is hung. Returns status, or its own in place of STATUS_OK.
 int launch_finish(struct launch *launch, int status, bool hung);

@@ -241,7 +241,7 @@ static struct error *set_version(struct options *options, const char *value)
 	return NULL;
 }
 
-#define ATTACHING (COMMAND_TOP | COMMAND_DUMP | COMMAND_RECORD)
+#define ATTACHING (COMMAND_TOP | COMMAND_DUMP | COMMAND_RECORD | COMMAND_WATCH)
 #define EVERY UINT_MAX
 
 const struct option_row option_table[] = {
@@ -294,6 +294,15 @@ const struct option_row option_table[] = {
 	{"full", 0, COMMAND_REPORT, NULL, set_full,
 	 "list every row and frame, and shorten no name"},
 	{"output", 'o', COMMAND_REPORT, "FILE", set_output, "write to FILE; - is standard output"},
+	{"stuck", 0, COMMAND_WATCH, "TIME", set_stuck,
+	 "a lock stuck this long is an incident (10s)"},
+	{"output", 'o', COMMAND_WATCH, "DIR", set_dump_directory, "write dumps into DIR (.)"},
+	{"max-dumps", 0, COMMAND_WATCH, "N", set_max_dumps, "save only the first N incidents (10)"},
+	{"once", 0, COMMAND_WATCH, NULL, set_once, "end after the first incident, with status 3"},
+	{"kill", 0, COMMAND_WATCH, NULL, set_kill, "the same, and kill the command or the -p"},
+	{"exec", 0, COMMAND_WATCH, "SHELL-CMD", set_hook,
+	 "run this after each dump; see $LOCKWATCH_TEXT"},
+	{"exec-limit", 0, COMMAND_WATCH, "TIME", set_hook_limit, "kill it after this long (30s)"},
 	{"help", 'h', EVERY, NULL, set_help, "show this help"},
 	{"version", 'V', EVERY, NULL, set_version, "show the version"},
 	{0},

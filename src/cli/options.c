@@ -269,6 +269,7 @@ struct error *options_parse(int argc, char *const *argv, struct options *ret)
 	struct cursor cursor = {.next = argv + 1, .end = argv + argc};
 	const char *command_word = choose_command(cursor, ret);
 	ret->settle_s = ret->command->settle_s;
+	ret->watch = watch_defaults;
 
 	// Goes on after an error, because --help anywhere wins over it.
 	struct error *first = NULL;

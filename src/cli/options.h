@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "cli/report_options.h"
+#include "cli/watch_options.h"
 #include "sample/core.h"
 #include "sample/sampler.h"
 
@@ -39,6 +40,7 @@ struct options {
 	bool rate_given;
 
 	struct report_options report;
+	struct watch_options watch;
 };
 
 // An error is one of usage. Strings point into argv. Call options_deinit() whatever the result.

@@ -61,6 +61,11 @@ void sampler_destroy(struct sampler *sampler)
 	free(sampler);
 }
 
+void sampler_set_stop(struct sampler *sampler, enum stop_policy stop)
+{
+	sampler->options.stop = stop;
+}
+
 // Once we have threads, each growth of the descriptor table waits for an RCU grace period.
 static void reserve_descriptors(const struct sampler *sampler, const struct observed *process)
 {

@@ -30,6 +30,9 @@ struct sampler_options {
 struct sampler *sampler_create(const struct sampler_options *options);
 void sampler_destroy(struct sampler *sampler); // accepts NULL
 
+// Holds from the next look on.
+void sampler_set_stop(struct sampler *sampler, enum stop_policy stop);
+
 // Adds the process that id, a PID or a TID, belongs to.
 struct error *sampler_attach(struct sampler *sampler, pid_t id);
 

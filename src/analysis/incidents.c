@@ -1,0 +1,126 @@
+#include "analysis/incidents.h"
+
+#include "base/hash.h"
+
+// An incident's proof can fail for a few looks while nothing changes.
+static const double REMEMBER_S = 60;
+
+// For how long the thread's wait has been seen to get nowhere.
+static double stuck_for(const struct thread *waiter)
+{
+	const struct lock *lock = waiter->waits_for;
+	if (!lock || lock->role != ROLE_LOCK)
+		return 0;
+	if (waiter->timed) // it starts afresh at each timeout
+		return lock->unchanged_s;
+	// A holder that never woke let nobody in, however often signals restarted the wait.
+	const struct thread *holder = lock->holders.count == 1 ? lock->holders.at->thread : NULL;
+	bool asleep = holder && holder->state == THREAD_PARKED && !holder->spinning;
+	return fmin(lock->unchanged_s, fmax(waiter->watched_s, asleep ? holder->watched_s : 0));
+}
+
+static size_t count_involved(const struct finding *finding)
+{
+	return finding->threads.count + finding->queued.count;
+}
+
+static const struct thread *involved(const struct finding *finding, size_t index)
+{
+	size_t members = finding->threads.count;
+	return index < members ? finding->threads.at[index] : finding->queued.at[index - members];
+}
+
+static double finding_age(const struct finding *finding)
+{
+	double age = 0;
+	for (size_t i = 0; i < count_involved(finding); i++)
+		age = fmax(age, stuck_for(involved(finding, i)));
+	return age;
+}
+
+static bool is_incident(const struct incidents *incidents, const struct finding *finding)
+{
+	return finding->kind != FINDING_STALL || finding_age(finding) >= incidents->stuck_s;
+}
+
+static uint64_t root_key(const struct finding *finding)
+{
+	return hash_mix(FINDING_STALL, (uint64_t)finding->root->tid);
+}
+
+static struct incident_mark *find_mark(const struct incidents *incidents, uint64_t key)
+{
+	vec_each (mark, &incidents->marks)
+		if (mark->key == key)
+			return mark;
+	return NULL;
+}
+
+static bool marked_since(const struct incidents *incidents, uint64_t key, double since_s, bool hang)
+{
+	const struct incident_mark *mark = find_mark(incidents, key);
+	return mark && mark->seen_s >= since_s && (mark->hang || !hang);
+}
+
+// A stall that turns into a hang is news. A cycle of timed waits that keeps forming is not.
+static bool is_known(const struct incidents *incidents, const struct finding *finding, double now_s)
+{
+	bool hang = finding->kind != FINDING_STALL;
+	double since_s = now_s - finding_age(finding) - (hang ? incidents->stuck_s : 0);
+	if (hang) // looks may be further apart than that
+		since_s = fmin(since_s, incidents->noted_s);
+	for (size_t i = 0; i < (hang ? finding->threads.count : count_involved(finding)); i++) {
+		const struct lock *lock = involved(finding, i)->waits_for;
+		if (!lock)
+			continue;
+		double from_s = hang ? fmin(since_s, now_s - lock->unchanged_s) : since_s;
+		if (marked_since(incidents, lock->key, from_s, hang))
+			return true;
+	}
+	return !hang && finding->root && marked_since(incidents, root_key(finding), since_s, false);
+}
+
+const struct finding *incidents_find_new(const struct incidents *incidents,
+					 const struct snapshot *snapshot)
+{
+	vec_each (finding, &snapshot->findings)
+		if (is_incident(incidents, finding) &&
+		    !is_known(incidents, finding, snapshot->watched_s))
+			return finding;
+	return NULL;
+}
+
+static void set_mark(struct incidents *incidents, uint64_t key, double now_s, bool hang)
+{
+	struct incident_mark *mark = find_mark(incidents, key);
+	if (mark)
+		*mark = (struct incident_mark){key, now_s, hang || mark->hang};
+	else
+		vec_push(&incidents->marks, (struct incident_mark){key, now_s, hang});
+}
+
+void incidents_note(struct incidents *incidents, const struct snapshot *snapshot)
+{
+	double now_s = snapshot->watched_s;
+	incidents->noted_s = now_s;
+	vec_each (finding, &snapshot->findings) {
+		if (!is_incident(incidents, finding))
+			continue;
+		bool hang = finding->kind != FINDING_STALL;
+		for (size_t i = 0; i < count_involved(finding); i++) {
+			const struct lock *lock = involved(finding, i)->waits_for;
+			if (lock)
+				set_mark(incidents, lock->key, now_s, hang);
+		}
+		if (!hang && finding->root)
+			set_mark(incidents, root_key(finding), now_s, false);
+	}
+	for (size_t i = incidents->marks.count; i-- > 0;)
+		if (now_s - incidents->marks.at[i].seen_s > incidents->stuck_s + REMEMBER_S)
+			incidents->marks.at[i] = incidents->marks.at[--incidents->marks.count];
+}
+
+void incidents_deinit(struct incidents *incidents)
+{
+	vec_free(&incidents->marks);
+}

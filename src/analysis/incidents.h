@@ -1,0 +1,24 @@
+// Tells, from one snapshot to the next, a new hang or stuck lock from one that goes on.
+#pragma once
+
+#include "model/snapshot.h"
+
+// A lock, or the thread at the root of a stall, that is part of an incident.
+struct incident_mark {
+	uint64_t key;
+	double seen_s; // last, on the scale of snapshot.watched_s
+	bool hang;
+};
+
+struct incidents {
+	double stuck_s; // a stall is an incident once it has lasted this long
+	double noted_s; // when the latest snapshot was noted
+	VEC(struct incident_mark) marks;
+};
+
+// The worst finding that is an incident and continues none noted so far, or NULL.
+const struct finding *incidents_find_new(const struct incidents *incidents,
+					 const struct snapshot *snapshot);
+// Notes every incident in the snapshot as known.
+void incidents_note(struct incidents *incidents, const struct snapshot *snapshot);
+void incidents_deinit(struct incidents *incidents);

@@ -1,0 +1,150 @@
+#include "cli/watch_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "report/report.h"
+#include "store/recording.h"
+#include "store/snapshot_json.h"
+
+enum { MAX_IN_ONE_SECOND = 10000 };
+static const char *const extensions[PART_COUNT] = {
+	[PART_TEXT] = "txt", [PART_RECORDING] = "lw", [PART_JSON] = "json"};
+
+static int create_temporary(const char *directory, char **ret)
+{
+	*ret = format_string("%s/.lockwatch-XXXXXX", directory);
+	int fd = mkostemp(*ret, O_CLOEXEC);
+	if (fd >= 0)
+		fchmod(fd, 0600); // whatever the umask
+	return fd;
+}
+
+struct error *dump_directory_prepare(const char *directory, char **ret)
+{
+	AUTO_FREE char *name = format_string("dumps into %s", directory);
+	if (mkdir(directory, 0700) != 0 && errno != EEXIST)
+		return output_error(name, errno);
+	AUTO_FREE char *temporary = NULL;
+	AUTO_CLOSE int fd = create_temporary(directory, &temporary);
+	if (fd < 0)
+		return output_error(name, errno);
+	unlink(temporary);
+	*ret = realpath(directory, NULL);
+	return *ret ? NULL : output_error(name, errno);
+}
+
+static struct error *write_past(int fd, const char *path, const struct vigil *vigil)
+{
+	// Each look stands for the time since the one before.
+	double start = fmax(vigil->past.at->at - vigil->pace.period_s, vigil->pace.start);
+	struct recording_info info = {
+		.time = clock_wall() - (clock_now() - start),
+		.rate_hz = 1 / vigil->pace.period_s,
+		.stop_policy = stop_policy_name(vigil->stop),
+		.version = LOCKWATCH_VERSION,
+	};
+	struct recorder *recorder;
+	struct error *error = recorder_create(fd, path, &info, &recorder);
+	if (error)
+		return error;
+	vec_each (look, &vigil->past)
+		error = error ?: recorder_add(recorder, look->snapshot, look->at - start);
+	struct error *unfinished = recorder_finish(recorder);
+	if (error)
+		error_destroy(unfinished);
+	return error ?: unfinished;
+}
+
+// Closes fd.
+static struct error *fill(int fd, const char *path, enum dump_part part, const struct vigil *vigil)
+{
+	FILE *out = fdopen(fd, "w");
+	if (!out) {
+		close(fd);
+		return output_error(path, ENOMEM);
+	}
+	const struct snapshot *snapshot = vec_last(&vigil->past)->snapshot;
+	struct error *error = NULL;
+	if (part == PART_TEXT)
+		report_text(out, snapshot, (struct text_style){0});
+	else if (part == PART_JSON)
+		snapshot_write_json(out, snapshot);
+	else
+		error = write_past(fd, path, vigil);
+	error = error ?: output_flush(out, path);
+	// A hang is often cured with the power switch.
+	if (!error && fsync(fd) != 0 && errno != EINVAL)
+		error = output_error(path, errno);
+	if (fclose(out) != 0 && !error)
+		error = output_error(path, errno);
+	return error;
+}
+
+static struct error *write_part(const char *directory, const char *path, enum dump_part part,
+				const struct vigil *vigil)
+{
+	AUTO_FREE char *temporary = NULL;
+	int fd = create_temporary(directory, &temporary);
+	if (fd < 0)
+		return output_error(path, errno);
+	struct error *error = fill(fd, path, part, vigil);
+	if (!error && renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
+		return NULL;
+	if (!error && link(temporary, path) != 0) // NFS has no RENAME_NOREPLACE
+		error = output_error(path, errno);
+	unlink(temporary);
+	return error;
+}
+
+static bool is_taken(const char *stem)
+{
+	for (enum dump_part part = 0; part < PART_COUNT; part++) {
+		AUTO_FREE char *path = format_string("%s.%s", stem, extensions[part]);
+		if (lstat(path, &(struct stat){0}) == 0)
+			return true;
+	}
+	return false;
+}
+
+static char *choose_stem(const char *directory, pid_t pid)
+{
+	time_t now = (time_t)clock_wall();
+	char stamp[32];
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
+	for (int serial = 1;; serial++) {
+		char *stem = format_string("%s/lockwatch-%s-%d-%d", directory, stamp, pid, serial);
+		if (serial == MAX_IN_ONE_SECOND || !is_taken(stem))
+			return stem;
+		free(stem);
+	}
+}
+
+struct error *dump_files_write(const char *directory, pid_t pid, const struct vigil *vigil,
+			       struct dump_files *ret)
+{
+	mkdir(directory, 0700); // a cleaner may have removed it while it was empty
+	AUTO_FREE char *stem = choose_stem(directory, pid);
+	struct error *first = NULL;
+	for (enum dump_part part = 0; part < PART_COUNT; part++) {
+		AUTO_FREE char *path = format_string("%s.%s", stem, extensions[part]);
+		struct error *error = write_part(directory, path, part, vigil);
+		ret->paths[part] = error ? NULL : copy_string(path);
+		if (first)
+			error_destroy(error);
+		else
+			first = error;
+	}
+	return first;
+}
+
+void dump_files_deinit(struct dump_files *files)
+{
+	for (enum dump_part part = 0; part < PART_COUNT; part++)
+		free(files->paths[part]);
+}
