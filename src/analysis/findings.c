@@ -11,6 +11,7 @@ struct analysis {
 	struct snapshot *snapshot;
 	struct graph graph;
 	double settle_s;
+	bool at_rest;
 	bool *explained; // by thread index: it is part of a finding
 };
 
@@ -178,7 +179,8 @@ static struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
 static void find_standstills(struct analysis *analysis)
 {
 	vec_each (entry, &analysis->snapshot->locks) {
-		if (!is_stalled(analysis, *entry))
+		bool awaited = (*entry)->role == ROLE_LOCK && (*entry)->waiters.count;
+		if (!(analysis->at_rest ? awaited : is_stalled(analysis, *entry)))
 			continue;
 		struct lock *lock = head_of_chain(analysis, *entry);
 		struct thread *root = standstill_root(analysis->snapshot, lock, analysis->settle_s);
@@ -227,9 +229,9 @@ static void note_unproven(const node_list *cycle, void *context)
 	((struct verdict *)context)->unproven_cycle |= moved && !needs_watching;
 }
 
-struct verdict find_hangs(struct snapshot *snapshot, double settle_s)
+static struct verdict analyse(struct snapshot *snapshot, double settle_s, bool at_rest)
 {
-	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s};
+	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s, .at_rest = at_rest};
 	struct verdict verdict = {0};
 	analysis.explained = allocate(snapshot->threads.count, sizeof(bool));
 	graph_init(&analysis.graph, snapshot);
@@ -252,4 +254,15 @@ struct verdict find_hangs(struct snapshot *snapshot, double settle_s)
 	graph_deinit(&analysis.graph);
 	free(analysis.explained);
 	return verdict;
+}
+
+struct verdict find_hangs(struct snapshot *snapshot, double settle_s)
+{
+	return analyse(snapshot, settle_s, false);
+}
+
+void find_hangs_at_rest(struct snapshot *snapshot)
+{
+	snapshot_drop_findings(snapshot);
+	analyse(snapshot, 0, true);
 }

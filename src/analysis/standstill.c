@@ -21,7 +21,7 @@ static bool needs_a_sibling(const struct thread *thread, double settle_s)
 struct thread *standstill_root(const struct snapshot *snapshot, const struct lock *lock,
 			       double settle_s)
 {
-	if (settle_s <= 0 || !lock->is_private)
+	if (!lock->is_private)
 		return NULL;
 	vec_each (thread, &snapshot->threads)
 		if ((*thread)->pid == lock->pid && (*thread)->state != THREAD_EXITED &&

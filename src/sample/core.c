@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/findings.h"
 #include "base/clock.h"
 #include "locks/family.h"
 #include "sample/capture.h"
@@ -158,6 +159,20 @@ static void warn_of_free_locks(struct snapshot *snapshot)
 	}
 }
 
+// A waker changes the word before it wakes, so an unchanged word shows that none has come.
+static bool nobody_was_woken(const struct observed *process)
+{
+	vec_each (task, &process->subject.tasks) {
+		struct futex_call futex = futex_call_of(&(*task)->call);
+		uint32_t word;
+		if (!(*task)->blocked || !futex.waiting ||
+		    !target_read_u32(process->subject.target, futex.address, &word) ||
+		    word != futex.expected)
+			return false;
+	}
+	return knows_every_id(process);
+}
+
 static struct snapshot *take_picture(struct sampler *sampler, struct observed *process)
 {
 	const struct core_target *core = process->core;
@@ -169,6 +184,8 @@ static struct snapshot *take_picture(struct sampler *sampler, struct observed *p
 	revisit_waits(&process->subject);
 
 	struct snapshot *snapshot = picture_take(sampler);
+	if (nobody_was_woken(process))
+		find_hangs_at_rest(snapshot);
 	snapshot->time = core->file.written_at;
 	snapshot->host = NULL;
 	snapshot->watched_s = NAN;
