@@ -79,6 +79,13 @@ have no stack.
 *LOCKWATCH_DEBUGINFOD_WAIT*
 	Seconds that *dump* waits for those files after its last look; 5 by default.
 
+*DEBUGINFOD_URLS*
+	Servers to ask for debug files. Unless it is set, none is asked. The static
+	binary cannot use them.
+
+*LOCKWATCH_DEBUGINFOD_WAIT*
+	How many seconds *dump* waits for those files. The default is 5.
+
 *LOCKWATCH_DEBUG_PATH*
 	Directories to search for separate debug files in place of the system's,
 	with colons between them.
