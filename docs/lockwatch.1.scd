@@ -27,6 +27,9 @@ _TIME_ is *250ms*, *10s*, *5m*, *2h*, *1m30s* or a number of seconds.
 The default is *top*. In its view, *?* lists the keys and *q* quits. It prints
 plain text when its output is not a terminal.
 
+SIGUSR1 asks *watch* for a dump now. Its *--exec* command finds the details in
+LOCKWATCH\_REASON, LOCKWATCH\_SUMMARY and other variables; see _watch.md_.
+
 ; generated: commands
 
 # SHARED OPTIONS
@@ -45,7 +48,8 @@ plain text when its output is not a terminal.
 	Wrong usage.
 
 *3*
-	A hang was found, in a process or in a saved file.
+	A hang was found, in a process or in a saved file; or an incident ended
+	*watch --once* or *watch --kill*.
 
 When *lockwatch* starts a command given after *--*, 0 gives way to that
 command's own status.
