@@ -207,6 +207,7 @@ struct error *sample_core(const struct core_paths *paths, const struct sampler_o
 	struct sampler *sampler = sampler_create(options);
 	sampler->options.stop = STOP_NONE;
 	sampler->options.settle_s = 0;
+	sampler->options.symbols.saved = true;
 	sampler->now = sampler->first_look = clock_now();
 	struct observed *process = observed_create(sampler, &core->process);
 	process->core = core;
