@@ -243,7 +243,7 @@ static const char *why_not_stopped(const struct sampler *sampler, const struct o
 	if (process->followed)
 		return "it is running, and only processes named with -p are stopped";
 	if (sampler->options.stop == STOP_NONE)
-		return "it is running, and --stop=none forbids stopping it";
+		return "it is running, and this look was taken without stops (as with --stop=none)";
 	return "it is running, and another tracer has it";
 }
 
