@@ -90,7 +90,7 @@ test-matrix:
 sanitize:
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' \
-		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in 7 --ignore tests/e2e/test_shipping.py'
+		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in=7 --ignore tests/e2e/test_shipping.py'
 
 lint:
 	@tests/setup/install build lint
