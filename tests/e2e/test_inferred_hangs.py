@@ -71,8 +71,13 @@ def test_spin_with_a_deadline_is_no_deadlock(start, how):
 
 def test_spinner_starves_the_holder(start):
     target = start("ownerless.c", "inversion")
-    snapshot = once_waiting(target, "high")
-    finding = snapshot.finding("stall")
+
+    def with_holder():
+        # The holder can stop only in the moment that the spinner is stopped, and may miss it.
+        finding = once_waiting(target, "high").finding("stall")
+        return finding["root"] and finding
+
+    finding = wait_until(with_holder, "the holder is named")
     assert finding["root"] == target.tid("low")
     for words in ["runnable but not running", "priority 1", "priority 2"]:
         assert words in finding["summary"]
