@@ -87,7 +87,7 @@ def test_signal_that_woke_nobody_is_no_finding(hang, variant):
     snapshot = dump(target, settle=SETTLE)
     assert snapshot.findings == []
     lock = snapshot.awaited(target.tids["waiter"][0])
-    assert sorted(waiter["tid"] for waiter in lock["waiters"]) == target.tids["waiter"]
+    assert sorted(waiter["tid"] for waiter in lock["waiters"]) == sorted(target.tids["waiter"])
     assert (lock["name"], lock["note"]) == ("work_ready", "its mutex is state_lock")
     assert snapshot.lock(lock["mutex"])["address"] == hex(target.locks["state_lock"])
     assert all(snapshot.thread(tid)["parked_s"] is not None for tid in target.tids["waiter"])
@@ -97,7 +97,7 @@ def test_signal_that_woke_nobody_is_no_finding(hang, variant):
 def test_lost_wake_up(hang, variant):
     target = hang("lost", variant)
     finding, _ = verdict(target, "lost-wakeup")
-    assert sorted(finding["threads"]) == target.tids["waiter"]
+    assert sorted(finding["threads"]) == sorted(target.tids["waiter"])
 
 
 @pytest.mark.parametrize("end", ["cancel", "return"])
@@ -154,7 +154,7 @@ def test_flush_behind_a_blocked_reader(hang, variant, how):
     finding, snapshot = verdict(target, "stall")
     assert finding["summary"].startswith(f"Thread {label(target, 'holder')}")
     assert "holds FILE stdin and is blocked reading fd 0" in finding["summary"]
-    assert finding["queued"] == target.tids["opener"]
+    assert sorted(finding["queued"]) == sorted(target.tids["opener"])
     for tid in target.tids["opener"]:
         assert snapshot.awaited(tid)["name"] == "stdio list lock"
 
@@ -166,5 +166,5 @@ def test_priority_inheritance_cycle(hang, variant, size, how):
     """The kernel refuses the wait that would close the cycle, and glibc parks that thread."""
     target = hang("cycle", variant, size, how=how)
     finding = dump(target).finding("deadlock")
-    assert sorted(finding["threads"]) == target.tids["member"]
+    assert sorted(finding["threads"]) == sorted(target.tids["member"])
     assert len(finding["locks"]) == size

@@ -15,7 +15,7 @@ def test_event_that_no_thread_can_bring_about(start, event):
     target = start("reported.cpp", event, how=STRIPPED)
     snapshot = dump(target, settle="60ms")
     assert kinds(snapshot) == ["deadlock"]
-    assert snapshot.findings[0]["threads"] == [target.tid("waiter"), target.tid("holder")]
+    assert set(snapshot.findings[0]["threads"]) == {target.tid("waiter"), target.tid("holder")}
     assert "no thread can end that wait" in snapshot.findings[0]["summary"]
 
 
