@@ -68,13 +68,6 @@ struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned 
 	return &reading->rule;
 }
 
-bool site_is_in(const struct site *site, const char *patterns)
-{
-	uint64_t address = frame_address(&site->task->trace.frames.at[site->frame]);
-	return symbol_matches(site->called, patterns) ||
-	       code_is_in(&site->subject->code, address, patterns);
-}
-
 int site_find(const struct site *site, const char *patterns, unsigned depth)
 {
 	const struct trace *trace = &site->task->trace;

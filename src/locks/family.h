@@ -125,8 +125,6 @@ enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word h
 struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned word_size,
 			       uint64_t value, unsigned holders, enum lock_mode mode);
 
-// Whether the matched frame, or its caller's name for it, is one of patterns.
-bool site_is_in(const struct site *site, const char *patterns);
 // The innermost of the first depth frames that is in patterns, or -1.
 int site_find(const struct site *site, const char *patterns, unsigned depth);
 // Whether the innermost frame is in a program that has glibc linked in and its names stripped.

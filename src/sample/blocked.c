@@ -20,7 +20,7 @@ static const double SPARE_S = 10, SCOUT_S = 0.05, SCOUT_PAUSE_S = 0.00002;
 // callers must also see that it is still blocked.
 static bool read_switches(int task_fd, pid_t tid, struct activity *ret)
 {
-	AUTO_FREE char *status = proc_read_all(task_fd, 1 << 20, "%d/status", tid);
+	AUTO_FREE char *status = proc_read_all(task_fd, MAX_PROC_TEXT, "%d/status", tid);
 	static uint64_t never_equal;
 	const char *state = status ? proc_field(status, "State") : NULL;
 	if (!state)

@@ -5,8 +5,6 @@
 #include "base/clock.h"
 #include "sample/stacks.h"
 
-enum { MAX_STATUS_BYTES = 1 << 20 };
-
 struct observed *sampler_process(const struct sampler *sampler, pid_t pid)
 {
 	vec_each (process, &sampler->processes)
@@ -64,7 +62,7 @@ static struct task *meet(struct observed *process, pid_t tid)
 	struct task *task = task_create(&process->subject, tid);
 	if (process->live->foreign_ids) {
 		AUTO_FREE char *status =
-			proc_read_all(process->live->task_fd, MAX_STATUS_BYTES, "%d/status", tid);
+			proc_read_all(process->live->task_fd, MAX_PROC_TEXT, "%d/status", tid);
 		task->inner_tid = status ? proc_inner_id(status) : 0;
 	}
 	return task;
@@ -127,13 +125,12 @@ bool observed_may_stop(const struct sampler *sampler, const struct observed *pro
 void observed_check_tracer(struct observed *process, pid_t tid, bool refused)
 {
 	AUTO_FREE char *status =
-		proc_read_all(process->live->task_fd, MAX_STATUS_BYTES, "%d/status", tid);
+		proc_read_all(process->live->task_fd, MAX_PROC_TEXT, "%d/status", tid);
 	if (!status || !proc_field(status, "VmSize")) // an exiting thread refuses too
 		return;
 	pid_t tracer = (pid_t)proc_number(status, "TracerPid", 0), pid = process->live->target.pid;
 	AUTO_FREE char *its_status =
-		tracer ? proc_read_all(AT_FDCWD, MAX_STATUS_BYTES, "/proc/%d/status", tracer)
-		       : NULL;
+		tracer ? proc_read_all(AT_FDCWD, MAX_PROC_TEXT, "/proc/%d/status", tracer) : NULL;
 	tracer = its_status ? (pid_t)proc_number(its_status, "Tgid", tracer) : 0;
 	free(process->stop_warning);
 	process->stop_warning = NULL;

@@ -3,8 +3,6 @@
 
 #include "target/proc.h"
 
-enum { MAX_PROC_TEXT = 1 << 20 };
-
 char *proc_status(pid_t id); // NULL when it has gone; the caller frees it
 bool proc_list_path(pid_list *ret, const char *path_format, ...) PRINTF_LIKE(2, 3);
 bool pid_list_has(const pid_list *list, pid_t id);

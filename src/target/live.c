@@ -13,7 +13,7 @@
 #include "target/proc.h"
 #include "target/refusal.h"
 
-enum { MAX_MAPS_BYTES = 256 << 20, MAX_STATUS_BYTES = 1 << 20 };
+enum { MAX_MAPS_BYTES = 256 << 20 };
 
 static struct live_target *as_live(struct target *target)
 {
@@ -236,7 +236,7 @@ static double start_time(const struct live_target *live)
 // What it takes to find the files that the process writes about itself, and to trust them.
 static void read_identity(struct live_target *live)
 {
-	AUTO_FREE char *status = proc_read_all(live->proc_fd, MAX_STATUS_BYTES, "status");
+	AUTO_FREE char *status = proc_read_all(live->proc_fd, MAX_PROC_TEXT, "status");
 	const char *uids = status ? proc_field(status, "Uid") : NULL;
 	if (!uids)
 		return;
@@ -247,7 +247,7 @@ static void read_identity(struct live_target *live)
 
 static struct error *identify(struct live_target *live, pid_t id)
 {
-	AUTO_FREE char *status = proc_read_all(AT_FDCWD, MAX_STATUS_BYTES, "/proc/%d/status", id);
+	AUTO_FREE char *status = proc_read_all(AT_FDCWD, MAX_PROC_TEXT, "/proc/%d/status", id);
 	if (!status)
 		return errno == EACCES || errno == EPERM ? explain_refusal(id, "?")
 							 : no_such_process(id);

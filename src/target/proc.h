@@ -4,6 +4,8 @@
 #include "arch/arch.h"
 #include "target/target.h"
 
+enum { MAX_PROC_TEXT = 1 << 20 }; // for a status file and its like
+
 // Reads a small file below dir_fd and ends it with a NUL. Returns its length, or -1 with errno.
 ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format, ...)
 	PRINTF_LIKE(4, 5);

@@ -71,9 +71,8 @@ static bool ids_all_equal(const char *status, const char *field, unsigned long o
 
 struct error *explain_refusal(pid_t pid, const char *name)
 {
-	enum { LIMIT = 1 << 20 };
-	AUTO_FREE char *ours = proc_read_all(AT_FDCWD, LIMIT, "/proc/self/status");
-	AUTO_FREE char *its = proc_read_all(AT_FDCWD, LIMIT, "/proc/%d/status", pid);
+	AUTO_FREE char *ours = proc_read_all(AT_FDCWD, MAX_PROC_TEXT, "/proc/self/status");
+	AUTO_FREE char *its = proc_read_all(AT_FDCWD, MAX_PROC_TEXT, "/proc/%d/status", pid);
 	char text[64];
 	// The files of a process that is not dumpable belong to root.
 	struct stat memory;
