@@ -306,8 +306,10 @@ FRAME static void help(void *unused)
 {
 	time_t now = time(NULL);
 	pthread_once(&shared_once, yield);
-	flockfile(stderr);
+	/* Not under the stream's lock: this may open a file, which deadlocks with fflush(NULL). */
 	localtime(&now);
+	flockfile(stderr);
+	sched_yield();
 	funlockfile(stderr);
 	arrive();
 	(void)unused;
