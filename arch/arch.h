@@ -12,7 +12,7 @@
 #include "arch/insn.h"
 #include "arch/syscalls.h"
 
-enum { MAX_REGISTERS = 16, MAX_SAVED_REGISTERS = 6, MAX_ARGUMENTS = 6 };
+enum { MAX_REGISTERS = 32, MAX_SAVED_REGISTERS = 11, MAX_ARGUMENTS = 6 };
 
 struct registers {
 	uint64_t pc;
@@ -20,7 +20,7 @@ struct registers {
 	uint32_t known; // a bit for each value
 	// Known only after a stop.
 	bool has_flags;
-	struct flags flags;
+	struct flags flags; // carry means a borrow after a subtraction, on every CPU
 	uint64_t thread_pointer;
 };
 
@@ -35,12 +35,18 @@ static inline void register_set(struct registers *registers, int number, uint64_
 	registers->known |= 1U << number;
 }
 
-// A system call that a thread is in.
+// A system call that a thread is in. Where one call stands for several, as socketcall and ipc do,
+// id and args are those of the call that it stands for. Arguments are zero-extended.
 struct syscall_state {
 	long number; // -1 when it is in none
 	enum syscall_id id;
 	uint64_t args[MAX_ARGUMENTS];
+	bool narrow_time; // its timespec has 32-bit fields
+	uint32_t args_at; // where the arguments are in memory, until target_settle_call reads them
 };
+
+// What the kernel has a call return when a stop interrupts it, and it is going to be restarted.
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
 
 struct stopped_state {
 	struct registers registers;
@@ -50,6 +56,12 @@ struct stopped_state {
 
 enum { CALL_REACH = 4 };
 
+// Code that returns from a signal handler, and the frame that the kernel made for it.
+struct signal_return {
+	uint8_t code[12], size;
+	uint16_t context; // from the stack pointer to the saved registers
+};
+
 struct arch {
 	const char *name;
 	uint16_t elf_machine;
@@ -57,15 +69,26 @@ struct arch {
 	unsigned red_zone; // bytes below the stack pointer that a function may use
 
 	int stack_pointer, frame_pointer, return_value, program_counter;
+	// Where a call leaves its return address; NO_REGISTER if it pushes it.
+	int link_register;
+	// The bits of a code address. Pointer authentication signs return addresses in the others.
+	uint64_t code_address_mask;
+	// The thread pointer points past libc's record of the thread rather than at its start.
+	bool thread_record_precedes;
+	bool suits_libunwind; // when it is also our own CPU
 	int register_count;
 	int saved_count; // registers that a call preserves, besides the stack pointer
 	int saved[MAX_SAVED_REGISTERS];
+	// With arguments_on_stack, only local functions take any in registers, and at most three.
+	bool arguments_on_stack;
 	int arguments[MAX_ARGUMENTS];
 	int syscall_arguments[MAX_ARGUMENTS];
 	int syscall_number;	   // the register that selects the call
 	uint32_t syscall_clobbers; // a bit for each register
 
 	enum syscall_id (*syscall_id)(long number);
+	// Fills in the rest of a call from its number and argument registers. May be NULL.
+	void (*unwrap_call)(struct syscall_state *call);
 	// The call that the code ending at a syscall instruction loads, or CALL_OTHER.
 	enum syscall_id (*syscall_in_code)(const uint8_t *bytes, size_t size);
 	// Whether a stop can end the call with a short count, which no restart mends.
@@ -74,16 +97,21 @@ struct arch {
 	// CALL_RESTART. bytes is the code for CALL_REACH on either side of its pc.
 	bool (*call_around)(const uint8_t *bytes, const struct registers *registers,
 			    struct syscall_state *ret);
-	bool (*is_signal_return)(const uint8_t *bytes, size_t size);
-	// Where a signal frame keeps each register, from its stack pointer.
+	// Where the kernel forgets the call before a stop, finds it from the same bytes. Or NULL.
+	void (*recall_call)(const uint8_t *bytes, struct stopped_state *state);
+	struct signal_return signal_returns[3]; // ending in an empty one
+	// Where each register is among the saved ones, which trace_signal_context finds.
 	uint16_t signal_frame_slot[MAX_REGISTERS], signal_frame_pc;
 
 	// From the registers in a core's NT_PRSTATUS note. False if there are too few bytes.
 	bool (*read_dumped)(const void *bytes, size_t size, struct stopped_state *ret);
 
-	// These two act on a thread in a ptrace stop.
+	// These act on a thread in a ptrace stop, and are NULL if this host cannot run the code.
 	bool (*read_stopped)(pid_t tid, struct stopped_state *ret);
+	// A CPU has either the first, or the other two if its kernel settles restarts earlier.
 	bool (*set_call_result)(pid_t tid, int64_t result);
+	bool (*set_call_number)(pid_t tid, long number);
+	bool (*rewind_call)(pid_t tid, uint64_t first_argument);
 
 	uint8_t call_lengths[8]; // likeliest first, ending in 0
 	struct decoder *(*decoder_create)(void);
@@ -93,6 +121,13 @@ struct arch {
 		       struct insn *ret);
 };
 
-extern const struct arch arch_x86_64;
+extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
+
+const struct arch *arch_of_host(void);
+// A call from its number, which is negative for none, and its argument registers.
+struct syscall_state arch_call(const struct arch *arch, long number, const uint64_t *args);
+// The entry of signal_returns that bytes begin with, or NULL.
+const struct signal_return *arch_signal_return(const struct arch *arch, const uint8_t *bytes,
+					       size_t size);
 
 const struct arch *arch_for_elf(unsigned machine, bool is_64_bit); // NULL when unsupported

@@ -125,13 +125,6 @@ static bool call_around(const uint8_t *bytes, const struct registers *registers,
 	return true;
 }
 
-static bool is_signal_return(const uint8_t *bytes, size_t size)
-{
-	// mov $SYS_rt_sigreturn, %rax; syscall
-	static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-	return size >= sizeof(code) && memcmp(bytes, code, sizeof(code)) == 0;
-}
-
 static bool read_dumped(const void *bytes, size_t size, struct stopped_state *ret)
 {
 	struct user_regs_struct r;
@@ -182,6 +175,9 @@ const struct arch arch_x86_64 = {
 	.frame_pointer = RBP,
 	.return_value = RAX,
 	.program_counter = RIP,
+	.link_register = NO_REGISTER,
+	.code_address_mask = UINT64_MAX,
+	.suits_libunwind = true,
 	.register_count = 16,
 	.saved_count = 6,
 	.saved = {RBX, RBP, R12, R13, R14, R15},
@@ -193,7 +189,8 @@ const struct arch arch_x86_64 = {
 	.syscall_in_code = syscall_in_code,
 	.moves_data_in_pieces = moves_data_in_pieces,
 	.call_around = call_around,
-	.is_signal_return = is_signal_return,
+	// mov $SYS_rt_sigreturn, %rax; syscall
+	.signal_returns = {{{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}, 9, 0}},
 	.signal_frame_slot = {CONTEXT(13), CONTEXT(12), CONTEXT(14), CONTEXT(11), CONTEXT(9),
 			      CONTEXT(8), CONTEXT(10), CONTEXT(15), CONTEXT(0), CONTEXT(1),
 			      CONTEXT(2), CONTEXT(3), CONTEXT(4), CONTEXT(5), CONTEXT(6),

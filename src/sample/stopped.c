@@ -67,7 +67,6 @@ bool stop_is_harmless(const struct task *task)
 
 bool call_was_interrupted(const struct stopped_state *state)
 {
-	enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
 	return state->call_result <= -ERESTARTSYS && state->call_result >= -ERESTART_RESTARTBLOCK;
 }
 

@@ -17,8 +17,6 @@ static const double PATIENCE_S = 0.25;
 // How often a tracer that is blocked in the kernel is woken to look at the clock.
 static const double NUDGE_S = 0.05;
 
-enum { ERESTARTNOHAND = 514 }; // the kernel restarts the call, unless a handler runs
-
 struct held_thread {
 	pid_t tid;
 	int signal; // that it was about to receive

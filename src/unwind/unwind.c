@@ -56,7 +56,7 @@ bool is_signal_trampoline(struct code *code, uint64_t address)
 {
 	uint8_t bytes[16];
 	return code_read_constant(code, address, bytes, sizeof(bytes)) &&
-	       code->arch->is_signal_return(bytes, sizeof(bytes));
+	       arch_signal_return(code->arch, bytes, sizeof(bytes));
 }
 
 bool is_return_address(struct code *code, uint64_t address)
