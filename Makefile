@@ -109,6 +109,7 @@ corpus:
 		$(PYTHON) tests/corpus/score.py $(CORPUS_FLAGS)
 
 include tests/setup/ship.mk
+include tests/vm/aarch64.mk
 
 clean:
 	rm -rf $(BUILD)

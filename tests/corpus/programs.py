@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Build, build
+from harness import Build, binutil, build
 
 HERE = Path(__file__).resolve().parent
 LEVELS = ("O0", "O2", "O3-lto")
@@ -86,6 +86,6 @@ def binary(family: Family, variant: Variant) -> Path:
     if variant.stripped and not copy.exists():
         with tempfile.TemporaryDirectory(dir=program.parent) as scratch:
             partial = Path(scratch, copy.name)
-            subprocess.run(["strip", "-o", partial, program], check=True)
+            subprocess.run([binutil("strip"), "-o", partial, program], check=True)
             partial.rename(copy)
     return copy if variant.stripped else program

@@ -2,7 +2,6 @@
 import argparse
 import functools
 import os
-import subprocess
 import sys
 import zlib
 from collections import Counter, defaultdict
@@ -10,9 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from pathlib import Path
 
-from harness import Snapshot, Target, dump, wait_until
+from harness import MACHINE, Snapshot, Target, dump, wait_until
 from programs import FAMILIES, LEVELS, Family, Variant, binary, variants
 
 BARS = {False: 0.9, True: 0.8}  # the share of holders to name, by whether the build is stripped
@@ -50,7 +48,7 @@ def wait_settled(target: Target) -> None:
     """A busy thread reports just before its loop, so it is there once it has run some more."""
     def progress(tid: int) -> tuple[int, int]:
         status = target.status(tid)
-        stat = Path(f"/proc/{target.pid}/task/{tid}/stat").read_text().rpartition(")")[2].split()
+        stat = MACHINE.read(f"/proc/{target.pid}/task/{tid}/stat").rpartition(b")")[2].split()
         return (int(status["voluntary_ctxt_switches"]) + int(status["nonvoluntary_ctxt_switches"]),
                 int(stat[11]) + int(stat[12]))
 
@@ -107,9 +105,9 @@ def judge(target: Target, snapshot: Snapshot, scenes: Sequence[str], where: str)
 
 @functools.cache
 def scenes_of(family: Family, variant: Variant) -> list[str]:
-    output = subprocess.run([binary(family, variant), family.scenario], check=True, text=True,
-                            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE).stdout
-    return [line.split()[1] for line in output.splitlines() if line.startswith("scene ")]
+    result = MACHINE.run([binary(family, variant), family.scenario])
+    result.check_returncode()
+    return [line.split()[1] for line in result.stdout.splitlines() if line.startswith("scene ")]
 
 
 def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",

@@ -1,11 +1,10 @@
 """Each way to hang inside one process gets its verdict, in a sentence that names the cause."""
 import textwrap
 import time
-from pathlib import Path
 
 import pytest
 
-from harness import LOCKWATCH, TIMEOUT, Build, dump, environment, wait_until
+from harness import LOCKWATCH, MACHINE, TIMEOUT, Build, dump, environment, wait_until
 
 STRIPPED = Build(stripped=True)
 SETTLE = "60ms"
@@ -31,7 +30,7 @@ def label(target, role):
 def test_lock_that_came_over_fork(hang, variant):
     target = hang("forked", variant)
     child = target.tid("child")
-    wait_until(lambda: ") S " in Path(f"/proc/{child}/stat").read_text(), "the child sleeps")
+    wait_until(lambda: b") S " in MACHINE.read(f"/proc/{child}/stat"), "the child sleeps")
     finding, _ = verdict(child, "orphaned")
     assert finding["threads"] == [child]
     assert f"{label(target, 'holder')}, is a thread of the parent" in finding["summary"]

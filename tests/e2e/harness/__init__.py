@@ -1,9 +1,12 @@
 """Builds and starts targets, and runs lockwatch on them. See docs/testing.md."""
-from .compile import BUILDS, ROOT, TARGETS, Build, build
+from .compile import BUILDS, TARGETS, Build, build
+from .cpus import CPU, ROOT, binutil
+from .machine import MACHINE
 from .process import TIMEOUT, Target, require, wait_until
 from .tool import LOCKWATCH, Snapshot, dump, environment, functions, lockwatch
 
 __all__ = [
-    "BUILDS", "LOCKWATCH", "ROOT", "TARGETS", "TIMEOUT", "Build", "Snapshot", "Target", "build",
-    "dump", "environment", "functions", "lockwatch", "require", "wait_until",
+    "BUILDS", "CPU", "LOCKWATCH", "MACHINE", "ROOT", "TARGETS", "TIMEOUT", "Build", "Snapshot",
+    "Target", "binutil", "build", "dump", "environment", "functions", "lockwatch", "require",
+    "wait_until",
 ]

@@ -7,7 +7,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[3]
+from .cpus import CHOSEN_CPU, ROOT, compiler_for
+
 TARGETS = ROOT / "tests" / "targets"
 CACHE = Path(os.environ.get("LOCKWATCH_TARGET_CACHE", ROOT / "build" / "targets"))
 
@@ -29,9 +30,11 @@ class Build:
     static: bool = False
     flags: tuple[str, ...] = ()
     libraries: tuple[str, ...] = ()  # after the source, such as "-ldl"
+    cpu: str = CHOSEN_CPU  # "i386" for a 32-bit target on x86-64
 
     def __str__(self) -> str:
         traits = {"-fp": self.frame_pointers, "-stripped": self.stripped, "-static": self.static}
+        traits[f"-{self.cpu}"] = self.cpu != CHOSEN_CPU
         words = [Path(self.compiler).name, self.optimize, *self.flags]
         return "".join(words + [trait for trait, present in traits.items() if present])
 
@@ -39,8 +42,8 @@ class Build:
         if source.suffix == ".rs":
             return self._rust_command(source)
         drivers, language_flags = LANGUAGES[source.suffix]
-        command = [drivers.get(self.compiler, self.compiler), *language_flags, self.optimize]
-        command += ["-s" if self.stripped else "-g", f"-I{TARGETS}"]
+        command = compiler_for(self.cpu, drivers.get(self.compiler, self.compiler))
+        command += [*language_flags, self.optimize, "-s" if self.stripped else "-g", f"-I{TARGETS}"]
         if self.frame_pointers:
             command.append("-fno-omit-frame-pointer")
         if self.static:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from .compile import ROOT
+from .cpus import ROOT
 
 CACHE = Path(os.environ.get("LOCKWATCH_MATRIX_CACHE", ROOT / "build" / "matrix"))
 

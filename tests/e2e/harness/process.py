@@ -1,17 +1,15 @@
 """A running target, and the truth that it reports. tests/targets/target.h is the other end."""
 import contextlib
-import os
-import select
 import shutil
 import signal
-import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 import pytest
+
+from .machine import MACHINE
 
 # Seconds. Only a failing test waits this long.
 TIMEOUT = 60
@@ -37,14 +35,11 @@ class Target:
     """A process in a group of its own, all of which close() kills."""
 
     def __init__(self, command: Sequence[Any], **popen_args: Any):
-        self.process = subprocess.Popen(
-            [str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            bufsize=0, start_new_session=True, **popen_args)
-        assert self.process.stdin and self.process.stdout
+        self.process = MACHINE.spawn(command, **popen_args)
         self._input, self._output = self.process.stdin, self.process.stdout
         self._unread = b""
         self._expected_threads = 0
-        self.pid = self.process.pid
+        self.pid: int = self.process.pid
         self.tids: dict[str, list[int]] = defaultdict(list)  # by role
         self.locks: dict[str, int] = {}  # addresses, by name
         self.lines: dict[str, int] = {}
@@ -59,7 +54,7 @@ class Target:
     def close(self) -> None:
         if self.process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
+                MACHINE.kill(-self.pid, signal.SIGKILL)
             self.process.wait(TIMEOUT)
         self._input.close()
         self._output.close()
@@ -104,12 +99,12 @@ class Target:
             pass
 
     def threads(self) -> list[int]:
-        return sorted(int(name) for name in os.listdir(f"/proc/{self.pid}/task"))
+        return sorted(int(name) for name in MACHINE.listdir(f"/proc/{self.pid}/task"))
 
     def status(self, tid: int | None = None) -> dict[str, str]:
         """The fields of a thread's /proc status file, or none if it has gone."""
         try:
-            text = Path(f"/proc/{self.pid}/task/{tid or self.pid}/status").read_bytes()
+            text = MACHINE.read(f"/proc/{self.pid}/task/{tid or self.pid}/status")
         except (FileNotFoundError, ProcessLookupError):
             return {}
         fields = (line.decode(errors="replace").partition(":") for line in text.split(b"\n"))
@@ -129,9 +124,9 @@ class Target:
 
     def _read_line(self, timeout: float) -> list[str] | None:
         while b"\n" not in self._unread:
-            if not select.select([self._output], [], [], timeout)[0]:
+            more = MACHINE.receive(self._output, timeout)
+            if more is None:
                 return None
-            more = os.read(self._output.fileno(), 65536)
             assert more, f"the target ended, with status {self.process.wait(TIMEOUT)}"
             self._unread += more
         line, self._unread = self._unread.split(b"\n", 1)

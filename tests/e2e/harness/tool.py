@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .compile import ROOT
+from .cpus import CHOSEN_CPU, CROSS, ROOT
+from .machine import MACHINE
 from .process import TIMEOUT, Target
 
-LOCKWATCH = Path(os.environ.get("LOCKWATCH", ROOT / "build" / "lockwatch")).resolve()
+BUILD = CROSS if CHOSEN_CPU == "aarch64" else ROOT / "build"
+LOCKWATCH = Path(os.environ.get("LOCKWATCH", BUILD / "lockwatch")).resolve()
 
 Json = dict[str, Any]
 
@@ -24,13 +26,9 @@ def environment(libc_symbols: bool = False) -> dict[str, str]:
 def lockwatch(*args: object, libc_symbols: bool = False, env: Mapping[str, str] | None = None,
               prefix: Sequence[str] = (), **run_args: Any) -> subprocess.CompletedProcess[str]:
     """Runs lockwatch, under the prefix command if any. Fails if it crashes or hangs."""
-    defaults: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
-                                "encoding": "utf-8", "timeout": TIMEOUT}
-    if "input" not in run_args:
-        defaults["stdin"] = subprocess.DEVNULL
-    result = subprocess.run([*prefix, LOCKWATCH, *map(str, args)],
-                            env={**environment(libc_symbols), **(env or {})},
-                            **defaults | run_args)
+    run_args.setdefault("timeout", TIMEOUT)
+    result = MACHINE.run([*prefix, LOCKWATCH, *args],
+                         env={**environment(libc_symbols), **(env or {})}, **run_args)
     assert result.returncode in (0, 1, 2, 3), f"status {result.returncode}\n{result.stderr}"
     return result
 

@@ -1,0 +1,34 @@
+"""Which CPU the tests are about, and how to compile for one that is not the host's."""
+import os
+import platform
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+CROSS = ROOT / "build" / "aarch64"
+SYSROOT = (CROSS / "sysroot").resolve()
+
+# What a Build is for unless it says otherwise: "" for the host, "i386", or "aarch64", which also
+# moves targets and lockwatch into a VM.
+CHOSEN_CPU = os.environ.get("LOCKWATCH_CPU", "")
+CPU = CHOSEN_CPU or platform.machine()
+
+
+def compiler_for(cpu: str, driver: str) -> list[str]:
+    if cpu == "i386":
+        # Without gcc-multilib, nothing links to the kernel's headers, which serve both sizes.
+        return [driver, "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
+    if cpu == "aarch64":
+        triple = "aarch64-linux-gnu"
+        words = [driver, f"--target={triple}"] if "clang" in driver else [f"{triple}-{driver}"]
+        for directory in ["include", f"include/{triple}"]:
+            words += ["-idirafter", f"{SYSROOT}/usr/{directory}"]
+        for library in [SYSROOT / "usr" / "lib" / triple, *SYSROOT.glob("usr/lib/llvm-*/lib")]:
+            words += [f"-L{library}", f"-Wl,-rpath-link,{library}"]
+        return words
+    assert not cpu, f"no compiler is known for {cpu}: use i386 or aarch64"
+    return [driver]
+
+
+def binutil(name: str) -> str:
+    """The program, such as strip, for the chosen CPU's files."""
+    return f"aarch64-linux-gnu-{name}" if CHOSEN_CPU == "aarch64" else name

@@ -1,0 +1,27 @@
+# Included by the Makefile: the cross build for aarch64, and its VM. See docs/cpus.md.
+CROSS = build/aarch64
+CROSS_CC = aarch64-linux-gnu-gcc
+SYSROOT = $(CROSS)/sysroot
+VM_TESTS ?= tests/e2e/aarch64
+
+.PHONY: aarch64 vm test-aarch64
+aarch64:
+	@tests/setup/install cross
+	@tests/setup/aarch64-sysroot $(SYSROOT)
+	@$(MAKE) $(AGAIN) all BUILD=$(CROSS) UNPACKED=$(SYSROOT)/usr AR=aarch64-linux-gnu-ar \
+		CC='$(CROSS_CC) --sysroot=$(SYSROOT)'
+
+$(CROSS)/agent: tests/vm/agent.c
+	$(CROSS_CC) -D_GNU_SOURCE -O2 $(WARNINGS) $< -o $@
+
+$(CROSS)/initrd: $(CROSS)/agent tests/vm/init tests/vm/make-initrd $(SYSROOT)/.packages
+	tests/vm/make-initrd $(SYSROOT) $< $@
+
+vm:
+	@tests/setup/install cross vm
+	@$(MAKE) $(AGAIN) aarch64
+	@$(MAKE) $(AGAIN) $(CROSS)/initrd
+
+test-aarch64: vm
+	LOCKWATCH_CPU=aarch64 LOCKWATCH=$(abspath $(CROSS))/lockwatch \
+		$(PYTHON) -m pytest $(PYTEST_FLAGS) $(VM_TESTS)
