@@ -1,6 +1,7 @@
 // What the parts of a snapshot are called.
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "model/snapshot.h"
 
@@ -56,9 +57,15 @@ static struct label id_label(pid_t id, const char *name)
 	return label;
 }
 
+// A container's logs and tools know a thread by its other id.
 struct label thread_label(const struct thread *thread)
 {
-	return id_label(thread->tid, thread->name);
+	struct label label = id_label(thread->tid, thread->name);
+	size_t length = strlen(label.text);
+	if (thread->ns_tid && thread->ns_tid != thread->tid)
+		snprintf(label.text + length, sizeof(label.text) - length, " [ns tid %d]",
+			 thread->ns_tid);
+	return label;
 }
 
 struct label holder_label(const struct holder *holder)

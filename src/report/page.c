@@ -21,6 +21,7 @@ void page_init(struct page *page, FILE *out, const struct snapshot *snapshot,
 
 void page_deinit(struct page *page)
 {
+	vec_free(&page->unnamed_runtimes);
 	for (size_t i = 0; i < page->snapshot->threads.count; i++)
 		vec_free(&page->holds[i].list);
 	free(page->holds);
@@ -87,25 +88,16 @@ static const char *in_process(struct page *page, const char *label, pid_t pid)
 			       : phrase(page, "%s of pid %d", label, pid);
 }
 
-// A container's logs and tools know a thread by its other id.
-static const char *with_inner_id(struct page *page, const char *label, const struct thread *thread)
-{
-	return thread && thread->ns_tid && thread->ns_tid != thread->tid
-		       ? phrase(page, "%s [ns tid %d]", label, thread->ns_tid)
-		       : label;
-}
-
 const char *phrase_thread(struct page *page, const struct thread *thread)
 {
 	struct label label = thread_label(thread);
-	return in_process(page, with_inner_id(page, label.text, thread), thread->pid);
+	return in_process(page, label.text, thread->pid);
 }
 
 const char *phrase_holder(struct page *page, const struct holder *holder)
 {
 	struct label label = holder_label(holder);
-	return in_process(page, with_inner_id(page, label.text, holder->thread),
-			  holder->thread ? holder->thread->pid : holder->pid);
+	return in_process(page, label.text, holder->thread ? holder->thread->pid : holder->pid);
 }
 
 const char *phrase_lock(struct page *page, const struct lock *lock)

@@ -18,8 +18,9 @@ struct page {
 	const struct snapshot *snapshot;
 	struct text_style style;
 	struct arena phrases;
-	struct holds *holds; // by thread index
-	size_t lines;	     // printed so far
+	struct holds *holds;		    // by thread index
+	size_t lines;			    // printed so far
+	VEC(const char *) unnamed_runtimes; // modules
 };
 
 enum ink { INK_PLAIN, INK_HEADING, INK_FAINT, INK_HANG, INK_WARNING, INK_FINE, INK_HELD };

@@ -89,7 +89,17 @@ def test_owners_are_translated_and_both_ids_shown(host):
     for name in ("left", "right"):
         thread = named(snapshot, name)
         assert thread["ns_tid"] == target.tid(name) != thread["tid"]
-        assert f"{thread['tid']} ({name}) [ns tid {target.tid(name)}]" in text
+        label = f"{thread['tid']} ({name}) [ns tid {target.tid(name)}]"
+        assert label in text and label in snapshot.finding("deadlock")["summary"]
+
+
+def test_the_view_shows_both_ids(host, terminal):
+    target, pid = host.contain("exec inside/server")
+    tid = named(host.deadlock(pid), "left")["tid"]
+    terminal.run("env", "LOCKWATCH_DEBUG_PATH=", LOCKWATCH, "-p", pid)
+    terminal.wait_for("DEADLOCK")
+    terminal.press("2")
+    terminal.wait_for(rf"{tid} \(left\) \[ns tid {target.tid('left')}\] +DEADLOCK")
 
 
 def test_debug_files_are_found_in_the_containers_root(host):
