@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import bench_accuracy
 import bench_keys
+import bench_watch
 from harness import LOCKWATCH, Target, build, dump, environment
 
 MIN_SPEEDUP = 10
@@ -90,9 +91,14 @@ def keys(threads: int) -> bool:
     return all([verdict(*each) for each in bench_keys.verdicts(threads)])
 
 
+def watch(seconds: float) -> bool:
+    print(f"watch on {bench_watch.THREADS} threads: its share of one core over {seconds:g} s")
+    return all([verdict(*each) for each in bench_watch.verdicts(seconds)])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["speed", "soak", "accuracy", "keys"])
+    parser.add_argument("--only", choices=["speed", "soak", "accuracy", "keys", "watch"])
     parser.add_argument("--threads", type=int, default=2000)
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--dumps", type=int, default=10_000)
@@ -107,6 +113,8 @@ def main() -> int:
         met &= accuracy(options.seconds)
     if options.only in (None, "keys"):
         met &= keys(options.threads)
+    if options.only in (None, "watch"):
+        met &= watch(options.seconds)
     return 0 if met else 1
 
 
