@@ -27,8 +27,9 @@ static _Noreturn void become_hook(const char *command, const struct hook_variabl
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	// Standard input and output are the watched command's.
 	close(STDIN_FILENO);
-	if (open("/dev/null", O_RDONLY) < 0)
-		_exit(STATUS_NO_SHELL);
+	int ends[2];
+	if (open("/dev/null", O_RDONLY) < 0 && pipe(ends) == 0) // a chroot may have no /dev
+		close(ends[1]);
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 	for (; variables->name; variables++)
 		setenv(variables->name, variables->value ?: "", 1);

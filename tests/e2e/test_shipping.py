@@ -126,7 +126,16 @@ def test_uninstall_removes_only_its_own_files(work, tmp_path):
 
 def test_package_finds_a_deadlock(start, work, tmp_path):
     package, = (work / "clone/build").glob(f"lockwatch_{version()}_*.deb")
-    run("dpkg-deb", "-R", package, tmp_path / "root")
+    # A database of its own, which knows this machine's packages, so that Depends is checked.
+    for name in ["root", "database/updates", "database/info"]:
+        (tmp_path / name).mkdir(parents=True)
+    shutil.copy("/var/lib/dpkg/status", tmp_path / "database")
+    (tmp_path / "database/info/format").write_text("1\n")
+    dpkg = ["dpkg", f"--instdir={tmp_path}/root", f"--admindir={tmp_path}/database",
+            f"--log={tmp_path}/log", "--no-triggers", "--force-not-root", "--force-bad-path",
+            "--path-include=*"]
+    run(*dpkg, "--install", package)
+    assert "Status: install ok installed" in run(*dpkg, "--status", "lockwatch")
     assert_finds_deadlock(start, tmp_path / "root/usr/bin/lockwatch")
 
     depends = set(re.findall(r"(?:^|, )([\w.+-]+)", run("dpkg-deb", "-f", package, "Depends")))
@@ -135,8 +144,11 @@ def test_package_finds_a_deadlock(start, work, tmp_path):
     assert all(" root/root " in line for line in run("dpkg-deb", "-c", package).splitlines())
     assert (tmp_path / "root/usr/share/man/man1/lockwatch.1.gz").exists()
     assert "libiberty" in (tmp_path / "root/usr/share/doc/lockwatch/copyright").read_text()
-    for path in files_under(tmp_path):
+    for path in files_under(tmp_path / "root"):
         assert bytes(work) not in path.read_bytes(), path
+
+    run(*dpkg, "--purge", "lockwatch")
+    assert files_under(tmp_path / "root") == []
 
 
 def test_source_archive_holds_the_commit(work):
@@ -149,6 +161,13 @@ def test_source_archive_holds_the_commit(work):
 
 def test_static_dump_in_an_empty_chroot(start, chroot):
     assert_finds_deadlock(start, *chroot)
+
+
+def test_static_watch_in_an_empty_chroot(start, chroot):
+    command = [*chroot, "watch", "--once", "--exec", "true", "-p", start("bank.c", "cycle", 2).pid]
+    log = run("sh", "-c", 'exec "$@" 2>&1', "sh", *command, status=3)
+    assert "DEADLOCK" in log and "--exec needs /bin/sh" in log
+    assert {path.suffix for path in chroot[-1].glob("lockwatch-*")} == {".txt", ".lw", ".json"}
 
 
 def test_static_view_in_an_empty_chroot(start, chroot, terminal):

@@ -24,6 +24,11 @@ static const struct completer *find_completer(const struct option_row *row)
 	return completer;
 }
 
+static const char *default_command_name(void)
+{
+	return commands->name ?: "";
+}
+
 static void put_command_names(const char *separator)
 {
 	for (const struct command *command = commands; command->name; command++)
@@ -72,7 +77,7 @@ void describe_bash(void)
 	       "\t\tesac\n"
 	       "\tdone\n"
 	       "\tcase ${command:-%s} in\n",
-	       commands->name);
+	       default_command_name());
 	for (const struct command *command = commands; command->name; command++)
 		put_bash_command(command);
 	fputs("\tesac\n"
@@ -114,7 +119,7 @@ void describe_zsh(void)
 	      "local command=${words[(r)(",
 	      stdout);
 	put_command_names("|");
-	printf(")]}\ncase ${command:-%s} in\n", commands->name);
+	printf(")]}\ncase ${command:-%s} in\n", default_command_name());
 	for (const struct command *command = commands; command->name; command++) {
 		printf("%s)\n\tspecs=(\n", command->name);
 		for (const struct option_row *row = option_table; (row = option_from(row, command));
