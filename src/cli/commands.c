@@ -80,6 +80,15 @@ int command_fail(struct error *error)
 	return STATUS_ERROR;
 }
 
+struct symbol_options command_symbol_options(const struct options *options)
+{
+	return (struct symbol_options){
+		.debug_dirs = options->debug_dirs.at,
+		.debug_dir_count = options->debug_dirs.count,
+		.saved = options->file || options->report.files.count,
+	};
+}
+
 struct sampler_options command_sampler_options(const struct options *options)
 {
 	return (struct sampler_options){
@@ -91,8 +100,7 @@ struct sampler_options command_sampler_options(const struct options *options)
 		.recent_locks = options->command->id != COMMAND_DUMP,
 		.locks = options->locks.at,
 		.lock_count = options->locks.count,
-		.symbols = {.debug_dirs = options->debug_dirs.at,
-			    .debug_dir_count = options->debug_dirs.count},
+		.symbols = command_symbol_options(options),
 	};
 }
 
@@ -111,6 +119,16 @@ struct error *command_attach(const struct options *options, pid_t launched, stru
 	else
 		*ret = sampler;
 	return error;
+}
+
+void command_print_missed_locks(const struct options *options, const struct sampler *sampler)
+{
+	for (size_t i = 0; sampler && i < options->locks.count; i++) {
+		const char *why = sampler_why_never_found(sampler, i);
+		if (why)
+			command_fail(error_create(0, "--lock %s was never found: %s",
+						  options->locks.at[i], why));
+	}
 }
 
 bool command_wants_colour(FILE *out)

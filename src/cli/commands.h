@@ -43,6 +43,10 @@ struct sampler_options command_sampler_options(const struct options *options);
 // Makes a sampler from the options, attached to every -p. It must not outlive them.
 // launched is the process of -- CMD, or 0.
 struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret);
+// For the end of a run: -- CMD cannot be checked at the start, before it has loaded its libraries.
+// sampler may be NULL.
+void command_print_missed_locks(const struct options *options, const struct sampler *sampler);
+struct symbol_options command_symbol_options(const struct options *options);
 
 // Whether to colour what goes to out: only on a terminal, and not under NO_COLOR or TERM=dumb.
 bool command_wants_colour(FILE *out);

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "report/report.h"
+#include "store/recording.h"
 #include "store/snapshot_json.h"
 #include "symbols/fetch.h"
 #include "symbols/later.h"
@@ -48,6 +49,11 @@ static struct error *load_snapshot(const struct options *options, struct snapsho
 				    "-o %s would overwrite the snapshot being read; choose "
 				    "another name",
 				    options->output);
+	if (holds_recording(fd))
+		return error_create(0,
+				    "%s is a recording; replay it with 'lockwatch FILE', or add it "
+				    "up with 'lockwatch report FILE'",
+				    name);
 	return snapshot_read_json(fd, name, ret);
 }
 
@@ -95,10 +101,7 @@ int command_dump(const struct options *options)
 		return command_fail(error);
 
 	if (options->file ? options->debug_dirs.count > 0 : fetch_was_requested())
-		name_snapshot_later(dump.snapshot,
-				    &(struct symbol_options){options->debug_dirs.at,
-							     options->debug_dirs.count,
-							     .saved = options->file != NULL});
+		name_snapshot_later(dump.snapshot, command_symbol_options(options));
 	error = output_write(options->output, render, &dump);
 	int status = snapshot_has_hang(dump.snapshot) ? STATUS_HANG : STATUS_OK;
 	snapshot_release(dump.snapshot);

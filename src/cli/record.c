@@ -177,20 +177,6 @@ static struct error *begin(struct session *session)
 	return recorder_create(session->file.fd, session->file.path, &info, &session->recorder);
 }
 
-// A command that we started could not be checked beforehand: it had yet to load its libraries.
-static void print_missed_locks(const struct session *session)
-{
-	for (size_t i = 0; session->sampler && i < session->options->locks.count; i++) {
-		const char *why = sampler_why_never_found(session->sampler, i);
-		if (!why)
-			continue;
-		AUTO_FREE char *text = format_string("--lock %s was never found: %s",
-						     session->options->locks.at[i], why);
-		AUTO_FREE char *safe = escape_terminal(text);
-		fprintf(stderr, "lockwatch: %s\n", safe);
-	}
-}
-
 static void print_caveats(const struct session *session)
 {
 	const struct pace *pace = &session->pace;
@@ -204,7 +190,7 @@ static void print_caveats(const struct session *session)
 			100 * pace_shortfall(pace), pace_rate_hz(pace), session->options->rate_hz,
 			duration_text(session->looking_s / (double)pace->samples).text,
 			duration_text(pace->longest_gap_s).text);
-	print_missed_locks(session);
+	command_print_missed_locks(session->options, session->sampler);
 	if (session->had_children)
 		fputs("lockwatch: the command started other processes, which were not recorded; "
 		      "add --children for them\n",

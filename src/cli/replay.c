@@ -10,6 +10,7 @@
 #include "profile/player.h"
 #include "profile/trends.h"
 #include "store/snapshot_json.h"
+#include "symbols/later.h"
 #include "ui/screen.h"
 #include "ui/ui.h"
 
@@ -31,9 +32,7 @@ static struct error *open_file(struct replay *replay)
 		return error_create(errno,
 				    "cannot open %s: %s; give a snapshot or a recording, or -p PID",
 				    path, strerror(errno));
-	char start[RECORDING_MAGIC_SIZE];
-	if (pread(fd, start, sizeof(start), 0) == sizeof(start) &&
-	    is_recording(start, sizeof(start)))
+	if (holds_recording(fd))
 		return recording_open(path, &replay->recording);
 	struct error *cause = snapshot_read_json(fd, replay->name, &replay->snapshot);
 	if (!cause || lseek(fd, 0, SEEK_CUR) >= 0)
@@ -130,10 +129,18 @@ int top_replay(const struct options *options)
 {
 	struct replay replay = {.options = options};
 	struct error *error = open_file(&replay);
+	struct naming *naming = !error && options->debug_dirs.count
+					? naming_create(command_symbol_options(options))
+					: NULL;
+	if (naming && replay.recording)
+		recording_set_editor(replay.recording, naming_apply, naming);
+	else if (naming)
+		naming_apply(naming, replay.snapshot);
 	if (!error)
 		error = isatty(STDOUT_FILENO) && !options->count ? show_file(&replay)
 								 : print_file(&replay);
 	snapshot_release(replay.snapshot);
 	recording_close(replay.recording);
+	naming_destroy(naming);
 	return error ? command_fail(error) : replay.hang_seen ? STATUS_HANG : STATUS_OK;
 }

@@ -9,6 +9,7 @@
 #include "report/html.h"
 #include "report/profile_report.h"
 #include "store/recording.h"
+#include "symbols/later.h"
 
 struct report {
 	enum report_format format;
@@ -29,10 +30,8 @@ static struct error *check_output(const struct options *options)
 	struct stat status;
 	if (!path || strcmp(path, "-") == 0 || stat(path, &status) || !S_ISREG(status.st_mode))
 		return output_check(path);
-	char start[RECORDING_MAGIC_SIZE];
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	bool precious = fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
-			is_recording(start, sizeof(start));
+	bool precious = fd >= 0 && holds_recording(fd);
 	vec_each (file, &options->report.files)
 		precious |= same_file(*file, path);
 	if (precious)
@@ -51,12 +50,18 @@ static void warn(struct profile *profile, bool aloud, const char *path, const ch
 		fprintf(stderr, "lockwatch: warning: %s\n", safe);
 }
 
-static struct error *add_file(struct profile *profile, const char *path, double to_s, bool aloud)
+static struct error *add_file(struct profile *profile, const char *path,
+			      const struct options *options, bool aloud)
 {
 	struct recording *recording;
 	struct error *error = recording_open(path, &recording);
 	if (error)
 		return error;
+	struct naming *naming =
+		options->debug_dirs.count ? naming_create(command_symbol_options(options)) : NULL;
+	if (naming)
+		recording_set_editor(recording, naming_apply, naming);
+	double to_s = options->report.to_s;
 	struct recorded_sample sample = {0};
 	while (!(error = recording_next(recording, &sample)) && sample.snapshot) {
 		profile_add(profile, sample.snapshot, sample.at_s, sample.weight_s);
@@ -66,6 +71,7 @@ static struct error *add_file(struct profile *profile, const char *path, double 
 	if (!error && !sample.snapshot && recording_damage(recording))
 		warn(profile, aloud, path, recording_damage(recording));
 	recording_close(recording);
+	naming_destroy(naming);
 	return error;
 }
 
@@ -83,7 +89,7 @@ static struct error *add_files(struct profile *profile, const struct options *op
 		}
 		if (i)
 			profile_next_source(profile);
-		struct error *error = add_file(profile, path, report->to_s, aloud);
+		struct error *error = add_file(profile, path, options, aloud);
 		if (error)
 			return error;
 	}

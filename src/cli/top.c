@@ -129,6 +129,7 @@ static struct error *watch(const struct options *options, const struct launch *l
 		return error;
 	error = isatty(STDOUT_FILENO) ? show_screen(sampler, options, hangs)
 				      : print_reports(sampler, options, launch, hangs);
+	command_print_missed_locks(options, sampler);
 	sampler_destroy(sampler);
 	return error;
 }

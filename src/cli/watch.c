@@ -232,6 +232,7 @@ int command_watch(const struct options *options)
 	int status = error			  ? command_fail(error)
 		     : failed || watch.found_hang ? STATUS_HANG
 						  : STATUS_OK;
+	command_print_missed_locks(options, watch.sampler);
 	vigil_deinit(&watch.vigil);
 	sampler_destroy(watch.sampler);
 	hooks_finish(&watch.hooks); // before the kill, as a hook may want to take a core

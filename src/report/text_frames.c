@@ -7,6 +7,7 @@ enum {
 	LEAST_REPEATS = 4,
 	INNER_ROWS = 40, // a deeper stack loses its middle
 	OUTER_ROWS = 8,
+	MOST_UNNAMED_RUNTIMES = 16,
 };
 
 // One line: a frame, or the frames up to end, left out.
@@ -54,10 +55,40 @@ static void fold_recursion(const struct stack *stack, bool fold, struct rows *ro
 	}
 }
 
+static void note_unnamed_runtime(struct page *page, const char *module)
+{
+	vec_each (noted, &page->unnamed_runtimes)
+		if (*noted == module)
+			return;
+	if (page->unnamed_runtimes.count < MOST_UNNAMED_RUNTIMES)
+		vec_push(&page->unnamed_runtimes, module);
+}
+
+void print_unnamed_runtimes(struct page *page)
+{
+	const char *list = "";
+	vec_each (module, &page->unnamed_runtimes)
+		if (**module != '[') // the vDSO
+			list = phrase_append(page, list, *module);
+	if (!*list)
+		return;
+	page_gap(page);
+	page_wrapped(page, INK_FAINT, 2,
+		     phrase(page,
+			    "Only offsets are shown inside %s: no symbol there covers them, and no "
+			    "debug "
+			    "file was found. The -dbg, -dbgsym or -debuginfo package, such as "
+			    "libc6-dbg, "
+			    "or DEBUGINFOD_URLS would name them.",
+			    list));
+}
+
 static void print_frame(struct page *page, const struct frame *frame, size_t index)
 {
 	struct frame_text place = frame_place(frame);
 	const char *module = "";
+	if (frame->runtime && !frame->function && frame->module)
+		note_unnamed_runtime(page, frame->module);
 	if (frame->function && frame->module && !(frame->file && frame->line))
 		module = frame->runtime ? phrase(page, " (%s)", frame->module)
 					: phrase(page, " (%s+0x%" PRIx64 ")", frame->module,

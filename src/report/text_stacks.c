@@ -220,4 +220,5 @@ void print_stacks(struct page *page)
 	}
 	if (places.list.count)
 		print_places(page, &places);
+	print_unnamed_runtimes(page);
 }

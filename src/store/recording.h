@@ -26,6 +26,7 @@ struct error *recorder_finish(struct recorder *recorder);
 // Whether a file that starts with these bytes is a recording, of any version.
 enum { RECORDING_MAGIC_SIZE = 8 };
 bool is_recording(const void *start, size_t size);
+bool holds_recording(int fd); // false for a pipe, which cannot be peeked at
 
 struct recorded_sample {
 	// NULL at the end. It lasts until the next call, or for as long as the caller retains it.
@@ -37,6 +38,9 @@ struct error *recording_open(const char *path, struct recording **ret); // "-" i
 void recording_close(struct recording *recording);			// accepts NULL
 const struct recording_info *recording_info(const struct recording *recording);
 struct error *recording_next(struct recording *recording, struct recorded_sample *ret);
+// Has edit() change each snapshot before recording_next() returns it. Reading is then slower.
+void recording_set_editor(struct recording *recording,
+			  void (*edit)(void *context, struct snapshot *snapshot), void *context);
 
 // Once the end is reached: how the file ends early and what is lost, or NULL if it is whole.
 const char *recording_damage(const struct recording *recording);

@@ -30,6 +30,8 @@ struct recording {
 	bool pending;		     // a seek has decoded it, and it is yet to be returned
 	bool ended;
 	char *damage;
+	void (*edit)(void *context, struct snapshot *snapshot);
+	void *edit_context;
 
 	bool indexed;
 	VEC(struct key_block) keys;
@@ -246,6 +248,8 @@ struct error *recording_next(struct recording *recording, struct recorded_sample
 	recording->pending = false;
 	if (error || recording->ended)
 		return error;
+	if (recording->edit) // an edited snapshot cannot be updated in place
+		replay_reset(recording->replay);
 	const char *fault;
 	ret->snapshot =
 		replay_update(recording->replay, &recording->decoder, recording->at_us, &fault);
@@ -253,9 +257,25 @@ struct error *recording_next(struct recording *recording, struct recorded_sample
 		end_damaged(recording, fault, recording->previous_us);
 		return NULL;
 	}
+	if (recording->edit)
+		recording->edit(recording->edit_context, ret->snapshot);
 	ret->at_s = (double)recording->at_us / 1e6;
 	ret->weight_s = (double)(recording->at_us - recording->previous_us) / 1e6;
 	return NULL;
+}
+
+void recording_set_editor(struct recording *recording,
+			  void (*edit)(void *context, struct snapshot *snapshot), void *context)
+{
+	recording->edit = edit;
+	recording->edit_context = context;
+}
+
+bool holds_recording(int fd)
+{
+	char start[RECORDING_MAGIC_SIZE];
+	return pread(fd, start, sizeof(start), 0) == sizeof(start) &&
+	       is_recording(start, sizeof(start));
 }
 
 static struct error *move_to(struct recording *recording, uint64_t offset)

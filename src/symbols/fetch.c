@@ -1,6 +1,7 @@
 #include "symbols/fetch.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -10,18 +11,23 @@
 #include "base/vec.h"
 
 enum { MAX_REQUESTS = 1024 };
-static const double DEFAULT_PATIENCE_S = 5, MAX_PATIENCE_S = 3600, POLL_S = 0.005;
+static const double DEFAULT_PATIENCE_S = 5, RUNTIME_PATIENCE_S = 1, MAX_PATIENCE_S = 3600,
+		    POLL_S = 0.005;
 
 struct request {
 	const char *build_id, *path;
 };
 
-static struct {
-	pthread_mutex_t lock; // never held during a fetch
+struct lane {
 	VEC(struct request) requests;
 	size_t answered;
-	unsigned arrivals;
 	bool busy;
+};
+
+static struct {
+	pthread_mutex_t lock; // never held during a fetch
+	struct lane lanes[FETCH_LANES];
+	unsigned arrivals;
 	const char *problem;
 } queue = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -67,27 +73,30 @@ static const char *download(const struct library *library, const char *build_id)
 	AUTO_FREE char *path = NULL;
 	// A size of 0 means that the id is in hex.
 	AUTO_CLOSE int fd = library->find(client, (const unsigned char *)build_id, 0, &path);
+	if (fd == -EEXIST) // the other lane made the cache's directory at the same moment
+		fd = library->find(client, (const unsigned char *)build_id, 0, &path);
 	library->end(client);
 	return fd >= 0 ? intern(path) : NULL;
 }
 
-static void *serve_requests(void *unused)
+static void *serve_requests(void *context)
 {
+	struct lane *lane = context;
 	struct library library = {0};
 	const char *problem = load_library(&library);
 	pthread_mutex_lock(&queue.lock);
 	queue.problem = problem;
-	while (!problem && queue.answered < queue.requests.count) {
-		const char *build_id = queue.requests.at[queue.answered].build_id;
+	while (!problem && lane->answered < lane->requests.count) {
+		const char *build_id = lane->requests.at[lane->answered].build_id;
 		pthread_mutex_unlock(&queue.lock);
 		const char *path = download(&library, build_id);
 		pthread_mutex_lock(&queue.lock);
-		queue.requests.at[queue.answered++].path = path;
+		lane->requests.at[lane->answered++].path = path;
 		queue.arrivals += path != NULL;
 	}
-	queue.busy = false;
+	lane->busy = false;
 	pthread_mutex_unlock(&queue.lock);
-	return unused;
+	return NULL;
 }
 
 static void unlock_queue(const int *unused)
@@ -100,9 +109,10 @@ static void unlock_queue(const int *unused)
 
 static const struct request *find_request(const char *build_id)
 {
-	vec_each (request, &queue.requests)
-		if (request->build_id == build_id)
-			return request;
+	for (struct lane *lane = queue.lanes; lane < queue.lanes + FETCH_LANES; lane++)
+		vec_each (request, &lane->requests)
+			if (request->build_id == build_id)
+				return request;
 	return NULL;
 }
 
@@ -112,25 +122,26 @@ bool fetch_is_enabled(void)
 	return urls && urls[strspn(urls, " ")];
 }
 
-void fetch_request(const char *build_id)
+void fetch_request(const char *build_id, enum fetch_lane which)
 {
 	if (!build_id || !fetch_is_enabled())
 		return;
 	HOLD_QUEUE;
-	if (queue.problem || queue.requests.count >= MAX_REQUESTS || find_request(build_id))
+	struct lane *lane = &queue.lanes[which];
+	if (lane->requests.count >= MAX_REQUESTS || find_request(build_id))
 		return;
-	vec_push(&queue.requests, (struct request){.build_id = build_id});
-	if (queue.busy)
+	vec_push(&lane->requests, (struct request){.build_id = build_id});
+	if (lane->busy || queue.problem)
 		return;
 	pthread_t thread;
-	struct error *error = thread_start(serve_requests, NULL, &thread);
+	struct error *error = thread_start(serve_requests, lane, &thread);
 	if (error) {
 		queue.problem = intern(error->message);
 		error_destroy(error);
 		return;
 	}
 	pthread_detach(thread);
-	queue.busy = true;
+	lane->busy = true;
 }
 
 const char *fetch_path(const char *build_id)
@@ -149,33 +160,50 @@ unsigned fetch_arrivals(void)
 bool fetch_was_requested(void)
 {
 	HOLD_QUEUE;
-	return queue.requests.count > 0;
+	return queue.lanes[FETCH_PROGRAM].requests.count ||
+	       queue.lanes[FETCH_RUNTIME].requests.count;
+}
+
+static bool is_busy(enum fetch_lane lane)
+{
+	HOLD_QUEUE;
+	return queue.lanes[lane].busy;
 }
 
 bool fetch_is_busy(void)
 {
-	HOLD_QUEUE;
-	return queue.busy;
+	return is_busy(FETCH_PROGRAM) || is_busy(FETCH_RUNTIME);
+}
+
+bool fetch_is_overdue(void)
+{
+	return is_busy(FETCH_PROGRAM);
 }
 
 const char *fetch_problem(void)
 {
 	HOLD_QUEUE;
-	return queue.problem;
+	return queue.lanes[FETCH_PROGRAM].requests.count ? queue.problem : NULL;
 }
 
-double fetch_patience_s(void)
+static double patience_s(enum fetch_lane lane)
 {
 	const char *text = getenv("LOCKWATCH_DEBUGINFOD_WAIT");
 	char *end = NULL;
 	double seconds = text ? strtod(text, &end) : -1;
 	if (!text || end == text || (*end && strcmp(end, "s") != 0) || !(seconds >= 0))
-		return DEFAULT_PATIENCE_S;
+		return lane == FETCH_PROGRAM ? DEFAULT_PATIENCE_S : RUNTIME_PATIENCE_S;
 	return seconds < MAX_PATIENCE_S ? seconds : MAX_PATIENCE_S;
 }
 
-void fetch_wait(double deadline)
+double fetch_patience_s(void)
 {
-	while (fetch_is_busy() && clock_now() < deadline)
-		clock_sleep_until(clock_now() + POLL_S);
+	return patience_s(FETCH_PROGRAM);
+}
+
+void fetch_wait(double since)
+{
+	for (enum fetch_lane lane = 0; lane < FETCH_LANES; lane++)
+		while (is_busy(lane) && clock_now() < since + patience_s(lane))
+			clock_sleep_until(clock_now() + POLL_S);
 }

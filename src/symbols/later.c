@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "symbols/fetch.h"
 #include "symbols/module_names.h"
@@ -14,21 +15,39 @@ enum { LOCK_SIZE = 4 };
 // A debug file may lead to a dwz file.
 enum { FETCH_ROUNDS = 2 };
 
-struct naming {
-	struct snapshot *snapshot;
-	const struct symbol_options *options;
-	double deadline;
-	struct rewording rewording;
-	size_t **new_indices; // for each thread, where each of its frames has moved to
+enum { MAX_REMEMBERED_FRAMES = 1 << 20 };
 
-	// The process in hand.
+// A recording shows the same stack over and over.
+struct named_stack {
+	UT_hash_handle hh;
+	struct stack *old, *named; // a reference to each is ours
+	size_t new_indices[];	   // where each of the old frames has moved to
+};
+
+struct named_process {
+	UT_hash_handle hh;
+	uint64_t key; // of its pid and its modules
+	bool present; // in the snapshot in hand
 	struct target *target;
 	struct symbols *symbols;
+	struct named_stack *stacks;
+	size_t frame_count; // in those
+};
+
+struct naming {
+	struct symbol_options options;
+	double begun;
+	struct rewording rewording;
+	struct named_process *processes;
+
+	// In hand.
+	struct snapshot *snapshot;
+	struct named_process *process;
 };
 
 static const struct module *findable_module(const struct naming *naming, uint64_t address)
 {
-	const struct module *module = target_module(naming->target, address);
+	const struct module *module = target_module(naming->process->target, address);
 	return module && module->build_id ? module : NULL;
 }
 
@@ -42,15 +61,18 @@ static size_t better_frames(struct naming *naming, const struct stack *stack, si
 	if (old->file || old->inlined || old->signal || (inner && inner->inlined) || !module ||
 	    module->name != old->module || old->pc - module->bias != old->offset)
 		return 0;
-	size_t count = symbols_frames(naming->symbols, old->pc, is_return_address, ret);
+	size_t count = symbols_frames(naming->process->symbols, old->pc, is_return_address, ret);
 	const struct frame *real = &(*ret)[count - 1];
 	return real->function && (!old->function || real->file) ? count : 0;
 }
 
-// new_indices may be NULL.
-static void name_stack(struct naming *naming, struct stack **stack, size_t *new_indices)
+static const struct named_stack *name_stack(struct naming *naming, struct stack *old)
 {
-	struct stack *old = *stack;
+	struct named_stack *known;
+	HASH_FIND_PTR(naming->process->stacks, &old, known);
+	if (known)
+		return known;
+	known = allocate(1, sizeof(*known) + old->count * sizeof(*known->new_indices));
 	VEC(struct frame) frames = {0};
 	for (size_t i = 0; i < old->count; i++) {
 		const struct frame *better = NULL, *own = NULL;
@@ -65,12 +87,34 @@ static void name_stack(struct naming *naming, struct stack **stack, size_t *new_
 		if (!old->frames[i].function)
 			rewording_add(&naming->rewording, frame_name(&old->frames[i]).text,
 				      frame_place(own ?: &old->frames[i]).text);
-		if (new_indices)
-			new_indices[i] = frames.count - 1;
+		known->new_indices[i] = frames.count - 1;
 	}
-	*stack = stack_create(frames.at, frames.count, old->cut);
-	stack_release(old);
+	known->old = stack_retain(old);
+	known->named = stack_create(frames.at, frames.count, old->cut);
 	vec_free(&frames);
+	naming->process->frame_count += old->count + 1;
+	HASH_ADD_PTR(naming->process->stacks, old, known);
+	return known;
+}
+
+static void replace_stack(struct naming *naming, struct stack **stack)
+{
+	struct stack *old = *stack;
+	*stack = stack_retain(name_stack(naming, old)->named);
+	stack_release(old);
+}
+
+static void named_stack_destroy(struct named_stack *stack)
+{
+	stack_release(stack->old);
+	stack_release(stack->named);
+	free(stack);
+}
+
+static void forget_stacks(struct named_process *process)
+{
+	hash_destroy(process->stacks, named_stack_destroy);
+	process->frame_count = 0;
 }
 
 static const char *variable_at(struct naming *naming, const struct lock *lock)
@@ -78,22 +122,24 @@ static const char *variable_at(struct naming *naming, const struct lock *lock)
 	struct elf_symbol object;
 	if (!lock->address || (lock->name && !strstr(lock->name, "+0x")) ||
 	    !findable_module(naming, lock->address) ||
-	    !symbols_object(naming->symbols, lock->address, &object))
+	    !symbols_object(naming->process->symbols, lock->address, &object))
 		return NULL;
-	return symbols_variable(naming->symbols, lock->address, LOCK_SIZE);
+	return symbols_variable(naming->process->symbols, lock->address, LOCK_SIZE);
 }
 
 // Asking for a name is what starts a fetch.
 static void await_fetches(struct naming *naming)
 {
+	struct named_process *process = naming->process;
 	for (int round = 0; round < FETCH_ROUNDS && fetch_is_enabled(); round++) {
 		const struct frame *unused;
 		vec_each (thread, &naming->snapshot->threads)
-			if ((*thread)->pid == naming->target->pid)
+			if ((*thread)->pid == process->target->pid)
 				for (size_t i = 0; i < (*thread)->stack->count; i++)
 					better_frames(naming, (*thread)->stack, i, &unused);
-		fetch_wait(naming->deadline);
-		symbols_take_arrivals(naming->symbols);
+		fetch_wait(naming->begun);
+		if (symbols_take_arrivals(process->symbols))
+			forget_stacks(process);
 	}
 }
 
@@ -102,13 +148,14 @@ static bool is_outdated(struct naming *naming, const char *warning)
 {
 	if (!starts_with(warning, MISSING_NAMES))
 		return false;
-	vec_each (module, &naming->target->modules) {
+	vec_each (module, &naming->process->target->modules) {
 		if (!module->build_id || !strstr(warning, module->build_id))
 			continue;
-		struct module_names *names = symbols_names_at(naming->symbols, module->start);
-		if (names && naming->options->saved)
+		struct module_names *names =
+			symbols_names_at(naming->process->symbols, module->start);
+		if (names && naming->options.saved)
 			names->lacked_name = true;
-		return names && (naming->options->saved || module_has_names(names));
+		return names && (naming->options.saved || module_has_names(names));
 	}
 	return false;
 }
@@ -121,44 +168,81 @@ static void update_warnings(struct naming *naming)
 		if (!is_outdated(naming, *warning))
 			snapshot->warnings.at[kept++] = *warning;
 	snapshot->warnings.count = kept;
-	if (naming->options->saved)
-		symbols_explain(naming->symbols, snapshot);
+	if (naming->options.saved)
+		symbols_explain(naming->process->symbols, snapshot);
+}
+
+static uint64_t process_key(const struct process *process)
+{
+	uint64_t key = (uint64_t)process->pid;
+	vec_each (module, &process->modules) {
+		key = hash_mix(key, module->bias);
+		for (const char *digit = module->build_id ?: ""; *digit; digit++)
+			key = hash_mix(key, (unsigned char)*digit);
+	}
+	return key;
+}
+
+static struct named_process *find_process(struct naming *naming, const struct process *process)
+{
+	uint64_t key = process_key(process);
+	struct named_process *known;
+	HASH_FIND(hh, naming->processes, &key, sizeof(key), known);
+	if (!known) {
+		known = allocate(1, sizeof(*known));
+		known->key = key;
+		known->target = saved_target_create(process);
+		known->symbols = symbols_create(known->target, &naming->options);
+		HASH_ADD(hh, naming->processes, key, sizeof(key), known);
+	}
+	known->present = true;
+	if (known->frame_count > MAX_REMEMBERED_FRAMES)
+		forget_stacks(known);
+	return known;
+}
+
+static void named_process_destroy(struct named_process *process)
+{
+	forget_stacks(process);
+	symbols_destroy(process->symbols);
+	target_destroy(process->target);
+	free(process);
+}
+
+static void forget_absent_processes(struct naming *naming)
+{
+	struct named_process *process, *next;
+	HASH_ITER (hh, naming->processes, process, next) {
+		if (process->present) {
+			process->present = false;
+		} else {
+			HASH_DEL(naming->processes, process);
+			named_process_destroy(process);
+		}
+	}
 }
 
 static void name_process(struct naming *naming, const struct process *process)
 {
-	naming->target = saved_target_create(process);
-	naming->symbols = symbols_create(naming->target, naming->options);
+	naming->process = find_process(naming, process);
 	await_fetches(naming);
-	vec_each (each, &naming->snapshot->threads) {
-		struct thread *thread = *each;
-		if (thread->pid != process->pid)
-			continue;
-		size_t **indices = &naming->new_indices[thread->index];
-		*indices = reallocate(*indices, thread->stack->count + 1, sizeof(size_t));
-		name_stack(naming, &thread->stack, *indices);
+	vec_each (each, &naming->snapshot->locks) {
+		struct lock *lock = *each;
+		if (lock->pid == process->pid)
+			lock->name = variable_at(naming, lock) ?: lock->name;
+		vec_each (holder, &lock->holders) {
+			const struct thread *thread = holder->thread;
+			if (thread && thread->pid == process->pid && holder->frame >= 0)
+				holder->frame = (int)name_stack(naming, thread->stack)
+							->new_indices[holder->frame];
+			if (holder->last_stack && lock->pid == process->pid)
+				replace_stack(naming, &holder->last_stack);
+		}
 	}
-	vec_each (lock, &naming->snapshot->locks) {
-		if ((*lock)->pid != process->pid)
-			continue;
-		(*lock)->name = variable_at(naming, *lock) ?: (*lock)->name;
-		vec_each (holder, &(*lock)->holders)
-			if (holder->last_stack)
-				name_stack(naming, &holder->last_stack, NULL);
-	}
+	vec_each (thread, &naming->snapshot->threads)
+		if ((*thread)->pid == process->pid)
+			replace_stack(naming, &(*thread)->stack);
 	update_warnings(naming);
-	symbols_destroy(naming->symbols);
-	target_destroy(naming->target);
-}
-
-static void follow_frames(const struct naming *naming, struct lock *lock)
-{
-	vec_each (holder, &lock->holders) {
-		const size_t *indices =
-			holder->thread ? naming->new_indices[holder->thread->index] : NULL;
-		if (indices && holder->frame >= 0)
-			holder->frame = (int)indices[holder->frame];
-	}
 }
 
 static void reword_sentences(struct naming *naming, const struct label *old_labels)
@@ -187,33 +271,46 @@ static void explain_fetches(struct snapshot *snapshot)
 {
 	if (fetch_problem())
 		snapshot_warn(snapshot, "DEBUGINFOD_URLS is set, but %s", fetch_problem());
-	else if (fetch_is_busy())
+	else if (fetch_is_overdue())
 		snapshot_warn(snapshot,
 			      "debuginfod did not finish in %g s; set LOCKWATCH_DEBUGINFOD_WAIT to "
 			      "more seconds, or unset DEBUGINFOD_URLS",
 			      fetch_patience_s());
 }
 
-void name_snapshot_later(struct snapshot *snapshot, const struct symbol_options *options)
+struct naming *naming_create(struct symbol_options options)
 {
-	struct naming naming = {
-		.snapshot = snapshot,
-		.options = options,
-		.deadline = clock_now() + fetch_patience_s(),
-		.new_indices = allocate(snapshot->threads.count + 1, sizeof(size_t *)),
-	};
+	struct naming *naming = allocate(1, sizeof(*naming));
+	*naming = (struct naming){.options = options, .begun = clock_now()};
+	return naming;
+}
+
+void naming_destroy(struct naming *naming)
+{
+	if (!naming)
+		return;
+	hash_destroy(naming->processes, named_process_destroy);
+	rewording_deinit(&naming->rewording);
+	free(naming);
+}
+
+void naming_apply(void *context, struct snapshot *snapshot)
+{
+	struct naming *naming = context;
+	naming->snapshot = snapshot;
 	AUTO_FREE struct label *labels = allocate(snapshot->locks.count + 1, sizeof(*labels));
 	for (size_t i = 0; i < snapshot->locks.count; i++)
 		labels[i] = lock_label(snapshot->locks.at[i]);
 	vec_each (process, &snapshot->processes)
-		name_process(&naming, process);
-	vec_each (lock, &snapshot->locks)
-		follow_frames(&naming, *lock);
-	reword_sentences(&naming, labels);
+		name_process(naming, process);
+	forget_absent_processes(naming);
+	reword_sentences(naming, labels);
 	explain_fetches(snapshot);
+}
 
-	for (size_t i = 0; i < snapshot->threads.count; i++)
-		free(naming.new_indices[i]);
-	free(naming.new_indices);
-	rewording_deinit(&naming.rewording);
+void name_snapshot_later(struct snapshot *snapshot, struct symbol_options options)
+{
+	struct naming *naming = naming_create(options);
+	naming_apply(naming, snapshot);
+	naming_destroy(naming);
 }

@@ -3,6 +3,14 @@
 
 #include "symbols/symbols.h"
 
-// Fills in frames, locks and the sentences that mention them, and takes no name away. Waits up to
-// fetch_patience_s() for debuginfod. Nobody else may be using the snapshot.
-void name_snapshot_later(struct snapshot *snapshot, const struct symbol_options *options);
+// Keeps files open and remembers its answers, for a run of snapshots.
+struct naming;
+struct naming *naming_create(struct symbol_options options);
+void naming_destroy(struct naming *naming); // accepts NULL
+
+// Fills in frames, locks and the sentences that mention them, and takes no name away. Waits for
+// debuginfod, up to fetch_patience_s() from the creation. Nobody else may be using the snapshot.
+// context is a struct naming, so that this can be a recording's editor.
+void naming_apply(void *context, struct snapshot *snapshot);
+
+void name_snapshot_later(struct snapshot *snapshot, struct symbol_options options); // all three

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "symbols/exports.h"
 #include "symbols/fetch.h"
 #include "symbols/runtime.h"
@@ -63,11 +64,10 @@ struct symtab *module_symtab(struct module_names *names, struct target *target)
 	return &names->symtab;
 }
 
-// Every target has libc, whose debug file is large and names nothing of the user's.
 void module_request_debug_file(const struct module_names *names)
 {
-	if (!is_runtime_module(names->module.name))
-		fetch_request(names->files.awaited);
+	fetch_request(names->files.awaited,
+		      is_runtime_module(names->module.name) ? FETCH_RUNTIME : FETCH_PROGRAM);
 }
 
 bool module_has_names(const struct module_names *names)
@@ -128,12 +128,19 @@ static char *places_searched(const struct file_search *search)
 	return format_string("%s, nor has debuginfod sent one", local);
 }
 
+static bool is_packaged(const struct module *module)
+{
+	return name_matches(module->path,
+			    "/usr/bin/* /usr/sbin/* /usr/lib* /bin/* /sbin/* /lib/* /lib64/*");
+}
+
 void module_names_explain(const struct module_names *names, const struct file_search *search,
 			  struct snapshot *snapshot)
 {
 	const struct module *module = &names->module;
 	const struct module_files *files = &names->files;
-	// With a symbol table, a gap is nothing the user can fill. Nobody misses libc's insides.
+	// With a symbol table, a gap is nothing the user can fill. A stripped libc is the rule, and
+	// gets only a footnote in the text report.
 	if (!names->lacked_name || module_has_names(names) ||
 	    ((files->loaded || search->saved) && is_runtime_module(module->name)))
 		return;
@@ -145,11 +152,12 @@ void module_names_explain(const struct module_names *names, const struct file_se
 		files->mismatch ? format_string("%s belongs to another build", files->mismatch)
 				: format_string("there is no debug file %s", places);
 	AUTO_FREE char *text = format_string(
-		MISSING_NAMES "%s, and %s; %sinstall its debug symbols%s%s%s, or give "
+		MISSING_NAMES "%s, and %s; %sinstall its debug symbols%s%s%s%s, or give "
 			      "their directory with --debug-dir",
 		why, where, files->loaded || search->saved || geteuid() == 0 ? "" : "run as root, ",
 		module->build_id ? " (build-id " : "", module->build_id ? module->build_id : "",
-		module->build_id ? ")" : "");
+		module->build_id ? ")" : "",
+		is_packaged(module) ? " from its -dbgsym or -debuginfo package" : "");
 	vec_each (warning, &snapshot->warnings)
 		if (*warning && strcmp(*warning, text) == 0) // another process has the module too
 			return;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -34,6 +35,20 @@ static void add_line(struct perf_map *map, char *line)
 	vec_push(&map->names, arena_copy(&map->arena, name));
 }
 
+static bool read_tail(const struct perf_map *map, int fd, char *tail)
+{
+	size_t size = MIN(map->consumed, sizeof(map->tail));
+	memset(tail, 0, sizeof(map->tail));
+	return pread(fd, tail, size, (off_t)(map->consumed - size)) == (ssize_t)size;
+}
+
+// Most runtimes append, but a JVM writes the same file anew each time that it is asked.
+static bool was_rewritten(const struct perf_map *map, int fd)
+{
+	char tail[sizeof(map->tail)];
+	return !read_tail(map, fd, tail) || memcmp(tail, map->tail, sizeof(tail)) != 0;
+}
+
 // The last line may be half written, so it counts only once it has its newline.
 static void read_new_lines(struct perf_map *map, int fd, size_t size)
 {
@@ -47,6 +62,8 @@ static void read_new_lines(struct perf_map *map, int fd, size_t size)
 		add_line(map, line);
 	}
 	map->consumed += (size_t)(line - text);
+	read_tail(map, fd, map->tail);
+	map->missed = false;
 	ranges_sort(&map->ranges);
 }
 
@@ -72,7 +89,7 @@ static void follow_file(struct perf_map *map, struct target *target)
 		return;
 	const char *problem = objection(target, &status);
 	size_t size = (size_t)status.st_size;
-	if (problem || status.st_ino != map->inode || size < map->consumed)
+	if (problem || status.st_ino != map->inode || was_rewritten(map, fd))
 		perf_map_deinit(map);
 	map->problem = problem;
 	map->inode = status.st_ino;
@@ -94,7 +111,11 @@ const char *perf_map_name(struct perf_map *map, struct target *target, uint64_t 
 	     range = ranges_next(&map->ranges, range, address))
 		if (range->value > latest->value)
 			latest = range;
-	return latest ? intern(map->names.at[latest->value]) : NULL;
+	if (latest)
+		return intern(map->names.at[latest->value]);
+	const struct mapping *mapping = target_mapping(target, address);
+	map->missed |= target->inner_pid && mapping && mapping->executable;
+	return NULL;
 }
 
 void perf_map_explain(const struct perf_map *map, const struct target *target,
@@ -103,4 +124,11 @@ void perf_map_explain(const struct perf_map *map, const struct target *target,
 	if (map->problem)
 		snapshot_warn(snapshot, "generated code has no names: " MAP_PATH " %s",
 			      target->inner_pid, map->problem);
+	else if (map->missed)
+		snapshot_warn(
+			snapshot,
+			"generated code has no names: " MAP_PATH " %s; have the process write "
+			"it, as with 'jcmd PID Compiler.perfmap', 'node --perf-basic-prof' or "
+			"DOTNET_PerfMapEnabled=1",
+			target->inner_pid, map->inode ? "does not list it all" : "is missing");
 }

@@ -12,7 +12,9 @@ struct perf_map {
 	struct arena arena;
 	uint64_t inode;
 	size_t consumed; // bytes, up to the end of a line
+	char tail[128];	 // the last of those
 	double next_read;
+	bool missed;	     // some generated code got no name from the file as it is now
 	const char *problem; // why the file is not used
 };
 

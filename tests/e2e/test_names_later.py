@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import (LOCKWATCH, Build, Snapshot, build, dump, functions, lockwatch, require,
-                     wait_until)
+from harness import (LOCKWATCH, TARGETS, Build, Snapshot, build, dump, environment, functions,
+                     lockwatch, require, wait_until)
 from test_names import build_id, check_c_snapshot, lock_names, run, split
+from test_real_programs import allow_any_tracer
 
 PORT = 8002
 IN_NAMESPACES = ["--user", "--net", "--preserve-credentials"]
@@ -63,6 +64,48 @@ def test_later_names_reach_the_findings(stripped, tmp_path):
         assert (later["frames"], later["doing"]) == (thread["frames"], thread["doing"])
 
 
+def test_a_recording_gets_its_names_later(stripped, tmp_path):
+    target = stripped("bank.c", "cycle", 2)
+    debug, file = ["--debug-dir", tmp_path / "debug"], tmp_path / "bare.lw"
+    summary = dump(target, *debug).finding("deadlock")["summary"]
+    lockwatch("record", "-p", target.pid, "-d", "0.3", "-o", file)
+    target.close()
+    (tmp_path / "program").unlink()
+
+    def profile(*options):
+        return json.loads(lockwatch("report", file, "--format", "json", *options).stdout)
+
+    def waits(report):
+        return {(row["sync_obj"], row["function"]): row["wait_s"]
+                for row in report["rows"] if row["wait_s"]}
+
+    bare, named = profile(), profile(*debug)
+    assert set(waits(named)) == {(f"accounts[{i}].lock", "transfer") for i in range(2)}
+    assert set(waits(named)).isdisjoint(waits(bare))
+    assert sorted(waits(named).values()) == sorted(waits(bare).values())
+    assert bare["warnings"] and not named["warnings"]
+    assert set(waits(profile(*debug, "--lock", "accounts[1].lock"))) == {
+        ("accounts[1].lock", "transfer")}
+    replayed = lockwatch(file, *debug, "-n", 2, "-d", "1ms").stdout
+    assert summary in " ".join(replayed.split())
+    assert "is a recording" in lockwatch("dump", file).stderr
+
+
+@pytest.mark.parametrize("save", [["dump", "--json"], ["record", "-d", "0.2"]])
+def test_the_view_names_a_file_later(stripped, tmp_path, terminal, save):
+    lockwatch(*save, "-p", stripped("bank.c", "cycle", 2).pid, "-o", tmp_path / "saved")
+    terminal.run("env", "LOCKWATCH_DEBUG_PATH=", LOCKWATCH, tmp_path / "saved",
+                 "--debug-dir", tmp_path / "debug")
+    terminal.wait_for(r"accounts\[1\]\.lock")
+
+
+def test_unnamed_frames_of_libc_are_explained_once(start):
+    command = ["dump", "-p", start("bank.c", "cycle", 2).pid]
+    text = " ".join(lockwatch(*command).stdout.split())
+    assert "libc.so.6+0x" in text and text.count("Only offsets are shown inside libc.so.6:") == 1
+    assert "Only offsets" not in lockwatch(*command, libc_symbols=True).stdout
+
+
 def test_another_build_gives_no_later_names(stripped, tmp_path):
     target = stripped("names.c")
     bare = dump(target)
@@ -98,6 +141,9 @@ def served(launch, tmp_path):
     (tmp_path / "debug").mkdir()
     run("dwz", "-m", "debug/shared", "-M", "/gone/shared", "program", "twin", cwd=tmp_path)
     split(program, tmp_path / "debug" / "program.debug")
+    libc_id = build_id(subprocess.getoutput("gcc -print-file-name=libc.so.6"))
+    shutil.copy(f"/usr/lib/debug/.build-id/{libc_id[:2]}/{libc_id[2:]}.debug",
+                tmp_path / "debug" / "libc")
     server = launch([*unshare, "sh", "-c", 'ip link set lo up && echo ready && exec "$@"', "sh",
                      require("debuginfod"), "-p", PORT, "-d", tmp_path / "index", "-c", 1,
                      "-F", tmp_path / "debug"],
@@ -113,8 +159,10 @@ def served(launch, tmp_path):
                                    build_id(path)], env=env | {"DEBUGINFOD_CACHE_PATH": cache},
                                   capture_output=True).returncode == 0
 
-    wait_until(lambda: has(program) and has(tmp_path / "debug" / "shared"), "the files are served")
-    target = launch([*inside, program])
+    for path in (tmp_path / "debug").iterdir():
+        wait_until(lambda: has(path), f"{path.name} is served")
+    target = launch([*inside, require("prlimit"), f"--stack={1 << 20}", program],
+                    env=os.environ | {"MALLOC_ARENA_MAX": "1"})  # for a small core
     target.wait_ready()
     target.wait_parked()
     return target, {"prefix": inside, "env": env}
@@ -125,9 +173,23 @@ def test_debuginfod(served, tmp_path):
     bare = dump(target, prefix=as_client["prefix"],
                 env=as_client["env"] | {"DEBUGINFOD_URLS": ""})
     assert missing(bare) and not (tmp_path / "cache").exists()
-    check_c_snapshot(target, dump(target, **as_client))
+    live = dump(target, **as_client)
+    check_c_snapshot(target, live)
+    waiter = target.tids["waiter"][0]
+    assert "start_thread" not in functions(bare.thread(waiter))
+    assert "start_thread" in functions(live.thread(waiter))
     shutil.rmtree(tmp_path / "cache")
     check_c_snapshot(target, name_later(bare, tmp_path, **as_client))
+
+    shutil.rmtree(tmp_path / "cache")
+    subprocess.run([require("gcore"), "-o", tmp_path / "core", str(target.pid)], check=True,
+                   env=environment(), stdin=subprocess.DEVNULL, capture_output=True)
+    core = tmp_path / f"core.{target.pid}"
+    from_core = Snapshot(lockwatch("dump", "--core", core, "--json", **as_client))
+    core.unlink()
+    assert lock_names(target, from_core) == lock_names(target, live)
+    assert functions(from_core.thread(waiter)) == functions(live.thread(waiter))
+    assert not missing(from_core)
 
 
 def test_debuginfod_names_threads_that_were_parked_before_the_file_came(served, terminal):
@@ -147,6 +209,14 @@ def test_a_silent_debuginfod_holds_nothing_up(stripped, tmp_path):
     assert snapshot.finding("deadlock")
     assert "nor has debuginfod sent one" in missing(snapshot)[0]
     assert any("did not finish in 0.1 s" in warning for warning in snapshot.warnings)
+
+
+def test_a_silent_debuginfod_is_not_blamed_for_libc_alone(start, tmp_path):
+    target = start("bank.c", "cycle", 2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        env = client(silent.getsockname()[1], tmp_path) | {"LOCKWATCH_DEBUGINFOD_WAIT": ""}
+        snapshot = dump(target, env=env)
+    assert snapshot.finding("deadlock") and snapshot.warnings == []
 
 
 @pytest.fixture
@@ -173,11 +243,31 @@ def generated_name(pid, code):
 
 def test_perf_map(generated):
     pid, code, path = generated
+    name, warnings = generated_name(pid, code)
+    assert name is None and "/tmp/perf-1.map is missing" in warnings
     path.write_text(f"{code:x} 2 too short\n{code + 32:x} 20 beyond\n")
-    assert generated_name(pid, code)[0] is None
+    name, warnings = generated_name(pid, code)
+    assert name is None and "does not list it all" in warnings
     path.write_text(f"{code:x} 20 replaced\nnonsense\n\n{code - 16:#x} 0x40 JS:*run app.js:3\r\n"
                     f"ffffffffffffffff ff wraps\n{code:x} 20 half writ")
-    assert generated_name(pid, code)[0] == "JS:*run app.js:3"
+    assert generated_name(pid, code) == ("JS:*run app.js:3", "")
+
+
+def test_perf_map_of_a_jvm(launch):
+    target = launch([require("java"), "-XX:TieredStopAtLevel=1", "-XX:+PreserveFramePointer",
+                     "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Pool::main",
+                     "-Xcomp", TARGETS / "Pool.java"], preexec_fn=allow_any_tracer)
+    target.wait_ready()
+    path = Path(f"/tmp/perf-{target.pid}.map")
+    assert any("Compiler.perfmap" in warning for warning in dump(target).warnings)
+    try:
+        run("jcmd", str(target.pid), "Compiler.perfmap")
+        wait_until(lambda: any("void Pool.main(java.lang.String[])" in functions(thread)
+                               for thread in dump(target).threads), "main has its name")
+    finally:
+        path.unlink(missing_ok=True)
+        target.process.terminate()  # so that it removes its own files from /tmp
+        target.process.wait()
 
 
 @pytest.mark.parametrize("spoil, reason", [

@@ -58,6 +58,14 @@ def test_a_mistyped_lock_of_a_command_is_reported(file):
     assert "--lock journal" not in result.stderr
 
 
+@pytest.mark.parametrize("command", ["top -d 50ms", "watch --stuck 0.25"])
+def test_other_commands_report_a_mistyped_lock_too(command, tmp_path):
+    result = lockwatch(*command.split(), "--lock", "acounts", "--lock", "journal", "--",
+                       build("profiled.c"), "events", 1, cwd=tmp_path)
+    assert "--lock acounts was never found" in result.stderr
+    assert "--lock journal" not in result.stderr
+
+
 def test_a_lock_in_a_library_that_loads_later_is_followed(file, tmp_path):
     library = tmp_path / "plugin.so"
     subprocess.run([require("gcc"), "-g", "-shared", "-fPIC", "-xc", "-", "-o", library],
