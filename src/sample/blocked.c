@@ -6,66 +6,17 @@
 
 #include "base/clock.h"
 #include "locks/family.h"
+#include "sample/activity.h"
 #include "sample/capture.h"
 #include "sample/cpu_clocks.h"
 #include "sample/read_ahead.h"
+#include "sample/stillness.h"
 
 enum { COPY_ATTEMPTS = 6, MAX_GUESSES = 16, SCOUT_CPU_NS = 5000000 };
 // Between looks that are this close, a wait is taken to begin at the look that sees it.
 static const double CLOSE_LOOKS_S = 0.02;
 static const double NAME_LIFETIME_S = 1;
 static const double SPARE_S = 10, SCOUT_S = 0.05, SCOUT_PAUSE_S = 0.00002;
-
-// For kernels that keep no schedstat. Its counts move only as a thread leaves the CPU, so
-// callers must also see that it is still blocked.
-static bool read_switches(int task_fd, pid_t tid, struct activity *ret)
-{
-	AUTO_FREE char *status = proc_read_all(task_fd, MAX_PROC_TEXT, "%d/status", tid);
-	static uint64_t never_equal;
-	const char *state = status ? proc_field(status, "State") : NULL;
-	if (!state)
-		return false;
-	*ret = (struct activity){*state == 'R' ? ++never_equal : 0,
-				 (uint64_t)(proc_number(status, "voluntary_ctxt_switches", 0) +
-					    proc_number(status, "nonvoluntary_ctxt_switches", 0)),
-				 0};
-	return true;
-}
-
-static bool read_activity(struct sampler *sampler, struct task *task, struct activity *ret)
-{
-	int task_fd = observed_of(task)->live->task_fd;
-	char text[96];
-	if (task->activity_fd < 0 && sampler->descriptors_left > 0) {
-		snprintf(text, sizeof(text), "%d/schedstat", task->tid);
-		task->activity_fd = openat(task_fd, text, O_RDONLY | O_CLOEXEC);
-		sampler->descriptors_left -= task->activity_fd >= 0;
-	}
-	ssize_t length =
-		task->activity_fd >= 0
-			? pread(task->activity_fd, text, sizeof(text) - 1, 0)
-			: proc_read(task_fd, text, sizeof(text), "%d/schedstat", task->tid);
-	if (length > 0) {
-		char *at = text;
-		text[length] = '\0';
-		ret->run_ns = strtoull(at, &at, 10);
-		ret->queued_ns = strtoull(at, &at, 10);
-		ret->slices = strtoull(at, &at, 10);
-		if (ret->slices)
-			return true;
-	} else if (task->activity_fd >= 0) {
-		// After an exec, another thread takes over the main thread's id.
-		close(task->activity_fd);
-		task->activity_fd = -1;
-		sampler->descriptors_left++;
-	}
-	return read_switches(task_fd, task->tid, ret);
-}
-
-static bool same_activity(struct activity a, struct activity b)
-{
-	return a.run_ns == b.run_ns && a.slices == b.slices;
-}
 
 // A stop does not interrupt a write to one. Asks no file server, which might never answer.
 static bool is_regular_file(const struct task *task, uint64_t fd)
@@ -76,6 +27,14 @@ static bool is_regular_file(const struct task *task, uint64_t fd)
 	return statx(observed_of(task)->live->task_fd, path, AT_STATX_DONT_SYNC, STATX_TYPE,
 		     &file) == 0 &&
 	       S_ISREG(file.stx_mode);
+}
+
+// Such a thread wakes for each piece, and cannot then be told from one in its own code.
+static void spare_if_in_transfer(struct task *task, const struct syscall_state *call)
+{
+	if (task->subject->target->arch->moves_data_in_pieces(call) &&
+	    !is_regular_file(task, call->args[0]))
+		task->spared_until = clock_now() + SPARE_S;
 }
 
 static bool read_call(struct task *task, struct syscall_state *call, struct registers *registers)
@@ -89,10 +48,7 @@ static bool read_call(struct task *task, struct syscall_state *call, struct regi
 				   "%d/syscall", task->tid);
 	if (length <= 0 || !proc_parse_syscall(text, task->subject->target->arch, call, registers))
 		return false;
-	// Such a thread wakes for each piece, and cannot then be told from one in its own code.
-	if (task->subject->target->arch->moves_data_in_pieces(call) &&
-	    !is_regular_file(task, call->args[0]))
-		task->spared_until = clock_now() + SPARE_S;
+	spare_if_in_transfer(task, call);
 	return true;
 }
 
@@ -102,28 +58,30 @@ bool task_peek_call(struct task *task, struct syscall_state *ret)
 	return read_call(task, ret, &registers);
 }
 
-static bool read_stat(struct sampler *sampler, struct task *task)
+static bool adopt_stat(struct sampler *sampler, struct task *task, const struct proc_stat *stat)
 {
 	struct live_target *live = observed_of(task)->live;
-	struct proc_stat stat;
-	if (sampler->early)
-		stat = sampler->early->stat;
-	else if (!proc_read_stat(live->task_fd, task->tid, &stat))
-		return false;
-	memcpy(task->name, stat.name, sizeof(task->name));
+	memcpy(task->name, stat->name, sizeof(task->name));
 	if (task->tid == live->target.pid) {
-		memcpy(live->name, stat.name, sizeof(live->name));
-		live->parent = stat.parent;
+		memcpy(live->name, stat->name, sizeof(live->name));
+		live->parent = stat->parent;
 	}
-	task->cpu = stat.cpu;
-	task->rt_priority = stat.rt_priority;
+	task->cpu = stat->cpu;
+	task->rt_priority = stat->rt_priority;
 	task->stat_read_at = sampler->now;
-	task->state = stat.state == 'R'		 ? THREAD_RUNNING
-		      : stat.state == 'D'	 ? THREAD_UNINTERRUPTIBLE
-		      : strchr("Tt", stat.state) ? THREAD_STOPPED
-		      : strchr("ZX", stat.state) ? THREAD_EXITED
-						 : THREAD_PARKED;
+	task->state = stat->state == 'R'	  ? THREAD_RUNNING
+		      : stat->state == 'D'	  ? THREAD_UNINTERRUPTIBLE
+		      : strchr("Tt", stat->state) ? THREAD_STOPPED
+		      : strchr("ZX", stat->state) ? THREAD_EXITED
+						  : THREAD_PARKED;
 	return task->state != THREAD_EXITED;
+}
+
+static bool read_stat(struct sampler *sampler, struct task *task)
+{
+	struct proc_stat stat;
+	return proc_read_stat(observed_of(task)->live->task_fd, task->tid, &stat) &&
+	       adopt_stat(sampler, task, &stat);
 }
 
 // Our own stop costs a blocked thread two time slices: one to stop, and one to block again.
@@ -147,7 +105,7 @@ static bool is_unchanged(struct sampler *sampler, struct task *task, struct acti
 {
 	bool was_stopped = task->stopped_by_us;
 	task->stopped_by_us = false;
-	if (!read_activity(sampler, task, now))
+	if (!task_read_activity(sampler, task, now))
 		return false;
 	return task->blocked &&
 	       (was_stopped ? resumed_same_wait(task, *now) : same_activity(*now, task->activity));
@@ -165,11 +123,10 @@ bool task_has_stayed(struct sampler *sampler, struct task *task)
 
 static void note_parked_time(struct sampler *sampler, struct task *task)
 {
-	struct proc_sched sched = sampler->early ? sampler->early->sched : (struct proc_sched){0};
+	struct proc_sched sched;
 	if (task->seen_at > 0 && sampler->now - task->seen_at < CLOSE_LOOKS_S)
 		task->parked_since = sampler->now;
-	else if (sampler->early ||
-		 proc_read_sched(observed_of(task)->live->task_fd, task->tid, &sched))
+	else if (proc_read_sched(observed_of(task)->live->task_fd, task->tid, &sched))
 		task->parked_since =
 			cpu_clocks_convert(sampler->clocks, task->cpu, sched.last_ran_ns);
 	else
@@ -181,15 +138,13 @@ static bool copy_blocked(struct sampler *sampler, struct task *task, struct acti
 {
 	struct target *target = task->subject->target;
 	for (int attempt = 0; attempt < COPY_ATTEMPTS; attempt++) {
-		if (sampler->early && sampler->early->sched.run_ns != before.run_ns)
-			sampler->early = NULL;
 		if (!read_call(task, &task->call, &task->registers) || !read_stat(sampler, task) ||
 		    task->state == THREAD_RUNNING)
 			return false;
 		stack_copy_take(&sampler->scratch, target,
 				task->registers.value[target->arch->stack_pointer],
 				task->copy_limit);
-		if (!read_activity(sampler, task, &task->activity))
+		if (!task_read_activity(sampler, task, &task->activity))
 			return false;
 		task->blocked = same_activity(before, task->activity);
 		before = task->activity;
@@ -256,7 +211,7 @@ void capture_task(struct sampler *sampler, struct task *task)
 
 void task_glance(struct sampler *sampler, struct task *task)
 {
-	if (!read_activity(sampler, task, &task->glanced))
+	if (!task_read_activity(sampler, task, &task->glanced))
 		return;
 	task->blocked &= same_activity(task->glanced, task->activity);
 	task->instant = task->blocked					 ? INSTANT_UNCHANGED
@@ -276,7 +231,7 @@ void task_confirm_glance(struct sampler *sampler, struct task *task)
 	else if (task->instant != INSTANT_UNCHANGED)
 		return;
 	struct activity now;
-	if (read_activity(sampler, task, &now) && same_activity(now, task->glanced))
+	if (task_read_activity(sampler, task, &now) && same_activity(now, task->glanced))
 		return;
 	task->left_other_call = task->instant == INSTANT_BLOCKED && task->call.id != CALL_FUTEX &&
 				task->call.id != CALL_RESTART;
@@ -296,6 +251,33 @@ static bool adopt_blocked(struct sampler *sampler, struct task *task)
 	if (task->blocked && task->watched_from == sampler->now)
 		note_parked_time(sampler, task);
 	return task->blocked;
+}
+
+// False if its stack is deeper than the copy.
+static bool adopt_early(struct sampler *sampler, struct task *task,
+			const struct early_reading *early)
+{
+	task->call = early->call;
+	task->registers = early->registers;
+	task->activity = early->activity;
+	spare_if_in_transfer(task, &task->call);
+	adopt_stat(sampler, task, &early->stat);
+	task->blocked = true;
+	task->blocked = digest(sampler, task, &early->copy);
+	task->parked_since =
+		early->sched.last_ran_ns
+			? cpu_clocks_convert(sampler->clocks, task->cpu, early->sched.last_ran_ns)
+			: NAN;
+	return task->blocked;
+}
+
+static bool keep_still(struct sampler *sampler, struct task *task)
+{
+	if (!task_is_still(sampler, task))
+		return false;
+	task->fresh = false;
+	keep_blocked(sampler, task);
+	return true;
 }
 
 // False if the thread has to be read afresh.
@@ -337,7 +319,7 @@ static bool is_unknown(struct sampler *sampler, struct task *task)
 	struct syscall_state call;
 	struct activity now;
 	return task->spared_until == 0 && !task_peek_call(task, &call) &&
-	       read_activity(sampler, task, &now) &&
+	       task_read_activity(sampler, task, &now) &&
 	       now.run_ns - task->activity.run_ns < SCOUT_CPU_NS;
 }
 
@@ -366,14 +348,13 @@ static void scout(struct sampler *sampler, struct observed *process)
 void capture_blocked(struct sampler *sampler, struct observed *process)
 {
 	struct read_ahead *ahead =
-		sampler->now == sampler->first_look
-			? read_ahead_start(&process->subject, process->live->task_fd)
-			: NULL;
+		sampler->now == sampler->first_look ? read_ahead_start(process) : NULL;
 	vec_each (task, &process->subject.tasks) {
-		sampler->early = read_ahead_take(ahead, (size_t)(task - process->subject.tasks.at));
-		if (!adopt_instant(sampler, *task))
+		const struct early_reading *early =
+			read_ahead_take(ahead, (size_t)(task - process->subject.tasks.at));
+		if (!(early && adopt_early(sampler, *task, early)) && !keep_still(sampler, *task) &&
+		    !adopt_instant(sampler, *task))
 			capture_task(sampler, *task);
-		sampler->early = NULL;
 		note_movement(sampler, *task);
 		(*task)->seen_at = sampler->now;
 	}

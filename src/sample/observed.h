@@ -38,6 +38,10 @@ struct observed {
 	size_t stop_timeouts;
 	double mapped_at, tracer_checked_at;
 	double mapping_cost_s;
+
+	bool still; // in this look; see stillness.h
+	uint64_t remainder_ns;
+	double fully_read_at;
 };
 
 // A process that we leave alone for a while.
@@ -56,7 +60,6 @@ struct sampler {
 	struct lock_history *history;
 	struct lock_name *lock_names;
 	struct stack_copy scratch;
-	const struct early_reading *early; // of the thread that is being captured, or NULL
 	long descriptors_left;
 	const char *host;
 	struct error *last_loss;	 // why the last process to go has gone

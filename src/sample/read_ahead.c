@@ -1,60 +1,151 @@
 #include "sample/read_ahead.h"
 
-#include <sys/param.h>
+#include <sched.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
+#include "sample/activity.h"
 
-enum { FEWEST_THREADS = 128, LEAD = 4 };
+enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 6 << 20, MOST_HELPINGS = 8 };
+static const double REST_S = 0.0002;
+
+struct slot {
+	pid_t tid;
+	atomic_bool done;
+	struct early_reading *reading; // NULL if the thread has to be read in the ordinary way
+};
+
+struct reader {
+	struct read_ahead *ahead;
+	// A target may change as it is read, so each has its own, without the look's modules.
+	struct live_target live;
+	pthread_t thread;
+};
 
 struct read_ahead {
-	pthread_t thread;
-	int task_fd;
-	size_t count;
-	atomic_size_t wanted; // the index that the look has reached
-	struct slot {
-		pid_t tid;
-		atomic_bool ready;
-		struct early_reading reading;
-	} slots[];
+	struct reader readers[1 + MOST_READERS]; // the first is the look itself
+	size_t reader_count;
+	struct mapping *mappings;
+	size_t copy_limit, count;
+	atomic_size_t unclaimed; // the first slot that nobody has begun on
+	size_t released;	 // the first slot that may still have a reading
+	atomic_size_t bytes;
+	struct slot slots[];
 };
+
+static bool read_sleeper(struct reader *reader, pid_t tid, struct early_reading *ret)
+{
+	struct target *target = &reader->live.target;
+	int task_fd = reader->live.task_fd;
+	AUTO_CLOSE int counters = activity_open(task_fd, tid);
+	struct activity before;
+	char text[256];
+	if (counters < 0 || !activity_read(counters, &before) ||
+	    proc_read(task_fd, text, sizeof(text), "%d/syscall", tid) <= 0 ||
+	    !proc_parse_syscall(text, target->arch, &ret->call, &ret->registers) ||
+	    !proc_read_stat(task_fd, tid, &ret->stat) || ret->stat.state != 'S')
+		return false;
+	proc_read_sched(task_fd, tid, &ret->sched);
+	stack_copy_take(&ret->copy, target, ret->registers.value[target->arch->stack_pointer],
+			reader->ahead->copy_limit);
+	return activity_read(counters, &ret->activity) && same_activity(before, ret->activity);
+}
+
+static void destroy_reading(struct early_reading *reading)
+{
+	stack_copy_deinit(&reading->copy);
+	free(reading);
+}
+
+// False when every slot has been claimed.
+static bool read_next(struct reader *reader)
+{
+	struct read_ahead *ahead = reader->ahead;
+	size_t index = ahead->unclaimed++;
+	if (index >= ahead->count)
+		return false;
+	struct slot *slot = &ahead->slots[index];
+	struct early_reading *reading = allocate(1, sizeof(*reading));
+	if (read_sleeper(reader, slot->tid, reading)) {
+		ahead->bytes += reading->copy.size;
+		slot->reading = reading;
+	} else {
+		destroy_reading(reading);
+	}
+	slot->done = true;
+	return true;
+}
 
 static void *run(void *argument)
 {
-	struct read_ahead *ahead = argument;
-	// If the look overtakes us, it reads those threads itself.
-	for (size_t at = LEAD; at < ahead->count; at = MAX(at + 1, ahead->wanted + LEAD)) {
-		struct slot *slot = &ahead->slots[at];
-		slot->ready = proc_read_sched(ahead->task_fd, slot->tid, &slot->reading.sched) &&
-			      proc_read_stat(ahead->task_fd, slot->tid, &slot->reading.stat) &&
-			      slot->reading.stat.state == 'S';
-	}
+	struct reader *reader = argument;
+	struct read_ahead *ahead = reader->ahead;
+	while (read_next(reader))
+		while (ahead->bytes > MOST_BYTES_AHEAD && ahead->unclaimed < ahead->count)
+			clock_sleep_until(clock_now() + REST_S);
 	return NULL;
 }
 
-struct read_ahead *read_ahead_start(const struct subject *subject, int task_fd)
+static size_t spare_cpus(void)
 {
+	cpu_set_t ours;
+	int count = sched_getaffinity(0, sizeof(ours), &ours) == 0 ? CPU_COUNT(&ours) - 1 : 1;
+	return count < MOST_READERS ? (size_t)count : MOST_READERS;
+}
+
+struct read_ahead *read_ahead_start(const struct observed *process)
+{
+	const struct subject *subject = &process->subject;
 	size_t count = subject->tasks.count;
 	if (count < FEWEST_THREADS)
 		return NULL;
 	struct read_ahead *ahead = allocate(1, sizeof(*ahead) + count * sizeof(struct slot));
-	ahead->task_fd = task_fd;
 	ahead->count = count;
+	ahead->copy_limit = subject->tasks.at[0]->copy_limit;
 	for (size_t i = 0; i < count; i++)
 		ahead->slots[i].tid = subject->tasks.at[i]->tid;
-	struct error *error = thread_start(run, ahead, &ahead->thread);
-	if (!error)
-		return ahead;
-	error_destroy(error);
-	free(ahead);
-	return NULL;
+
+	struct reader model = {.ahead = ahead, .live = *process->live};
+	struct target *target = &model.live.target;
+	ahead->mappings = allocate(target->mappings.count, sizeof(struct mapping));
+	target->mappings.at = memcpy(ahead->mappings, target->mappings.at,
+				     target->mappings.count * sizeof(struct mapping));
+	target->modules.count = 0;
+	ahead->readers[ahead->reader_count++] = model;
+	for (size_t spare = spare_cpus(); spare > 0; spare--) {
+		struct reader *reader = &ahead->readers[ahead->reader_count];
+		*reader = model;
+		struct error *error = thread_start(run, reader, &reader->thread);
+		ahead->reader_count += !error;
+		error_destroy(error);
+	}
+	return ahead;
+}
+
+static void release_until(struct read_ahead *ahead, size_t index)
+{
+	for (size_t at = ahead->released; at < index; at++) {
+		struct slot *slot = &ahead->slots[at];
+		if (slot->done && slot->reading) {
+			ahead->bytes -= slot->reading->copy.size;
+			destroy_reading(slot->reading);
+			slot->reading = NULL;
+		}
+	}
+	ahead->released = index;
 }
 
 void read_ahead_stop(struct read_ahead *ahead)
 {
 	if (!ahead)
 		return;
-	ahead->wanted = ahead->count;
-	pthread_join(ahead->thread, NULL);
+	ahead->unclaimed = ahead->count;
+	for (size_t i = 1; i < ahead->reader_count; i++)
+		pthread_join(ahead->readers[i].thread, NULL);
+	ahead->released = 0; // for those that were finished after the look had passed them
+	release_until(ahead, ahead->count);
+	free(ahead->mappings);
 	free(ahead);
 }
 
@@ -62,6 +153,11 @@ const struct early_reading *read_ahead_take(struct read_ahead *ahead, size_t ind
 {
 	if (!ahead)
 		return NULL;
-	ahead->wanted = index;
-	return ahead->slots[index].ready ? &ahead->slots[index].reading : NULL;
+	release_until(ahead, index);
+	// The look never waits for a reader, which may have lost its CPU.
+	const struct slot *slot = &ahead->slots[index];
+	for (int helped = 0; !slot->done && helped < MOST_HELPINGS; helped++)
+		if (!read_next(&ahead->readers[0]))
+			break;
+	return slot->done ? slot->reading : NULL;
 }

@@ -12,6 +12,7 @@
 #include "sample/follow.h"
 #include "sample/picture.h"
 #include "sample/stacks.h"
+#include "sample/stillness.h"
 
 enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
 enum { LOOKS_WHILE_SETTLING = 8, PROOF_ATTEMPTS = 6, EXEC_ATTEMPTS = 200, LOOKS_ACROSS_EXEC = 4 };
@@ -170,7 +171,9 @@ static struct error *capture(struct sampler *sampler, struct observed *process)
 		process->tracer_checked_at = sampler->now;
 	}
 	process->stop_timeouts = 0;
-	observed_list_threads(sampler, process);
+	stillness_check(sampler, process);
+	if (!process->still)
+		observed_list_threads(sampler, process);
 	capture_blocked(sampler, process);
 	struct error *error = capture_running(sampler, process);
 	capture_drop_later_waits(process);

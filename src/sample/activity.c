@@ -1,0 +1,57 @@
+#include "sample/activity.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+int activity_open(int task_fd, pid_t tid)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "%d/schedstat", tid);
+	return openat(task_fd, path, O_RDONLY | O_CLOEXEC);
+}
+
+bool activity_read(int fd, struct activity *ret)
+{
+	char text[96], *at = text;
+	ssize_t length = pread(fd, text, sizeof(text) - 1, 0);
+	if (length <= 0)
+		return false;
+	text[length] = '\0';
+	ret->run_ns = strtoull(at, &at, 10);
+	ret->queued_ns = strtoull(at, &at, 10);
+	ret->slices = strtoull(at, &at, 10);
+	return ret->slices != 0;
+}
+
+// For kernels that keep no schedstat. Its counts move only as a thread leaves the CPU, so
+// callers must also see that it is still blocked.
+static bool read_switches(int task_fd, pid_t tid, struct activity *ret)
+{
+	AUTO_FREE char *status = proc_read_all(task_fd, MAX_PROC_TEXT, "%d/status", tid);
+	static uint64_t never_equal;
+	const char *state = status ? proc_field(status, "State") : NULL;
+	if (!state)
+		return false;
+	*ret = (struct activity){*state == 'R' ? ++never_equal : 0,
+				 (uint64_t)(proc_number(status, "voluntary_ctxt_switches", 0) +
+					    proc_number(status, "nonvoluntary_ctxt_switches", 0)),
+				 0};
+	return true;
+}
+
+bool task_read_activity(struct sampler *sampler, struct task *task, struct activity *ret)
+{
+	int task_fd = observed_of(task)->live->task_fd;
+	if (task->activity_fd < 0) {
+		task->activity_fd = activity_open(task_fd, task->tid);
+		sampler->descriptors_left -= task->activity_fd >= 0;
+	}
+	bool counted = task->activity_fd >= 0 && activity_read(task->activity_fd, ret);
+	// A file that fails is opened afresh: in an exec, another thread takes the main one's id.
+	if (task->activity_fd >= 0 && (!counted || sampler->descriptors_left < 0)) {
+		close(task->activity_fd);
+		task->activity_fd = -1;
+		sampler->descriptors_left++;
+	}
+	return counted || read_switches(task_fd, task->tid, ret);
+}
