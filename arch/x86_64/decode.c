@@ -1,22 +1,35 @@
-// Translates capstone's x86-64 instructions to struct insn.
+// Translates capstone's x86 instructions, 64-bit or 32-bit, to struct insn.
 #include <capstone/capstone.h>
 
+#include "arch/i386/i386.h"
 #include "arch/x86_64/x86_64.h"
 #include "base/memory.h"
 
 struct decoder {
 	csh handle;
 	cs_insn *scratch; // NULL if capstone was built without x86
+	bool is_32_bit;
 };
 
-struct decoder *x86_decoder_create(void)
+static struct decoder *create(cs_mode mode)
 {
 	struct decoder *decoder = allocate(1, sizeof(*decoder));
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) == CS_ERR_OK) {
+	decoder->is_32_bit = mode == CS_MODE_32;
+	if (cs_open(CS_ARCH_X86, mode, &decoder->handle) == CS_ERR_OK) {
 		cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
 		decoder->scratch = cs_malloc(decoder->handle);
 	}
 	return decoder;
+}
+
+struct decoder *x86_decoder_create(void)
+{
+	return create(CS_MODE_64);
+}
+
+struct decoder *i386_decoder_create(void)
+{
+	return create(CS_MODE_32);
 }
 
 void x86_decoder_destroy(struct decoder *decoder)
@@ -33,7 +46,7 @@ void x86_decoder_destroy(struct decoder *decoder)
 	[X86_REG_##b] = (number) + 1
 #define NUMBERED(r) WIDTHS(r, r, r##D, r##W, r##B)
 
-static int8_t register_number(unsigned reg)
+static int8_t register_number(const struct decoder *decoder, unsigned reg)
 {
 	static const int8_t numbers_plus_one[X86_REG_ENDING] = {
 		WIDTHS(RAX, RAX, EAX, AX, AL),
@@ -57,7 +70,11 @@ static int8_t register_number(unsigned reg)
 		[X86_REG_CH] = RCX + 1,
 		[X86_REG_BH] = RBX + 1,
 	};
-	return (int8_t)(reg < X86_REG_ENDING ? numbers_plus_one[reg] - 1 : NO_REGISTER);
+	static const int8_t in_32_bits[] = {[RAX] = EAX, [RDX] = EDX, [RCX] = ECX, [RBX] = EBX,
+					    [RSI] = ESI, [RDI] = EDI, [RBP] = EBP, [RSP] = ESP};
+	int number = reg < X86_REG_ENDING ? numbers_plus_one[reg] - 1 : NO_REGISTER;
+	return (int8_t)(decoder->is_32_bit && number >= RAX && number <= RSP ? in_32_bits[number]
+									     : number);
 }
 
 static bool is_high_byte(const cs_x86_op *op)
@@ -66,41 +83,38 @@ static bool is_high_byte(const cs_x86_op *op)
 					  op->reg == X86_REG_CH || op->reg == X86_REG_DH);
 }
 
-static struct operand constant(int64_t value, uint8_t size)
-{
-	return (struct operand){.kind = OPERAND_CONSTANT, .value = value, .size = size};
-}
-
-static struct operand general_register(int8_t number, uint8_t size)
-{
-	return (struct operand){.kind = OPERAND_REGISTER, .reg = number, .size = size};
-}
-
-static struct operand translate_operand(const cs_insn *from, int position)
+static struct operand translate_operand(const struct decoder *decoder, const cs_insn *from,
+					int position)
 {
 	if (position >= from->detail->x86.op_count)
 		return (struct operand){0};
 	const cs_x86_op *op = &from->detail->x86.operands[position];
 	struct operand opaque = {.kind = OPERAND_OPAQUE, .size = op->size};
 	if (op->type == X86_OP_IMM)
-		return constant(op->imm, op->size);
+		return operand_constant(op->imm, op->size);
 	if (op->type == X86_OP_REG) {
-		int8_t number = register_number(op->reg);
+		int8_t number = register_number(decoder, op->reg);
 		return number == NO_REGISTER || is_high_byte(op)
 			       ? opaque
-			       : general_register(number, op->size);
+			       : operand_register(number, op->size);
 	}
+	x86_reg own_segment = decoder->is_32_bit ? X86_REG_GS : X86_REG_FS;
+	x86_reg other_segment = decoder->is_32_bit ? X86_REG_FS : X86_REG_GS;
 	struct operand memory = {.kind = OPERAND_MEMORY,
 				 .size = op->size,
 				 .value = op->mem.disp,
-				 .reg = register_number(op->mem.base),
-				 .index = register_number(op->mem.index),
+				 .reg = register_number(decoder, op->mem.base),
+				 .index = register_number(decoder, op->mem.index),
 				 .scale = (uint8_t)op->mem.scale,
-				 .per_thread = op->mem.segment == X86_REG_FS};
+				 .per_thread = op->mem.segment == own_segment};
 	if (op->mem.base == X86_REG_RIP)
 		memory.value = (int64_t)((uint64_t)memory.value + from->address + from->size);
-	bool vector_index = op->mem.index != X86_REG_INVALID && memory.index == NO_REGISTER;
-	return op->mem.segment == X86_REG_GS || vector_index ? opaque : memory;
+	if (decoder->is_32_bit)
+		memory.value = operand_is_global(&memory) ? (int64_t)(uint32_t)memory.value
+							  : (int32_t)memory.value;
+	bool vector_index = op->mem.index != X86_REG_INVALID && op->mem.index != X86_REG_EIZ &&
+			    memory.index == NO_REGISTER;
+	return op->mem.segment == other_segment || vector_index ? opaque : memory;
 }
 
 struct meaning {
@@ -115,6 +129,7 @@ struct meaning {
 static const struct meaning meanings[X86_INS_ENDING] = {
 	[X86_INS_NOP] = {.op = INSN_NOP},
 	[X86_INS_ENDBR64] = {.op = INSN_NOP},
+	[X86_INS_ENDBR32] = {.op = INSN_NOP},
 	[X86_INS_MFENCE] = {.op = INSN_NOP},
 	[X86_INS_LFENCE] = {.op = INSN_NOP},
 	[X86_INS_SFENCE] = {.op = INSN_NOP},
@@ -158,6 +173,7 @@ static const struct meaning meanings[X86_INS_ENDING] = {
 	[X86_INS_JMP] = {.op = INSN_JUMP},
 	[X86_INS_RET] = {.op = INSN_RETURN},
 	[X86_INS_SYSCALL] = {.op = INSN_SYSCALL},
+	[X86_INS_SYSENTER] = {.op = INSN_SYSCALL},
 	[X86_INS_JRCXZ] = {INSN_BRANCH, IF_UNKNOWN},
 	[X86_INS_JECXZ] = {INSN_BRANCH, IF_UNKNOWN},
 	[X86_INS_XBEGIN] = {INSN_BRANCH, IF_UNKNOWN},
@@ -179,16 +195,17 @@ static const struct meaning meanings[X86_INS_ENDING] = {
 	CONDITIONAL(NP, IF_UNKNOWN),
 };
 
-static void translate_other(csh handle, const cs_insn *from, struct insn *insn)
+static void translate_other(const struct decoder *decoder, const cs_insn *from, struct insn *insn)
 {
 	insn->op = INSN_OTHER;
 	cs_regs read, written;
 	uint8_t read_count, written_count = 0;
-	if (cs_regs_access(handle, from, read, &read_count, written, &written_count) != CS_ERR_OK)
+	if (cs_regs_access(decoder->handle, from, read, &read_count, written, &written_count) !=
+	    CS_ERR_OK)
 		insn->op = INSN_UNKNOWN;
 	for (int i = 0; i < written_count; i++) {
-		if (register_number(written[i]) != NO_REGISTER)
-			insn->clobbers |= 1U << register_number(written[i]);
+		if (register_number(decoder, written[i]) != NO_REGISTER)
+			insn->clobbers |= 1U << register_number(decoder, written[i]);
 		insn->sets_flags |= written[i] == X86_REG_EFLAGS;
 	}
 	// Capstone's record of what is written has gaps, so assume that the first operand is.
@@ -196,23 +213,25 @@ static void translate_other(csh handle, const cs_insn *from, struct insn *insn)
 	bool one_source = x86->op_count == 1 && x86->operands[0].access == CS_AC_READ &&
 			  x86->operands[0].type == X86_OP_REG;
 	if (x86->op_count && !one_source) {
-		insn->dst = translate_operand(from, 0);
+		insn->dst = translate_operand(decoder, from, 0);
 		if (x86->operands[0].type == X86_OP_REG &&
-		    register_number(x86->operands[0].reg) != NO_REGISTER)
-			insn->clobbers |= 1U << register_number(x86->operands[0].reg);
+		    register_number(decoder, x86->operands[0].reg) != NO_REGISTER)
+			insn->clobbers |= 1U << register_number(decoder, x86->operands[0].reg);
 	}
 	insn->sets_flags |= x86->eflags != 0;
 }
 
 // Fills in the operands that x86 leaves implicit.
-static void translate_operands(const cs_insn *from, struct insn *insn)
+static void translate_operands(const struct decoder *decoder, const cs_insn *from,
+			       struct insn *insn)
 {
-	struct operand first = translate_operand(from, 0), second = translate_operand(from, 1);
+	struct operand first = translate_operand(decoder, from, 0),
+		       second = translate_operand(decoder, from, 1);
 	insn->dst = insn->left = first;
-	insn->src = second.kind == OPERAND_NONE ? constant(1, first.size) : second;
+	insn->src = second.kind == OPERAND_NONE ? operand_constant(1, first.size) : second;
 	insn->sets_flags = insn->op >= INSN_ADD && insn->op <= INSN_COMPARE_EXCHANGE &&
 			   insn->op != INSN_EXCHANGE && from->id != X86_INS_NOT;
-	if (insn->op == INSN_PUSH || (insn->op >= INSN_CALL && insn->op <= INSN_BRANCH)) {
+	if (insn->op == INSN_PUSH || (insn->op >= INSN_CALL && insn->op <= INSN_RETURN)) {
 		insn->src = first;
 		insn->dst = insn->left = (struct operand){0};
 	} else if (insn->op <= INSN_TRAP || (insn->op >= INSN_BIT_TEST && insn->op <= INSN_TEST)) {
@@ -221,18 +240,73 @@ static void translate_operands(const cs_insn *from, struct insn *insn)
 		insn->dst = insn->left = second;
 		insn->src = first;
 	} else if (insn->op == INSN_COMPARE_EXCHANGE) {
-		insn->left = general_register(RAX, first.size);
+		insn->left = operand_register(RAX, first.size);
 	} else if (from->id == X86_INS_CDQE) {
-		insn->dst = general_register(RAX, 8);
-		insn->src = general_register(RAX, 4);
+		insn->dst = operand_register(RAX, 8);
+		insn->src = operand_register(RAX, 4);
 	} else if (from->id == X86_INS_NEG) {
-		insn->left = constant(0, first.size);
+		insn->left = operand_constant(0, first.size);
 		insn->src = first;
 	} else if (from->id == X86_INS_NOT) {
-		insn->src = constant(-1, first.size);
+		insn->src = operand_constant(-1, first.size);
 	} else if (from->detail->x86.op_count == 3) {
 		insn->left = second;
-		insn->src = translate_operand(from, 2);
+		insn->src = translate_operand(decoder, from, 2);
+	}
+	if (insn->op >= INSN_EXCHANGE && insn->op <= INSN_COMPARE_EXCHANGE)
+		insn->extra = insn->op == INSN_COMPARE_EXCHANGE ? insn->left : insn->src;
+}
+
+static void become(struct insn *insn, enum insn_op op)
+{
+	*insn = (struct insn){.address = insn->address, .length = insn->length, .op = (uint8_t)op};
+}
+
+// Assemblers pad 32-bit code with instructions such as lea 0(%esi), %esi.
+static bool is_padding(const struct insn *insn)
+{
+	const struct operand *from = &insn->src;
+	bool copies = (insn->op == INSN_MOVE && from->kind == OPERAND_REGISTER) ||
+		      (insn->op == INSN_ADDRESS && from->kind == OPERAND_MEMORY &&
+		       from->index == NO_REGISTER && !from->value);
+	return copies && operand_is_register(&insn->dst, from->reg);
+}
+
+// clang calls the next instruction, and pops the return address there.
+static void learn_pc(uint8_t next_byte, struct insn *call)
+{
+	enum { POP_EAX = 0x58 };
+	call->op = INSN_PUSH;
+	if (next_byte < POP_EAX || next_byte > POP_EAX + EDI)
+		return;
+	call->op = INSN_ADDRESS;
+	call->dst = call->left = operand_register(next_byte - POP_EAX, 4);
+	call->src = operand_memory(NO_REGISTER, call->src.value, 4);
+	call->begins_address = true;
+	call->length++;
+}
+
+static void translate_32_bit_idioms(const cs_insn *from, uint8_t next_byte, struct insn *insn)
+{
+	enum { SYSCALL_VECTOR = 0x80, VSYSCALL_SLOT = 0x10 };
+	const struct operand *to = &insn->src;
+	bool is_direct =
+		insn->op >= INSN_CALL && insn->op <= INSN_BRANCH && to->kind == OPERAND_CONSTANT;
+	if (is_direct)
+		insn->src.value = (uint32_t)to->value;
+	if (from->id == X86_INS_INT && from->detail->x86.operands[0].imm == SYSCALL_VECTOR) {
+		become(insn, INSN_SYSCALL);
+	} else if (is_padding(insn)) {
+		become(insn, INSN_NOP);
+	} else if (insn->op == INSN_CALL && to->per_thread && to->reg == NO_REGISTER &&
+		   to->value == VSYSCALL_SLOT) {
+		// glibc keeps the address of the kernel's way in there.
+		insn->op = INSN_SYSCALL;
+		insn->folded = true;
+	} else if (insn->op == INSN_CALL && is_direct && (uint64_t)to->value == insn_next(insn)) {
+		learn_pc(next_byte, insn);
+	} else {
+		insn->may_call_helper = insn->op == INSN_CALL && is_direct;
 	}
 }
 
@@ -252,15 +326,17 @@ void x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint
 				ret->op != INSN_TEST && ret->op != INSN_COMPARE;
 	bool widening = from->id == X86_INS_IMUL && x86->op_count == 1;
 	if (ret->op == INSN_UNKNOWN || writes_high_byte || widening)
-		translate_other(decoder->handle, from, ret);
+		translate_other(decoder, from, ret);
 	else
-		translate_operands(from, ret);
+		translate_operands(decoder, from, ret);
 	if (from->id == X86_INS_BSR || from->id == X86_INS_LZCNT) {
 		ret->bit_scan = from->id == X86_INS_BSR ? SCAN_HIGHEST_BIT : SCAN_LEADING_ZEROS;
-		ret->dst = translate_operand(from, 0);
-		ret->src = translate_operand(from, 1);
+		ret->dst = translate_operand(decoder, from, 0);
+		ret->src = translate_operand(decoder, from, 1);
 	}
 	ret->reads_clock = from->id == X86_INS_RDTSC;
 	ret->atomic = ret->dst.kind == OPERAND_MEMORY &&
 		      (x86->prefix[0] == X86_PREFIX_LOCK || ret->op == INSN_EXCHANGE);
+	if (decoder->is_32_bit)
+		translate_32_bit_idioms(from, size ? *bytes : 0, ret);
 }

@@ -1,8 +1,9 @@
 #include "code/code.h"
 
 #include "base/hash.h"
+#include "code/helpers.h"
 
-enum { PAGE = 4096, MAX_INSN_LENGTH = 15 };
+enum { PAGE = 4096, LOOKAHEAD = 36 }; // an atomic update can take nine instructions
 // A cache that reaches its limit starts again, which keeps memory flat.
 enum { MAX_PAGES = 2048, MAX_INSNS = 100000, MAX_MEMOS = 200000 };
 
@@ -91,31 +92,56 @@ bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_
 	return true;
 }
 
-struct insn code_decode(struct code *code, uint64_t address)
+// True if the result can be kept. Generated code can change.
+static bool decode(struct code *code, uint64_t address, struct insn *ret)
 {
-	notice_changes(code);
-	struct cached_insn *cached;
-	HASH_FIND(hh, code->insns, &address, sizeof(address), cached);
-	if (cached)
-		return cached->insn;
-
-	struct insn insn = {.address = address, .op = INSN_UNKNOWN};
+	*ret = (struct insn){.address = address, .op = INSN_UNKNOWN};
 	if (!code_is_executable(code, address))
-		return insn;
-	uint8_t bytes[MAX_INSN_LENGTH];
+		return false;
+	uint8_t bytes[LOOKAHEAD];
 	size_t size = sizeof(bytes);
 	bool constant = code_read_constant(code, address, bytes, size);
 	if (!constant)
 		size = target_read_some(code->target, address, bytes, size);
 	if (!code->decoder)
 		code->decoder = code->arch->decoder_create();
-	code->arch->decode(code->decoder, bytes, size, address, &insn);
-	if (!constant) // generated code can change
+	code->arch->decode(code->decoder, bytes, size, address, ret);
+	return constant;
+}
+
+static const struct cached_insn *find_insn(struct code *code, uint64_t address)
+{
+	notice_changes(code);
+	struct cached_insn *cached;
+	HASH_FIND(hh, code->insns, &address, sizeof(address), cached);
+	return cached;
+}
+
+struct insn code_decode_alone(struct code *code, uint64_t address)
+{
+	const struct cached_insn *cached = find_insn(code, address);
+	if (cached && !cached->insn.folded)
+		return cached->insn;
+	struct insn insn;
+	decode(code, address, &insn);
+	return insn;
+}
+
+struct insn code_decode(struct code *code, uint64_t address)
+{
+	const struct cached_insn *known = find_insn(code, address);
+	if (known)
+		return known->insn;
+	struct insn insn;
+	bool constant = decode(code, address, &insn);
+	if (insn.may_call_helper)
+		fold_helper(code, &insn);
+	if (!constant)
 		return insn;
 
 	if (HASH_COUNT(code->insns) >= MAX_INSNS)
 		hash_destroy(code->insns, free);
-	cached = allocate(1, sizeof(*cached));
+	struct cached_insn *cached = allocate(1, sizeof(*cached));
 	cached->insn = insn;
 	HASH_ADD(hh, code->insns, insn.address, sizeof(address), cached);
 	return insn;

@@ -27,7 +27,10 @@ bool code_is_executable(struct code *code, uint64_t address);
 bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_t size);
 
 // INSN_UNKNOWN, with length 0, where there is no code or it cannot be decoded.
+// A call to one of the compiler's helpers comes back as what the helper does: see helpers.h.
 struct insn code_decode(struct code *code, uint64_t address);
+// The same, but such a call stays a call.
+struct insn code_decode_alone(struct code *code, uint64_t address);
 
 // Remembers one number for each question about an address, until the modules change. A question
 // is the address of any object that is the caller's own.

@@ -1,12 +1,18 @@
 #include "code/functions.h"
 
 #include <dwarf.h>
+#include <elf.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { MAX_TAIL_CALL_DEPTH = 2, MAX_SCANNED_INSNS = 4000 };
+enum {
+	MAX_TAIL_CALL_DEPTH = 2,
+	MAX_SCANNED_INSNS = 4000,
+	MAX_DYNAMIC_TAGS = 512,
+	MAX_STUB_TAIL = 3
+};
 
 bool code_unwind_table(struct code *code, const struct module *module, struct unwind_table *ret)
 {
@@ -72,6 +78,10 @@ bool code_call_before(struct code *code, uint64_t address, struct insn *ret)
 {
 	for (const uint8_t *length = code->arch->call_lengths; *length; length++) {
 		*ret = code_decode(code, address - *length);
+		if (ret->folded) {
+			*ret = code_decode_alone(code, ret->address);
+			ret->op = INSN_CALL;
+		}
 		if (ret->op == INSN_CALL && ret->length == *length &&
 		    (ret->src.kind != OPERAND_CONSTANT ||
 		     code_is_executable(code, (uint64_t)ret->src.value)))
@@ -105,13 +115,83 @@ static struct callee callee_in_slot(struct code *code, uint64_t slot)
 	return callee;
 }
 
-struct callee code_callee_at(struct code *code, uint64_t target)
+// The address of a module's GOT, or 0.
+static uint64_t find_got(struct code *code, const struct module *module)
 {
-	struct insn first = code_decode(code, target);
+	unsigned size = code->arch->pointer_size;
+	for (uint64_t i = 0; module->dynamic && i < MAX_DYNAMIC_TAGS; i++) {
+		uint64_t at = module->dynamic + 2 * i * size, tag = 0, value = 0;
+		if (!target_read(code->target, at, &tag, size) || tag == DT_NULL ||
+		    !target_read(code->target, at + size, &value, size))
+			break;
+		if (tag == DT_PLTGOT) // glibc relocates it in place, and musl does not
+			return value >= module->start ? value : value + module->bias;
+	}
+	return 0;
+}
+
+uint64_t code_got(struct code *code, uint64_t address)
+{
+	static const char question;
+	const struct module *module = target_module(code->target, address);
+	uint64_t got = 0;
+	if (module && !code_recall(code, &question, module->start, &got))
+		got = code_remember(code, &question, module->start, find_got(code, module));
+	return got;
+}
+
+static bool is_among(const int *registers, int count, int number)
+{
+	for (int i = 0; i < count; i++)
+		if (registers[i] == number)
+			return true;
+	return false;
+}
+
+// A stub that loads its slot from a page's address, in registers that are no arguments.
+static uint64_t slot_by_page(struct code *code, const struct insn *page)
+{
+	struct insn load = code_decode(code, insn_next(page)), insn = load;
+	if (load.op != INSN_MOVE || load.src.kind != OPERAND_MEMORY ||
+	    !operand_is_register(&page->dst, load.src.reg) || load.src.index != NO_REGISTER ||
+	    is_among(code->arch->arguments, MAX_ARGUMENTS, load.src.reg))
+		return 0;
+	for (int i = 0; i < MAX_STUB_TAIL; i++) {
+		insn = code_decode(code, insn_next(&insn));
+		if (insn.op != INSN_NOP && !operand_is_register(&insn.dst, load.src.reg))
+			break;
+	}
+	return insn.op == INSN_JUMP && operand_is_register(&insn.src, load.dst.reg)
+		       ? (uint64_t)page->src.value + (uint64_t)load.src.value
+		       : 0;
+}
+
+// The slot through which the PLT stub at address jumps, or 0.
+static uint64_t stub_slot(struct code *code, uint64_t address)
+{
+	struct insn first = code_decode(code, address);
+	const struct operand *to = &first.src;
 	if (first.op == INSN_NOP)
 		first = code_decode(code, insn_next(&first));
-	if (first.op == INSN_JUMP && operand_is_global(&first.src)) {
-		struct callee callee = callee_in_slot(code, (uint64_t)first.src.value);
+	if (first.op == INSN_ADDRESS && operand_is_global(to))
+		return slot_by_page(code, &first);
+	if (first.op != INSN_JUMP || to->kind != OPERAND_MEMORY || to->index != NO_REGISTER)
+		return 0;
+	if (operand_is_global(to))
+		return (uint64_t)to->value;
+	// What a caller hands over in a saved register can only be the address of the GOT.
+	uint64_t got = is_among(code->arch->saved, code->arch->saved_count, to->reg) &&
+				       code->arch->arguments_on_stack
+			       ? code_got(code, address)
+			       : 0;
+	return got ? got + (uint64_t)to->value : 0;
+}
+
+struct callee code_callee_at(struct code *code, uint64_t target)
+{
+	uint64_t slot = stub_slot(code, target);
+	if (slot) {
+		struct callee callee = callee_in_slot(code, slot);
 		if (callee.name || callee.address)
 			return callee;
 	}

@@ -22,6 +22,9 @@ bool code_function(struct code *code, uint64_t address, struct extent *ret);
 // The call instruction that ends at address, if there is one.
 bool code_call_before(struct code *code, uint64_t address, struct insn *ret);
 
+// The GOT of the module at address, to which 32-bit x86 code refers its globals; or 0.
+uint64_t code_got(struct code *code, uint64_t address);
+
 struct callee {
 	uint64_t address; // past any PLT stub; 0 when unknown, or not bound yet
 	const char *name; // as linked; NULL when unknown

@@ -79,7 +79,7 @@ struct callee resolve_callee(struct code *code, const struct insn *insn, uint64_
 	return callee;
 }
 
-static struct extent function_around(struct code *code, uint64_t address)
+struct extent function_around(struct code *code, uint64_t address)
 {
 	static const char start_question, end_question;
 	struct extent body = {0};
@@ -158,36 +158,25 @@ bool call_is_meant_to_return(struct code *code, uint64_t return_address)
 			     is_reached_only_by_return(code, return_address));
 }
 
-static uint64_t find_constant(struct code *code, struct extent body, uint64_t before, int number)
+static uint64_t find_popped(struct code *code, struct extent body)
 {
-	uint64_t constant = 0, at = body.start;
-	for (int budget = MAX_SCANNED_INSNS; at < body.end; budget--) {
+	uint64_t at = body.start;
+	for (int budget = MAX_SCANNED_INSNS; at < body.end && budget; budget--) {
 		struct insn insn = code_decode(code, at);
-		if (!insn.length || !budget)
-			return 0;
+		if (insn.op == INSN_RETURN || !insn.length)
+			return insn.src.kind == OPERAND_CONSTANT ? (uint64_t)insn.src.value : 0;
 		at = insn_next(&insn);
-		bool exchanged = insn.op >= INSN_EXCHANGE && insn.op <= INSN_EXCHANGE_ADD &&
-				 operand_is_register(&insn.src, number);
-		if (insn.op == INSN_POP || !(operand_is_register(&insn.dst, number) || exchanged ||
-					     insn.clobbers >> number & 1))
-			continue;
-		bool is_constant = (insn.op == INSN_ADDRESS && operand_is_global(&insn.src)) ||
-				   (insn.op == INSN_MOVE && insn.src.kind == OPERAND_CONSTANT);
-		if (!is_constant ||
-		    (constant ? constant != (uint64_t)insn.src.value : insn.address >= before) ||
-		    !target_module(code->target, (uint64_t)insn.src.value))
-			return 0;
-		constant = (uint64_t)insn.src.value;
 	}
-	return constant;
+	return 0;
 }
 
-bool constant_in_register(struct code *code, uint64_t address, int number, uint64_t *ret)
+uint64_t bytes_popped_by(struct code *code, uint64_t address)
 {
-	static const char questions[MAX_REGISTERS];
-	if (!code_recall(code, &questions[number], address, ret))
-		*ret = code_remember(
-			code, &questions[number], address,
-			find_constant(code, function_around(code, address), address, number));
-	return *ret != 0;
+	static const char question;
+	uint64_t answer = 0;
+	if (code->arch->arguments_on_stack && address &&
+	    !code_recall(code, &question, address, &answer))
+		answer = code_remember(code, &question, address,
+				       find_popped(code, function_around(code, address)));
+	return answer;
 }

@@ -29,5 +29,9 @@ bool callee_is(struct code *code, struct callee callee, const char *patterns);
 
 bool callee_is_lock_like(struct code *code, struct callee callee); // by its name
 
-// The constant that a function keeps in a saved register, if it is the only thing it puts there.
-bool constant_in_register(struct code *code, uint64_t address, int number, uint64_t *ret);
+// code_function, remembered. Empty when unknown.
+struct extent function_around(struct code *code, uint64_t address);
+
+// What the function at address takes off its caller's stack. On 32-bit x86, one that returns a
+// structure pops the pointer to it.
+uint64_t bytes_popped_by(struct code *code, uint64_t address);

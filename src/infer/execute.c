@@ -1,9 +1,6 @@
 // What each kind of instruction does to a machine.
 #include "infer/machine.h"
 
-// A callee that is handed a pointer to the stack may write about this much there.
-enum { ESCAPED_BYTES = 16, ESCAPING_ARGUMENTS = 4 };
-
 struct step {
 	struct machine *machine;
 	struct world *world;
@@ -17,60 +14,23 @@ static int64_t sign_extend(uint64_t bits, unsigned size)
 	return (int64_t)(bits << shift) >> shift;
 }
 
-// Zero-extends the low bytes.
-static struct value narrow(struct value value, unsigned size)
+static struct value condition_of(const struct machine *machine, const struct insn *insn)
 {
-	if (value.known >= size)
-		return (struct value){low_bytes(value.bits, size), 8, value.origin};
-	return value;
-}
-
-static void add_term(struct value *sum, struct value term, uint64_t scale)
-{
-	sum->bits += term.bits * scale;
-	sum->known = term.known < 8 ? 0 : sum->known;
-	sum->origin |= term.origin;
-}
-
-static struct value address_of(const struct machine *machine, struct world *world,
-			       const struct operand *operand)
-{
-	struct value sum = value_of((uint64_t)operand->value);
-	if (operand->kind != OPERAND_MEMORY)
-		return value_unknown(FROM_DOUBT);
-	if (operand->reg != NO_REGISTER)
-		add_term(&sum, machine->registers[operand->reg], 1);
-	if (operand->index != NO_REGISTER)
-		add_term(&sum, machine->registers[operand->index], operand->scale);
-	if (operand->per_thread) {
-		if (!world->sought_thread_pointer)
-			world->thread_pointer = task_thread_pointer(world->task);
-		world->sought_thread_pointer = true;
-		add_term(&sum,
-			 world->thread_pointer ? value_of(world->thread_pointer)
-					       : value_unknown(FROM_DOUBT | FROM_MISSING),
-			 1);
-	}
-	return sum.known ? sum : value_unknown(sum.origin);
-}
-
-struct value machine_operand(const struct machine *machine, struct world *world,
-			     const struct operand *operand)
-{
-	if (operand->kind == OPERAND_CONSTANT)
-		return value_of((uint64_t)operand->value);
-	if (operand->kind == OPERAND_REGISTER)
-		return narrow(machine->registers[operand->reg], operand->size);
-	struct value address = address_of(machine, world, operand);
-	return address.known == 8 ? machine_load(machine, world, address.bits, operand->size)
-				  : address;
+	const struct flags *flags = &machine->flags;
+	if (!machine->flags_known || insn->condition == IF_UNKNOWN)
+		return value_unknown(machine->flags_origin);
+	bool less = flags->sign != flags->overflow;
+	const bool holds[] = {flags->zero, flags->carry,	flags->carry || flags->zero,
+			      less,	   less || flags->zero, flags->sign};
+	return (struct value){holds[insn->condition / 2] ^ (insn->condition & 1), 8,
+			      machine->flags_origin};
 }
 
 static struct value get(struct step *step, const struct operand *operand)
 {
 	if (operand->kind == OPERAND_MEMORY) {
 		step->effect.reads = true;
-		step->effect.read_address = address_of(step->machine, step->world, operand);
+		step->effect.read_address = machine_address(step->machine, step->world, operand);
 		step->effect.read_size = operand->size;
 	}
 	return machine_operand(step->machine, step->world, operand);
@@ -81,7 +41,7 @@ static void set_register(struct machine *machine, const struct operand *operand,
 	struct value *whole = &machine->registers[operand->reg];
 	// A 32-bit result clears the upper half, and a narrower one leaves it.
 	if (operand->size >= 4 || value.known < operand->size) {
-		*whole = narrow(value, operand->size);
+		*whole = value_narrow(value, operand->size);
 		return;
 	}
 	uint64_t upper = whole->bits - low_bytes(whole->bits, operand->size);
@@ -96,10 +56,10 @@ static void put(struct step *step, const struct operand *operand, struct value v
 		set_register(step->machine, operand, value);
 	if (operand->kind != OPERAND_MEMORY)
 		return;
-	struct value address = address_of(step->machine, step->world, operand);
+	struct value address = machine_address(step->machine, step->world, operand);
 	struct write *write = &step->effect.write;
-	*write = (struct write){step->insn, address, value_unknown(0), narrow(value, operand->size),
-				operand->size};
+	*write = (struct write){step->insn, address, value_unknown(0),
+				value_narrow(value, operand->size), operand->size};
 	step->effect.writes = true;
 	if (world_hits_word(step->world, address, operand->size))
 		write->before =
@@ -189,6 +149,7 @@ static struct value combine(struct step *step, enum insn_op op, struct value a, 
 	}
 	if (step->insn->sets_flags) {
 		machine->flags = flags;
+		machine->flags.carry ^= step->insn->inverts_carry;
 		machine->flags_known = known;
 		machine->flags_origin = result.origin;
 	}
@@ -204,7 +165,12 @@ static void arithmetic(struct step *step)
 	if ((insn->op == INSN_XOR || insn->op == INSN_SUBTRACT) &&
 	    insn->left.kind == OPERAND_REGISTER && operand_is_register(&insn->src, insn->left.reg))
 		a = b = value_of(0);
-	put(step, &insn->dst, combine(step, (enum insn_op)insn->op, a, b));
+	struct value result = combine(step, (enum insn_op)insn->op, a, b);
+	if (insn->op == INSN_MULTIPLY && insn->extra.kind != OPERAND_NONE)
+		result = combine(step, INSN_ADD, result, get(step, &insn->extra));
+	put(step, &insn->dst, result);
+	if (insn->atomic)
+		put(step, &insn->extra, a);
 }
 
 static void compare_exchange(struct step *step)
@@ -212,13 +178,14 @@ static void compare_exchange(struct step *step)
 	const struct insn *insn = step->insn;
 	struct value expected = get(step, &insn->left), found = get(step, &insn->dst);
 	struct value wanted = get(step, &insn->src);
-	struct value address = address_of(step->machine, step->world, &insn->dst);
+	struct value address = machine_address(step->machine, step->world, &insn->dst);
 	struct value difference = combine(step, INSN_COMPARE, expected, found);
-	if (difference.known < 8 || difference.bits)
-		put(step, &insn->left, found);
 	if (difference.known < 8 || !difference.bits)
 		put(step, &insn->dst,
 		    difference.known == 8 ? wanted : value_unknown(difference.origin));
+	// Where the flags tell how it went, a success leaves the register alone.
+	if (difference.known < 8 || difference.bits || !insn->sets_flags)
+		put(step, &insn->extra, found);
 	step->effect.writes = insn->dst.kind == OPERAND_MEMORY;
 	step->effect.write = (struct write){insn, address, expected, wanted, insn->dst.size};
 }
@@ -229,19 +196,87 @@ static void exchange(struct step *step)
 	struct value old = get(step, &insn->dst), given = get(step, &insn->src);
 	put(step, &insn->dst,
 	    insn->op == INSN_EXCHANGE ? given : combine(step, INSN_EXCHANGE_ADD, old, given));
-	put(step, &insn->src, old);
+	put(step, &insn->extra, old);
 }
 
 static void move_if(struct step *step)
 {
 	const struct insn *insn = step->insn;
-	struct value condition = machine_condition(step->machine, (enum condition)insn->condition);
-	struct value kept = get(step, &insn->dst), moved = get(step, &insn->src);
+	struct value condition = condition_of(step->machine, insn);
+	struct value kept = get(step, &insn->left), moved = get(step, &insn->src);
 	struct value chosen = condition.bits ? moved : kept;
 	if (!condition.known && (kept.known < 8 || moved.known < 8 || kept.bits != moved.bits))
 		chosen = value_unknown(kept.origin | moved.origin);
 	chosen.origin |= condition.origin;
 	put(step, &insn->dst, chosen);
+}
+
+static void compare_if(struct step *step)
+{
+	const struct insn *insn = step->insn;
+	struct machine *machine = step->machine;
+	struct value condition = condition_of(machine, insn);
+	if (condition.known && !condition.bits) {
+		machine->flags = insn->otherwise;
+		return;
+	}
+	combine(step, INSN_COMPARE, get(step, &insn->left), get(step, &insn->src));
+	machine->flags_known &= condition.known != 0;
+	machine->flags_origin |= condition.origin;
+}
+
+static void insert(struct step *step)
+{
+	const struct insn *insn = step->insn;
+	struct value into = get(step, &insn->left), part = get(step, &insn->src);
+	uint64_t mask = (uint64_t)insn->extra.value;
+	uint8_t known = into.known < part.known ? into.known : part.known;
+	put(step, &insn->dst,
+	    (struct value){low_bytes((into.bits & ~mask) | (part.bits & mask), known), known,
+			   into.origin | part.origin});
+}
+
+static struct value extend_sign(struct value value, unsigned size)
+{
+	value.bits = value.known == 8 ? (uint64_t)sign_extend(value.bits, size) : value.bits;
+	return value;
+}
+
+static struct operand following(struct operand memory)
+{
+	memory.value += memory.size;
+	return memory;
+}
+
+static void load_pair(struct step *step)
+{
+	const struct insn *insn = step->insn;
+	struct operand next = following(insn->src);
+	struct value second = get(step, &next), first = get(step, &insn->src);
+	unsigned sign_size = insn->src.is_signed ? insn->src.size : 8;
+	step->effect.read_size *= 2;
+	put(step, &insn->dst, extend_sign(first, sign_size));
+	put(step, &insn->extra, extend_sign(second, sign_size));
+}
+
+// It counts as one wide write, as a vector's would.
+static void store_pair(struct step *step)
+{
+	const struct insn *insn = step->insn;
+	struct operand next = following(insn->dst);
+	put(step, &next, get(step, &insn->extra));
+	put(step, &insn->dst, get(step, &insn->src));
+	step->effect.write.size *= 2;
+	step->effect.write.before = step->effect.write.after = value_unknown(FROM_DOUBT);
+}
+
+static void store_exclusive(struct step *step)
+{
+	const struct insn *insn = step->insn;
+	if (step->machine->reservation == STORE_WRITES)
+		put(step, &insn->dst, get(step, &insn->src));
+	put(step, &insn->extra, value_of(step->machine->reservation == STORE_FAILS));
+	step->machine->reservation = STORE_FAILS;
 }
 
 static void push(struct step *step, struct value value)
@@ -289,16 +324,28 @@ struct effect machine_execute(struct machine *machine, struct world *world, cons
 		other(&step);
 		break;
 	case INSN_MOVE:
-		put(&step, &insn->dst, get(&step, &insn->src));
+		if (insn->exclusive == EXCLUSIVE_STORE)
+			store_exclusive(&step);
+		else
+			put(&step, &insn->dst, get(&step, &insn->src));
 		break;
 	case INSN_MOVE_SIGNED:
-		value = get(&step, &insn->src);
-		value.bits = value.known == 8 ? (uint64_t)sign_extend(value.bits, insn->src.size)
-					      : value.bits;
-		put(&step, &insn->dst, value);
+		put(&step, &insn->dst, extend_sign(get(&step, &insn->src), insn->src.size));
+		break;
+	case INSN_INSERT:
+		insert(&step);
+		break;
+	case INSN_LOAD_PAIR:
+		load_pair(&step);
+		break;
+	case INSN_STORE_PAIR:
+		store_pair(&step);
+		break;
+	case INSN_COMPARE_IF:
+		compare_if(&step);
 		break;
 	case INSN_ADDRESS:
-		value = address_of(machine, world, &insn->src);
+		value = machine_address(machine, world, &insn->src);
 		value.origin |= value.origin & FROM_LOCK ? FROM_COUNTING : 0;
 		put(&step, &insn->dst, value);
 		break;
@@ -306,7 +353,7 @@ struct effect machine_execute(struct machine *machine, struct world *world, cons
 		move_if(&step);
 		break;
 	case INSN_SET_IF:
-		put(&step, &insn->dst, machine_condition(machine, (enum condition)insn->condition));
+		put(&step, &insn->dst, condition_of(machine, insn));
 		break;
 	case INSN_EXCHANGE:
 	case INSN_EXCHANGE_ADD:
@@ -329,49 +376,25 @@ struct effect machine_execute(struct machine *machine, struct world *world, cons
 	default:
 		arithmetic(&step);
 	}
+	if (insn->advance) {
+		const struct operand *memory =
+			insn->src.kind == OPERAND_MEMORY ? &insn->src : &insn->dst;
+		struct value *base = &machine->registers[memory->reg];
+		*base = base->known == 8 ? *base : value_unknown(base->origin);
+		base->bits += base->known ? (uint64_t)insn->advance : 0;
+	}
+	if (insn->exclusive == EXCLUSIVE_LOAD)
+		machine->reservation = insn->atomic ? STORE_IS_DONE : STORE_WRITES;
 	machine->pc = insn_next(insn);
 	return step.effect;
 }
 
-struct value machine_condition(const struct machine *machine, enum condition condition)
+struct value machine_branches(const struct machine *machine, const struct insn *branch)
 {
-	const struct flags *flags = &machine->flags;
-	if (!machine->flags_known || condition == IF_UNKNOWN)
-		return value_unknown(machine->flags_origin);
-	bool less = flags->sign != flags->overflow;
-	const bool holds[] = {flags->zero, flags->carry,	flags->carry || flags->zero,
-			      less,	   less || flags->zero, flags->sign};
-	return (struct value){holds[condition / 2] ^ (condition & 1), 8, machine->flags_origin};
-}
-
-void machine_skip_call(struct machine *machine, struct world *world)
-{
-	const struct arch *arch = world->arch;
-	struct value sp = machine->registers[arch->stack_pointer];
-	// What it may have changed keeps its value, as a hint that a loop need not obey.
-	for (int i = 0; i < ESCAPING_ARGUMENTS; i++) {
-		struct value pointer = machine->registers[arch->arguments[i]];
-		bool is_local =
-			pointer.known == 8 && sp.known == 8 && pointer.bits >= sp.bits &&
-			(pointer.bits < world->stack_start || world_is_stack(world, pointer.bits));
-		for (uint64_t at = 0; is_local && at < ESCAPED_BYTES; at += 8) {
-			struct value old = machine_load(machine, world, pointer.bits + at, 8);
-			bool whole = old.known == 8;
-			old.origin |= FROM_SHARED;
-			if (whole)
-				machine_store(machine, world, pointer.bits + at, 8, old);
-			for (struct cell *cell = machine->cells;
-			     !whole && cell < machine->cells + machine->cell_count; cell++)
-				if (cell->address - (pointer.bits + at) < 8)
-					cell->value.origin |= FROM_SHARED;
-		}
-	}
-	uint32_t preserved = 1U << arch->stack_pointer;
-	for (int i = 0; i < arch->saved_count; i++)
-		preserved |= 1U << arch->saved[i];
-	for (int i = 0; i < arch->register_count; i++)
-		if (!(preserved >> i & 1))
-			machine->registers[i] = value_unknown(0);
-	machine->flags_known = false;
-	machine->flags_origin = 0;
+	if (branch->left.kind == OPERAND_NONE)
+		return condition_of(machine, branch);
+	struct value tested = machine_register(machine, &branch->left);
+	if (tested.known < 8 && !low_bytes(tested.bits, tested.known))
+		return value_unknown(tested.origin);
+	return (struct value){!tested.bits == (branch->condition == IF_EQUAL), 8, tested.origin};
 }

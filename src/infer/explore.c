@@ -91,8 +91,11 @@ static void come_back(struct machine *after, const struct machine *before,
 }
 
 // A tail call returns for us.
-static void resume(struct activation *run, struct way *way, struct machine *machine, bool is_tail)
+static void resume(struct activation *run, struct way *way, struct machine *machine,
+		   uint64_t callee, bool is_tail)
 {
+	struct world *world = &run->explorer->world;
+	machine->registers[world->arch->stack_pointer].bits += bytes_popped_by(world->code, callee);
 	if (is_tail)
 		note_return(run, way, machine);
 	else
@@ -104,9 +107,10 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 			uint64_t target, bool is_tail)
 {
 	struct explorer *explorer = run->explorer;
-	const int *arguments = explorer->world.arch->arguments;
-	uint64_t call = hash_mix(hash_mix(target, machine->registers[arguments[0]].bits),
-				 machine->registers[arguments[1]].bits);
+	const struct arch *arch = explorer->world.arch;
+	uint64_t call = target;
+	for (int i = 0; i < 2; i++)
+		call = hash_mix(call, machine_argument(machine, &explorer->world, i).bits);
 	for (unsigned i = 0; i < explorer->too_long_count && i < ARRAY_SIZE(explorer->too_long);
 	     i++)
 		if (explorer->too_long[i] == call)
@@ -116,9 +120,8 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	struct machine entry;
 	machine_copy(&entry, machine);
 	entry.pc = target;
-	if (!is_tail)
-		entry.registers[explorer->world.arch->stack_pointer].bits -=
-			explorer->world.arch->pointer_size;
+	if (!is_tail && arch->link_register == NO_REGISTER)
+		entry.registers[arch->stack_pointer].bits -= arch->pointer_size;
 	long share = (explorer->steps_left - run->floor) * 2 / 3;
 	struct outcome inner;
 	if (explorer->depth++ == 0)
@@ -149,7 +152,7 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 		for (int phase = 0; phase < MAX_PHASES; phase++) {
 			if (inner.returns[phase]) {
 				come_back(inner.returns[phase], machine, &explorer->world);
-				resume(run, way, inner.returns[phase], is_tail);
+				resume(run, way, inner.returns[phase], target, is_tail);
 			}
 		}
 	}
@@ -169,6 +172,7 @@ static void make_call(struct activation *run, struct way *way, struct machine *m
 		note_end(run, way, end);
 		return;
 	}
+	uint64_t address = callee.address;
 	if (explorer->depth == MAX_DEPTH)
 		callee.address = 0;
 	enum action action = explorer->question->on_call(explorer, machine, callee);
@@ -176,7 +180,7 @@ static void make_call(struct activation *run, struct way *way, struct machine *m
 					follow_call(run, way, machine, callee.address, is_tail)))
 		return;
 	machine_skip_call(machine, &explorer->world);
-	resume(run, way, machine, is_tail);
+	resume(run, way, machine, address, is_tail);
 }
 
 // A call or a jump. True if the path goes on in this function.
@@ -186,6 +190,7 @@ static bool transfer(struct activation *run, struct way *way, struct machine *ma
 	struct explorer *explorer = run->explorer;
 	struct code *code = explorer->world.code;
 	struct value target = machine_operand(machine, &explorer->world, &insn->src);
+	machine->in_tail_call = insn->op == INSN_JUMP;
 	explorer->lacks_register |= target.known < 8 && target.origin & FROM_MISSING;
 	struct callee callee = resolve_callee(code, insn, target.known == 8 ? target.bits : 0);
 	if (insn->op == INSN_CALL || leaves_function(code, insn, callee)) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "infer/calls.h"
+#include "infer/constants.h"
 
 // A signal frame keeps every register of the code that it interrupted, but we ignore the flags.
 static void add_interrupted(struct world *world, size_t frame, struct registers *registers)
@@ -37,6 +38,9 @@ void machine_resume(struct machine *machine, struct world *world, size_t frame, 
 			found ? value_of(constant) : value_unknown(FROM_DOUBT | FROM_MISSING);
 	}
 	machine_enter(machine, world, &registers);
+	if (frame > 0 && !real->exact)
+		machine->registers[arch->stack_pointer].bits +=
+			bytes_popped_by(world->code, frame_address(&real[-1]));
 	if (frame > 0)
 		machine_drop_dead_stack(machine, world);
 }

@@ -153,8 +153,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 	const struct lock_rule *rule = inquiry->rule;
 	struct value given = value_of(rule->handle);
 	if (rule->handle_argument >= 0)
-		given = machine->registers[inquiry->explorer.world.arch
-						   ->arguments[rule->handle_argument]];
+		given = machine_argument(machine, &inquiry->explorer.world, rule->handle_argument);
 	note_other_lock(machine, given);
 	enum action action = GO_ON;
 	if (inquiry->presumes) {
@@ -171,7 +170,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 static bool is_given_lock(struct inquiry *inquiry, const struct machine *machine, uint64_t reach)
 {
 	for (int i = 0; i < POINTER_ARGUMENTS; i++) {
-		struct value given = machine->registers[inquiry->explorer.world.arch->arguments[i]];
+		struct value given = machine_argument(machine, &inquiry->explorer.world, i);
 		if (given.known == 8 &&
 		    given.bits - (inquiry->address - reach) < reach + inquiry->size)
 			return true;
@@ -212,7 +211,7 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 				       is_given_lock(inquiry, machine, 0)
 			       ? GO_ON
 			       : SKIP_CALL;
-	struct value first = machine->registers[explorer->world.arch->arguments[0]];
+	struct value first = machine_argument(machine, &explorer->world, 0);
 	note_other_lock(machine, first);
 	const struct module *library = target_module(code->target, callee.address);
 	bool its_own = library == target_module(code->target, inquiry->address);

@@ -111,9 +111,7 @@ void junctions_arrive(struct junctions *junctions, struct way *from, struct mach
 	if (!junction)
 		return;
 	struct value condition =
-		insn->op == INSN_JUMP
-			? value_of(1)
-			: machine_condition(&junction->machine, (enum condition)insn->condition);
+		insn->op == INSN_JUMP ? value_of(1) : machine_branches(&junction->machine, insn);
 	junction->origin |= condition.origin;
 	if (!condition.known ||
 	    (condition.origin & FROM_SHARED && explorer->question->distrusts_shared)) {

@@ -207,6 +207,10 @@ bool machine_merge(struct machine *into, const struct machine *other, struct wor
 {
 	bool changed = other->overflowed && !into->overflowed;
 	into->overflowed |= other->overflowed;
+	if (other->reservation > into->reservation) {
+		into->reservation = other->reservation;
+		changed = true;
+	}
 	for (int i = 0; i < world->arch->register_count; i++)
 		changed |= merge_value(&into->registers[i], other->registers[i], 8);
 	if (into->flags_known && (!other->flags_known ||

@@ -42,14 +42,19 @@ struct cell {
 
 enum { MAX_CELLS = 96, MAX_PHASES = 3 };
 
+// What an exclusive store would do. Being interrupted makes it fail.
+enum reservation { STORE_FAILS, STORE_WRITES, STORE_IS_DONE };
+
 struct machine {
 	uint64_t pc;
 	struct value registers[MAX_REGISTERS];
 	struct flags flags;
 	bool flags_known;
 	uint8_t flags_origin;
-	uint8_t phase;	 // the question's own state; machines in different phases never merge
-	bool overflowed; // a cell was dropped, so the real stack can no longer be trusted
+	uint8_t phase; // the question's own state; machines in different phases never merge
+	uint8_t reservation;
+	bool in_tail_call; // so a return address lies before any arguments on the stack
+	bool overflowed;   // a cell was dropped, so the real stack can no longer be trusted
 	// Counters that tell a loop worth unrolling from one that is not.
 	uint32_t guesses, releases_seen;
 	uint64_t last_lock;
@@ -113,13 +118,26 @@ void machine_store(struct machine *machine, struct world *world, uint64_t addres
 		   struct value value);
 void machine_drop_dead_stack(struct machine *machine, const struct world *world);
 
-// execute.c
+// operands.c
 
+struct value value_narrow(struct value value, unsigned size); // zero-extends the low bytes
+struct value machine_address(const struct machine *machine, struct world *world,
+			     const struct operand *operand);
+struct value machine_register(const struct machine *machine, const struct operand *operand);
 struct value machine_operand(const struct machine *machine, struct world *world,
 			     const struct operand *operand);
+// Of the call that the machine is about to make.
+struct value machine_argument(const struct machine *machine, struct world *world, int index);
+// For a machine at the first instruction of a function.
+void machine_set_argument(struct machine *machine, struct world *world, int index,
+			  struct value value);
+// The aftermath of a call that we do not follow.
+void machine_skip_call(struct machine *machine, struct world *world);
+
+// execute.c
+
 // Runs an instruction that does not transfer control.
 struct effect machine_execute(struct machine *machine, struct world *world,
 			      const struct insn *insn);
-struct value machine_condition(const struct machine *machine, enum condition condition);
-// The aftermath of a call that we do not follow.
-void machine_skip_call(struct machine *machine, struct world *world);
+// Whether a branch is taken.
+struct value machine_branches(const struct machine *machine, const struct insn *branch);

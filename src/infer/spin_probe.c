@@ -28,6 +28,11 @@ static bool is_shared(const struct world *world, const struct machine *machine,
 	return address.known == 8 && !in_callee && !world_is_stack(world, address.bits);
 }
 
+static bool tests_word(const struct machine *machine, const struct insn *insn)
+{
+	return insn->op == INSN_BRANCH && machine_branches(machine, insn).origin & FROM_LOCK;
+}
+
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	(void)machine;
@@ -103,12 +108,15 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 {
 	struct probe *probe = probe_of(explorer);
 	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
-	probe->tested_word |= insn->op == INSN_BRANCH && machine->flags_origin & FROM_LOCK;
+	probe->tested_word |= tests_word(machine, insn);
 	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
 		     !operand_is_register(&insn->src, insn->left.reg);
 	if (mixes || insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY ||
 	    insn->op == INSN_SHIFT_RIGHT)
 		note_chore(probe, insn->address);
+	// A shift to the right within another instruction.
+	if (insn->src.kind == OPERAND_FIELD && insn->src.low && insn->op != INSN_MOVE)
+		note_chore(probe, insn->address + 1);
 	return on_any_insn(explorer, machine, insn);
 }
 
@@ -142,11 +150,13 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	bool undoes = machine->phase == ADDED;
 	if (undoes && lowers)
 		probe->undone_at = explorer->site;
-	// A compare-exchange that works has got in, unless it only raises a flag in what it read.
+	// A compare-exchange that works has got in, unless it only raises a flag in what it read,
+	// or stands for an exchange that changes nothing.
 	bool raises_flag =
 		write->after.origin & FROM_LOCK && !(write->after.origin & FROM_COUNTING);
 	if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
-	    write->before.bits == world->word_value[SEEN] && !raises_flag)
+	    write->before.bits == world->word_value[SEEN] && !raises_flag &&
+	    (write->after.known < 8 || write->after.bits != write->before.bits))
 		return STOP_AGAINST;
 	if (!write->insn->atomic || (lowers && !undoes && !write->after.bits) ||
 	    write->insn->op == INSN_AND)
@@ -173,8 +183,7 @@ static enum action free_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct probe *probe = probe_of(explorer);
-	if (machine->phase == TOOK && insn->op == INSN_BRANCH &&
-	    machine->flags_origin & FROM_LOCK) {
+	if (machine->phase == TOOK && tests_word(machine, insn)) {
 		machine->phase = TESTED;
 		probe->takes = true;
 		probe->backs_off |= probe->relaxes;
@@ -205,17 +214,22 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 					 explorer->site != probe->taken_at;
 		return writes || probe->never_releases ? STOP_FOUND : GO_ON;
 	}
+	// It ignored the bits that it found, so setting one only announced it.
+	if (machine->phase == TOOK && probe->took_by_setting && (reads || writes))
+		machine->phase = TRYING;
 	if (writes) {
 		if (!write->insn->atomic || machine->phase == TOOK)
 			return STOP_AGAINST;
 		// A stale view can make a writer announce itself first, or fail once.
 		bool succeeds = write->before.known == 8 &&
 				write->before.bits == explorer->world.word_value[TRYING];
-		if (!succeeds || write->insn->op == INSN_OR ||
+		bool sets = write->insn->op == INSN_OR;
+		if (!succeeds || (sets && write->insn->extra.kind == OPERAND_NONE) ||
 		    (write->after.known == 8 && write->after.bits == write->before.bits))
 			return GO_ON;
 		probe->adds =
 			write->after.origin & FROM_COUNTING && write->after.bits <= MAX_READER_UNIT;
+		probe->took_by_setting = sets;
 		machine->phase = TOOK;
 		probe->taken_at = explorer->site;
 		explorer->world.word_value[TESTED] =

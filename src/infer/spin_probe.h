@@ -25,7 +25,7 @@ struct probe {
 
 	enum word_style style;
 	bool relaxes, counts, tested_word, loops;
-	bool takes, backs_off, came_round, never_releases;
+	bool takes, backs_off, came_round, never_releases, took_by_setting;
 	uint64_t taken_at, undone_at; // sites
 	uint64_t chores[MAX_CHORES_WITH_PAUSE + 1];
 	size_t chore_count;

@@ -14,6 +14,14 @@ static bool leads_to_table_jump(struct code *code, uint64_t address)
 	return false;
 }
 
+// Where instructions all have one length, a table can hold their distances in a byte or two.
+static bool is_narrow_table(const struct machine *machine, const struct operand *entry)
+{
+	return entry->scale == entry->size && entry->reg != NO_REGISTER &&
+	       machine->registers[entry->reg].known == 8 &&
+	       machine->registers[entry->index].known < 4;
+}
+
 // The value that indexes the table may be a copy of the one that was compared.
 static void choose_case(struct machine *machine, struct world *world, const struct insn *compare,
 			uint64_t index)
@@ -26,7 +34,7 @@ static void choose_case(struct machine *machine, struct world *world, const stru
 	for (;; machine_execute(machine, world, &insn)) {
 		insn = code_decode(world->code, machine->pc);
 		bool indexes = insn.src.kind == OPERAND_MEMORY && insn.src.index != NO_REGISTER &&
-			       insn.src.scale >= 4;
+			       (insn.src.scale >= 4 || is_narrow_table(machine, &insn.src));
 		if (indexes)
 			machine->registers[insn.src.index] = value_of(index);
 		if (indexes || !insn.length || insn.op >= INSN_CALL)

@@ -1,0 +1,60 @@
+// What the parts of the decoder share. It reads the bits itself: the encoding is regular, and
+// capstone 4 knows neither the LSE atomics nor pointer authentication.
+#pragma once
+
+#include "arch/aarch64/aarch64.h"
+
+enum { INSN_BYTES = 4, ZERO_OR_SP = 31 };
+
+static inline unsigned bits(uint32_t word, unsigned low, unsigned count)
+{
+	return word >> low & ((1U << count) - 1);
+}
+
+static inline bool bit(uint32_t word, unsigned position)
+{
+	return word >> position & 1;
+}
+
+static inline int64_t signed_bits(uint32_t word, unsigned low, unsigned count)
+{
+	int64_t sign = INT64_C(1) << (count - 1);
+	return ((int64_t)bits(word, low, count) ^ sign) - sign;
+}
+
+// Each of the next three names a register by the five bits from low.
+static inline struct operand register_or_sp(uint32_t word, unsigned low, unsigned size)
+{
+	return operand_register((int)bits(word, low, 5), size);
+}
+
+static inline struct operand source(uint32_t word, unsigned low, unsigned size)
+{
+	return bits(word, low, 5) == ZERO_OR_SP ? operand_constant(0, size)
+						: register_or_sp(word, low, size);
+}
+
+static inline struct operand destination(uint32_t word, unsigned low, unsigned size)
+{
+	return bits(word, low, 5) == ZERO_OR_SP ? (struct operand){0}
+						: register_or_sp(word, low, size);
+}
+
+static inline uint32_t register_bit(const struct operand *operand)
+{
+	return operand->kind == OPERAND_REGISTER ? 1U << operand->reg : 0;
+}
+
+enum { ALWAYS = 14 }; // this condition code and the next
+enum condition aarch64_condition(unsigned code);
+
+// Each leaves INSN_UNKNOWN in insn for what it does not know.
+void aarch64_decode_immediate(uint32_t word, struct insn *insn);
+void aarch64_decode_registers(uint32_t word, struct insn *insn);
+void aarch64_decode_vector(uint32_t word, struct insn *insn);
+void aarch64_decode_memory(uint32_t word, struct insn *insn);
+
+enum { MAX_EXCLUSIVE_RUN = 8 };
+
+// Makes an exclusive load stand for the whole update, if the instructions after it show one.
+void aarch64_fuse_exclusive(struct insn *load, const struct insn *after, size_t count);
