@@ -177,4 +177,5 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 		inspect_mutex(subject->target, wait, image_u64(image, 0), ret);
 }
 
-const struct lock_family abseil_locks = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family abseil_locks = {
+	.needs_64_bits = true, .recognise_nameless = recognise, .inspect = inspect};

@@ -17,8 +17,7 @@ struct gil_image {
 	uint64_t switches;
 };
 
-enum { CONDVAR_SIZE = 48, PAIR_SIZE = CONDVAR_SIZE + sizeof(struct mutex_image) };
-enum { SWITCH_MUTEX = sizeof(struct gil_image) + PAIR_SIZE + CONDVAR_SIZE };
+enum { CONDVAR_SIZE = 48 };
 enum { STATE_INTERPRETER = 16, LARGEST_INTERPRETER = 1 << 20 };
 enum { LIBC_FRAMES = 3, PARKING_FRAMES_SIZE = 4096 };
 
@@ -84,15 +83,17 @@ static void inspect_gil(struct subject *subject, const struct wait *wait, const 
 	// Never "free": its waiters wake by themselves, so they cannot lose a wake-up.
 	ret->state = gil.locked == 1 ? LOCK_HELD : LOCK_UNKNOWN;
 	// A new holder sets `locked` before it stores its state, both under this mutex.
-	if (gil.locked != 1 ||
-	    !target_read_u32(subject->target, wait->address + SWITCH_MUTEX, &switching) ||
+	uint64_t switch_mutex =
+		wait->address + sizeof(gil) + CONDVAR_SIZE + mutex_size(subject) + CONDVAR_SIZE;
+	if (gil.locked != 1 || !target_read_u32(subject->target, switch_mutex, &switching) ||
 	    switching)
 		reading_note(ret, "changing hands");
 	else
 		cpython_claim_thread(subject, wait, gil.last_holder, ret);
 }
 
-const struct lock_family cpython_gil = {.refine = refine_gil, .inspect = inspect_gil};
+const struct lock_family cpython_gil = {
+	.needs_64_bits = true, .refine = refine_gil, .inspect = inspect_gil};
 
 // From 3.13, a thread parks on a semaphore on its own stack, just after the address that it waits
 // on. That may be a threading.Lock, which any thread may release, so this is no contention.
@@ -120,4 +121,5 @@ static void inspect_parked(struct subject *subject, const struct wait *wait, con
 	reading_detail(ret, "Python parking lot");
 }
 
-const struct lock_family cpython_parking_lot = {.refine = refine_parked, .inspect = inspect_parked};
+const struct lock_family cpython_parking_lot = {
+	.needs_64_bits = true, .refine = refine_parked, .inspect = inspect_parked};

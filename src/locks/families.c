@@ -67,6 +67,11 @@ static uint64_t families_called(struct code *code, const char *name)
 	return code_remember(code, &question, (uintptr_t)name, set);
 }
 
+static bool suits(const struct site *site, const struct lock_family *family)
+{
+	return !family->needs_64_bits || pointer_size(site->subject) == 8;
+}
+
 static struct wait blank_wait(const struct site *site, const struct lock_family *family)
 {
 	return (struct wait){
@@ -77,7 +82,8 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 {
 	struct code *code = &site->subject->code;
 	const struct trace *trace = &site->task->trace;
-	for (unsigned at = 0; at < MAX_DEPTH && at < trace->frames.count; at++) {
+	for (unsigned at = site->first; at < site->first + MAX_DEPTH && at < trace->frames.count;
+	     at++) {
 		const struct trace_frame *frame = &trace->frames.at[at];
 		if (frame->signal)
 			break;
@@ -86,7 +92,8 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 		uint64_t set = families_inside(code, frame_address(frame)) |
 			       families_called(code, site->called);
 		for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-			if (!(set >> i & 1) || at >= families[i]->depth)
+			if (!(set >> i & 1) || at - site->first >= families[i]->depth ||
+			    !suits(site, families[i]))
 				continue;
 			*ret = blank_wait(site, families[i]);
 			if (families[i]->recognise(site, ret))
@@ -98,11 +105,12 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 
 static bool recognise_without_name(struct site *site, struct wait *ret)
 {
-	site->frame = 0;
+	site->frame = site->first;
 	site->called = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		*ret = blank_wait(site, families[i]);
-		if (families[i]->recognise_nameless && families[i]->recognise_nameless(site, ret))
+		if (families[i]->recognise_nameless && suits(site, families[i]) &&
+		    families[i]->recognise_nameless(site, ret))
 			return true;
 	}
 	return false;
@@ -110,7 +118,7 @@ static bool recognise_without_name(struct site *site, struct wait *ret)
 
 void recognise_wait(struct task *task)
 {
-	struct site site = {task->subject, task, futex_call_of(&task->call), 0, NULL};
+	struct site site = site_of(task);
 	if (!task->trace.frames.count ||
 	    !(recognise_in_musl(&site, &task->wait) || recognise_by_name(&site, &task->wait) ||
 	      recognise_without_name(&site, &task->wait))) {
@@ -118,7 +126,8 @@ void recognise_wait(struct task *task)
 		return;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		if (families[i]->refine && families[i]->refine(&site, &task->wait)) {
+		if (families[i]->refine && suits(&site, families[i]) &&
+		    families[i]->refine(&site, &task->wait)) {
 			task->wait.family = families[i];
 			break;
 		}

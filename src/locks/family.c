@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/intern.h"
+#include "base/text.h"
 #include "code/functions.h"
 #include "locks/musl.h"
 
@@ -26,6 +27,19 @@ struct futex_call futex_call_of(const struct syscall_state *call)
 				   .timed = call->args[3] != 0,
 				   .address = call->args[0],
 				   .expected = (uint32_t)call->args[2]};
+}
+
+struct site site_of(struct task *task)
+{
+	const struct trace *trace = &task->trace;
+	const struct module *module =
+		task->call.id != CALL_NONE && trace->frames.count > 1
+			? target_module(task->subject->target, trace->frames.at[0].pc)
+			: NULL;
+	return (struct site){.subject = task->subject,
+			     .task = task,
+			     .futex = futex_call_of(&task->call),
+			     .first = module && name_matches(module->path, "[vdso]")};
 }
 
 void reading_note(struct reading *reading, const char *format, ...)
@@ -71,8 +85,8 @@ struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned 
 int site_find(const struct site *site, const char *patterns, unsigned depth)
 {
 	const struct trace *trace = &site->task->trace;
-	for (unsigned i = 0; i < depth && i < trace->frames.count && !trace->frames.at[i].signal;
-	     i++)
+	for (unsigned i = site->first;
+	     i < site->first + depth && i < trace->frames.count && !trace->frames.at[i].signal; i++)
 		if (code_is_in(&site->subject->code, frame_address(&trace->frames.at[i]), patterns))
 			return (int)i;
 	return -1;
@@ -81,7 +95,7 @@ int site_find(const struct site *site, const char *patterns, unsigned depth)
 bool site_is_nameless(const struct site *site)
 {
 	struct subject *subject = site->subject;
-	uint64_t pc = site->task->trace.frames.at[0].pc;
+	uint64_t pc = site->task->trace.frames.at[site->first].pc;
 	const struct module *module = target_module(subject->target, pc);
 	struct elf_symbol symbol;
 	// Also a libc whose file is deleted and cannot be opened.
@@ -93,10 +107,21 @@ bool site_is_nameless(const struct site *site)
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)
 {
 	uint64_t sp = site->task->trace.frames.at[0].sp;
-	if (stack_copy_read(&site->task->copy, sp, words, count * sizeof(*words)))
-		return count;
-	return target_read_some(site->subject->target, sp, words, count * sizeof(*words)) /
-	       sizeof(*words);
+	size_t word = pointer_size(site->subject);
+	if (!stack_copy_read(&site->task->copy, sp, words, count * word))
+		count = target_read_some(site->subject->target, sp, words, count * word) / word;
+	for (size_t i = count; i-- > 0;)
+		words[i] = image_pointer(site->subject, (const uint8_t *)words, i * word);
+	return count;
+}
+
+uint64_t task_stack_argument(const struct task *task, unsigned frame, unsigned index)
+{
+	uint64_t value = 0, word = pointer_size(task->subject);
+	if (frame + 1 >= task->trace.frames.count ||
+	    !task_read(task, task->trace.frames.at[frame + 1].sp + index * word, &value, word))
+		return 0;
+	return value;
 }
 
 const char *stream_name(const struct task *task, uint32_t fd, bool standard)

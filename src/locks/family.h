@@ -2,6 +2,7 @@
 // A new family is one file in this folder and one row in families.c.
 #pragma once
 
+#include "arch/libc.h"
 #include "infer/rule.h"
 #include "subject/subject.h"
 
@@ -24,7 +25,11 @@ struct site {
 	// The frame that matched entry_points, and the name that its caller called it by (or NULL).
 	unsigned frame;
 	const char *called;
+	// The frame that made the system call: 1 where that goes through the vDSO.
+	unsigned first;
 };
+
+struct site site_of(struct task *task);
 
 // Someone whom a lock names, or its use implies, as a holder.
 struct claim {
@@ -58,6 +63,7 @@ struct reading {
 };
 
 struct lock_family {
+	bool needs_64_bits; // its layouts do, so it is not asked about a 32-bit process
 	// The functions in which its waiters are found, as code_is_in takes them; or NULL.
 	const char *entry_points;
 	// Frames are tried from the innermost outwards, up to this many.
@@ -98,6 +104,22 @@ static inline uint64_t image_u64(const uint8_t *image, size_t offset)
 	return value;
 }
 
+static inline unsigned pointer_size(const struct subject *subject)
+{
+	return subject->target->arch->pointer_size;
+}
+
+static inline uint64_t image_pointer(const struct subject *subject, const uint8_t *image,
+				     size_t offset)
+{
+	return pointer_size(subject) == 8 ? image_u64(image, offset) : image_u32(image, offset);
+}
+
+static inline const struct libc_layout *libc_layout(const struct subject *subject)
+{
+	return libc_layout_of(subject->target->arch);
+}
+
 enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT
 
 void reading_note(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -111,11 +133,11 @@ void reading_infer(struct reading *reading, const struct task *task, enum lock_m
 // The name that a frame's caller called it by, or NULL.
 const char *task_called_as(const struct task *task, unsigned frame);
 // The same in every libc.
-#define MUTEX_LOCK_CALLS                                                    \
-	"pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock " \
-	"pthread_mutex_clocklock mtx_lock mtx_trylock mtx_timedlock"
+#define MUTEX_LOCK_CALLS                                                     \
+	"pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock* " \
+	"pthread_mutex_clocklock* mtx_lock mtx_trylock mtx_timedlock*"
 #define MUTEX_UNLOCK_CALLS "pthread_mutex_unlock mtx_unlock"
-#define RWLOCK_LOCK_CALLS "pthread_rwlock_*rdlock pthread_rwlock_*wrlock"
+#define RWLOCK_LOCK_CALLS "pthread_rwlock_*rdlock pthread_rwlock_*wrlock pthread_rwlock_*lock64"
 #define RWLOCK_UNLOCK_CALLS "pthread_rwlock_unlock"
 
 enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word has room for
@@ -125,11 +147,13 @@ enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word h
 struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned word_size,
 			       uint64_t value, unsigned holders, enum lock_mode mode);
 
-// The innermost of the first depth frames that is in patterns, or -1.
+// The innermost of depth frames, from site->first on, that is in patterns; or -1.
 int site_find(const struct site *site, const char *patterns, unsigned depth);
 // Whether the innermost frame is in a program that has glibc linked in and its names stripped.
 bool site_is_nameless(const struct site *site);
-// Reads words from the thread's stack pointer upwards, and returns how many.
+// Reads pointer-sized words from the thread's stack pointer upwards, and returns how many.
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);
+// Where arguments go on the stack: one of those with which this frame was called, or 0.
+uint64_t task_stack_argument(const struct task *task, unsigned frame, unsigned index);
 // Names a FILE by its descriptor. standard: it is the object stdin, stdout or stderr. Interned.
 const char *stream_name(const struct task *task, uint32_t fd, bool standard);

@@ -44,11 +44,29 @@ static bool next_granted(char **rest, struct granted *ret)
 	return false;
 }
 
+enum { SETLKW64 = 14 }; // a 32-bit process's F_SETLKW with 64-bit offsets
+
+static bool read_request(const struct site *site, struct flock *ret)
+{
+	const uint64_t *args = site->task->call.args;
+	struct target *target = site->subject->target;
+	if (pointer_size(site->subject) == sizeof(void *))
+		return target_read(target, args[2], ret, sizeof(*ret));
+	// After two shorts come the start and the length, with no padding.
+	uint8_t bytes[20];
+	bool narrow = (int)args[1] == F_SETLKW;
+	if (!target_read(target, args[2], bytes, narrow ? 12 : 20))
+		return false;
+	memcpy(ret, bytes, sizeof(ret->l_type) + sizeof(ret->l_whence));
+	ret->l_start = narrow ? (int32_t)image_u32(bytes, 4) : (int64_t)image_u64(bytes, 4);
+	ret->l_len = narrow ? (int32_t)image_u32(bytes, 8) : (int64_t)image_u64(bytes, 12);
+	return true;
+}
+
 static bool read_range(const struct site *site, struct wait *ret)
 {
 	struct flock request;
-	if (!target_read(site->subject->target, site->task->call.args[2], &request,
-			 sizeof(request)))
+	if (!read_request(site, &request))
 		return false;
 	int64_t base = request.l_whence == SEEK_END ? (int64_t)ret->file.open.size : 0, first, end;
 	if (request.l_whence == SEEK_CUR) {
@@ -83,14 +101,15 @@ static bool recognise(const struct site *site, struct wait *ret)
 {
 	const struct syscall_state *call = &site->task->call;
 	int command = (int)call->args[1];
-	bool ranged = call->id == CALL_FCNTL && (command == F_SETLKW || command == F_OFD_SETLKW);
+	bool ranged = call->id == CALL_FCNTL &&
+		      (command == F_SETLKW || command == SETLKW64 || command == F_OFD_SETLKW);
 	if ((!ranged && call->id != CALL_FLOCK) || !site_names_file(site, ret) ||
 	    !site_sleeps_in_kernel(site) || (ranged && !read_range(site, ret)))
 		return false;
 	pid_t pid = site->subject->target->pid;
 	ret->kind = "file-lock";
 	ret->role = ROLE_LOCK;
-	ret->layout = !ranged ? FLOCK : command == F_SETLKW ? POSIX : OFD;
+	ret->layout = !ranged ? FLOCK : command == F_OFD_SETLKW ? OFD : POSIX;
 	// These calls take no timeout, so programs such as flock -w set an alarm.
 	ret->timed = proc_caught_signals(pid) >> (SIGALRM - 1) & 1;
 	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->file.open.id.device),

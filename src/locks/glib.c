@@ -2,7 +2,7 @@
 //
 // GMutex is one word: 0 free, 1 held, 2 held with waiters. g_mutex_lock(m) takes it by an atomic
 // change from 0, and g_mutex_unlock(m) exchanges it with 0; neither is inlined in a program.
-// GCond is a counter, 8 bytes in. GRecMutex and GRWLock point to a libc lock on the heap.
+// GCond is a counter after a pointer. GRecMutex and GRWLock point to a libc lock on the heap.
 // Every g_once waiter sleeps on one GCond. The initialiser runs beneath g_once_impl(once), or
 // between g_once_init_enter(location) and g_once_init_leave(location).
 #include <string.h>
@@ -13,14 +13,14 @@
 #define MUTEX_FUNCTIONS "g_mutex_lock g_mutex_lock_slowpath"
 
 enum layout { MUTEX, COND, ONCE, ONCE_INIT, UNKNOWN_ONCE };
-enum { CONTENDED = 2, COND_COUNTER = 8, COND_SIZE = 16, ONCE_IN_PROGRESS = 1 };
+enum { CONTENDED = 2, COUNTERS_SIZE = 8, ONCE_IN_PROGRESS = 1 };
 enum { PROLOGUE_INSNS = 24 };
 
 // The preserved register to which the function of this frame copied its first argument.
 static int home_of_argument(struct code *code, const struct trace_frame *frame)
 {
 	struct extent body;
-	if (!code_function(code, frame_address(frame), &body))
+	if (code->arch->arguments_on_stack || !code_function(code, frame_address(frame), &body))
 		return NO_REGISTER;
 	struct insn insn = code_decode(code, body.start);
 	for (int i = 0; i < PROLOGUE_INSNS && insn.length && insn.op != INSN_CALL; i++) {
@@ -55,7 +55,7 @@ static void recognise_once(const struct site *site, struct wait *ret)
 	ret->role = ROLE_LOCK;
 	ret->layout = has_status ? ONCE : ONCE_INIT;
 	ret->address = registers.value[home];
-	ret->size = has_status ? 2 * sizeof(uint64_t) : sizeof(uint64_t);
+	ret->size = (has_status ? 2 : 1) * pointer_size(site->subject);
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
@@ -77,8 +77,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 	ret->kind = "condvar";
 	ret->role = ROLE_EVENT;
 	ret->layout = COND;
-	ret->address = site->futex.address - COND_COUNTER;
-	ret->size = COND_SIZE;
+	ret->address = site->futex.address - pointer_size(site->subject);
+	ret->size = pointer_size(site->subject) + COUNTERS_SIZE;
 	recognise_once(site, ret);
 	return code_is_in(code, pc, "g_cond_wait g_cond_wait_until");
 }
@@ -86,7 +86,6 @@ static bool recognise(const struct site *site, struct wait *ret)
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)subject;
 	reading_detail(ret, wait->layout == MUTEX  ? "GMutex"
 			    : wait->layout == COND ? "GCond"
 						   : "GOnce");
@@ -106,7 +105,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	} else if (wait->layout == UNKNOWN_ONCE) {
 		reading_note(ret, "this is the address of the GCond that every once shares");
 	} else if ((wait->layout == ONCE && word == ONCE_IN_PROGRESS) ||
-		   (wait->layout == ONCE_INIT && !image_u64(image, 0))) {
+		   (wait->layout == ONCE_INIT && !image_pointer(subject, image, 0))) {
 		ret->state = LOCK_HELD;
 		rule_calls(reading_seek(ret, 0, 0, 0, wait->layout == ONCE_INIT, MODE_EXCLUSIVE),
 			   wait->address, "g_once_init_enter*", "g_once_init_leave*");

@@ -3,18 +3,26 @@
 
 enum layout { SINCE_2_23, BEFORE_2_23 };
 
-enum { SIZE = 32 };
 enum { ENTERED = 0, ROUND = 4, COUNT = 8, SHARED = 12 };
 enum { OLD_MISSING = 8, OLD_COUNT = 12 };
 
-static bool recognise(const struct site *site, struct wait *ret)
+// Waiters sleep on the round, which the old layout had first.
+static bool is_second_word(const struct site *site)
 {
 	uint64_t futex = site->futex.address;
+	uint32_t next; // the count of threads; in the old layout, a small lock
+	if (pointer_size(site->subject) == 8)
+		return futex % 8 == ROUND;
+	return !target_read_u32(site->subject->target, futex + 4, &next) || next > 1;
+}
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
 	ret->kind = "barrier";
 	ret->role = ROLE_DEPENDENCY;
-	ret->layout = futex % 8 == ROUND ? SINCE_2_23 : BEFORE_2_23;
-	ret->address = futex - futex % 8;
-	ret->size = SIZE;
+	ret->layout = is_second_word(site) ? SINCE_2_23 : BEFORE_2_23;
+	ret->address = site->futex.address - (ret->layout == SINCE_2_23 ? ROUND : 0);
+	ret->size = libc_layout(site->subject)->barrier_size;
 	// Where the round now is, the old layout has a small lock, which a helper function takes.
 	return site->futex.waiting && site_find(site, "lll_lock_wait*", 1) < 0;
 }

@@ -21,22 +21,22 @@ static const struct call {
 	 "setgroups initgroups",
 	 "setxid", ROLE_LOCK, "a change of user or group",
 	 "every thread must first handle a signal from libc"},
-	{"aio_suspend aio_suspend64 lio_listio lio_listio64", "aio", ROLE_EVENT, "asynchronous I/O",
-	 NULL},
-	{"gai_suspend getaddrinfo_a", "aio", ROLE_EVENT, "an asynchronous name lookup", NULL},
+	{"aio_suspend* lio_listio lio_listio64", "aio", ROLE_EVENT, "asynchronous I/O", NULL},
+	{"gai_suspend* getaddrinfo_a", "aio", ROLE_EVENT, "an asynchronous name lookup", NULL},
 };
 
 // As setuid does, on a count of threads that can look like a contended lock.
 static bool sleeps_on_callers_stack(const struct site *site)
 {
 	const struct trace *trace = &site->task->trace;
-	return trace->frames.count > 2 && site->futex.address >= trace->frames.at[1].sp &&
-	       site->futex.address < trace->frames.at[2].sp;
+	const struct trace_frame *own = &trace->frames.at[site->first];
+	return trace->frames.count > site->first + 2 && site->futex.address >= own[1].sp &&
+	       site->futex.address < own[2].sp;
 }
 
 static int find_call(const struct site *site, unsigned depth)
 {
-	for (unsigned frame = 0; frame < depth; frame++)
+	for (unsigned frame = site->first; frame < depth; frame++)
 		for (int i = DESTROYS_CONDVAR; i < (int)ARRAY_SIZE(calls); i++)
 			if (site_frame_is(site, frame, calls[i].functions))
 				return i;
@@ -49,11 +49,11 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 		return false;
 	// A static program has these futex calls inline in functions that keep their names.
 	bool in_glibc = site_waits_in_glibc(site);
-	ret->layout = find_call(site, in_glibc ? site_glibc_depth(site) : 1);
+	ret->layout = find_call(site, in_glibc ? site_glibc_depth(site) : site->first + 1);
 	const struct call *call = &calls[ret->layout];
 	// They take small locks too, which are another family's.
 	if (site_waits_like_small_lock(site) &&
-	    (ret->layout == OTHER_CALL || !site_frame_is(site, 0, call->functions)) &&
+	    (ret->layout == OTHER_CALL || !site_frame_is(site, site->first, call->functions)) &&
 	    site_find(site, "nptl_setxid", 1) < 0 && !sleeps_on_callers_stack(site))
 		return false;
 	ret->kind = call->kind;

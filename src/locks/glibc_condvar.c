@@ -6,7 +6,7 @@
 #include "locks/families.h"
 #include "locks/glibc_mutex.h"
 
-enum { SIZE = 48, SEARCHED_WORDS = 48 };
+enum { SIZE = 48, SEARCHED_BYTES = 384 };
 // Where waiters sleep: before 2.25; in the layout of 2.41; in that of 2.25. The last two have a
 // pair of words, just after the count of waiters.
 enum { OLD_FUTEX = 4, NEW_FUTEXES = 32, MIDDLE_FUTEXES = 40 };
@@ -16,16 +16,15 @@ enum { OLD_TOTAL = 8, OLD_WOKEN = 16 }; // counts of waits begun, and of wake-up
 // A waiter keeps the condvar's address, and then its mutex's, in a clean-up record on its stack.
 static bool find_record(const struct site *site, struct wait *ret)
 {
-	uint64_t words[SEARCHED_WORDS], futex = site->futex.address;
-	size_t count = site_stack_words(site, words, SEARCHED_WORDS);
+	uint64_t words[SEARCHED_BYTES / sizeof(uint32_t)], futex = site->futex.address;
+	size_t count = site_stack_words(site, words, SEARCHED_BYTES / pointer_size(site->subject));
 	for (size_t i = 0; i + 1 < count; i++) {
 		uint64_t pair = (futex - words[i]) & ~4ULL;
 		struct mutex_image mutex;
 		if (futex - words[i] != OLD_FUTEX && pair != NEW_FUTEXES && pair != MIDDLE_FUTEXES)
 			continue;
-		if (words[i + 1] - words[i] < SIZE || words[i + 1] % 8 ||
-		    !target_read(site->subject->target, words[i + 1], &mutex, sizeof(mutex)) ||
-		    !mutex_is_well_formed(&mutex) || !mutex.users)
+		if (words[i + 1] - words[i] < SIZE || words[i + 1] % pointer_size(site->subject) ||
+		    !mutex_read(site->subject, words[i + 1], &mutex) || !mutex.users)
 			continue;
 		ret->address = words[i];
 		ret->size = SIZE;
@@ -52,7 +51,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	begin(site, ret);
 	// After its wake-up it takes the mutex again, in frames that a stripped libc does not name.
 	if (!site->futex.timed && site_waits_on_mutex(site, &mutex))
-		wait_for_mutex(ret, site->futex.address);
+		wait_for_mutex(site->subject, ret, site->futex.address);
 	else
 		find_record(site, ret);
 	return true;
@@ -64,8 +63,8 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	begin(site, ret);
 	return site->futex.op == FUTEX_WAIT_BITSET && site_is_nameless(site) &&
 	       find_record(site, ret) &&
-	       target_read_u32(site->subject->target, (site->futex.address & ~7ULL) - 4,
-			       &references) &&
+	       target_read_u32(site->subject->target,
+			       ret->address + (unsigned)(ret->layout & ~4) - 4, &references) &&
 	       references >> 3 && references >> 3 <= LARGEST_TID;
 }
 
@@ -80,7 +79,7 @@ static void revisit(struct task *task)
 	if (wait->layout == OLD_FUTEX && target_read(target, wait->address, image, SIZE) &&
 	    image_u64(image, OLD_TOTAL) == image_u64(image, OLD_WOKEN) &&
 	    target_read_u32(target, wait->partner, &word) && word)
-		wait_for_mutex(wait, wait->partner);
+		wait_for_mutex(task->subject, wait, wait->partner);
 }
 
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
@@ -90,8 +89,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	ret->mutex = wait->partner;
 	if (!wait->partner)
 		return;
-	const char *name =
-		symbols_variable(subject->symbols, wait->partner, sizeof(struct mutex_image));
+	const char *name = symbols_variable(subject->symbols, wait->partner, mutex_size(subject));
 	if (name)
 		reading_note(ret, "its mutex is %s", name);
 	else
@@ -99,7 +97,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 }
 
 const struct lock_family glibc_condvar = {
-	.entry_points = "pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait",
+	.entry_points = "pthread_cond_wait pthread_cond_timedwait* pthread_cond_clockwait*",
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,

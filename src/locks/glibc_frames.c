@@ -28,11 +28,12 @@ static uint64_t address_of(const struct site *site, unsigned frame)
 bool site_waits_in_glibc(const struct site *site)
 {
 	struct code *code = &site->subject->code;
-	uint64_t pc = address_of(site, 0);
+	uint64_t pc = address_of(site, site->first);
 	return site->futex.waiting &&
 	       (glibc_contains(site->subject, pc)
 			? !code_is_in(code, pc, "syscall")
-			: code_is_in(code, pc, "lll_lock_wait* futex_abstimed_wait*"));
+			: code_is_in(code, pc,
+				     "lll_lock_wait* futex_abstimed_wait* libc_do_syscall"));
 }
 
 bool site_waits_like_small_lock(const struct site *site)
@@ -45,9 +46,10 @@ bool site_waits_like_small_lock(const struct site *site)
 unsigned site_glibc_depth(const struct site *site)
 {
 	const struct trace *trace = &site->task->trace;
-	bool shared = glibc_contains(site->subject, address_of(site, 0));
-	unsigned depth = 1;
-	while (depth < trace->frames.count && depth < (shared ? MAX_DEPTH : STATIC_DEPTH) &&
+	bool shared = glibc_contains(site->subject, address_of(site, site->first));
+	unsigned depth = site->first + 1;
+	while (depth < trace->frames.count &&
+	       depth < site->first + (shared ? MAX_DEPTH : STATIC_DEPTH) &&
 	       !trace->frames.at[depth].signal &&
 	       (!shared || glibc_contains(site->subject, address_of(site, depth))))
 		depth++;
@@ -62,12 +64,12 @@ bool site_frame_is(const struct site *site, unsigned frame, const char *patterns
 
 const char *site_glibc_call(const struct site *site)
 {
-	if (!glibc_contains(site->subject, address_of(site, 0)))
+	if (!glibc_contains(site->subject, address_of(site, site->first)))
 		return NULL;
 	unsigned frame = site_glibc_depth(site);
 	const char *called = task_called_as(site->task, frame - 1);
 	struct elf_symbol symbol;
-	while (!called && frame-- > 0)
+	while (!called && frame-- > site->first)
 		if (symbols_function(site->subject->symbols, address_of(site, frame), &symbol))
 			called = symbol.name;
 	return called;

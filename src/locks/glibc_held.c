@@ -4,20 +4,9 @@
 #include <string.h>
 
 #include "locks/families.h"
-#include "locks/glibc_mutex.h"
 
-enum { ADAPTIVE = 3, MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16, TAKEN_OVER = 0x7fffffff };
+enum { MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16, TAKEN_OVER = 0x7fffffff };
 enum { WRITE_PHASE = 1, WRITE_HELD = 3, ONE_READER = 8 };
-
-struct rwlock_image {
-	uint32_t word;
-	uint32_t writers; // before 2.25, the readers
-	uint32_t phase_futex, writers_futex;
-	uint64_t old_queues;
-	uint32_t writer, shared;
-	uint64_t padding[2];
-	uint32_t flags, tail;
-};
 
 static bool is_alive(const struct subject *subject, uint32_t inner_tid)
 {
@@ -25,15 +14,15 @@ static bool is_alive(const struct subject *subject, uint32_t inner_tid)
 	return task && task->state != THREAD_EXITED;
 }
 
-static bool is_list_link(uint64_t pointer)
+static bool is_list_link(const struct subject *subject, uint64_t pointer)
 {
-	return pointer > UINT16_MAX && pointer % 8 <= 1; // the low bit marks priority inheritance
+	// The low bit marks priority inheritance.
+	return pointer > UINT16_MAX && pointer % pointer_size(subject) <= 1;
 }
 
 enum likeness mutex_likeness(const struct subject *subject, const uint8_t *image)
 {
-	struct mutex_image mutex;
-	memcpy(&mutex, image, sizeof(mutex));
+	struct mutex_image mutex = mutex_from_bytes(subject, image);
 	if (!mutex.word || !mutex.owner || !mutex_is_well_formed(&mutex))
 		return LIKE_NOTHING;
 	uint32_t owner = mutex_owner(&mutex), type = mutex.kind & MUTEX_TYPE_MASK;
@@ -42,8 +31,9 @@ enum likeness mutex_likeness(const struct subject *subject, const uint8_t *image
 		      mutex.kind & (MUTEX_ROBUST | MUTEX_INHERIT | MUTEX_PROTECT);
 	if ((counts && !mutex.count) || (type != MUTEX_RECURSIVE && mutex.count > 1) ||
 	    !mutex.users || mutex.users > MAX_CONDVAR_USERS ||
-	    mutex.spins > (type == ADAPTIVE ? MAX_SPINS : 0) ||
-	    (robust && !(is_list_link(mutex.robust_list[0]) && is_list_link(mutex.robust_list[1]))))
+	    mutex.spins > (type == MUTEX_ADAPTIVE ? MAX_SPINS : 0) ||
+	    (robust && !(is_list_link(subject, mutex.robust_list[0]) &&
+			 is_list_link(subject, mutex.robust_list[1]))))
 		return owner ? LIKE_HELD : LIKE_NOTHING;
 	if (!owner)
 		return robust && mutex.word & FUTEX_OWNER_DIED ? LIKE_ORPHAN : LIKE_NOTHING;
@@ -57,7 +47,7 @@ enum likeness mutex_likeness(const struct subject *subject, const uint8_t *image
 static bool is_rwlock(const struct rwlock_image *lock)
 {
 	return lock->writer <= LARGEST_TID && lock->shared <= 1 && lock->flags <= 2 &&
-	       !lock->padding[0] && !lock->padding[1] && !lock->tail;
+	       !lock->stray_bits;
 }
 
 // The old layout's first word is zero at rest, and the new one's is not while anyone holds it.
@@ -68,8 +58,7 @@ static bool has_old_layout(const struct rwlock_image *lock)
 
 enum likeness rwlock_likeness(const struct subject *subject, const uint8_t *image)
 {
-	struct rwlock_image lock;
-	memcpy(&lock, image, sizeof(lock));
+	struct rwlock_image lock = rwlock_from_bytes(subject, image);
 	if (!is_rwlock(&lock))
 		return LIKE_NOTHING;
 	if (has_old_layout(&lock))
@@ -87,10 +76,8 @@ enum likeness rwlock_likeness(const struct subject *subject, const uint8_t *imag
 
 const char *guess_lock_kind(const struct subject *subject, const uint8_t *image)
 {
-	struct mutex_image mutex;
-	struct rwlock_image rwlock;
-	memcpy(&mutex, image, sizeof(mutex));
-	memcpy(&rwlock, image, sizeof(rwlock));
+	struct mutex_image mutex = mutex_from_bytes(subject, image);
+	struct rwlock_image rwlock = rwlock_from_bytes(subject, image);
 	if (rwlock_likeness(subject, image) == LIKE_OWNED)
 		return "rwlock";
 	// A rwlock that was last written leaves 1, 0, 1, 0: like a mutex, but with no user.
@@ -100,18 +87,19 @@ const char *guess_lock_kind(const struct subject *subject, const uint8_t *image)
 											  : NULL;
 }
 
-struct wait wait_for_image(const char *kind, uint64_t address, const uint8_t *image)
+struct wait wait_for_image(const struct subject *subject, const char *kind, uint64_t address,
+			   const uint8_t *image)
 {
 	struct wait wait = {0};
 	if (strcmp(kind, "mutex") == 0) {
-		wait_for_mutex(&wait, address);
+		wait_for_mutex(subject, &wait, address);
 		return wait;
 	}
-	struct rwlock_image lock;
-	memcpy(&lock, image, sizeof(lock));
+	struct rwlock_image lock = rwlock_from_bytes(subject, image);
 	return (struct wait){.family = &glibc_rwlock,
 			     .kind = "rwlock",
 			     .address = address,
-			     .size = RWLOCK_BYTES,
-			     .layout = has_old_layout(&lock)}; // as glibc_rwlock.c numbers them
+			     .size = rwlock_size(subject),
+			     .layout = has_old_layout(&lock) ? RWLOCK_BEFORE_2_25
+							     : RWLOCK_SINCE_2_25};
 }

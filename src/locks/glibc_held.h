@@ -1,9 +1,8 @@
 // What a glibc mutex or rwlock looks like when no waiter tells us that it is one.
 #pragma once
 
-#include "locks/family.h"
-
-enum { MUTEX_BYTES = 40, RWLOCK_BYTES = 56 };
+#include "locks/glibc_mutex.h"
+#include "locks/glibc_rwlock.h"
 
 enum likeness {
 	LIKE_NOTHING,
@@ -15,8 +14,9 @@ enum likeness {
 enum likeness mutex_likeness(const struct subject *subject, const uint8_t *image);
 enum likeness rwlock_likeness(const struct subject *subject, const uint8_t *image);
 
-// "mutex" or "rwlock" for RWLOCK_BYTES that are known to start with a lock; NULL for neither.
+// "mutex" or "rwlock" for bytes that are known to start with a lock; NULL for neither.
 const char *guess_lock_kind(const struct subject *subject, const uint8_t *image);
 
 // A wait for the "mutex" or "rwlock" at address, whose layout is told from its image.
-struct wait wait_for_image(const char *kind, uint64_t address, const uint8_t *image);
+struct wait wait_for_image(const struct subject *subject, const char *kind, uint64_t address,
+			   const uint8_t *image);

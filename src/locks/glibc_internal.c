@@ -33,14 +33,15 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 		return false;
 	if (!ret->name)
 		ret->name = glibc_guard_name(site, ret->address) ?: name_after_call(site);
-	ret->size = ret->name == STDIO_LIST_LOCK ? OWNED_LOCK_SIZE : sizeof(uint32_t);
+	ret->size =
+		ret->name == STDIO_LIST_LOCK ? owned_lock_size(site->subject) : sizeof(uint32_t);
 	return true;
 }
 
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	if (!image || wait->size == OWNED_LOCK_SIZE) {
+	if (!image || wait->size == owned_lock_size(subject)) {
 		glibc_read_owned_lock(subject, image, ret);
 		return;
 	}

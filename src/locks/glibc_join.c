@@ -58,7 +58,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 }
 
 const struct lock_family glibc_join = {
-	.entry_points = "pthread_join pthread_timedjoin_np pthread_clockjoin_np thrd_join "
+	.entry_points = "pthread_join pthread_timedjoin_np* pthread_clockjoin_np* thrd_join "
 			"pthread_clockjoin_ex pthread_timedjoin_ex",
 	.depth = 6,
 	.recognise = recognise,

@@ -1,7 +1,6 @@
 #include "locks/glibc_mutex.h"
 
 #include <linux/futex.h>
-#include <string.h>
 
 #include "locks/families.h"
 #include "locks/glibc_names.h"
@@ -13,6 +12,36 @@ enum {
 	NOT_RECOVERABLE = 0x7ffffffe, // in the owner field of a robust mutex
 	INCONSISTENT = 0x7fffffff,
 };
+
+struct mutex_image mutex_from_bytes(const struct subject *subject, const uint8_t *bytes)
+{
+	const struct libc_layout *libc = libc_layout(subject);
+	struct mutex_image mutex = {.word = image_u32(bytes, 0),
+				    .count = image_u32(bytes, 4),
+				    .owner = image_u32(bytes, 8),
+				    .users = image_u32(bytes, libc->mutex.users),
+				    .kind = image_u32(bytes, libc->mutex.kind)};
+	bool overlaid = libc->mutex.spins == libc->mutex.list;
+	bool spins =
+		!(mutex.kind & MUTEX_ROBUST) && ((mutex.kind & MUTEX_TYPE_MASK) == MUTEX_ADAPTIVE ||
+						 mutex.kind & (MUTEX_ELIDED | MUTEX_NOT_ELIDED));
+	if (!overlaid || spins)
+		mutex.spins = image_u32(bytes, libc->mutex.spins);
+	for (size_t i = 0; i < ARRAY_SIZE(mutex.robust_list) && !(overlaid && spins); i++)
+		mutex.robust_list[i] = image_pointer(
+			subject, bytes,
+			libc->mutex.list + i % libc->mutex.list_links * pointer_size(subject));
+	return mutex;
+}
+
+bool mutex_read(const struct subject *subject, uint64_t address, struct mutex_image *ret)
+{
+	uint8_t bytes[MAX_MUTEX_BYTES];
+	if (!target_read(subject->target, address, bytes, mutex_size(subject)))
+		return false;
+	*ret = mutex_from_bytes(subject, bytes);
+	return mutex_is_well_formed(ret);
+}
 
 static bool word_holds_owner(const struct mutex_image *mutex)
 {
@@ -50,13 +79,13 @@ uint32_t mutex_owner(const struct mutex_image *mutex)
 	return word_holds_owner(mutex) || !lock_bits(mutex) ? lock_bits(mutex) : mutex->owner;
 }
 
-void wait_for_mutex(struct wait *wait, uint64_t address)
+void wait_for_mutex(const struct subject *subject, struct wait *wait, uint64_t address)
 {
 	wait->family = &glibc_mutex;
 	wait->kind = "mutex";
 	wait->role = ROLE_LOCK;
 	wait->address = address;
-	wait->size = sizeof(struct mutex_image);
+	wait->size = mutex_size(subject);
 }
 
 static bool is_mutex_call(const struct futex_call *futex)
@@ -68,9 +97,8 @@ static bool is_mutex_call(const struct futex_call *futex)
 bool site_waits_on_mutex(const struct site *site, struct mutex_image *ret)
 {
 	const struct futex_call *futex = &site->futex;
-	if (!is_mutex_call(futex) || futex->address % 8 ||
-	    !target_read(site->subject->target, futex->address, ret, sizeof(*ret)) ||
-	    !mutex_is_well_formed(ret))
+	if (!is_mutex_call(futex) || futex->address % pointer_size(site->subject) ||
+	    !mutex_read(site->subject, futex->address, ret))
 		return false;
 	if (futex->op == FUTEX_LOCK_PI || ret->kind & MUTEX_INHERIT)
 		return futex->op == FUTEX_LOCK_PI && ret->kind & MUTEX_INHERIT;
@@ -82,7 +110,7 @@ bool site_waits_on_mutex(const struct site *site, struct mutex_image *ret)
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	wait_for_mutex(ret, site->futex.address);
+	wait_for_mutex(site->subject, ret, site->futex.address);
 	if (!is_mutex_call(&site->futex))
 		return false;
 	ret->name = glibc_own_lock_name(site, ret->address);
@@ -92,7 +120,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
 	struct mutex_image mutex;
-	wait_for_mutex(ret, site->futex.address);
+	wait_for_mutex(site->subject, ret, site->futex.address);
 	return site->futex.waiting && site_is_nameless(site) && site_waits_on_mutex(site, &mutex) &&
 	       mutex_owner(&mutex) && mutex.users && mutex.users < MAX_USERS;
 }
@@ -123,11 +151,10 @@ static void note_fields(const struct mutex_image *mutex, const char *why, struct
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	struct mutex_image mutex;
 	ret->state = LOCK_INVALID;
 	if (!image)
 		return;
-	memcpy(&mutex, image, sizeof(mutex));
+	struct mutex_image mutex = mutex_from_bytes(subject, image);
 	if (!mutex_is_well_formed(&mutex)) {
 		note_fields(&mutex, mutex.kind == UINT32_MAX ? "destroyed" : "not a mutex", ret);
 		return;

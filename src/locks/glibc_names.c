@@ -51,16 +51,20 @@ static const struct guard {
 	{"barrier's inner lock", NULL, "pthread_barrier_*"},
 };
 
-// Each empty bin is a pair of pointers to 16 bytes before itself, and an arena has 127 bins.
-static bool has_empty_bins(struct target *target, uint64_t address)
+// Each empty bin is a pair of pointers to two words before itself, and an arena has 127 bins.
+static bool has_empty_bins(const struct subject *subject, uint64_t address)
 {
 	enum { ARENA_WORDS = 256, ENOUGH = 3 };
-	uint64_t words[ARENA_WORDS];
+	uint8_t bytes[ARENA_WORDS * sizeof(uint64_t)];
+	size_t word = pointer_size(subject);
 	int empty = 0;
-	if (!target_read(target, address, words, sizeof(words)))
+	if (address % word || !target_read(subject->target, address, bytes, ARENA_WORDS * word))
 		return false;
-	for (size_t i = 2; i + 1 < ARENA_WORDS; i++)
-		empty += words[i] == address + 8 * (i - 2) && words[i + 1] == words[i];
+	for (size_t at = 2 * word; at + word < ARENA_WORDS * word; at += word) {
+		uint64_t next = image_pointer(subject, bytes, at);
+		empty += next == address + at - 2 * word &&
+			 image_pointer(subject, bytes, at + word) == next;
+	}
 	return empty >= ENOUGH;
 }
 
@@ -73,7 +77,7 @@ const char *glibc_arena_name(struct subject *subject, uint64_t address)
 	if (address % PAGE <= MAX_HEAP_HEADER &&
 	    target_read_pointer(target, address - address % PAGE, &first) && first == address)
 		return "malloc arena";
-	return address % 8 == 0 && target_module(target, address) && has_empty_bins(target, address)
+	return target_module(target, address) && has_empty_bins(subject, address)
 		       ? "malloc main arena"
 		       : NULL;
 }
@@ -133,18 +137,18 @@ const char *glibc_guard_name(const struct site *site, uint64_t address)
 	// A new thread waits on this one until pthread_create has applied its attributes.
 	if (glibc_thread_block_around(subject, address))
 		return "thread descriptor lock";
-	return name_by_address(subject, address) ?: name_by_stack(site, 0);
+	return name_by_address(subject, address) ?: name_by_stack(site, site->first);
 }
 
 // The loader keeps its recursive mutexes side by side, at an offset that each release changes.
-static const char *loader_lock_name(struct target *target, uint64_t address)
+static const char *loader_lock_name(const struct subject *subject, uint64_t address)
 {
 	static const char *const names[] = {"loader lock", "loader list lock", "loader TLS lock"};
 	struct mutex_image mutex;
 	size_t index = 0;
 	while (index + 1 < ARRAY_SIZE(names) &&
-	       target_read(target, address - (index + 1) * sizeof(mutex), &mutex, sizeof(mutex)) &&
-	       mutex.kind == MUTEX_RECURSIVE && mutex_is_well_formed(&mutex))
+	       mutex_read(subject, address - (index + 1) * mutex_size(subject), &mutex) &&
+	       mutex.kind == MUTEX_RECURSIVE)
 		index++;
 	return names[index];
 }
@@ -152,7 +156,7 @@ static const char *loader_lock_name(struct target *target, uint64_t address)
 const char *glibc_own_lock_name(const struct site *site, uint64_t address)
 {
 	if (is_in_loader(site->subject, address))
-		return loader_lock_name(site->subject->target, address);
+		return loader_lock_name(site->subject, address);
 	if (!glibc_contains(site->subject, address))
 		return NULL;
 	return name_by_stack(site, site->frame + 1);

@@ -7,25 +7,26 @@
 #include "locks/glibc_frames.h"
 
 enum { STATE_MASK = 3, IN_PROGRESS = 1, DONE = 2 }; // the other bits count forks
-enum { MAX_FRAME_WORDS = 64 };
+enum { MAX_FRAME_BYTES = 512 };
 
 // Some builds call the slow path instead of jumping to it, and stripping leaves that nameless.
 static bool is_in_slow_path(const struct site *site)
 {
 	struct insn call;
-	return site->frame == 1 && !site_frame_is(site, 0, "futex_wait*") &&
-	       code_call_before(&site->subject->code, site->task->trace.frames.at[1].pc, &call) &&
+	return site->frame == site->first + 1 && !site_frame_is(site, site->first, "futex_wait*") &&
+	       code_call_before(&site->subject->code, site->task->trace.frames.at[site->frame].pc,
+				&call) &&
 	       call.src.kind == OPERAND_CONSTANT;
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
-	unsigned frame = is_in_slow_path(site) ? 0 : site->frame;
+	unsigned frame = is_in_slow_path(site) ? site->first : site->frame;
 	// Deeper down, it is the initialiser that waits for something else.
 	if (!futex->waiting || futex->op != FUTEX_WAIT ||
 	    (futex->expected & STATE_MASK) != IN_PROGRESS ||
-	    (frame > 0 && !site_frame_is(site, 0, "futex_wait*")))
+	    (frame > site->first && !site_frame_is(site, site->first, "futex_wait*")))
 		return false;
 	ret->kind = "once";
 	ret->address = futex->address;
@@ -45,12 +46,13 @@ static int count_in_registers(const struct trace_frame *frame, uint64_t value)
 // Whether the frame has a copy of value that it is not merely keeping for its caller.
 static bool has_own_copy(const struct task *task, const struct trace_frame *frame, uint64_t value)
 {
-	uint64_t words[MAX_FRAME_WORDS], size = frame[1].sp - frame->sp;
-	if (size > sizeof(words) || !task_read(task, frame->sp, words, size))
+	uint8_t bytes[MAX_FRAME_BYTES];
+	uint64_t word = pointer_size(task->subject), size = frame[1].sp - frame->sp;
+	if (size > sizeof(bytes) || !task_read(task, frame->sp, bytes, size))
 		return false;
 	int count = count_in_registers(frame, value);
-	for (size_t i = 0; i < size / sizeof(*words); i++)
-		count += words[i] == value;
+	for (size_t at = 0; at + word <= size; at += word)
+		count += image_pointer(task->subject, bytes, at) == value;
 	return count > count_in_registers(frame + 1, value);
 }
 

@@ -2,7 +2,6 @@
 // cycle or because its owner has exited. glibc then parks the thread on nothing and forgets the
 // mutex, so we look for it: in the caller's argument, and failing that in memory.
 #include <linux/futex.h>
-#include <string.h>
 
 #include "code/functions.h"
 #include "locks/families.h"
@@ -30,7 +29,12 @@ static bool recognise(const struct site *site, struct wait *ret)
 static bool evaluate(const struct task *task, const struct registers *registers,
 		     const struct insn *insn, uint64_t *ret)
 {
-	const struct operand *from = &insn->src;
+	const struct operand *from = &insn->src, *left = &insn->left;
+	if (insn->op == INSN_ADD && from->kind == OPERAND_CONSTANT &&
+	    left->kind == OPERAND_REGISTER) {
+		*ret = registers->value[left->reg] + (uint64_t)from->value;
+		return register_known(registers, left->reg);
+	}
 	bool has_base = from->kind != OPERAND_CONSTANT && from->reg != NO_REGISTER;
 	if ((insn->op != INSN_MOVE && insn->op != INSN_ADDRESS) || from->kind == OPERAND_OPAQUE ||
 	    (has_base && !register_known(registers, from->reg)))
@@ -51,6 +55,8 @@ static uint64_t first_argument(const struct task *task, unsigned frame)
 	struct code *code = &task->subject->code;
 	uint64_t pc = task->trace.frames.at[frame].pc;
 	struct extent body;
+	if (code->arch->arguments_on_stack)
+		return task_stack_argument(task, frame - 1, 0);
 	if (!code_function(code, pc - 1, &body) || pc - body.start > MAX_FUNCTION_BYTES)
 		return 0;
 	struct insn recent[ARGUMENT_INSNS];
@@ -124,16 +130,16 @@ struct matches {
 // Fills one set of matches for mutexes without a visible waiter, and one for those with.
 static void scan(const struct task *task, const struct mapping *mapping, struct matches found[2])
 {
-	struct mutex_image mutex;
-	AUTO_FREE uint8_t *bytes = allocate(CHUNK_BYTES + sizeof(mutex), 1);
+	size_t length = mutex_size(task->subject), word = pointer_size(task->subject);
+	AUTO_FREE uint8_t *bytes = allocate(CHUNK_BYTES + length, 1);
 	for (uint64_t start = mapping->start; start < mapping->end; start += CHUNK_BYTES) {
-		uint64_t wanted = CHUNK_BYTES + sizeof(mutex) - 8, left = mapping->end - start;
+		uint64_t wanted = CHUNK_BYTES + length - word, left = mapping->end - start;
 		size_t size = target_read_some(task->subject->target, start, bytes,
 					       left < wanted ? left : wanted);
-		for (size_t at = 0; at + sizeof(mutex) <= size; at += 8) {
+		for (size_t at = 0; at + length <= size; at += word) {
 			if (!(image_u32(bytes, at) & FUTEX_WAITERS))
 				continue;
-			memcpy(&mutex, bytes + at, sizeof(mutex));
+			struct mutex_image mutex = mutex_from_bytes(task->subject, bytes + at);
 			if (mutex.owner == (uint32_t)task->inner_tid ||
 			    mutex.owner != mutex_owner(&mutex) || !would_be_refused(task, &mutex))
 				continue;
@@ -185,14 +191,13 @@ static void revisit(struct task *task)
 		struct mutex_image mutex;
 		uint64_t argument = first_argument(task, frame);
 		if (symbol_matches(task_called_as(task, frame - 1), glibc_refused.entry_points) &&
-		    target_read(task->subject->target, argument, &mutex, sizeof(mutex)) &&
-		    would_be_refused(task, &mutex))
+		    mutex_read(task->subject, argument, &mutex) && would_be_refused(task, &mutex))
 			address = argument;
 	}
 	address = address ?: search_memory(task);
 	if (address) {
 		wait->key = 0;
-		wait_for_mutex(wait, address);
+		wait_for_mutex(task->subject, wait, address);
 	}
 }
 

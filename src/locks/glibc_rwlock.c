@@ -1,58 +1,107 @@
 // pthread_rwlock_t. The writer is recorded; readers are only counted.
+#include "locks/glibc_rwlock.h"
+
 #include <linux/futex.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "locks/families.h"
+#include "locks/glibc_frames.h"
 #include "locks/glibc_names.h"
 
-enum layout { SINCE_2_25, BEFORE_2_25 };
-
-enum { SIZE = 56, WRITER = 24, SHARED = 28, FLAGS = 48 };
 // Since 2.25.
-enum { WORD = 0, PHASE_FUTEX = 8, WRITERS_FUTEX = 12 };
+enum { PHASE_FUTEX = 8, WRITERS_FUTEX = 12, WRITER_AWAITS_PHASE = 2 };
 enum { WRITE_PHASE = 1, WRITE_LOCKED = 2, READERS_HELD_BACK = 4, READER_SHIFT = 3 };
-// Before. The queue counts lie in what later became padding.
-enum { OLD_READERS = 4, OLD_QUEUED = 16 };
+enum { OLD_READERS = 4 };
 
-#define READ_CALLS                                                                     \
-	"pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock " \
-	"pthread_rwlock_rdlock_slow"
-#define WRITE_CALLS                                                                    \
-	"pthread_rwlock_wrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock " \
-	"pthread_rwlock_wrlock_slow"
+#define READ_CALLS "pthread_rwlock_rdlock* pthread_rwlock_timedrdlock* pthread_rwlock_clockrdlock*"
+#define WRITE_CALLS "pthread_rwlock_wrlock* pthread_rwlock_timedwrlock* pthread_rwlock_clockwrlock*"
 
-static bool is_well_formed(const uint8_t *image, enum layout layout)
+static uint32_t take_field(uint8_t *bytes, size_t offset, size_t size)
 {
-	if (image_u32(image, WRITER) > LARGEST_TID || image_u32(image, FLAGS) > 2)
-		return false;
-	if (layout == BEFORE_2_25)
-		return image_u32(image, 0) <= 2 && image_u32(image, OLD_READERS) <= INT32_MAX;
-	return image_u32(image, PHASE_FUTEX) <= 3 && image_u32(image, WRITERS_FUTEX) <= 3 &&
-	       !image_u64(image, OLD_QUEUED) && image_u32(image, SHARED) <= 1;
+	uint32_t value = 0;
+	memcpy(&value, bytes + offset, size);
+	memset(bytes + offset, 0, size);
+	return value;
 }
 
-// A waiter sleeps on one of three words, and the lock is 8-aligned.
+struct rwlock_image rwlock_from_bytes(const struct subject *subject, const uint8_t *bytes)
+{
+	static const uint8_t zeros[MAX_RWLOCK_BYTES];
+	const size_t common = offsetof(struct rwlock_image, writer); // the same on every CPU
+	const struct libc_layout *libc = libc_layout(subject);
+	struct rwlock_image lock;
+	uint8_t rest[MAX_RWLOCK_BYTES];
+	memcpy(&lock, bytes, common);
+	memcpy(rest, bytes, libc->rwlock.size);
+	lock.writer = take_field(rest, libc->rwlock.writer, sizeof(lock.writer));
+	lock.shared = take_field(rest, libc->rwlock.shared, libc->rwlock.flag_size);
+	lock.flags = take_field(rest, libc->rwlock.flags, libc->rwlock.flag_size);
+	lock.stray_bits = memcmp(rest + common, zeros, libc->rwlock.size - common) != 0;
+	return lock;
+}
+
+static bool is_well_formed(const struct rwlock_image *lock, enum rwlock_layout layout)
+{
+	if (lock->writer > LARGEST_TID || lock->flags > 2)
+		return false;
+	if (layout == RWLOCK_BEFORE_2_25)
+		return lock->word <= 2 && lock->writers <= INT32_MAX;
+	return lock->phase_futex <= 3 && lock->writers_futex <= 3 && !lock->old_queues &&
+	       lock->shared <= 1;
+}
+
+static bool read_well_formed(const struct subject *subject, uint64_t address,
+			     enum rwlock_layout layout, struct rwlock_image *ret)
+{
+	uint8_t bytes[MAX_RWLOCK_BYTES];
+	if (!target_read(subject->target, address, bytes, rwlock_size(subject)))
+		return false;
+	*ret = rwlock_from_bytes(subject, bytes);
+	return is_well_formed(ret, layout);
+}
+
+// Where the lock is 8-aligned, the futex's address tells. Elsewhere the call does, and failing
+// that the next word, which after the writers' futex is padding.
+static bool sleeps_on_writers_futex(const struct site *site)
+{
+	const struct futex_call *futex = &site->futex;
+	uint32_t next;
+	if (pointer_size(site->subject) == 8)
+		return futex->address % 8;
+	bool old = futex->op == FUTEX_WAIT;
+	if (site_frame_is(site, site->frame, READ_CALLS) ||
+	    (!old && futex->expected == WRITER_AWAITS_PHASE))
+		return false;
+	return site_frame_is(site, site->frame, WRITE_CALLS) ||
+	       (futex->expected < READERS_HELD_BACK &&
+		target_read_u32(site->subject->target, futex->address + 4, &next) && !next);
+}
+
+// A waiter sleeps on one of three words.
 static void locate(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
+	bool queued = sleeps_on_writers_futex(site);
 	ret->kind = "rwlock";
-	ret->size = SIZE;
-	ret->address = (futex->address & ~7ULL) - PHASE_FUTEX;
-	uint8_t image[SIZE];
+	ret->size = rwlock_size(site->subject);
+	ret->address = futex->address - (queued ? WRITERS_FUTEX : PHASE_FUTEX);
+	struct rwlock_image lock;
 	bool old = futex->op == FUTEX_WAIT ||
-		   (futex->timed && target_read(site->subject->target, ret->address, image, SIZE) &&
-		    image_u64(image, OLD_QUEUED) && is_well_formed(image, BEFORE_2_25));
-	ret->layout = old ? BEFORE_2_25 : SINCE_2_25;
-	if (futex->address % 8 == 0 && !old && futex->expected & READERS_HELD_BACK)
+		   (futex->timed &&
+		    read_well_formed(site->subject, ret->address, RWLOCK_BEFORE_2_25, &lock) &&
+		    lock.old_queues);
+	ret->layout = old ? RWLOCK_BEFORE_2_25 : RWLOCK_SINCE_2_25;
+	if (!queued && !old && futex->expected & READERS_HELD_BACK)
 		ret->address = futex->address;
-	bool writes = futex->address % 8 || (!old && futex->expected == 2);
+	bool writes = queued || (!old && futex->expected == WRITER_AWAITS_PHASE);
 	ret->mode = writes ? MODE_EXCLUSIVE : MODE_SHARED;
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	// The old layout guards its own fields with a small lock, which is not a wait for this one.
-	if (!site->futex.waiting || (site->futex.op == FUTEX_WAIT && site->frame > 0))
+	if (!site->futex.waiting || (site->futex.op == FUTEX_WAIT && site->frame > site->first))
 		return false;
 	locate(site, ret);
 	ret->name = glibc_own_lock_name(site, ret->address);
@@ -62,55 +111,50 @@ static bool recognise(const struct site *site, struct wait *ret)
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
-	uint8_t image[SIZE];
+	struct rwlock_image lock;
 	if (futex->op != FUTEX_WAIT_BITSET || futex->expected < 2 || !site_is_nameless(site))
 		return false;
 	locate(site, ret);
-	if (ret->layout != SINCE_2_25 ||
-	    !target_read(site->subject->target, ret->address, image, SIZE) ||
-	    !is_well_formed(image, SINCE_2_25))
+	if (ret->layout != RWLOCK_SINCE_2_25 ||
+	    !read_well_formed(site->subject, ret->address, RWLOCK_SINCE_2_25, &lock))
 		return false;
-	uint32_t word = image_u32(image, WORD);
-	pid_t writer = (pid_t)image_u32(image, WRITER);
-	if (!(word & WRITE_LOCKED) || (word & WRITE_PHASE) != (image_u32(image, PHASE_FUTEX) & 1) ||
-	    !(image_u32(image, WRITERS_FUTEX) & 1))
+	if (!(lock.word & WRITE_LOCKED) || (lock.word & WRITE_PHASE) != (lock.phase_futex & 1) ||
+	    !(lock.writers_futex & 1))
 		return false;
-	return word & WRITE_PHASE ? writer != 0 : !writer && word >> READER_SHIFT;
+	return lock.word & WRITE_PHASE ? lock.writer != 0
+				       : !lock.writer && lock.word >> READER_SHIFT;
 }
 
 static void inspect(struct subject *subject, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)subject;
 	ret->state = LOCK_INVALID;
 	if (!image)
 		return;
-	uint32_t word = image_u32(image, WORD), writer = image_u32(image, WRITER);
-	if (!is_well_formed(image, (enum layout)wait->layout)) {
+	struct rwlock_image lock = rwlock_from_bytes(subject, image);
+	uint32_t word = lock.word, writer = lock.writer;
+	if (!is_well_formed(&lock, (enum rwlock_layout)wait->layout)) {
 		reading_note(ret,
 			     "not a rwlock: state=0x%x futexes=0x%x,0x%x writer=0x%x flags=0x%x",
-			     word, image_u32(image, PHASE_FUTEX), image_u32(image, WRITERS_FUTEX),
-			     writer, image_u32(image, FLAGS));
+			     word, lock.phase_futex, lock.writers_futex, writer, lock.flags);
 		return;
 	}
-	bool old = wait->layout == BEFORE_2_25;
+	bool old = wait->layout == RWLOCK_BEFORE_2_25;
 	bool written = old ? writer != 0 : word & WRITE_PHASE && word & WRITE_LOCKED;
 	// In a write phase the count is of readers that wait.
-	uint32_t readers = old ? image_u32(image, OLD_READERS)
-			       : (word & WRITE_PHASE ? 0 : word >> READER_SHIFT);
+	uint32_t readers = old ? lock.writers : (word & WRITE_PHASE ? 0 : word >> READER_SHIFT);
 	ret->state = written || readers ? LOCK_HELD : LOCK_FREE;
-	ret->process_shared = image_u32(image, SHARED);
-	if (image_u32(image, FLAGS) == (old ? 1 : 2))
+	ret->process_shared = lock.shared;
+	if (lock.flags == (old ? 1 : 2))
 		reading_detail(ret, "prefers writers");
 	if (ret->process_shared)
 		reading_detail(ret, "process-shared");
-	rule_calls(reading_seek(ret, wait->address + (old ? OLD_READERS : WORD), sizeof(word),
+	rule_calls(reading_seek(ret, wait->address + (old ? OLD_READERS : 0), sizeof(word),
 				old ? readers : word, readers, MODE_SHARED),
 		   wait->address, RWLOCK_LOCK_CALLS, RWLOCK_UNLOCK_CALLS);
 	if (written && writer) {
 		reading_owner(ret, writer);
 	} else if (readers) {
-
 		reading_note(ret, "held by %u reader%s", readers, plural(readers));
 	}
 }

@@ -3,28 +3,30 @@
 
 #include "locks/families.h"
 
-enum { SIZE = 32 };
+enum { MAX_SIZE = 32 };
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	ret->kind = "semaphore";
 	ret->role = ROLE_EVENT;
 	ret->address = site->futex.address;
-	ret->size = SIZE;
+	ret->size = libc_layout(site->subject)->semaphore.size;
 	return site->futex.waiting;
 }
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
-	struct {
-		uint32_t value, waiters, shared;
-	} semaphore;
-	return futex->op == FUTEX_WAIT_BITSET && futex->expected == 0 && futex->address % 8 == 0 &&
-	       site_is_nameless(site) &&
-	       target_read(site->subject->target, futex->address, &semaphore, sizeof(semaphore)) &&
-	       semaphore.waiters >= 1 && semaphore.waiters <= site->subject->tasks.count &&
-	       semaphore.shared == (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG) &&
+	const struct libc_layout *libc = libc_layout(site->subject);
+	uint8_t image[MAX_SIZE];
+	if (futex->op != FUTEX_WAIT_BITSET || futex->expected != libc->semaphore.asleep ||
+	    futex->address % pointer_size(site->subject) || !site_is_nameless(site) ||
+	    !target_read(site->subject->target, futex->address, image, libc->semaphore.size))
+		return false;
+	uint32_t waiters = image_u32(image, libc->semaphore.waiters);
+	return waiters >= 1 && waiters <= site->subject->tasks.count &&
+	       image_u32(image, libc->semaphore.shared) ==
+		       (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG) &&
 	       recognise(site, ret);
 }
 
@@ -36,7 +38,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 }
 
 const struct lock_family glibc_semaphore = {
-	.entry_points = "sem_wait sem_timedwait sem_clockwait new_sem_wait*",
+	.entry_points = "sem_wait sem_timedwait* sem_clockwait* new_sem_wait*",
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,

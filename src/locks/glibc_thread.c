@@ -4,33 +4,71 @@
 
 #include "locks/glibc_frames.h"
 
-enum { BLOCK_ALIGNMENT = 64, BLOCK_SIZE = 2304, USUAL_ID_OFFSET = 720 };
+enum { BLOCK_SIZE = 2304, MAX_HEADER = 240 };
 
-// The first and third words point to the block itself.
-static bool is_header(const uint64_t *words, uint64_t address)
+static size_t header_size(const struct subject *subject)
 {
-	return words[0] == address && words[2] == address;
+	size_t word = pointer_size(subject);
+	return word + (libc_layout(subject)->thread.robust_offset ?: 2 * word);
+}
+
+static bool is_header(const struct subject *subject, const uint8_t *bytes, uint64_t address)
+{
+	const struct libc_layout *libc = libc_layout(subject);
+	size_t word = pointer_size(subject), mark = libc->thread.robust_offset;
+	if (!mark)
+		return image_pointer(subject, bytes, 0) == address &&
+		       image_pointer(subject, bytes, 2 * word) == address;
+	// The two links of the robust list come before the mark. They lead to its head, or to
+	// mutexes that the thread holds.
+	uint64_t head = address + mark - word;
+	uint64_t next = image_pointer(subject, bytes, mark - word);
+	uint64_t last = image_pointer(subject, bytes, mark - 2 * word);
+	return image_pointer(subject, bytes, mark) == -(uint64_t)(libc->mutex.list + word) &&
+	       image_u32(bytes, libc->thread.usual_id) + 1 <= LARGEST_TID + 1 &&
+	       (next == head ||
+		(target_mapping(subject->target, next) && target_mapping(subject->target, last)));
 }
 
 bool glibc_is_thread_block(struct subject *subject, uint64_t address)
 {
-	uint64_t words[3];
-	return address && target_read(subject->target, address, words, sizeof(words)) &&
-	       is_header(words, address);
+	uint8_t bytes[MAX_HEADER];
+	return address && target_read(subject->target, address, bytes, header_size(subject)) &&
+	       is_header(subject, bytes, address);
+}
+
+uint64_t glibc_find_thread_block(const struct subject *subject, const uint8_t *bytes, size_t size,
+				 uint64_t address)
+{
+	size_t word = pointer_size(subject), header = header_size(subject);
+	for (size_t at = -address % word; at + header <= size; at += word)
+		if (is_header(subject, bytes + at, address + at))
+			return address + at;
+	return 0;
 }
 
 uint64_t glibc_thread_block_around(struct subject *subject, uint64_t address)
 {
-	uint64_t words[BLOCK_SIZE / 8], end = address - address % BLOCK_ALIGNMENT;
+	const struct libc_layout *libc = libc_layout(subject);
+	uint8_t bytes[BLOCK_SIZE];
+	uint64_t start = address - address % libc->thread.alignment - BLOCK_SIZE;
 	// What lies before the block may be unmapped, so the usual distance is tried by itself.
-	if (glibc_is_thread_block(subject, address - USUAL_ID_OFFSET))
-		return address - USUAL_ID_OFFSET;
-	if (!target_read(subject->target, end - BLOCK_SIZE, words, sizeof(words)))
-		return 0;
-	for (uint64_t back = BLOCK_ALIGNMENT; back <= BLOCK_SIZE; back += BLOCK_ALIGNMENT)
-		if (is_header(&words[(BLOCK_SIZE - back) / 8], end - back))
-			return end - back;
-	return 0;
+	if (glibc_is_thread_block(subject, address - libc->thread.usual_id))
+		return address - libc->thread.usual_id;
+	const struct mapping *mapping = target_mapping(subject->target, address);
+	if (mapping && !target_mapping(subject->target, start))
+		start = mapping->start;
+	size_t size = address - start < BLOCK_SIZE ? address - start : BLOCK_SIZE;
+	return target_read(subject->target, start, bytes, size)
+		       ? glibc_find_thread_block(subject, bytes, size, start)
+		       : 0;
+}
+
+uint64_t glibc_thread_block_of(struct subject *subject, uint64_t thread_pointer)
+{
+	return thread_pointer && subject->target->arch->thread_record_precedes
+		       ? glibc_thread_block_around(subject, thread_pointer)
+		       : thread_pointer;
 }
 
 // glibc describes the field for debuggers as three numbers: bits, count and offset.
@@ -43,7 +81,7 @@ static uint32_t id_offset(struct subject *subject)
 	    code_read_constant(&subject->code, symbol.address, field, sizeof(field)) &&
 	    field[2] < BLOCK_SIZE)
 		return field[2];
-	return USUAL_ID_OFFSET;
+	return libc_layout(subject)->thread.usual_id;
 }
 
 pid_t glibc_thread_id(struct subject *subject, uint64_t block)
@@ -56,7 +94,8 @@ pid_t glibc_thread_id(struct subject *subject, uint64_t block)
 		return (pid_t)id;
 	// Before a thread is called dead on the strength of an offset, the living are asked.
 	vec_each (task, &subject->tasks)
-		if ((*task)->state != THREAD_EXITED && task_thread_pointer(*task) == block)
+		if ((*task)->state != THREAD_EXITED &&
+		    glibc_thread_block_of(subject, task_thread_pointer(*task)) == block)
 			return (*task)->inner_tid;
 	return id <= LARGEST_TID ? (pid_t)id : 0;
 }
@@ -65,9 +104,10 @@ pid_t glibc_thread_id(struct subject *subject, uint64_t block)
 static bool was_a_thread(struct subject *subject, uint64_t block)
 {
 	uint64_t word;
-	const uint64_t lowest = 1ULL << 32, highest = 1ULL << 47; // where mmap puts stacks
+	const struct libc_layout *libc = libc_layout(subject);
 	return glibc_is_thread_block(subject, block) ||
-	       (block % BLOCK_ALIGNMENT == 0 && block > lowest && block < highest &&
+	       (block % libc->thread.alignment == 0 && block > libc->thread.lowest &&
+		block < libc->thread.highest &&
 		!target_read_pointer(subject->target, block, &word));
 }
 
@@ -77,7 +117,7 @@ void glibc_read_owned_lock(struct subject *subject, const uint8_t *image, struct
 	if (!image)
 		return;
 	uint32_t word = image_u32(image, 0), depth = image_u32(image, 4);
-	uint64_t owner = image_u64(image, 8);
+	uint64_t owner = image_pointer(subject, image, 8);
 	if (word > 2 || depth > INT32_MAX) {
 		reading_note(ret, "not a stdio lock: lock=0x%x depth=0x%x owner=0x%" PRIx64, word,
 			     depth, owner);

@@ -4,11 +4,20 @@
 #include "locks/family.h"
 
 bool glibc_is_thread_block(struct subject *subject, uint64_t address);
+// The first control block that starts within these bytes, which are from address; or 0.
+uint64_t glibc_find_thread_block(const struct subject *subject, const uint8_t *bytes, size_t size,
+				 uint64_t address);
+// The control block that goes with a thread pointer, or 0.
+uint64_t glibc_thread_block_of(struct subject *subject, uint64_t thread_pointer);
 // The control block that address lies in, or 0.
 uint64_t glibc_thread_block_around(struct subject *subject, uint64_t address);
 // The id of the live thread with this pthread_t, or 0.
 pid_t glibc_thread_id(struct subject *subject, uint64_t block);
 
 // Reads a lock of the kind that stdio uses: a word, a depth, and the owner's pthread_t.
-enum { OWNED_LOCK_SIZE = 16 };
+static inline unsigned owned_lock_size(const struct subject *subject)
+{
+	return 2 * sizeof(uint32_t) + pointer_size(subject);
+}
+
 void glibc_read_owned_lock(struct subject *subject, const uint8_t *image, struct reading *ret);

@@ -106,7 +106,7 @@ static void revisit(struct task *task)
 {
 	omp_revisit(task);
 	struct wait *wait = &task->wait;
-	struct site site = {task->subject, task, futex_call_of(&task->call), 0, NULL};
+	struct site site = site_of(task);
 	if (wait->family == &kmp_waits && wait->role != ROLE_LOCK && wait->partner)
 		recognise_worker(&site, wait->runtime, wait->partner, wait->inner_frames, wait);
 }
@@ -122,6 +122,7 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 }
 
 const struct lock_family kmp_waits = {
+	.needs_64_bits = true,
 	.recognise_nameless = recognise,
 	.refine = refine,
 	.revisit = revisit,

@@ -8,15 +8,11 @@
 
 enum { CHUNK = 1 << 16, MAX_SEARCHED_CODE = 256 << 20, MAX_INSNS_TO_CHECK = 10, MAX_STUBS = 2 };
 
-// __set_thread_area is in every program, and is assembly, so no compiler or option changes it:
-// mov %rdi,%rsi; mov $ARCH_SET_FS,%edi; mov $SYS_arch_prctl,%eax; syscall; ret
-static const uint8_t fingerprint[] = {0x48, 0x89, 0xfe, 0xbf, 0x02, 0x10, 0,	0,
-				      0xb8, 0x9e, 0,	0,    0,    0x0f, 0x05, 0xc3};
-
 // From the end, since libc is linked last.
 static bool has_fingerprint(struct target *target, const struct module *module)
 {
-	AUTO_FREE uint8_t *bytes = allocate(CHUNK + sizeof(fingerprint), 1);
+	const struct libc_layout *libc = libc_layout_of(target->arch);
+	AUTO_FREE uint8_t *bytes = allocate(CHUNK + libc->musl_code_size, 1);
 	int chunks_left = MAX_SEARCHED_CODE / CHUNK;
 	vec_each (mapping, &target->mappings) {
 		if (!mapping->executable || mapping->start < module->start ||
@@ -25,8 +21,8 @@ static bool has_fingerprint(struct target *target, const struct module *module)
 		for (uint64_t at = mapping->end; at > mapping->start && chunks_left-- > 0;) {
 			at = at - mapping->start > CHUNK ? at - CHUNK : mapping->start;
 			size_t size =
-				target_read_some(target, at, bytes, CHUNK + sizeof(fingerprint));
-			if (memmem(bytes, size, fingerprint, sizeof(fingerprint)))
+				target_read_some(target, at, bytes, CHUNK + libc->musl_code_size);
+			if (memmem(bytes, size, libc->musl_code, libc->musl_code_size))
 				return true;
 		}
 	}
@@ -133,6 +129,11 @@ bool recognise_in_musl(const struct site *site, struct wait *ret)
 	struct musl_site at;
 	if (!site->futex.waiting || !subject_uses_musl(site->subject))
 		return false;
+	*ret = (struct wait){.family = &plain_futex,
+			     .timed = site->futex.timed,
+			     .inner_frames = site->first + 1};
+	if (pointer_size(site->subject) < 8)
+		return plain_futex.recognise_nameless(site, ret);
 	bool own = locate(site, &at);
 	if (!own && site->futex.op != FUTEX_LOCK_PI)
 		return false;

@@ -2,8 +2,8 @@
 #include "code/functions.h"
 #include "locks/musl.h"
 
-// The state follows the id and errno. Before 1.2.2 the control block had one more word above them.
-enum { ID_TO_STATE = 8, STATE = 56, OLD_STATE = 64, JOINABLE = 2 };
+// The state follows the id and errno.
+enum { ID_TO_STATE = 8, JOINABLE = 2 };
 
 static void inspect_join(struct subject *subject, const struct wait *wait, const uint8_t *image,
 			 struct reading *ret)
@@ -33,6 +33,7 @@ bool musl_join_wait(const struct musl_site *at, struct wait *ret)
 	static const struct lock_family family = {.inspect = inspect_join};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->subject->target;
+	const uint8_t *state = libc_layout(at->site->subject)->musl_thread_state;
 	ret->family = &family;
 	ret->kind = "join";
 	ret->role = ROLE_DEPENDENCY;
@@ -40,8 +41,8 @@ bool musl_join_wait(const struct musl_site *at, struct wait *ret)
 	ret->size = sizeof(uint32_t);
 	return at->in_timedwait && futex->address % 8 == 0 && futex->expected &&
 	       futex->expected <= JOINABLE &&
-	       (points_to_itself(target, futex->address - STATE) ||
-		points_to_itself(target, futex->address - OLD_STATE));
+	       (points_to_itself(target, futex->address - state[0]) ||
+		points_to_itself(target, futex->address - state[1]));
 }
 
 // A barrier's limit is one less than its size, with the top bit set when it is process-shared.

@@ -98,4 +98,4 @@ static bool add_name(const struct site *site, struct wait *wait)
 	return false;
 }
 
-const struct lock_family papi_names = {.refine = add_name};
+const struct lock_family papi_names = {.needs_64_bits = true, .refine = add_name};

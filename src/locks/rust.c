@@ -201,4 +201,5 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	}
 }
 
-const struct lock_family rust_locks = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family rust_locks = {
+	.needs_64_bits = true, .recognise_nameless = recognise, .inspect = inspect};

@@ -157,7 +157,8 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	rule_calls(&ret->rule, wait->address, WAIT_CALL " ZN3tbb6detail2d15mutex4lockEv", NULL);
 }
 
-const struct lock_family tbb_mutex = {.entry_points = WAIT_CALL,
+const struct lock_family tbb_mutex = {.needs_64_bits = true,
+				      .entry_points = WAIT_CALL,
 				      .depth = 3,
 				      .recognise = recognise,
 				      .refine = refine,

@@ -277,4 +277,5 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	ret->more_holders = !ret->claims.count;
 }
 
-const struct lock_family tbb_queue = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family tbb_queue = {
+	.needs_64_bits = true, .recognise_nameless = recognise, .inspect = inspect};

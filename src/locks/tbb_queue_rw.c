@@ -272,5 +272,8 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	vec_free(&queue.members);
 }
 
-const struct lock_family tbb_queue_rw = {
-	.entry_points = ACQUIRE_CALLS, .depth = 3, .recognise = recognise, .inspect = inspect};
+const struct lock_family tbb_queue_rw = {.needs_64_bits = true,
+					 .entry_points = ACQUIRE_CALLS,
+					 .depth = 3,
+					 .recognise = recognise,
+					 .inspect = inspect};

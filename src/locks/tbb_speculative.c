@@ -74,5 +74,8 @@ static void inspect(struct subject *subject, const struct wait *wait, const uint
 	ret->more_holders = ret->claims.count < expected;
 }
 
-const struct lock_family tbb_speculative = {
-	.entry_points = ACQUIRE_CALLS, .depth = 3, .recognise = recognise, .inspect = inspect};
+const struct lock_family tbb_speculative = {.needs_64_bits = true,
+					    .entry_points = ACQUIRE_CALLS,
+					    .depth = 3,
+					    .recognise = recognise,
+					    .inspect = inspect};

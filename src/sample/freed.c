@@ -5,13 +5,19 @@
 #include "base/clock.h"
 
 // A chunk starts with two words: the size of the one before, then its own size and flags.
-enum { SIZE_FIELD = 8, HEADER = 16, MIN_CHUNK = 32, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
-enum { LARGEST_CACHED = 0x410, ARENA_ALIGNMENT = 64 << 20, POINTER_SHIFT = 12 };
+// What follows them is aligned.
+enum { ALIGNMENT = 16, MIN_CHUNK_WORDS = 4, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
+enum { POINTER_SHIFT = 12 };
+
+static uint64_t chunk_at_or_after(const struct heap_walk *walk, uint64_t address)
+{
+	return address + -(address + 2 * walk->word) % ALIGNMENT;
+}
 
 static bool read_word(struct heap_walk *walk, uint64_t address, uint64_t *ret)
 {
 	if (address < walk->window_start ||
-	    address - walk->window_start + sizeof(*ret) > walk->window_size) {
+	    address - walk->window_start + walk->word > walk->window_size) {
 		if (address >= walk->end || clock_now() > walk->deadline)
 			return false;
 		uint64_t left = walk->end - address;
@@ -19,10 +25,11 @@ static bool read_word(struct heap_walk *walk, uint64_t address, uint64_t *ret)
 		walk->window_size =
 			resident_read(walk->resident, address, walk->window,
 				      left < sizeof(walk->window) ? left : sizeof(walk->window));
-		if (walk->window_size < sizeof(*ret))
+		if (walk->window_size < walk->word)
 			return false;
 	}
-	memcpy(ret, walk->window + (address - walk->window_start), sizeof(*ret));
+	*ret = 0;
+	memcpy(ret, walk->window + (address - walk->window_start), walk->word);
 	return true;
 }
 
@@ -30,38 +37,45 @@ static bool read_word(struct heap_walk *walk, uint64_t address, uint64_t *ret)
 static uint64_t chunk_size(struct heap_walk *walk, uint64_t chunk)
 {
 	uint64_t field;
-	if (!read_word(walk, chunk + SIZE_FIELD, &field) || field & MAPPED)
+	if (!read_word(walk, chunk + walk->word, &field) || field & MAPPED)
 		return 0;
 	uint64_t size = field & ~(uint64_t)FLAGS;
-	return size >= MIN_CHUNK && size % HEADER == 0 && size <= walk->end - chunk ? size : 0;
+	return size >= MIN_CHUNK_WORDS * walk->word && size % ALIGNMENT == 0 &&
+			       size <= walk->end - chunk
+		       ? size
+		       : 0;
 }
 
 // A thread's heap starts with a pointer to its arena, which in the first heap comes next.
 static uint64_t first_chunk_of_arena(struct heap_walk *walk, uint64_t start)
 {
-	static const uint64_t arena_sizes[] = {2200, 2192};
+	const struct libc_layout *libc = walk->libc;
 	uint64_t arena;
-	if (start % ARENA_ALIGNMENT || !read_word(walk, start, &arena))
+	if (start % libc->heap.alignment || !read_word(walk, start, &arena))
 		return 0;
-	uint64_t header = arena % ARENA_ALIGNMENT;
-	if (header != 32 && header != 48)
+	uint64_t header = arena % libc->heap.alignment;
+	if (header != libc->heap.headers[0] && header != libc->heap.headers[1])
 		return 0;
 	if (arena != start + header)
-		return start + header;
-	for (size_t i = 0; i < ARRAY_SIZE(arena_sizes); i++) {
-		uint64_t chunk = (arena + arena_sizes[i] + HEADER - 1) / HEADER * HEADER;
+		return chunk_at_or_after(walk, start + header);
+	for (size_t i = 0; i < ARRAY_SIZE(libc->heap.arenas); i++) {
+		uint64_t chunk = chunk_at_or_after(walk, arena + libc->heap.arenas[i]);
 		if (chunk_size(walk, chunk))
 			return chunk;
 	}
 	return 0;
 }
 
-void heap_walk_init(struct heap_walk *walk, struct resident *resident,
+void heap_walk_init(struct heap_walk *walk, const struct arch *arch, struct resident *resident,
 		    const struct mapping *mapping, double deadline)
 {
-	*walk = (struct heap_walk){.resident = resident, .end = mapping->end, .deadline = deadline};
+	*walk = (struct heap_walk){.resident = resident,
+				   .libc = libc_layout_of(arch),
+				   .word = arch->pointer_size,
+				   .end = mapping->end,
+				   .deadline = deadline};
 	walk->first = strcmp(mapping->path, "[heap]") == 0
-			      ? mapping->start
+			      ? chunk_at_or_after(walk, mapping->start)
 			      : first_chunk_of_arena(walk, mapping->start);
 	walk->chunk = walk->first;
 }
@@ -69,20 +83,20 @@ void heap_walk_init(struct heap_walk *walk, struct resident *resident,
 // A chunk in a thread's cache or a fast bin still counts as used, but holds a link to the next.
 static bool is_cached(struct heap_walk *walk, uint64_t size)
 {
-	uint64_t data = walk->chunk + HEADER, link, key, field;
-	if (size > LARGEST_CACHED || !read_word(walk, data, &link) ||
-	    !read_word(walk, data + 8, &key))
+	uint64_t header = 2 * walk->word, data = walk->chunk + header, link, key, field = 0;
+	if (size > walk->libc->heap.largest_cached || !read_word(walk, data, &link) ||
+	    !read_word(walk, data + walk->word, &key))
 		return false;
-	if (key == walk->first + HEADER) // 2.29 to 2.33 point it at the cache, the first chunk
+	if (key == walk->first + header) // 2.29 to 2.33 point it at the cache, the first chunk
 		return true;
 	uint64_t next = link ^ data >> POINTER_SHIFT; // scrambled since 2.32
-	if (!next || next % HEADER)
+	if (!next || next % header)
 		return !next;
 	// A cache links to the data, and a fast bin to the header.
-	for (uint64_t at = next - SIZE_FIELD; at <= next + SIZE_FIELD; at += HEADER)
+	for (uint64_t at = next - walk->word; at <= next + walk->word; at += header)
 		if (next >> 32 == data >> 32 && link != next &&
 		    (link < walk->first || link >= walk->end) &&
-		    resident_read(walk->resident, at, &field, sizeof(field)) == sizeof(field) &&
+		    resident_read(walk->resident, at, &field, walk->word) == walk->word &&
 		    (field & ~(uint64_t)FLAGS) == size)
 			return true;
 	return false;
@@ -92,11 +106,11 @@ bool heap_walk_is_freed(struct heap_walk *walk, uint64_t address)
 {
 	while (walk->chunk && address >= walk->chunk) {
 		uint64_t size = chunk_size(walk, walk->chunk), next = walk->chunk + size, field;
-		if (size && next == walk->end)
+		if (size && walk->end - next < ALIGNMENT)
 			return true; // the top chunk
 		if (size && address < next)
 			return is_cached(walk, size) ||
-			       (read_word(walk, next + SIZE_FIELD, &field) &&
+			       (read_word(walk, next + walk->word, &field) &&
 				!(field & PREVIOUS_IN_USE) && chunk_size(walk, next));
 		walk->chunk = size ? next : 0;
 	}

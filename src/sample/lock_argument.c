@@ -117,7 +117,7 @@ void registers_from_lock(struct code *code, const struct wait *wait, struct regi
 	static const char questions[MAX_SAVED_REGISTERS];
 	const struct arch *arch = code->arch;
 	struct insn call;
-	if (!code_call_before(code, registers->pc, &call) ||
+	if (arch->arguments_on_stack || !code_call_before(code, registers->pc, &call) ||
 	    !takes_lock_first(code_callee(code, &call).name, wait->kind))
 		return;
 	struct relations relations = {0};

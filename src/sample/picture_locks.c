@@ -175,7 +175,7 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 	picture_finish_lock(picture, entry);
 	if (reading->mutex) {
 		struct wait mutex = {0};
-		wait_for_mutex(&mutex, reading->mutex);
+		wait_for_mutex(&entry->process->subject, &mutex, reading->mutex);
 		lock->mutex = picture_lock(picture, entry->process, &mutex)->lock;
 	}
 }

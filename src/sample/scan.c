@@ -6,11 +6,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "locks/glibc_thread.h"
 #include "sample/freed.h"
 #include "symbols/lookup.h"
 #include "symbols/runtime.h"
 
-enum { BUDGET_MIB = 2048, BUDGET_S = 2, MAX_FOUND = 10000, ALIGNMENT = 8 };
+enum { BUDGET_MIB = 2048, BUDGET_S = 2, MAX_FOUND = 10000 };
 enum { LARGEST_GUARD = 1 << 20, CONTROL_BLOCK_REACH = 4096, SMALL_ID = 16, NEIGHBOURHOOD = 64 };
 static const double REPEAT_S = 2, REST_PER_SCAN = 20;
 
@@ -27,7 +28,7 @@ struct scanner {
 	struct heap_walk heap;
 	double deadline;
 	VEC(struct region) regions;
-	uint8_t bytes[RESIDENT_WINDOW + RWLOCK_BYTES];
+	uint8_t bytes[RESIDENT_WINDOW + MAX_RWLOCK_BYTES];
 };
 
 static bool is_plain_memory(struct target *target, const struct mapping *mapping)
@@ -52,15 +53,13 @@ static bool follows_guard(const struct target *target, const struct mapping *map
 	       guard->end - guard->start <= LARGEST_GUARD;
 }
 
-// glibc puts a thread's control block, which points at itself twice, at the top of its stack.
+// glibc puts a thread's control block at the top of its stack.
 static bool ends_in_control_block(struct scanner *scanner, const struct mapping *mapping)
 {
-	uint64_t words[CONTROL_BLOCK_REACH / 8], start = mapping->end - sizeof(words);
-	size_t count = resident_read(&scanner->resident, start, words, sizeof(words)) / 8;
-	for (size_t i = 0; i + 2 < count; i++)
-		if (words[i] == start + i * 8 && words[i + 2] == words[i])
-			return true;
-	return false;
+	uint8_t bytes[CONTROL_BLOCK_REACH];
+	uint64_t start = mapping->end - sizeof(bytes);
+	size_t size = resident_read(&scanner->resident, start, bytes, sizeof(bytes));
+	return glibc_find_thread_block(scanner->subject, bytes, size, start);
 }
 
 static int compare_regions(const void *left, const void *right)
@@ -94,7 +93,7 @@ static void choose_regions(struct scanner *scanner)
 		if (starts_with(mapping->path, "[stack") ||
 		    (follows_guard(target, mapping) &&
 		     (sp || ends_in_control_block(scanner, mapping))))
-			region.start = sp / ALIGNMENT * ALIGNMENT;
+			region.start = sp - sp % pointer_size(scanner->subject);
 		if (region.start)
 			vec_push(&scanner->regions, region);
 	}
@@ -110,12 +109,12 @@ bool found_lock_is_held(const struct subject *subject, const struct found_lock *
 }
 
 // In a container a thread's id can be 1, and a table of small numbers soon spells such a lock.
-static bool is_among_small_numbers(const uint8_t *bytes, size_t at, size_t size)
+static bool is_among_small_numbers(const uint8_t *bytes, size_t at, size_t length, size_t size)
 {
 	enum { MOST_IN_A_LOCK = 6 };
 	size_t nonzero = 0;
 	for (size_t i = at - MIN(at, NEIGHBOURHOOD);
-	     i + 4 <= MIN(size, at + MUTEX_BYTES + NEIGHBOURHOOD); i += 4) {
+	     i + 4 <= MIN(size, at + length + NEIGHBOURHOOD); i += 4) {
 		if (image_u32(bytes, i) >= SMALL_ID)
 			return false;
 		nonzero += image_u32(bytes, i) != 0;
@@ -130,7 +129,7 @@ static void consider(struct scanner *scanner, const struct region *region, uint6
 	const uint8_t *image = scanner->bytes + at;
 	enum likeness mutex = mutex_likeness(subject, image);
 	enum likeness rwlock =
-		at + RWLOCK_BYTES <= size ? rwlock_likeness(subject, image) : LIKE_NOTHING;
+		at + rwlock_size(subject) <= size ? rwlock_likeness(subject, image) : LIKE_NOTHING;
 	bool convincing = MAX(mutex, rwlock) >= LIKE_OWNED;
 	if (!convincing && (!region->is_static || (!mutex && !rwlock)))
 		return;
@@ -142,7 +141,7 @@ static void consider(struct scanner *scanner, const struct region *region, uint6
 	if (declared.kind && name_matches(declared.kind, "mutex rwlock"))
 		lock = (struct found_lock){address, declared.kind, true};
 	else if (!convincing || declared.in_integers ||
-		 is_among_small_numbers(scanner->bytes, at, size) ||
+		 is_among_small_numbers(scanner->bytes, at, mutex_size(subject), size) ||
 		 heap_walk_is_freed(&scanner->heap, address))
 		return;
 	if (found_lock_is_held(subject, &lock, image))
@@ -159,9 +158,11 @@ static bool is_within_budget(const struct scanner *scanner)
 static uint64_t scan_region(struct scanner *scanner, const struct region *region)
 {
 	uint64_t start = region->start, end = region->mapping->end;
+	const struct libc_layout *libc = libc_layout(scanner->subject);
+	const size_t step = pointer_size(scanner->subject), least = libc->mutex.size;
 	// The walk may outlast the search a little, so that the last finds are checked too.
-	heap_walk_init(&scanner->heap, &scanner->resident, region->mapping,
-		       scanner->deadline + 0.5);
+	heap_walk_init(&scanner->heap, scanner->subject->target->arch, &scanner->resident,
+		       region->mapping, scanner->deadline + 0.5);
 	// Static data goes on from the file's last page into an anonymous mapping.
 	const struct module *module = target_module(scanner->subject->target, start);
 	uint64_t limit = module && module->end > end ? module->end : end;
@@ -173,17 +174,18 @@ static uint64_t scan_region(struct scanner *scanner, const struct region *region
 		}
 		size_t own = MIN(end - start, RESIDENT_WINDOW);
 		size_t size = resident_read(&scanner->resident, start, scanner->bytes,
-					    MIN(limit - start, own + RWLOCK_BYTES));
+					    MIN(limit - start, own + MAX_RWLOCK_BYTES));
 		own = MIN(own, size);
 		// A page that was never touched reads as zeros, and a lock may end in one.
 		if (size == own && start + size < limit) {
-			memset(scanner->bytes + size, 0, RWLOCK_BYTES);
-			size += region->is_static ? RWLOCK_BYTES : 0;
+			memset(scanner->bytes + size, 0, MAX_RWLOCK_BYTES);
+			size += region->is_static ? MAX_RWLOCK_BYTES : 0;
 		}
-		for (size_t at = 0; at < own && at + MUTEX_BYTES <= size; at += ALIGNMENT) {
+		for (size_t at = 0; at < own && at + least <= size; at += step) {
 			// Most memory fails here: it is zero, or has no small number at 16.
 			uint64_t head = image_u64(scanner->bytes, at);
-			if ((head || (region->is_static && image_u32(scanner->bytes, at + 24))) &&
+			if ((head || (region->is_static &&
+				      image_u32(scanner->bytes, at + libc->rwlock.writer))) &&
 			    image_u32(scanner->bytes, at + 16) <= UINT16_MAX &&
 			    scanner->scan->found.count < MAX_FOUND)
 				consider(scanner, region, start + at, at, size);

@@ -10,6 +10,8 @@
 #include "symbols/lookup.h"
 #include "symbols/ranges.h"
 
+enum { CONDVAR_BYTES = 48 };
+
 struct followed_lock {
 	uint64_t address;
 	const char *declared; // its kind, from DWARF or the size of its symbol
@@ -99,13 +101,14 @@ struct error *sampler_check_locks(struct sampler *sampler)
 	return NULL;
 }
 
-static const char *declared_kind(struct symbols *symbols, uint64_t address)
+static const char *declared_kind(const struct subject *subject, uint64_t address)
 {
+	struct symbols *symbols = subject->symbols;
 	const char *kind = symbols_declared(symbols, address).kind;
 	struct elf_symbol object;
 	if (kind || !symbols_object(symbols, address, &object) || object.address != address)
 		return kind;
-	return object.size == MUTEX_BYTES ? "mutex" : NULL;
+	return object.size == mutex_size(subject) && object.size != CONDVAR_BYTES ? "mutex" : NULL;
 }
 
 static void follow(struct observed *process, uint64_t address)
@@ -113,7 +116,7 @@ static void follow(struct observed *process, uint64_t address)
 	vec_each (followed, &process->sought->followed)
 		if (followed->address == address)
 			return;
-	const char *declared = declared_kind(process->subject.symbols, address);
+	const char *declared = declared_kind(&process->subject, address);
 	vec_push(&process->sought->followed,
 		 (struct followed_lock){.address = address, .declared = declared});
 }
@@ -162,17 +165,18 @@ void sought_destroy(struct sought *sought)
 static void add_followed(struct picture *picture, struct observed *process,
 			 struct followed_lock *followed)
 {
-	static const uint8_t blank[MUTEX_BYTES];
-	uint8_t image[RWLOCK_BYTES] = {0};
+	static const uint8_t blank[MAX_MUTEX_BYTES];
+	size_t least = mutex_size(&process->subject);
+	uint8_t image[MAX_RWLOCK_BYTES] = {0};
 	bool readable = target_read_some(process->subject.target, followed->address, image,
-					 sizeof(image)) >= MUTEX_BYTES;
-	bool is_blank = memcmp(image, blank, sizeof(blank)) == 0;
+					 sizeof(image)) >= least;
+	bool is_blank = memcmp(image, blank, least) == 0;
 	if (readable && !is_blank)
 		followed->seen = guess_lock_kind(&process->subject, image) ?: followed->seen;
 	const char *kind = followed->declared ?: followed->seen;
 	struct wait wait = followed->waited;
 	if (!wait.family && (kind ? strcmp(kind, "other") != 0 : is_blank))
-		wait = wait_for_image(kind ?: "mutex", followed->address, image);
+		wait = wait_for_image(&process->subject, kind ?: "mutex", followed->address, image);
 	if (wait.family)
 		picture_lock(picture, process, &wait)->lock->requested = true;
 	if (!wait.family || (!kind && !followed->waited.family))
@@ -193,13 +197,15 @@ static void add_found(struct picture *picture, struct observed *process, struct 
 		scan_for_locks(process, scan);
 	}
 	vec_each (lock, &scan->found) {
-		uint8_t image[RWLOCK_BYTES] = {0};
-		size_t size = strcmp(lock->kind, "mutex") ? RWLOCK_BYTES : MUTEX_BYTES;
+		uint8_t image[MAX_RWLOCK_BYTES] = {0};
+		size_t size = strcmp(lock->kind, "mutex") ? rwlock_size(&process->subject)
+							  : mutex_size(&process->subject);
 		if (ranges_find(present, lock->address) ||
 		    !target_read(process->subject.target, lock->address, image, size) ||
 		    !found_lock_is_held(&process->subject, lock, image))
 			continue;
-		struct wait wait = wait_for_image(lock->kind, lock->address, image);
+		struct wait wait =
+			wait_for_image(&process->subject, lock->kind, lock->address, image);
 		picture_lock(picture, process, &wait);
 	}
 	if (scan->warning)
