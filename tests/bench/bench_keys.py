@@ -8,6 +8,7 @@ import termios
 import time
 from collections.abc import Iterator
 
+from figures import cpu_s
 from harness import LOCKWATCH, TIMEOUT, Target, build, environment
 
 MAX_ANSWER_MS = 50
@@ -19,12 +20,6 @@ ROUNDS = 3
 # Every one changes the screen: each view, and in the longest of them every key that reads all rows.
 KEYS = [b"2", b"\x1bOB", b"\x1b[6~", b"\x1bOF", b"\x1bOH", b">", b">", b"I", b"I", b"<", b"<",
         b"/", b"z", b"\r", b"\\", b"w", b"\x7f", b"\r", b"3", b"4", b"?", b"q", b"1"]
-
-
-def cpu_s(pid: int) -> float:
-    with open(f"/proc/{pid}/stat") as stat:
-        fields = stat.read().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def drain(terminal: int, seconds: float) -> None:

@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 
+from figures import cpu_s
 from harness import LOCKWATCH, Target, build, environment
 
 THREADS = 200
@@ -17,11 +18,6 @@ CASES = [
     ("queue for a held mutex, with --stuck 1h", "queued", ["--stuck", "1h"]),
     ("each wake and take a mutex ten times a second", "ticking", []),
 ]
-
-
-def cpu_s(pid: int) -> float:
-    """From the process's CPU clock: the ticks in /proc/PID/stat are too coarse for this."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def measure(pid: int, options: list[str], seconds: float) -> float:

@@ -1,0 +1,100 @@
+"""The time and memory of one dump, beside gdb and eu-stack."""
+import contextlib
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from figures import Figure
+from harness import LOCKWATCH, Build, Target, build, dump, environment
+
+MAX_RSS_MIB = 48
+DUMP = [str(LOCKWATCH), "dump", "--settle", "0"]
+FEW_FILES = ["prlimit", "--nofile=1024:1024"]
+PEERS = {
+    "eu-stack": ["eu-stack"],
+    "eu-stack -s -i": ["eu-stack", "-s", "-i"],
+    "gdb": ["gdb", "-nx", "-batch", "-ex", "thread apply all bt"],
+}
+
+
+@dataclass
+class Cost:
+    seconds: float
+    rss_mib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds * 1000:,.0f} ms and {self.rss_mib:.0f} MiB"
+
+
+def measure(command: list[str]) -> Cost:
+    """GNU time takes the RSS, because a child of Python would inherit Python's own peak."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        started = time.perf_counter()
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", usage.name, *command], check=True,
+                       stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                       env=environment(libc_symbols=True))
+        return Cost(time.perf_counter() - started, int(usage.read()) / 1024)
+
+
+def in_turn(target: Target, commands: list[list[str]], runs: int) -> list[Cost]:
+    costs: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(runs):
+        for command, each in zip(commands, costs):
+            target.wait_parked()
+            each.append(measure([*command, "-p", str(target.pid)]))
+    return [Cost(statistics.median(cost.seconds for cost in each),
+                 max(cost.rss_mib for cost in each)) for each in costs]
+
+
+@contextlib.contextmanager
+def parked(*command: object) -> Iterator[Target]:
+    with Target(command) as target:
+        target.wait_ready()
+        target.wait_parked()
+        yield target
+
+
+def race(what: str, target: Target, bars: dict[str, int], runs: int,
+         max_rss_mib: float | None = None) -> Iterator[Figure]:
+    threads = dump(target, libc_symbols=True).threads
+    complete = sum(thread["stack_complete"] for thread in threads)
+    ours, *theirs = in_turn(target, [DUMP, *(PEERS[name] for name in bars)], runs)
+    yield complete == len(target.threads()), f"{what}: {complete} complete stacks in {ours}"
+    if max_rss_mib:
+        yield ours.rss_mib < max_rss_mib, f"  {ours.rss_mib:.1f} MiB (bar: under {max_rss_mib})"
+    for (name, bar), peer in zip(bars.items(), theirs):
+        speedup = peer.seconds / ours.seconds
+        yield speedup > bar, f"  {speedup:.1f} times faster than {name}, {peer} (bar: {bar})"
+
+
+def against_peers(threads: int, runs: int) -> Iterator[Figure]:
+    with parked(build("herd.c"), threads) as herd:
+        yield from race(f"{threads} threads", herd, {"eu-stack": 20, "gdb": 60}, runs, MAX_RSS_MIB)
+    for few in (16, 256):
+        with parked(build("herd.c"), few) as herd:
+            yield from race(f"{few} threads", herd, {"eu-stack -s -i": 1}, runs)
+    with parked(build("ceph_client.c", Build(libraries=("-ldl",)))) as client:
+        frames = [frame for thread in dump(client, libc_symbols=True).threads
+                  for frame in thread["frames"] if "librados" in (frame["module"] or "")]
+        lines = sum(frame["line"] is not None for frame in frames)
+        yield lines > 0, f"{lines} of {len(frames)} frames in librados have a line"
+        yield from race("a Ceph client", client, {"eu-stack -s -i": 1}, runs)
+
+
+def scaling(runs: int) -> Iterator[Figure]:
+    costs = {}
+    for threads in (200, 2000, 20_000):
+        with parked(build("herd.c"), threads) as herd:
+            seen = dump(herd, prefix=FEW_FILES).threads
+            complete = sum(thread["stack_complete"] for thread in seen)
+            costs[threads], cramped = in_turn(herd, [DUMP, FEW_FILES + DUMP], runs)
+        yield complete == threads, (f"{threads} threads: {costs[threads]}; with ulimit -n 1024, "
+                                    f"{cramped} and {complete} complete stacks")
+    some, many = costs[2000], costs[20_000]
+    for what, growth in [("time", many.seconds / some.seconds),
+                         ("memory", many.rss_mib / some.rss_mib)]:
+        yield growth <= 10, f"ten times the threads take {growth:.1f} times the {what} (bar: 10)"
+    yield None, f"each further thread takes {(many.seconds - some.seconds) / 18e-3:.0f} us"
