@@ -41,6 +41,7 @@ struct syscall_state {
 	long number; // -1 when it is in none
 	enum syscall_id id;
 	uint64_t args[MAX_ARGUMENTS];
+	uint8_t detail;	  // enum syscall_detail
 	bool narrow_time; // its timespec has 32-bit fields
 	uint32_t args_at; // where the arguments are in memory, until target_settle_call reads them
 };
@@ -75,7 +76,8 @@ struct arch {
 	uint64_t code_address_mask;
 	// The thread pointer points past libc's record of the thread rather than at its start.
 	bool thread_record_precedes;
-	bool suits_libunwind; // when it is also our own CPU
+	uint16_t tid_offsets[3]; // of the thread's id in that record: glibc, musl 1.2, musl 1.1
+	bool suits_libunwind;	 // when it is also our own CPU
 	int register_count;
 	int saved_count; // registers that a call preserves, besides the stack pointer
 	int saved[MAX_SAVED_REGISTERS];
@@ -86,13 +88,13 @@ struct arch {
 	int syscall_number;	   // the register that selects the call
 	uint32_t syscall_clobbers; // a bit for each register
 
+	const struct syscall_entry *syscalls;
+	long restart_number; // of restart_syscall
 	enum syscall_id (*syscall_id)(long number);
-	// Fills in the rest of a call from its number and argument registers. May be NULL.
+	// Turns a call that stands for others into the one that it stands for. May be NULL.
 	void (*unwrap_call)(struct syscall_state *call);
 	// The call that the code ending at a syscall instruction loads, or CALL_OTHER.
 	enum syscall_id (*syscall_in_code)(const uint8_t *bytes, size_t size);
-	// Whether a stop can end the call with a short count, which no restart mends.
-	bool (*moves_data_in_pieces)(const struct syscall_state *call);
 	// The call that a thread is about to make, or that has just failed with EINTR; that one is
 	// CALL_RESTART. bytes is the code for CALL_REACH on either side of its pc.
 	bool (*call_around)(const uint8_t *bytes, const struct registers *registers,
@@ -105,8 +107,10 @@ struct arch {
 
 	// From the registers in a core's NT_PRSTATUS note. False if there are too few bytes.
 	bool (*read_dumped)(const void *bytes, size_t size, struct stopped_state *ret);
+	// The later note that holds the thread pointer, or 0, and where in it.
+	uint32_t thread_pointer_note, thread_pointer_in_note;
 
-	// These act on a thread in a ptrace stop, and are NULL if this host cannot run the code.
+	// These act on a thread in a ptrace stop.
 	bool (*read_stopped)(pid_t tid, struct stopped_state *ret);
 	// A CPU has either the first, or the other two if its kernel settles restarts earlier.
 	bool (*set_call_result)(pid_t tid, int64_t result);
@@ -124,8 +128,12 @@ struct arch {
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
 
 const struct arch *arch_of_host(void);
+bool arch_runs_here(const struct arch *arch);
 // A call from its number, which is negative for none, and its argument registers.
-struct syscall_state arch_call(const struct arch *arch, long number, const uint64_t *args);
+struct syscall_state arch_call(const struct arch *arch, long number,
+			       const struct registers *registers);
+// Whether a stop can end the call with a short count, which no restart mends.
+bool call_moves_data_in_pieces(const struct syscall_state *call);
 // The entry of signal_returns that bytes begin with, or NULL.
 const struct signal_return *arch_signal_return(const struct arch *arch, const uint8_t *bytes,
 					       size_t size);

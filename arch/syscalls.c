@@ -34,6 +34,13 @@ static const struct syscall_traits traits[] = {
 	[CALL_EXIT] = {"exiting", false, STOP_UNSAFE},
 };
 
+struct syscall_entry syscall_look_up(const struct syscall_entry *table, long number)
+{
+	if (number >= 0 && number < SYSCALL_NUMBERS && table[number].id)
+		return table[number];
+	return (struct syscall_entry){number < 0 ? CALL_NONE : CALL_OTHER, PLAIN_CALL};
+}
+
 const struct syscall_traits *syscall_traits(enum syscall_id id)
 {
 	return &traits[id];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum syscall_id {
 	CALL_NONE, // not in a system call
@@ -36,6 +37,18 @@ enum syscall_id {
 	CALL_YIELD,
 	CALL_EXIT,
 };
+
+// What sets a call apart from others with the same id.
+enum syscall_detail { PLAIN_CALL, SIZE_IN_THIRD, FLAGS_IN_THIRD, FLAGS_IN_FOURTH, NARROW_TIME };
+
+struct syscall_entry {
+	uint8_t id, detail;
+};
+
+enum { SYSCALL_NUMBERS = 512 };
+
+// In one CPU's table, which is indexed by number.
+struct syscall_entry syscall_look_up(const struct syscall_entry *table, long number);
 
 // What a ptrace stop does to a thread that is blocked in the call.
 enum stop_effect {

@@ -4,15 +4,17 @@
 
 #include "infer/calls.h"
 #include "infer/constants.h"
+#include "unwind/signal_frame.h"
 
 // A signal frame keeps every register of the code that it interrupted, but we ignore the flags.
 static void add_interrupted(struct world *world, size_t frame, struct registers *registers)
 {
-	uint64_t context = world->task->trace.frames.at[frame - 1].sp, value;
+	const struct task *task = world->task;
+	struct registers saved;
+	if (!signal_frame_read(world->code, &task->copy, &task->trace.frames.at[frame - 1], &saved))
+		return;
 	for (int i = 0; i < world->arch->register_count; i++)
-		if (task_read(world->task, context + world->arch->signal_frame_slot[i], &value,
-			      sizeof(value)))
-			register_set(registers, i, value);
+		register_set(registers, i, saved.value[i]);
 }
 
 void machine_resume(struct machine *machine, struct world *world, size_t frame, bool returned)

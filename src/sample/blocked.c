@@ -11,6 +11,7 @@
 #include "sample/cpu_clocks.h"
 #include "sample/read_ahead.h"
 #include "sample/stillness.h"
+#include "target/calls.h"
 
 enum { COPY_ATTEMPTS = 6, MAX_GUESSES = 16, SCOUT_CPU_NS = 5000000 };
 // Between looks that are this close, a wait is taken to begin at the look that sees it.
@@ -32,8 +33,7 @@ static bool is_regular_file(const struct task *task, uint64_t fd)
 // Such a thread wakes for each piece, and cannot then be told from one in its own code.
 static void spare_if_in_transfer(struct task *task, const struct syscall_state *call)
 {
-	if (task->subject->target->arch->moves_data_in_pieces(call) &&
-	    !is_regular_file(task, call->args[0]))
+	if (call_moves_data_in_pieces(call) && !is_regular_file(task, call->args[0]))
 		task->spared_until = clock_now() + SPARE_S;
 }
 
@@ -48,6 +48,7 @@ static bool read_call(struct task *task, struct syscall_state *call, struct regi
 				   "%d/syscall", task->tid);
 	if (length <= 0 || !proc_parse_syscall(text, task->subject->target->arch, call, registers))
 		return false;
+	target_settle_call(task->subject->target, call);
 	spare_if_in_transfer(task, call);
 	return true;
 }

@@ -8,34 +8,35 @@
 #include "locks/family.h"
 #include "sample/capture.h"
 #include "sample/picture.h"
-
-// Where glibc, musl 1.2 and musl 1.1 keep a thread's id, from its thread pointer on x86-64.
-static const uint64_t TID_OFFSETS[] = {0x2d0, 0x30, 0x38};
+#include "target/calls.h"
 
 static pid_t recorded_tid(const struct task *task, uint64_t offset)
 {
 	struct target *target = task->subject->target;
-	uint64_t block = task->registers.thread_pointer, self, value;
-	if (!target_read_pointer(target, block, &self) || self != block ||
-	    !target_read_pointer(target, block + offset, &value))
+	uint64_t block = task_pthread(task), self;
+	uint32_t value;
+	if (!target_read_pointer(target, block, &self) ||
+	    (self != block && !target->arch->thread_record_precedes) ||
+	    !target_read_u32(target, block + offset, &value))
 		return 0;
-	return (uint32_t)value <= LARGEST_TID ? (pid_t)(uint32_t)value : 0;
+	return value <= LARGEST_TID ? (pid_t)value : 0;
 }
 
 // gcore, run outside a container, lists threads by other ids than those in their locks.
 static void translate_ids(struct observed *process)
 {
+	const struct arch *arch = process->subject.target->arch;
 	uint64_t offset = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(TID_OFFSETS); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(arch->tid_offsets); i++) {
 		size_t plausible = 0;
 		vec_each (task, &process->subject.tasks) {
-			pid_t tid = recorded_tid(*task, TID_OFFSETS[i]);
+			pid_t tid = recorded_tid(*task, arch->tid_offsets[i]);
 			if (tid == (*task)->tid)
 				return;
 			plausible += tid != 0;
 		}
 		if (!offset && 2 * plausible > process->subject.tasks.count)
-			offset = TID_OFFSETS[i];
+			offset = arch->tid_offsets[i];
 	}
 	if (!offset)
 		return;
@@ -58,10 +59,12 @@ static void add_task(struct observed *process, const struct core_thread *thread)
 	if (thread->tid == process->core->file.pid) // a core names no other thread
 		memcpy(task->name, process->live->name, sizeof(task->name));
 	task->frozen = task->tried_stop = true;
-	task->blocked = was_asleep(&thread->state);
+	struct stopped_state state = thread->state;
+	target_settle_stop(process->subject.target, &state);
+	task->blocked = was_asleep(&state);
 	task->state = task->blocked ? THREAD_PARKED : THREAD_RUNNING;
-	task->call = thread->state.call;
-	task->registers = thread->state.registers;
+	task->call = state.call;
+	task->registers = state.registers;
 	vec_push(&process->subject.tasks, task);
 }
 

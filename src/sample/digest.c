@@ -13,19 +13,17 @@ enum { MAX_COPY = 8 << 20, COPY_GROWTH = 8 };
 // restart_syscall keeps the arguments, and the code that made the call is still there.
 static enum syscall_id restarted_call(struct task *task)
 {
-	struct code *code = &task->subject->code;
-	uint8_t bytes[40];
-	enum syscall_id id = CALL_OTHER;
-	if (code_read_constant(code, task->registers.pc - sizeof(bytes), bytes, sizeof(bytes)))
-		id = code->arch->syscall_in_code(bytes, sizeof(bytes));
+	enum syscall_id id = call_made_at(task, 0);
 	if (id == CALL_FUTEX || id == CALL_SLEEP || id == CALL_POLL)
 		return id;
 	// A shared stub takes the number as an argument. Only three calls restart this way.
 	const uint64_t *args = task->call.args;
 	struct target *target = task->subject->target;
 	uint32_t op = (uint32_t)args[1] & (uint32_t)FUTEX_CMD_MASK;
+	bool third_is_pointer = args[2] >> 32 || (target->arch->pointer_size == 4 &&
+						  target_mapping(target, args[2]));
 	if (!target_mapping(target, args[0]))
-		return args[0] || args[2] >> 32 ? CALL_SLEEP : CALL_POLL;
+		return args[0] || third_is_pointer ? CALL_SLEEP : CALL_POLL;
 	if ((op == FUTEX_WAIT || op == FUTEX_WAIT_BITSET) && target_mapping(target, args[3]))
 		return CALL_FUTEX;
 	return args[1] && !target_mapping(target, args[1]) ? CALL_POLL : CALL_SLEEP;

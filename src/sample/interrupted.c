@@ -3,33 +3,32 @@
 #include <linux/futex.h>
 
 #include "locks/family.h"
+#include "unwind/signal_frame.h"
 
-// The registers that the kernel saved for the handler above this trampoline.
-static bool read_saved(const struct task *task, const struct trace_frame *trampoline,
-		       struct registers *ret)
+enum syscall_id call_made_at(struct task *task, size_t frame)
 {
-	const struct arch *arch = task->subject->target->arch;
-	*ret = (struct registers){.pc = trampoline[1].pc};
-	for (int i = 0; i < arch->register_count; i++) {
-		uint64_t value;
-		if (!stack_copy_read(&task->copy, trampoline->sp + arch->signal_frame_slot[i],
-				     &value, sizeof(value)))
-			return false;
-		register_set(ret, i, value);
-	}
-	return true;
+	struct code *code = &task->subject->code;
+	const struct trace_frame *frames = task->trace.frames.at;
+	const struct module *module = target_module(code->target, frames[frame].pc);
+	// 32-bit x86 enters the kernel through a stub in the vDSO.
+	if (module && !module->first.inode && frame + 1 < task->trace.frames.count)
+		frame++;
+	uint8_t before[40];
+	if (!code_read_constant(code, frames[frame].pc - sizeof(before), before, sizeof(before)))
+		return CALL_OTHER;
+	return code->arch->syscall_in_code(before, sizeof(before));
 }
 
-static bool futex_call_at(struct code *code, const struct registers *registers,
+static bool futex_call_at(struct task *task, size_t frame, const struct registers *registers,
 			  struct syscall_state *ret)
 {
-	uint8_t before[40], around[2 * CALL_REACH];
+	struct code *code = &task->subject->code;
+	uint8_t around[2 * CALL_REACH];
 	if (!code_read_constant(code, registers->pc - CALL_REACH, around, sizeof(around)) ||
 	    !code->arch->call_around(around, registers, ret))
 		return false;
-	if (ret->id == CALL_RESTART &&
-	    code_read_constant(code, registers->pc - sizeof(before), before, sizeof(before)))
-		ret->id = code->arch->syscall_in_code(before, sizeof(before));
+	if (ret->id == CALL_RESTART)
+		ret->id = call_made_at(task, frame);
 	return ret->id == CALL_FUTEX;
 }
 
@@ -48,8 +47,7 @@ static bool would_sleep(const struct task *task, const struct syscall_state *cal
 static bool recognise_at(struct task *task, size_t frame, const struct registers *registers)
 {
 	struct task then = *task;
-	if (!futex_call_at(&task->subject->code, registers, &then.call) ||
-	    !would_sleep(task, &then.call))
+	if (!futex_call_at(task, frame, registers, &then.call) || !would_sleep(task, &then.call))
 		return false;
 	then.registers = then.trace.top = *registers;
 	then.trace.frames.at += frame;
@@ -72,6 +70,7 @@ void find_interrupted_wait(struct task *task)
 	const struct trace_frame *frames = task->trace.frames.at;
 	struct registers saved;
 	for (size_t i = 0; !task->resuming && i + 1 < task->trace.frames.count; i++)
-		if (frames[i].signal && read_saved(task, &frames[i], &saved))
+		if (frames[i].signal &&
+		    signal_frame_read(&task->subject->code, &task->copy, &frames[i], &saved))
 			task->resuming = recognise_at(task, i + 1, &saved);
 }

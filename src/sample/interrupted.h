@@ -7,3 +7,6 @@
 // For a thread that we stopped as it ran: finds the lock wait that it is going back to, even from
 // under a signal handler. Sets task->resuming if that wait will put it to sleep again.
 void find_interrupted_wait(struct task *task);
+
+// The system call whose number the code loads just before that frame's pc, or CALL_OTHER.
+enum syscall_id call_made_at(struct task *task, size_t frame);

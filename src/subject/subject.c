@@ -1,7 +1,6 @@
 #include "subject/subject.h"
 
 #include <string.h>
-#include <sys/syscall.h>
 
 enum { FIRST_COPY_LIMIT = 32 * 1024 };
 
@@ -102,22 +101,4 @@ const uint8_t *task_glimpse(const struct task *task, const struct wait *lock)
 		if (glimpse->address == lock->address && glimpse->size == wait_image_size(lock))
 			return glimpse->image;
 	return NULL;
-}
-
-uint64_t task_thread_pointer(const struct task *task)
-{
-	if (task->registers.thread_pointer || !task->subject->census)
-		return task->registers.thread_pointer;
-	// Without a stop: glibc registers each thread's robust list, which lies a little way into
-	// its control block, and that block starts with pointers to itself.
-	enum { SEARCHED_WORDS = 128 };
-	uint64_t head = 0, words[SEARCHED_WORDS];
-	size_t length;
-	if (syscall(SYS_get_robust_list, task->tid, &head, &length) != 0 || !head ||
-	    !target_read(task->subject->target, head - sizeof(words), words, sizeof(words)))
-		return 0;
-	for (size_t i = 0; i + 2 < SEARCHED_WORDS; i++)
-		if (words[i] == head - sizeof(words) + 8 * i && words[i + 2] == words[i])
-			return words[i];
-	return 0;
 }

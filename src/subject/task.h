@@ -91,5 +91,7 @@ bool task_read(const struct task *task, uint64_t address, void *buffer, size_t s
 // The lock's bytes during the thread's stop in this look, or NULL.
 const uint8_t *task_glimpse(const struct task *task, const struct wait *lock);
 
-// The address of its thread control block, which is also its pthread_t; 0 when unknown.
+// libc's record of the thread, and the base of its thread-local storage; 0 when unknown. They are
+// the same unless arch->thread_record_precedes.
+uint64_t task_pthread(const struct task *task);
 uint64_t task_thread_pointer(const struct task *task);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "target/elf_class.h"
 #include "target/files.h"
 
 enum { MAX_BUILD_ID = 64, MAX_WARNINGS = 32 };
@@ -17,13 +18,13 @@ bool read_load_segments(int fd, uint64_t offset, uint64_t size, struct load_segm
 	ret->count = 0;
 	if (size < sizeof(header) ||
 	    pread(fd, &header, sizeof(header), (off_t)offset) != sizeof(header) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MAX_LOADS)
+	    !elf_widen_header(&header) || header.e_phnum > MAX_LOADS)
 		return false;
-	size_t bytes = header.e_phnum * sizeof(*ret->at);
+	size_t bytes = header.e_phnum * elf_segment_size(&header);
 	if (header.e_phoff > size || bytes > size - header.e_phoff ||
 	    pread(fd, ret->at, bytes, (off_t)(offset + header.e_phoff)) != (ssize_t)bytes)
 		return false;
+	elf_widen_segments(&header, ret->at, header.e_phnum);
 	for (size_t i = 0; i < header.e_phnum; i++)
 		if (ret->at[i].p_type == PT_LOAD)
 			ret->at[ret->count++] = ret->at[i];
@@ -50,7 +51,7 @@ static char *find_fault(const struct core_target *core, const struct core_region
 	if (fd < 0)
 		return copy_string(errno == EINVAL ? "not a regular file" : strerror(errno));
 	if (!read_load_segments(fd, 0, INT64_MAX, &found))
-		return copy_string("not a 64-bit ELF file");
+		return copy_string("not an ELF program or library");
 	if (!module)
 		return NULL;
 	char id[2 * MAX_BUILD_ID + 1];

@@ -8,12 +8,22 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "target/elf_class.h"
 #include "target/files.h"
 
 enum { MAX_MAPPINGS = 1 << 20, MAX_THREADS = 1 << 16, MAX_NOTE_BYTES = 64 << 20 };
 enum { MAX_NOTES = 16 * MAX_THREADS };
-// Offsets in elf_prstatus and elf_prpsinfo, which are alike on every 64-bit CPU.
-enum { STATUS_TID = 32, STATUS_REGISTERS = 112, INFO_PID = 24, INFO_PARENT = 28, INFO_NAME = 40 };
+
+// Offsets in elf_prstatus and elf_prpsinfo.
+struct note_layout {
+	size_t tid, registers, pid, parent, name;
+};
+
+static struct note_layout layout_of(const struct core_file *file)
+{
+	return file->arch->pointer_size == 8 ? (struct note_layout){32, 112, 24, 28, 40}
+					     : (struct note_layout){24, 72, 12, 16, 28};
+}
 
 static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
 {
@@ -104,51 +114,58 @@ static pid_t id_at(const uint8_t *bytes, size_t offset)
 
 static void read_thread(struct core_file *file, const uint8_t *bytes, size_t size)
 {
-	struct core_thread thread = {.tid = size > STATUS_REGISTERS ? id_at(bytes, STATUS_TID) : 0};
-	if (thread.tid > 0 && file->threads.count < MAX_THREADS &&
-	    file->arch->read_dumped(bytes + STATUS_REGISTERS, size - STATUS_REGISTERS,
-				    &thread.state))
+	struct note_layout at = layout_of(file);
+	struct core_thread thread = {.tid = size > at.registers ? id_at(bytes, at.tid) : 0};
+	file->in_thread =
+		thread.tid > 0 && file->threads.count < MAX_THREADS &&
+		file->arch->read_dumped(bytes + at.registers, size - at.registers, &thread.state);
+	if (file->in_thread)
 		vec_push(&file->threads, thread);
 	else
 		file->lists_every_thread = false;
 }
 
+static void read_thread_pointer(struct core_file *file, const uint8_t *bytes, size_t size)
+{
+	size_t at = file->arch->thread_pointer_in_note, word = file->arch->pointer_size;
+	if (file->in_thread && size >= at + word)
+		vec_last(&file->threads)->state.registers.thread_pointer =
+			elf_word(bytes + at, word, 0);
+}
+
 static void read_process(struct core_file *file, const uint8_t *bytes, size_t size)
 {
-	if (size < INFO_NAME + sizeof(file->name))
+	struct note_layout at = layout_of(file);
+	if (size < at.name + sizeof(file->name))
 		return;
-	file->pid = id_at(bytes, INFO_PID);
-	file->parent = MAX(id_at(bytes, INFO_PARENT), 0);
-	memcpy(file->name, bytes + INFO_NAME, sizeof(file->name) - 1);
+	file->pid = id_at(bytes, at.pid);
+	file->parent = MAX(id_at(bytes, at.parent), 0);
+	memcpy(file->name, bytes + at.name, sizeof(file->name) - 1);
 }
 
 static void read_auxiliary_vector(struct core_file *file, const uint8_t *bytes, size_t size)
 {
-	Elf64_auxv_t entry;
-	for (size_t at = 0; at + sizeof(entry) <= size; at += sizeof(entry)) {
-		memcpy(&entry, bytes + at, sizeof(entry));
-		if (entry.a_type == AT_ENTRY)
-			file->entry = entry.a_un.a_val;
-		else if (entry.a_type == AT_SYSINFO_EHDR)
-			file->vdso = entry.a_un.a_val;
-		else if (entry.a_type == AT_RANDOM)
-			file->initial_stack = entry.a_un.a_val;
-	}
+	size_t word = file->arch->pointer_size;
+	file->entry = elf_auxiliary_value(bytes, size, word, AT_ENTRY);
+	file->vdso = elf_auxiliary_value(bytes, size, word, AT_SYSINFO_EHDR);
+	file->initial_stack = elf_auxiliary_value(bytes, size, word, AT_RANDOM);
 }
 
 // A count and a page size, then a start, an end and a page for each file, then their names.
 static void read_mapped_files(struct core_file *file, const uint8_t *bytes, size_t size)
 {
 	static const char suffix[] = " (deleted)";
-	uint64_t head[2], row[3];
-	if (size < sizeof(head) || file->mapped.count)
+	enum { HEAD = 2, ROW = 3 };
+	size_t word = file->arch->pointer_size;
+	if (size < HEAD * word || file->mapped.count)
 		return;
-	memcpy(head, bytes, sizeof(head));
-	if (head[0] > MIN((size - sizeof(head)) / sizeof(row), MAX_MAPPINGS))
+	uint64_t count = elf_word(bytes, word, 0), page = elf_word(bytes, word, 1), row[ROW];
+	if (count > MIN((size / word - HEAD) / ROW, MAX_MAPPINGS))
 		return;
-	size_t at = sizeof(head) + head[0] * sizeof(row);
-	for (size_t i = 0; i < head[0] && memchr(bytes + at, 0, size - at); i++) {
-		memcpy(row, bytes + sizeof(head) + i * sizeof(row), sizeof(row));
+	size_t at = (HEAD + count * ROW) * word;
+	for (size_t i = 0; i < count && memchr(bytes + at, 0, size - at); i++) {
+		for (size_t j = 0; j < ROW; j++)
+			row[j] = elf_word(bytes, word, HEAD + i * ROW + j);
 		char *path = arena_copy(&file->paths, (const char *)bytes + at);
 		size_t length = strlen(path);
 		at += length + 1;
@@ -158,7 +175,7 @@ static void read_mapped_files(struct core_file *file, const uint8_t *bytes, size
 			path[length - strlen(suffix)] = '\0';
 		if (row[0] < row[1] && length < PATH_MAX)
 			vec_push(&file->mapped,
-				 (struct core_mapped_file){row[0], row[1], row[2] * head[1], path,
+				 (struct core_mapped_file){row[0], row[1], row[2] * page, path,
 							   deleted});
 	}
 }
@@ -176,14 +193,19 @@ static void read_note(struct core_file *file, const Elf64_Nhdr *note, uint64_t o
 		: note->n_type == NT_AUXV     ? read_auxiliary_vector
 		: note->n_type == NT_FILE     ? read_mapped_files
 					      : NULL;
-	char owner[sizeof("CORE")];
-	if (!reader || note->n_namesz != sizeof(owner) ||
-	    !read_at(file->fd, offset + sizeof(*note), owner, sizeof(owner)) ||
-	    memcmp(owner, "CORE", sizeof(owner)) != 0)
+	const char *expected = "CORE";
+	if (note->n_type && note->n_type == file->arch->thread_pointer_note) {
+		reader = read_thread_pointer;
+		expected = "LINUX";
+	}
+	char owner[sizeof("LINUX")];
+	if (!reader || note->n_namesz != strlen(expected) + 1 ||
+	    !read_at(file->fd, offset + sizeof(*note), owner, note->n_namesz) ||
+	    memcmp(owner, expected, note->n_namesz) != 0)
 		return;
 	size_t size = MIN(note->n_descsz, MAX_NOTE_BYTES);
 	AUTO_FREE uint8_t *bytes = allocate(size + 1, 1);
-	if (read_at(file->fd, offset + sizeof(*note) + padded(sizeof(owner)), bytes, size))
+	if (read_at(file->fd, offset + sizeof(*note) + padded(note->n_namesz), bytes, size))
 		reader(file, bytes, size);
 	else
 		file->lists_every_thread = false;
@@ -214,16 +236,20 @@ static void read_notes(struct core_file *file, const Elf64_Phdr *segment, struct
 static struct error *read_segments(struct core_file *file, const Elf64_Ehdr *header)
 {
 	size_t count = header->e_phnum;
-	Elf64_Shdr overflow;
-	if (count == PN_XNUM && read_at(file->fd, header->e_shoff, &overflow, sizeof(overflow)))
-		count = overflow.sh_info;
+	size_t info = elf_is_64_bit(header) ? offsetof(Elf64_Shdr, sh_info)
+					    : offsetof(Elf32_Shdr, sh_info);
+	uint32_t overflow;
+	if (count == PN_XNUM &&
+	    read_at(file->fd, header->e_shoff + info, &overflow, sizeof(overflow)))
+		count = overflow;
 	if (count > MAX_MAPPINGS)
 		return error_create(EFBIG, "%s lists %zu mappings, and the limit is %d; try gdb",
 				    file->path, count, MAX_MAPPINGS);
 	AUTO_FREE Elf64_Phdr *segments = allocate(count + 1, sizeof(*segments));
-	if (header->e_phentsize != sizeof(*segments) ||
-	    !read_at(file->fd, header->e_phoff, segments, count * sizeof(*segments)))
+	if (header->e_phentsize != elf_segment_size(header) ||
+	    !read_at(file->fd, header->e_phoff, segments, count * header->e_phentsize))
 		return damaged(file, "its table of segments cannot be read");
+	elf_widen_segments(header, segments, count);
 	struct note_budget budget = {MAX_NOTES, MIN(file->size, 1U << 30)};
 	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
 		if (segment->p_offset > INT64_MAX || segment->p_filesz > INT64_MAX)
@@ -292,9 +318,9 @@ struct error *core_file_open(const char *path, struct core_file *ret)
 	Elf64_Ehdr header = {0};
 	if (!read_at(ret->fd, 0, &header, sizeof(header)) || !is_core_header(&header))
 		return explain_not_a_core(ret, &header);
-	if (header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB)
-		ret->arch = arch_for_elf(header.e_machine, true);
-	if (!ret->arch || !ret->arch->read_dumped)
+	if (elf_widen_header(&header))
+		ret->arch = arch_for_elf(header.e_machine, elf_is_64_bit(&header));
+	if (!ret->arch)
 		return explain_other_cpu(ret, &header);
 	ret->lists_every_mapping = header.e_shnum <= 1; // only gcore writes sections
 	return read_segments(ret, &header) ?: arrange(ret);

@@ -29,6 +29,7 @@ struct core_file {
 	double written_at;
 	bool lists_every_mapping; // gcore says nothing of the anonymous memory that it leaves out
 	bool lists_every_thread;
+	bool in_thread; // the notes being read are about the last of threads
 
 	pid_t pid, parent;
 	char name[17];

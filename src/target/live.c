@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "target/elf_class.h"
 #include "target/files.h"
 #include "target/proc.h"
 #include "target/refusal.h"
@@ -172,18 +173,14 @@ static struct error *read_auxiliary_vector(struct live_target *live)
 		return errno == EACCES || errno == EPERM
 			       ? explain_refusal(live->target.pid, live->name)
 			       : explain_no_memory(live);
-	for (size_t i = 0; i < (size_t)size / sizeof(*entries); i++) {
-		// A 32-bit vector puts each value where the upper half of our type would be.
-		if (entries[i].a_type >> 32)
-			return error_create(ENOEXEC,
-					    "process %d (%s) is a 32-bit program, which lockwatch "
-					    "cannot read; try gdb -p %d",
-					    live->target.pid, live->name, live->target.pid);
-		if (entries[i].a_type == AT_ENTRY)
-			live->target.entry = entries[i].a_un.a_val;
-		else if (entries[i].a_type == AT_RANDOM)
-			live->random_address = entries[i].a_un.a_val;
-	}
+	// A 32-bit vector puts each value where the upper half of our type would be.
+	for (size_t i = 0; i < (size_t)size / sizeof(*entries); i++)
+		live->narrow |= entries[i].a_type >> 32 != 0;
+	size_t word = live->narrow ? 4 : 8;
+	live->target.entry = elf_auxiliary_value(entries, (size_t)size, word, AT_ENTRY);
+	live->random_address = elf_auxiliary_value(entries, (size_t)size, word, AT_RANDOM);
+	live->headers[0] = elf_auxiliary_value(entries, (size_t)size, word, AT_PHDR);
+	live->headers[1] = elf_auxiliary_value(entries, (size_t)size, word, AT_SYSINFO_EHDR);
 	if (!live->target.entry)
 		return error_create(EAGAIN, "process %d (%s) is in the middle of exec; try again",
 				    live->target.pid, live->name);
@@ -204,6 +201,34 @@ static struct error *check_memory_access(struct live_target *live)
 		return explain_refusal(target->pid, live->name);
 	target_read(target, live->random_address, live->random, sizeof(live->random));
 	return NULL;
+}
+
+// 32-bit pointers do not tell x86 from x32, which runs 64-bit code.
+static struct error *choose_cpu(struct live_target *live)
+{
+	struct target *target = &live->target;
+	if (!live->narrow)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(live->headers); i++) {
+		Elf64_Ehdr header;
+		if (!target_read(target, live->headers[i] & ~4095ULL, &header, sizeof(header)) ||
+		    !elf_widen_header(&header))
+			continue;
+		const struct arch *arch = arch_for_elf(header.e_machine, false);
+		if (!arch_runs_here(arch))
+			return error_create(ENOEXEC,
+					    "process %d (%s) is %s program, which lockwatch cannot "
+					    "read; try gdb -p %d",
+					    target->pid, live->name,
+					    header.e_machine == EM_X86_64 ? "an x32"
+					    : header.e_machine == EM_ARM
+						    ? "a 32-bit ARM"
+						    : "an unknown kind of 32-bit",
+					    target->pid);
+		target->arch = arch;
+		return NULL;
+	}
+	return explain_no_memory(live);
 }
 
 static struct error *no_such_process(pid_t id)
@@ -287,11 +312,11 @@ struct error *live_target_open(pid_t id, struct live_target **ret)
 {
 	struct live_target *live = allocate(1, sizeof(*live));
 	live->target.ops = &live_ops;
-	live->target.arch = arch_for_elf(EM_X86_64, true);
+	live->target.arch = arch_of_host();
 	live->proc_fd = live->task_fd = live->memory_fd = -1;
 	struct error *error = identify(live, id)
 				      ?: read_auxiliary_vector(live)
-				      ?: check_memory_access(live) ?: target_refresh(&live->target);
+				      ?: check_memory_access(live) ?: choose_cpu(live) ?: target_refresh(&live->target);
 	if (error)
 		target_destroy(&live->target);
 	else

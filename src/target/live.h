@@ -11,8 +11,10 @@ struct live_target {
 	pid_t reader; // a live thread; the main one may have exited, taking /proc/PID/maps along
 	pid_t parent;
 	char name[64];
-	bool foreign_ids; // it lives in another PID namespace
-	int memory_fd;	  // used only where process_vm_readv is forbidden
+	bool foreign_ids;    // it lives in another PID namespace
+	int memory_fd;	     // used only where process_vm_readv is forbidden
+	uint64_t headers[2]; // in the first pages of the program and of the vDSO
+	bool narrow;	     // it has 32-bit pointers
 	uint64_t random_address;
 	uint8_t random[16]; // the kernel's AT_RANDOM bytes, which are new after each exec
 };

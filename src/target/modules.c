@@ -6,6 +6,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "target/elf_class.h"
 
 enum { MAX_SEGMENTS = 64, MAX_NOTE_BYTES = 1024, MAX_BUILD_ID = 64, PAGE = 4096 };
 
@@ -50,12 +51,12 @@ static bool read_module(struct target *target, const struct mapping *first, stru
 	Elf64_Ehdr header;
 	Elf64_Phdr segments[MAX_SEGMENTS];
 	if (!target_read(target, first->start, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phentsize != sizeof(*segments) ||
+	    !elf_widen_header(&header) || header.e_phentsize != elf_segment_size(&header) ||
 	    header.e_phnum > MAX_SEGMENTS ||
 	    !target_read(target, first->start + header.e_phoff, segments,
-			 header.e_phnum * sizeof(*segments)))
+			 header.e_phnum * elf_segment_size(&header)))
 		return false;
+	elf_widen_segments(&header, segments, header.e_phnum);
 
 	*ret = (struct module){.start = first->start, .first = *first};
 	bool has_code = false;

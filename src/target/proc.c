@@ -182,12 +182,11 @@ bool proc_parse_syscall(const char *text, const struct arch *arch, struct syscal
 	long number = strtol(text, &at, 10);
 	if (at == text)
 		return false;
-	*call = (struct syscall_state){number < 0 ? -1 : number, arch->syscall_id(number), {0}};
+	uint64_t mask = UINT64_MAX >> (64 - 8 * arch->pointer_size);
 	*registers = (struct registers){0};
-	for (int i = 0; number >= 0 && i < MAX_ARGUMENTS; i++) {
-		call->args[i] = strtoull(at, &at, 16);
-		register_set(registers, arch->syscall_arguments[i], call->args[i]);
-	}
+	for (int i = 0; number >= 0 && i < MAX_ARGUMENTS; i++)
+		register_set(registers, arch->syscall_arguments[i], strtoull(at, &at, 16) & mask);
+	*call = arch_call(arch, number, registers);
 	register_set(registers, arch->stack_pointer, strtoull(at, &at, 16));
 	registers->pc = strtoull(at, &at, 16);
 	return true;

@@ -10,6 +10,8 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "target/calls.h"
+#include "target/mend.h"
 #include "target/stop_gate.h"
 
 // We give up on the threads that remain once none has stopped for this long.
@@ -91,14 +93,6 @@ static void release(struct held_thread thread)
 	ptrace(PTRACE_DETACH, thread.tid, NULL, (void *)(long)thread.signal);
 }
 
-// If the thread entered a call that our stop made fail, has the kernel run that call again. This
-// is the only write we ever make. A real signal with a handler still gives its EINTR.
-static void mend_call(const struct arch *arch, pid_t tid, const struct stopped_state *state)
-{
-	if (state->call_result == -EINTR && syscall_traits(state->call.id)->stop == STOP_BREAKS)
-		arch->set_call_result(tid, -ERESTARTNOHAND);
-}
-
 static void handle_stop(struct batch *batch, struct stop_request *request, const siginfo_t *info)
 {
 	// The stop that arrives may be a signal's rather than ours; it goes back with the thread.
@@ -106,11 +100,13 @@ static void handle_stop(struct batch *batch, struct stop_request *request, const
 	int signal = info->si_status & 0x7f;
 	struct held_thread thread = {info->si_pid, is_event ? 0 : signal};
 
-	const struct arch *arch = batch->requests->live->target.arch;
+	struct live_target *live = (request ?: batch->requests)->live;
 	struct stopped_state state;
-	bool readable = arch->read_stopped(thread.tid, &state);
+	bool readable = live->target.arch->read_stopped(thread.tid, &state);
+	if (readable)
+		target_settle_stop(&live->target, &state);
 	if (readable && (!is_event || signal == SIGTRAP))
-		mend_call(arch, thread.tid, &state);
+		mend_call(live, thread.tid, thread.signal, &state);
 	if (request) {
 		request->result = readable ? STOP_DONE : STOP_GONE;
 		if (readable)

@@ -61,10 +61,10 @@ enum fit { NO_FIT, LOOSE_FIT, CLOSE_FIT };
 static enum fit try_pointer(struct walk *walk, uint64_t candidate, uint64_t function)
 {
 	struct code *code = walk->code;
-	uint64_t back;
+	uint64_t back = 0;
 	struct insn call;
 	if (!stack_copy_read(walk->copy, candidate + code->arch->pointer_size, &back,
-			     sizeof(back)) ||
+			     code->arch->pointer_size) ||
 	    !is_return_address(code, back))
 		return NO_FIT;
 	uint64_t callee =

@@ -2,7 +2,8 @@
 // shows which register it came from.
 //
 // Nothing marks a call that never returns, and the next function's code follows it. The ABI gives
-// that away: the stack is 16-aligned at every call, and 8 off at a function's start and return.
+// that away: the stack is 16-aligned at every call, and a word off at a function's start and
+// return.
 #include "unwind/frame_rule.h"
 
 #include "base/hash.h"
@@ -225,7 +226,7 @@ static union frame_rule rule_at_return(const struct arch *arch, const struct pat
 	uint64_t sp = value_of(path, arch->stack_pointer), saved = 0;
 	int base = origin(sp);
 	if (base == arch->stack_pointer && path->aligned &&
-	    (sp - path->aligned) % STACK_ALIGNMENT != arch->pointer_size)
+	    (sp - path->aligned) % STACK_ALIGNMENT != STACK_ALIGNMENT - arch->pointer_size)
 		base = NO_REGISTER;
 	for (int i = 0; i < arch->saved_count; i++) {
 		uint64_t value = value_of(path, arch->saved[i]);
@@ -336,7 +337,8 @@ union frame_rule rule_from_prologue(struct code *code, uint64_t pc)
 		if (!may_start_function(code, start))
 			continue;
 		union frame_rule rule = run_from_start(code, start, pc);
-		if (!rule.valid || rule.offset % STACK_ALIGNMENT != code->arch->pointer_size ||
+		if (!rule.valid ||
+		    (rule.offset + code->arch->pointer_size) % STACK_ALIGNMENT != 0 ||
 		    (best.valid && rule.offset <= best.offset))
 			continue;
 		best = rule;

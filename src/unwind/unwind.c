@@ -9,13 +9,13 @@ enum { MAX_READS = 2000000 };
 struct unwinder {
 	struct code *code;
 	struct table_unwinder *tables;
-	struct file_unwinder *files;
+	struct entry_unwinder *entries;
 };
 
 struct unwinder *unwinder_create(struct code *code)
 {
 	struct unwinder *unwinder = allocate(1, sizeof(*unwinder));
-	*unwinder = (struct unwinder){code, table_unwinder_create(), file_unwinder_create()};
+	*unwinder = (struct unwinder){code, table_unwinder_create(), entry_unwinder_create()};
 	return unwinder;
 }
 
@@ -24,7 +24,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	if (!unwinder)
 		return;
 	table_unwinder_destroy(unwinder->tables);
-	file_unwinder_destroy(unwinder->files);
+	entry_unwinder_destroy(unwinder->entries);
 	free(unwinder);
 }
 
@@ -52,13 +52,6 @@ bool walk_read(struct walk *walk, uint64_t address, uint64_t *ret)
 	return target_read(walk->code->target, address, ret, size);
 }
 
-bool is_signal_trampoline(struct code *code, uint64_t address)
-{
-	uint8_t bytes[16];
-	return code_read_constant(code, address, bytes, sizeof(bytes)) &&
-	       arch_signal_return(code->arch, bytes, sizeof(bytes));
-}
-
 bool is_return_address(struct code *code, uint64_t address)
 {
 	struct insn call;
@@ -77,6 +70,7 @@ static void append(struct walk *walk, const struct registers *registers, bool ex
 	}
 	vec_push(&walk->trace->frames, frame);
 	walk->registers = *registers;
+	walk->sp_is_rough = false;
 }
 
 void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted)
@@ -121,27 +115,57 @@ static void give_up(struct walk *walk)
 		walk_end(walk, TRACE_NO_UNWIND_INFO);
 }
 
+static bool leave_signal_frame(struct walk *walk)
+{
+	struct registers caller;
+	if (!signal_frame_read(walk->code, walk->copy, walk_last(walk), &caller))
+		return false;
+	walk_push(walk, &caller, true);
+	return true;
+}
+
+// Goes at least one frame further, or finds a register that was missing. False if it cannot.
+static bool step(struct unwinder *unwinder, struct walk *walk)
+{
+	const struct arch *arch = walk->code->arch;
+	walk->needs_register = walk->had_entry = false;
+	walk->leaf_cfa = 0;
+	if (uses_libunwind(arch))
+		walk_with_tables(unwinder->tables, walk);
+	// A signal frame comes before the tables, which on aarch64 give only two of its registers.
+	if (walk->over || (!walk->needs_register &&
+			   (leave_signal_frame(walk) || step_with_entry(unwinder->entries, walk))))
+		return true;
+	if (!walk->needs_register)
+		return !walk->had_entry && step_without_tables(walk);
+	return arch->link_register == NO_REGISTER ? recover_frame_pointer(walk)
+						  : recover_link_register(unwinder->entries, walk);
+}
+
+// The signature takes every bit above the address space, whose top is where the first stack is.
+static uint64_t code_mask(const struct target *target)
+{
+	uint64_t mask = target->arch->code_address_mask;
+	if (target->arch->link_register == NO_REGISTER || !target->mappings.count)
+		return mask;
+	return mask & UINT64_MAX >> __builtin_clzll((vec_last(&target->mappings)->end - 1) | 1);
+}
+
 void unwind(struct unwinder *unwinder, const struct registers *registers,
 	    const struct stack_copy *copy, bool last_resort, struct trace *trace)
 {
 	struct walk walk = {.code = unwinder->code,
 			    .copy = copy,
 			    .trace = trace,
+			    .code_mask = code_mask(unwinder->code->target),
 			    .last_resort = last_resort,
 			    .reads_left = MAX_READS};
 	trace->frames.count = 0;
 	trace->top = *registers;
 	append(&walk, registers, true);
-	while (!walk.over) {
-		walk.needs_register = walk.had_entry = false;
-		walk_with_tables(unwinder->tables, &walk);
-		if (walk.over || (!walk.needs_register && step_with_file(unwinder->files, &walk)))
-			continue;
-		if (walk.needs_register ? recover_frame_pointer(&walk)
-					: !walk.had_entry && step_without_tables(&walk))
-			continue;
-		give_up(&walk);
-	}
+	while (!walk.over)
+		if (!step(unwinder, &walk))
+			give_up(&walk);
 	if (trace->end != TRACE_COMPLETE && is_end_of_coroutine(walk.code, walk_last(&walk))) {
 		walk_last(&walk)->exact = true;
 		trace->end = TRACE_COMPLETE;

@@ -1,5 +1,5 @@
-// Stacks from a copy of the stack. libunwind does the work; where it stops short we try libdwfl,
-// and then what the code itself shows.
+// Stacks from a copy of the stack. On x86-64 libunwind does the work; elsewhere, and where it
+// stops short, we try libdw, and then what the code itself shows.
 #pragma once
 
 #include "code/code.h"

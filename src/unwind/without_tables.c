@@ -43,7 +43,7 @@ static bool find_direct_caller(struct walk *walk)
 {
 	struct code *code = walk->code;
 	const struct trace_frame frame = *walk_last(walk);
-	uint64_t word, size = code->arch->pointer_size;
+	uint64_t word = 0, size = code->arch->pointer_size;
 	for (uint64_t offset = 0; offset < SEARCHED_WORDS * size &&
 				  stack_copy_read(walk->copy, frame.sp + offset, &word, size);
 	     offset += size) {
@@ -126,8 +126,10 @@ static bool follow_frame_pointer(struct walk *walk)
 	struct registers caller = {0};
 	if (pointer < walk_last(walk)->sp || pointer >= walk->copy->stack_end ||
 	    !walk_read(walk, pointer, &outer) ||
-	    !walk_read(walk, pointer + arch->pointer_size, &caller.pc) ||
-	    !code_is_executable(walk->code, caller.pc))
+	    !walk_read(walk, pointer + arch->pointer_size, &caller.pc))
+		return false;
+	caller.pc &= walk->code_mask;
+	if (!code_is_executable(walk->code, caller.pc))
 		return false;
 	// Interpreters push return addresses that follow no call.
 	if (target_module(walk->code->target, caller.pc) &&
@@ -139,28 +141,25 @@ static bool follow_frame_pointer(struct walk *walk)
 	return true;
 }
 
-static bool leave_signal_frame(struct walk *walk)
+// With a link register, the pair may be anywhere in its frame, and a null pointer ends the chain.
+static bool follow_frame_record(struct walk *walk)
 {
-	const struct arch *arch = walk->code->arch;
-	uint64_t sp = walk_last(walk)->sp, value;
-	struct registers caller = {0};
-	for (int i = 0; i < arch->register_count; i++) {
-		if (!walk_read(walk, sp + arch->signal_frame_slot[i], &value))
-			return false;
-		register_set(&caller, i, value);
+	int pointer = walk->code->arch->frame_pointer;
+	if (register_known(&walk->registers, pointer) && !walk->registers.value[pointer] &&
+	    !walk_last(walk)->exact) {
+		walk_end(walk, TRACE_COMPLETE);
+		return true;
 	}
-	if (!walk_read(walk, sp + arch->signal_frame_pc, &caller.pc))
-		return false;
-	walk_push(walk, &caller, true);
-	return true;
+	walk->sp_is_rough = follow_frame_pointer(walk);
+	return walk->sp_is_rough;
 }
 
 bool step_without_tables(struct walk *walk)
 {
-	uint64_t pc = walk_last(walk)->pc;
-	if (is_signal_trampoline(walk->code, pc))
-		return leave_signal_frame(walk);
-	if (target_module(walk->code->target, pc) && follow_code(walk))
+	if (walk->code->arch->link_register != NO_REGISTER)
+		return step_by_link_register(walk) ||
+		       (!walk->needs_register && follow_frame_record(walk));
+	if (target_module(walk->code->target, walk_last(walk)->pc) && follow_code(walk))
 		return true;
 	return follow_frame_pointer(walk);
 }

@@ -1,0 +1,57 @@
+// The numbers are spelled out because the host's headers know only the host's own.
+#include "arch/aarch64/aarch64.h"
+
+const struct syscall_entry aarch64_calls[SYSCALL_NUMBERS] = {
+	[128] = {CALL_RESTART, PLAIN_CALL},	 // restart_syscall
+	[98] = {CALL_FUTEX, PLAIN_CALL},	 // futex
+	[101] = {CALL_SLEEP, PLAIN_CALL},	 // nanosleep
+	[115] = {CALL_SLEEP, PLAIN_CALL},	 // clock_nanosleep
+	[133] = {CALL_PAUSE, PLAIN_CALL},	 // rt_sigsuspend
+	[73] = {CALL_POLL, PLAIN_CALL},		 // ppoll
+	[72] = {CALL_SELECT, PLAIN_CALL},	 // pselect6
+	[22] = {CALL_EPOLL_WAIT, PLAIN_CALL},	 // epoll_pwait
+	[441] = {CALL_EPOLL_WAIT, PLAIN_CALL},	 // epoll_pwait2
+	[137] = {CALL_SIGNAL_WAIT, PLAIN_CALL},	 // rt_sigtimedwait
+	[63] = {CALL_READ, PLAIN_CALL},		 // read
+	[65] = {CALL_READ, PLAIN_CALL},		 // readv
+	[67] = {CALL_READ, PLAIN_CALL},		 // pread64
+	[69] = {CALL_READ, PLAIN_CALL},		 // preadv
+	[286] = {CALL_READ, PLAIN_CALL},	 // preadv2
+	[64] = {CALL_WRITE, SIZE_IN_THIRD},	 // write
+	[66] = {CALL_WRITE, PLAIN_CALL},	 // writev
+	[68] = {CALL_WRITE, PLAIN_CALL},	 // pwrite64
+	[70] = {CALL_WRITE, PLAIN_CALL},	 // pwritev
+	[287] = {CALL_WRITE, PLAIN_CALL},	 // pwritev2
+	[207] = {CALL_RECEIVE, FLAGS_IN_FOURTH}, // recvfrom
+	[212] = {CALL_RECEIVE, FLAGS_IN_THIRD},	 // recvmsg
+	[243] = {CALL_RECEIVE, PLAIN_CALL},	 // recvmmsg
+	[206] = {CALL_SEND, SIZE_IN_THIRD},	 // sendto
+	[211] = {CALL_SEND, PLAIN_CALL},	 // sendmsg
+	[269] = {CALL_SEND, PLAIN_CALL},	 // sendmmsg
+	[71] = {CALL_SEND, PLAIN_CALL},		 // sendfile
+	[202] = {CALL_ACCEPT, PLAIN_CALL},	 // accept
+	[242] = {CALL_ACCEPT, PLAIN_CALL},	 // accept4
+	[203] = {CALL_CONNECT, PLAIN_CALL},	 // connect
+	[76] = {CALL_SPLICE, PLAIN_CALL},	 // splice
+	[56] = {CALL_OPEN, PLAIN_CALL},		 // openat
+	[82] = {CALL_SYNC, PLAIN_CALL},		 // fsync
+	[83] = {CALL_SYNC, PLAIN_CALL},		 // fdatasync
+	[260] = {CALL_WAIT4, PLAIN_CALL},	 // wait4
+	[95] = {CALL_WAITID, PLAIN_CALL},	 // waitid
+	[220] = {CALL_CLONE, PLAIN_CALL},	 // clone
+	[435] = {CALL_CLONE, PLAIN_CALL},	 // clone3
+	[32] = {CALL_FLOCK, PLAIN_CALL},	 // flock
+	[25] = {CALL_FCNTL, PLAIN_CALL},	 // fcntl
+	[193] = {CALL_SEMOP, PLAIN_CALL},	 // semop
+	[192] = {CALL_SEMTIMEDOP, PLAIN_CALL},	 // semtimedop
+	[188] = {CALL_MESSAGE, PLAIN_CALL},	 // msgrcv
+	[189] = {CALL_MESSAGE, PLAIN_CALL},	 // msgsnd
+	[183] = {CALL_MESSAGE, PLAIN_CALL},	 // mq_timedreceive
+	[182] = {CALL_MESSAGE, PLAIN_CALL},	 // mq_timedsend
+	[4] = {CALL_ASYNC_IO, PLAIN_CALL},	 // io_getevents
+	[292] = {CALL_ASYNC_IO, PLAIN_CALL},	 // io_pgetevents
+	[426] = {CALL_ASYNC_IO, PLAIN_CALL},	 // io_uring_enter
+	[124] = {CALL_YIELD, PLAIN_CALL},	 // sched_yield
+	[93] = {CALL_EXIT, PLAIN_CALL},		 // exit
+	[94] = {CALL_EXIT, PLAIN_CALL},		 // exit_group
+};

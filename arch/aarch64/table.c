@@ -1,0 +1,160 @@
+#include <elf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include "arch/aarch64/aarch64.h"
+
+enum { INSN_SIZE = 4 };
+
+// The kernel's user_pt_regs.
+struct dumped {
+	uint64_t x[SP + 1], pc, state;
+};
+
+static enum syscall_id syscall_id(long number)
+{
+	return syscall_look_up(aarch64_calls, number).id;
+}
+
+static enum syscall_id syscall_in_code(const uint8_t *bytes, size_t size)
+{
+	for (size_t end = size; end >= INSN_SIZE; end -= INSN_SIZE) {
+		uint32_t word;
+		memcpy(&word, bytes + end - INSN_SIZE, INSN_SIZE);
+		if ((word & 0x7fe0001f) == 0x52800008) // mov x8 or w8, #number
+			return syscall_id(word >> 5 & 0xffff);
+	}
+	return CALL_OTHER;
+}
+
+static bool is_svc(const uint8_t *bytes)
+{
+	return memcmp(bytes, "\x01\x00\x00\xd4", INSN_SIZE) == 0;
+}
+
+// A call that has failed is beyond recall, since its result took the place of its first argument.
+static bool call_around(const uint8_t *bytes, const struct registers *registers,
+			struct syscall_state *ret)
+{
+	if (!is_svc(bytes + CALL_REACH))
+		return false;
+	*ret = arch_call(&arch_aarch64, (int32_t)registers->value[X8], registers);
+	return true;
+}
+
+// Before a stop or a dump, the kernel forgets the call's number and backs up to the svc of a call
+// that it will restart. We describe such a thread as /proc does: just past the svc.
+static void recall_call(const uint8_t *bytes, struct stopped_state *state)
+{
+	struct registers *registers = &state->registers;
+	if (call_around(bytes, registers, &state->call)) {
+		registers->pc += INSN_SIZE;
+		state->call_result = -ERESTARTSYS;
+		return;
+	}
+	if (!is_svc(bytes + CALL_REACH - INSN_SIZE))
+		return;
+	struct syscall_state call =
+		arch_call(&arch_aarch64, (int32_t)registers->value[X8], registers);
+	call.args[0] = UINT64_MAX;
+	if (call.id == CALL_YIELD ||
+	    (state->call_result == -EINTR && syscall_traits(call.id)->stop == STOP_BREAKS))
+		state->call = call;
+}
+
+static bool read_dumped(const void *bytes, size_t size, struct stopped_state *ret)
+{
+	struct dumped r;
+	if (size < sizeof(r))
+		return false;
+	memcpy(&r, bytes, sizeof(r));
+	*ret = (struct stopped_state){.registers = {.pc = r.pc,
+						    .known = UINT32_MAX,
+						    .has_flags = true,
+						    .flags = {.sign = r.state >> 31 & 1,
+							      .zero = r.state >> 30 & 1,
+							      .carry = !(r.state >> 29 & 1),
+							      .overflow = r.state >> 28 & 1}},
+				      .call = {.number = -1},
+				      .call_result = (int64_t)r.x[X0]};
+	memcpy(ret->registers.value, r.x, sizeof(r.x));
+	return true;
+}
+
+// Fails on another host, whose register sets have other sizes or do not exist.
+static bool transfer(enum __ptrace_request request, pid_t tid, long set, void *bytes, size_t size)
+{
+	struct iovec buffer = {bytes, size};
+	return ptrace(request, tid, set, &buffer) == 0 && buffer.iov_len == size;
+}
+
+static bool read_stopped(pid_t tid, struct stopped_state *ret)
+{
+	struct dumped r;
+	return transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &r, sizeof(r)) &&
+	       read_dumped(&r, sizeof(r), ret) &&
+	       transfer(PTRACE_GETREGSET, tid, NT_ARM_TLS, &ret->registers.thread_pointer,
+			sizeof(uint64_t));
+}
+
+static bool set_call_number(pid_t tid, long number)
+{
+	int narrow = (int)number;
+	return transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &narrow, sizeof(narrow));
+}
+
+static bool rewind_call(pid_t tid, uint64_t first_argument)
+{
+	struct dumped r;
+	if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &r, sizeof(r)))
+		return false;
+	r.x[X0] = first_argument;
+	r.pc -= INSN_SIZE;
+	return transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof(r));
+}
+
+#define FOUR_SLOTS(first) 8 * (first), 8 * (first) + 8, 8 * (first) + 16, 8 * (first) + 24
+
+const struct arch arch_aarch64 = {
+	.name = "aarch64",
+	.elf_machine = EM_AARCH64,
+	.pointer_size = 8,
+	.stack_pointer = SP,
+	.frame_pointer = X29,
+	.return_value = X0,
+	.program_counter = PC,
+	.link_register = X30,
+	.code_address_mask = (1ULL << 52) - 1,
+	.thread_record_precedes = true,
+	.tid_offsets = {0xd0, 0x20, 0x38},
+	.register_count = 32,
+	.saved_count = 11,
+	.saved = {X19, X19 + 1, X19 + 2, X19 + 3, X19 + 4, X19 + 5, X19 + 6, X19 + 7, X19 + 8, X28,
+		  X29},
+	.arguments = {X0, X1, X2, X3, X4, X5},
+	.syscall_arguments = {X0, X1, X2, X3, X4, X5},
+	.syscall_number = X8,
+	.syscall_clobbers = 1 << X0,
+	.syscalls = aarch64_calls,
+	.restart_number = 128,
+	.syscall_id = syscall_id,
+	.syscall_in_code = syscall_in_code,
+	.call_around = call_around,
+	.recall_call = recall_call,
+	// mov x8, #SYS_rt_sigreturn; svc #0. The registers follow a siginfo and a ucontext's head.
+	.signal_returns = {{{0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}, 8, 128 + 184}},
+	.signal_frame_slot = {FOUR_SLOTS(0), FOUR_SLOTS(4), FOUR_SLOTS(8), FOUR_SLOTS(12),
+			      FOUR_SLOTS(16), FOUR_SLOTS(20), FOUR_SLOTS(24), FOUR_SLOTS(28)},
+	.signal_frame_pc = 8 * PC,
+	.read_dumped = read_dumped,
+	.thread_pointer_note = NT_ARM_TLS,
+	.read_stopped = read_stopped,
+	.set_call_number = set_call_number,
+	.rewind_call = rewind_call,
+	.call_lengths = {INSN_SIZE},
+	.decoder_create = aarch64_decoder_create,
+	.decoder_destroy = aarch64_decoder_destroy,
+	.decode = aarch64_decode,
+};

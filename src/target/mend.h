@@ -1,0 +1,9 @@
+// If a thread entered a call that our stop made fail, has it run that call again. This is the
+// only write we ever make. A real signal with a handler still gives its EINTR.
+#pragma once
+
+#include "arch/arch.h"
+#include "target/live.h"
+
+// The thread is in a ptrace stop, about to receive signal unless that is 0.
+void mend_call(struct live_target *live, pid_t tid, int signal, const struct stopped_state *state);

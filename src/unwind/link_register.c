@@ -1,0 +1,125 @@
+// Where a call leaves its return address in a register, a function that calls nothing never puts
+// it on the stack. /proc does not give that register, and a stop would send the thread to the back
+// of its futex queue. But the caller saved its own return address, which names the caller, and in
+// that function we can look for the call.
+#include "code/functions.h"
+#include "unwind/walk.h"
+
+enum { SEARCHED_WORDS = 64, MAX_SCANNED_INSNS = 20000, MAX_TAIL_CALLS = 2 };
+
+struct call_search {
+	struct code *code;
+	uint64_t leaf;
+	uint64_t found; // the address after the call
+	int count, budget;
+};
+
+static void find_calls(struct call_search *search, uint64_t function, int tail_calls)
+{
+	struct code *code = search->code;
+	struct extent body;
+	if (!function || !code_function(code, function, &body))
+		return;
+	for (uint64_t at = body.start; at < body.end; at += code->arch->call_lengths[0]) {
+		if (search->budget-- <= 0) {
+			search->count = INT8_MAX; // there may be more
+			return;
+		}
+		struct insn insn = code_decode(code, at);
+		if (insn.op != INSN_CALL && insn.op != INSN_JUMP)
+			continue;
+		uint64_t callee = code_callee(code, &insn).address;
+		if (!callee || (callee >= body.start && callee < body.end))
+			continue;
+		if (insn.op == INSN_JUMP && tail_calls < MAX_TAIL_CALLS) {
+			find_calls(search, callee, tail_calls + 1);
+		} else if (insn.op == INSN_CALL && search->found != insn_next(&insn) &&
+			   code_jumps_to(code, callee, search->leaf)) {
+			search->found = insn_next(&insn);
+			search->count++;
+		}
+	}
+}
+
+// Where the leaf returns to, if the function that returns to outer has just one call of it.
+static uint64_t only_call(struct code *code, uint64_t outer, uint64_t leaf)
+{
+	static const char question;
+	uint64_t key = outer ^ leaf << 24, answer;
+	struct insn call;
+	if (code_recall(code, &question, key, &answer))
+		return answer;
+	struct call_search search = {.code = code, .leaf = leaf, .budget = MAX_SCANNED_INSNS};
+	if (code_call_before(code, outer, &call))
+		find_calls(&search, code_callee(code, &call).address, 0);
+	return code_remember(code, &question, key, search.count == 1 ? search.found : 0);
+}
+
+bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
+{
+	struct code *code = walk->code;
+	const struct arch *arch = code->arch;
+	struct extent leaf;
+	if (!walk->leaf_cfa || register_known(&walk->registers, arch->link_register) ||
+	    !code_function(code, walk_last(walk)->pc, &leaf))
+		return false;
+	for (uint64_t offset = 8; offset < 8 * (uint64_t)SEARCHED_WORDS; offset += 8) {
+		uint64_t outer, expected;
+		int base;
+		if (!stack_copy_read(walk->copy, walk->leaf_cfa + offset, &outer, sizeof(outer)))
+			return false;
+		outer &= walk->code_mask;
+		uint64_t back =
+			code_is_executable(code, outer) ? only_call(code, outer, leaf.start) : 0;
+		if (!back || !entry_return_slot(entries, code, back - 1, &base, &expected))
+			continue;
+		// The word must be just where that function keeps it, or it is a leftover. An entry
+		// in terms of the frame pointer shows that only for a frame with nothing below.
+		if (offset != expected || (base != arch->stack_pointer && offset != 8))
+			continue;
+		register_set(&walk->registers, arch->link_register, back);
+		if (base != arch->stack_pointer)
+			register_set(&walk->registers, arch->frame_pointer, walk->leaf_cfa);
+		return true;
+	}
+	return false;
+}
+
+// In code with no tables, such as a PLT stub: whether the link register is still as the call of
+// this function left it, and has not been saved in a frame.
+static bool is_in_leaf(struct walk *walk, uint64_t back)
+{
+	enum { LONGEST_LEAF = 1024 };
+	struct code *code = walk->code;
+	const struct registers *now = &walk->registers;
+	uint64_t pc = now->pc, saved;
+	struct extent body;
+	struct insn call;
+	if (!code_is_executable(code, back) || !code_call_before(code, back, &call))
+		return false;
+	if (register_known(now, code->arch->frame_pointer) &&
+	    stack_copy_read(walk->copy, now->value[code->arch->frame_pointer] + 8, &saved, 8) &&
+	    (saved & walk->code_mask) == back)
+		return false;
+	if (code_function(code, back - 1, &body))
+		return pc < body.start || pc >= body.end;
+	uint64_t callee = call.src.kind == OPERAND_CONSTANT ? (uint64_t)call.src.value : 0;
+	return pc - callee < LONGEST_LEAF && !(back > callee && back <= pc);
+}
+
+bool step_by_link_register(struct walk *walk)
+{
+	const struct arch *arch = walk->code->arch;
+	if (!walk_last(walk)->exact)
+		return false;
+	walk->needs_register = !register_known(&walk->registers, arch->link_register);
+	struct registers caller = walk->registers;
+	caller.pc = caller.value[arch->link_register] & walk->code_mask;
+	if (walk->needs_register || !is_in_leaf(walk, caller.pc))
+		return false;
+	// A stub leaves every register alone, but we cannot tell one from a function.
+	caller.known &= 1U << arch->stack_pointer | 1U << arch->frame_pointer;
+	walk_push(walk, &caller, false);
+	walk->sp_is_rough = true;
+	return true;
+}
