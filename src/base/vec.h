@@ -23,6 +23,9 @@ NEVER_NULL void *vec_make_room(void *items, size_t count, size_t *capacity, size
 #define vec_free(vec) \
 	(free((vec)->at), (vec)->at = NULL, (void)((vec)->count = (vec)->capacity = 0))
 
+#define vec_trim(vec)                    \
+	((vec)->capacity = (vec)->count, \
+	 (void)((vec)->at = reallocate((vec)->at, (vec)->count, sizeof(*(vec)->at))))
 #define vec_sort(vec, compare) \
 	((vec)->count > 1 ? qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare) : (void)0)
 

@@ -265,6 +265,7 @@ static bool adopt_early(struct sampler *sampler, struct task *task,
 	adopt_stat(sampler, task, &early->stat);
 	task->blocked = true;
 	task->blocked = digest(sampler, task, &early->copy);
+	vec_trim(&task->trace.frames);
 	task->parked_since =
 		early->sched.last_ran_ns
 			? cpu_clocks_convert(sampler->clocks, task->cpu, early->sched.last_ran_ns)

@@ -67,12 +67,14 @@ void sampler_set_stop(struct sampler *sampler, enum stop_policy stop)
 	sampler->options.stop = stop;
 }
 
-// Once we have threads, each growth of the descriptor table waits for an RCU grace period.
-static void reserve_descriptors(const struct sampler *sampler, const struct observed *process)
+static void make_room(const struct sampler *sampler, const struct observed *process)
 {
+	enum { BYTES_PER_THREAD = 5000 };
 	struct proc_stat stat;
 	if (!proc_read_stat(process->live->task_fd, process->live->target.pid, &stat))
 		return;
+	memory_expect((size_t)stat.threads * BYTES_PER_THREAD);
+	// Once we have threads, each growth of the descriptor table waits for an RCU grace period.
 	long wanted =
 		stat.threads < sampler->descriptors_left ? stat.threads : sampler->descriptors_left;
 	AUTO_CLOSE int highest = fcntl(process->live->proc_fd, F_DUPFD_CLOEXEC, (int)wanted + 64);
@@ -99,7 +101,7 @@ struct error *sampler_attach(struct sampler *sampler, pid_t id)
 		observed_close(sampler, process);
 		return NULL;
 	}
-	reserve_descriptors(sampler, process);
+	make_room(sampler, process);
 	vec_push(&sampler->processes, process);
 	return NULL;
 }

@@ -10,7 +10,13 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { MAX_RELATIVES = 64, MAX_ANCESTORS = 64, MAX_LISTINGS = 8, REST_FACTOR = 50 };
+enum {
+	MAX_RELATIVES = 64,
+	MAX_ANCESTORS = 64,
+	MAX_LISTINGS = 8,
+	REST_FACTOR = 50,
+	IDLE_REST_FACTOR = 400
+};
 static const double SEARCH_LIFE_S = 0.2, SWEEP_LIFE_S = 1, BUDGET_S = 2, UNUSED_S = 5;
 
 struct descriptor {
@@ -337,7 +343,11 @@ const struct openings *census_openings(struct census *census, pid_t pid,
 	for (struct table *table = census->tables; table && found->whole; table = table->hh.next)
 		found->whole = !table->hidden || !could_have_it(table, pid, file, &found->list);
 	search->sweeps = census->sweeps;
-	search->expires = repeat_after(work, SEARCH_LIFE_S);
+	// Relatives are searched for every idle pipe, and no proof rests on what that finds.
+	search->expires = search->reach == REACH_HOST
+				  ? repeat_after(work, SEARCH_LIFE_S)
+				  : clock_now() + fmax(SEARCH_LIFE_S,
+						       IDLE_REST_FACTOR * (work_done() - work));
 	return found;
 }
 

@@ -70,19 +70,19 @@ void proc_thread_children(pid_t pid, pid_t tid, pid_list *ret)
 
 void proc_children(pid_t pid, pid_list *ret)
 {
-	enum { MANY_THREADS = 256 };
-	pid_list tids = {0}, all = {0};
-	proc_list_path(&tids, "/proc/%d/task", pid);
+	enum { MANY_THREADS = 64 };
+	pid_list ids = {0};
+	struct proc_stat stat;
 	// Each thread lists its own children, so it can be quicker to ask every process for its
 	// parent.
 	if (!kernel_lists_children() ||
-	    (tids.count > MANY_THREADS && proc_list_path(&all, "/proc") && all.count < tids.count))
+	    (proc_read_stat(AT_FDCWD, pid, &stat) && stat.threads > MANY_THREADS &&
+	     proc_list_path(&ids, "/proc") && 2 * ids.count < (size_t)stat.threads))
 		children_by_parent(pid, ret);
-	else
-		vec_each (tid, &tids)
+	else if (proc_list_path(&ids, "/proc/%d/task", pid))
+		vec_each (tid, &ids)
 			read_children(pid, *tid, ret);
-	vec_free(&tids);
-	vec_free(&all);
+	vec_free(&ids);
 }
 
 bool proc_add_descendants(pid_list *list, size_t limit)

@@ -26,20 +26,25 @@ static bool has_exited(char state)
 	return state == 'Z' || state == 'X';
 }
 
+static bool try_reader(struct live_target *live, pid_t tid)
+{
+	char sizes[128];
+	if (proc_read(live->task_fd, sizes, sizeof(sizes), "%d/statm", tid) <= 0 || sizes[0] == '0')
+		return false;
+	live->reader = tid;
+	return true;
+}
+
 // Picks a thread that still has the address space.
 static bool choose_reader(struct live_target *live)
 {
+	if (try_reader(live, live->target.pid))
+		return true;
 	pid_list tids = {0};
 	bool found = false;
 	proc_list(live->task_fd, &tids);
-	for (size_t i = 0; i <= tids.count && !found; i++) {
-		pid_t tid = i ? tids.at[i - 1] : live->target.pid;
-		char sizes[128];
-		found = proc_read(live->task_fd, sizes, sizeof(sizes), "%d/statm", tid) > 0 &&
-			sizes[0] != '0';
-		if (found)
-			live->reader = tid;
-	}
+	for (size_t i = 0; i < tids.count && !found; i++)
+		found = try_reader(live, tids.at[i]);
 	vec_free(&tids);
 	return found;
 }
