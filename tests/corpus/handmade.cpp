@@ -10,7 +10,9 @@ using std::memory_order_acquire, std::memory_order_relaxed, std::memory_order_re
 
 INLINE void relax()
 {
-#ifdef __x86_64__
+#ifdef __aarch64__
+	__asm__ volatile("yield");
+#else
 	__builtin_ia32_pause();
 #endif
 }

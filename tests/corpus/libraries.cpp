@@ -1,10 +1,14 @@
 // Locks of glibc, libstdc++, Abseil, GLib and PAPI that record no holder.
 #include "scenes.h"
 
+#include <shared_mutex>
+
+// Debian has 32-bit builds of these only as a foreign architecture.
+#ifndef __i386__
 #include <absl/synchronization/mutex.h>
 #include <glib.h>
 #include <papi.h>
-#include <shared_mutex>
+#endif
 
 namespace
 {
@@ -53,6 +57,7 @@ struct PthreadRw {
 	}
 };
 
+#ifndef __i386__
 struct Abseil {
 	absl::Mutex mutex;
 	bool try_lock()
@@ -113,6 +118,7 @@ void perform_papi(char **names)
 	MUST(PAPI_thread_init(pthread_self));
 	perform<PapiFamily>(names);
 }
+#endif
 
 } // namespace
 
@@ -122,10 +128,14 @@ int main(int, char **argv)
 		{"pthread-spinlock", perform<Family<PthreadSpin>>},
 		{"pthread-readers", perform<Readers<PthreadRw>>},
 		{"shared-mutex-readers", perform<Readers<std::shared_mutex>>},
+#ifndef __i386__
 		{"absl-mutex", perform<Family<Abseil>>},
 		{"gmutex", perform<Family<Glib>>},
 		{"papi", perform_papi},
+#endif
 	};
+#ifndef __i386__
 	absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+#endif
 	return run_family(argv, families, COUNT(families));
 }

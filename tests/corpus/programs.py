@@ -3,12 +3,19 @@ import functools
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from harness import Build, binutil, build
+from harness.cpus import CHOSEN_CPU
 
 HERE = Path(__file__).resolve().parent
 LEVELS = ("O0", "O2", "O3-lto")
+# On aarch64: calls to libgcc, which is the default; loops of ldxr and stxr; or single instructions.
+ATOMICS = {"outline": (), "exclusive": ("-mno-outline-atomics",), "lse": ("-march=armv8.1-a",)}
+# The families for which a CPU has no compiler or library here.
+UNBUILT = {"aarch64": ("musl-*", "rust-*"),
+           "i386": ("musl-*", "rust-*", "tbb-*", "libomp-*", "absl-mutex", "gmutex", "papi")}
 
 
 @dataclass(frozen=True)
@@ -29,9 +36,12 @@ class Variant:
     compiler: str
     level: str
     stripped: bool
+    cpu: str = CHOSEN_CPU
+    atomics: str = "outline"
 
     def __str__(self) -> str:
-        return f"{self.compiler}-{self.level}" + "-stripped" * self.stripped
+        return (f"{self.compiler}-{self.level}" + f"-{self.atomics}" * (self.cpu == "aarch64")
+                + "-stripped" * self.stripped)
 
 
 FAMILIES = [
@@ -56,14 +66,21 @@ FAMILIES = [
 ]
 
 
-def variants(family: Family) -> list[Variant]:
-    return [Variant(compiler, level, stripped) for stripped in (False, True)
+def families(cpu: str = CHOSEN_CPU) -> list[Family]:
+    return [family for family in FAMILIES
+            if not any(fnmatch(family.name, pattern) for pattern in UNBUILT.get(cpu, ()))]
+
+
+def variants(family: Family, cpu: str = CHOSEN_CPU) -> list[Variant]:
+    return [Variant(compiler, level, stripped, cpu, atomics)
+            for atomics in (ATOMICS if cpu == "aarch64" else ["outline"])
+            for stripped in (False, True)
             for compiler in family.compilers for level in LEVELS]
 
 
 @functools.cache
-def libraries(source: str) -> tuple[str, ...]:
-    if source == "libraries.cpp":
+def libraries(source: str, cpu: str) -> tuple[str, ...]:
+    if source == "libraries.cpp" and cpu != "i386":
         command = ["pkg-config", "--cflags", "--libs", "absl_synchronization", "glib-2.0"]
         return (*subprocess.check_output(command, text=True).split(), "-lpapi")
     return {"tbb.cpp": ("-ltbb",), "openmp.cpp": ("-fopenmp",)}.get(source, ())
@@ -77,7 +94,8 @@ def recipe(source: str, variant: Variant) -> Build:
     if source == "musl.cpp":
         return Build("musl-gcc", optimize, flags=(*flags, "-fno-exceptions", "-fno-rtti",
                                                   "-fno-threadsafe-statics"))
-    return Build(variant.compiler, optimize, flags=flags, libraries=libraries(source))
+    return Build(variant.compiler, optimize, flags=(*flags, *ATOMICS[variant.atomics]),
+                 libraries=libraries(source, variant.cpu), cpu=variant.cpu)
 
 
 def binary(family: Family, variant: Variant) -> Path:

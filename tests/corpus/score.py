@@ -7,11 +7,11 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 
 from harness import MACHINE, Snapshot, Target, dump, wait_until
-from programs import FAMILIES, LEVELS, Family, Variant, binary, variants
+from programs import ATOMICS, LEVELS, Family, Variant, binary, families, variants
 
 BARS = {False: 0.9, True: 0.8}  # the share of holders to name, by whether the build is stripped
 # What holders and decoys are really blocked on.
@@ -114,7 +114,7 @@ def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",
             show: bool = False) -> Score:
     """Plays every share-th scene. Where it starts differs by family and build."""
     scenes = [scene for scene in scenes_of(family, variant) if fnmatch(scene, only)]
-    turn = zlib.crc32(family.name.encode()) + variants(family).index(variant)
+    turn = zlib.crc32(family.name.encode()) + variants(family, variant.cpu).index(variant)
     share = max(1, min(share, len(scenes) // 3))
     scenes = scenes[turn % share::share]
     scores = []
@@ -134,7 +134,8 @@ def examine_all(jobs: Sequence[tuple[Family, Variant]], share: int = 1, only: st
                 show: bool = False) -> Iterator[Score]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         # One job for each program, or the threads would queue for the same compiler run.
-        programs = {(job[0].source, job[1].compiler, job[1].level): job for job in jobs}
+        programs = {(family.source, replace(variant, stripped=False)): (family, variant)
+                    for family, variant in jobs}
         list(pool.map(lambda job: binary(*job), programs.values()))
         yield from pool.map(lambda job: examine(job[0], job[1], share, only, show), jobs)
 
@@ -161,18 +162,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--family", default="*", help="a pattern, such as 'tbb-*'")
     parser.add_argument("--build", default="*", help="a pattern, such as 'gcc-O2*'; the levels "
-                        f"are {', '.join(LEVELS)}")
+                        f"are {', '.join(LEVELS)}, followed on aarch64 by one of "
+                        f"{', '.join(ATOMICS)}")
     parser.add_argument("--scene", default="*", help="a pattern, such as 'lost-*'")
     parser.add_argument("--share", type=int, default=1, metavar="N",
                         help="play one scene in N for each build")
     parser.add_argument("--misses", action="store_true", help="list misses as well as faults")
     parser.add_argument("--show", action="store_true", help="print each dump's locks")
     options = parser.parse_args()
-    jobs = [(family, variant) for family in FAMILIES if fnmatch(family.name, options.family)
+    jobs = [(family, variant) for family in families() if fnmatch(family.name, options.family)
             for variant in variants(family) if fnmatch(str(variant), options.build)]
     if not jobs:
         parser.error("no family and build match; the families are "
-                     + ", ".join(family.name for family in FAMILIES))
+                     + ", ".join(family.name for family in families()))
 
     scores = []
     for score in examine_all(jobs, options.share, options.scene, options.show):
@@ -182,7 +184,7 @@ def main() -> int:
     by_family, by_build = defaultdict(list), defaultdict(list)
     for (family, variant), score in zip(jobs, scores):
         by_family[family.name].append((variant, score))
-        by_build[f"{variant.compiler} {variant.level}"].append((variant, score))
+        by_build[str(replace(variant, stripped=False)).replace("-", " ", 1)].append((variant, score))
     runs = [(variant, score) for (_, variant), score in zip(jobs, scores)]
     print(*table("Family", {**by_family, "**All**": runs}), "", *table("Build", by_build), sep="\n")
 
