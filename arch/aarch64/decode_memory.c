@@ -91,7 +91,7 @@ static void single(uint32_t word, struct insn *insn)
 	} else if (!bit(word, 21)) {
 		int64_t offset = signed_bits(word, 12, 9);
 		one_register(word, at_base(word, mode == AFTER ? 0 : offset, size), insn);
-		if (mode == AFTER || mode == BEFORE)
+		if ((mode == AFTER || mode == BEFORE) && insn->op != INSN_NOP)
 			write_back(word, offset, insn);
 	} else if (mode == INDEXED) {
 		struct operand memory = at_base(word, 0, size);

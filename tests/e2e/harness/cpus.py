@@ -20,6 +20,8 @@ def compiler_for(cpu: str, driver: str) -> list[str]:
     if cpu == "aarch64":
         triple = "aarch64-linux-gnu"
         words = [driver, f"--target={triple}"] if "clang" in driver else [f"{triple}-{driver}"]
+        # The toolchain's libc.so comes first, since the sysroot's names files outside itself.
+        words.append(f"-L/usr/{triple}/lib")
         for directory in ["include", f"include/{triple}"]:
             words += ["-idirafter", f"{SYSROOT}/usr/{directory}"]
         for library in [SYSROOT / "usr" / "lib" / triple, *SYSROOT.glob("usr/lib/llvm-*/lib")]:
