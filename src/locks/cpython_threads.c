@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "locks/cpython.h"
-#include "locks/glibc_thread.h"
 
 // Offsets in a PyThreadState; 0 for a field that this version lacks.
 struct layout {
@@ -109,19 +108,15 @@ static bool runs_elsewhere(const struct task *task, uint64_t state, const struct
 	       target_mapping(target, frame) != target_mapping(target, task->trace.frames.at[0].sp);
 }
 
-static bool has_pthread(const struct task *task, uint64_t pthread)
-{
-	return glibc_thread_block_of(task->subject, task_thread_pointer(task)) == pthread;
-}
-
 static const struct task *find_thread(const struct subject *subject, uint64_t pthread, uint64_t tid)
 {
 	const struct task *named = tid ? subject_inner_task(subject, (pid_t)tid) : NULL;
 	if (named)
-		return has_pthread(named, pthread) ? named : NULL;
+		return task_pthread(named) == pthread ? named : NULL;
 	// A fork leaves the parent's id in the state of what is now the main thread.
 	vec_each (task, &subject->tasks)
-		if ((!tid || (*task)->tid == subject->target->pid) && has_pthread(*task, pthread))
+		if ((!tid || (*task)->tid == subject->target->pid) &&
+		    task_pthread(*task) == pthread)
 			return *task;
 	return NULL;
 }

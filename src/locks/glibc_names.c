@@ -4,6 +4,7 @@
 #include "locks/glibc_frames.h"
 #include "locks/glibc_mutex.h"
 #include "locks/glibc_thread.h"
+#include "locks/rehearsal.h"
 
 const char STDIO_LIST_LOCK[] = "stdio list lock";
 static const char STACK_CACHE_LOCK[] = "thread stack cache lock";
@@ -82,23 +83,6 @@ const char *glibc_arena_name(struct subject *subject, uint64_t address)
 		       : NULL;
 }
 
-static uint64_t lock_taken_by(struct subject *subject, const struct module *module,
-			      const char *function)
-{
-	enum { MAX_INSNS = 64 };
-	struct elf_symbol symbol;
-	if (!symbols_find(subject->symbols, module, function, &symbol))
-		return 0;
-	uint64_t at = symbol.address;
-	for (int i = 0; i < MAX_INSNS && at < symbol.address + symbol.size; i++) {
-		struct insn insn = code_decode(&subject->code, at);
-		if (insn.op == INSN_COMPARE_EXCHANGE && operand_is_global(&insn.dst))
-			return (uint64_t)insn.dst.value;
-		at = insn_next(&insn);
-	}
-	return 0;
-}
-
 // One call can take several locks, as fork does, so the address says more than the stack.
 static const char *name_by_address(struct subject *subject, uint64_t address)
 {
@@ -108,7 +92,8 @@ static const char *name_by_address(struct subject *subject, uint64_t address)
 	if (!module || code_recall(&subject->code, &question, address, &name))
 		return (const char *)name;
 	for (size_t i = 0; i < ARRAY_SIZE(guards) && !name; i++)
-		if (guards[i].anchor && lock_taken_by(subject, module, guards[i].anchor) == address)
+		if (guards[i].anchor &&
+		    first_lock_taken(subject, address, guards[i].anchor) == address)
 			name = (uintptr_t)guards[i].name;
 	return (const char *)code_remember(&subject->code, &question, address, name);
 }

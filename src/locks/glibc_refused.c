@@ -36,7 +36,7 @@ static bool evaluate(const struct task *task, const struct registers *registers,
 		return register_known(registers, left->reg);
 	}
 	bool has_base = from->kind != OPERAND_CONSTANT && from->reg != NO_REGISTER;
-	if ((insn->op != INSN_MOVE && insn->op != INSN_ADDRESS) || from->kind == OPERAND_OPAQUE ||
+	if ((insn->op != INSN_MOVE && insn->op != INSN_ADDRESS) || from->kind >= OPERAND_OPAQUE ||
 	    (has_base && !register_known(registers, from->reg)))
 		return false;
 	*ret = has_base ? registers->value[from->reg] : 0;
@@ -73,13 +73,11 @@ static uint64_t first_argument(const struct task *task, unsigned frame)
 	for (size_t i = count > ARGUMENT_INSNS ? count - ARGUMENT_INSNS : 0; i < count; i++) {
 		const struct insn *insn = &recent[i % ARGUMENT_INSNS];
 		uint64_t value;
-		registers.known &= ~insn->clobbers;
-		if (insn->dst.kind != OPERAND_REGISTER)
-			continue;
-		if (evaluate(task, &registers, insn, &value))
+		bool known = insn->dst.kind == OPERAND_REGISTER &&
+			     evaluate(task, &registers, insn, &value);
+		registers.known &= ~insn_written_registers(insn);
+		if (known)
 			register_set(&registers, insn->dst.reg, value);
-		else
-			registers.known &= ~(1U << insn->dst.reg);
 	}
 	int argument = code->arch->arguments[0];
 	return register_known(&registers, argument) ? registers.value[argument] : 0;

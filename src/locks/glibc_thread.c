@@ -94,8 +94,7 @@ pid_t glibc_thread_id(struct subject *subject, uint64_t block)
 		return (pid_t)id;
 	// Before a thread is called dead on the strength of an offset, the living are asked.
 	vec_each (task, &subject->tasks)
-		if ((*task)->state != THREAD_EXITED &&
-		    glibc_thread_block_of(subject, task_thread_pointer(*task)) == block)
+		if ((*task)->state != THREAD_EXITED && task_pthread(*task) == block)
 			return (*task)->inner_tid;
 	return id <= LARGEST_TID ? (pid_t)id : 0;
 }

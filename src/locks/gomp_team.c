@@ -2,84 +2,62 @@
 // are checked against memory before anyone is named.
 #include "locks/glibc_thread.h"
 #include "locks/gomp.h"
+#include "locks/rehearsal.h"
 
-enum { PROLOGUE = 16 };
+enum { LARGEST_TLS = 1 << 24, LARGEST_OBJECT = 4096 };
 // A team starts with its size, and the state that its primary thread had before.
 enum { TEAM_PARENT = 8 };
 // A barrier counts down in one place inside a region, and in another at its end.
 enum { BARRIER_AWAITED = 64, BARRIER_AWAITED_AT_END = 68, BARRIER_SIZE = 72 };
 enum { WAITING_FOR_TASKS = 2, GENERATION_FLAGS = 7 };
 
-// The first thread-local variable that a function loads.
-static uint64_t first_thread_local(struct code *code, uint64_t runtime, const char *name)
+// Runs a function up to its first load of a thread-local variable, and returns where that is.
+static uint64_t run_to_thread_local(struct rehearsal *run, struct subject *subject,
+				    uint64_t runtime, const char *name)
 {
-	struct insn insns[PROLOGUE];
-	uint64_t values[MAX_REGISTERS] = {0};
-	size_t count = omp_decode(code, runtime, name, insns, PROLOGUE);
-	for (const struct insn *insn = insns; insn < insns + count; insn++) {
-		const struct operand *src = &insn->src;
-		if (insn->op != INSN_MOVE || insn->dst.kind != OPERAND_REGISTER)
-			continue;
-		if (src->kind == OPERAND_MEMORY && src->per_thread) {
-			if (src->reg == NO_REGISTER)
-				return (uint64_t)src->value;
-			return values[src->reg] ? values[src->reg] + (uint64_t)src->value : 0;
-		}
-		uint64_t *value = &values[insn->dst.reg];
-		*value = src->kind == OPERAND_CONSTANT ? (uint64_t)src->value : 0;
-		if (operand_is_global(src) &&
-		    !target_read_pointer(code->target, (uint64_t)src->value, value))
-			return 0;
+	rehearsal_begin(run, subject, runtime, name);
+	while (rehearsal_step(run)) {
+		uint64_t offset = rehearsal_loaded_from(run) - PRETEND_THREAD_POINTER;
+		if (offset + LARGEST_TLS < 2 * (uint64_t)LARGEST_TLS)
+			return offset;
 	}
 	return 0;
 }
 
-// The first constant that a function adds to a pointer.
-static uint64_t first_member(struct code *code, uint64_t runtime, const char *name)
+// The first constant that a function adds to the pointer in such a variable.
+static uint64_t first_member(struct subject *subject, uint64_t runtime, const char *name)
 {
-	struct insn insns[PROLOGUE];
-	size_t count = omp_decode(code, runtime, name, insns, PROLOGUE);
-	for (const struct insn *insn = insns; insn < insns + count; insn++) {
-		if (insn->dst.kind != OPERAND_REGISTER ||
-		    insn->dst.reg == code->arch->stack_pointer)
+	struct rehearsal run;
+	if (!run_to_thread_local(&run, subject, runtime, name))
+		return 0;
+	rehearsal_pretend(&run);
+	while (rehearsal_step(&run)) {
+		if (run.insn.dst.kind != OPERAND_REGISTER)
 			continue;
-		bool constant = insn->src.kind == OPERAND_CONSTANT;
-		if ((insn->op == INSN_ADD && constant) ||
-		    (insn->op == INSN_ADDRESS && insn->src.reg != NO_REGISTER))
-			return (uint64_t)insn->src.value;
-		if (insn->op == INSN_SUBTRACT && constant)
-			return -(uint64_t)insn->src.value;
+		struct value result = run.machine.registers[run.insn.dst.reg];
+		if (result.known == 8 && result.bits - PRETEND_OBJECT - 1 < LARGEST_OBJECT)
+			return result.bits - PRETEND_OBJECT;
 	}
 	return 0;
 }
 
-static uint64_t global_lock(struct code *code, uint64_t runtime, const char *name)
+static void derive(struct subject *subject, uint64_t runtime, void *ret)
 {
-	struct insn insns[PROLOGUE];
-	size_t count = omp_decode(code, runtime, name, insns, PROLOGUE);
-	for (const struct insn *insn = insns; insn < insns + count; insn++)
-		if (insn->atomic && operand_is_global(&insn->dst))
-			return (uint64_t)insn->dst.value;
-	return 0;
-}
-
-static void derive(struct code *code, uint64_t runtime, void *ret)
-{
-	*(struct gomp_layout *)ret = (struct gomp_layout){
-		.team = first_thread_local(code, runtime, "omp_get_num_threads"),
-		.task = first_thread_local(code, runtime, "omp_in_final"),
-		.barrier = first_member(code, runtime, "GOMP_barrier"),
-		// The owner is the task's control variables, which this function reads.
-		.owner = first_member(code, runtime, "GOMP_parallel_end"),
-		.critical = global_lock(code, runtime, "GOMP_critical_start"),
-		.atomic = global_lock(code, runtime, "GOMP_atomic_start"),
-	};
+	struct gomp_layout *layout = ret;
+	struct rehearsal run;
+	layout->team = run_to_thread_local(&run, subject, runtime, "omp_get_num_threads");
+	layout->task = run_to_thread_local(&run, subject, runtime, "omp_in_final");
+	layout->barrier = first_member(subject, runtime, "GOMP_barrier");
+	// The owner is the task's control variables, which this function reads.
+	layout->owner = first_member(subject, runtime, "GOMP_parallel_end");
+	layout->critical = first_lock_taken(subject, runtime, "GOMP_critical_start");
+	layout->atomic = first_lock_taken(subject, runtime, "GOMP_atomic_start");
 }
 
 struct gomp_layout gomp_layout(struct subject *subject, uint64_t runtime)
 {
 	struct gomp_layout layout;
-	omp_layout(&subject->code, runtime, derive, &layout, sizeof(layout));
+	omp_layout(subject, runtime, derive, &layout, sizeof(layout));
 	return layout;
 }
 
@@ -118,12 +96,12 @@ static bool is_member(const struct task *task, const struct gomp_layout *layout,
 		return false;
 	uint64_t inner = thread_local_of(task, layout->team);
 	// Of a nested team, only the primary thread, whose number is 0, belongs to the outer one.
-	enum { NUMBER_AFTER_TEAM = 24 };
+	const uint64_t number_after_team = 3ULL * pointer_size(task->subject);
 	uint64_t state = task_thread_pointer(task) + layout->team;
 	for (int level = 0; inner && level < OMP_MAX_NESTING; level++) {
 		if (inner == team)
 			return true;
-		if (omp_number_at(task->subject, state + NUMBER_AFTER_TEAM))
+		if (omp_number_at(task->subject, state + number_after_team))
 			return false;
 		state = inner + TEAM_PARENT;
 		inner = omp_pointer_at(task->subject, state);
@@ -136,9 +114,10 @@ static uint64_t list_of_members(struct subject *subject, const struct gomp_layou
 				uint64_t team)
 {
 	enum { MOST_SEARCHED = 256 };
-	for (uint64_t at = 8; at < layout->barrier && at < MOST_SEARCHED; at += 8) {
+	const uint64_t word = pointer_size(subject);
+	for (uint64_t at = 8; at < layout->barrier && at < MOST_SEARCHED; at += word) {
 		uint64_t list = omp_pointer_at(subject, team + at);
-		if (list && omp_pointer_at(subject, list) == team + at - 8)
+		if (list && omp_pointer_at(subject, list) == team + at - word)
 			return list;
 	}
 	return 0;
@@ -150,15 +129,17 @@ static unsigned count_vanished(struct subject *subject, const struct gomp_layout
 			       uint64_t team, uint32_t size)
 {
 	uint64_t list = layout->task ? list_of_members(subject, layout, team) : 0;
-	uint64_t semaphore = layout->task + 8;
+	uint64_t semaphore = layout->task + pointer_size(subject);
 	unsigned count = 0;
 	for (uint64_t i = 1; list && i < size; i++) {
-		uint64_t block = omp_pointer_at(subject, list + 8 * i) - semaphore;
+		uint64_t pointer =
+			omp_pointer_at(subject, list + i * pointer_size(subject)) - semaphore;
+		uint64_t block = glibc_thread_block_of(subject, pointer);
 		if (!glibc_is_thread_block(subject, block))
 			continue;
 		pid_t id = glibc_thread_id(subject, block);
 		// A later thread may have been given the block, and then has no team.
-		count += !id || !omp_pointer_at(subject, block + layout->team);
+		count += !id || !omp_pointer_at(subject, pointer + layout->team);
 	}
 	return count;
 }

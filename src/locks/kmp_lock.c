@@ -31,11 +31,9 @@ static uint64_t find_home(struct code *code, uint64_t address)
 		if (is_copy && insn.dst.kind == OPERAND_MEMORY &&
 		    insn.dst.reg == arch->stack_pointer && (uint64_t)insn.dst.value <= HOME_MASK)
 			return HOME_STACK | (uint64_t)insn.dst.value;
-		copies &= ~insn.clobbers;
-		if (insn.dst.kind == OPERAND_REGISTER && insn.op != INSN_COMPARE &&
-		    insn.op != INSN_TEST)
-			copies = (copies & ~(1U << insn.dst.reg)) | (uint32_t)is_copy
-									    << insn.dst.reg;
+		copies &= ~insn_written_registers(&insn);
+		if (is_copy && insn.dst.kind == OPERAND_REGISTER)
+			copies |= 1U << insn.dst.reg;
 	}
 	for (int i = 0; i < arch->saved_count; i++)
 		if (copies >> arch->saved[i] & 1)

@@ -5,10 +5,10 @@
 #include "base/hash.h"
 #include "locks/glibc_thread.h"
 #include "locks/kmp.h"
+#include "locks/rehearsal.h"
 #include "target/proc.h"
 
 struct kmp_layout {
-	uint64_t gtid;	  // the address of __kmp_gtid's module number and offset
 	uint64_t records; // the address of __kmp_threads
 	uint64_t number;  // in a record: its number in its team, between its pthread_t and gtid
 	uint64_t team;	  // in a record
@@ -16,46 +16,43 @@ struct kmp_layout {
 	uint64_t members; // in a team; found in memory
 };
 
-enum { PROLOGUE = 32, LARGEST_GTID = 1 << 20, LARGEST_TEAM_HEADER = 4096 };
+enum { LARGEST_GTID = 1 << 20, LARGEST_TEAM_HEADER = 4096 };
 enum { GTID_AFTER_NUMBER = 4, PTHREAD_BEFORE_NUMBER = 8 };
 
-static bool is_load(const struct insn *insn)
+// The offsets of the loads that follow __kmp_threads[gtid], each from the result of the last.
+// Returns the address of __kmp_threads, or 0.
+static uint64_t find_loads(struct subject *subject, uint64_t runtime, const char *name,
+			   uint64_t *ret, size_t wanted)
 {
-	return insn->op == INSN_MOVE && insn->src.kind == OPERAND_MEMORY;
-}
-
-// The loads that follow __kmp_threads[gtid], each from the result of the last.
-static size_t find_loads(const struct insn *insns, size_t count, uint64_t *ret, size_t wanted)
-{
-	size_t at = 0;
-	while (at < count && !(is_load(&insns[at]) && insns[at].src.scale == 8 &&
-			       insns[at].src.index != NO_REGISTER))
-		at++;
-	for (size_t i = 0; i < wanted; i++) {
-		const struct insn *next = &insns[at + i + 1];
-		if (at + i + 1 >= count || !is_load(next) || next->src.reg != next[-1].dst.reg)
+	struct rehearsal run;
+	const struct operand *from = &run.insn.src;
+	uint64_t origins[MAX_REGISTERS] = {0}, records = 0;
+	size_t found = 0;
+	rehearsal_begin(&run, subject, runtime, name);
+	while (found < wanted && rehearsal_step(&run)) {
+		if (run.insn.op != INSN_MOVE || from->kind != OPERAND_MEMORY ||
+		    run.insn.dst.kind != OPERAND_REGISTER)
+			continue;
+		uint64_t address = rehearsal_loaded_from(&run);
+		if (records && address - PRETEND_OBJECT >= LARGEST_TEAM_HEADER)
 			return 0;
-		ret[i] = (uint64_t)next->src.value;
+		if (records)
+			ret[found++] = address - PRETEND_OBJECT;
+		else if (from->reg != NO_REGISTER && from->index != NO_REGISTER && from->scale == 8)
+			records = origins[from->reg];
+		origins[run.insn.dst.reg] = address;
+		if (records)
+			rehearsal_pretend(&run);
 	}
-	return at;
+	return found == wanted ? records : 0;
 }
 
-static void derive(struct code *code, uint64_t runtime, void *ret)
+static void derive(struct subject *subject, uint64_t runtime, void *ret)
 {
 	struct kmp_layout *layout = ret;
-	struct insn insns[PROLOGUE];
-	size_t count = omp_decode(code, runtime, "omp_get_thread_num", insns, PROLOGUE);
-	size_t indexed = find_loads(insns, count, &layout->number, 1);
-	for (size_t i = 0; i < indexed; i++) {
-		if (!operand_is_global(&insns[i].src))
-			continue;
-		if (!layout->gtid && insns[i + 1].op == INSN_CALL)
-			layout->gtid = (uint64_t)insns[i].src.value;
-		layout->records = (uint64_t)insns[i].src.value;
-	}
-	uint64_t members[2];
-	count = omp_decode(code, runtime, "__kmpc_bound_num_threads", insns, PROLOGUE);
-	if (find_loads(insns, count, members, 2) && members[1] < LARGEST_TEAM_HEADER) {
+	uint64_t members[2] = {0};
+	layout->records = find_loads(subject, runtime, "omp_get_thread_num", &layout->number, 1);
+	if (find_loads(subject, runtime, "__kmpc_bound_num_threads", members, 2)) {
 		layout->team = members[0];
 		layout->size = members[1];
 	}
@@ -66,7 +63,7 @@ static const char members_question;
 static struct kmp_layout layout_of(struct subject *subject, uint64_t runtime)
 {
 	struct kmp_layout layout;
-	omp_layout(&subject->code, runtime, derive, &layout, sizeof(layout));
+	omp_layout(subject, runtime, derive, &layout, sizeof(layout));
 	code_recall(&subject->code, &members_question, runtime, &layout.members);
 	return layout;
 }
@@ -102,17 +99,29 @@ const struct task *kmp_task_of(struct subject *subject, uint64_t runtime, uint32
 
 uint64_t kmp_record_of(const struct task *task, uint64_t runtime)
 {
-	// glibc's vector of each module's thread-local block.
-	enum { VECTOR = 8, SLOT_SIZE = 16 };
+	// A gtid is the lowest that was free, and a few are set aside for the runtime's own
+	// threads.
+	enum { SPARE_GTIDS = 256 };
+	static const char question;
 	struct subject *subject = task->subject;
 	struct kmp_layout layout = layout_of(subject, runtime);
-	uint64_t pointer = task_thread_pointer(task), index[2];
-	if (!pointer || !target_read(subject->target, layout.gtid, index, sizeof(index)))
+	uint64_t block = task_pthread(task), hint;
+	if (!block || !layout.records)
 		return 0;
-	uint64_t block = omp_pointer_at(subject, omp_pointer_at(subject, pointer + VECTOR) +
-							 SLOT_SIZE * index[0]);
-	uint64_t record = record_at(subject, &layout, omp_number_at(subject, block + index[1]));
-	return pthread_of(subject, &layout, record) == pointer ? record : 0;
+	if (code_recall(&subject->code, &question, block, &hint)) {
+		uint64_t record = record_at(subject, &layout, (uint32_t)hint);
+		if (pthread_of(subject, &layout, record) == block)
+			return record;
+	}
+	uint64_t found = 0;
+	for (uint32_t gtid = 0; gtid < subject->tasks.count + (found ? 0 : SPARE_GTIDS); gtid++) {
+		uint64_t record = record_at(subject, &layout, gtid);
+		uint64_t its_block = pthread_of(subject, &layout, record);
+		if (its_block)
+			code_remember(&subject->code, &question, its_block, gtid);
+		found = its_block == block ? record : found;
+	}
+	return found;
 }
 
 // Returns how many of a team's members were read, which is all unless most is less.

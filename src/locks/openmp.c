@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "code/functions.h"
 
 static const struct {
 	const char *kind;
@@ -108,26 +107,11 @@ void omp_revisit(struct task *task)
 		recognise_wait(task);
 }
 
-size_t omp_decode(struct code *code, uint64_t runtime, const char *name, struct insn *ret,
-		  size_t most)
-{
-	const struct module *module = target_module(code->target, runtime);
-	struct elf_symbol symbol;
-	size_t count = 0;
-	if (!module || !symbols_find(code->symbols, module, name, &symbol))
-		return 0;
-	for (uint64_t at = symbol.address; count < most && at < symbol.address + symbol.size;) {
-		ret[count] = code_decode(code, at);
-		if (!ret[count].length)
-			break;
-		at = insn_next(&ret[count++]);
-	}
-	return count;
-}
-
-void omp_layout(struct code *code, uint64_t runtime, omp_derive *derive, void *layout, size_t size)
+void omp_layout(struct subject *subject, uint64_t runtime, omp_derive *derive, void *layout,
+		size_t size)
 {
 	static const char question;
+	struct code *code = &subject->code;
 	uint64_t *fields = layout;
 	size_t count = size / sizeof(*fields), known = 0;
 	while (known < count && code_recall(code, &question, runtime + known, &fields[known]))
@@ -135,7 +119,7 @@ void omp_layout(struct code *code, uint64_t runtime, omp_derive *derive, void *l
 	if (known == count)
 		return;
 	memset(layout, 0, size);
-	derive(code, runtime, layout);
+	derive(subject, runtime, layout);
 	for (size_t i = 0; i < count; i++)
 		code_remember(code, &question, runtime + i, fields[i]);
 }

@@ -36,14 +36,11 @@ void omp_revisit(struct task *task);
 // The name in a symbol such as .gomp_critical_user_NAME, as "critical(NAME)"; or NULL.
 const char *omp_critical_name(struct subject *subject, uint64_t address);
 
-// The first instructions of a runtime's function. Returns how many.
-size_t omp_decode(struct code *code, uint64_t runtime, const char *name, struct insn *ret,
-		  size_t most);
-
 // Offsets are taken from a runtime's own code, once. A layout is a struct of uint64_t, in which
 // 0 means unknown.
-typedef void omp_derive(struct code *code, uint64_t runtime, void *layout);
-void omp_layout(struct code *code, uint64_t runtime, omp_derive *derive, void *layout, size_t size);
+typedef void omp_derive(struct subject *subject, uint64_t runtime, void *layout);
+void omp_layout(struct subject *subject, uint64_t runtime, omp_derive *derive, void *layout,
+		size_t size);
 
 // These give 0 for what cannot be read.
 uint64_t omp_pointer_at(const struct subject *subject, uint64_t address);

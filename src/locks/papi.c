@@ -26,7 +26,7 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
-	struct value given = machine->registers[explorer->world.arch->arguments[0]];
+	struct value given = machine_argument(machine, &explorer->world, 0);
 	if (given.known == 8 && given.bits == explorer->world.word)
 		return STOP_FOUND;
 	return callee.address ? GO_ON : SKIP_CALL;
@@ -46,7 +46,7 @@ static bool unlock_releases(const struct task *task, uint64_t unlock, unsigned i
 	explorer.world.word_size = wait->size;
 	machine_start(&machine, &explorer.world, 0);
 	machine.pc = unlock;
-	machine.registers[explorer.world.arch->arguments[0]] = value_of(index);
+	machine_set_argument(&machine, &explorer.world, 0, value_of(index));
 	explore(&explorer, &machine, STEPS, &outcome);
 	outcome_deinit(&outcome);
 	return outcome.found;
@@ -98,4 +98,4 @@ static bool add_name(const struct site *site, struct wait *wait)
 	return false;
 }
 
-const struct lock_family papi_names = {.needs_64_bits = true, .refine = add_name};
+const struct lock_family papi_names = {.refine = add_name};

@@ -21,7 +21,9 @@ static bool pauses_by_the_clock(struct code *code, struct extent body)
 	for (uint64_t at = body.start; at < body.end && at - body.start < LARGEST_LOOP;) {
 		struct insn insn = code_decode(code, at);
 		pauses |= insn.op == INSN_PAUSE;
-		reads_clock |= insn.reads_clock;
+		reads_clock |= insn.reads_clock || (insn.op == INSN_CALL &&
+						    symbol_matches(code_callee(code, &insn).name,
+								   "ZNSt6chrono*3nowEv"));
 		at += insn.length ?: 1; // it has instructions that some decoders do not know
 	}
 	return code_remember(code, &question, body.start, pauses && reads_clock);

@@ -42,7 +42,7 @@ static enum action seek_sleep(struct explorer *explorer, struct machine *machine
 			      struct callee callee)
 {
 	struct code *code = explorer->world.code;
-	struct value given = machine->registers[code->arch->arguments[0]];
+	struct value given = machine_argument(machine, &explorer->world, 0);
 	if (callee_is(code, callee, WAIT_CALL))
 		return given.known < 8 || given.bits == ((struct probe *)explorer)->lock
 			       ? STOP_FOUND

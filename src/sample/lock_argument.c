@@ -58,13 +58,8 @@ static void step(const struct arch *arch, struct relations *relations, const str
 	} else if (insn->op == INSN_JUMP || insn->op == INSN_RETURN || insn->op == INSN_LEAVE ||
 		   insn->op == INSN_TRAP) {
 		lost = UINT32_MAX;
-	} else if (insn->op != INSN_COMPARE && insn->op != INSN_TEST) {
-		if (insn->dst.kind == OPERAND_REGISTER)
-			lost |= 1U << insn->dst.reg;
-		if (insn->op >= INSN_EXCHANGE && insn->op <= INSN_COMPARE_EXCHANGE) {
-			lost |= insn->src.kind == OPERAND_REGISTER ? 1U << insn->src.reg : 0;
-			lost |= insn->left.kind == OPERAND_REGISTER ? 1U << insn->left.reg : 0;
-		}
+	} else {
+		lost |= insn_written_registers(insn);
 	}
 	forget(relations, lost);
 }
