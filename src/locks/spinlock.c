@@ -39,11 +39,13 @@ static int library_of(const struct task *task, const struct spin *spin)
 static bool is_napping(const struct site *site)
 {
 	// nanosleep and clock_nanosleep have the time in different places.
-	const uint64_t *args = site->task->call.args;
-	struct timespec nap;
-	return site->task->call.id == CALL_SLEEP &&
-	       task_read(site->task, args[args[0] >> 16 ? 0 : 2], &nap, sizeof(nap)) &&
-	       nap.tv_sec == 0 && nap.tv_nsec <= LONGEST_NAP_NS;
+	const struct syscall_state *call = &site->task->call;
+	uint64_t nap = call->args[call->args[0] >> 16 ? 0 : 2], seconds = 0;
+	size_t field = call->narrow_time ? sizeof(uint32_t) : sizeof(uint64_t);
+	uint32_t nanoseconds; // the rest of a wide field may be padding
+	return call->id == CALL_SLEEP && task_read(site->task, nap, &seconds, field) &&
+	       task_read(site->task, nap + field, &nanoseconds, sizeof(nanoseconds)) && !seconds &&
+	       nanoseconds <= LONGEST_NAP_NS;
 }
 
 // The frame to start from, or -1. libc and the runtimes also spin, on the way to sleeping, and
