@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/escape.h"
@@ -104,11 +105,22 @@ struct sampler_options command_sampler_options(const struct options *options)
 	};
 }
 
+// With another namespace's /proc, one id would mean one process there and another to ptrace.
+struct error *command_check_proc(void)
+{
+	char self[16] = "";
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    strtol(self, NULL, 10) == getpid())
+		return NULL;
+	return error_create(ENOENT, "/proc is not mounted for this PID namespace; run 'mount -t "
+				    "proc proc /proc', or give unshare --mount-proc");
+}
+
 struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret)
 {
 	struct sampler_options sampling = command_sampler_options(options);
 	struct sampler *sampler = sampler_create(&sampling);
-	struct error *error = launched ? sampler_attach(sampler, launched) : NULL;
+	struct error *error = launched ? sampler_attach(sampler, launched) : command_check_proc();
 	for (size_t i = 0; i < options->pids.count && !error; i++)
 		error = sampler_attach(sampler, options->pids.at[i]);
 	// A new process has yet to load its libraries, and may be only a wrapper.

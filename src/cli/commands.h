@@ -40,6 +40,7 @@ int command_watch(const struct options *options);
 int command_fail(struct error *error);
 
 struct sampler_options command_sampler_options(const struct options *options);
+struct error *command_check_proc(void);
 // Makes a sampler from the options, attached to every -p. It must not outlive them.
 // launched is the process of -- CMD, or 0.
 struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret);

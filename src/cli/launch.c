@@ -48,6 +48,9 @@ static _Noreturn void become_command(char *const *argv, int gate)
 
 struct error *launch_prepare(char *const *argv, struct launch *ret)
 {
+	struct error *error = command_check_proc(); // or the command would run on unwatched
+	if (error)
+		return error;
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_create(errno, "cannot start '%s': %s; check ulimit -n", argv[0],

@@ -1,6 +1,7 @@
 // The text report: its order, its overview and its warnings.
 #include <time.h>
 
+#include "base/text.h"
 #include "report/page.h"
 
 enum { SHOWN_PROCESSES = 8, SHOWN_WARNINGS = 20 };
@@ -107,12 +108,23 @@ static void print_warnings(struct page *page)
 			  count - shown);
 }
 
+static bool is_from_truncated_core(const struct snapshot *snapshot)
+{
+	vec_each (warning, &snapshot->warnings)
+		if (starts_with(*warning, "the core is truncated"))
+			return true;
+	return false;
+}
+
 void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style)
 {
 	struct page page;
 	page_init(&page, out, snapshot, style);
 	if (snapshot->findings.count)
 		print_findings(&page);
+	else if (is_from_truncated_core(snapshot))
+		page_line(&page, INK_WARNING,
+			  "No hang found in what is left of this truncated core.");
 	else
 		page_line(&page, INK_FINE, "No hang found.");
 	print_overview(&page);

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import LOCKWATCH, TIMEOUT, build, environment, functions, lockwatch, wait_until
+from harness import (LOCKWATCH, TIMEOUT, build, environment, functions, lockwatch, require,
+                     wait_until)
 from harness.accuracy import report_rows
 
 
@@ -255,4 +256,14 @@ def test_a_brief_command(watch, command, status):
 def test_bad_options_are_refused_before_the_command_runs(tmp_path, options, status, words):
     result = lockwatch("watch", *options, "--", "touch", "ran", cwd=tmp_path)
     assert result.returncode == status and words in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("target", ["-- touch ran", "-p 1"])
+def test_the_proc_of_another_namespace_is_refused_first(tmp_path, target):
+    unshare = [require("unshare"), "--user", "--map-root-user", "--pid", "--fork", "--kill-child"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("cannot make namespaces")
+    result = lockwatch("watch", *target.split(), prefix=unshare, cwd=tmp_path)
+    assert result.returncode == 1 and "--mount-proc" in result.stderr
     assert not list(tmp_path.iterdir())
