@@ -24,7 +24,9 @@ def compiler_for(cpu: str, driver: str) -> list[str]:
         words.append(f"-L/usr/{triple}/lib")
         for directory in ["include", f"include/{triple}"]:
             words += ["-idirafter", f"{SYSROOT}/usr/{directory}"]
-        for library in [SYSROOT / "usr" / "lib" / triple, *SYSROOT.glob("usr/lib/llvm-*/lib")]:
+        # LLVM has a libgomp.so that leads to libomp, which gcc must not find.
+        llvm = SYSROOT.glob("usr/lib/llvm-*/lib") if "clang" in driver else []
+        for library in [SYSROOT / "usr" / "lib" / triple, *llvm]:
             words += [f"-L{library}", f"-Wl,-rpath-link,{library}"]
         return words
     assert not cpu, f"no compiler is known for {cpu}: use i386 or aarch64"
