@@ -47,11 +47,11 @@ static const struct libc_layout layouts[] = {
 	},
 };
 
-const struct libc_layout *libc_layout_of(const struct arch *arch)
+const struct libc_layout *libc_layout_of(unsigned elf_machine)
 {
 	const struct libc_layout *layout = layouts;
 	const struct libc_layout *last = layouts + sizeof(layouts) / sizeof(*layouts) - 1;
-	while (layout < last && layout->elf_machine != arch->elf_machine)
+	while (layout < last && layout->elf_machine != elf_machine)
 		layout++;
 	return layout;
 }

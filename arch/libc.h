@@ -1,7 +1,7 @@
 // How the C libraries lay out their objects on each CPU. Offsets and sizes are in bytes.
 #pragma once
 
-#include "arch/arch.h"
+#include <stdint.h>
 
 struct libc_layout {
 	uint16_t elf_machine;
@@ -42,4 +42,4 @@ struct libc_layout {
 	uint8_t musl_thread_state[2]; // now, and before 1.2.2
 };
 
-const struct libc_layout *libc_layout_of(const struct arch *arch);
+const struct libc_layout *libc_layout_of(unsigned elf_machine); // of a supported CPU

@@ -117,7 +117,7 @@ static inline uint64_t image_pointer(const struct subject *subject, const uint8_
 
 static inline const struct libc_layout *libc_layout(const struct subject *subject)
 {
-	return libc_layout_of(subject->target->arch);
+	return libc_layout_of(subject->target->arch->elf_machine);
 }
 
 enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT

@@ -63,7 +63,9 @@ static bool is_initialising(const struct task *task, struct extent function, uin
 		struct insn call;
 		if (!frame->exact && frame->pc > function.start && frame->pc <= function.end &&
 		    code_call_before(&task->subject->code, frame->pc, &call) &&
-		    call.src.kind != OPERAND_CONSTANT && has_own_copy(task, frame, once))
+		    call.src.kind != OPERAND_CONSTANT &&
+		    code_decode(&task->subject->code, call.address).op != INSN_SYSCALL &&
+		    has_own_copy(task, frame, once))
 			return true;
 	}
 	return false;

@@ -11,7 +11,7 @@ enum { CHUNK = 1 << 16, MAX_SEARCHED_CODE = 256 << 20, MAX_INSNS_TO_CHECK = 10, 
 // From the end, since libc is linked last.
 static bool has_fingerprint(struct target *target, const struct module *module)
 {
-	const struct libc_layout *libc = libc_layout_of(target->arch);
+	const struct libc_layout *libc = libc_layout_of(target->arch->elf_machine);
 	AUTO_FREE uint8_t *bytes = allocate(CHUNK + libc->musl_code_size, 1);
 	int chunks_left = MAX_SEARCHED_CODE / CHUNK;
 	vec_each (mapping, &target->mappings) {

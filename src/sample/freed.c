@@ -70,7 +70,7 @@ void heap_walk_init(struct heap_walk *walk, const struct arch *arch, struct resi
 		    const struct mapping *mapping, double deadline)
 {
 	*walk = (struct heap_walk){.resident = resident,
-				   .libc = libc_layout_of(arch),
+				   .libc = libc_layout_of(arch->elf_machine),
 				   .word = arch->pointer_size,
 				   .end = mapping->end,
 				   .deadline = deadline};

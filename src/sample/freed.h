@@ -1,6 +1,7 @@
 // Tells which addresses in a heap of glibc's malloc have been freed, by walking its chunks.
 #pragma once
 
+#include "arch/arch.h"
 #include "arch/libc.h"
 #include "sample/resident.h"
 

@@ -1,5 +1,6 @@
 #include "symbols/types.h"
 
+#include "arch/libc.h"
 #include "base/text.h"
 
 static const char c_lock_types[] =
@@ -102,12 +103,15 @@ bool strip_aliases(Dwarf_Die *type)
 
 const char *lock_type_kind(Dwarf_Die *type)
 {
-	enum { MUTEX_SIZE = 40, RWLOCK_SIZE = 56 };
+	GElf_Ehdr header;
+	if (!gelf_getehdr(dwarf_getelf(dwarf_cu_getdwarf(type->cu)), &header))
+		return "other";
+	const struct libc_layout *libc = libc_layout_of(header.e_machine);
 	const char *name = dwarf_diename(type);
 	uint64_t size = size_of(type);
-	if (size == MUTEX_SIZE && name_matches(name, "*mutex *mutex_t mtx_t"))
+	if (size == libc->mutex.size && name_matches(name, "*mutex *mutex_t mtx_t"))
 		return "mutex";
-	if (size == RWLOCK_SIZE && name_matches(name, "pthread_rwlock_t shared_*mutex"))
+	if (size == libc->rwlock.size && name_matches(name, "pthread_rwlock_t shared_*mutex"))
 		return "rwlock";
 	return "other";
 }

@@ -1,4 +1,5 @@
 /* Hangs that are not a cycle of two plain mutexes. Builds against glibc 2.17 too. */
+#include <stddef.h>
 #include <sys/mman.h>
 
 #include "scenes.h"
@@ -225,7 +226,7 @@ static void overwritten(char **args)
 	pthread_mutex_t *mutex =
 		mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (has("stray"))
-		memcpy(mutex, "not a lock: text", 16);
+		memcpy(mutex, "not a lock: text", offsetof(pthread_mutex_t, __data.__kind));
 	else if (has("ownerless"))
 		*(int *)mutex = 1;
 	else
@@ -236,7 +237,7 @@ static void overwritten(char **args)
 	if (has("unmapped"))
 		munmap(mutex, PAGE);
 	if (has("stdio"))
-		memset(stderr->_lock, 0xa5, 16);
+		memset(stderr->_lock, 0xa5, 2 * sizeof(int) + sizeof(void *));
 }
 
 FRAME static void flush(void *stream)

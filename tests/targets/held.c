@@ -6,7 +6,7 @@
 enum { UNTOUCHED_BYTES = 64 << 20, NOISE_WORDS = 1 << 18 };
 
 struct account {
-	long balance[4];
+	long long balance[4];
 	pthread_mutex_t lock;
 };
 
@@ -14,7 +14,7 @@ struct account accounts[5];
 pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER, abandoned = PTHREAD_MUTEX_INITIALIZER;
 pthread_rwlock_t read_held = PTHREAD_RWLOCK_INITIALIZER, free_rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
-int lookalike[10] __attribute__((aligned(8)));
+int lookalike[sizeof(pthread_mutex_t) / sizeof(int)] __attribute__((aligned(8)));
 void *volatile kept;
 static void *untouched;
 static sem_t done;

@@ -249,7 +249,7 @@ static void destroy(char **args)
 FRAME static void block_every_signal(void *unused)
 {
 	(void)unused;
-	unsigned long all = ~0UL;
+	unsigned long long all = ~0ULL;
 	MUST(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(all)));
 	arrive_and_sleep();
 }
