@@ -73,7 +73,10 @@ static bool is_known(const struct incidents *incidents, const struct finding *fi
 		const struct lock *lock = involved(finding, i)->waits_for;
 		if (!lock)
 			continue;
-		double from_s = hang ? fmin(since_s, now_s - lock->unchanged_s) : since_s;
+		const struct incident_mark *mark = find_mark(incidents, lock->key);
+		bool while_unchanged = hang || (mark && mark->excused);
+		double from_s =
+			while_unchanged ? fmin(since_s, now_s - lock->unchanged_s) : since_s;
 		if (marked_since(incidents, lock->key, from_s, hang))
 			return true;
 	}
@@ -94,9 +97,23 @@ static void set_mark(struct incidents *incidents, uint64_t key, double now_s, bo
 {
 	struct incident_mark *mark = find_mark(incidents, key);
 	if (mark)
-		*mark = (struct incident_mark){key, now_s, hang || mark->hang};
+		*mark = (struct incident_mark){key, now_s, hang || mark->hang, false};
 	else
-		vec_push(&incidents->marks, (struct incident_mark){key, now_s, hang});
+		vec_push(&incidents->marks, (struct incident_mark){key, now_s, hang, false});
+}
+
+void incidents_excuse(struct incidents *incidents)
+{
+	vec_each (mark, &incidents->marks)
+		mark->excused = true;
+}
+
+static bool shows_a_stop(const struct snapshot *snapshot)
+{
+	vec_each (thread, &snapshot->threads)
+		if ((*thread)->state == THREAD_STOPPED)
+			return true;
+	return false;
 }
 
 void incidents_note(struct incidents *incidents, const struct snapshot *snapshot)
@@ -115,6 +132,8 @@ void incidents_note(struct incidents *incidents, const struct snapshot *snapshot
 		if (!hang && finding->root)
 			set_mark(incidents, root_key(finding), now_s, false);
 	}
+	if (shows_a_stop(snapshot))
+		incidents_excuse(incidents);
 	for (size_t i = incidents->marks.count; i-- > 0;)
 		if (now_s - incidents->marks.at[i].seen_s > incidents->stuck_s + REMEMBER_S)
 			incidents->marks.at[i] = incidents->marks.at[--incidents->marks.count];

@@ -8,6 +8,7 @@ struct incident_mark {
 	uint64_t key;
 	double seen_s; // last, on the scale of snapshot.watched_s
 	bool hang;
+	bool excused; // a stop may have restarted its waits since
 };
 
 struct incidents {
@@ -21,4 +22,7 @@ const struct finding *incidents_find_new(const struct incidents *incidents,
 					 const struct snapshot *snapshot);
 // Notes every incident in the snapshot as known.
 void incidents_note(struct incidents *incidents, const struct snapshot *snapshot);
+// Says that the target may have been stopped, as by gcore. That restarts every wait, which is no
+// progress. A stop that a snapshot shows needs no telling.
+void incidents_excuse(struct incidents *incidents);
 void incidents_deinit(struct incidents *incidents);

@@ -129,6 +129,8 @@ static void dump(struct watch *watch, const struct snapshot *snapshot,
 static struct error *look(struct watch *watch, bool requested)
 {
 	brood_attach_orphans(&watch->brood, watch->sampler);
+	if (hooks_forget_ended(&watch->hooks)) // a hook may take a core
+		incidents_excuse(&watch->incidents);
 	const struct snapshot *snapshot;
 	struct error *error = vigil_look(&watch->vigil, requested, &snapshot);
 	// A dump needs the stacks of running threads too.

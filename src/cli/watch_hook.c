@@ -92,15 +92,22 @@ static bool has_ended(int pipe_end, double deadline)
 	return ppoll(&(struct pollfd){.fd = pipe_end, .events = POLLIN}, 1, &left, NULL) > 0;
 }
 
-struct error *hooks_start(struct hooks *hooks, const struct hook_variable *variables,
-			  pid_t *ret_keeper)
+bool hooks_forget_ended(struct hooks *hooks)
 {
+	bool any = hooks->running.count > 0;
 	for (size_t i = hooks->running.count; i-- > 0;) {
 		if (has_ended(hooks->running.at[i], 0)) {
 			close(hooks->running.at[i]);
 			hooks->running.at[i] = hooks->running.at[--hooks->running.count];
 		}
 	}
+	return any;
+}
+
+struct error *hooks_start(struct hooks *hooks, const struct hook_variable *variables,
+			  pid_t *ret_keeper)
+{
+	hooks_forget_ended(hooks);
 	if (hooks->running.count >= MAX_RUNNING)
 		return error_create(0, "the hook is skipped: %d are running; lower --exec-limit",
 				    MAX_RUNNING);

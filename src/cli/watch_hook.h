@@ -2,6 +2,7 @@
 // whatever it leaves behind, so that none of that is taken for the watched command's.
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -22,3 +23,5 @@ struct error *hooks_start(struct hooks *hooks, const struct hook_variable *varia
 			  pid_t *ret_keeper);
 // Waits for those that are running, for no longer than their limit.
 void hooks_finish(struct hooks *hooks);
+// True if any hook has been running since the last call.
+bool hooks_forget_ended(struct hooks *hooks);

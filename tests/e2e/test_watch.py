@@ -112,6 +112,33 @@ def test_a_lasting_hang_is_one_incident(start, watch, source, scenario):
     assert watcher.log().count("request in process") == 2
 
 
+@pytest.mark.parametrize("by_hook", [False, True])
+def test_a_stall_that_outlasts_a_stop_is_one_incident(start, watch, by_hook):
+    target = start("bank.c", "queue", 2)
+    hook = (f'[ "$LOCKWATCH_REASON" = request ] || {{ kill -STOP {target.pid}; '
+            f"until grep -q ') T' /proc/{target.pid}/stat; do :; done; "
+            f"kill -CONT {target.pid}; echo resumed; }}")
+    watcher = watch("-p", target.pid, "--stuck", "200ms", *(["--exec", hook] if by_hook else []))
+
+    def await_stall_again(state):
+        def has_lasted():
+            watcher.request()
+            latest = max(watcher.dumps(), key=lambda snapshot: snapshot["watched_s"])
+            return all(thread["state"] == state and thread["watched_s"] >= 0.3
+                       for thread in latest["threads"] if thread["waits_for"])
+        wait_until(has_lasted, f"the waiters have been {state} for longer than --stuck")
+
+    watcher.await_log(".json\n")
+    if by_hook:
+        watcher.await_log("resumed")
+    else:
+        os.kill(target.pid, signal.SIGSTOP)
+        await_stall_again("stopped")
+        os.kill(target.pid, signal.SIGCONT)
+    await_stall_again("parked")
+    assert watcher.log().count("stall in process") == 1
+
+
 def test_a_stall_has_its_running_holder_and_its_past(start, watch):
     target = start("incidents.c", "grind", parked=False)
     watcher = watch("-p", target.pid, "--once", "--stuck", "500ms", "--settle", "50ms")
