@@ -9,6 +9,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "code/functions.h"
+#include "locks/glibc_frames.h"
 #include "locks/musl.h"
 
 enum { LOCK_PI2 = 13 }; // newer than some kernel headers
@@ -98,6 +99,10 @@ bool site_is_nameless(const struct site *site)
 	uint64_t pc = site->task->trace.frames.at[site->first].pc;
 	const struct module *module = target_module(subject->target, pc);
 	struct elf_symbol symbol;
+	// A leaf keeps its caller's address in a register, where a CPU has one for that.
+	if (site->task->trace.frames.count == 1 && site->task->trace.end == TRACE_NEEDS_REGISTER &&
+	    site_waits_in_glibc(site))
+		return true;
 	// Also a libc whose file is deleted and cannot be opened.
 	return module && !symbols_function(subject->symbols, pc, &symbol) &&
 	       !symbols_find(subject->symbols, module, "pthread_mutex_lock", &symbol) &&

@@ -149,7 +149,8 @@ struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned 
 
 // The innermost of depth frames, from site->first on, that is in patterns; or -1.
 int site_find(const struct site *site, const char *patterns, unsigned depth);
-// Whether the innermost frame is in a program that has glibc linked in and its names stripped.
+// Whether no name can tell which of glibc's calls the thread is in: the program has glibc linked in
+// and is stripped, or the stack ends at its first frame.
 bool site_is_nameless(const struct site *site);
 // Reads pointer-sized words from the thread's stack pointer upwards, and returns how many.
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);

@@ -56,16 +56,14 @@ static bool has_own_copy(const struct task *task, const struct trace_frame *fram
 	return count > count_in_registers(frame + 1, value);
 }
 
-static bool is_initialising(const struct task *task, struct extent function, uint64_t once)
+static bool is_initialising(struct task *task, struct extent function, uint64_t once)
 {
-	for (size_t i = 1; i + 1 < task->trace.frames.count; i++) {
+	for (size_t i = site_of(task).first + 1; i + 1 < task->trace.frames.count; i++) {
 		const struct trace_frame *frame = &task->trace.frames.at[i];
 		struct insn call;
 		if (!frame->exact && frame->pc > function.start && frame->pc <= function.end &&
 		    code_call_before(&task->subject->code, frame->pc, &call) &&
-		    call.src.kind != OPERAND_CONSTANT &&
-		    code_decode(&task->subject->code, call.address).op != INSN_SYSCALL &&
-		    has_own_copy(task, frame, once))
+		    call.src.kind != OPERAND_CONSTANT && has_own_copy(task, frame, once))
 			return true;
 	}
 	return false;

@@ -48,10 +48,11 @@ static bool only_returns(struct code *code, uint64_t pc)
 {
 	for (int i = 0; i < LONGEST_EPILOGUE && code->arch->arguments_on_stack; i++) {
 		struct insn insn = code_decode(code, pc);
-		if (insn.op != INSN_POP && insn.op != INSN_LEAVE &&
+		bool jumps = insn.op == INSN_JUMP && insn.src.kind == OPERAND_CONSTANT;
+		if (!jumps && insn.op != INSN_POP && insn.op != INSN_LEAVE &&
 		    !operand_is_register(&insn.dst, code->arch->stack_pointer))
 			return insn.op == INSN_RETURN;
-		pc = insn_next(&insn);
+		pc = jumps ? (uint64_t)insn.src.value : insn_next(&insn);
 	}
 	return false;
 }

@@ -59,6 +59,9 @@ static bool recognise(const struct site *site, struct wait *ret)
 	for (int i = 0; site_is_on_cpu(site) && i < MAX_SAVED_REGISTERS; i++) {
 		struct node node, last;
 		uint64_t at = frame->saved[i], tail;
+		// On aarch64 it keeps only the address of the byte that it polls.
+		if (at % sizeof(at) == offsetof(struct node, going) % sizeof(at))
+			at -= offsetof(struct node, going);
 		const struct mapping *mapping = target_mapping(target, at);
 		if (!(frame->known >> i & 1) || !mapping ||
 		    !task_read(task, at, &node, sizeof(node)) || !is_node(&node) ||

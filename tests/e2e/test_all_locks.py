@@ -1,7 +1,7 @@
 """--all-locks and --lock show locks that nobody waits for, and invent none."""
 import pytest
 
-from harness import Build, dump, lockwatch
+from harness import CPU, Build, dump, lockwatch
 
 OWNED = {"stack", "static", "recursive", "errorcheck", "adaptive", "robust", "inherit", "mapped",
          "shared", "written"}
@@ -63,8 +63,9 @@ def test_follows_named_locks(start):
 
 def test_unknown_locks_are_explained(start):
     target = start("held.c")
+    stride = 32 + {"x86_64": 40, "aarch64": 48, "i386": 24}[CPU]
     for name, hint in {"acounts[3].lock": "similar names: accounts", "accounts[5].lock": "indexes",
-                       "accounts[1].mu": "balance, lock", "accounts+0x9999": "360 bytes",
+                       "accounts[1].mu": "balance, lock", "accounts+0x9999": f"{5 * stride} bytes",
                        "0x10": "no lock can be at", "1234": "in hex", "kept": "pointer"}.items():
         result = lockwatch("dump", "-p", target.pid, "--lock", name)
         assert result.returncode == 1 and hint in result.stderr, result.stderr
