@@ -68,6 +68,9 @@ static void explain_absence(struct picture *picture, struct lock_entry *entry, p
 	}
 	holder->tid = departed ? departed->tid : process->live->foreign_ids ? 0 : inner_tid;
 	holder->reason = holder->reason ?: "exited or was cancelled without unlocking it";
+	if (!holder->tid) // the container's logs may still know it
+		holder->reason =
+			arena_format(arena, "had ns tid %d, and %s", inner_tid, holder->reason);
 	if (departed) {
 		holder->name = arena_copy(arena, departed->name);
 		holder->last_stack = departed->stack;

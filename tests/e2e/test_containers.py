@@ -102,6 +102,13 @@ def test_the_view_shows_both_ids(host, terminal):
     terminal.wait_for(rf"{tid} \(left\) \[ns tid {target.tid('left')}\] +DEADLOCK")
 
 
+def test_an_owner_that_is_gone_keeps_its_inner_id(host):
+    shutil.copy(build("hangs.c"), host.app / "hangs")
+    target, pid = host.contain("exec inside/hangs abandoned plain,return")
+    summary = host.deadlock(pid).finding("orphaned")["summary"]
+    assert f"whose owner had ns tid {target.tid('holder')}, and exited" in summary
+
+
 def test_debug_files_are_found_in_the_containers_root(host):
     (host.app / ".debug").mkdir()
     for name in ("server", "libcross.so"):
