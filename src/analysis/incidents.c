@@ -93,11 +93,24 @@ const struct finding *incidents_find_new(const struct incidents *incidents,
 	return NULL;
 }
 
-static void set_mark(struct incidents *incidents, uint64_t key, double now_s, bool hang)
+// A thread that was resumed restarts its wait only once it gets a CPU.
+static bool has_settled(const struct finding *finding)
+{
+	for (size_t i = 0; i < count_involved(finding); i++) {
+		const struct thread *thread = involved(finding, i);
+		if (thread->state != THREAD_PARKED && !thread->spinning)
+			return false;
+	}
+	return true;
+}
+
+static void set_mark(struct incidents *incidents, uint64_t key, double now_s, bool hang,
+		     bool settled)
 {
 	struct incident_mark *mark = find_mark(incidents, key);
 	if (mark)
-		*mark = (struct incident_mark){key, now_s, hang || mark->hang, false};
+		*mark = (struct incident_mark){key, now_s, hang || mark->hang,
+					       mark->excused && !settled};
 	else
 		vec_push(&incidents->marks, (struct incident_mark){key, now_s, hang, false});
 }
@@ -123,14 +136,14 @@ void incidents_note(struct incidents *incidents, const struct snapshot *snapshot
 	vec_each (finding, &snapshot->findings) {
 		if (!is_incident(incidents, finding))
 			continue;
-		bool hang = finding->kind != FINDING_STALL;
+		bool hang = finding->kind != FINDING_STALL, settled = has_settled(finding);
 		for (size_t i = 0; i < count_involved(finding); i++) {
 			const struct lock *lock = involved(finding, i)->waits_for;
 			if (lock)
-				set_mark(incidents, lock->key, now_s, hang);
+				set_mark(incidents, lock->key, now_s, hang, settled);
 		}
 		if (!hang && finding->root)
-			set_mark(incidents, root_key(finding), now_s, false);
+			set_mark(incidents, root_key(finding), now_s, false, settled);
 	}
 	if (shows_a_stop(snapshot))
 		incidents_excuse(incidents);
