@@ -6,7 +6,7 @@
 #include "infer/spin_probe.h"
 
 enum { MAX_FRAMES = 8, STEPS_TO_SURVEY = 1500, STEPS_TO_TEST = 6000 };
-enum { TICKET_DISTANCE = 160, READS_TO_BE_SURE = 8 };
+enum { INSNS_FROM_TICKET = 64, INSNS_FROM_SUM = 3, READS_TO_BE_SURE = 8 };
 
 static void pin_word(struct probe *probe, const struct candidate *candidate, uint64_t value)
 {
@@ -101,14 +101,18 @@ static bool spins_on(struct probe *probe, const struct candidate *candidate, enu
 static bool draws_ticket_before(struct code *code, uint64_t pc)
 {
 	struct extent body;
-	bool draws = false;
+	unsigned since = INSNS_FROM_TICKET, since_sum = INSNS_FROM_SUM;
 	if (!code_function(code, pc, &body) || pc - body.start > 1 << 16)
 		return false;
 	for (struct insn insn = code_decode(code, body.start); insn.length && insn.address < pc;
-	     insn = code_decode(code, insn_next(&insn)))
-		draws |= insn.op == INSN_EXCHANGE_ADD && insn.atomic &&
-			 pc - insn.address < TICKET_DISTANCE;
-	return draws;
+	     insn = code_decode(code, insn_next(&insn))) {
+		// Unoptimised, an addition may be a loop round a compare-exchange.
+		since_sum = insn.op == INSN_ADD ? 0 : since_sum + 1;
+		bool adds = insn.op == INSN_EXCHANGE_ADD ||
+			    (insn.op == INSN_COMPARE_EXCHANGE && since_sum < INSNS_FROM_SUM);
+		since = insn.atomic && adds ? 0 : since + 1;
+	}
+	return since < INSNS_FROM_TICKET;
 }
 
 // It drew a number from a counter, and waits for the word beside that counter to reach it.

@@ -8,6 +8,8 @@ static const char RELAXING[] = "sched_yield pthread_yield thrd_yield usleep nano
 static const char HARMLESS[] = "clock_gettime gettimeofday time errno_location rand* "
 			       "ZNSt6chrono*3nowEv omp_get_wtime";
 
+enum { LONGEST_UPDATE = 8 };
+
 static struct probe *probe_of(struct explorer *explorer)
 {
 	return (struct probe *)explorer;
@@ -15,8 +17,20 @@ static struct probe *probe_of(struct explorer *explorer)
 
 static bool is_at_start(const struct probe *probe, const struct insn *insn)
 {
-	return probe->explorer.depth == 0 &&
-	       insn->address == probe->task->trace.frames.at[probe->frame].pc;
+	return probe->explorer.depth == 0 && insn->address == probe->start;
+}
+
+// A thread that is stopped between an exclusive load and its store will do both again. That is no
+// turn of a loop, so we start from the load.
+static uint64_t start_of_update(struct code *code, uint64_t pc)
+{
+	struct insn insn = {.address = pc, .length = code_decode(code, pc).length};
+	for (int i = 0; i < LONGEST_UPDATE && code->arch->link_register != NO_REGISTER; i++) {
+		insn = code_decode(code, insn.address - insn.length);
+		if (insn.exclusive || (insn.op >= INSN_CALL && insn.op != INSN_BRANCH))
+			break;
+	}
+	return insn.exclusive == EXCLUSIVE_LOAD && insn.atomic ? insn.address : pc;
 }
 
 static bool is_shared(const struct world *world, const struct machine *machine,
@@ -107,8 +121,8 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct probe *probe = probe_of(explorer);
-	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
 	probe->tested_word |= tests_word(machine, insn);
+	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
 	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
 		     !operand_is_register(&insn->src, insn->left.reg);
 	if (mixes || insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY ||
@@ -256,6 +270,9 @@ struct outcome probe_run(struct probe *probe, const struct question *question, l
 	machine_start(&waiting[0], &explorer->world, probe->first_frame);
 	for (probe->frame = probe->first_frame; count; probe->frame++) {
 		struct outcome outcomes[MAX_PHASES];
+		probe->start = trace->frames.at[probe->frame].pc;
+		if (probe->frame == 0)
+			probe->start = waiting[0].pc = start_of_update(explorer->world.code, probe->start);
 		for (size_t i = 0; i < count; i++)
 			explore(explorer, &waiting[i], steps, &outcomes[i]);
 		size_t next = probe->frame + 1, explored = count;

@@ -18,6 +18,7 @@ struct probe {
 	struct explorer explorer; // first, for the casts below
 	const struct task *task;
 	unsigned first_frame, frame;
+	uint64_t start; // where that frame goes on
 
 	struct candidate atomics[MAX_CANDIDATES], polled;
 	size_t atomic_count;
