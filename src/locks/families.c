@@ -134,9 +134,21 @@ void recognise_wait(struct task *task)
 	}
 }
 
+static void revisit(struct task *task)
+{
+	if (task->blocked && task->wait.family && task->wait.family->revisit)
+		task->wait.family->revisit(task);
+}
+
 void revisit_waits(struct subject *subject)
 {
 	vec_each (task, &subject->tasks)
-		if ((*task)->blocked && (*task)->wait.family && (*task)->wait.family->revisit)
-			(*task)->wait.family->revisit(*task);
+		revisit(*task);
+}
+
+void revisit_stopped_waits(struct subject *subject)
+{
+	vec_each (task, &subject->tasks)
+		if ((*task)->fresh && (*task)->stopped_by_us)
+			revisit(*task);
 }

@@ -87,6 +87,7 @@ struct lock_family {
 // Sets task->wait from its trace and its system call.
 void recognise_wait(struct task *task);
 void revisit_waits(struct subject *subject);
+void revisit_stopped_waits(struct subject *subject); // those that a stop has just made plain
 
 // For families.
 

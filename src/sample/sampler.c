@@ -179,6 +179,7 @@ static struct error *capture(struct sampler *sampler, struct observed *process)
 	capture_blocked(sampler, process);
 	struct error *error = capture_running(sampler, process);
 	capture_drop_later_waits(process);
+	revisit_stopped_waits(&process->subject);
 	return error;
 }
 

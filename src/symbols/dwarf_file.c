@@ -119,6 +119,32 @@ static bool unpack_all(struct section *sections, struct image *ret)
 	return true;
 }
 
+// libdw takes the size of an entry in .debug_addr from the file's class.
+static void narrow_header(struct made_up_header *header)
+{
+	const struct made_up_header wide = *header;
+	Elf32_Ehdr file = {.e_type = wide.file.e_type,
+			   .e_machine = wide.file.e_machine,
+			   .e_version = EV_CURRENT,
+			   .e_shoff = (Elf32_Off)wide.file.e_shoff,
+			   .e_ehsize = sizeof(file),
+			   .e_shentsize = sizeof(Elf32_Shdr),
+			   .e_shnum = wide.file.e_shnum,
+			   .e_shstrndx = wide.file.e_shstrndx};
+	memcpy(file.e_ident, wide.file.e_ident, EI_NIDENT);
+	file.e_ident[EI_CLASS] = ELFCLASS32;
+	memcpy(&header->file, &file, sizeof(file));
+	for (size_t i = 0; i < file.e_shnum; i++) {
+		const Elf64_Shdr *from = &wide.sections[i];
+		Elf32_Shdr to = {.sh_name = from->sh_name,
+				 .sh_type = from->sh_type,
+				 .sh_offset = (Elf32_Off)from->sh_offset,
+				 .sh_size = (Elf32_Word)from->sh_size,
+				 .sh_addralign = 1};
+		memcpy((char *)header->sections + i * sizeof(to), &to, sizeof(to));
+	}
+}
+
 static Elf *make_up_elf(const struct elf_file *file, const struct image *image,
 			const struct section *sections)
 {
@@ -151,6 +177,8 @@ static Elf *make_up_elf(const struct elf_file *file, const struct image *image,
 			.sh_addralign = 1,
 		};
 	}
+	if (file->header.e_ident[EI_CLASS] == ELFCLASS32)
+		narrow_header(header);
 	return elf_memory(base, IMAGE_HEADROOM + image->size);
 }
 

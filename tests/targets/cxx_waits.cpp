@@ -35,7 +35,7 @@ static void spawn_cxx20_waiters()
 #if __cplusplus >= 202002L
 	static std::latch latch(2);
 	static std::atomic<int> narrow;
-	static std::atomic<long> wide;
+	static std::atomic<long long> wide;
 	static std::binary_semaphore semaphore(0);
 	static std::barrier<> barrier(2);
 	report_lock("latch", &latch);
