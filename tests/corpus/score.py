@@ -18,8 +18,6 @@ BARS = {False: 0.9, True: 0.8}  # the share of holders to name, by whether the b
 # What holders and decoys are really blocked on.
 NOT_LOCKS = {"condvar", "pipe", "semaphore"}
 FAULTS = ("wrong holder", "false waiter", "false hang")
-# In the VM, spinners would leave lockwatch a small share of a slow CPU.
-YIELDING = ["sh", "-c", 'renice -n 19 -p $$ >/dev/null; exec "$@"', "sh"] * (CHOSEN_CPU == "aarch64")
 
 
 @dataclass
@@ -123,7 +121,7 @@ def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",
     scores = []
     for first in range(0, len(scenes), family.scenes_at_once):
         batch = scenes[first:first + family.scenes_at_once]
-        with Target([*YIELDING, binary(family, variant), family.scenario, *batch]) as target:
+        with Target([binary(family, variant), family.scenario, *batch]) as target:
             target.wait_ready()
             wait_settled(target)
             snapshot = dump(target)

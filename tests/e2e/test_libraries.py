@@ -5,9 +5,10 @@ import subprocess
 import pytest
 
 from harness import Build, dump, require
+from harness.cpus import CHOSEN_CPU
 
 # Debian's, and a newer one where the PATH has it.
-RUSTC = sorted({"/usr/bin/rustc", shutil.which("rustc") or "/usr/bin/rustc"})
+RUSTC = sorted({"/usr/bin/rustc", not CHOSEN_CPU and shutil.which("rustc") or "/usr/bin/rustc"})
 
 
 def package(name):

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -87,7 +88,7 @@ static long list(const char *path)
 }
 
 // Runs a shell command in a new session. Answers with pipes to its stdin and from its stdout.
-static long spawn(const char *command)
+static long spawn(const char *command, int niceness)
 {
 	int input[2], output[2];
 	if (pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC))
@@ -95,6 +96,7 @@ static long spawn(const char *command)
 	pid_t pid = fork();
 	if (pid == 0) {
 		setsid();
+		setpriority(PRIO_PROCESS, 0, niceness);
 		signal(SIGPIPE, SIG_DFL);
 		dup2(input[0], STDIN_FILENO);
 		dup2(output[1], STDOUT_FILENO);
@@ -137,7 +139,7 @@ static long perform(const struct request *request)
 	case LIST:
 		return list(given);
 	case SPAWN:
-		return spawn(given);
+		return spawn(given, request->first);
 	case WAIT:
 		return await_exit(request->first, request->second);
 	case KILL:

@@ -56,8 +56,8 @@ class Build:
                    "strip=symbols" if self.stripped else "debuginfo=2"]
         if self.static:
             options.append("target-feature=+crt-static")
-        return [self.compiler, "--edition=2021", *(f"-C{option}" for option in options),
-                *self.flags, str(source)]
+        return [*compiler_for(self.cpu, self.compiler), "--edition=2021",
+                *(f"-C{option}" for option in options), *self.flags, str(source)]
 
 
 # The spread that a test of anything the compiler affects should cover.

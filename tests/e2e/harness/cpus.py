@@ -17,6 +17,12 @@ def compiler_for(cpu: str, driver: str) -> list[str]:
     if cpu == "i386":
         # Without gcc-multilib, nothing links to the kernel's headers, which serve both sizes.
         return [driver, "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
+    if cpu == "aarch64" and driver == "musl-gcc":
+        return ["aarch64-linux-gnu-gcc", f"--sysroot={SYSROOT}",
+                f"-specs={SYSROOT}/usr/lib/aarch64-linux-musl/musl-gcc.specs"]
+    if cpu == "aarch64" and driver.endswith("rustc"):
+        return [driver, "--target=aarch64-unknown-linux-gnu", f"--sysroot={SYSROOT}/usr",
+                "-Clinker=aarch64-linux-gnu-gcc"]
     if cpu == "aarch64":
         triple = "aarch64-linux-gnu"
         words = [driver, f"--target={triple}"] if "clang" in driver else [f"{triple}-{driver}"]

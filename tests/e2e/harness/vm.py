@@ -53,9 +53,9 @@ class Descriptor:
 class Process:
     """As much of Popen as the tests use."""
 
-    def __init__(self, machine: "VirtualMachine", script: str):
+    def __init__(self, machine: "VirtualMachine", script: str, niceness: int):
         self.machine = machine
-        self.pid, ends = machine.call(Operation.SPAWN, data=script.encode())
+        self.pid, ends = machine.call(Operation.SPAWN, niceness, data=script.encode())
         self.stdin, self.stdout = (Descriptor(machine, fd) for fd in struct.unpack("<ii", ends))
         self.returncode: int | None = None
 
@@ -95,7 +95,8 @@ class VirtualMachine:
         self._model = model
 
     def spawn(self, command: Sequence[Any], env: Mapping[str, str] | None = None,
-              cwd: Path | str = "/tmp", redirect: str = "") -> Any:
+              cwd: Path | str = "/tmp", redirect: str = "", niceness: int = 19) -> Any:
+        """A target is nice, or its spinners would leave lockwatch a small share of a slow CPU."""
         for word in command:
             if isinstance(word, Path) and word.is_file():
                 self.copy_in(word)
@@ -106,7 +107,7 @@ class VirtualMachine:
         return Process(self, "; ".join([
             f"[ -d {place} ] || mkdir -p {place}", f"cd {place}",
             f"export LANG=C.UTF-8 {shlex.join(changed)}",
-            f"exec {shlex.join(map(str, command))} {redirect}"]))
+            f"exec {shlex.join(map(str, command))} {redirect}"]), niceness)
 
     def run(self, command: Sequence[Any], timeout: float = PATIENCE,
             **spawn_args: Any) -> subprocess.CompletedProcess[str]:
@@ -114,7 +115,7 @@ class VirtualMachine:
         if outputs:
             self.run(["mkdir", "-p", *(str(path.parent) for path in outputs)])
         errors = f"/tmp/stderr-{next(self._serial)}"
-        process = self.spawn(command, redirect=f"2>{errors}", **spawn_args)
+        process = self.spawn(command, redirect=f"2>{errors}", niceness=0, **spawn_args)
         process.stdin.close()
         with contextlib.closing(process.stdout):
             output = process.stdout.read_all(timeout)
