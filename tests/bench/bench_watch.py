@@ -12,7 +12,7 @@ MAX_CPU_SHARE = 0.005
 WARM_UP_S = 5
 
 # What the threads do, the scenario of calm.c, and the options of watch.
-CASES = [
+CASES: list[tuple[str, str, list[str]]] = [
     ("wait on a condition variable", "idle", []),
     ("the same, with --children", "idle", ["--children"]),
     ("queue for a held mutex, with --stuck 1h", "queued", ["--stuck", "1h"]),
