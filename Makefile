@@ -7,10 +7,10 @@ CORPUS_FLAGS ?=
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. \
-	$(addprefix -isystem ,$(wildcard $(UNPACKED)/include $(UNPACKED)/include/*-linux-*))
+	$(addprefix -isystem ,$(wildcard $(UNPACKED)/include $(UNPACKED)/include/*-linux-gnu*))
 LIBS = -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson \
 	-lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
-LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-*))
+LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where tests/setup/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all

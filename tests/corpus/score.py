@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 
 from harness import MACHINE, Snapshot, Target, dump, wait_until
-from harness.cpus import CHOSEN_CPU
 from programs import ATOMICS, LEVELS, Family, Variant, binary, families, variants
 
 BARS = {False: 0.9, True: 0.8}  # the share of holders to name, by whether the build is stripped
