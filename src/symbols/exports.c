@@ -1,5 +1,7 @@
 #include "symbols/exports.h"
 
+#include "arch/arch.h"
+
 enum { MAX_TAGS = 1024, MAX_SYMBOLS = 1 << 20, MAX_NAMES_SIZE = 64 << 20 };
 
 struct tables {
@@ -9,23 +11,23 @@ struct tables {
 static struct tables find_tables(struct target *target, const struct module *module)
 {
 	struct tables tables = {0};
-	Elf64_Dyn tag;
+	uint64_t word = target->arch->pointer_size, tag, value;
 	for (size_t i = 0; i < MAX_TAGS; i++) {
-		if (!target_read(target, module->dynamic + i * sizeof(tag), &tag, sizeof(tag)) ||
-		    tag.d_tag == DT_NULL)
+		uint64_t at = module->dynamic + 2 * i * word;
+		if (!target_read_pointer(target, at, &tag) || tag == DT_NULL ||
+		    !target_read_pointer(target, at + word, &value))
 			break;
 		// glibc relocates these pointers in place, and musl does not.
-		uint64_t value = tag.d_un.d_val;
 		uint64_t address = value < module->start ? value + module->bias : value;
-		if (tag.d_tag == DT_SYMTAB)
+		if (tag == DT_SYMTAB)
 			tables.symbols = address;
-		else if (tag.d_tag == DT_STRTAB)
+		else if (tag == DT_STRTAB)
 			tables.names = address;
-		else if (tag.d_tag == DT_STRSZ)
+		else if (tag == DT_STRSZ)
 			tables.names_size = value;
-		else if (tag.d_tag == DT_HASH)
+		else if (tag == DT_HASH)
 			tables.hash = address;
-		else if (tag.d_tag == DT_GNU_HASH)
+		else if (tag == DT_GNU_HASH)
 			tables.gnu_hash = address;
 	}
 	return tables;
@@ -40,7 +42,7 @@ static uint32_t count_by_gnu_hash(struct target *target, uint64_t table)
 	if (!target_read(target, table, &header, sizeof(header)) || header.bucket_count == 0 ||
 	    header.bucket_count > MAX_SYMBOLS)
 		return 0;
-	uint64_t start = table + sizeof(header) + header.bloom_count * sizeof(uint64_t);
+	uint64_t start = table + sizeof(header) + (uint64_t)header.bloom_count * target->arch->pointer_size;
 	size_t size = header.bucket_count * sizeof(uint32_t);
 	AUTO_FREE uint32_t *buckets = allocate(1, size);
 	if (!target_read(target, start, buckets, size))
@@ -59,11 +61,22 @@ static uint32_t count_by_gnu_hash(struct target *target, uint64_t table)
 	return 0;
 }
 
+static bool read_symbols(struct target *target, uint64_t table, Elf64_Sym *symbols, size_t count)
+{
+	if (target->arch->pointer_size == 8)
+		return target_read(target, table, symbols, count * sizeof(*symbols));
+	AUTO_FREE Elf32_Sym *narrow = allocate(count, sizeof(*narrow));
+	if (!target_read(target, table, narrow, count * sizeof(*narrow)))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		symbols[i] = (Elf64_Sym){narrow[i].st_name,  narrow[i].st_info,	 narrow[i].st_other,
+					 narrow[i].st_shndx, narrow[i].st_value, narrow[i].st_size};
+	return true;
+}
+
 char *symtab_add_exports(struct symtab *symtab, struct target *target, const struct module *module)
 {
-	unsigned char ident[EI_NIDENT];
-	if (!module->dynamic || !target_read(target, module->first.start, ident, sizeof(ident)) ||
-	    ident[EI_CLASS] != ELFCLASS64)
+	if (!module->dynamic)
 		return NULL;
 	struct tables tables = find_tables(target, module);
 	uint32_t count;
@@ -74,7 +87,7 @@ char *symtab_add_exports(struct symtab *symtab, struct target *target, const str
 
 	AUTO_FREE Elf64_Sym *symbols = allocate(count, sizeof(*symbols));
 	char *names = allocate(tables.names_size + 1, 1);
-	if (!target_read(target, tables.symbols, symbols, count * sizeof(*symbols)) ||
+	if (!read_symbols(target, tables.symbols, symbols, count) ||
 	    !target_read(target, tables.names, names, tables.names_size)) {
 		free(names);
 		return NULL;

@@ -141,10 +141,10 @@ static void report_calls(const char *command)
 	say("%s%s", command, line);
 }
 
-/* calls SEMAPHORE-SET TIMEOUT-MS WORK-US */
+/* calls SEMAPHORE-SET|new TIMEOUT-MS WORK-US. A new set is never removed, so it suits only a VM. */
 static void blocking_calls(char **args)
 {
-	semaphore_set = number_arg(args[0], -1);
+	semaphore_set = strcmp(args[0], "new") == 0 ? semget(IPC_PRIVATE, 1, 0600) : number_arg(args[0], -1);
 	long timeout_ms = number_arg(args[1], 1);
 	work_us = number_arg(args[2], 0);
 	timeout = (struct timespec){timeout_ms / 1000, timeout_ms % 1000 * 1000000};
