@@ -98,16 +98,14 @@ static bool file_has_code(const struct target *target, const struct mapping *fir
 void modules_find(struct target *target)
 {
 	target->modules.count = 0;
-	uint64_t covered = 0;
 	vec_each (mapping, &target->mappings) {
 		bool is_file = mapping->inode && !mapping->shared && mapping->offset == 0;
-		if (mapping->start < covered || !mapping->readable ||
+		const struct module *around = target_module(target, mapping->start);
+		if ((around && around->first.inode == mapping->inode) || !mapping->readable ||
 		    !(is_file ? file_has_code(target, mapping) : !strcmp(mapping->path, "[vdso]")))
 			continue;
 		struct module module;
-		if (read_module(target, mapping, &module)) {
+		if (read_module(target, mapping, &module))
 			vec_push(&target->modules, module);
-			covered = module.end;
-		}
 	}
 }

@@ -75,19 +75,23 @@ const struct mapping *target_mapping(const struct target *target, uint64_t addre
 		       sizeof(struct mapping), locate_in_mapping);
 }
 
-static int locate_in_module(const void *key, const void *item)
-{
-	uint64_t address = *(const uint64_t *)key;
-	const struct module *module = item;
-	return address < module->start ? -1 : address >= module->end;
-}
-
+// A module can lie in the gap between another's segments, as the vDSO does in the loader's on
+// aarch64.
 const struct module *target_module(const struct target *target, uint64_t address)
 {
-	if (!target->modules.count)
-		return NULL;
-	return bsearch(&address, target->modules.at, target->modules.count, sizeof(struct module),
-		       locate_in_module);
+	enum { MAX_NESTED = 4 };
+	size_t low = 0;
+	for (size_t high = target->modules.count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (target->modules.at[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = low; i-- > 0 && low - i <= MAX_NESTED;)
+		if (address < target->modules.at[i].end)
+			return &target->modules.at[i];
+	return NULL;
 }
 
 const struct module *target_module_named(const struct target *target, const char *patterns)

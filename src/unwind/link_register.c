@@ -2,6 +2,7 @@
 // it on the stack. /proc does not give that register, and a stop would send the thread to the back
 // of its futex queue. But the caller saved its own return address, which names the caller, and in
 // that function we can look for the call.
+#include "base/hash.h"
 #include "code/functions.h"
 #include "unwind/walk.h"
 
@@ -9,10 +10,25 @@ enum { SEARCHED_WORDS = 64, MAX_SCANNED_INSNS = 20000, MAX_TAIL_CALLS = 2 };
 
 struct call_search {
 	struct code *code;
+	struct entry_unwinder *entries;
 	uint64_t leaf;
-	uint64_t found; // the address after the call
-	int count, budget;
+	int budget;
+	uint64_t found, function; // the address after the first call, and where its function starts
+	bool several, unlike;	  // there are more calls; some would be unwound differently
 };
+
+static void note_call(struct call_search *search, uint64_t back, uint64_t function)
+{
+	if (!search->found) {
+		search->found = back;
+		search->function = function;
+	} else if (back != search->found) {
+		search->several = true;
+		search->unlike |= function != search->function ||
+				  entry_fingerprint(search->entries, search->code, back - 1) !=
+					  entry_fingerprint(search->entries, search->code, search->found - 1);
+	}
+}
 
 static void find_calls(struct call_search *search, uint64_t function, int tail_calls)
 {
@@ -22,7 +38,7 @@ static void find_calls(struct call_search *search, uint64_t function, int tail_c
 		return;
 	for (uint64_t at = body.start; at < body.end; at += code->arch->call_lengths[0]) {
 		if (search->budget-- <= 0) {
-			search->count = INT8_MAX; // there may be more
+			search->several = search->unlike = true; // there may be more
 			return;
 		}
 		struct insn insn = code_decode(code, at);
@@ -31,28 +47,34 @@ static void find_calls(struct call_search *search, uint64_t function, int tail_c
 		uint64_t callee = code_callee(code, &insn).address;
 		if (!callee || (callee >= body.start && callee < body.end))
 			continue;
-		if (insn.op == INSN_JUMP && tail_calls < MAX_TAIL_CALLS) {
+		if (insn.op == INSN_JUMP && tail_calls < MAX_TAIL_CALLS)
 			find_calls(search, callee, tail_calls + 1);
-		} else if (insn.op == INSN_CALL && search->found != insn_next(&insn) &&
-			   code_jumps_to(code, callee, search->leaf)) {
-			search->found = insn_next(&insn);
-			search->count++;
-		}
+		else if (insn.op == INSN_CALL && code_jumps_to(code, callee, search->leaf))
+			note_call(search, insn_next(&insn), body.start);
 	}
 }
 
-// Where the leaf returns to, if the function that returns to outer has just one call of it.
-static uint64_t only_call(struct code *code, uint64_t outer, uint64_t leaf)
+// Where the leaf returns to, if the function that returns to outer has just one call of it. As a
+// last resort inside a library, any of several will do if they leave the same frame: the function
+// and all its callers are then right, if not the offset.
+static uint64_t find_call(struct entry_unwinder *entries, const struct walk *walk, uint64_t outer,
+			  uint64_t leaf)
 {
-	static const char question;
-	uint64_t key = outer ^ leaf << 24, answer;
+	static const char questions[2];
+	struct code *code = walk->code;
+	uint64_t key = hash_mix(hash_mix(0, outer), leaf), answer;
 	struct insn call;
-	if (code_recall(code, &question, key, &answer))
+	if (code_recall(code, &questions[walk->last_resort], key, &answer))
 		return answer;
-	struct call_search search = {.code = code, .leaf = leaf, .budget = MAX_SCANNED_INSNS};
+	struct call_search search = {
+		.code = code, .entries = entries, .leaf = leaf, .budget = MAX_SCANNED_INSNS};
 	if (code_call_before(code, outer, &call))
 		find_calls(&search, code_callee(code, &call).address, 0);
-	return code_remember(code, &question, key, search.count == 1 ? search.found : 0);
+	const struct module *module = target_module(code->target, search.found);
+	bool any_will_do = walk->last_resort && !search.unlike && module && !module->main &&
+			   module == target_module(code->target, leaf);
+	return code_remember(code, &questions[walk->last_resort], key,
+			     !search.several || any_will_do ? search.found : 0);
 }
 
 bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
@@ -70,7 +92,7 @@ bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
 			return false;
 		outer &= walk->code_mask;
 		uint64_t back =
-			code_is_executable(code, outer) ? only_call(code, outer, leaf.start) : 0;
+			code_is_executable(code, outer) ? find_call(entries, walk, outer, leaf.start) : 0;
 		if (!back || !entry_return_slot(entries, code, back - 1, &base, &expected))
 			continue;
 		// The word must be just where that function keeps it, or it is a leftover. An entry

@@ -48,6 +48,8 @@ void walk_with_tables(struct table_unwinder *unwinder, struct walk *walk);
 struct entry_unwinder *entry_unwinder_create(void);
 void entry_unwinder_destroy(struct entry_unwinder *unwinder);
 bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk);
+// Equal for addresses whose frames are left in the same way.
+uint64_t entry_fingerprint(struct entry_unwinder *unwinder, struct code *code, uint64_t address);
 // Whether the code at address keeps its return address at a register plus an offset.
 bool entry_return_slot(struct entry_unwinder *unwinder, struct code *code, uint64_t address,
 		       int *base, uint64_t *offset);

@@ -102,6 +102,19 @@ static const struct entry *find_entry(struct entry_unwinder *unwinder, struct co
 	return entry;
 }
 
+uint64_t entry_fingerprint(struct entry_unwinder *unwinder, struct code *code, uint64_t address)
+{
+	const struct entry *entry = find_entry(unwinder, code, address);
+	uint64_t hash = 0;
+	for (int i = 0; i < FOR_SAVED + code->arch->saved_count; i++) {
+		struct expression rule = column(entry, i);
+		hash = hash_mix(hash, rule.count + 1);
+		for (const Dwarf_Op *op = rule.ops; op < rule.ops + rule.count; op++)
+			hash = hash_mix(hash_mix(hash_mix(hash, op->atom), op->number), op->number2);
+	}
+	return hash;
+}
+
 // How far from the CFA a register is saved, if that is the rule for it.
 static bool saved_at(struct expression rule, uint64_t *ret)
 {
