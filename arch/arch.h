@@ -112,9 +112,8 @@ struct arch {
 
 	// These act on a thread in a ptrace stop.
 	bool (*read_stopped)(pid_t tid, struct stopped_state *ret);
-	// A CPU has either the first, or the other two if its kernel settles restarts earlier.
+	// A CPU has one of these two: the second if its kernel settles restarts earlier.
 	bool (*set_call_result)(pid_t tid, int64_t result);
-	bool (*set_call_number)(pid_t tid, long number);
 	bool (*rewind_call)(pid_t tid, uint64_t first_argument);
 
 	uint8_t call_lengths[8]; // likeliest first, ending in 0

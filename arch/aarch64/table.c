@@ -99,12 +99,6 @@ static bool read_stopped(pid_t tid, struct stopped_state *ret)
 			sizeof(uint64_t));
 }
 
-static bool set_call_number(pid_t tid, long number)
-{
-	int narrow = (int)number;
-	return transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &narrow, sizeof(narrow));
-}
-
 static bool rewind_call(pid_t tid, uint64_t first_argument)
 {
 	struct dumped r;
@@ -151,7 +145,6 @@ const struct arch arch_aarch64 = {
 	.read_dumped = read_dumped,
 	.thread_pointer_note = NT_ARM_TLS,
 	.read_stopped = read_stopped,
-	.set_call_number = set_call_number,
 	.rewind_call = rewind_call,
 	.call_lengths = {INSN_SIZE},
 	.decoder_create = aarch64_decoder_create,

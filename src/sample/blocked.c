@@ -30,10 +30,12 @@ static bool is_regular_file(const struct task *task, uint64_t fd)
 	       S_ISREG(file.stx_mode);
 }
 
-// Such a thread wakes for each piece, and cannot then be told from one in its own code.
-static void spare_if_in_transfer(struct task *task, const struct syscall_state *call)
+// A thread in a transfer wakes for each piece, and cannot then be told from one in its own code.
+// Nor can one that is about to enter a call which we could not mend.
+void task_spare_if_fragile(struct task *task, const struct syscall_state *call, uint64_t pc)
 {
-	if (call_moves_data_in_pieces(call) && !is_regular_file(task, call->args[0]))
+	if ((call_moves_data_in_pieces(call) && !is_regular_file(task, call->args[0])) ||
+	    stop_breaks_for_good(task, call, pc))
 		task->spared_until = clock_now() + SPARE_S;
 }
 
@@ -49,7 +51,7 @@ static bool read_call(struct task *task, struct syscall_state *call, struct regi
 	if (length <= 0 || !proc_parse_syscall(text, task->subject->target->arch, call, registers))
 		return false;
 	target_settle_call(task->subject->target, call);
-	spare_if_in_transfer(task, call);
+	task_spare_if_fragile(task, call, registers->pc);
 	return true;
 }
 
@@ -261,7 +263,7 @@ static bool adopt_early(struct sampler *sampler, struct task *task,
 	task->call = early->call;
 	task->registers = early->registers;
 	task->activity = early->activity;
-	spare_if_in_transfer(task, &task->call);
+	task_spare_if_fragile(task, &task->call, task->registers.pc);
 	adopt_stat(sampler, task, &early->stat);
 	task->blocked = true;
 	task->blocked = digest(sampler, task, &early->copy);

@@ -55,3 +55,7 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 void digest_without_stack(struct sampler *sampler, struct task *task, const char *reason);
 bool call_was_interrupted(const struct stopped_state *state); // and the kernel would restart it
 bool stop_is_harmless(const struct task *task);
+// Whether a stop would make the call, which returns to pc, fail beyond mending.
+bool stop_breaks_for_good(const struct task *task, const struct syscall_state *call, uint64_t pc);
+// If a stop could harm that call, keeps the thread from being stopped for a while.
+void task_spare_if_fragile(struct task *task, const struct syscall_state *call, uint64_t pc);

@@ -1,4 +1,5 @@
 // Reading threads that have to be stopped.
+#include <errno.h>
 #include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,26 +7,39 @@
 #include "base/clock.h"
 #include "locks/family.h"
 #include "sample/capture.h"
+#include "target/mend.h"
 
 enum { STOP_ROUNDS = 4, FREEZE_ROUNDS = 16 };
 
 typedef VEC(struct stop_request) request_list;
 
-static bool is_pipe(const struct task *task, uint64_t fd)
+static bool descriptor_is(const struct task *task, uint64_t fd, const char *kind)
 {
-	char path[48];
-
+	char path[48], link[16] = "";
 	snprintf(path, sizeof(path), "%d/fd/%d", task->tid, (int)fd);
-	char link[8] = "";
-
-	return readlinkat(observed_of(task)->live->task_fd, path, link, 6) == 6 &&
-	       memcmp(link, "pipe:[", 6) == 0;
+	size_t length = strlen(kind);
+	return readlinkat(observed_of(task)->live->task_fd, path, link, sizeof(link) - 1) > 0 &&
+	       strncmp(link, kind, length) == 0 && link[length] == ':';
 }
 
 static bool call_survives_stop(const struct task *task, const struct syscall_state *call)
 {
 	return syscall_traits(call->id)->stop == STOP_HARMLESS ||
-	       (call->id == CALL_READ && is_pipe(task, call->args[0]));
+	       (call->id == CALL_READ && descriptor_is(task, call->args[0], "pipe"));
+}
+
+bool stop_breaks_for_good(const struct task *task, const struct syscall_state *call, uint64_t pc)
+{
+	static const char question;
+	struct code *code = &task->subject->code;
+	uint64_t mendable;
+	if (code->arch->set_call_result || syscall_traits(call->id)->stop != STOP_BREAKS)
+		return false;
+	if (!code_recall(code, &question, pc, &mendable))
+		mendable = code_remember(code, &question, pc, call_can_be_mended(code->target, pc));
+	// Of descriptors, only a socket can have the timeout that keeps a call from restarting.
+	bool descriptor_known = syscall_traits(call->id)->names_fd && call->args[0] != UINT64_MAX;
+	return !mendable && (!descriptor_known || descriptor_is(task, call->args[0], "socket"));
 }
 
 static bool is_spared(const struct task *task)
@@ -84,6 +98,8 @@ void copy_stopped(struct stop_request *request, const struct stopped_state *stat
 {
 	struct task *task = request->owner;
 	struct target *target = task->subject->target;
+	if (target->arch->rewind_call && state->call_result == -EINTR)
+		task_spare_if_fragile(task, &state->call, state->registers.pc);
 	if (task->blocked && !is_where_we_left_it(task, state)) {
 		if (slept_at_instant(task)) {
 			request->result = STOP_DECLINED;

@@ -1,52 +1,117 @@
 // On x86 the kernel decides about a restart after the stop, so changing the result is enough.
 //
 // On aarch64 it has decided before, has forgotten that there was a call, and has put the result
-// over the first argument. So we back the thread up ourselves, which takes that argument, and
-// proof that the EINTR is ours. Without proof the EINTR stands: it is the lesser harm.
+// over the first argument, of which ptrace gives no copy. So we back the thread up ourselves. That
+// takes code that shows where the argument came from, and an EINTR that is ours. In any doubt the
+// EINTR stands: it is the lesser harm.
 #include "target/mend.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
 #include "target/proc.h"
 
-enum { LARGEST_SIGNAL_FRAME = 16384, WRAPPER_WORDS = 32 };
-// glibc catches these two for itself.
-static const uint64_t LIBC_SIGNALS = 3ULL << 31;
+enum { LARGEST_SIGNAL_FRAME = 16384, LONGEST_SET_UP = 16, BRANCH_REACH = 1024 };
 
-struct thread_in_stop {
-	struct live_target *live;
-	pid_t tid;
-	const struct stopped_state *state;
+// The code around a system call, on a CPU whose instructions have one length.
+struct wrapper {
+	const struct arch *arch;
+	struct decoder *decoder;
+	uint64_t start;
+	size_t size;
+	uint8_t bytes[2 * BRANCH_REACH];
 };
 
-// The kernel keeps the argument, and /proc shows it for as long as the call has a number.
-static bool read_first_argument(const struct thread_in_stop *thread, uint64_t *ret)
+static struct insn decode_at(const struct wrapper *wrapper, uint64_t address)
 {
-	const struct arch *arch = thread->live->target.arch;
-	char text[256];
-	if (!arch->set_call_number(thread->tid, thread->state->call.number))
+	struct insn insn = {0};
+	uint64_t at = address - wrapper->start;
+	if (at < wrapper->size)
+		wrapper->arch->decode(wrapper->decoder, wrapper->bytes + at, wrapper->size - at,
+				      address, &insn);
+	return insn;
+}
+
+// Whether some nearby branch arrives after first and before end.
+static bool has_side_entrance(const struct wrapper *wrapper, uint64_t first, uint64_t end)
+{
+	for (size_t at = 0; at < wrapper->size; at += wrapper->arch->call_lengths[0]) {
+		struct insn insn = decode_at(wrapper, wrapper->start + at);
+		uint64_t to = (uint64_t)insn.src.value;
+		if (insn.op >= INSN_CALL && insn.op <= INSN_BRANCH &&
+		    insn.src.kind == OPERAND_CONSTANT && to > first && to < end)
+			return true;
+	}
+	return false;
+}
+
+// The move that gives the call before pc its first argument, if its source is still intact.
+static bool find_move(const struct wrapper *wrapper, uint64_t pc, struct insn *ret)
+{
+	const struct arch *arch = wrapper->arch;
+	uint32_t argument = 1U << arch->syscall_arguments[0], written = argument;
+	uint64_t length = arch->call_lengths[0];
+	bool stored = false;
+	for (uint64_t back = 2; back <= LONGEST_SET_UP; back++) {
+		*ret = decode_at(wrapper, pc - back * length);
+		if (ret->op == INSN_UNKNOWN || ret->op == INSN_TRAP || ret->op >= INSN_CALL)
+			return false;
+		uint32_t writes = insn_written_registers(ret);
+		written |= writes;
+		stored |= ret->dst.kind == OPERAND_MEMORY;
+		if (!(writes & argument))
+			continue;
+		const struct operand *from = &ret->src;
+		bool on_stack = from->kind == OPERAND_MEMORY && from->reg == arch->stack_pointer &&
+				from->index == NO_REGISTER && !stored;
+		return (ret->op == INSN_MOVE || ret->op == INSN_MOVE_SIGNED) &&
+		       writes == argument && (from->kind == OPERAND_REGISTER || on_stack) &&
+		       from->size >= 4 && !(written >> from->reg & 1) &&
+		       !has_side_entrance(wrapper, ret->address, pc);
+	}
+	return false;
+}
+
+static bool find_argument_move(struct target *target, uint64_t pc, struct insn *ret)
+{
+	const struct mapping *code = target_mapping(target, pc);
+	if (!code)
 		return false;
-	ssize_t length =
-		proc_read(thread->live->task_fd, text, sizeof(text), "%d/syscall", thread->tid);
-	struct syscall_state call;
-	struct registers registers;
-	if (!arch->set_call_number(thread->tid, -1) || length <= 0 ||
-	    !proc_parse_syscall(text, arch, &call, &registers))
+	struct wrapper wrapper = {.arch = target->arch, .decoder = target->arch->decoder_create()};
+	wrapper.start = pc - code->start > BRANCH_REACH ? pc - BRANCH_REACH : code->start;
+	wrapper.size =
+		target_read_some(target, wrapper.start, wrapper.bytes, sizeof(wrapper.bytes));
+	bool found = find_move(&wrapper, pc, ret);
+	target->arch->decoder_destroy(wrapper.decoder);
+	return found;
+}
+
+bool call_can_be_mended(struct target *target, uint64_t pc)
+{
+	struct insn move;
+	return target->arch->set_call_result || find_argument_move(target, pc, &move);
+}
+
+static bool read_first_argument(struct target *target, const struct registers *now, uint64_t *ret)
+{
+	struct insn move;
+	if (!find_argument_move(target, now->pc, &move))
 		return false;
-	*ret = call.args[0];
-	return call.number == thread->state->call.number;
+	*ret = now->value[move.src.reg];
+	if (move.src.kind == OPERAND_MEMORY &&
+	    !target_read_pointer(target, *ret + (uint64_t)move.src.value, ret))
+		return false;
+	if (move.src.size == 4)
+		*ret = move.op == INSN_MOVE_SIGNED ? (uint64_t)(int32_t)*ret : (uint32_t)*ret;
+	return true;
 }
 
 // Whether a signal frame below the stack pointer holds the very registers that the thread has.
-static bool may_have_left_handler(const struct thread_in_stop *thread)
+static bool may_have_left_handler(struct target *target, const struct registers *now)
 {
-	struct target *target = &thread->live->target;
-	const struct registers *now = &thread->state->registers;
-	uint64_t sp = now->value[target->arch->stack_pointer];
-	uint64_t saved[MAX_REGISTERS + 1];
+	uint64_t sp = now->value[target->arch->stack_pointer], saved[MAX_REGISTERS + 1];
 	memcpy(saved, now->value, sizeof(now->value));
 	saved[MAX_REGISTERS] = now->pc;
 	uint8_t below[LARGEST_SIGNAL_FRAME];
@@ -56,49 +121,20 @@ static bool may_have_left_handler(const struct thread_in_stop *thread)
 	return memmem(below, size, saved, sizeof(saved)) != NULL;
 }
 
-static bool descriptor_is(const struct thread_in_stop *thread, uint64_t fd, const char *kind)
+static uint64_t signal_bit(int signal)
 {
-	char path[48], link[32] = "";
-	snprintf(path, sizeof(path), "%d/fd/%d", thread->tid, (int)fd);
-	return fd <= INT32_MAX &&
-	       readlinkat(thread->live->task_fd, path, link, sizeof(link) - 1) > 0 &&
-	       strncmp(link, kind, strlen(kind)) == 0;
+	return signal ? 1ULL << (signal - 1) : 0;
 }
 
-// A wrapper that can be cancelled keeps its arguments in preserved registers or on the stack.
-static bool has_copy_of(const struct thread_in_stop *thread, uint64_t value)
+// The mask that epoll_pwait was given stays in force until a handler has run.
+static bool has_lost_its_mask(struct target *target, const struct syscall_state *call,
+			      uint64_t blocked)
 {
-	struct target *target = &thread->live->target;
-	const struct registers *now = &thread->state->registers;
-	for (int i = 0; i < target->arch->saved_count; i++)
-		if (now->value[target->arch->saved[i]] == value)
-			return true;
-	uint32_t words[2 * WRAPPER_WORDS];
-	size_t size = target_read_some(target, now->value[target->arch->stack_pointer], words,
-				       sizeof(words));
-	for (size_t i = 0; i < size / sizeof(*words); i++)
-		if (words[i] == value)
-			return true;
-	return false;
-}
-
-static bool fits_call(const struct thread_in_stop *thread, uint64_t argument)
-{
-	uint64_t word;
-	switch (thread->state->call.id) {
-	case CALL_EPOLL_WAIT:
-		return descriptor_is(thread, argument, "anon_inode:[eventpoll]");
-	case CALL_SIGNAL_WAIT:
-		return target_read_pointer(&thread->live->target, argument, &word);
-	case CALL_ASYNC_IO:
-		return descriptor_is(thread, argument, "anon_inode:[io_uring]") ||
-		       target_read_pointer(&thread->live->target, argument, &word);
-	case CALL_SEMOP:
-	case CALL_SEMTIMEDOP:
-		return has_copy_of(thread, argument);
-	default:
-		return descriptor_is(thread, argument, "socket:") && has_copy_of(thread, argument);
-	}
+	enum { MASK_ARGUMENT = 4 };
+	uint64_t given;
+	return call->id == CALL_EPOLL_WAIT &&
+	       target_read_pointer(target, call->args[MASK_ARGUMENT], &given) &&
+	       (given & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP))) != blocked;
 }
 
 static uint64_t signal_set(const char *status, const char *name)
@@ -106,31 +142,33 @@ static uint64_t signal_set(const char *status, const char *name)
 	return strtoull(proc_field(status, name) ?: "0", NULL, 16);
 }
 
-static void restart_by_hand(const struct thread_in_stop *thread, int signal)
+// Whether a handler is about to run, or has just returned. One on an alternate stack can escape
+// us, and the thread then goes on as if its signal had come just before the call.
+static bool is_owed_eintr(struct live_target *live, pid_t tid, int signal,
+			  const struct stopped_state *state)
 {
-	AUTO_FREE char *status =
-		proc_read_all(thread->live->task_fd, MAX_PROC_TEXT, "%d/status", thread->tid);
+	AUTO_FREE char *status = proc_read_all(live->task_fd, MAX_PROC_TEXT, "%d/status", tid);
 	if (!status)
-		return;
-	uint64_t caught = signal_set(status, "SigCgt"), argument, mask;
-	uint64_t due = (signal_set(status, "SigPnd") | signal_set(status, "ShdPnd")) &
-		       ~signal_set(status, "SigBlk");
-	if (signal)
-		due |= 1ULL << (signal - 1);
-	if (due & caught || !read_first_argument(thread, &argument))
-		return;
-	// A thread just back from a handler, with an EINTR that it is owed, looks the same, but the
-	// argument is then whatever the handler left. Its frame gives it away, unless that is on an
-	// alternate stack.
-	if (caught && may_have_left_handler(thread))
-		return;
-	if (caught & ~LIBC_SIGNALS && !fits_call(thread, argument))
+		return true;
+	uint64_t blocked = signal_set(status, "SigBlk");
+	uint64_t pending = signal_set(status, "SigPnd") | signal_set(status, "ShdPnd");
+	return ((pending & ~blocked) | signal_bit(signal)) & signal_set(status, "SigCgt") ||
+	       has_lost_its_mask(&live->target, &state->call, blocked) ||
+	       may_have_left_handler(&live->target, &state->registers);
+}
+
+static void restart_by_hand(struct live_target *live, pid_t tid, int signal,
+			    const struct stopped_state *state)
+{
+	uint64_t argument, mask;
+	if (!read_first_argument(&live->target, &state->registers, &argument) ||
+	    is_owed_eintr(live, tid, signal, state))
 		return;
 	// This ends the temporary mask of epoll_pwait. A signal that only that mask lets in would
 	// otherwise be handled before the call starts again, and fail to end it.
-	if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(mask), &mask) == 0)
-		ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), &mask);
-	thread->live->target.arch->rewind_call(thread->tid, argument);
+	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) == 0)
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
+	live->target.arch->rewind_call(tid, argument);
 }
 
 void mend_call(struct live_target *live, pid_t tid, int signal, const struct stopped_state *state)
@@ -140,5 +178,5 @@ void mend_call(struct live_target *live, pid_t tid, int signal, const struct sto
 	if (live->target.arch->set_call_result)
 		live->target.arch->set_call_result(tid, -ERESTARTNOHAND);
 	else
-		restart_by_hand(&(struct thread_in_stop){live, tid, state}, signal);
+		restart_by_hand(live, tid, signal, state);
 }

@@ -7,3 +7,6 @@
 
 // The thread is in a ptrace stop, about to receive signal unless that is 0.
 void mend_call(struct live_target *live, pid_t tid, int signal, const struct stopped_state *state);
+
+// Whether that would work for the call that returns to pc. If not, its thread is best left alone.
+bool call_can_be_mended(struct target *target, uint64_t pc);

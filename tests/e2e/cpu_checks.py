@@ -1,14 +1,15 @@
 """What must hold of stacks and stops on every CPU. Each CPU's tests call these."""
+from collections.abc import Sequence
 from typing import Any
 
 from harness import Build, Snapshot, Target, dump, functions, lockwatch, wait_until
-from test_safety import CALLS, tally
+from test_safety import tally
 from test_stacks import DESCENT, ENDINGS, own_functions
 
 
-def check_parked_stacks(start: Any, how: Build) -> None:
+def check_parked_stacks(start: Any, how: Build, policies: Sequence[str] = ("none", "all")) -> None:
     target = start("stacks.c", "parked", how=how)
-    for policy in ["none", "all"]:
+    for policy in policies:
         snapshot = dump(target, f"--stop={policy}")
         assert [it["name"] for it in snapshot.threads if not it["stack_complete"]] == []
         for role, ending in ENDINGS.items():
@@ -18,6 +19,11 @@ def check_parked_stacks(start: Any, how: Build) -> None:
                 assert len(own) == len(ending + DESCENT)
             else:
                 assert own_functions(thread) == ending + DESCENT
+
+
+def check_without_tables(start: Any, cpu: str) -> None:
+    flags = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+    check_parked_stacks(start, Build(stripped=True, flags=flags, cpu=cpu), ["all"])
 
 
 def check_vdso(start: Any, how: Build) -> None:
@@ -71,9 +77,11 @@ def stop_often(target: Target, seconds: int, scratch: Any) -> None:
     assert result.returncode == 0, result.stderr
 
 
-def check_no_call_fails(target: Target, scratch: Any) -> None:
+def check_no_call_fails(target: Target, scratch: Any, unmendable: str = "") -> None:
+    """The thread in an unmendable call is left alone from the first time that it is seen there."""
     stop_often(target, 2, scratch)
-    assert tally(target, "failures") == dict.fromkeys(CALLS, 0)
+    failures = tally(target, "failures")
+    assert failures.pop(unmendable, 0) <= 1 and not any(failures.values()), failures
     assert all(tally(target, "timeouts").values())
 
 

@@ -21,6 +21,10 @@ def test_parked_threads(start, how):
     cpu_checks.check_parked_stacks(start, how)
 
 
+def test_code_without_unwind_tables(start):
+    cpu_checks.check_without_tables(start, "i386")
+
+
 def test_hard_stacks(start):
     cpu_checks.check_vdso(start, NARROW)
     cpu_checks.check_smashed_stack(start, NARROW)

@@ -22,6 +22,7 @@ vm:
 	@$(MAKE) $(AGAIN) aarch64
 	@$(MAKE) $(AGAIN) $(CROSS)/initrd
 
-test-aarch64: vm
+test-aarch64: vm deps
+	@$(MAKE) $(AGAIN) all # it opens a core from the VM
 	LOCKWATCH_CPU=aarch64 LOCKWATCH=$(abspath $(CROSS))/lockwatch \
 		$(PYTHON) -m pytest $(PYTEST_FLAGS) $(VM_TESTS)

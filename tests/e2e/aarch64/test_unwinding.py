@@ -2,7 +2,6 @@
 import signal
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -22,6 +21,10 @@ def test_parked_threads(start, how):
     cpu_checks.check_parked_stacks(start, how)
 
 
+def test_code_without_unwind_tables(start):
+    cpu_checks.check_without_tables(start, "aarch64")
+
+
 def test_hard_stacks(start):
     cpu_checks.check_vdso(start, Build())
     cpu_checks.check_smashed_stack(start, Build())
@@ -33,7 +36,8 @@ def test_calls_are_named_before_and_after_a_restart(start):
 
 
 def test_no_call_fails(start, tmp_path):
-    cpu_checks.check_no_call_fails(start("fragile.c", "calls", "new", 1, 300), tmp_path)
+    target = start("fragile.c", "calls", "new", 1, 300)
+    cpu_checks.check_no_call_fails(target, tmp_path, unmendable="semtimedop")
 
 
 @pytest.mark.parametrize("stack", ["plain", "alternate"])
@@ -65,7 +69,7 @@ def test_32_bit_arm_is_refused(launch, tmp_path):
                          0x5000000, 52, 32, 1)
     segment = struct.pack("<8I", 1, 0, base, base, size, size, 5, 4096)
     pause_forever = struct.pack("<3I", 0xe3a0701d, 0xef000000, 0xeafffffc)
-    program: Path = tmp_path / "old-arm"
+    program = tmp_path / "old-arm"
     program.write_bytes(header + segment + pause_forever)
     program.chmod(0o755)
     target = launch([program])
