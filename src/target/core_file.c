@@ -283,11 +283,15 @@ static int compare_threads(const void *a, const void *b)
 static struct error *arrange(struct core_file *file)
 {
 	if (!file->threads.count && file->full_size > file->size)
-		return error_create(EINVAL,
-				    "%s is truncated to %" PRIu64 " of %" PRIu64
-				    " bytes, and its list of threads is in the part that is lost; "
-				    "copy or dump it again",
-				    file->path, file->size, file->full_size);
+		return error_create(
+			EINVAL,
+			"%s is truncated to %" PRIu64 " of %" PRIu64
+			" bytes, and its list of threads is in the part that is lost%s; "
+			"copy it again, or free some space and dump it again",
+			file->path, file->size, file->full_size,
+			file->lists_every_mapping ? ""
+						  : " (gcore writes it last, and without it the "
+						    "memory does not show who waits)");
 	if (!file->threads.count)
 		return damaged(file, "it lists no thread of a process");
 	vec_sort(&file->segments, compare_starts);

@@ -223,6 +223,22 @@ def test_truncated_core_yields_what_it_holds(start, crash_site, take_core):
     assert "cut short" in lockwatch("dump", core).stderr
 
 
+def test_truncated_gcore(start, crash_site, take_core):
+    core = take_core(start("bank.c", "cycle", 2, **crash_site), "gcore")
+    data = core.read_bytes()
+    os.truncate(core, data.rindex(b"GDB\0"))  # its last note, which describes the CPU
+    snapshot = read(core)
+    assert snapshot.finding("deadlock") and "truncated" in snapshot.warnings[0]
+    os.truncate(core, data.rindex(b"ELIFCORE\0"))  # NT_FILE
+    assert any("mapped files" in warning for warning in read(core).warnings)
+    assert lockwatch("dump", core).stdout.startswith("No hang found in what is left")
+    os.truncate(core, len(data) // 2)
+    result = lockwatch("dump", core)
+    assert result.returncode == 1
+    for words in [f"truncated to {len(data) // 2} of", "gcore writes it last", "dump it again"]:
+        assert words in result.stderr
+
+
 def test_damaged_headers_and_notes(start, crash_site, take_core):
     core = take_core(start("bank.c", "cycle", 2, **crash_site))
     chance = random.Random(1)
