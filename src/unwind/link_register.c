@@ -7,6 +7,7 @@
 #include "unwind/walk.h"
 
 enum { SEARCHED_WORDS = 64, MAX_SCANNED_INSNS = 20000, MAX_TAIL_CALLS = 2 };
+enum { GUESSED = 1 }; // marks an address, which is otherwise aligned
 
 struct call_search {
 	struct code *code;
@@ -24,9 +25,10 @@ static void note_call(struct call_search *search, uint64_t back, uint64_t functi
 		search->function = function;
 	} else if (back != search->found) {
 		search->several = true;
-		search->unlike |= function != search->function ||
-				  entry_fingerprint(search->entries, search->code, back - 1) !=
-					  entry_fingerprint(search->entries, search->code, search->found - 1);
+		search->unlike |=
+			function != search->function ||
+			entry_fingerprint(search->entries, search->code, back - 1) !=
+				entry_fingerprint(search->entries, search->code, search->found - 1);
 	}
 }
 
@@ -73,8 +75,9 @@ static uint64_t find_call(struct entry_unwinder *entries, const struct walk *wal
 	const struct module *module = target_module(code->target, search.found);
 	bool any_will_do = walk->last_resort && !search.unlike && module && !module->main &&
 			   module == target_module(code->target, leaf);
-	return code_remember(code, &questions[walk->last_resort], key,
-			     !search.several || any_will_do ? search.found : 0);
+	return code_remember(
+		code, &questions[walk->last_resort], key,
+		!search.several || any_will_do ? search.found | (search.several ? GUESSED : 0) : 0);
 }
 
 bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
@@ -91,14 +94,18 @@ bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
 		if (!stack_copy_read(walk->copy, walk->leaf_cfa + offset, &outer, sizeof(outer)))
 			return false;
 		outer &= walk->code_mask;
-		uint64_t back =
-			code_is_executable(code, outer) ? find_call(entries, walk, outer, leaf.start) : 0;
+		uint64_t back = code_is_executable(code, outer)
+					? find_call(entries, walk, outer, leaf.start)
+					: 0;
+		bool guessed = back & GUESSED;
+		back -= guessed;
 		if (!back || !entry_return_slot(entries, code, back - 1, &base, &expected))
 			continue;
 		// The word must be just where that function keeps it, or it is a leftover. An entry
 		// in terms of the frame pointer shows that only for a frame with nothing below.
 		if (offset != expected || (base != arch->stack_pointer && offset != 8))
 			continue;
+		walk->guessed_pc = guessed ? back : 0;
 		register_set(&walk->registers, arch->link_register, back);
 		if (base != arch->stack_pointer)
 			register_set(&walk->registers, arch->frame_pointer, walk->leaf_cfa);

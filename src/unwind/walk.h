@@ -11,8 +11,9 @@ struct walk {
 	const struct stack_copy *copy;
 	struct trace *trace;
 	struct registers registers; // of the last frame in trace
-	bool sp_is_rough;   // that frame's sp may be too low, as a frame pointer does not give it
-	uint64_t code_mask; // takes the signature off a return address
+	bool sp_is_rough;    // that frame's sp may be too low, as a frame pointer does not give it
+	uint64_t code_mask;  // takes the signature off a return address
+	uint64_t guessed_pc; // of a frame whose entry may be wrong about the other registers
 	bool last_resort;
 	bool over; // trace->end is final
 	long reads_left;
@@ -48,7 +49,7 @@ void walk_with_tables(struct table_unwinder *unwinder, struct walk *walk);
 struct entry_unwinder *entry_unwinder_create(void);
 void entry_unwinder_destroy(struct entry_unwinder *unwinder);
 bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk);
-// Equal for addresses whose frames are left in the same way.
+// Equal for addresses whose entries agree on the caller's pc, sp and frame pointer.
 uint64_t entry_fingerprint(struct entry_unwinder *unwinder, struct code *code, uint64_t address);
 // Whether the code at address keeps its return address at a register plus an offset.
 bool entry_return_slot(struct entry_unwinder *unwinder, struct code *code, uint64_t address,

@@ -107,10 +107,13 @@ uint64_t entry_fingerprint(struct entry_unwinder *unwinder, struct code *code, u
 	const struct entry *entry = find_entry(unwinder, code, address);
 	uint64_t hash = 0;
 	for (int i = 0; i < FOR_SAVED + code->arch->saved_count; i++) {
+		if (i >= FOR_SAVED && code->arch->saved[i - FOR_SAVED] != code->arch->frame_pointer)
+			continue;
 		struct expression rule = column(entry, i);
 		hash = hash_mix(hash, rule.count + 1);
 		for (const Dwarf_Op *op = rule.ops; op < rule.ops + rule.count; op++)
-			hash = hash_mix(hash_mix(hash_mix(hash, op->atom), op->number), op->number2);
+			hash = hash_mix(hash_mix(hash_mix(hash, op->atom), op->number),
+					op->number2);
 	}
 	return hash;
 }
@@ -190,6 +193,8 @@ bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk)
 	for (int i = 0; i < arch->saved_count; i++) {
 		struct expression rule = column(entry, FOR_SAVED + i);
 		int number = arch->saved[i];
+		if (walk->registers.pc == walk->guessed_pc && number != arch->frame_pointer)
+			continue;
 		if (!rule.count && register_known(&walk->registers, number))
 			register_set(&caller, number, walk->registers.value[number]);
 		else if (expression_contents(walk, rule, cfa, &value))

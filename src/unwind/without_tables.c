@@ -115,6 +115,15 @@ static bool follow_code(struct walk *walk)
 	return find_direct_caller(walk) || apply(walk, rule_from_prologue(code, frame.pc));
 }
 
+// Beneath a handler on an alternate stack, the walk has left the stack that was copied.
+static uint64_t end_of_stack(const struct walk *walk)
+{
+	uint64_t sp = walk_last(walk)->sp;
+	const struct mapping *stack = target_mapping(walk->code->target, sp);
+	bool copied = sp >= walk->copy->start && sp < walk->copy->stack_end;
+	return copied || !stack ? walk->copy->stack_end : stack->end;
+}
+
 static bool follow_frame_pointer(struct walk *walk)
 {
 	const struct arch *arch = walk->code->arch;
@@ -124,7 +133,7 @@ static bool follow_frame_pointer(struct walk *walk)
 	}
 	uint64_t pointer = walk->registers.value[arch->frame_pointer], outer;
 	struct registers caller = {0};
-	if (pointer < walk_last(walk)->sp || pointer >= walk->copy->stack_end ||
+	if (pointer < walk_last(walk)->sp || pointer >= end_of_stack(walk) ||
 	    !walk_read(walk, pointer, &outer) ||
 	    !walk_read(walk, pointer + arch->pointer_size, &caller.pc))
 		return false;
