@@ -127,6 +127,11 @@ static bool waits_with_ticket(struct probe *probe, struct spin *ret)
 				 probe->task->trace.frames.at[ret->frame].pc))
 		return false;
 	uint64_t ahead = low_bytes(probe->awaited.bits - serving, word->size);
+	// One that goes on before its own turn waits for room in a ring, and takes no lock.
+	struct spin next_in_line;
+	if (ahead > 1 && !loops_while(probe, word, low_bytes(probe->awaited.bits - 1, word->size),
+				      &next_in_line))
+		return false;
 	const int64_t neighbours[] = {-(int64_t)word->size, word->size, -64, 64};
 	for (size_t i = 0; i < ARRAY_SIZE(neighbours); i++) {
 		uint64_t next =

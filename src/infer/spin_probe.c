@@ -123,6 +123,7 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 	struct probe *probe = probe_of(explorer);
 	probe->tested_word |= tests_word(machine, insn);
 	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
+	probe->uses_constant = insn->src.kind == OPERAND_CONSTANT;
 	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
 		     !operand_is_register(&insn->src, insn->left.reg);
 	if (mixes || insn->op == INSN_OTHER || insn->op == INSN_MULTIPLY ||
@@ -140,7 +141,7 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	struct probe *probe = probe_of(explorer);
 	struct world *world = &explorer->world;
 	const struct write *write = &effect->write;
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 2 && !probe->uses_constant; i++)
 		if (effect->compared[i].origin & FROM_LOCK &&
 		    !(effect->compared[!i].origin & FROM_LOCK))
 			probe->awaited = effect->compared[!i];

@@ -31,6 +31,7 @@ struct probe {
 	uint64_t chores[MAX_CHORES_WITH_PAUSE + 1];
 	size_t chore_count;
 	struct value awaited; // what the word is compared with
+	bool uses_constant; // the instruction being run does, and a ticket is never one
 	bool adds;	      // taking it adds to the word
 };
 
