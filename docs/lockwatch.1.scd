@@ -78,17 +78,12 @@ have no stack.
 # ENVIRONMENT
 
 *DEBUGINFOD_URLS*
-	Servers from which to fetch missing debug files, in the background.
-
-*LOCKWATCH_DEBUGINFOD_WAIT*
-	Seconds that *dump* waits for those files after its last look; 5 by default.
-
-*DEBUGINFOD_URLS*
 	Servers to ask for debug files. Unless it is set, none is asked. The static
 	binary cannot use them.
 
 *LOCKWATCH_DEBUGINFOD_WAIT*
-	How many seconds *dump* waits for those files. The default is 5.
+	How many seconds *dump* waits for those files. The default is 5, and 1
+	for those of libc and other runtime libraries.
 
 *LOCKWATCH_DEBUG_PATH*
 	Directories to search for separate debug files in place of the system's,
