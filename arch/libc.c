@@ -5,7 +5,7 @@
 #define LP64_OBJECTS                                                                     \
 	.rwlock = {.size = 56, .writer = 24, .shared = 28, .flags = 48, .flag_size = 4}, \
 	.semaphore = {.size = 32, .waiters = 4, .shared = 8}, .barrier_size = 32,        \
-	.file = {.descriptor = 112, .lock = 136},                                        \
+	.file = {.descriptor = 112, .lock = 126},                                        \
 	.heap = {64 << 20, {32, 48}, {2200, 2192}, 0x410}
 
 static const struct libc_layout layouts[] = {
@@ -26,8 +26,8 @@ static const struct libc_layout layouts[] = {
 		.mutex = {48, .users = 12, .kind = 16, .spins = 20, .list = 24, .list_links = 2},
 		.thread = {16, .usual_id = 208, .robust_offset = 232, .lowest = 1ULL << 32,
 			   .highest = 1ULL << 48},
-		// msr tpidr_el0, x0; mov x0, #0; ret
-		.musl_code = {0x40, 0xd0, 0x1b, 0xd5, 0, 0, 0x80, 0xd2, 0xc0, 0x03, 0x5f, 0xd6},
+		// msr tpidr_el0, x0; mov w0, #0; ret
+		.musl_code = {0x40, 0xd0, 0x1b, 0xd5, 0, 0, 0x80, 0x52, 0xc0, 0x03, 0x5f, 0xd6},
 		.musl_code_size = 12,
 		.musl_thread_state = {40, 64},
 	},
@@ -40,9 +40,8 @@ static const struct libc_layout layouts[] = {
 		.file = {.descriptor = 56, .lock = 72},
 		.thread = {64, .usual_id = 104, .lowest = 1ULL << 30, .highest = 0xff000000},
 		.heap = {1 << 20, {16, 24}, {1116, 1112}, 0x400},
-		// push %ebx; push $0x51; push $0xfffff; push 16(%esp); call
-		.musl_code = {0x53, 0x6a, 0x51, 0x68, 0xff, 0xff, 0x0f, 0, 0xff, 0x74, 0x24, 0x10,
-			      0xe8},
+		// push %ebx; push $0x51; push $0xfffff; push 16(%esp)
+		.musl_code = {0x53, 0x6a, 0x51, 0x68, 0xff, 0xff, 0x0f, 0, 0xff, 0x74, 0x24, 0x10},
 		.musl_code_size = 13,
 	},
 };
