@@ -66,8 +66,9 @@ class Comparison:
         losses = [1 - 2 * rate / (before + after)
                   for rate, before, after in zip(recorded, alone, alone[1:])]
         mean, margin = statistics.mean(losses), 2 * statistics.stdev(losses) / len(losses) ** 0.5
-        return mean <= bar, (f"{what} by {mean:.1%}, give or take {margin:.1%} (bar: {bar:.0%}); "
-                             f"lockwatch kept {self.rate_hz:.0f} Hz on {self.cpu_share:.1%} of a CPU")
+        return mean <= bar, (
+            f"{what} by {mean:.1%}, give or take {margin:.1%} (bar: {bar:.0%}); "
+            f"lockwatch kept {self.rate_hz:.0f} Hz on {self.cpu_share:.1%} of a CPU")
 
 
 def compare(pid: int, counter: Target, seconds: float) -> Comparison:
