@@ -131,16 +131,6 @@ void aarch64_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 		    struct insn *ret)
 {
 	(void)decoder;
-	*ret = (struct insn){.address = address, .op = INSN_UNKNOWN};
-	if (size < INSN_BYTES || address % INSN_BYTES)
-		return;
-	*ret = decode_one(bytes, address);
-	if (ret->exclusive != EXCLUSIVE_LOAD)
-		return;
-	struct insn after[MAX_EXCLUSIVE_RUN];
-	size_t count = 0;
-	for (size_t at = INSN_BYTES; count < MAX_EXCLUSIVE_RUN && at + INSN_BYTES <= size;
-	     at += INSN_BYTES)
-		after[count++] = decode_one(bytes + at, address + at);
-	aarch64_fuse_exclusive(ret, after, count);
+	bool is_whole = size >= INSN_BYTES && address % INSN_BYTES == 0;
+	*ret = is_whole ? decode_one(bytes, address) : (struct insn){.address = address};
 }

@@ -33,7 +33,7 @@ static void load_or_store(uint32_t word, bool loads, struct operand memory, stru
 static void set_extra_result(struct insn *insn, struct operand result)
 {
 	insn->extra = result;
-	insn->clobbers |= register_bit(&result);
+	insn->clobbers |= result.kind == OPERAND_REGISTER ? 1U << result.reg : 0;
 }
 
 static void write_back(uint32_t word, int64_t amount, struct insn *insn)

@@ -40,11 +40,6 @@ static inline struct operand destination(uint32_t word, unsigned low, unsigned s
 						: register_or_sp(word, low, size);
 }
 
-static inline uint32_t register_bit(const struct operand *operand)
-{
-	return operand->kind == OPERAND_REGISTER ? 1U << operand->reg : 0;
-}
-
 enum { ALWAYS = 14 }; // this condition code and the next
 enum condition aarch64_condition(unsigned code);
 
@@ -53,8 +48,3 @@ void aarch64_decode_immediate(uint32_t word, struct insn *insn);
 void aarch64_decode_registers(uint32_t word, struct insn *insn);
 void aarch64_decode_vector(uint32_t word, struct insn *insn);
 void aarch64_decode_memory(uint32_t word, struct insn *insn);
-
-enum { MAX_EXCLUSIVE_RUN = 8 };
-
-// Makes an exclusive load stand for the whole update, if the instructions after it show one.
-void aarch64_fuse_exclusive(struct insn *load, const struct insn *after, size_t count);

@@ -1,9 +1,10 @@
 #include "code/code.h"
 
 #include "base/hash.h"
+#include "code/exclusive.h"
 #include "code/helpers.h"
 
-enum { PAGE = 4096, LOOKAHEAD = 36 }; // an atomic update can take nine instructions
+enum { PAGE = 4096, MAX_INSN_LENGTH = 15 };
 // A cache that reaches its limit starts again, which keeps memory flat.
 enum { MAX_PAGES = 2048, MAX_INSNS = 100000, MAX_MEMOS = 200000 };
 
@@ -98,7 +99,7 @@ static bool decode(struct code *code, uint64_t address, struct insn *ret)
 	*ret = (struct insn){.address = address, .op = INSN_UNKNOWN};
 	if (!code_is_executable(code, address))
 		return false;
-	uint8_t bytes[LOOKAHEAD];
+	uint8_t bytes[MAX_INSN_LENGTH];
 	size_t size = sizeof(bytes);
 	bool constant = code_read_constant(code, address, bytes, size);
 	if (!constant)
@@ -127,6 +128,11 @@ struct insn code_decode_alone(struct code *code, uint64_t address)
 	return insn;
 }
 
+static struct insn decode_for_fusing(void *code, uint64_t address)
+{
+	return code_decode_alone(code, address);
+}
+
 struct insn code_decode(struct code *code, uint64_t address)
 {
 	const struct cached_insn *known = find_insn(code, address);
@@ -136,6 +142,8 @@ struct insn code_decode(struct code *code, uint64_t address)
 	bool constant = decode(code, address, &insn);
 	if (insn.may_call_helper)
 		fold_helper(code, &insn);
+	if (insn.exclusive == EXCLUSIVE_LOAD)
+		fuse_exclusive(&insn, decode_for_fusing, code);
 	if (!constant)
 		return insn;
 

@@ -28,6 +28,7 @@ bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_
 
 // INSN_UNKNOWN, with length 0, where there is no code or it cannot be decoded.
 // A call to one of the compiler's helpers comes back as what the helper does: see helpers.h.
+// An exclusive load comes back as the update that it begins: see exclusive.h.
 struct insn code_decode(struct code *code, uint64_t address);
 // The same, but such a call stays a call.
 struct insn code_decode_alone(struct code *code, uint64_t address);

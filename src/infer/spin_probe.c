@@ -1,5 +1,6 @@
 #include "infer/spin_probe.h"
 
+#include "code/exclusive.h"
 #include "infer/calls.h"
 #include "infer/frames.h"
 
@@ -7,8 +8,6 @@ static const char RELAXING[] = "sched_yield pthread_yield thrd_yield usleep nano
 			       "clock_nanosleep thrd_sleep ZNSt11this_thread11__sleep_for*";
 static const char HARMLESS[] = "clock_gettime gettimeofday time errno_location rand* "
 			       "ZNSt6chrono*3nowEv omp_get_wtime";
-
-enum { LONGEST_UPDATE = 8 };
 
 static struct probe *probe_of(struct explorer *explorer)
 {
@@ -25,7 +24,7 @@ static bool is_at_start(const struct probe *probe, const struct insn *insn)
 static uint64_t start_of_update(struct code *code, uint64_t pc)
 {
 	struct insn insn = {.address = pc, .length = code_decode(code, pc).length};
-	for (int i = 0; i < LONGEST_UPDATE && code->arch->link_register != NO_REGISTER; i++) {
+	for (int i = 0; i < MAX_EXCLUSIVE_RUN && code->arch->link_register != NO_REGISTER; i++) {
 		insn = code_decode(code, insn.address - insn.length);
 		if (insn.exclusive || (insn.op >= INSN_CALL && insn.op != INSN_BRANCH))
 			break;
@@ -273,7 +272,8 @@ struct outcome probe_run(struct probe *probe, const struct question *question, l
 		struct outcome outcomes[MAX_PHASES];
 		probe->start = trace->frames.at[probe->frame].pc;
 		if (probe->frame == 0)
-			probe->start = waiting[0].pc = start_of_update(explorer->world.code, probe->start);
+			probe->start = waiting[0].pc =
+				start_of_update(explorer->world.code, probe->start);
 		for (size_t i = 0; i < count; i++)
 			explore(explorer, &waiting[i], steps, &outcomes[i]);
 		size_t next = probe->frame + 1, explored = count;

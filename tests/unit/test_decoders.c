@@ -10,6 +10,7 @@
 #include <gelf.h>
 
 #include "base/text.h"
+#include "code/exclusive.h"
 #include "infer/machine.h"
 
 enum { BASE = 0x10000, SPACING = 128, STACK = 0x7000 };
@@ -49,10 +50,11 @@ static void assemble(const struct arch *arch, const void *rows, size_t count, si
 			*(const char *const *)((const char *)rows + i * stride),
 			is_x86 ? "ud2" : "brk #0");
 	fflush(source);
-	AUTO_FREE char *command = format_string(
-		"clang %s -c -x assembler /dev/fd/%d -o -",
-		is_x86 ? "--target=i386-linux-gnu" : "--target=aarch64-linux-gnu -march=armv8.5-a+sve",
-		fileno(source));
+	AUTO_FREE char *command =
+		format_string("clang %s -c -x assembler /dev/fd/%d -o -",
+			      is_x86 ? "--target=i386-linux-gnu"
+				     : "--target=aarch64-linux-gnu -march=armv8.5-a+sve",
+			      fileno(source));
 	FILE *object = popen(command, "r"); // NOLINT(cert-env33-c): the command is our own
 	size_t size = fread(image, 1, sizeof(image), object);
 	assert_int_equal(pclose(object), 0);
@@ -61,13 +63,22 @@ static void assemble(const struct arch *arch, const void *rows, size_t count, si
 	take_text(image, size, ret);
 }
 
-static struct insn decode_at(const struct program *program, uint64_t address)
+static struct insn decode_alone(void *context, uint64_t address)
 {
+	const struct program *program = context;
 	struct insn insn;
 	size_t offset = address - BASE;
 	assert_true(offset < program->size);
 	program->arch->decode(program->decoder, program->bytes + offset, program->size - offset,
 			      address, &insn);
+	return insn;
+}
+
+static struct insn decode_at(struct program *program, uint64_t address)
+{
+	struct insn insn = decode_alone(program, address);
+	if (insn.exclusive == EXCLUSIVE_LOAD)
+		fuse_exclusive(&insn, decode_alone, program);
 	return insn;
 }
 
@@ -80,7 +91,7 @@ struct computation {
 
 static const uint64_t NOT_KNOWN = 0xdeadbeef0badf00d;
 
-static uint64_t run(const struct program *program, uint64_t start)
+static uint64_t run(struct program *program, uint64_t start)
 {
 	static struct world world;
 	struct machine machine = {.pc = start};
@@ -184,9 +195,11 @@ static void aarch64_computes(void **state)
 		{HELD "stset x3, [sp]; ldr x0, [sp]", 0x0d},
 		{HELD "casa x4, x3, [sp]; ldr x0, [sp]", 5},
 		{HELD "mov x0, #1; casa x0, x3, [sp]; ldr x4, [sp]; add x0, x0, x4", 24},
-		{HELD "1: ldxr x0, [sp]; add x0, x0, #1; stxr w5, x0, [sp]; cbnz w5, 1b; ldr x0, [sp]",
+		{HELD
+		 "1: ldxr x0, [sp]; add x0, x0, #1; stxr w5, x0, [sp]; cbnz w5, 1b; ldr x0, [sp]",
 		 13},
-		{HELD "1: ldxr x0, [sp]; lsl x0, x0, #1; stxr w5, x0, [sp]; cbnz w5, 1b; ldr x0, [sp]",
+		{HELD
+		 "1: ldxr x0, [sp]; lsl x0, x0, #1; stxr w5, x0, [sp]; cbnz w5, 1b; ldr x0, [sp]",
 		 24},
 		// A thread that was stopped after the load has lost its reservation.
 		{HELD "stxr w0, x3, [sp]; ldr x4, [sp]; add x0, x0, x4", 13},
@@ -203,7 +216,8 @@ static void i386_computes(void **state)
 		{"push $7; push $8; pop %ecx; mov %esp, %eax", STACK - 4},
 		{"mov $0xf0000000, %ebx; lea 0x20000000(%ebx), %eax", 0x10000000},
 		{"movl $9, 0xf0000000; mov $0x10000000, %esi; mov -0x20000000(%esi), %eax", 9},
-		{"movl $0, (%esp); xor %eax, %eax; mov $3, %edx; lock cmpxchg %edx, (%esp); pop %eax",
+		{"movl $0, (%esp); xor %eax, %eax; mov $3, %edx; lock cmpxchg %edx, (%esp); pop "
+		 "%eax",
 		 3},
 	};
 	check_computations(&arch_i386, rows, ARRAY_SIZE(rows));
@@ -258,9 +272,12 @@ static void aarch64_means(void **state)
 		{"ldxr w0, [x1]; sub w0, w0, #1; stlxr w2, w0, [x1]", INSN_SUBTRACT, 4},
 		{"ldxr x0, [x1]; bic x4, x0, x5; stlxr w2, x4, [x1]", INSN_AND, 8},
 		{"ldxr x0, [x1]; orr x4, x0, #1; and x0, x0, #1; stxr w2, x4, [x1]", INSN_OR, 8},
-		{"ldaxr w0, [x1]; cbnz w0, .; mov w3, #1; stxr w0, w3, [x1]", INSN_COMPARE_EXCHANGE, 4},
+		{"ldaxr w0, [x1]; cbnz w0, .; mov w3, #1; stxr w0, w3, [x1]", INSN_COMPARE_EXCHANGE,
+		 4},
 		{"ldaxrb w0, [x1]; cmp w0, w5, uxtb; b.ne .; stxrb w2, w3, [x1]",
 		 INSN_COMPARE_EXCHANGE, 1},
+		{"ldaxr x0, [x1]; cmp x0, x5; b.eq 1f; clrex; ret; 1: stlxr w2, x3, [x1]",
+		 INSN_COMPARE_EXCHANGE, 8},
 		// These are left as a load, and a store that does the writing.
 		{"ldaxr w0, [x1]; cmp w0, w5; b.hi .; stxr w2, w3, [x1]", INSN_MOVE, 0},
 		{"ldaxr w0, [x1]; stxr w2, w3, [x4]", INSN_MOVE, 0},
@@ -294,21 +311,26 @@ static void aarch64_survives_any_word(void **state)
 		struct insn insn;
 		arch_aarch64.decode(NULL, (const uint8_t *)&word, sizeof(word), BASE, &insn);
 		const struct operand operands[] = {insn.dst, insn.left, insn.src, insn.extra};
-		for (const struct operand *at = operands; at < operands + ARRAY_SIZE(operands); at++) {
+		for (const struct operand *at = operands; at < operands + ARRAY_SIZE(operands);
+		     at++) {
 			assert_true(at->reg < MAX_REGISTERS && at->index < MAX_REGISTERS);
 			if (at->kind == OPERAND_FIELD)
-				assert_true(at->width && at->low + at->width <= 64 && at->shift < 64);
+				assert_true(at->width && at->low + at->width <= 64 &&
+					    at->shift < 64);
 		}
 		if (insn.advance)
-			assert_true(insn.src.kind == OPERAND_MEMORY || insn.dst.kind == OPERAND_MEMORY);
+			assert_true(insn.src.kind == OPERAND_MEMORY ||
+				    insn.dst.kind == OPERAND_MEMORY);
 	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(aarch64_computes), cmocka_unit_test(aarch64_means),
-		cmocka_unit_test(aarch64_survives_any_word), cmocka_unit_test(i386_computes),
+		cmocka_unit_test(aarch64_computes),
+		cmocka_unit_test(aarch64_means),
+		cmocka_unit_test(aarch64_survives_any_word),
+		cmocka_unit_test(i386_computes),
 		cmocka_unit_test(i386_means),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,4 @@
-// Reads the few instructions from an exclusive load to its store as one atomic update.
-//
-// A compare-exchange that fails never reaches its store, so only this shows that it was tried. The
-// instructions in between still run, on the value that the load gives them.
-#include "arch/aarch64/encoding.h"
+#include "code/exclusive.h"
 
 struct run {
 	const struct insn *load;
@@ -39,7 +35,7 @@ static const struct operand *partner(const struct run *run, const struct insn *i
 
 static bool note_branch(struct run *run, const struct insn *insn)
 {
-	if (run->guarded || insn->condition != IF_NOT_EQUAL)
+	if (run->guarded || insn->condition > IF_NOT_EQUAL)
 		return false;
 	run->guarded = true;
 	if (insn->left.kind == OPERAND_NONE)
@@ -66,7 +62,7 @@ static bool note(struct run *run, const struct insn *insn)
 	bool copies = insn->op == INSN_MOVE && is_old(run, &insn->src);
 	if (insn->dst.kind == OPERAND_REGISTER)
 		run->writer[insn->dst.reg] = updates || copies ? insn : &obscure;
-	run->written |= register_bit(&insn->dst);
+	run->written |= insn_written_registers(insn);
 	return true;
 }
 
@@ -77,7 +73,7 @@ static void fuse(const struct run *run, const struct insn *store, struct insn *l
 	struct insn whole = *load;
 	whole.dst = whole.left = load->src;
 	whole.extra = load->dst;
-	whole.clobbers = register_bit(&load->dst);
+	whole.clobbers = insn_written_registers(load);
 	whole.atomic = true;
 	if (writer ? writer->op == INSN_MOVE : is_old(run, &store->src)) {
 		whole.op = run->guarded ? INSN_COMPARE_EXCHANGE : INSN_EXCHANGE;
@@ -94,17 +90,21 @@ static void fuse(const struct run *run, const struct insn *store, struct insn *l
 	*load = whole;
 }
 
-void aarch64_fuse_exclusive(struct insn *load, const struct insn *after, size_t count)
+void fuse_exclusive(struct insn *load, struct insn (*decode)(void *context, uint64_t address),
+		    void *context)
 {
-	struct run run = {.load = load, .written = register_bit(&load->dst)};
-	for (const struct insn *insn = after; insn < after + count; insn++) {
-		if (insn->exclusive == EXCLUSIVE_STORE) {
-			if (insn->dst.reg == load->src.reg && insn->dst.size == load->src.size &&
-			    !(run.written >> load->src.reg & 1))
-				fuse(&run, insn, load);
-			return;
-		}
+	struct run run = {.load = load, .written = insn_written_registers(load)};
+	struct insn after[MAX_EXCLUSIVE_RUN];
+	uint64_t at = insn_next(load);
+	for (struct insn *insn = after; insn < after + MAX_EXCLUSIVE_RUN; insn++) {
+		*insn = decode(context, at);
+		if (insn->exclusive == EXCLUSIVE_STORE && insn->dst.reg == load->src.reg &&
+		    insn->dst.size == load->src.size && !(run.written >> load->src.reg & 1))
+			fuse(&run, insn, load);
 		if (insn->exclusive || !note(&run, insn))
 			return;
+		// The store is wherever the code goes when it finds what it expects.
+		bool jumps = insn->op == INSN_BRANCH && insn->condition == IF_EQUAL;
+		at = jumps ? (uint64_t)insn->src.value : insn_next(insn);
 	}
 }
