@@ -90,6 +90,11 @@ void debug_info_destroy(struct debug_info *info)
 	free(info);
 }
 
+void debug_info_need_locations(struct debug_info *info)
+{
+	dwarf_file_need_locations(&info->own);
+}
+
 static void add_code_ranges(struct ranges *ranges, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;

@@ -8,7 +8,8 @@
 // NULL when the module has no usable DWARF. The files must outlive the result.
 struct debug_info *debug_info_create(const struct file_search *search,
 				     const struct module_files *files, const char *module_path);
-void debug_info_destroy(struct debug_info *info); // accepts NULL
+void debug_info_destroy(struct debug_info *info);	 // accepts NULL
+void debug_info_need_locations(struct debug_info *info); // before reading a location list
 
 // function is the address of the symbol that covers pc, or 0.
 bool debug_info_unit(struct debug_info *info, uint64_t pc, uint64_t function, Dwarf_Die *ret);

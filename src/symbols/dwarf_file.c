@@ -16,6 +16,7 @@ static const char *const wanted[] = {
 };
 
 enum { INFO, ADDRESSES, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };
+enum { FIRST_OF_LOCATIONS = SECTION_COUNT - 2 };
 enum packing { PLAIN, ZLIB, ZSTD }; // as ch_type counts them
 
 // Real DWARF shrinks about fourfold. A small file must not make us fill gigabytes.
@@ -26,6 +27,11 @@ struct section {
 	struct bytes stored;
 	uint64_t size;
 	uint32_t packing;
+};
+
+struct deferred_section {
+	struct section section;
+	char *room;
 };
 
 struct made_up_header {
@@ -79,23 +85,26 @@ static struct section find_section(const struct elf_file *file, const char *suff
 static bool unpack(const struct section *section, char *to)
 {
 	struct bytes from = section->stored;
+	bool done = true;
 	if (section->packing == PLAIN) {
 		memcpy(to, from.at, from.size);
-		return true;
+	} else if (section->packing == ZSTD) {
+		done = ZSTD_decompress(to, section->size, from.at, from.size) == section->size;
+	} else {
+		struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+		done = inflater &&
+		       libdeflate_zlib_decompress(inflater, from.at, from.size, to, section->size,
+						  NULL) == LIBDEFLATE_SUCCESS;
+		libdeflate_free_decompressor(inflater);
 	}
-	if (section->packing == ZSTD)
-		return ZSTD_decompress(to, section->size, from.at, from.size) == section->size;
-	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	bool done =
-		inflater && libdeflate_zlib_decompress(inflater, from.at, from.size, to,
-						       section->size, NULL) == LIBDEFLATE_SUCCESS;
-	libdeflate_free_decompressor(inflater);
+	image_evict(from.at, from.size);
 	return done;
 }
 
 // Moves all the sections into one new image.
-static bool unpack_all(struct section *sections, struct image *ret)
+static bool unpack_all(struct section *sections, struct dwarf_file *dwarf)
 {
+	struct image *ret = &dwarf->unpacked;
 	uint64_t total = 0, stored = 0;
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		total += sections[i].size + 1; // a zero ends an unfinished string
@@ -110,9 +119,10 @@ static bool unpack_all(struct section *sections, struct image *ret)
 	for (struct section *section = sections; section < sections + SECTION_COUNT; section++) {
 		if (!section->size)
 			continue;
-		if (!unpack(section, next))
+		if (section >= sections + FIRST_OF_LOCATIONS)
+			vec_push(&dwarf->deferred, (struct deferred_section){*section, next});
+		else if (!unpack(section, next))
 			return false;
-		image_evict(section->stored.at, section->stored.size);
 		section->stored = (struct bytes){next, section->size};
 		next += section->size + 1;
 	}
@@ -191,7 +201,7 @@ bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file)
 		sections[i] = find_section(file, wanted[i]);
 		packed |= sections[i].packing != PLAIN;
 	}
-	if (!packed || unpack_all(sections, &ret->unpacked))
+	if (!packed || unpack_all(sections, ret))
 		ret->elf = make_up_elf(file, packed ? &ret->unpacked : &file->image, sections);
 	if (ret->elf)
 		ret->dwarf = dwarf_begin_elf(ret->elf, DWARF_C_READ, NULL);
@@ -204,8 +214,17 @@ bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file)
 	return true;
 }
 
+void dwarf_file_need_locations(struct dwarf_file *dwarf)
+{
+	vec_each (deferred, &dwarf->deferred)
+		if (!unpack(&deferred->section, deferred->room))
+			memset(deferred->room, 0, deferred->section.size); // empty lists
+	vec_free(&dwarf->deferred);
+}
+
 void dwarf_file_deinit(struct dwarf_file *dwarf)
 {
+	vec_free(&dwarf->deferred);
 	dwarf_end(dwarf->dwarf);
 	elf_end(dwarf->elf);
 	image_deinit(&dwarf->unpacked);

@@ -6,15 +6,19 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/vec.h"
 #include "symbols/elf_file.h"
 
 struct dwarf_file {
 	Dwarf *dwarf;
 	Elf *elf;
 	struct image unpacked;
+	VEC(struct deferred_section) deferred;
 	struct bytes info, addresses; // .debug_info and .debug_addr
 };
 
 // The file must outlive ret, and serve no other dwarf_file.
 bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file);
+// Location lists are large and seldom needed, so packed ones read as empty until this is called.
+void dwarf_file_need_locations(struct dwarf_file *dwarf);
 void dwarf_file_deinit(struct dwarf_file *dwarf); // accepts a zeroed one

@@ -136,6 +136,8 @@ static bool function_at(struct symbols *symbols, uint64_t address, Dwarf_Die *un
 {
 	struct module_names *names = symbols_names_at(symbols, address);
 	struct debug_info *info = symbols_debug_info(symbols, names);
+	if (info)
+		debug_info_need_locations(info);
 	return info && debug_info_unit(info, address - names->module.bias, 0, unit) &&
 	       debug_info_function(info, unit, address - names->module.bias, ret);
 }

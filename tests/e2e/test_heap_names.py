@@ -7,6 +7,7 @@ NAMES = {"first": "Account::mu", "second": "Account::mu", "base": "Base::guard",
          "stripe": "Table::stripes[2].raw", "conn": "conn::lock", "shared": "Account::mu",
          "vector": "Account::mu", "stack": "main::local"}
 BUILDS = [Build(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
+BUILDS.append(Build(flags=("-gz",)))  # location lists are inflated on demand
 
 
 def names(target, *options):
