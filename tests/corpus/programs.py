@@ -14,8 +14,7 @@ LEVELS = ("O0", "O2", "O3-lto")
 # On aarch64: calls to libgcc, which is the default; loops of ldxr and stxr; or single instructions.
 ATOMICS = {"outline": (), "exclusive": ("-mno-outline-atomics",), "lse": ("-march=armv8.1-a",)}
 # The families for which a CPU has no compiler or library here.
-UNBUILT = {"aarch64": ("musl-*", "rust-*"),
-           "i386": ("musl-*", "rust-*", "tbb-*", "libomp-*", "absl-mutex", "gmutex", "papi")}
+UNBUILT = {"i386": ("musl-*", "rust-*", "tbb-*", "libomp-*", "absl-mutex", "gmutex", "papi")}
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,8 @@ def families(cpu: str = CHOSEN_CPU) -> list[Family]:
 
 def variants(family: Family, cpu: str = CHOSEN_CPU) -> list[Variant]:
     return [Variant(compiler, level, stripped, cpu, atomics)
-            for atomics in (ATOMICS if cpu == "aarch64" else ["outline"])
+            for atomics in (ATOMICS if cpu == "aarch64" and "rustc" not in family.compilers
+                            else ["outline"])
             for stripped in (False, True)
             for compiler in family.compilers for level in LEVELS]
 
@@ -90,11 +90,11 @@ def recipe(source: str, variant: Variant) -> Build:
     optimize, lto = f"-{variant.level[:2]}", variant.level.endswith("lto")
     if variant.compiler == "rustc":
         return Build("/usr/bin/rustc", optimize, flags=("-Clto",) * lto)
-    flags = ("-flto",) * lto
+    flags = ("-flto",) * lto + ATOMICS[variant.atomics]
     if source == "musl.cpp":
         return Build("musl-gcc", optimize, flags=(*flags, "-fno-exceptions", "-fno-rtti",
                                                   "-fno-threadsafe-statics"))
-    return Build(variant.compiler, optimize, flags=(*flags, *ATOMICS[variant.atomics]),
+    return Build(variant.compiler, optimize, flags=flags,
                  libraries=libraries(source, variant.cpu), cpu=variant.cpu)
 
 

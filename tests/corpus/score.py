@@ -113,7 +113,8 @@ def scenes_of(family: Family, variant: Variant) -> list[str]:
 def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",
             show: bool = False) -> Score:
     """Plays every share-th scene. Where it starts differs by family and build."""
-    scenes = [scene for scene in scenes_of(family, variant) if fnmatch(scene, only)]
+    scenes = [scene for scene in scenes_of(family, variant)
+              if any(fnmatch(scene, pattern) for pattern in only.split())]
     turn = zlib.crc32(family.name.encode()) + variants(family, variant.cpu).index(variant)
     share = max(1, min(share, len(scenes) // 3))
     scenes = scenes[turn % share::share]
@@ -161,17 +162,18 @@ def table(heading: str, rows: dict[str, list[tuple[Variant, Score]]]) -> Iterato
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--family", default="*", help="a pattern, such as 'tbb-*'")
-    parser.add_argument("--build", default="*", help="a pattern, such as 'gcc-O2*'; the levels "
+    parser.add_argument("--build", default="*", help="patterns, such as 'gcc-O2*'; the levels "
                         f"are {', '.join(LEVELS)}, followed on aarch64 by one of "
                         f"{', '.join(ATOMICS)}")
-    parser.add_argument("--scene", default="*", help="a pattern, such as 'lost-*'")
+    parser.add_argument("--scene", default="*", help="patterns, such as 'deep lost-*'")
     parser.add_argument("--share", type=int, default=1, metavar="N",
                         help="play one scene in N for each build")
     parser.add_argument("--misses", action="store_true", help="list misses as well as faults")
     parser.add_argument("--show", action="store_true", help="print each dump's locks")
     options = parser.parse_args()
     jobs = [(family, variant) for family in families() if fnmatch(family.name, options.family)
-            for variant in variants(family) if fnmatch(str(variant), options.build)]
+            for variant in variants(family)
+            if any(fnmatch(str(variant), pattern) for pattern in options.build.split())]
     if not jobs:
         parser.error("no family and build match; the families are "
                      + ", ".join(family.name for family in families()))
