@@ -150,12 +150,29 @@ static bool follow_frame_pointer(struct walk *walk)
 	return true;
 }
 
-// With a link register, the pair may be anywhere in its frame, and a null pointer ends the chain.
+// The first frame has a null pointer or a null return address. Or it is clone's, which calls and
+// at once exits, and in musl keeps the frame pointer of the parent thread.
+static bool ends_chain(struct walk *walk)
+{
+	struct code *code = walk->code;
+	const struct registers *now = &walk->registers;
+	int pointer = code->arch->frame_pointer;
+	uint64_t record[2];
+	uint8_t next[2 * CALL_REACH];
+	if (code_read_constant(code, now->pc, next, sizeof(next)) &&
+	    code->arch->syscall_in_code(next, sizeof(next)) == CALL_EXIT &&
+	    code_decode(code, now->pc + CALL_REACH).op == INSN_SYSCALL)
+		return true;
+	return register_known(now, pointer) &&
+	       (!now->value[pointer] ||
+		(stack_copy_read(walk->copy, now->value[pointer], record, sizeof(record)) &&
+		 !record[0] && !record[1]));
+}
+
+// With a link register, the frame pointer and return address may be anywhere in their frame.
 static bool follow_frame_record(struct walk *walk)
 {
-	int pointer = walk->code->arch->frame_pointer;
-	if (register_known(&walk->registers, pointer) && !walk->registers.value[pointer] &&
-	    !walk_last(walk)->exact) {
+	if (!walk_last(walk)->exact && ends_chain(walk)) {
 		walk_end(walk, TRACE_COMPLETE);
 		return true;
 	}

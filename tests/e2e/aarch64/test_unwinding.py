@@ -25,6 +25,11 @@ def test_code_without_unwind_tables(start):
     cpu_checks.check_without_tables(start, "aarch64")
 
 
+def test_musl(start):
+    how = Build("musl-gcc", flags=("-mno-outline-atomics", "-Wl,-z,stack-size=2097152"))
+    cpu_checks.check_parked_stacks(start, how, ["auto"])
+
+
 def test_hard_stacks(start):
     cpu_checks.check_vdso(start, Build())
     cpu_checks.check_smashed_stack(start, Build())
