@@ -120,15 +120,6 @@ size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)
 	return count;
 }
 
-uint64_t task_stack_argument(const struct task *task, unsigned frame, unsigned index)
-{
-	uint64_t value = 0, word = pointer_size(task->subject);
-	if (frame + 1 >= task->trace.frames.count ||
-	    !task_read(task, task->trace.frames.at[frame + 1].sp + index * word, &value, word))
-		return 0;
-	return value;
-}
-
 const char *stream_name(const struct task *task, uint32_t fd, bool standard)
 {
 	static const char *const names[] = {"FILE stdin", "FILE stdout", "FILE stderr"};

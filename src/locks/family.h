@@ -155,7 +155,7 @@ int site_find(const struct site *site, const char *patterns, unsigned depth);
 bool site_is_nameless(const struct site *site);
 // Reads pointer-sized words from the thread's stack pointer upwards, and returns how many.
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);
-// Where arguments go on the stack: one of those with which this frame was called, or 0.
-uint64_t task_stack_argument(const struct task *task, unsigned frame, unsigned index);
+// An argument of the call that this frame is making, or 0. Check it against memory.
+uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned index);
 // Names a FILE by its descriptor. standard: it is the object stdin, stdout or stderr. Interned.
 const char *stream_name(const struct task *task, uint32_t fd, bool standard);

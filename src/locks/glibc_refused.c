@@ -7,7 +7,7 @@
 #include "locks/families.h"
 #include "locks/glibc_mutex.h"
 
-enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16, MAX_CHAIN = 1024 };
+enum { MAX_CHAIN = 1024 };
 enum { CHUNK_BYTES = 1 << 18, MAX_SCANNED_BYTES = 64 << 20, NEAR_STACK_BYTES = 512 };
 enum layout { NOT_SEARCHED, SEARCHED };
 
@@ -24,63 +24,6 @@ static bool recognise(const struct site *site, struct wait *ret)
 	ret->key = (uint64_t)task->tid;
 	ret->timed |= task->call.id == CALL_SLEEP;
 	return parked;
-}
-
-static bool evaluate(const struct task *task, const struct registers *registers,
-		     const struct insn *insn, uint64_t *ret)
-{
-	const struct operand *from = &insn->src, *left = &insn->left;
-	if (insn->op == INSN_ADD && from->kind == OPERAND_CONSTANT &&
-	    left->kind == OPERAND_REGISTER) {
-		*ret = registers->value[left->reg] + (uint64_t)from->value;
-		return register_known(registers, left->reg);
-	}
-	bool has_base = from->kind != OPERAND_CONSTANT && from->reg != NO_REGISTER;
-	if ((insn->op != INSN_MOVE && insn->op != INSN_ADDRESS) || from->kind >= OPERAND_OPAQUE ||
-	    (has_base && !register_known(registers, from->reg)))
-		return false;
-	*ret = has_base ? registers->value[from->reg] : 0;
-	if (from->kind == OPERAND_REGISTER)
-		return true;
-	*ret += (uint64_t)from->value;
-	if (from->kind == OPERAND_CONSTANT)
-		return true;
-	return from->index == NO_REGISTER && !from->per_thread &&
-	       (insn->op == INSN_ADDRESS || task_read(task, *ret, ret, sizeof(*ret)));
-}
-
-// Replays the few instructions before a frame's call, to find its first argument; or 0.
-static uint64_t first_argument(const struct task *task, unsigned frame)
-{
-	struct code *code = &task->subject->code;
-	uint64_t pc = task->trace.frames.at[frame].pc;
-	struct extent body;
-	if (code->arch->arguments_on_stack)
-		return task_stack_argument(task, frame - 1, 0);
-	if (!code_function(code, pc - 1, &body) || pc - body.start > MAX_FUNCTION_BYTES)
-		return 0;
-	struct insn recent[ARGUMENT_INSNS];
-	size_t count = 0;
-	for (struct insn insn = code_decode(code, body.start); insn_next(&insn) < pc;
-	     insn = code_decode(code, insn_next(&insn))) {
-		if (!insn.length)
-			return 0;
-		recent[count++ % ARGUMENT_INSNS] = insn;
-		if (insn.op >= INSN_CALL)
-			count = 0;
-	}
-	struct registers registers = trace_registers(&task->trace, code->arch, frame);
-	for (size_t i = count > ARGUMENT_INSNS ? count - ARGUMENT_INSNS : 0; i < count; i++) {
-		const struct insn *insn = &recent[i % ARGUMENT_INSNS];
-		uint64_t value;
-		bool known = insn->dst.kind == OPERAND_REGISTER &&
-			     evaluate(task, &registers, insn, &value);
-		registers.known &= ~insn_written_registers(insn);
-		if (known)
-			register_set(&registers, insn->dst.reg, value);
-	}
-	int argument = code->arch->arguments[0];
-	return register_known(&registers, argument) ? registers.value[argument] : 0;
 }
 
 // The address of the futex that the kernel lets this thread wait for, or 0.
@@ -187,7 +130,7 @@ static void revisit(struct task *task)
 	     !address && frame < task->trace.frames.count && frame <= wait->inner_frames + 1;
 	     frame++) {
 		struct mutex_image mutex;
-		uint64_t argument = first_argument(task, frame);
+		uint64_t argument = task_call_argument(task, frame, 0);
 		if (symbol_matches(task_called_as(task, frame - 1), glibc_refused.entry_points) &&
 		    mutex_read(task->subject, argument, &mutex) && would_be_refused(task, &mutex))
 			address = argument;

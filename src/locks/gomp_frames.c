@@ -177,7 +177,7 @@ uint64_t gomp_spun_on(const struct gomp_stack *stack)
 	const struct registers *top = &task->trace.top;
 	int argument = code->arch->arguments[0];
 	if (code->arch->arguments_on_stack)
-		return task_stack_argument(task, stack->frame[0], 0);
+		return task_call_argument(task, stack->frame[0] + 1, 0);
 	if (stack->frame[0])
 		return 0;
 	if (gomp_place_at(stack, 0) == IN_MUTEX_KEEPING_ARGUMENT)

@@ -121,6 +121,12 @@ bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait
 		return true;
 	}
 	uint64_t address = lock_argument(task, entry), inner = 0;
+	// A critical section's word is static. Some builds reuse its register for what it leads to.
+	if (type == OMP_CRITICAL && address && !target_module(subject->target, address)) {
+		uint64_t word = task_call_argument(task, entry + 1, LOCK_ARGUMENT);
+		if (omp_pointer_at(subject, omp_pointer_at(subject, word)) == address)
+			address = word;
+	}
 	if (!address && site->futex.waiting && type != OMP_NEST_LOCK &&
 	    (site->futex.expected & TAG_MASK) == TAG_FUTEX)
 		address = site->futex.address;

@@ -18,7 +18,7 @@ def compiler_for(cpu: str, driver: str) -> list[str]:
         # Without gcc-multilib, nothing links to the kernel's headers, which serve both sizes.
         return [driver, "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
     if cpu == "aarch64" and driver == "musl-gcc":
-        return ["aarch64-linux-gnu-gcc", f"--sysroot={SYSROOT}",
+        return ["aarch64-linux-gnu-gcc", f"--sysroot={SYSROOT}", "-mno-outline-atomics",
                 f"-specs={SYSROOT}/usr/lib/aarch64-linux-musl/musl-gcc.specs"]
     if cpu == "aarch64" and driver.endswith("rustc"):
         return [driver, "--target=aarch64-unknown-linux-gnu", f"--sysroot={SYSROOT}/usr",
