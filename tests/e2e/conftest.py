@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "every_cpu")
 
 from harness import LOCKWATCH, Build, Target, build  # noqa: E402
 from terminal import KEY_BAR, Terminal  # noqa: E402

@@ -1,4 +1,5 @@
 """OpenMP, against the distribution's stripped libgomp and libomp."""
+import functools
 import os
 from dataclasses import replace
 
@@ -34,12 +35,14 @@ LOCKS = {
 each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
 
+def start_scene(start, runtime, *args):
+    how, settings = (RUNTIMES | VARIANTS)[runtime]
+    return start("openmp.c", *args, how=how, parked=False, env=os.environ | settings)
+
+
 @pytest.fixture
 def scene(start):
-    def start_scene(runtime, *args):
-        how, settings = (RUNTIMES | VARIANTS)[runtime]
-        return start("openmp.c", *args, how=how, parked=False, env=os.environ | settings)
-    return start_scene
+    return functools.partial(start_scene, start)
 
 
 def kind_awaited(snapshot, tid):
@@ -55,11 +58,11 @@ def settled(target, tids, kind):
     def look():
         snapshot = dump(target)
         return all(kind_awaited(snapshot, tid) == kind for tid in tids) and snapshot
-    return wait_until(look, f"{tids} wait for an {kind}", timeout=10)
+    return wait_until(look, f"{tids} wait for an {kind}")
 
 
 def hang(target):
-    return wait_until(lambda: dump(target, settle="250ms").hangs, "a hang is found", timeout=10)
+    return wait_until(lambda: dump(target, settle="250ms").hangs, "a hang is found")
 
 
 @pytest.mark.parametrize("what", LOCKS)

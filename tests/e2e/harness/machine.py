@@ -1,4 +1,4 @@
-"""Where targets and lockwatch run: on this host, or in the VM of vm.py, which has the same calls."""
+"""Where targets and lockwatch run: on this host, or in vm.py, which has the same calls."""
 import os
 import select
 import subprocess
@@ -38,4 +38,4 @@ class Host:
         os.kill(pid, signal)
 
 
-MACHINE = VirtualMachine() if CHOSEN_CPU == "aarch64" else Host()
+MACHINE: Host | VirtualMachine = VirtualMachine() if CHOSEN_CPU == "aarch64" else Host()

@@ -1,0 +1,72 @@
+// The arguments of calls that are under way.
+#include "code/functions.h"
+#include "locks/family.h"
+
+enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16 };
+
+static uint64_t stack_argument(const struct task *task, unsigned frame, unsigned index)
+{
+	uint64_t value = 0, word = pointer_size(task->subject);
+	if (!task_read(task, task->trace.frames.at[frame].sp + index * word, &value, word))
+		return 0;
+	return value;
+}
+
+static bool evaluate(const struct task *task, const struct registers *registers,
+		     const struct insn *insn, uint64_t *ret)
+{
+	const struct operand *from = &insn->src, *left = &insn->left;
+	if (insn->op == INSN_ADD && from->kind == OPERAND_CONSTANT &&
+	    left->kind == OPERAND_REGISTER) {
+		*ret = registers->value[left->reg] + (uint64_t)from->value;
+		return register_known(registers, left->reg);
+	}
+	bool has_base = from->kind != OPERAND_CONSTANT && from->reg != NO_REGISTER;
+	if ((insn->op != INSN_MOVE && insn->op != INSN_ADDRESS) || from->kind >= OPERAND_OPAQUE ||
+	    (has_base && !register_known(registers, from->reg)))
+		return false;
+	*ret = has_base ? registers->value[from->reg] : 0;
+	if (from->kind == OPERAND_REGISTER)
+		return true;
+	*ret += (uint64_t)from->value;
+	if (from->kind == OPERAND_CONSTANT)
+		return true;
+	return from->index == NO_REGISTER && !from->per_thread &&
+	       (insn->op == INSN_ADDRESS || task_read(task, *ret, ret, sizeof(*ret)));
+}
+
+// Unless it is on the stack, this replays the few instructions before the call.
+uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned index)
+{
+	if (frame >= task->trace.frames.count)
+		return 0;
+	struct code *code = &task->subject->code;
+	uint64_t pc = task->trace.frames.at[frame].pc;
+	struct extent body;
+	if (code->arch->arguments_on_stack)
+		return stack_argument(task, frame, index);
+	if (!code_function(code, pc - 1, &body) || pc - body.start > MAX_FUNCTION_BYTES)
+		return 0;
+	struct insn recent[ARGUMENT_INSNS];
+	size_t count = 0;
+	for (struct insn insn = code_decode(code, body.start); insn_next(&insn) < pc;
+	     insn = code_decode(code, insn_next(&insn))) {
+		if (!insn.length)
+			return 0;
+		recent[count++ % ARGUMENT_INSNS] = insn;
+		if (insn.op >= INSN_CALL)
+			count = 0;
+	}
+	struct registers registers = trace_registers(&task->trace, code->arch, frame);
+	for (size_t i = count > ARGUMENT_INSNS ? count - ARGUMENT_INSNS : 0; i < count; i++) {
+		const struct insn *insn = &recent[i % ARGUMENT_INSNS];
+		uint64_t value;
+		bool known = insn->dst.kind == OPERAND_REGISTER &&
+			     evaluate(task, &registers, insn, &value);
+		registers.known &= ~insn_written_registers(insn);
+		if (known)
+			register_set(&registers, insn->dst.reg, value);
+	}
+	int argument = code->arch->arguments[index];
+	return register_known(&registers, argument) ? registers.value[argument] : 0;
+}

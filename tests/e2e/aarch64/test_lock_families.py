@@ -1,0 +1,54 @@
+"""Locks and commands on aarch64."""
+import functools
+import signal
+
+import pytest
+
+import test_cores
+import test_openmp
+import test_tbb
+from every_cpu import *  # noqa: F401, F403
+from harness import MACHINE, TIMEOUT, Build, build, dump, lockwatch
+
+
+@pytest.mark.parametrize("name", ["spin_mutex", "rw_mutex"])
+def test_tbb_holder(start, name):
+    target = start("tbb_locks.cpp", "held", name, "heap", how=test_tbb.PLAIN)
+    assert test_tbb.check_holders(target)["detail"] == f"tbb::{name}"
+
+
+def test_libomp(start):
+    scene = functools.partial(test_openmp.start_scene, start)
+    test_openmp.test_lock_has_its_name_and_holder(scene, "kmp-passive", "named")
+
+
+def test_musl(start):
+    target = start("musl_waits.c", "cycle", "recursive", how=Build("musl-gcc"))
+    assert sorted(dump(target).finding("deadlock")["threads"]) == sorted(target.tids["waiter"])
+
+
+def test_record_and_report(start, tmp_path):
+    target = start("bank.c", "queue", 3)
+    assert lockwatch("record", "-p", target.pid, "-d", "2s", "-o", tmp_path / "run").returncode == 0
+    report = lockwatch("report", tmp_path / "run")
+    assert report.returncode == 0 and "accounts[0].lock" in report.stdout, report.stdout
+
+
+def test_core(launch, tmp_path):
+    limits = 'ulimit -c unlimited; ulimit -s 1024; exec "$@"'
+    target = launch(["sh", "-c", limits, "sh", build("bank.c"), "cycle", 2], cwd=tmp_path)
+    target.wait_ready()
+    target.wait_parked()
+    live = dump(target)
+    MACHINE.kill(target.pid, signal.SIGABRT)
+    target.process.wait(TIMEOUT)
+    core = test_cores.read(f"{tmp_path}/core")
+    assert core.finding("deadlock")
+    assert test_cores.essence(core) == test_cores.essence(live)
+
+
+def test_view_without_a_terminal(start):
+    target = start("bank.c", "cycle", 2)
+    result = lockwatch("top", "-p", target.pid, "--settle", 0, "-n", 2, "-d", "10ms")
+    assert result.returncode == 3
+    assert result.stdout.count("DEADLOCK") == 2 and "\x1b" not in result.stdout

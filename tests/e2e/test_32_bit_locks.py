@@ -1,0 +1,56 @@
+"""The locks of 32-bit x86 targets."""
+import dataclasses
+
+import pytest
+
+import test_inferred_hangs
+import test_libc_waits
+import test_locks
+from every_cpu import *  # noqa: F401, F403
+from harness import CPU, Build, dump, wait_until
+
+pytestmark = pytest.mark.skipif(CPU != "x86_64", reason="32-bit x86 code needs an x86-64 host")
+WIDE_TIME = Build(flags=("-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64"))
+
+
+@pytest.fixture
+def start(start):
+    def start_32_bit(*args, how=Build(), **options):
+        return start(*args, how=dataclasses.replace(how, cpu="i386"), **options)
+    return start_32_bit
+
+
+@pytest.mark.parametrize("scenario, kind, held", [
+    ("mutex timed default", "mutex", True), ("rwlock timed write read", "rwlock", True),
+    ("condvar timed", "condvar", False), ("semaphore timed", "semaphore", False)])
+def test_64_bit_time(start, scenario, kind, held):
+    test_locks.check_wait(start("locks.c", *scenario.split(), how=WIDE_TIME), kind, held)
+
+
+@pytest.mark.parametrize("how, style", [(Build(), "POSIX"), (WIDE_TIME, "POSIX"),
+                                        (WIDE_TIME, "OFD")])
+def test_range_of_a_file_lock(start, tmp_path, how, style):
+    holder, bystander, waiter = (start("processes.c", "locker", how=how) for _ in range(3))
+    for target, first in (holder, 10), (bystander, 40):
+        target.send(f"{tmp_path}/file {style} w {first} 10")
+        target.expect("locked")
+    waiter.send(f"{tmp_path}/file {style} r 15 20")
+    lock = wait_until(lambda: [it for it in dump(waiter).locks if it["kind"] == "file-lock"],
+                      "it waits")[0]
+    assert (lock["detail"], lock["note"]) == (style, "bytes 15 to 34")
+    assert [each["tid"] for each in lock["holders"]] == [holder.pid]
+
+
+def test_parent_waits_before_reading(start):
+    target = start("processes.c", "unread", "pid")
+    (finding,) = wait_until(lambda: dump(target).hangs, "a hang is found")
+    assert sorted(finding["threads"]) == sorted([target.pid, target.tid("child")])
+
+
+def test_standard_library_waits(start):
+    test_libc_waits.test_standard_library_waits(start, Build(flags=("-std=gnu++20",)))
+
+
+@pytest.mark.parametrize("scenario", ["spin-cycle", "mixed-cycle"])
+def test_cycle_through_a_spinner(start, scenario):
+    test_inferred_hangs.test_cycle_through_a_spinner(start, scenario, Build(stripped=True))
