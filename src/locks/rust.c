@@ -55,9 +55,10 @@ static bool is_rust(struct code *code, uint64_t pc)
 	size_t budget = MAX_SEARCHED_BYTES;
 	if (!module || code_recall(code, &question, module->start, &found))
 		return found;
+	// Some linkers put constants in one segment with the code, which is then the first.
 	vec_each (mapping, &code->target->mappings)
 		if (!found && mapping->start >= module->start && mapping->start < module->end &&
-		    !mapping->writable && !mapping->executable)
+		    !mapping->writable && (!mapping->executable || module->first.executable))
 			found = holds_std_path(code->target, mapping, &budget);
 	return code_remember(code, &question, module->start, found);
 }

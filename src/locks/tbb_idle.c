@@ -1,32 +1,36 @@
 // Threads for which TBB's scheduler has no task: workers, and callers of parallel_for or
 // task_group::wait. They look for one to steal for a while, and then sleep.
 //
-// The library is usually stripped. Its stealing loop is the only code in it that pauses by the
-// CPU's clock, and tasks are run not from that loop but from its caller.
+// The library is usually stripped. Its stealing loop is the only code in it that makes long
+// pauses: by the clock on x86, and 80 at a time elsewhere. Tasks are run not from that loop but
+// from its caller.
 #include "base/hash.h"
 #include "base/text.h"
 #include "infer/calls.h"
 #include "locks/tbb.h"
 
-enum { SEARCHED_FRAMES = 12, LARGEST_LOOP = 1 << 15 };
+enum { SEARCHED_FRAMES = 12, LARGEST_LOOP = 1 << 15, LONG_PAUSE = 80, SET_UP_BYTES = 12 };
 enum place { PROGRAM, SYSTEM, SCHEDULER, STEALING_LOOP };
 
-static bool pauses_by_the_clock(struct code *code, struct extent body)
+static bool pauses_at_length(struct code *code, struct extent body)
 {
 	static const char question;
 	uint64_t answer;
 	if (code_recall(code, &question, body.start, &answer))
 		return answer;
-	bool pauses = false, reads_clock = false;
+	bool pauses = false, at_length = false;
+	uint64_t count_set_at = 0;
 	for (uint64_t at = body.start; at < body.end && at - body.start < LARGEST_LOOP;) {
 		struct insn insn = code_decode(code, at);
 		pauses |= insn.op == INSN_PAUSE;
-		reads_clock |= insn.reads_clock || (insn.op == INSN_CALL &&
-						    symbol_matches(code_callee(code, &insn).name,
-								   "ZNSt6chrono*3nowEv"));
+		at_length |= insn.reads_clock ||
+			     (insn.op == INSN_PAUSE && at - count_set_at <= SET_UP_BYTES);
+		if (insn.op == INSN_MOVE && insn.src.kind == OPERAND_CONSTANT &&
+		    insn.src.value == LONG_PAUSE)
+			count_set_at = at;
 		at += insn.length ?: 1; // it has instructions that some decoders do not know
 	}
-	return code_remember(code, &question, body.start, pauses && reads_clock);
+	return code_remember(code, &question, body.start, pauses && at_length);
 }
 
 static enum place classify(struct code *code, uint64_t address)
@@ -36,7 +40,7 @@ static enum place classify(struct code *code, uint64_t address)
 	if (code_is_in(code, address, TBB_RUNTIME("*receive_or_steal_task*")))
 		return STEALING_LOOP;
 	if (module && name_matches(module->name, "libtbb.so* libtbb_debug.so* libtbb-*"))
-		return code_function(code, address, &body) && pauses_by_the_clock(code, body)
+		return code_function(code, address, &body) && pauses_at_length(code, body)
 			       ? STEALING_LOOP
 			       : SCHEDULER;
 	return is_system_code(code, address) ? SYSTEM : PROGRAM;

@@ -20,7 +20,7 @@ BARE = Build(static=True, stripped=True)
     ("mutex clock robust pi", "mutex", True), ("mutex plain robust shared", "mutex", True),
     ("rwlock plain write read", "rwlock", True), ("rwlock timed write write", "rwlock", True),
     ("condvar timed", "condvar", False), ("semaphore plain", "semaphore", False),
-    ("lookalike", "futex", False)])
+    ("futex 2", "futex", False)])
 @pytest.mark.parametrize("how", [Build(), BARE])
 def test_kind_and_holder(start, how, scenario, kind, held):
     test_locks.check_wait(start("locks.c", *scenario.split(), how=how), kind, held)
