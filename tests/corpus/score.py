@@ -162,8 +162,8 @@ def table(heading: str, rows: dict[str, list[tuple[Variant, Score]]]) -> Iterato
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--family", default="*", help="a pattern, such as 'tbb-*'")
-    parser.add_argument("--build", default="*", help="patterns, such as 'gcc-O2*'; the levels "
-                        f"are {', '.join(LEVELS)}, followed on aarch64 by one of "
+    parser.add_argument("--build", default="*", help="patterns, such as 'gcc-O2*'; the "
+                        f"levels are {', '.join(LEVELS)}, followed on aarch64 by one of "
                         f"{', '.join(ATOMICS)}")
     parser.add_argument("--scene", default="*", help="patterns, such as 'deep lost-*'")
     parser.add_argument("--share", type=int, default=1, metavar="N",
@@ -186,7 +186,8 @@ def main() -> int:
     by_family, by_build = defaultdict(list), defaultdict(list)
     for (family, variant), score in zip(jobs, scores):
         by_family[family.name].append((variant, score))
-        by_build[str(replace(variant, stripped=False)).replace("-", " ", 1)].append((variant, score))
+        build = str(replace(variant, stripped=False)).replace("-", " ", 1)
+        by_build[build].append((variant, score))
     runs = [(variant, score) for (_, variant), score in zip(jobs, scores)]
     print(*table("Family", {**by_family, "**All**": runs}), "", *table("Build", by_build), sep="\n")
 
