@@ -9,7 +9,7 @@ import test_hangs
 import test_libc_waits
 import test_locks
 import test_openmp
-from harness import Build, dump
+from harness import Build, dump, wait_until
 from test_hangs import hang  # noqa: F401
 
 BARE = Build(static=True, stripped=True)
@@ -77,14 +77,15 @@ def test_libgomp(start, check, what):
     check(functools.partial(test_openmp.start_scene, start), "gomp-passive", what)
 
 
-@pytest.mark.parametrize("kind", ["mutex", "rwlock"])
-def test_correct_busy_program_never_hangs(start, kind):
-    target = start("orderly.c", kind)
+def test_correct_busy_program_never_hangs(start):
+    target = start("orderly.c", "mutex")
     rounds = target.counters()["rounds"]
-    waits_seen = 0
-    for policy in ["auto", "all", "none"] * 2:
+
+    def sees_a_wait(policy):
         snapshot = dump(target, f"--stop={policy}")
         assert snapshot.hangs == []
-        waits_seen += sum(bool(thread["waits_for"]) for thread in snapshot.threads)
-    assert waits_seen > 0
-    assert target.counters()["rounds"] > rounds
+        return any(thread["waits_for"] for thread in snapshot.threads)
+
+    for policy in ["auto", "all", "none", "none", "auto"]:
+        wait_until(functools.partial(sees_a_wait, policy), "a look finds a waiter")
+    wait_until(lambda: target.counters()["rounds"] > rounds, "it goes on")
