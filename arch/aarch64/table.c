@@ -111,6 +111,13 @@ static bool rewind_call(pid_t tid, uint64_t first_argument)
 
 #define FOUR_SLOTS(first) 8 * (first), 8 * (first) + 8, 8 * (first) + 16, 8 * (first) + 24
 
+// There is no pause call here: libc polls nothing, with no timeout.
+static void unwrap_call(struct syscall_state *call)
+{
+	if (call->id == CALL_POLL && !call->args[1] && !call->args[2])
+		call->id = CALL_PAUSE;
+}
+
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
 	.elf_machine = EM_AARCH64,
@@ -131,6 +138,7 @@ const struct arch arch_aarch64 = {
 	.syscall_arguments = {X0, X1, X2, X3, X4, X5},
 	.syscall_number = X8,
 	.syscall_clobbers = 1 << X0,
+	.unwrap_call = unwrap_call,
 	.syscalls = aarch64_calls,
 	.restart_number = 128,
 	.syscall_id = syscall_id,

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 import test_cores
+import test_hangs
 import test_openmp
 import test_tbb
 from every_cpu import *  # noqa: F401, F403
@@ -52,3 +53,7 @@ def test_view_without_a_terminal(start):
     result = lockwatch("top", "-p", target.pid, "--settle", 0, "-n", 2, "-d", "10ms")
     assert result.returncode == 3
     assert result.stdout.count("DEADLOCK") == 2 and "\x1b" not in result.stdout
+
+
+def test_stall_is_followed_to_a_paused_thread(hang):
+    test_hangs.test_stall_is_followed_through_joins(hang, 2)
