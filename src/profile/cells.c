@@ -1,6 +1,7 @@
 #include "profile/cells.h"
 
 #include <fnmatch.h>
+#include <search.h>
 #include <stdio.h>
 
 static const double FIRST_BATCH_S = 0.04;
@@ -8,12 +9,6 @@ static const double FIRST_BATCH_S = 0.04;
 struct name {
 	UT_hash_handle hh;
 	char text[];
-};
-
-struct kept_stack {
-	UT_hash_handle hh;
-	uint64_t key;
-	struct stack *stack;
 };
 
 struct profile *profile_create(const struct profile_options *options)
@@ -33,10 +28,9 @@ static void destroy_cell(struct cell *cell)
 	free(cell);
 }
 
-static void destroy_stack(struct kept_stack *kept)
+static void destroy_stack(void *stack)
 {
-	stack_release(kept->stack);
-	free(kept);
+	stack_release(stack);
 }
 
 void profile_destroy(struct profile *profile)
@@ -46,7 +40,7 @@ void profile_destroy(struct profile *profile)
 	struct profile_summary *summary = &profile->summary;
 	orders_forget(profile);
 	hash_destroy(profile->cells, destroy_cell);
-	hash_destroy(profile->stacks, destroy_stack);
+	tdestroy(profile->stacks, destroy_stack);
 	hash_destroy(profile->actors, free);
 	hash_destroy(profile->names, free);
 	hash_destroy(profile->announced, free);
@@ -104,21 +98,29 @@ const char *profile_lock_name(struct profile *profile, const struct lock *lock)
 	return profile_name(profile, lock->name ?: lock_label(lock).text);
 }
 
+// Any order will do, as long as it ties exactly the stacks that stack_equal() calls equal.
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct stack *a = left, *b = right;
+	int order = COMPARE(a->hash, b->hash)
+			    ?: COMPARE(a->count, b->count)
+				       ?: COMPARE((uintptr_t)a->cut, (uintptr_t)b->cut);
+	for (size_t i = 0; a != b && !order && i < a->count; i++) {
+		const struct frame *x = &a->frames[i], *y = &b->frames[i];
+		order = COMPARE(x->pc, y->pc)
+				?: COMPARE((uintptr_t)x->function, (uintptr_t)y->function)
+					   ?: COMPARE((uintptr_t)x->module, (uintptr_t)y->module);
+	}
+	return order;
+}
+
+// A tree rather than a hash table, since a file can give any number of stacks the same hash.
 struct stack *profile_stack(struct profile *profile, struct stack *stack)
 {
-	// Different stacks with one hash take the keys that follow it.
-	for (uint64_t key = stack->hash;; key++) {
-		struct kept_stack *kept;
-		HASH_FIND(hh, profile->stacks, &key, sizeof(key), kept);
-		if (!kept) {
-			kept = allocate(1, sizeof(*kept));
-			kept->key = key;
-			kept->stack = stack_retain(stack);
-			HASH_ADD(hh, profile->stacks, key, sizeof(key), kept);
-		}
-		if (stack_equal(kept->stack, stack))
-			return kept->stack;
-	}
+	struct stack **kept = tfind(stack, &profile->stacks, compare_stacks);
+	if (!kept && !(kept = tsearch(stack_retain(stack), &profile->stacks, compare_stacks)))
+		abort(); // out of memory, as in allocate()
+	return *kept;
 }
 
 static bool any_matches(const char *const *patterns, size_t count, const char *name, uint64_t id)

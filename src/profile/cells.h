@@ -50,7 +50,7 @@ struct profile {
 	struct profile_summary summary;
 	struct arena arena;
 	struct name *names;
-	struct kept_stack *stacks;
+	void *stacks; // a tree for tsearch()
 	struct actor *actors;
 	VEC(struct actor *) recent; // by index in the last snapshot
 	struct cell *cells;

@@ -7,6 +7,7 @@
 
 #include <cmocka.h>
 
+#include "profile/cells.h"
 #include "report/profile_report.h"
 #include "scenes.h"
 
@@ -187,6 +188,35 @@ static void test_inversion_needs_both_orders(void **state)
 	profile_destroy(profile);
 }
 
+static void test_locks_with_one_key_are_no_inversion(void **state)
+{
+	(void)state;
+	struct snapshot *snapshot = nested(false, true);
+	snapshot->locks.at[0]->key = snapshot->locks.at[1]->key;
+	struct profile *profile = profile_of(snapshot, (struct profile_options){0});
+	assert_int_equal(profile_summary(profile)->inversions.count, 0);
+	profile_destroy(profile);
+}
+
+// In quadratic time, this would take many minutes.
+static void test_stacks_with_one_hash_stay_apart(void **state)
+{
+	(void)state;
+	enum { STACKS = 100000 };
+	struct profile *profile = profile_create(&(struct profile_options){0});
+	for (int round = 0; round < 2; round++) {
+		for (uint64_t pc = 0; pc < STACKS; pc++) {
+			const struct frame frames[] = {{.pc = pc}, {.pc = hash_mix(0, pc)}};
+			struct stack *stack = stack_create(frames, 2, NULL);
+			struct stack *kept = profile_stack(profile, stack);
+			assert_true(stack->hash == 0 && stack_equal(kept, stack));
+			assert_int_equal(kept == stack, round == 0);
+			stack_release(stack);
+		}
+	}
+	profile_destroy(profile);
+}
+
 static char *render(void (*write)(FILE *, const struct profile_view *), struct profile_view view)
 {
 	char *text;
@@ -277,6 +307,8 @@ int main(void)
 		cmocka_unit_test(test_filters),
 		cmocka_unit_test(test_sources_merge_by_name),
 		cmocka_unit_test(test_inversion_needs_both_orders),
+		cmocka_unit_test(test_locks_with_one_key_are_no_inversion),
+		cmocka_unit_test(test_stacks_with_one_hash_stay_apart),
 		cmocka_unit_test(test_awkward_names_stay_text_and_fit),
 		cmocka_unit_test(test_intervals_cover_the_truth),
 	};
