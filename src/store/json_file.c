@@ -98,15 +98,72 @@ static void *allocate_within_limit(size_t size)
 	return tree_bytes > JSON_TREE_LIMIT_MIB * MIB ? NULL : malloc(size);
 }
 
-static struct error *parse(const char *text, size_t size, json_t **ret)
+// What tickets and mail put between tokens: a no-break space, or the '>' of a quotation.
+static size_t blank_length(const char *at)
+{
+	return starts_with(at, "\xc2\xa0") ? 2 : *at && strchr(" \t\r\n>", *at);
+}
+
+static const char *skip_blanks(const char *at)
+{
+	while (blank_length(at))
+		at += blank_length(at);
+	return at;
+}
+
+// The brace before the first key. Jira's {code} has none.
+static char *find_object(char *text)
+{
+	while ((text = strchr(text, '{')) && *skip_blanks(text + 1) != '"')
+		text++;
+	return text;
+}
+
+// Tells one of our files from other JSON in a ticket, and from the tail of one of ours.
+static bool has_format(const char *object)
+{
+	return strstr(object, "\"format\"");
+}
+
+// Blanks out all that precedes the object and is not JSON within it. Line numbers stay the same.
+static void blank_out(char *text, char *object)
+{
+	for (; text < object; text++)
+		*text = *text == '\n' ? '\n' : ' ';
+	for (bool quoted = false; *text; text++) {
+		if (*text == '"')
+			quoted = !quoted;
+		else if (quoted)
+			text += *text == '\\' && text[1];
+		else if (*text == '>' || *text == '\xc2')
+			memset(text, ' ', blank_length(text));
+	}
+}
+
+static struct error *check_rest(const char *text, char *rest, json_t **root)
+{
+	const char *second = find_object(rest);
+	if (!second || !has_format(second))
+		return NULL;
+	int line = 1;
+	for (; text < second; text++)
+		line += *text == '\n';
+	json_decref(*root);
+	*root = NULL;
+	return error_create(0, "is damaged at line %d: a second object follows the first", line);
+}
+
+static struct error *parse(char *text, size_t size, json_t **ret)
 {
 	json_error_t problem;
 	tree_bytes = 0;
 	json_set_alloc_funcs(allocate_within_limit, free);
-	*ret = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+	*ret = json_loadb(text, size,
+			  JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL,
+			  &problem);
 	json_set_alloc_funcs(malloc, free);
 	if (*ret)
-		return NULL;
+		return check_rest(text, text + problem.position, ret);
 	if (tree_bytes > JSON_TREE_LIMIT_MIB * MIB)
 		return error_create(EFBIG, "needs more than the limit of %d MiB of memory",
 				    JSON_TREE_LIMIT_MIB);
@@ -131,20 +188,19 @@ static struct error *parse_file(struct bytes *bytes, json_t **ret)
 		return error_create(0, "is compressed, and needs gunzip first");
 	convert_to_utf8(bytes);
 
-	const char *text = bytes->at, *end = text + bytes->size;
+	char *text = bytes->at, *end = text + bytes->size;
 	while (starts_with(text, "\xef\xbb\xbf"))
 		text += 3;
-	const char *first = text + strspn(text, " \t\r\n");
-	if (starts_with(first, "```")) { // a code fence, as copied from a ticket
-		text = strchrnul(first, '\n');
-		first = text + strspn(text, " \t\r\n");
-		while (end > first && strchr("` \t\r\n", end[-1]))
-			end--;
-	}
+	const char *first = skip_blanks(text);
 	if (first == end)
 		return error_create(0, "is empty");
-	if (*first != '{')
+	// A code fence, a prompt or a whole ticket may surround it.
+	char *object = find_object(text);
+	if (object != first && !(object && has_format(object)))
+		object = *first == '{' ? text : NULL;
+	if (!object)
 		return error_create(0, "is not a JSON object");
+	blank_out(text, object);
 	return parse(text, (size_t)(end - text), ret);
 }
 

@@ -1,4 +1,5 @@
-// A JSON file as people really pass it on: with a BOM, CRLF line ends, or in UTF-16.
+// A JSON file as people really pass it on: with a BOM or CRLF line ends, in UTF-16, or quoted in
+// the text of a ticket.
 #pragma once
 
 #include <jansson.h>
