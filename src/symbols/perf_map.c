@@ -1,5 +1,6 @@
 #include "symbols/perf_map.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -85,6 +86,9 @@ static void follow_file(struct perf_map *map, struct target *target)
 	snprintf(path, sizeof(path), MAP_PATH, target->inner_pid);
 	AUTO_CLOSE int fd = target_open_path(target, path);
 	struct stat status;
+	if (fd < 0 && errno == EINVAL)
+		map->problem =
+			"is not a regular file; remove it, and have the process write it again";
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return;
 	const char *problem = objection(target, &status);

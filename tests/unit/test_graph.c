@@ -149,6 +149,96 @@ static void deadlocks_match_the_model(void **state)
 	assert_in_range(hung, TRIALS / 10, TRIALS - TRIALS / 10);
 }
 
+// Adds what the other findings go by: gone holders, other states, and times on either side of 1 s.
+static void age(struct snapshot *snapshot, unsigned seed)
+{
+	vec_each (thread, &snapshot->threads) {
+		(*thread)->watched_s = pick(&seed, 4) ? 2 : 0;
+		(*thread)->parked_s = pick(&seed, 8) ? 2 : 0;
+		(*thread)->starved = !pick(&seed, 30);
+	}
+	vec_each (entry, &snapshot->locks) {
+		struct lock *lock = *entry;
+		lock->unchanged_s = pick(&seed, 4) ? 2 : 0;
+		if (!pick(&seed, 5))
+			lock_add_holder(lock,
+					(struct holder){.tid = 99, .gone = true, .frame = -1});
+		if (!lock->holders.count)
+			lock->state = (enum lock_state)pick(&seed, LOCK_INVALID + 1);
+	}
+}
+
+// As a bit for each enum finding_kind: the hangs that the lock alone shows.
+static unsigned dead_ends(const struct snapshot *snapshot, const struct lock *lock)
+{
+	bool steady = false, untimed = false, watched = lock->unchanged_s > 1, asleep = true;
+	bool some_gone = false, all_gone = !lock->more_holders;
+	vec_each (entry, &snapshot->threads) {
+		const struct thread *thread = *entry;
+		bool waits = thread->waits_for == lock;
+		steady |= waits && thread->steady;
+		untimed |= waits && thread->steady && !thread->timed;
+		watched &= !thread->starved && (!waits || thread->watched_s > 1);
+		asleep &= thread->parked_s > 1;
+	}
+	vec_each (holder, &lock->holders) {
+		some_gone |= holder->gone;
+		all_gone &= holder->gone;
+	}
+	bool orphaned = steady && some_gone && (all_gone || !lock->any_holder);
+	bool lost = untimed && lock->state == LOCK_FREE && !lock->any_holder && (watched || asleep);
+	bool invalid = steady && lock->state == LOCK_INVALID;
+	return (unsigned)(orphaned << FINDING_ORPHANED | lost << FINDING_LOST_WAKEUP |
+			  invalid << FINDING_INVALID_LOCK);
+}
+
+static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
+{
+	unsigned found[MAX_LOCKS] = {0};
+	thread_set named = 0;
+	vec_each (finding, &snapshot->findings) {
+		const struct lock *lock = finding->locks.at[0];
+		assert_non_null(finding->summary);
+		assert_true(finding == snapshot->findings.at || finding[-1].kind <= finding->kind);
+		if (finding->kind == FINDING_STALL)
+			assert_true(lock->role == ROLE_LOCK && lock->unchanged_s > 1);
+		else if (finding->kind != FINDING_DEADLOCK)
+			found[lock->index] |= 1U << finding->kind;
+		vec_each (thread, &finding->threads)
+			named |= only(*thread);
+		vec_each (thread, &finding->queued)
+			named |= only(*thread);
+	}
+	vec_each (lock, &snapshot->locks)
+		if (found[(*lock)->index] != dead_ends(snapshot, *lock))
+			fail_msg("seed %u: %s has findings %#x", seed, (*lock)->id,
+				 found[(*lock)->index]);
+	vec_each (thread, &snapshot->threads) {
+		const struct lock *lock = (*thread)->waits_for;
+		bool stalled = lock && lock->role == ROLE_LOCK && lock->unchanged_s > 1 &&
+			       (*thread)->watched_s > 1;
+		if (named & only(*thread) ? !lock : stalled)
+			fail_msg("seed %u: thread %d is misjudged", seed, (*thread)->tid);
+	}
+}
+
+static void other_findings_match_the_model(void **state)
+{
+	(void)state;
+	int seen[FINDING_STALL + 1] = {0};
+	for (unsigned seed = 1; seed <= TRIALS; seed++) {
+		struct snapshot *snapshot = random_snapshot(seed);
+		age(snapshot, ~seed);
+		find_hangs(snapshot, 1);
+		check_other_findings(snapshot, seed);
+		vec_each (finding, &snapshot->findings)
+			seen[finding->kind]++;
+		snapshot_release(snapshot);
+	}
+	for (size_t kind = 0; kind < ARRAY_SIZE(seen); kind++)
+		assert_true(seen[kind] > TRIALS / 100);
+}
+
 static void long_cycle_is_listed_in_order(void **state)
 {
 	(void)state;
@@ -173,6 +263,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(deadlocks_match_the_model),
+		cmocka_unit_test(other_findings_match_the_model),
 		cmocka_unit_test(long_cycle_is_listed_in_order),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -214,6 +214,24 @@ static void samples_come_back_in_turn_and_by_seeking(void **state)
 	}
 }
 
+static void random_snapshots_come_back_from_json(void **state)
+{
+	(void)state;
+	unsigned short seed[3] = {9}, seeds[2 * CAST];
+	for (int tries = 0; tries < 1000; tries++) {
+		for (size_t i = 0; i < ARRAY_SIZE(seeds); i++)
+			seeds[i] = (unsigned short)nrand48(seed);
+		struct snapshot *snapshot = random_scene(seeds, tries), *loaded = NULL;
+		AUTO_FREE char *json = scene_render(snapshot_write_json, snapshot);
+		AUTO_CLOSE int fd = memfd_create("snapshot", 0);
+		assert_int_equal(pwrite(fd, json, strlen(json), 0), strlen(json));
+		assert_null(snapshot_read_json(fd, "random.json", &loaded));
+		assert_json(loaded, json);
+		snapshot_release(snapshot);
+		snapshot_release(loaded);
+	}
+}
+
 static void a_killed_recorder_loses_under_a_second(void **state)
 {
 	(void)state;
@@ -364,6 +382,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(samples_come_back_in_turn_and_by_seeking),
+		cmocka_unit_test(random_snapshots_come_back_from_json),
 		cmocka_unit_test(a_killed_recorder_loses_under_a_second),
 		cmocka_unit_test(a_cut_or_a_flipped_bit_anywhere_leaves_what_precedes_it),
 		cmocka_unit_test(nonsense_under_a_good_checksum_is_safe),
