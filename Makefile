@@ -110,6 +110,7 @@ corpus:
 
 include tests/setup/ship.mk
 include tests/vm/aarch64.mk
+include tests/fuzz/fuzz.mk
 
 clean:
 	rm -rf $(BUILD)

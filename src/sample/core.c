@@ -176,7 +176,7 @@ static bool nobody_was_woken(const struct observed *process)
 	return knows_every_id(process);
 }
 
-static struct snapshot *take_picture(struct sampler *sampler, struct observed *process)
+struct snapshot *core_look(struct sampler *sampler, struct observed *process)
 {
 	const struct core_target *core = process->core;
 	vec_each (thread, &core->file.threads)
@@ -200,13 +200,8 @@ static struct snapshot *take_picture(struct sampler *sampler, struct observed *p
 	return snapshot;
 }
 
-struct error *sample_core(const struct core_paths *paths, const struct sampler_options *options,
-			  struct snapshot **ret)
+struct sampler *core_sampler_create(struct core_target *core, const struct sampler_options *options)
 {
-	struct core_target *core;
-	struct error *error = core_target_open(paths, &core);
-	if (error)
-		return error;
 	struct sampler *sampler = sampler_create(options);
 	sampler->options.stop = STOP_NONE;
 	sampler->options.settle_s = 0;
@@ -215,9 +210,20 @@ struct error *sample_core(const struct core_paths *paths, const struct sampler_o
 	struct observed *process = observed_create(sampler, &core->process);
 	process->core = core;
 	vec_push(&sampler->processes, process);
+	return sampler;
+}
+
+struct error *sample_core(const struct core_paths *paths, const struct sampler_options *options,
+			  struct snapshot **ret)
+{
+	struct core_target *core;
+	struct error *error = core_target_open(paths, &core);
+	if (error)
+		return error;
+	struct sampler *sampler = core_sampler_create(core, options);
 	error = sampler_check_locks(sampler);
 	if (!error)
-		*ret = take_picture(sampler, process);
+		*ret = core_look(sampler, sampler->processes.at[0]);
 	sampler_destroy(sampler);
 	return error;
 }

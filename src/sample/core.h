@@ -8,6 +8,12 @@
 struct error *sample_core(const struct core_paths *paths, const struct sampler_options *options,
 			  struct snapshot **ret);
 
+// Its two steps. The sampler takes the core, as its only process; that must have no tasks yet.
+struct observed;
+struct sampler *core_sampler_create(struct core_target *core,
+				    const struct sampler_options *options);
+struct snapshot *core_look(struct sampler *sampler, struct observed *process);
+
 // For the rest of this folder: what stands in for the questions that a live look asks the kernel.
 struct lock_entry;
 struct task;
