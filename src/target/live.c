@@ -14,7 +14,9 @@
 #include "target/proc.h"
 #include "target/refusal.h"
 
-enum { MAX_MAPS_BYTES = 256 << 20 };
+enum { MAX_MAPS_BYTES = 256 << 20, READ_ATTEMPTS = 16 };
+// Too short for a process to be torn down and collected, and for another to start with its id.
+static const double PID_TRUST_S = 0.0002;
 
 static struct live_target *as_live(struct target *target)
 {
@@ -24,6 +26,24 @@ static struct live_target *as_live(struct target *target)
 static bool has_exited(char state)
 {
 	return state == 'Z' || state == 'X';
+}
+
+bool live_target_has_thread(const struct live_target *live, pid_t tid)
+{
+	char name[16];
+	snprintf(name, sizeof(name), "%d", tid);
+	return faccessat(live->task_fd, name, F_OK, 0) == 0;
+}
+
+// The id of any thread but the main one is free as soon as it exits.
+static bool reader_is_ours(struct live_target *live)
+{
+	double now = clock_now();
+	if (live->reader == live->target.pid && now < live->pid_trusted_until)
+		return true;
+	bool ours = live_target_has_thread(live, live->reader);
+	live->pid_trusted_until = ours ? now + PID_TRUST_S : 0;
+	return ours;
 }
 
 static bool try_reader(struct live_target *live, pid_t tid)
@@ -49,18 +69,27 @@ static bool choose_reader(struct live_target *live)
 	return found;
 }
 
+// process_vm_readv takes an id, which could pass to a stranger before or during the call. The mem
+// file has no such flaw, but is slower, and also reads guard pages and device memory.
+static ssize_t read_by_id(struct live_target *live, uint64_t address, void *buffer, size_t size)
+{
+	struct iovec local = {buffer, size}, remote = {(void *)address, size};
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		if ((attempt || !reader_is_ours(live)) && !choose_reader(live))
+			break;
+		ssize_t got = process_vm_readv(live->reader, &local, 1, &remote, 1, 0);
+		if ((got >= 0 || errno != ESRCH) && reader_is_ours(live))
+			return got;
+	}
+	errno = ESRCH;
+	return -1;
+}
+
 static size_t read_memory(struct target *target, uint64_t address, void *buffer, size_t size)
 {
 	struct live_target *live = as_live(target);
-	struct iovec local = {buffer, size}, remote = {(void *)address, size};
-	ssize_t got;
-	if (live->memory_fd >= 0) {
-		got = pread(live->memory_fd, buffer, size, (off_t)address);
-	} else {
-		got = process_vm_readv(live->reader, &local, 1, &remote, 1, 0);
-		if (got < 0 && errno == ESRCH && choose_reader(live))
-			got = process_vm_readv(live->reader, &local, 1, &remote, 1, 0);
-	}
+	ssize_t got = live->memory_fd >= 0 ? pread(live->memory_fd, buffer, size, (off_t)address)
+					   : read_by_id(live, address, buffer, size);
 	return got < 0 ? 0 : (size_t)got;
 }
 
@@ -142,6 +171,8 @@ static int open_module(struct target *target, const struct module *module)
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live->reader,
 		 module->first.start, module->first.end);
 	int fd = open_regular(AT_FDCWD, path); // needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE
+	if (fd >= 0 && !live_target_has_thread(live, live->reader))
+		close_descriptor(&fd);
 	if (fd < 0 && module->main) {
 		snprintf(path, sizeof(path), "%d/exe", live->reader);
 		fd = keep_if_inode(open_regular(live->task_fd, path), module->first.inode);
@@ -331,9 +362,7 @@ struct error *live_target_open(pid_t id, struct live_target **ret)
 
 enum live_status live_target_check(struct live_target *live)
 {
-	char reader[16];
-	snprintf(reader, sizeof(reader), "%d", live->reader);
-	if (faccessat(live->task_fd, reader, F_OK, 0) != 0 && !choose_reader(live))
+	if (!live_target_has_thread(live, live->reader) && !choose_reader(live) && !is_alive(live))
 		return LIVE_EXITED;
 	uint8_t random[sizeof(live->random)];
 	if (target_read(&live->target, live->random_address, random, sizeof(random)) &&

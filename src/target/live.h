@@ -9,6 +9,7 @@ struct live_target {
 	// cannot lead us to a stranger.
 	int proc_fd, task_fd;
 	pid_t reader; // a live thread; the main one may have exited, taking /proc/PID/maps along
+	double pid_trusted_until;
 	pid_t parent;
 	char name[64];
 	bool foreign_ids;    // it lives in another PID namespace
@@ -21,6 +22,9 @@ struct live_target {
 
 // Opens the process that id, a PID or a TID, belongs to, with its mappings and modules read.
 struct error *live_target_open(pid_t id, struct live_target **ret);
+
+// Whether the id is, at this moment, that of one of its threads.
+bool live_target_has_thread(const struct live_target *live, pid_t tid);
 
 enum live_status { LIVE_SAME, LIVE_EXECED, LIVE_EXITED };
 

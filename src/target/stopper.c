@@ -1,10 +1,8 @@
 #include "target/stopper.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -63,21 +61,16 @@ static int seize(pid_t tid)
 	return result == 0 ? 0 : errno;
 }
 
-static bool still_in_process(const struct stop_request *request)
-{
-	char name[16];
-	snprintf(name, sizeof(name), "%d", request->tid);
-	return faccessat(request->live->task_fd, name, F_OK, 0) == 0;
-}
-
 static enum stop_result interrupt(const struct stop_request *request)
 {
-	if (!still_in_process(request))
+	if (!live_target_has_thread(request->live, request->tid))
 		return STOP_GONE;
 	if (!request->is_safe(request->owner))
 		return STOP_DECLINED;
 	int code = seize(request->tid);
-	if (code == ESRCH)
+	// The id may have passed to a stranger since we asked, but cannot once it is seized. A
+	// seize alone stops nobody, and ends with this thread.
+	if (code == ESRCH || !live_target_has_thread(request->live, request->tid))
 		return STOP_GONE;
 	// A nudge can also land just after the seize succeeded, and then the interrupt works.
 	if (code && code != EINTR)
