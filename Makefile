@@ -3,6 +3,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 PYTEST_FLAGS ?= -n auto --maxprocesses 4
 BENCH_FLAGS ?=
+SOAK_FLAGS ?=
 CORPUS_FLAGS ?=
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
@@ -27,7 +28,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIB_DIRS) $(LIBS)
 # Options for a make that starts after packages are installed: every CPU, unless -j was given.
 AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench corpus clean
+.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench soak corpus clean
 all: $(BUILD)/lockwatch
 
 $(BUILD)/libraries-found: tests/setup/check-libraries
@@ -101,6 +102,12 @@ bench:
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
 		$(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
+
+soak:
+	@tests/setup/install build test
+	@$(MAKE) $(AGAIN) -s all
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e:tests/bench:tests/corpus \
+		$(PYTHON) tests/soak/soak.py $(SOAK_FLAGS)
 
 corpus:
 	@tests/setup/install build test

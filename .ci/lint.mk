@@ -5,7 +5,7 @@ TIDY := $(addprefix tidy/,$(filter %.c %.cpp,$(CODE)))
 WERROR := $(addprefix werror/,$(SOURCES))
 SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci tests --exclude='*.py*')
 TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/e2e/harness/*.py tests/targets/*.py \
-	tests/vm/*.py tests/fuzz/*.py)
+	tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
 
 .PHONY: linters format python shell javascript $(TIDY) $(WERROR)
 linters: format python shell javascript $(WERROR) $(TIDY)

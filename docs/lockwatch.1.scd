@@ -65,12 +65,23 @@ A stop can make a call such as *epoll_wait*(2) fail. *lockwatch* then sets the
 thread's result register so that the kernel restarts the call. That is the only
 write it makes.
 
-Three effects of a stop remain:
+These effects of a stop remain:
 
-- A large *write*(2) or *send*(2), or a *recv*(2) with MSG_WAITALL, that
-  *lockwatch* never sees blocked can return short, as it would for a signal.
-- A restarted call begins its timeout again. It had only just begun.
-- A futex waiter that is stopped goes to the back of its queue.
+- A large *write*(2) or *send*(2), a *recv*(2) with MSG_WAITALL or a large read
+  of /dev/urandom that *lockwatch* never sees blocked can return short, as it
+  would for a signal.
+- A restarted call begins its timeout again. Usually it had only just begun; on
+  a Unix socket it may have just run out.
+- A waiter for a futex or a file lock that is stopped goes to the back of its
+  queue.
+- A signal for the whole process wakes another thread if the one that would have
+  had it is stopped, even if the signal is ignored, as SIGCHLD and SIGWINCH are
+  by default. That thread's *epoll_wait*(2) or similar call fails with EINTR.
+- A call that a stop has broken fails with EINTR if *lockwatch* gets SIGKILL
+  before it mends it, or if the thread then gets no CPU for 250 ms. On aarch64
+  some calls, such as *semtimedop*(2), cannot be mended.
+- A thread that is entering *execve*(2) as it is stopped gains no privilege from
+  a set-user-ID program, unless *lockwatch* has CAP_SYS_PTRACE.
 
 *--stop=none* has none of them: it never uses *ptrace*(2), so running threads
 have no stack.

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "busy.h"
 #include "decoys.h"
 #include "holders.h"
 
@@ -111,6 +112,8 @@ template <class F> static void perform(char **names)
 			say("scene %s%s", LOST, part.name);
 		_exit(0);
 	}
+	if (!strcmp(names[0], "busy"))
+		return perform_busy<F>();
 	int count = 0;
 	for (; count < MAX_SCENES && names[count]; count++) {
 		scenes[count].name = names[count];

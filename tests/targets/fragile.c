@@ -32,6 +32,49 @@ FRAME static void signal_self(void *arg)
 	}
 }
 
+/* Real-time signals queue in order, so a gap in their serial numbers is a loss. */
+enum { TO_PROCESS, TO_THREAD, STREAMS };
+enum { MOST_QUEUED = 64, SERIALS = 1 << 30 };
+static atomic_int next_serial[STREAMS];
+static atomic_long received;
+
+static void on_numbered_signal(int signal, siginfo_t *info, void *context)
+{
+	(void)context;
+	atomic_int *next = &next_serial[signal - SIGRTMIN];
+	lost += info->si_value.sival_int != *next;
+	*next = (info->si_value.sival_int + 1) % SERIALS;
+	received++;
+}
+
+static void mask_numbered_signals(int how)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	for (int stream = 0; stream < STREAMS; stream++)
+		sigaddset(&set, SIGRTMIN + stream);
+	MUST(pthread_sigmask(how, &set, NULL));
+}
+
+FRAME static void receive_numbered(void *arg)
+{
+	mask_numbered_signals(SIG_UNBLOCK);
+	signal_self(arg);
+}
+
+FRAME static void send_numbered(void *receiver)
+{
+	for (int serial = 0;; serial = (serial + 1) % SERIALS) {
+		while ((serial - next_serial[TO_PROCESS] + SERIALS) % SERIALS > MOST_QUEUED)
+			usleep(100);
+		union sigval value = {.sival_int = serial};
+		MUST(sigqueue(getpid(), SIGRTMIN + TO_PROCESS, value));
+		MUST(pthread_sigqueue(*(pthread_t *)receiver, SIGRTMIN + TO_THREAD, value));
+		if (serial % 16 == 0)
+			usleep(100);
+	}
+}
+
 FRAME static void wait_for_main(void *mutex)
 {
 	pthread_mutex_lock(mutex);
@@ -47,7 +90,8 @@ static void keep_lockwatch_looking(void)
 
 static void report_signals(const char *command)
 {
-	say("%s rounds=%ld lost=%ld stray=%ld", command, (long)rounds, (long)lost, (long)stray);
+	say("%s rounds=%ld numbered=%ld lost=%ld stray=%ld", command, (long)rounds, (long)received,
+	    (long)lost, (long)stray);
 }
 
 static void signals(char **args)
@@ -56,9 +100,13 @@ static void signals(char **args)
 	MUST(signal(SIGUSR1, on_own_signal) == SIG_ERR);
 	MUST(signal(SIGTRAP, on_stray_signal) == SIG_ERR);
 	MUST(signal(SIGCONT, on_stray_signal) == SIG_ERR);
+	struct sigaction action = {.sa_sigaction = on_numbered_signal, .sa_flags = SA_SIGINFO};
+	for (int stream = 0; stream < STREAMS; stream++)
+		MUST(sigaction(SIGRTMIN + stream, &action, NULL));
+	mask_numbered_signals(SIG_BLOCK);
 	keep_lockwatch_looking();
-	spawn_busy("signaller", signal_self, NULL);
-	spawn_busy("signaller", signal_self, NULL);
+	pthread_t receiver = spawn_busy("signaller", receive_numbered, NULL);
+	spawn_busy("sender", send_numbered, &receiver);
 	serve(report_signals);
 }
 
@@ -66,6 +114,7 @@ static void signals(char **args)
 static struct timespec timeout;
 static int epoll_fd, sockets[2], semaphore_set;
 static long work_us;
+static atomic_long longest_us;
 
 static int call_epoll_wait(void)
 {
@@ -124,10 +173,14 @@ FRAME static void repeat_call(void *arg)
 	for (struct call *call = arg;;) {
 		for (long end = now_us() + work_us; now_us() < end;)
 			;
+		long start = now_us();
 		if (call->make() == 0 || errno == EAGAIN)
 			call->timeouts++;
 		else
 			call->failures++;
+		long took = now_us() - start;
+		if (took > longest_us)
+			longest_us = took;
 	}
 }
 
@@ -138,13 +191,14 @@ static void report_calls(const char *command)
 		snprintf(line + used, sizeof(line) - used, " %s.timeouts=%ld %s.failures=%ld",
 			 calls[i].name, (long)calls[i].timeouts, calls[i].name,
 			 (long)calls[i].failures);
-	say("%s%s", command, line);
+	say("%s%s longest_us=%ld", command, line, (long)longest_us);
 }
 
 /* calls SEMAPHORE-SET|new TIMEOUT-MS WORK-US. A new set is never removed, so it suits only a VM. */
 static void blocking_calls(char **args)
 {
-	semaphore_set = strcmp(args[0], "new") == 0 ? semget(IPC_PRIVATE, 1, 0600) : number_arg(args[0], -1);
+	semaphore_set = strcmp(args[0], "new") == 0 ? semget(IPC_PRIVATE, 1, 0600)
+						    : number_arg(args[0], -1);
 	long timeout_ms = number_arg(args[1], 1);
 	work_us = number_arg(args[2], 0);
 	timeout = (struct timespec){timeout_ms / 1000, timeout_ms % 1000 * 1000000};
@@ -159,10 +213,38 @@ static void blocking_calls(char **args)
 	serve(report_calls);
 }
 
+/* The kernel drops an ignored signal as it is sent, unless the thread it is sent to is traced. */
+FRAME static void send_ignored(void *arg)
+{
+	// Nor is one that is blocked, as all are while the main thread starts the others.
+	while (!rounds)
+		sched_yield();
+	for ((void)arg;; usleep(1000))
+		MUST(kill(getpid(), SIGWINCH));
+}
+
+FRAME static void serve_calls(void *arg)
+{
+	(void)arg;
+	serve(report_calls);
+}
+
+/* The main thread computes, another is in epoll_wait, and ignored signals keep coming. */
+static void ignored_signals(char **args)
+{
+	timeout.tv_sec = 3600;
+	epoll_fd = epoll_create1(0);
+	spawn(calls[0].name, repeat_call, &calls[0]);
+	spawn_busy("sender", send_ignored, args);
+	spawn("server", serve_calls, args);
+	for (;;)
+		rounds++;
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
-	static const struct scenario scenarios[] = {{"signals", signals},
-						    {"calls", blocking_calls}};
+	static const struct scenario scenarios[] = {
+		{"signals", signals}, {"calls", blocking_calls}, {"ignored", ignored_signals}};
 	return run_scenario(argv, scenarios, COUNT(scenarios));
 }

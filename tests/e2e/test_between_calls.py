@@ -1,0 +1,89 @@
+"""What happens in the narrow windows between two of lockwatch's calls on a target."""
+import os
+import signal
+
+import pytest
+
+from harness import Build, build, lockwatch, wait_until
+from rig import STOPPING, await_progress, held, making_calls, started, tally
+from tripwire import in_steps
+
+STEPS = [("after", "seize"), ("after", "interrupt"), ("before", "detach")]
+
+
+def slow_calls():
+    """Its threads work long enough to be caught running, and then block long enough to be seen."""
+    return making_calls(Build(), timeout_ms=200, work_us=20_000)
+
+
+def await_call(target, tid):
+    wait_until(lambda: target.state(tid) == "S", "the thread is in its call")
+
+
+def failures(target):
+    """Once every call has ended again, so that none is still to be counted."""
+    before = tally(target, "timeouts")
+    wait_until(lambda: not before.items() & tally(target, "timeouts").items(),
+               "every call times out")
+    return sum(tally(target, "failures").values())
+
+
+@pytest.mark.parametrize("policy", STOPPING)
+@pytest.mark.parametrize("moment", STEPS, ids=" ".join)
+def test_killed_at_each_step_of_a_stop(moment, policy):
+    def kill(step, pid):
+        if step[:2] == moment and step.id == signaller:
+            # Once seized, it stops at its next signal.
+            wait_until(lambda: target.state(signaller) == "t", "the thread has stopped")
+            os.kill(pid, signal.SIGKILL)
+
+    with started(build("fragile.c"), "signals") as target:
+        signaller = target.tid("signaller")
+        result = in_steps(kill, "dump", "-p", target.pid, policy, "--settle", "10s")
+        assert result.returncode == -signal.SIGKILL
+        assert held(target) == []
+        await_progress(target)
+        assert target.counters()["lost"] == 0
+
+
+@pytest.mark.parametrize("number, moment", [(signal.SIGTERM, ("after", "interrupt")),
+                                            (signal.SIGKILL, ("before", "detach"))])
+def test_broken_call_is_mended_before_we_go(number, moment):
+    def act(step, pid):
+        if step[:2] == ("before", "interrupt") and step.id != target.tid("waiter"):
+            await_call(target, step.id)
+            broken.append(step.id)
+        # With a second call broken, SIGKILL could come before its mending.
+        elif step[:2] == moment and broken and (number != signal.SIGKILL or len(broken) == 1):
+            os.kill(pid, number)
+        if step[:2] == ("before", "detach") and step.id in broken:
+            broken.remove(step.id)
+
+    broken = []
+    with slow_calls() as target:
+        assert in_steps(act, "dump", "-p", target.pid, "--settle", "10s").returncode == -number
+        assert failures(target) == 0
+
+
+def test_one_process_exits_while_those_of_another_are_stopping(tmp_path):
+    def act(step, pid):
+        if step[:2] == ("before", "interrupt") and step.id in survivor.busy:
+            await_call(survivor, step.id)
+            broken.add(step.id)
+        elif step[:2] == ("after", "detach"):
+            broken.discard(step.id)
+        elif broken and step[:2] == ("after", "interrupt") and (
+                held(doomed) == [doomed.pid] == [step.id]):
+            doomed.process.kill()
+            wait_until(lambda: doomed.threads() == [doomed.pid] and doomed.state() == "Z",
+                       "the process has ended")
+            os.kill(pid, signal.SIGTERM)
+
+    broken = set()
+    with slow_calls() as survivor, started(build("fragile.c"), "ignored") as doomed:
+        in_steps(act, "record", "-p", f"{survivor.pid},{doomed.pid}", "-d", "20s",
+                 "-o", tmp_path / "two.lw")
+        assert doomed.process.wait() == -signal.SIGKILL
+        assert broken == set()
+        assert failures(survivor) == 0
+    assert lockwatch("report", tmp_path / "two.lw").returncode == 0

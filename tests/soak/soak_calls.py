@@ -1,0 +1,70 @@
+"""Samples threads that alternate work with the calls that a stop makes fail."""
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator
+
+from figures import Figure
+from harness import CPU, Build, Target, build, wait_until
+from rig import STOPPING, making_calls, record, scaled, started, tally
+
+BUILDS = {"64-bit": Build(), **({"32-bit": Build(cpu="i386")} if CPU == "x86_64" else {})}
+# --stop=all costs more and stops more threads, so it gets fewer of the samples.
+SAMPLES = {"--stop=auto": 80_000, "--stop=all": 20_000}
+
+
+def sleeps(target: Target) -> int:
+    return sum(map(target.switches, target.busy))
+
+
+def sample(target: Target, count: int, policy: str, seconds: float) -> tuple[bool, str]:
+    samples = stuck = 0
+    while samples < count:
+        before = tally(target, "timeouts")
+        samples += record(target.pid, seconds, policy)["samples"]
+        stuck += sum(now == before[call] for call, now in tally(target, "timeouts").items())
+    failures = sum(tally(target, "failures").values())
+    calls = sum(tally(target, "timeouts").values())
+    return not failures + stuck, (
+        f"{samples:,} samples, about {sleeps(target) - calls:,} stops, {calls:,} calls: "
+        f"{failures} failed, {stuck} never timed out (bar: 0); the longest 1 ms wait took "
+        f"{target.counters()['longest_us'] / 1000:.0f} ms")
+
+
+@contextlib.contextmanager
+def crowded(target: Target) -> Iterator[None]:
+    """Makes each of its threads wait for a CPU, and so look busy, whenever it wakes."""
+    cpu = {min(os.sched_getaffinity(0))}
+    for tid in target.busy:
+        os.sched_setaffinity(tid, cpu)
+        os.sched_setscheduler(tid, os.SCHED_BATCH, os.sched_param(0))
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as hog:
+        try:
+            os.sched_setaffinity(hog.pid, cpu)
+            yield
+        finally:
+            hog.kill()
+
+
+def ignored_signals(policy: str, seconds: float) -> Figure:
+    with started(build("fragile.c"), "ignored") as target:
+        wait_until(lambda: target.state(target.tid("epoll_wait")) == "S", "it is in epoll_wait")
+        samples = record(target.pid, seconds, policy, "-F", 100)["samples"]
+        failures = tally(target, "failures")["epoll_wait"]
+    text = f"{policy}, 1,000 ignored signals a second: {failures} EINTR in {samples:,} samples"
+    return (not failures, f"{text} (bar: 0)") if policy == "--stop=none" else (None, text)
+
+
+def figures(scale: float) -> Iterator[Figure]:
+    seconds = min(2, max(0.3, 20 * scale))
+    for name, how in BUILDS.items():
+        for policy in STOPPING:
+            with making_calls(how) as target:
+                met, text = sample(target, scaled(SAMPLES[policy] // len(BUILDS), scale), policy,
+                                   seconds)
+            yield met, f"{name}, {policy}: {text}"
+    with making_calls() as target, crowded(target):
+        met, text = sample(target, scaled(2000, scale), "--stop=auto", seconds)
+    yield met, f"short of CPU: {text}"
+    for policy in "--stop=auto", "--stop=none":
+        yield ignored_signals(policy, seconds)
