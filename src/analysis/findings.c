@@ -159,31 +159,54 @@ static bool is_stalled(const struct analysis *analysis, const struct lock *lock)
 	return false;
 }
 
-// The stalled lock nearest to the root of the chain that starts at lock.
-static struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
+// The next stalled lock on the chain that starts at lock, or NULL. Those that bear the graph's last
+// mark have been passed already.
+static struct lock *next_stalled(struct analysis *analysis, struct lock *lock)
 {
-	size_t mark = ++analysis->graph.last_mark;
-	struct lock *head = lock;
-	while (lock && graph_gate(&analysis->graph, lock, MODE_EXCLUSIVE)->mark != mark) {
-		graph_gate(&analysis->graph, lock, MODE_EXCLUSIVE)->mark = mark;
-		if (is_stalled(analysis, lock))
-			head = lock;
+	struct graph *graph = &analysis->graph;
+	do {
+		graph_gate(graph, lock, MODE_EXCLUSIVE)->mark = graph->last_mark;
 		const struct holder *holder = telling_holder(lock);
 		bool one_way = !lock->any_holder || lock->holders.count == 1;
 		lock = one_way && holder && holder->thread ? holder->thread->waits_for : NULL;
-	}
-	return head;
+		if (!lock || graph_gate(graph, lock, MODE_EXCLUSIVE)->mark == graph->last_mark)
+			return NULL;
+	} while (!is_stalled(analysis, lock));
+	return lock;
+}
+
+// The stalled lock nearest to the root of the chain that starts at lock.
+static struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
+{
+	analysis->graph.last_mark++;
+	for (struct lock *next; (next = next_stalled(analysis, lock));)
+		lock = next;
+	return lock;
+}
+
+static bool heads_a_chain(struct analysis *analysis, struct lock *lock)
+{
+	if (analysis->at_rest)
+		return lock->role == ROLE_LOCK && lock->waiters.count;
+	analysis->graph.last_mark++;
+	return is_stalled(analysis, lock) && !next_stalled(analysis, lock);
 }
 
 // The cycle runs from a waiter to the root, which needs that waiter as much as any other thread.
 static void find_standstills(struct analysis *analysis)
 {
+	pid_t judged = -1;
+	bool at_standstill = false;
 	vec_each (entry, &analysis->snapshot->locks) {
-		bool awaited = (*entry)->role == ROLE_LOCK && (*entry)->waiters.count;
-		if (!(analysis->at_rest ? awaited : is_stalled(analysis, *entry)))
+		struct lock *lock = *entry;
+		if (!lock->is_private || !heads_a_chain(analysis, lock))
 			continue;
-		struct lock *lock = head_of_chain(analysis, *entry);
-		struct thread *root = standstill_root(analysis->snapshot, lock, analysis->settle_s);
+		if (lock->pid != judged)
+			at_standstill = process_is_at_standstill(analysis->snapshot, lock->pid,
+								 analysis->settle_s);
+		judged = lock->pid;
+		struct thread *root =
+			at_standstill ? standstill_root(analysis->snapshot, lock) : NULL;
 		if (!root || analysis->explained[root->index])
 			continue;
 		struct finding *finding = add_finding(analysis, FINDING_DEADLOCK);

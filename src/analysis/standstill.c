@@ -18,15 +18,17 @@ static bool needs_a_sibling(const struct thread *thread, double settle_s)
 	       !name_matches(thread->waits_for->kind, "semaphore futex atomic aio");
 }
 
-struct thread *standstill_root(const struct snapshot *snapshot, const struct lock *lock,
-			       double settle_s)
+bool process_is_at_standstill(const struct snapshot *snapshot, pid_t pid, double settle_s)
 {
-	if (!lock->is_private)
-		return NULL;
 	vec_each (thread, &snapshot->threads)
-		if ((*thread)->pid == lock->pid && (*thread)->state != THREAD_EXITED &&
+		if ((*thread)->pid == pid && (*thread)->state != THREAD_EXITED &&
 		    !needs_a_sibling(*thread, settle_s))
-			return NULL;
+			return false;
+	return true;
+}
+
+struct thread *standstill_root(const struct snapshot *snapshot, const struct lock *lock)
+{
 	for (size_t links = 0; links < snapshot->threads.count; links++) {
 		struct thread *holder = sole_holder(lock);
 		if (!holder || !holder->waits_for)

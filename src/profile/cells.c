@@ -115,12 +115,28 @@ static int compare_stacks(const void *left, const void *right)
 }
 
 // A tree rather than a hash table, since a file can give any number of stacks the same hash.
-struct stack *profile_stack(struct profile *profile, struct stack *stack)
+static struct stack *keep_stack(struct profile *profile, struct stack *stack)
 {
 	struct stack **kept = tfind(stack, &profile->stacks, compare_stacks);
-	if (!kept && !(kept = tsearch(stack_retain(stack), &profile->stacks, compare_stacks)))
+	if (kept)
+		return *kept;
+	if (!tsearch(stack_retain(stack), &profile->stacks, compare_stacks))
 		abort(); // out of memory, as in allocate()
-	return *kept;
+	profile->kept_frames += stack->count;
+	return stack;
+}
+
+struct stack *profile_stack(struct profile *profile, struct stack *stack)
+{
+	if (profile->kept_frames < MAX_KEPT_FRAMES || stack->count <= 1 ||
+	    tfind(stack, &profile->stacks, compare_stacks))
+		return keep_stack(profile, stack);
+	profile_warn(profile, "there are too many different stacks, so later ones show only their "
+			      "own function; report a part at a time with --from and --to");
+	struct stack *stump = stack_create(stack_own_frame(stack), 1, "too many different stacks");
+	struct stack *kept = keep_stack(profile, stump);
+	stack_release(stump);
+	return kept;
 }
 
 static bool any_matches(const char *const *patterns, size_t count, const char *name, uint64_t id)

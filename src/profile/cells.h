@@ -7,6 +7,9 @@
 // Time is cut into at most this many batches, which widen as it passes.
 enum { MAX_BATCHES = 64 };
 
+// About 1 GiB. A small recording can unpack to any number of frames.
+enum { MAX_KEPT_FRAMES = 16 << 20 };
+
 // A thread of one source. One that changes its name becomes another.
 struct actor {
 	UT_hash_handle hh;
@@ -50,7 +53,8 @@ struct profile {
 	struct profile_summary summary;
 	struct arena arena;
 	struct name *names;
-	void *stacks; // a tree for tsearch()
+	void *stacks;	    // a tree for tsearch()
+	size_t kept_frames; // in those
 	struct actor *actors;
 	VEC(struct actor *) recent; // by index in the last snapshot
 	struct cell *cells;
@@ -62,7 +66,8 @@ struct profile {
 	double source_duration_s;
 };
 
-// The profile's own copies, equal as pointers when they are equal.
+// The profile's own copies, equal as pointers when they are equal. Past MAX_KEPT_FRAMES, a new
+// stack is cut down to its own frame.
 const char *profile_name(struct profile *profile, const char *text);
 struct stack *profile_stack(struct profile *profile, struct stack *stack);
 const char *profile_lock_name(struct profile *profile, const struct lock *lock);

@@ -9,6 +9,9 @@
 #include "store/json_file.h"
 #include "store/snapshot_json.h"
 
+// Much is done for each pair of a process and a thread. A recording has the same limit.
+enum { MAX_PROCESSES = 4096 };
+
 struct entry {
 	UT_hash_handle hh;
 	void *item;
@@ -117,6 +120,8 @@ static void read_process(struct reader *reader, json_t *object)
 {
 	struct fields *fields = &reader->fields;
 	struct process process = {0};
+	if (fields->index == MAX_PROCESSES)
+		fields_fail(fields, "there are more than the limit of %d processes", MAX_PROCESSES);
 	field_require(fields, object, "pid");
 	process.pid = field_integer(fields, object, "pid", 0);
 	process.name = copy_text(reader, object, "name");

@@ -74,7 +74,8 @@ def test_view(terminal, tmp_path):
     (f"Before:\n{TEXT}After:\n{TEXT}", f"line {TEXT.count(chr(10)) + 3}: a second object"),
     ("Two\nlines\n" + TEXT.replace('"version":', '"version"'), "damaged at line 5"),
     (TEXT[len(TEXT) // 2:], "is not a JSON object"),
-], ids=["two snapshots", "line numbers", "only its end"])
+    (json.dumps(SAMPLE | {"processes": [{"pid": pid} for pid in range(1, 5000)]}), "limit of 4096"),
+], ids=["two snapshots", "line numbers", "only its end", "too many processes"])
 def test_what_is_not_one_whole_snapshot_is_refused(tmp_path, content, cause):
     result = lockwatch("dump", save(tmp_path / "hang.json", content))
     assert result.returncode == 1 and cause in result.stderr

@@ -14,7 +14,8 @@ fuzz:
 	@mkdir -p $(BUILD) && $(LINKS_LIBFUZZER) || tests/setup/install fuzz
 	@$(MAKE) $(AGAIN) -s all
 	@$(MAKE) $(AGAIN) -s $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)'
-	@LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e $(PYTHON) tests/fuzz/fuzz.py \
+	@LOCKWATCH=$(abspath $(if $(filter aarch64,$(LOCKWATCH_CPU)),$(CROSS),$(BUILD))/lockwatch) \
+		PYTHONPATH=tests/e2e $(PYTHON) tests/fuzz/fuzz.py \
 		$(BUILD)/fuzz/fuzzer --seconds $(FUZZ_SECONDS) $(if $(FUZZ_ONLY),--only $(FUZZ_ONLY))
 
 $(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/libfuzzer.o $(HARNESSES) $(BUILD)/liblockwatch.a

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from harness.cpus import CHOSEN_CPU, SYSROOT
 from seeds import MAKERS
 
 REGRESSIONS = Path(__file__).with_name("regressions")
@@ -25,13 +26,15 @@ def make_seeds(name: str, work: Path) -> Path:
 
 def fuzz(fuzzer: Path, name: str, seconds: int) -> bool:
     """Prints the harness's row of the table. False if it found a fault."""
-    work = fuzzer.parent
+    work = fuzzer.parent / CHOSEN_CPU
     corpus, log = work / "corpus" / name, work / f"{name}.log"
     corpus.mkdir(parents=True, exist_ok=True)
     (work / "faults").mkdir(exist_ok=True)
     inputs = [corpus, make_seeds(name, work), *REGRESSIONS.glob(name)]
     env = os.environ | {"FUZZ_HARNESS": name, "FUZZ_CORES": str(work / "cores"),
                         "UBSAN_OPTIONS": "print_stacktrace=1"}
+    if CHOSEN_CPU == "aarch64":
+        env["FUZZ_SYSROOT"] = str(SYSROOT)
     with log.open("w") as output:
         status = subprocess.run(
             [fuzzer, *LIMITS, f"-max_total_time={seconds}", "-print_final_stats=1",

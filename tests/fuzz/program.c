@@ -40,6 +40,10 @@ static void run_walk(const uint8_t *data, size_t size)
 	if (!fake_init(&fake, data, size))
 		return;
 	fake_unwind(&fake);
+	const struct frame *frames;
+	size_t count =
+		symbols_frames(fake.subject.symbols, fake.task->registers.pc, false, &frames);
+	fake.task->stack = stack_create(frames, count, NULL);
 	struct spin spin;
 	if (find_spin(fake.task, 0, &spin)) {
 		MUST_HOLD(spin.frame < fake.task->trace.frames.count);

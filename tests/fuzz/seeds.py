@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import (MACHINE, ROOT, TARGETS, TIMEOUT, Build, Target, build, environment, lockwatch,
                      require, wait_until)
-from harness.cpus import compiler_for
+from harness.cpus import CHOSEN_CPU, CPU, compiler_for
 
 SAMPLES = ROOT / "tests" / "samples"
 Seeds = Iterator[bytes]
@@ -55,14 +55,15 @@ def scenes() -> Iterator[Scene]:
               "rwlock plain write read, condvar plain, semaphore plain, mixed-cycle")
     musl, kmp = Build("musl-gcc", static=True), Build("clang", flags=("-fopenmp",),
                                                       libraries=("-latomic",))
-    narrow = [Build(cpu="i386")] if os.uname().machine == "x86_64" else []
+    narrow = [Build(cpu="i386")] if CPU == "x86_64" else []
     for how in [Build(), musl, Build(static=True, stripped=True), *narrow]:
         yield from each("locks.c", common, how)
     yield from each("musl_waits.c", "cycle recursive, abandoned-mutex recursive, condvar broadcast,"
                     "barrier shared, once, join, stdio held, internal", musl)
     yield from each("libc_waits.c", "join plain, once plain, stdio stdout, loader-list,"
-                    "barrier, destroy, setxid, aio",
+                    "barrier, destroy, setxid, aio, relock broadcast",
                     Build(stripped=True, libraries=("-ldl", "-lrt")))
+    yield from each("hangs.c", "joining inherit, abandoned inherit, overwritten")
     yield from each("ownerless.c", "signal-in-localtime, arena, read-twice, spin-cycle")
     yield Scene("cxx_waits.cpp", how=Build(flags=("-std=gnu++20",)))
     yield Scene("glib_locks.c", how=Build(libraries=package("glib-2.0")))
@@ -70,7 +71,8 @@ def scenes() -> Iterator[Scene]:
         "-Wl,--start-group", *package("absl_synchronization"), "-Wl,--end-group")))
     yield Scene("rust_locks.rs", how=Build("/usr/bin/rustc", stripped=True))
     yield Scene("papi_locks.c", "cycle", Build(libraries=("-lpapi",)))
-    yield Scene("gil.py", "busy")
+    if not CHOSEN_CPU:
+        yield Scene("gil.py", "busy")
     yield Scene("xlsmp_user.c", "_xlsmpWSDoSetup_TPO _xlsmpGetSLock")
     yield from each("tbb_locks.cpp", "held queuing_mutex, read queuing_rw_mutex heap,"
                     "held queuing_rw_mutex, held mutex, read rw_mutex, held spin_rw_mutex, idle,"
@@ -87,7 +89,7 @@ def scenes() -> Iterator[Scene]:
 
 @contextlib.contextmanager
 def running(scene: Scene, directory: Path | str = "/") -> Iterator[Target]:
-    limits = ["sh", "-c", 'ulimit -c "$(ulimit -Hc)"; ulimit -s 256; exec nice "$@"', "sh"]
+    limits = ["sh", "-c", 'ulimit -c "$(ulimit -Hc)"; ulimit -s 256; exec "$@"', "sh"]
     env = os.environ | {"MALLOC_ARENA_MAX": "1", "OMP_STACKSIZE": "256K"} | scene.settings
     with Target([*limits, *scene.command()], cwd=directory, env=env) as target:
         target.wait_ready()
@@ -102,19 +104,23 @@ def snapshot_of(target: Target, *options: str) -> str:
 
 
 def take_core(scene: Scene, core: Path) -> None:
+    in_vm = CHOSEN_CPU == "aarch64"
     pattern = Path("/proc/sys/kernel/core_pattern").read_text()
     with tempfile.TemporaryDirectory(dir=core.parents[1]) as site, running(scene, site) as target:
-        if pattern.startswith(("|", "@")) or "/" in pattern:
+        if not in_vm and (pattern.startswith(("|", "@")) or "/" in pattern):
             subprocess.run([require("gcore"), str(target.pid)], cwd=site, env=environment(),
                            stdin=subprocess.DEVNULL, capture_output=True, check=True)
         else:
             MACHINE.kill(target.pid, signal.SIGABRT)
             target.process.wait(TIMEOUT)
+        if in_vm:
+            MACHINE.run(["true", Path(site) / "core"])  # which copies it out
+            MACHINE.run(["rm", f"{site}/core"])
         shutil.move(next(Path(site).iterdir()), core)
 
 
 def locks(work: Path) -> Seeds:
-    (work / "cores").mkdir(exist_ok=True)
+    (work / "cores").mkdir(parents=True, exist_ok=True)
     for scene in scenes():
         take_core(scene, work / "cores" / scene.name)
         yield scene.name.encode() + b"\n"

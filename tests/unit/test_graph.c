@@ -259,12 +259,40 @@ static void long_cycle_is_listed_in_order(void **state)
 	snapshot_release(snapshot);
 }
 
+// In quadratic time, this would take many minutes.
+static void long_chain_has_one_root(void **state)
+{
+	(void)state;
+	enum { LINKS = 100000 };
+	struct snapshot *snapshot = scene_create();
+	struct lock *lock = scene_lock(snapshot, "condvar", ROLE_EVENT, NULL);
+	for (size_t i = 0; i < LINKS; i++) {
+		struct thread *thread = scene_thread(snapshot, "worker", "work");
+		lock_add_waiter(lock, thread);
+		thread->watched_s = lock->unchanged_s = 2;
+		lock->is_private = true;
+		lock = scene_lock(snapshot, "mutex", ROLE_LOCK, NULL);
+		scene_hold(lock, thread);
+	}
+	for (int timed = 0; timed < 2; timed++) {
+		snapshot->threads.at[0]->timed = timed;
+		snapshot_drop_findings(snapshot);
+		find_hangs(snapshot, 1);
+		const struct finding *finding = snapshot->findings.at;
+		assert_int_equal(snapshot->findings.count, 1);
+		assert_int_equal(finding->kind, timed ? FINDING_STALL : FINDING_DEADLOCK);
+		assert_int_equal(finding->queued.count, LINKS - 2);
+	}
+	snapshot_release(snapshot);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(deadlocks_match_the_model),
 		cmocka_unit_test(other_findings_match_the_model),
 		cmocka_unit_test(long_cycle_is_listed_in_order),
+		cmocka_unit_test(long_chain_has_one_root),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -217,6 +217,24 @@ static void test_stacks_with_one_hash_stay_apart(void **state)
 	profile_destroy(profile);
 }
 
+static void test_stacks_past_the_limit_keep_their_own_frame(void **state)
+{
+	(void)state;
+	struct profile *profile = profile_create(&(struct profile_options){0});
+	struct snapshot *snapshot = scene_create();
+	struct stack *early = scene_thread(snapshot, "a", "early main")->stack;
+	struct stack *late = scene_thread(snapshot, "b", "late main")->stack;
+	profile_stack(profile, early);
+	assert_int_equal(profile->kept_frames, early->count);
+	profile->kept_frames = MAX_KEPT_FRAMES;
+	assert_ptr_equal(profile_stack(profile, early), early);
+	assert_int_equal(profile_stack(profile, late)->count, 1);
+	assert_string_equal(profile_stack(profile, late)->frames->function, "late");
+	assert_int_equal(profile_summary(profile)->warnings.count, 1);
+	snapshot_release(snapshot);
+	profile_destroy(profile);
+}
+
 static char *render(void (*write)(FILE *, const struct profile_view *), struct profile_view view)
 {
 	char *text;
@@ -309,6 +327,7 @@ int main(void)
 		cmocka_unit_test(test_inversion_needs_both_orders),
 		cmocka_unit_test(test_locks_with_one_key_are_no_inversion),
 		cmocka_unit_test(test_stacks_with_one_hash_stay_apart),
+		cmocka_unit_test(test_stacks_past_the_limit_keep_their_own_frame),
 		cmocka_unit_test(test_awkward_names_stay_text_and_fit),
 		cmocka_unit_test(test_intervals_cover_the_truth),
 	};
