@@ -37,13 +37,23 @@ static const struct {
 
 static bool colour, unicode;
 
-// Yellow text cannot be read on white, so it gives way to a colour that suits any background.
+// Yellow text cannot be read on white, and cyan and green hardly can. These shades suit any
+// background.
 static short legible(short foreground)
 {
-	enum { ORANGE = 166 };
-	if (foreground != COLOR_YELLOW)
+	enum { OLIVE = 64, TEAL = 31, ORANGE = 166 };
+	if (COLORS != 256)
+		return foreground == COLOR_YELLOW ? COLOR_MAGENTA : foreground;
+	switch (foreground) {
+	case COLOR_GREEN:
+		return OLIVE;
+	case COLOR_CYAN:
+		return TEAL;
+	case COLOR_YELLOW:
+		return ORANGE;
+	default:
 		return foreground;
-	return COLORS == 256 ? ORANGE : COLOR_MAGENTA;
+	}
 }
 
 void theme_init(bool ascii, bool no_colour)

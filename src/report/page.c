@@ -30,9 +30,10 @@ void page_deinit(struct page *page)
 
 void page_line(struct page *page, enum ink ink, const char *format, ...)
 {
+	// The view's shades: plain yellow, green and cyan cannot be read on white.
 	static const char *const codes[] = {
-		[INK_HEADING] = "1",	[INK_FAINT] = "2",   [INK_HANG] = "1;31",
-		[INK_WARNING] = "1;33", [INK_FINE] = "1;32", [INK_HELD] = "36",
+		[INK_HEADING] = "1",	      [INK_FAINT] = "2",	[INK_HANG] = "1;31",
+		[INK_WARNING] = "1;38;5;166", [INK_FINE] = "1;38;5;64", [INK_HELD] = "38;5;31",
 	};
 	va_list args;
 	va_start(args, format);
