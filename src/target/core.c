@@ -11,7 +11,6 @@
 #include "target/core_binaries.h"
 #include "target/files.h"
 
-enum { PAGE = 4096 };
 static const uint64_t FARTHEST_HEAP = (1ULL << 30) + (64 << 20); // from the end of the program
 
 static struct core_target *as_core(struct target *target)
@@ -162,15 +161,15 @@ static void merge_regions(struct core_target *core)
 	}
 }
 
-// gcore gives no permissions for what it leaves out, but the file's own headers do.
+// gcore gives no permissions for what it leaves out, but the file's own headers do. A mapping
+// starts up to a page before its segment, and the core's pages need not be the size of ours.
 static void infer_permissions(struct core_region *region, const struct core_region *first,
 			      const struct load_segments *loads)
 {
-	uint64_t address =
-		region->mapping.start - first->mapping.start + loads->at[0].p_vaddr / PAGE * PAGE;
+	uint64_t bias = first->mapping.start - (loads->at[0].p_vaddr - loads->at[0].p_offset);
+	uint64_t start = region->mapping.start - bias, end = region->mapping.end - bias;
 	for (const Elf64_Phdr *load = loads->at; load < loads->at + loads->count; load++) {
-		if (address < load->p_vaddr / PAGE * PAGE ||
-		    address >= load->p_vaddr + load->p_memsz)
+		if (end <= load->p_vaddr || start >= load->p_vaddr + load->p_memsz)
 			continue;
 		region->mapping.executable = load->p_flags & PF_X;
 		region->mapping.writable = load->p_flags & PF_W;

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "target/elf_class.h"
 
-enum { MAX_SEGMENTS = 64, MAX_NOTE_BYTES = 1024, MAX_BUILD_ID = 64, PAGE = 4096 };
+enum { MAX_SEGMENTS = 64, MAX_NOTE_BYTES = 1024, MAX_BUILD_ID = 64 };
 
 static const char *read_build_id(struct target *target, uint64_t address, const Elf64_Phdr *segment)
 {
@@ -63,8 +63,8 @@ static bool read_module(struct target *target, const struct mapping *first, stru
 	for (const Elf64_Phdr *load = segments; load < segments + header.e_phnum; load++) {
 		if (load->p_type != PT_LOAD)
 			continue;
-		if (!ret->end)
-			ret->bias = first->start - (load->p_vaddr & ~(uint64_t)(PAGE - 1));
+		if (!ret->end) // the mapping starts where the file does, at any page size
+			ret->bias = first->start - (load->p_vaddr - load->p_offset);
 		ret->end = ret->bias + load->p_vaddr + load->p_memsz;
 		has_code |= load->p_flags & PF_X && code_is_loaded(target, ret, load);
 	}
