@@ -38,6 +38,12 @@ const struct signal_return *arch_signal_return(const struct arch *arch, const ui
 	return NULL;
 }
 
+enum syscall_id arch_call_in_code(const struct arch *arch, const uint8_t *bytes, size_t size)
+{
+	long number = arch->number_in_code(bytes, size);
+	return number < 0 ? CALL_OTHER : syscall_look_up(arch->syscalls, number).id;
+}
+
 struct syscall_state arch_call(const struct arch *arch, long number,
 			       const struct registers *registers)
 {

@@ -90,11 +90,10 @@ struct arch {
 
 	const struct syscall_entry *syscalls;
 	long restart_number; // of restart_syscall
-	enum syscall_id (*syscall_id)(long number);
 	// Turns a call that stands for others into the one that it stands for. May be NULL.
 	void (*unwrap_call)(struct syscall_state *call);
-	// The call that the code ending at a syscall instruction loads, or CALL_OTHER.
-	enum syscall_id (*syscall_in_code)(const uint8_t *bytes, size_t size);
+	// The number that the code ending at a syscall instruction loads, or -1.
+	long (*number_in_code)(const uint8_t *bytes, size_t size);
 	// The call that a thread is about to make, or that has just failed with EINTR; that one is
 	// CALL_RESTART. bytes is the code for CALL_REACH on either side of its pc.
 	bool (*call_around)(const uint8_t *bytes, const struct registers *registers,
@@ -131,6 +130,8 @@ bool arch_runs_here(const struct arch *arch);
 // A call from its number, which is negative for none, and its argument registers.
 struct syscall_state arch_call(const struct arch *arch, long number,
 			       const struct registers *registers);
+// The call that the code ending at a syscall instruction loads, or CALL_OTHER.
+enum syscall_id arch_call_in_code(const struct arch *arch, const uint8_t *bytes, size_t size);
 // Whether a stop can end the call with a short count, which no restart mends.
 bool call_moves_data_in_pieces(const struct syscall_state *call);
 // The entry of signal_returns that bytes begin with, or NULL.

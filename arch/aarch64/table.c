@@ -13,20 +13,15 @@ struct dumped {
 	uint64_t x[SP + 1], pc, state;
 };
 
-static enum syscall_id syscall_id(long number)
-{
-	return syscall_look_up(aarch64_calls, number).id;
-}
-
-static enum syscall_id syscall_in_code(const uint8_t *bytes, size_t size)
+static long number_in_code(const uint8_t *bytes, size_t size)
 {
 	for (size_t end = size; end >= INSN_SIZE; end -= INSN_SIZE) {
 		uint32_t word;
 		memcpy(&word, bytes + end - INSN_SIZE, INSN_SIZE);
 		if ((word & 0x7fe0001f) == 0x52800008) // mov x8 or w8, #number
-			return syscall_id(word >> 5 & 0xffff);
+			return word >> 5 & 0xffff;
 	}
-	return CALL_OTHER;
+	return -1;
 }
 
 static bool is_svc(const uint8_t *bytes)
@@ -141,8 +136,7 @@ const struct arch arch_aarch64 = {
 	.unwrap_call = unwrap_call,
 	.syscalls = aarch64_calls,
 	.restart_number = 128,
-	.syscall_id = syscall_id,
-	.syscall_in_code = syscall_in_code,
+	.number_in_code = number_in_code,
 	.call_around = call_around,
 	.recall_call = recall_call,
 	// mov x8, #SYS_rt_sigreturn; svc #0. The registers follow a siginfo and a ucontext's head.

@@ -8,11 +8,6 @@
 
 enum { SOCKETCALL = 102, IPC = 117 };
 
-static enum syscall_id syscall_id(long number)
-{
-	return syscall_look_up(i386_calls, number).id;
-}
-
 // socketcall(operation, arguments)
 static void unwrap_socket_call(struct syscall_state *call)
 {
@@ -63,12 +58,6 @@ static void unwrap_call(struct syscall_state *call)
 		unwrap_socket_call(call);
 	else if (call->number == IPC)
 		unwrap_ipc_call(call);
-}
-
-static enum syscall_id syscall_in_code(const uint8_t *bytes, size_t size)
-{
-	long number = x86_number_in_code(bytes, size);
-	return number < 0 ? CALL_OTHER : syscall_id(number);
 }
 
 // After sysenter too, the kernel leaves the thread at the vDSO's int $0x80, with ebp restored.
@@ -123,9 +112,8 @@ const struct arch arch_i386 = {
 	.syscall_clobbers = 1 << EAX,
 	.syscalls = i386_calls,
 	.restart_number = 0,
-	.syscall_id = syscall_id,
 	.unwrap_call = unwrap_call,
-	.syscall_in_code = syscall_in_code,
+	.number_in_code = x86_number_in_code,
 	.call_around = call_around,
 	// pop %eax; mov $SYS_sigreturn, %eax; int $0x80. For SA_SIGINFO, rt_sigreturn and no pop.
 	.signal_returns = {{{0x58, 0xb8, 0x77, 0, 0, 0, 0xcd, 0x80}, 8, 4},

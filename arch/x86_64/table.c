@@ -4,17 +4,6 @@
 #include "arch/x86.h"
 #include "arch/x86_64/x86_64.h"
 
-static enum syscall_id syscall_id(long number)
-{
-	return syscall_look_up(x86_64_calls, number).id;
-}
-
-static enum syscall_id syscall_in_code(const uint8_t *bytes, size_t size)
-{
-	long number = x86_number_in_code(bytes, size);
-	return number < 0 ? CALL_OTHER : syscall_id(number);
-}
-
 static bool call_around(const uint8_t *bytes, const struct registers *registers,
 			struct syscall_state *ret)
 {
@@ -69,8 +58,7 @@ const struct arch arch_x86_64 = {
 	.syscall_clobbers = 1 << RAX | 1 << RCX | 1 << R11,
 	.syscalls = x86_64_calls,
 	.restart_number = 219,
-	.syscall_id = syscall_id,
-	.syscall_in_code = syscall_in_code,
+	.number_in_code = x86_number_in_code,
 	.call_around = call_around,
 	// mov $SYS_rt_sigreturn, %rax; syscall
 	.signal_returns = {{{0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05}, 9, 0}},

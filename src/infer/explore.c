@@ -213,7 +213,8 @@ static void make_syscall(struct activation *run, struct way *way, struct machine
 {
 	const struct arch *arch = run->explorer->world.arch;
 	struct value number = machine->registers[arch->syscall_number];
-	if (number.known == 8 && arch->syscall_id((long)number.bits) == CALL_EXIT) {
+	if (number.known == 8 &&
+	    syscall_look_up(arch->syscalls, (long)number.bits).id == CALL_EXIT) {
 		note_end(run, way, CALL_EXITS);
 		return;
 	}

@@ -64,7 +64,9 @@ static enum action on_any_insn(struct explorer *explorer, struct machine *machin
 {
 	const struct arch *arch = explorer->world.arch;
 	struct value number = machine->registers[arch->syscall_number];
-	enum syscall_id id = number.known == 8 ? arch->syscall_id((long)number.bits) : CALL_OTHER;
+	enum syscall_id id = number.known == 8
+				     ? syscall_look_up(arch->syscalls, (long)number.bits).id
+				     : CALL_OTHER;
 	bool naps = insn->op == INSN_SYSCALL && (id == CALL_YIELD || id == CALL_SLEEP);
 	probe_of(explorer)->relaxes |= naps || insn->op == INSN_PAUSE;
 	return insn->op == INSN_SYSCALL && !naps ? STOP_AGAINST : GO_ON;

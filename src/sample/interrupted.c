@@ -16,7 +16,7 @@ enum syscall_id call_made_at(struct task *task, size_t frame)
 	uint8_t before[40];
 	if (!code_read_constant(code, frames[frame].pc - sizeof(before), before, sizeof(before)))
 		return CALL_OTHER;
-	return code->arch->syscall_in_code(before, sizeof(before));
+	return arch_call_in_code(code->arch, before, sizeof(before));
 }
 
 static bool futex_call_at(struct task *task, size_t frame, const struct registers *registers,

@@ -160,7 +160,7 @@ static bool ends_chain(struct walk *walk)
 	uint64_t record[2];
 	uint8_t next[2 * CALL_REACH];
 	if (code_read_constant(code, now->pc, next, sizeof(next)) &&
-	    code->arch->syscall_in_code(next, sizeof(next)) == CALL_EXIT &&
+	    arch_call_in_code(code->arch, next, sizeof(next)) == CALL_EXIT &&
 	    code_decode(code, now->pc + CALL_REACH).op == INSN_SYSCALL)
 		return true;
 	return register_known(now, pointer) &&
