@@ -77,7 +77,7 @@ struct elf_file *elf_file_mini_debug(const struct elf_file *file)
 	return NULL;
 }
 
-const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *section)
+static const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *section)
 {
 	size_t names;
 	if (elf_getshdrstrndx(file->elf, &names) != 0)

@@ -27,7 +27,6 @@ struct elf_file *elf_file_mini_debug(const struct elf_file *file);
 
 // Finds a section that has contents.
 bool elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *ret);
-const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *section);
 struct bytes elf_file_contents(const struct elf_file *file, const GElf_Shdr *section);
 struct bytes elf_file_named_contents(const struct elf_file *file, const char *name);
 

@@ -179,7 +179,7 @@ struct elf_file *open_shared_debug_file(const struct file_search *search,
 	return quest.found;
 }
 
-bool module_is_vdso(const struct module *module)
+static bool module_is_vdso(const struct module *module)
 {
 	return name_matches(module->path, "[vdso]");
 }

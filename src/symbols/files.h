@@ -33,5 +33,3 @@ bool module_files_are_outdated(const struct module_files *files); // the awaited
 // The file into which dwz moved the DWARF that file, found at path, shares with others; or NULL.
 struct elf_file *open_shared_debug_file(const struct file_search *search,
 					const struct elf_file *file, const char *path);
-
-bool module_is_vdso(const struct module *module);

@@ -15,7 +15,8 @@ bool is_signal_trampoline(struct code *code, uint64_t address)
 	return form_at(code, address) != NULL;
 }
 
-uint64_t trace_signal_context(struct code *code, const struct trace_frame *frame)
+// Where the registers of the interrupted code are; 0 unless the frame is a trampoline's.
+static uint64_t trace_signal_context(struct code *code, const struct trace_frame *frame)
 {
 	const struct arch *arch = code->arch;
 	const struct signal_return *form = form_at(code, frame->pc);
