@@ -1,7 +1,7 @@
 // The live view. It sees only the snapshots in a feed.
 #pragma once
 
-#include "model/feed.h"
+#include "feed/feed.h"
 
 enum ui_source { SOURCE_PROCESS, SOURCE_SNAPSHOT, SOURCE_RECORDING };
 

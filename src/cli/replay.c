@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/top.h"
-#include "profile/player.h"
+#include "feed/player.h"
 #include "profile/trends.h"
 #include "store/snapshot_json.h"
 #include "symbols/later.h"

@@ -2,7 +2,7 @@
 // path, releases the lock before it tries to take it.
 #pragma once
 
-#include "infer/rule.h"
+#include "subject/rule.h"
 #include "subject/task.h"
 
 // The lock is the size bytes at address. If the task is waiting for that same lock, this asks

@@ -5,7 +5,7 @@
 // atomic instruction and tests the result. A loop that merely computes, or polls a flag, has none.
 #pragma once
 
-#include "infer/rule.h"
+#include "subject/rule.h"
 #include "subject/task.h"
 
 struct spin {

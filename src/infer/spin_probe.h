@@ -2,7 +2,7 @@
 #pragma once
 
 #include "infer/explore.h"
-#include "infer/rule.h"
+#include "subject/rule.h"
 
 enum { MAX_CANDIDATES = 4, MAX_READER_UNIT = 256 };
 // A loop that does more than this besides trying the lock is working, not waiting.
@@ -31,7 +31,7 @@ struct probe {
 	uint64_t chores[MAX_CHORES_WITH_PAUSE + 1];
 	size_t chore_count;
 	struct value awaited; // what the word is compared with
-	bool uses_constant; // the instruction being run does, and a ticket is never one
+	bool uses_constant;   // the instruction being run does, and a ticket is never one
 	bool adds;	      // taking it adds to the word
 };
 

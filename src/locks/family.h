@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/libc.h"
-#include "infer/rule.h"
+#include "subject/rule.h"
 #include "subject/subject.h"
 
 // A futex wait, with restart_syscall seen through.

@@ -2,7 +2,7 @@
 // often than it publishes, and the looks in between show in the trends.
 #pragma once
 
-#include "model/feed.h"
+#include "feed/feed.h"
 #include "sample/sampler.h"
 
 struct background;

@@ -1,8 +1,8 @@
 // What we know of one thread, kept from one look to the next.
 #pragma once
 
-#include "infer/rule.h"
 #include "model/snapshot.h"
+#include "subject/rule.h"
 #include "subject/wait.h"
 #include "unwind/stack_copy.h"
 #include "unwind/trace.h"

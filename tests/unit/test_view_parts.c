@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "model/feed.h"
+#include "feed/feed.h"
 #include "ui/table.h"
 #include "ui/words.h"
 

@@ -1,4 +1,4 @@
-#include "profile/player.h"
+#include "feed/player.h"
 
 #include "base/clock.h"
 #include "base/intern.h"

@@ -1,4 +1,4 @@
-#include "model/feed.h"
+#include "feed/feed.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 // Plays a recording into a feed, on a thread of its own, so that a seek never delays a key.
 #pragma once
 
-#include "model/feed.h"
+#include "feed/feed.h"
 #include "store/recording.h"
 
 struct player;
