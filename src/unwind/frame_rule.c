@@ -11,6 +11,7 @@
 enum { MAX_STEPS = 8000, MAX_PATHS = 512, MAX_PUSHES = 16, MAX_CASES = 256 };
 enum { STACK_ALIGNMENT = 16, MAX_OFFSET = 1 << 27, MAX_FUNCTION = 4096, MAX_PROLOGUE = 64 };
 enum { SPACING = 48, LONGEST_PADDING = 15 };
+enum { STEP_EFFORT = 32 }; // where a look at one visited place is 1
 // Added to an address, stands for what was there before the run.
 static const uint64_t CONTENTS = 1ULL << 60;
 
@@ -31,6 +32,7 @@ struct search {
 	struct code *code;
 	VEC(struct path) waiting;
 	VEC(uint64_t) visited;
+	long effort;
 };
 
 static uint64_t initial(int number)
@@ -133,6 +135,7 @@ static bool first_visit(struct search *search, const struct path *path, uint64_t
 {
 	uint64_t key =
 		hash_mix(hash_mix(0, address), value_of(path, search->code->arch->stack_pointer));
+	search->effort += (long)search->visited.count;
 	vec_each (seen, &search->visited)
 		if (*seen == key)
 			return false;
@@ -262,7 +265,8 @@ static bool leaves_function(const struct insn *insn)
 }
 
 // Runs from start until goal, or until a return when goal is 0.
-static union frame_rule run(struct code *code, uint64_t start, uint64_t goal, uint64_t aligned)
+static union frame_rule run(struct code *code, uint64_t start, uint64_t goal, uint64_t aligned,
+			    long *effort_left)
 {
 	const struct arch *arch = code->arch;
 	struct search search = {.code = code};
@@ -280,37 +284,41 @@ static union frame_rule run(struct code *code, uint64_t start, uint64_t goal, ui
 			else if (!goal && leaves_function(&insn))
 				rule = rule_at_return(arch, &path);
 			alive = advance(&search, &path, &insn);
+			search.effort += STEP_EFFORT;
 		}
 	}
+	*effort_left -= search.effort;
 	vec_free(&search.waiting);
 	vec_free(&search.visited);
 	return rule;
 }
 
-union frame_rule rule_from_return(struct code *code, uint64_t pc, bool exact)
+union frame_rule rule_from_return(struct code *code, uint64_t pc, bool exact, long *effort_left)
 {
 	static const char questions[2];
-	union frame_rule rule;
+	union frame_rule rule = {.packed = 0};
 	uint64_t aligned = exact ? 0 : initial(code->arch->stack_pointer);
-	if (!code_recall(code, &questions[exact], pc, &rule.packed))
+	if (!code_recall(code, &questions[exact], pc, &rule.packed) && *effort_left > 0)
 		rule.packed = code_remember(code, &questions[exact], pc,
-					    run(code, pc, 0, aligned).packed);
+					    run(code, pc, 0, aligned, effort_left).packed);
 	return rule;
 }
 
-static union frame_rule run_from_start(struct code *code, uint64_t start, uint64_t pc)
+static union frame_rule run_from_start(struct code *code, uint64_t start, uint64_t pc,
+				       long *effort_left)
 {
-	return run(code, start, pc, initial(code->arch->stack_pointer) + code->arch->pointer_size);
+	return run(code, start, pc, initial(code->arch->stack_pointer) + code->arch->pointer_size,
+		   effort_left);
 }
 
-union frame_rule rule_from_start(struct code *code, uint64_t start, uint64_t pc)
+union frame_rule rule_from_start(struct code *code, uint64_t start, uint64_t pc, long *effort_left)
 {
 	static const char question;
-	union frame_rule rule;
+	union frame_rule rule = {.packed = 0};
 	uint64_t pair = hash_mix(hash_mix(0, start), pc);
-	if (!code_recall(code, &question, pair, &rule.packed))
+	if (!code_recall(code, &question, pair, &rule.packed) && *effort_left > 0)
 		rule.packed = code_remember(code, &question, pair,
-					    run_from_start(code, start, pc).packed);
+					    run_from_start(code, start, pc, effort_left).packed);
 	return rule;
 }
 
@@ -325,18 +333,22 @@ static bool may_start_function(struct code *code, uint64_t address)
 	return false;
 }
 
-union frame_rule rule_from_prologue(struct code *code, uint64_t pc)
+union frame_rule rule_from_prologue(struct code *code, uint64_t pc, long *effort_left)
 {
 	static const char question;
 	union frame_rule best = {.packed = 0};
-	if (code_recall(code, &question, pc, &best.packed))
+	if (code_recall(code, &question, pc, &best.packed) || *effort_left <= 0)
 		return best;
 	// A start in the middle of the prologue gives too small a frame, so look a little further.
 	uint64_t limit = pc - MAX_FUNCTION;
 	for (uint64_t start = pc - 1; start > limit && code_is_executable(code, start); start--) {
+		if (*effort_left <= 0) {
+			best.packed = 0; // it may be from the middle of the prologue
+			break;
+		}
 		if (!may_start_function(code, start))
 			continue;
-		union frame_rule rule = run_from_start(code, start, pc);
+		union frame_rule rule = run_from_start(code, start, pc, effort_left);
 		if (!rule.valid ||
 		    (rule.offset + code->arch->pointer_size) % STACK_ALIGNMENT != 0 ||
 		    (best.valid && rule.offset <= best.offset))

@@ -16,11 +16,12 @@ union frame_rule {
 	uint64_t packed;
 };
 
-// Each takes a frame's pc, which is a return address unless exact.
+// Each takes a frame's pc, which is a return address unless exact, and takes its work off
+// *effort_left. With none left, only what is known already gives a rule.
 
 // By following the code onwards to a return.
-union frame_rule rule_from_return(struct code *code, uint64_t pc, bool exact);
+union frame_rule rule_from_return(struct code *code, uint64_t pc, bool exact, long *effort_left);
 // By following it from its function's start, which also serves one that never returns.
-union frame_rule rule_from_start(struct code *code, uint64_t start, uint64_t pc);
+union frame_rule rule_from_start(struct code *code, uint64_t start, uint64_t pc, long *effort_left);
 // The same, from the prologue nearest before pc. The least certain of the three.
-union frame_rule rule_from_prologue(struct code *code, uint64_t pc);
+union frame_rule rule_from_prologue(struct code *code, uint64_t pc, long *effort_left);

@@ -5,6 +5,8 @@
 
 // Unwind tables are programs, and the target's own. This bounds whatever they do.
 enum { MAX_READS = 2000000 };
+// So is code without tables. For one stack, this is about a quarter of a second of following it.
+enum { MAX_EFFORT = 400000000 };
 
 struct unwinder {
 	struct code *code;
@@ -159,7 +161,8 @@ void unwind(struct unwinder *unwinder, const struct registers *registers,
 			    .trace = trace,
 			    .code_mask = code_mask(unwinder->code->target),
 			    .last_resort = last_resort,
-			    .reads_left = MAX_READS};
+			    .reads_left = MAX_READS,
+			    .effort_left = MAX_EFFORT};
 	trace->frames.count = 0;
 	trace->top = *registers;
 	append(&walk, registers, true);

@@ -16,7 +16,7 @@ struct walk {
 	uint64_t guessed_pc; // of a frame whose entry may be wrong about the other registers
 	bool last_resort;
 	bool over; // trace->end is final
-	long reads_left;
+	long reads_left, effort_left;
 	// Why the last frame could not be left.
 	bool needs_register;
 	uint64_t leaf_cfa; // the caller's sp, if the return address is in the link register

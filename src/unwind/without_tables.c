@@ -53,7 +53,7 @@ static bool find_direct_caller(struct walk *walk)
 		uint64_t start = code_callee(code, &call).address;
 		if (target_module(code->target, start) != target_module(code->target, frame.pc))
 			continue;
-		union frame_rule rule = rule_from_start(code, start, frame.pc);
+		union frame_rule rule = rule_from_start(code, start, frame.pc, &walk->effort_left);
 		if (rule.base == code->arch->stack_pointer && rule.offset == offset &&
 		    apply(walk, rule))
 			return true;
@@ -103,16 +103,17 @@ static bool follow_code(struct walk *walk)
 	struct code *code = walk->code;
 	const struct trace_frame frame = *walk_last(walk);
 	struct extent body;
-	if (apply(walk, rule_from_return(code, frame.pc, frame.exact)))
+	if (apply(walk, rule_from_return(code, frame.pc, frame.exact, &walk->effort_left)))
 		return true;
 	if (!frame.exact && is_outermost(code, frame.pc)) {
 		walk_end(walk, TRACE_COMPLETE);
 		return true;
 	}
 	if (code_function(code, frame_address(&frame), &body) &&
-	    apply(walk, rule_from_start(code, body.start, frame.pc)))
+	    apply(walk, rule_from_start(code, body.start, frame.pc, &walk->effort_left)))
 		return true;
-	return find_direct_caller(walk) || apply(walk, rule_from_prologue(code, frame.pc));
+	return find_direct_caller(walk) ||
+	       apply(walk, rule_from_prologue(code, frame.pc, &walk->effort_left));
 }
 
 // Beneath a handler on an alternate stack, the walk has left the stack that was copied.

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import LOCKWATCH, Build, Snapshot, build, dump, environment, functions, wait_until
+from harness import (CPU, LOCKWATCH, Build, Snapshot, build, dump, environment, functions,
+                     wait_until)
 from harness.spinners import dump_waiting
 from terminal import KEY_BAR
 from test_cores import crash_site, take_core  # noqa: F401
@@ -126,6 +127,12 @@ def test_a_deadlock_under_runaway_recursion(start, tmp_path, count):
     recording = tmp_path / "deep.lw"
     assert capped("record", "-p", target.pid, "-d", "100ms", "-o", recording).returncode == 3
     assert capped("report", recording, "-o", tmp_path / "deep.html").returncode == 3
+
+
+if CPU == "x86_64":
+    def test_a_maze_without_unwind_tables(start):
+        target = start("maze.c", how=Build(stripped=True, frame_pointers=True))
+        assert len(capped_dump(target).thread(target.tid("lost"))["frames"]) > 500
 
 
 @pytest.mark.parametrize("knot", ["tail to itself", "tail to head", "head to itself",

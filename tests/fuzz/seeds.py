@@ -63,7 +63,7 @@ def scenes() -> Iterator[Scene]:
     yield from each("libc_waits.c", "join plain, once plain, stdio stdout, loader-list,"
                     "barrier, destroy, setxid, aio, relock broadcast",
                     Build(stripped=True, libraries=("-ldl", "-lrt")))
-    yield from each("hangs.c", "joining inherit, abandoned inherit, overwritten")
+    yield from each("hangs.c", "cycle inherit 2, abandoned inherit, overwritten stray")
     yield from each("ownerless.c", "signal-in-localtime, arena, read-twice, spin-cycle")
     yield Scene("cxx_waits.cpp", how=Build(flags=("-std=gnu++20",)))
     yield Scene("glib_locks.c", how=Build(libraries=package("glib-2.0")))
