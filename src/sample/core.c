@@ -80,6 +80,21 @@ static void read_stack(struct sampler *sampler, struct task *task)
 	task->parked_since = NAN;
 }
 
+// Each frame takes room in the core, unless its notes give many threads the same stack.
+static void read_stacks(struct sampler *sampler, struct observed *process)
+{
+	enum { FRAME_BYTES = 16, SPARE_FRAMES = 1 << 16 };
+	uint64_t frames = 0, most = process->core->file.size / FRAME_BYTES + SPARE_FRAMES;
+	vec_each (task, &process->subject.tasks) {
+		if (frames < most)
+			read_stack(sampler, *task);
+		else
+			digest_without_stack(sampler, *task,
+					     "the core has more frames than it has room for");
+		frames += (*task)->trace.frames.count;
+	}
+}
+
 static bool knows_every_id(const struct observed *process)
 {
 	vec_each (task, &process->subject.tasks)
@@ -182,8 +197,7 @@ struct snapshot *core_look(struct sampler *sampler, struct observed *process)
 	vec_each (thread, &core->file.threads)
 		add_task(process, thread);
 	translate_ids(process);
-	vec_each (task, &process->subject.tasks)
-		read_stack(sampler, *task);
+	read_stacks(sampler, process);
 	revisit_waits(&process->subject);
 
 	struct snapshot *snapshot = picture_take(sampler);

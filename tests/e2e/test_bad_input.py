@@ -129,6 +129,25 @@ def test_a_deadlock_under_runaway_recursion(start, tmp_path, count):
     assert capped("report", recording, "-o", tmp_path / "deep.html").returncode == 3
 
 
+def test_a_core_that_gives_every_thread_one_deep_stack(start, crash_site, take_core):  # noqa: F811
+    target = start("abyss.c", 1, 3000, **crash_site)
+    core = take_core(target, "gcore")
+    data = bytearray(core.read_bytes())
+    (table,) = struct.unpack_from("Q", data, 32)
+    kind, start_of_notes, size = struct.unpack_from("I4xQ16xQ", data, table)
+    assert kind == 4  # PT_NOTE
+    notes = data[start_of_notes:start_of_notes + size]
+    status = re.search(b"(?s)\5\0\0\0(....)\1\0\0\0CORE.{36}"
+                       + re.escape(struct.pack("i", target.tid("diver"))), notes)
+    head, rest = status[0][:-4], notes[status.end():][:struct.unpack("I", status[1])[0] - 36]
+    notes += b"".join(head + struct.pack("i", 5_000_000 + i) + rest for i in range(3000))
+    struct.pack_into("Q", data, table + 8, len(data))
+    struct.pack_into("Q", data, table + 32, len(notes))
+    core.write_bytes(data + notes)
+    result = capped("dump", "--core", core)
+    assert result.returncode == 3 and "more frames than it has room for" in result.stdout
+
+
 if CPU == "x86_64":
     def test_a_maze_without_unwind_tables(start):
         target = start("maze.c", how=Build(stripped=True, frame_pointers=True))
