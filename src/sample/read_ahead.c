@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "sample/activity.h"
+#include "target/calls.h"
 
 enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 6 << 20, MOST_HELPINGS = 8 };
 static const double REST_S = 0.0002;
@@ -46,6 +47,7 @@ static bool read_sleeper(struct reader *reader, pid_t tid, struct early_reading 
 	    !proc_parse_syscall(text, target->arch, &ret->call, &ret->registers) ||
 	    !proc_read_stat(task_fd, tid, &ret->stat) || ret->stat.state != 'S')
 		return false;
+	target_settle_call(target, &ret->call);
 	proc_read_sched(task_fd, tid, &ret->sched);
 	stack_copy_take(&ret->copy, target, ret->registers.value[target->arch->stack_pointer],
 			reader->ahead->copy_limit);
