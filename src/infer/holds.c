@@ -90,6 +90,16 @@ static bool counts_references(const struct effect *effect)
 		effect->compared[1].bits >> (8 * effect->write.size - 1));
 }
 
+// In a stripped static program we cannot tell where a waiter's lock call ends, and walk its frames
+// too. They lower the word only to give up, which we would take for the unlock that follows.
+static bool may_be_giving_up(const struct inquiry *inquiry, const struct machine *machine)
+{
+	const struct wait *wait = &inquiry->explorer.world.task->wait;
+	return machine->phase == TAKEN_AGAIN && inquiry->explorer.depth == 0 &&
+	       inquiry->rule->releases && wait->address == inquiry->address &&
+	       !wait->resumes_in_place;
+}
+
 static enum action on_word_write(struct inquiry *inquiry, struct machine *machine,
 				 const struct write *write)
 {
@@ -98,6 +108,8 @@ static enum action on_word_write(struct inquiry *inquiry, struct machine *machin
 		       write->insn->op == INSN_OR;
 	if (!is_release(inquiry->rule, write))
 		return machine->phase == TAKING && in_vain ? GO_ON : on_attempt(machine);
+	if (may_be_giving_up(inquiry, machine))
+		return GO_ON;
 	inquiry->hold.subtracts =
 		inquiry->rule->style == WORD_FALLS_TO_ZERO && write->after.origin & FROM_COUNTING;
 	inquiry->by_plain_store |= !write->insn->atomic;

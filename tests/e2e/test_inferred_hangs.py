@@ -51,6 +51,13 @@ def test_reader_reads_again_behind_a_writer(start, how):
         assert functions(snapshot.thread(target.tid("reader")))[frame] == "iterate"
 
 
+def test_writer_in_a_nameless_libc_does_not_wait_for_itself(start):
+    target = start("ownerless.c", "reader-stays", how=Build(static=True, stripped=True))
+    snapshot = dump(target, "--stop=all")
+    lock = snapshot.awaited(target.tid("writer"))
+    assert (lock["kind"], lock["holders"], snapshot.hangs) == ("rwlock", [], [])
+
+
 @each_build
 @pytest.mark.parametrize("scenario", ["spin-cycle", "mixed-cycle"])
 def test_cycle_through_a_spinner(start, scenario, how):

@@ -149,6 +149,23 @@ static void read_twice(char **args)
 	spawn("reader", iterate, NULL);
 }
 
+/* The reader never lets go, so its waiter is the only thread with a release ahead. */
+
+FRAME static void write_once(void *arg)
+{
+	pthread_rwlock_wrlock(arg);
+	pthread_rwlock_unlock(arg);
+	linger();
+}
+
+static void reader_stays(char **args)
+{
+	(void)args;
+	static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+	MUST(pthread_rwlock_rdlock(&lock));
+	spawn("writer", write_once, &lock);
+}
+
 /* Two spin locks taken in opposite orders; then a spin lock and a mutex. */
 
 FRAME static void take_both(void *arg)
@@ -309,6 +326,7 @@ int main(int argc, char **argv)
 		{"signal-in-localtime", signal_in_localtime},
 		{"arena", arena},
 		{"read-twice", read_twice},
+		{"reader-stays", reader_stays},
 		{"spin-cycle", spin_cycle},
 		{"mixed-cycle", mixed_cycle},
 		{"bounded-cycle", bounded_cycle},
