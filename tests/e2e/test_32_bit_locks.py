@@ -7,9 +7,10 @@ import test_inferred_hangs
 import test_libc_waits
 import test_locks
 from every_cpu import *  # noqa: F401, F403
-from harness import CPU, Build, dump, wait_until
+from harness import Build, dump, wait_until
+from programs import Variant, families
+from score import BARS, examine_all, total
 
-pytestmark = pytest.mark.skipif(CPU != "x86_64", reason="32-bit x86 code needs an x86-64 host")
 WIDE_TIME = Build(flags=("-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64"))
 
 
@@ -54,3 +55,18 @@ def test_standard_library_waits(start):
 @pytest.mark.parametrize("scenario", ["spin-cycle", "mixed-cycle"])
 def test_cycle_through_a_spinner(start, scenario):
     test_inferred_hangs.test_cycle_through_a_spinner(start, scenario, Build(stripped=True))
+
+
+def test_writer_in_a_nameless_libc_does_not_wait_for_itself(start):
+    test_inferred_hangs.test_writer_in_a_nameless_libc_does_not_wait_for_itself(start)
+
+
+def test_corpus_sample_meets_the_bar():
+    jobs = [(family, Variant("clang" if family.source == "libraries.cpp" else "gcc", "O2",
+                             stripped=True, cpu="i386")) for family in families("i386")]
+    scores = list(examine_all(jobs, share=7))
+    score = total(scores)
+    assert score.faults() == []
+    assert [family.name for (family, _), each in zip(jobs, scores)
+            if each.counts["holders"] and not each.counts["named"]] == []
+    assert score.recall() >= BARS[True], "\n".join(score.remarks)

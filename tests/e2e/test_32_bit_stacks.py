@@ -1,6 +1,5 @@
 """A 64-bit lockwatch unwinds 32-bit x86 programs and their cores, and does them no harm."""
 import dataclasses
-import platform
 
 import pytest
 
@@ -8,8 +7,6 @@ import cpu_checks
 from harness import Build, Snapshot, build, dump, functions, lockwatch
 from test_cores import crash_site, essence, read, take_core  # noqa: F401
 from test_safety import finish, start_calls, watching  # noqa: F401
-
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 
 NARROW = Build(cpu="i386")
 BUILDS = [dataclasses.replace(how, cpu="i386") for how in [

@@ -1,5 +1,5 @@
 """A sample of tests/corpus: every family, in one build and its stripped copy."""
-from programs import FAMILIES, Variant, families
+from programs import FAMILIES, Variant
 from score import BARS, examine_all, total
 
 # One build of each source keeps the compile time down. The rest are built at -O2.
@@ -17,14 +17,3 @@ def test_sample_meets_the_bar():
         assert [family.name for (family, _), each in zip(jobs, scores)
                 if each.counts["holders"] and not each.counts["named"]] == []
         assert score.recall() >= bar, "\n".join(score.remarks)
-
-
-def test_32_bit_sample_meets_the_bar():
-    jobs = [(family, Variant("clang" if family.source == "libraries.cpp" else "gcc", "O2",
-                             stripped=True, cpu="i386")) for family in families("i386")]
-    scores = list(examine_all(jobs, share=7))
-    score = total(scores)
-    assert score.faults() == []
-    assert [family.name for (family, _), each in zip(jobs, scores)
-            if each.counts["holders"] and not each.counts["named"]] == []
-    assert score.recall() >= BARS[True], "\n".join(score.remarks)

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import LOCKWATCH, TARGETS, Build, build, dump, wait_until
+from harness.cpus import SYSCALLS
 from terminal import Terminal
 
-FUTEX = "202"
+FUTEX = str(SYSCALLS["futex"])
 
 
 @pytest.fixture

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from harness import LOCKWATCH, build, dump, environment, lockwatch, require, wait_until
+from harness.cpus import SYSCALLS
 
-READ, WRITE, WAIT4, FCNTL, FLOCK, FUTEX, PAUSE, SLEEP = 0, 1, 61, 72, 73, 202, 34, 230
+READ, WRITE, WAIT4, FCNTL, FLOCK, FUTEX, PAUSE, SLEEP = (
+    SYSCALLS[name] for name in "read write wait4 fcntl flock futex pause sleep".split())
 NEW_NAMESPACE = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]
 
 

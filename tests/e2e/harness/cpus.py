@@ -12,6 +12,13 @@ SYSROOT = (CROSS / "sysroot").resolve()
 CHOSEN_CPU = os.environ.get("LOCKWATCH_CPU", "")
 CPU = CHOSEN_CPU or platform.machine()
 
+# What /proc/PID/syscall shows for these functions in the host's programs.
+SYSCALLS = {
+    "x86_64": dict(read=0, write=1, wait4=61, fcntl=72, flock=73, futex=202, pause=34, sleep=230),
+    "aarch64": dict(read=63, write=64, wait4=260, fcntl=25, flock=32, futex=98, pause=73,
+                    sleep=115),
+}[platform.machine()]
+
 
 def compiler_for(cpu: str, driver: str) -> list[str]:
     if cpu == "i386":
