@@ -294,7 +294,9 @@ static void inversion(char **args)
 FRAME static void keep_order(void *arg)
 {
 	for (unsigned turn = (unsigned)(long)arg; !never; turn++) {
-		if (turn % 3)
+		/* Kept, since 32-bit code would divide again with a mul, which is not followed. */
+		unsigned outer = turn % 3;
+		if (outer)
 			flag_lock(&flags[0]);
 		pthread_mutex_lock(&mutex);
 		if (turn % 4)
@@ -307,7 +309,7 @@ FRAME static void keep_order(void *arg)
 			;
 		flag_unlock(&flags[1]);
 		pthread_rwlock_unlock(&table_lock);
-		if (turn % 3)
+		if (outer)
 			flag_unlock(&flags[0]);
 	}
 }
