@@ -300,7 +300,7 @@ const struct option_row option_table[] = {
 	{"output", 'o', COMMAND_WATCH, "DIR", set_dump_directory, "write dumps into DIR (.)"},
 	{"max-dumps", 0, COMMAND_WATCH, "N", set_max_dumps, "save only the first N incidents (10)"},
 	{"once", 0, COMMAND_WATCH, NULL, set_once, "end after the first incident, with status 3"},
-	{"kill", 0, COMMAND_WATCH, NULL, set_kill, "the same, and kill the command or the -p"},
+	{"kill", 0, COMMAND_WATCH, NULL, set_kill, "the same, and kill the target"},
 	{"exec", 0, COMMAND_WATCH, "SHELL-CMD", set_hook,
 	 "run this after each dump; see $LOCKWATCH_TEXT"},
 	{"exec-limit", 0, COMMAND_WATCH, "TIME", set_hook_limit, "kill it after this long (30s)"},
