@@ -103,7 +103,7 @@ void detail_add_thread_stack(struct detail *detail, const struct thread *thread)
 	AUTO_FREE const char **remarks = allocate(count + 1, sizeof(*remarks));
 	for (size_t i = 0; i < MIN(thread->holds.count, MAX_HOLDS_MARKED); i++) {
 		const struct lock *lock = thread->holds.at[i];
-		const struct holder *holder = holder_of(lock, thread);
+		const struct holder *holder = lock_holder(lock, thread);
 		if (!holder || lock->role != ROLE_LOCK || !holder->current || holder->frame < 0 ||
 		    (size_t)holder->frame >= count)
 			continue;

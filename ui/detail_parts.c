@@ -117,7 +117,7 @@ static void add_holds(struct detail *detail, const struct thread *thread)
 		const struct lock *lock = *entry;
 		if (lock->role != ROLE_LOCK || ++count > HOLDS_SHOWN)
 			continue;
-		const struct holder *holder = holder_of(lock, thread);
+		const struct holder *holder = lock_holder(lock, thread);
 		size_t waiters = lock->waiters.count;
 		detail_add(detail, waiters ? STYLE_WARNING : STYLE_PLAIN,
 			   "  holds %s%s, with %zu waiter%s%s", lock_label(lock).text,

@@ -176,7 +176,7 @@ static void describe_lock(const struct scene *scene, const void *pointer, struct
 	detail_describe_lock(detail, scene->snapshot, item->lock);
 }
 
-static pid_t lock_holder(const struct scene *scene, const void *item)
+static pid_t holder_of_row(const struct scene *scene, const void *item)
 {
 	(void)scene;
 	return holder_tid(lock_of(item));
@@ -189,5 +189,5 @@ const struct view locks_view = {
 	.when_empty = "No thread is waiting for a lock.",
 	.list = list_locks,
 	.describe = describe_lock,
-	.holder = lock_holder,
+	.holder = holder_of_row,
 };

@@ -52,7 +52,7 @@ static size_t waiters_behind(const struct thread *thread, bool *inferred)
 		if ((*lock)->role != ROLE_LOCK || !(*lock)->waiters.count)
 			continue;
 		count += (*lock)->waiters.count;
-		*inferred |= *inference_mark(holder_of(*lock, thread)) != '\0';
+		*inferred |= *inference_mark(lock_holder(*lock, thread)) != '\0';
 	}
 	return count;
 }
@@ -101,7 +101,7 @@ static struct cell holds_cell(const void *item)
 	}
 	if (!busiest)
 		return cell_format("%s", "");
-	const char *mark = inference_mark(holder_of(busiest, thread));
+	const char *mark = inference_mark(lock_holder(busiest, thread));
 	if (count == 1)
 		return cell_format("%s%s", mark, lock_short_name(busiest).text);
 	return cell_format("%s%s +%zu", mark, lock_short_name(busiest).text, count - 1);

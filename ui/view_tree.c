@@ -48,7 +48,7 @@ static struct cell who(const struct item *item)
 	const char *mark = "";
 	vec_each (lock, &branch->thread->holds)
 		if (!*mark && (*lock)->waiters.count)
-			mark = inference_mark(holder_of(*lock, branch->thread));
+			mark = inference_mark(lock_holder(*lock, branch->thread));
 	return cell_format("%s%s", mark, thread_label(branch->thread).text);
 }
 

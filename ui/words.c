@@ -10,14 +10,6 @@ const char *thread_doing(const struct thread *thread)
 	return thread->doing ? thread->doing : thread_state_name(thread->state);
 }
 
-const struct holder *holder_of(const struct lock *lock, const struct thread *thread)
-{
-	vec_each (holder, &lock->holders)
-		if (holder->thread == thread)
-			return holder;
-	return NULL;
-}
-
 const char *inference_mark(const struct holder *holder)
 {
 	return holder && holder->evidence == EVIDENCE_INFERRED ? "?" : "";

@@ -14,7 +14,6 @@ struct frame_text lock_short_name(const struct lock *lock); // "Cache<>::mutex"
 struct frame_text own_function(const struct stack *stack);
 struct frame_text own_line(const struct stack *stack); // "bank.c:41", or the module; accepts NULL
 
-const struct holder *holder_of(const struct lock *lock, const struct thread *thread); // or NULL
 // "?" or "". It goes first, so that a narrow column cannot turn an inference into a fact.
 const char *inference_mark(const struct holder *holder); // accepts NULL
 const char *missing_holder(const struct lock *lock);	 // "(free)", "(unknown)"

@@ -94,14 +94,6 @@ static void put_queue(FILE *out, size_t count, const char *more)
 			count == 1 ? " is" : "s are");
 }
 
-static const struct holder *holder_among(const struct lock *lock, const struct thread *thread)
-{
-	vec_each (holder, &lock->holders)
-		if (holder->thread == thread)
-			return holder;
-	return NULL;
-}
-
 // Points at the handler, and at what it interrupted.
 static void put_interruption(FILE *out, const struct stack *stack)
 {
@@ -128,7 +120,7 @@ static void put_edge(FILE *out, const struct snapshot *snapshot, const struct th
 		     const struct thread *next, bool again)
 {
 	const struct lock *lock = thread->waits_for;
-	const struct holder *holder = holder_among(lock, next);
+	const struct holder *holder = lock_holder(lock, next);
 	if (is_join(lock))
 		fputs(" waits to join ", out);
 	else if (lock->role != ROLE_LOCK)
@@ -150,8 +142,8 @@ static size_t successor(const struct finding *finding, size_t member)
 {
 	size_t count = finding->threads.count;
 	for (size_t ahead = 1; ahead <= count; ahead++)
-		if (holder_among(finding->threads.at[member]->waits_for,
-				 finding->threads.at[(member + ahead) % count]))
+		if (lock_holder(finding->threads.at[member]->waits_for,
+				finding->threads.at[(member + ahead) % count]))
 			return (member + ahead) % count;
 	return member + 1 < count ? member + 1 : 0;
 }

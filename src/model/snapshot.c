@@ -116,6 +116,14 @@ enum thread_activity thread_activity(const struct thread *thread)
 									 : ACTIVITY_BLOCKED;
 }
 
+const struct holder *lock_holder(const struct lock *lock, const struct thread *thread)
+{
+	vec_each (holder, &lock->holders)
+		if (holder->thread == thread)
+			return holder;
+	return NULL;
+}
+
 bool thread_holds_now(const struct thread *thread, const struct lock *lock)
 {
 	vec_each (holder, &lock->holders)

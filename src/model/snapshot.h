@@ -193,6 +193,7 @@ enum thread_activity {
 };
 
 enum thread_activity thread_activity(const struct thread *thread);
+const struct holder *lock_holder(const struct lock *lock, const struct thread *thread); // or NULL
 // Whether the thread's stack is from a moment at which it held lock.
 bool thread_holds_now(const struct thread *thread, const struct lock *lock);
 

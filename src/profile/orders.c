@@ -37,10 +37,8 @@ static void note_inversion(struct profile *profile, struct order *one, struct or
 
 static bool holds_as_reader(const struct thread *thread, const struct lock *lock)
 {
-	vec_each (holder, &lock->holders)
-		if (holder->thread == thread)
-			return holder->mode == MODE_SHARED;
-	return false;
+	const struct holder *holder = lock_holder(lock, thread);
+	return holder && holder->mode == MODE_SHARED;
 }
 
 static void add_order(struct profile *profile, const struct thread *thread, const struct lock *held)

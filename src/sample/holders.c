@@ -16,7 +16,7 @@ static struct task *find_task(const struct sampler *sampler, pid_t tid)
 	return NULL;
 }
 
-static const char *name_of(struct arena *arena, pid_t tid)
+const char *read_thread_name(struct arena *arena, pid_t tid)
 {
 	struct proc_stat stat;
 	return proc_read_stat(AT_FDCWD, tid, &stat) ? arena_copy(arena, stat.name) : NULL;
@@ -58,7 +58,7 @@ static void explain_absence(struct picture *picture, struct lock_entry *entry, p
 	if (in_parent) {
 		holder->pid = parent;
 		holder->tid = in_parent;
-		holder->name = name_of(arena, in_parent);
+		holder->name = read_thread_name(arena, in_parent);
 		holder->reason =
 			arena_format(arena,
 				     "is a thread of the parent, process %d: the lock came "

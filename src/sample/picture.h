@@ -40,6 +40,7 @@ void picture_forget_locks(struct picture *picture);
 // holders.c: adds the holder that a claim names, unless it cannot be trusted.
 void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 			const struct claim *claim, const struct task *witness);
+const char *read_thread_name(struct arena *arena, pid_t tid); // of any process; or NULL
 
 // inference.c: adds the holders that the lock does not record, and marks the frames that hold it.
 void picture_infer(struct picture *picture, struct lock_entry *entry);

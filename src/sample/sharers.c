@@ -6,14 +6,6 @@
 
 enum { MAX_LISTED_THREADS = 64 };
 
-static const char *name_of(struct picture *picture, pid_t tid)
-{
-	struct proc_stat stat;
-	return proc_read_stat(AT_FDCWD, tid, &stat)
-		       ? arena_copy(&picture->snapshot->arena, stat.name)
-		       : NULL;
-}
-
 // The live threads that map the lock and know themselves by the owner's id.
 struct suspects {
 	size_t count, not_waiting;
@@ -100,7 +92,7 @@ bool identify_sharer(struct picture *picture, struct lock_entry *entry,
 		return true;
 	}
 	holder->tid = found.tid;
-	holder->name = name_of(picture, found.tid);
+	holder->name = read_thread_name(&picture->snapshot->arena, found.tid);
 	if (found.count > 1) {
 		holder->evidence = EVIDENCE_INFERRED;
 		holder->reason = "threads in several PID namespaces have the owner's id, and the "
