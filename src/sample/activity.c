@@ -20,6 +20,7 @@ bool activity_read(int fd, struct activity *ret)
 	ret->run_ns = strtoull(at, &at, 10);
 	ret->queued_ns = strtoull(at, &at, 10);
 	ret->slices = strtoull(at, &at, 10);
+	ret->lacks_times = false;
 	return ret->slices != 0;
 }
 
@@ -32,10 +33,11 @@ static bool read_switches(int task_fd, pid_t tid, struct activity *ret)
 	const char *state = status ? proc_field(status, "State") : NULL;
 	if (!state)
 		return false;
-	*ret = (struct activity){*state == 'R' ? ++never_equal : 0,
-				 (uint64_t)(proc_number(status, "voluntary_ctxt_switches", 0) +
-					    proc_number(status, "nonvoluntary_ctxt_switches", 0)),
-				 0};
+	*ret = (struct activity){
+		.run_ns = *state == 'R' ? ++never_equal : 0,
+		.slices = (uint64_t)(proc_number(status, "voluntary_ctxt_switches", 0) +
+				     proc_number(status, "nonvoluntary_ctxt_switches", 0)),
+		.lacks_times = true};
 	return true;
 }
 

@@ -55,7 +55,7 @@ static void add_thread(struct picture *picture, struct task *task)
 	thread->state = task->state;
 	thread->starved = task->starved;
 	thread->listening = is_listening(task);
-	thread->cpu_s = (double)task->activity.run_ns / 1e9;
+	thread->cpu_s = task->activity.lacks_times ? NAN : (double)task->activity.run_ns / 1e9;
 	thread->rt_priority = task->rt_priority;
 	thread->doing = describe(&snapshot->arena, task);
 	if (task->blocked || task->wait.family) {

@@ -11,6 +11,7 @@
 struct activity {
 	uint64_t run_ns, slices;
 	uint64_t queued_ns; // ready, and waiting for a CPU
+	bool lacks_times;   // the kernel keeps no schedstat, so run_ns only tells of a change
 };
 
 // A lock's bytes, read while the thread was stopped.
