@@ -42,15 +42,14 @@ static bool colour, unicode;
 static short legible(short foreground)
 {
 	enum { OLIVE = 64, TEAL = 31, ORANGE = 166 };
-	if (COLORS != 256)
-		return foreground == COLOR_YELLOW ? COLOR_MAGENTA : foreground;
+	bool rich = COLORS == 256;
 	switch (foreground) {
 	case COLOR_GREEN:
-		return OLIVE;
+		return rich ? OLIVE : COLOR_GREEN;
 	case COLOR_CYAN:
-		return TEAL;
+		return rich ? TEAL : COLOR_CYAN;
 	case COLOR_YELLOW:
-		return ORANGE;
+		return rich ? ORANGE : COLOR_MAGENTA;
 	default:
 		return foreground;
 	}
