@@ -58,8 +58,8 @@ PROGRAMS = [
     own("malloc-arena", "", "busy.c", "arena"),
     own("sysv", "sysv-semaphore", "busy.c", "sysv", SEMAPHORES),
     own("flock", "", "busy.c", "flock", DIRECTORY),
-    *(replace(own(f"{name}-children", "", "busy.c", name, DIRECTORY), options=["--children"])
-      for name in ("lockf", "processes")),
+    *(replace(own(f"{name}-children", kind, "busy.c", name, DIRECTORY), options=["--children"])
+      for name, kind in [("lockf", "file-lock"), ("processes", "mutex")]),
     replace(own("all-locks", "mutex", "busy.c", "robust"), options=["--all-locks"]),
     own("static-stripped", "mutex", "busy.c", "short-lived",
         how=Build(static=True, stripped=True)),

@@ -139,7 +139,7 @@ static void *pass_through(void *mutex)
 /* The lock's memory is scribbled on or unmapped as soon as its waiter has left. */
 static void short_lived(void)
 {
-	pthread_mutex_t *mutex = mmap(NULL, sizeof(*mutex), PROT_READ | PROT_WRITE,
+	pthread_mutex_t *mutex = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
 				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pthread_t waiter;
 	MUST(mutex == MAP_FAILED || pthread_mutex_init(mutex, NULL) || pthread_mutex_lock(mutex));
@@ -147,15 +147,15 @@ static void short_lived(void)
 	linger();
 	MUST(pthread_mutex_unlock(mutex) || pthread_join(waiter, NULL));
 	MUST(pthread_mutex_destroy(mutex));
-	memset(mutex, 0xa5, sizeof(*mutex));
+	memset(mutex, 0xa5, sizeof(pthread_mutex_t));
 	linger();
-	MUST(munmap(mutex, sizeof(*mutex)));
+	MUST(munmap(mutex, sizeof(pthread_mutex_t)));
 }
 
 static void condvar(void)
 {
 	static pthread_cond_t freed = PTHREAD_COND_INITIALIZER;
-	static bool taken;
+	static volatile bool taken;
 	take_mutex(0);
 	while (taken)
 		MUST(pthread_cond_wait(&freed, &shared->mutexes[0]));
@@ -268,9 +268,11 @@ static void drop_range(int lock)
 	MUST(lockf(files[lock], F_ULOCK, 1));
 }
 
+/* Long enough for a dump to reach the child before it ends. */
 static void lock_ranges(void)
 {
-	with_files(take_range, drop_range);
+	for (int i = 0; i < 100; i++)
+		with_files(take_range, drop_range);
 }
 
 static void ranges(void)
