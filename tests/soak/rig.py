@@ -76,7 +76,8 @@ def drain(terminal: int) -> None:
 
 
 @contextlib.contextmanager
-def in_background(command: str, pid: int, *options: object) -> Iterator["subprocess.Popen[bytes]"]:
+def in_background(command: str, pid: int, *options: object,
+                  env: dict[str, str] | None = None) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs a command until it is ended. "view" is top on a terminal, and "top" its plain text."""
     with contextlib.ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory())
@@ -99,7 +100,7 @@ def in_background(command: str, pid: int, *options: object) -> Iterator["subproc
         # In a group of its own, as a shell would start it: an orphaned group ignores SIGTSTP.
         process = stack.enter_context(subprocess.Popen(
             ["env", "--default-signal", LOCKWATCH, *map(str, words)],
-            env=environment() | {"TERM": "xterm"}, stdin=output, stdout=output,
+            env=environment() | {"TERM": "xterm"} | (env or {}), stdin=output, stdout=output,
             stderr=subprocess.DEVNULL, preexec_fn=os.setpgrp))
         stack.callback(process.kill)
         yield process

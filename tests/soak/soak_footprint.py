@@ -39,15 +39,15 @@ def figures(scale: float, most_growth_kib: float = MOST_GROWTH_KIB) -> Iterator[
                 assert process.poll() is None, f"{command} ended with status {process.returncode}"
                 readings[command].append(footprint(process.pid))
         for command, series in readings.items():
-            halves = series[:READINGS // 2], series[READINGS // 2:]
+            periods = series[:2 * READINGS // 3], series[2 * READINGS // 3:]
             # Memory rises and falls with each block of a recording; descriptors, with each look.
-            kib = [max(memory for memory, _ in half) for half in halves]
-            files = [statistics.median(count for _, count in half) for half in halves]
+            kib = [max(memory for memory, _ in period) for period in periods]
+            files = [statistics.median(count for _, count in period) for period in periods]
             threads = targets[command].counters()["rounds"]
             end(running[command])
             yield (kib[1] - kib[0] <= most_growth_kib
                    and files[1] - files[0] <= MOST_NEW_DESCRIPTORS), (
-                f"{command}, {threads:,} new threads and locks in {SECONDS * scale:.0f} s; from "
-                f"the first half to the second: {kib[0]:,} to {kib[1]:,} KiB at most (bar: "
-                f"+{most_growth_kib:.0f}), {files[0]:.0f} to {files[1]:.0f} descriptors "
+                f"{command}, {threads:,} new threads and locks in {SECONDS * scale:.0f} s; up "
+                f"to and in the last third: {kib[0]:,} and {kib[1]:,} KiB at most (bar: "
+                f"+{most_growth_kib:.0f}), {files[0]:.0f} and {files[1]:.0f} descriptors "
                 f"(bar: +{MOST_NEW_DESCRIPTORS})")

@@ -1,59 +1,41 @@
 """Kills, ends and suspends lockwatch, mostly while it has a thread in its grip."""
-import contextlib
 import itertools
 import os
 import random
 import signal
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from figures import Figure
 from harness import TIMEOUT, Target, build, wait_until
 from rig import (STOPPING, await_progress, held, in_background, making_calls, scaled, started,
                  tally)
+from tripwire import preloaded
 
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGTSTP]
 COMMANDS: dict[str, list[str]] = {
     "dump": [], "record": ["-F", "1000"], "top": ["-F", "1000"], "view": ["-F", "1000"],
     "watch": ["--stuck", "10ms"]}
-AIM_S = 0.1
-UNAIMED_SHARE = 0.2
-
-
-def tracer(status: int) -> bytes:
-    return os.pread(status, 512, 0).partition(b"TracerPid:\t")[2].partition(b"\n")[0]
-
-
-def fire(process: "subprocess.Popen[bytes]", number: int, target: Target,
-         chance: random.Random) -> bool:
-    """True if one tracer had a thread from before the signal was sent until after."""
-    with contextlib.ExitStack() as stack:
-        files = [stack.enter_context(open(f"/proc/{target.pid}/task/{tid}/status")).fileno()
-                 for tid in target.busy]
-        aimed = chance.random() > UNAIMED_SHARE
-        time.sleep(chance.uniform(0, 0.02))
-        deadline = time.monotonic() + AIM_S * aimed
-        for status in itertools.cycle(files):
-            before = tracer(status)
-            if before != b"0" or time.monotonic() > deadline:
-                break
-        os.kill(process.pid, number)
-        after = tracer(status)
-    return after == before != b"0"
+AIMED_SHARE = 0.8
+LAST_STEP = 8
 
 
 def strike(target: Target, number: int, command: str, policy: str,
            chance: random.Random) -> Counter[str]:
-    with in_background(command, target.pid, policy, *COMMANDS[command]) as process:
-        during = fire(process, number, target, chance)
+    aimed = chance.random() < AIMED_SHARE
+    env = preloaded(SIGNAL=number, STEP=chance.randint(1, LAST_STEP)) if aimed else {}
+    with in_background(command, target.pid, policy, *COMMANDS[command], env=env) as process:
+        if not aimed:
+            time.sleep(chance.uniform(0, 0.04))
+            os.kill(process.pid, number)
         if number == signal.SIGTSTP:
             wait_until(lambda: os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG),
                        f"{command} is suspended")
         else:
-            process.wait(TIMEOUT)
-        return Counter(sent=1, during=during, left=bool(held(target)))
+            assert process.wait(TIMEOUT) in (0, -number, 128 + number), f"{command} failed"
+        return Counter(sent=1, during=aimed, left=bool(held(target)))
 
 
 def barrage(target: Target, number: int, count: int) -> Counter[str]:
@@ -63,15 +45,22 @@ def barrage(target: Target, number: int, count: int) -> Counter[str]:
                 for command, policy in itertools.islice(cases, count)), Counter())
 
 
+def on_both_targets(number: int, count: int) -> Counter[str]:
+    with started(build("fragile.c"), "signals") as target:
+        counts = barrage(target, number, count)
+        await_progress(target, "numbered")
+        counts.update(target.counters())
+    with making_calls() as target:
+        counts += barrage(target, number, count)
+        counts["failures"] = sum(tally(target, "failures").values())
+    return counts
+
+
 def figures(scale: float) -> Iterator[Figure]:
-    for number in SIGNALS:
-        with started(build("fragile.c"), "signals") as target:
-            counts = barrage(target, number, scaled(500, scale))
-            await_progress(target, "numbered")
-            counts.update(target.counters())
-        with making_calls() as target:
-            counts += barrage(target, number, scaled(500, scale))
-            failures = sum(tally(target, "failures").values())
+    with ThreadPoolExecutor(len(SIGNALS)) as pool:
+        results = pool.map(on_both_targets, SIGNALS, itertools.repeat(scaled(500, scale)))
+    for number, counts in zip(SIGNALS, results):
+        failures = counts["failures"]
         yield None, (f"{number.name}: {counts['sent']:,} sent, at least {counts['during']:,} of "
                      f"them during a stop")
         yield not counts["left"], f"  {counts['left']} left a thread stopped or traced (bar: 0)"

@@ -18,12 +18,17 @@ class Step(NamedTuple):
     result: int
 
 
+def preloaded(**settings: int) -> dict[str, str]:
+    """The environment for tests/targets/tripwire.c."""
+    return {"LD_PRELOAD": str(build("tripwire.c", PLUGIN)),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+            **{f"TRIPWIRE_{name}": str(value) for name, value in settings.items()}}
+
+
 def in_steps(act: Callable[[Step, int], None], *args: object) -> "subprocess.CompletedProcess[str]":
     """lockwatch waits while act has each step and its pid."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    env = environment() | {
-        "LD_PRELOAD": str(build("tripwire.c", PLUGIN)), "TRIPWIRE_FD": str(theirs.fileno()),
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    env = environment() | preloaded(FD=theirs.fileno())
     command = [str(word) for word in (LOCKWATCH, *args)]
     with ours, tempfile.TemporaryFile("w+") as output, subprocess.Popen(
             command, env=env, pass_fds=[theirs.fileno()], stdout=output, stderr=subprocess.PIPE,

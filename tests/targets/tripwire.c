@@ -1,6 +1,7 @@
 /*
  * Preloaded into lockwatch, so that a test can act between any two of its calls on a target. Each
  * is announced on the socket $TRIPWIRE_FD, as "before|after CALL ID RESULT", and waits for a byte.
+ * Without a socket, lockwatch gets $TRIPWIRE_SIGNAL at step $TRIPWIRE_STEP of its stops.
  */
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -11,6 +12,8 @@
 static void announce(const char *when, const char *call, long id, long result)
 {
 	int fd = number_arg(getenv("TRIPWIRE_FD"), -1);
+	if (fd < 0)
+		return;
 	char line[64];
 	int length = snprintf(line, sizeof(line), "%s %s %ld %ld", when, call, id, result);
 	MUST(write(fd, line, (size_t)length) != length || read(fd, line, 1) != 1);
@@ -34,6 +37,16 @@ static long make_call(const char *call, long id, long number, const long *args)
 	return result;
 }
 
+/* Before any ptrace call but a seize, lockwatch has a thread in its grip. */
+static void count_step(void)
+{
+	static int steps;
+	if (++steps != number_arg(getenv("TRIPWIRE_STEP"), 0))
+		return;
+	MUST(kill(getpid(), number_arg(getenv("TRIPWIRE_SIGNAL"), 0)));
+	usleep(1000); /* for the signal to act, if it is going to */
+}
+
 long ptrace(enum __ptrace_request request, ...)
 {
 	va_list args;
@@ -46,6 +59,8 @@ long ptrace(enum __ptrace_request request, ...)
 			   : request == PTRACE_INTERRUPT ? "interrupt"
 			   : request == PTRACE_DETACH	 ? "detach"
 							 : "other";
+	if (request != PTRACE_SEIZE)
+		count_step();
 	return make_call(call, id, SYS_ptrace, (long[6]){request, id, (long)address, (long)data});
 }
 
