@@ -57,3 +57,19 @@ bool task_read_activity(struct sampler *sampler, struct task *task, struct activ
 	}
 	return counted || read_switches(task_fd, task->tid, ret);
 }
+
+uint64_t task_count_sleeps(const struct task *task)
+{
+	AUTO_FREE char *status = proc_read_all(observed_of(task)->live->task_fd, MAX_PROC_TEXT,
+					       "%d/status", task->tid);
+	return status ? (uint64_t)proc_number(status, "voluntary_ctxt_switches", 0) : 0;
+}
+
+void task_note_sleeps(struct task *task)
+{
+	struct activity now;
+	task->sleeps = task->blocked && task->activity_fd >= 0 ? task_count_sleeps(task) : 0;
+	if (task->sleeps &&
+	    !(activity_read(task->activity_fd, &now) && same_activity(now, task->activity)))
+		task->sleeps = 0;
+}

@@ -87,13 +87,15 @@ static bool read_stat(struct sampler *sampler, struct task *task)
 	       adopt_stat(sampler, task, &stat);
 }
 
-// Our own stop costs a blocked thread two time slices: one to stop, and one to block again.
+// Our own stop costs a blocked thread two time slices: one to stop, and one to block again. If it
+// is preempted on the way, as a nice thread often is, it takes more but still sleeps only twice.
 static bool resumed_same_wait(struct task *task, struct activity now)
 {
 	struct syscall_state call;
 	struct registers registers;
 	int sp = task->subject->target->arch->stack_pointer;
-	if (now.slices - task->activity.slices > 2)
+	if (now.slices - task->activity.slices > 2 &&
+	    !(task->sleeps && task_count_sleeps(task) == task->sleeps + 2))
 		return false;
 	if (!read_call(task, &call, &registers))
 		return task->stopped_by_us = now.slices - task->activity.slices < 2; // on its way

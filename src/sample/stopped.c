@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "locks/family.h"
+#include "sample/activity.h"
 #include "sample/capture.h"
 #include "target/mend.h"
 
@@ -120,6 +121,7 @@ void copy_stopped(struct stop_request *request, const struct stopped_state *stat
 
 struct stop_request task_stop_request(struct task *task)
 {
+	task_note_sleeps(task);
 	return (struct stop_request){observed_of(task)->live, task->tid, task, STOP_PENDING,
 				     is_still_safe};
 }

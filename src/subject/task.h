@@ -48,6 +48,7 @@ struct task {
 	double spared_until; // lately seen in a transfer that a stop would cut short
 
 	struct activity activity;
+	uint64_t sleeps;      // how often it had slept before our last stop; 0 if not known
 	int activity_fd;      // -1 when descriptors are short
 	bool blocked;	      // so all that follows holds for as long as activity is unchanged
 	bool starved;	      // ready to run, and has had no CPU since the last look
