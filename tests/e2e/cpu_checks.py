@@ -34,6 +34,8 @@ def check_vdso(start: Any, how: Build) -> None:
 
     def caught_in_vdso() -> bool:
         thread = dump(target).thread(target.tid("runner"))
+        if "did not stop in time" in (thread["stack_cut_reason"] or ""):
+            return False  # an emulated CPU can stall for longer than lockwatch waits
         assert own_functions(thread) == ["read_clock"] + DESCENT and thread["stack_complete"]
         return "vdso" in thread["frames"][0]["module"]
 

@@ -1,20 +1,27 @@
 """Spinners and inferred holders on aarch64: a sample of tests/corpus."""
+import pytest
+
+from harness import wait_until
 from programs import FAMILIES, Variant
-from score import BARS, examine, total
+from score import examine
 
 
-def play(source, variant, scenes):
-    return total(examine(family, variant, only=scenes) for family in FAMILIES
-                 if family.source == source)
-
-
-def test_spin_locks_that_call_libgcc():
-    score = play("handmade.cpp", Variant("gcc", "O2", stripped=True), "deep lost-yet-to-take")
+def play(name, variant, scenes):
+    (family,) = (family for family in FAMILIES if family.name == name)
+    score = examine(family, variant, only=scenes)
     assert score.faults() == []
-    assert score.recall() >= BARS[True], "\n".join(score.remarks)
+    return score
+
+
+# Between them, these call each of libgcc's swp, cas, ldset, ldclr and ldadd.
+@pytest.mark.parametrize("name", ["test-and-set", "cas-yield", "bit-lock", "ticket"])
+def test_spin_locks_that_call_libgcc(name):
+    """A look gives up on a spinner whose emulated CPU stalls. It may miss, but must never err."""
+    variant = Variant("gcc", "O2", stripped=True)
+    wait_until(lambda: play(name, variant, "deep lost-yet-to-take").recall() == 1,
+               "the holder is named")
 
 
 def test_exclusive_loops_that_wait_for_no_lock():
     variant = Variant("clang", "O2", stripped=True, atomics="exclusive")
-    score = play("lookalikes.cpp", variant, "counts-atomically ring-is-full uncontended")
-    assert score.faults() == []
+    play("no-lock", variant, "counts-atomically ring-is-full uncontended")

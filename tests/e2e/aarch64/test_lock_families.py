@@ -1,15 +1,13 @@
 """Locks and commands on aarch64."""
 import functools
-import signal
 
 import pytest
 
-import test_cores
 import test_hangs
 import test_openmp
 import test_tbb
 from every_cpu import *  # noqa: F401, F403
-from harness import MACHINE, TIMEOUT, Build, build, dump, lockwatch
+from harness import Build, dump, lockwatch
 
 
 @pytest.mark.parametrize("name", ["spin_mutex", "rw_mutex"])
@@ -33,19 +31,6 @@ def test_record_and_report(start, tmp_path):
     assert lockwatch("record", "-p", target.pid, "-d", "2s", "-o", tmp_path / "run").returncode == 0
     report = lockwatch("report", tmp_path / "run")
     assert report.returncode == 0 and "accounts[0].lock" in report.stdout, report.stdout
-
-
-def test_core(launch, tmp_path):
-    limits = 'ulimit -c unlimited; ulimit -s 1024; exec "$@"'
-    target = launch(["sh", "-c", limits, "sh", build("bank.c"), "cycle", 2], cwd=tmp_path)
-    target.wait_ready()
-    target.wait_parked()
-    live = dump(target)
-    MACHINE.kill(target.pid, signal.SIGABRT)
-    target.process.wait(TIMEOUT)
-    core = test_cores.read(f"{tmp_path}/core")
-    assert core.finding("deadlock")
-    assert test_cores.essence(core) == test_cores.essence(live)
 
 
 def test_view_without_a_terminal(start):

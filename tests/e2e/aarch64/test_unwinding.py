@@ -15,10 +15,12 @@ from test_cores import essence
 SIGNED = Build(flags=("-mbranch-protection=standard",))
 
 
-@pytest.mark.parametrize("how", [Build("gcc", "-O0"), Build(static=True),
-                                 Build("clang", stripped=True)])
-def test_parked_threads(start, how):
-    cpu_checks.check_parked_stacks(start, how)
+# A stop only adds registers, so one build is enough to try both ways. The signed one does too.
+@pytest.mark.parametrize("how, policies", [
+    (Build("gcc", "-O0"), ["none"]), (Build(static=True), ["none", "all"]),
+    (Build("clang", stripped=True), ["none"])], ids=["O0", "static", "clang-stripped"])
+def test_parked_threads(start, how, policies):
+    cpu_checks.check_parked_stacks(start, how, policies)
 
 
 def test_code_without_unwind_tables(start):
@@ -93,4 +95,5 @@ def pointer_authentication():
 def test_signed_return_addresses(pointer_authentication, start):
     assert b" paca" in MACHINE.read("/proc/cpuinfo")
     cpu_checks.check_parked_stacks(start, SIGNED)
-    cpu_checks.check_waits(start, SIGNED)
+    target = start("entries.c", "waits", how=SIGNED)
+    cpu_checks.check_waits_in(dump(target, "--stop=none"), target)
