@@ -171,8 +171,10 @@ static int open_module(struct target *target, const struct module *module)
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, live->reader,
 		 module->first.start, module->first.end);
 	int fd = open_regular(AT_FDCWD, path); // needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE
-	if (fd >= 0 && !live_target_has_thread(live, live->reader))
-		close_descriptor(&fd);
+	if (fd >= 0 && !live_target_has_thread(live, live->reader)) {
+		close(fd);
+		fd = -1;
+	}
 	if (fd < 0 && module->main) {
 		snprintf(path, sizeof(path), "%d/exe", live->reader);
 		fd = keep_if_inode(open_regular(live->task_fd, path), module->first.inode);
