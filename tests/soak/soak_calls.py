@@ -3,6 +3,7 @@ import contextlib
 import os
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from figures import Figure
 from harness import CPU, Build, Target, build, wait_until
@@ -11,6 +12,7 @@ from rig import STOPPING, making_calls, record, scaled, started, tally
 BUILDS = {"64-bit": Build(), **({"32-bit": Build(cpu="i386")} if CPU == "x86_64" else {})}
 # --stop=all costs more and stops more threads, so it gets fewer of the samples.
 SAMPLES = {"--stop=auto": 80_000, "--stop=all": 20_000}
+WORK_US = 60
 
 
 def sleeps(target: Target) -> int:
@@ -56,13 +58,16 @@ def ignored_signals(policy: str, seconds: float) -> Figure:
 
 
 def figures(scale: float) -> Iterator[Figure]:
+    def case(name: str, policy: str) -> Figure:
+        count = scaled(SAMPLES[policy] // len(BUILDS), scale)
+        with making_calls(BUILDS[name], work_us=WORK_US) as target:
+            met, text = sample(target, count, policy, seconds)
+        return met, f"{name}, {policy}: {text}"
+
     seconds = min(2, max(0.3, 20 * scale))
-    for name, how in BUILDS.items():
+    with ThreadPoolExecutor(len(BUILDS)) as pool:
         for policy in STOPPING:
-            with making_calls(how) as target:
-                met, text = sample(target, scaled(SAMPLES[policy] // len(BUILDS), scale), policy,
-                                   seconds)
-            yield met, f"{name}, {policy}: {text}"
+            yield from pool.map(case, BUILDS, [policy] * len(BUILDS))
     with making_calls() as target, crowded(target):
         met, text = sample(target, scaled(2000, scale), "--stop=auto", seconds)
     yield met, f"short of CPU: {text}"

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from figures import Figure
-from harness import build
+from harness import build, wait_until
 from rig import PLUGIN, end, in_background, started
 
 SECONDS = 150
 READINGS = 60
 MOST_GROWTH_KIB = 512
 MOST_NEW_DESCRIPTORS = 4
+FEWEST_DESCRIPTORS = 10
 # Far faster than their defaults, so that a minute stands for much longer.
 COMMANDS = {"record": ["-F", "2000"], "top": ["-F", "500"], "view": ["-F", "500"],
             "watch": ["--stuck", "20ms"]}
@@ -32,6 +33,8 @@ def figures(scale: float, most_growth_kib: float = MOST_GROWTH_KIB) -> Iterator[
         running = {command: stack.enter_context(in_background(command, target.pid,
                                                               *COMMANDS[command]))
                    for command, target in targets.items()}
+        wait_until(lambda: all(footprint(process.pid)[1] >= FEWEST_DESCRIPTORS
+                               for process in running.values()), "each has begun to sample")
         readings: dict[str, list[tuple[int, int]]] = {command: [] for command in COMMANDS}
         for _ in range(READINGS):
             time.sleep(SECONDS * scale / READINGS)

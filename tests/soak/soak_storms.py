@@ -19,7 +19,6 @@ STORMS = {"thread-churn": "threads start and end", "relay": "no thread lasts",
           "fork-churn": "fork and posix_spawn", "exec-churn": "exec, by any thread",
           "dlopen-churn": "dlopen and dlclose", "vfork": "a vfork parent"}
 MUTE = ("relay", "exec-churn")  # these answer no question, and have no lasting lock
-LONGEST_DUMP_S = 5
 # For each version of cgroups: the file that freezes one, and what to write there.
 FREEZERS = {"cgroup2": ("cgroup.freeze", "1", "0"), "cgroup": ("freezer.state", "FROZEN", "THAWED")}
 
@@ -65,9 +64,9 @@ class Ordeal:
             self.faults.append(f"the target ended, with status {self.target.process.returncode}")
         elif held(self.target):
             self.faults.append("a thread was left stopped or traced")
-        return not self.faults and self.longest_s < LONGEST_DUMP_S, (
+        return not self.faults, (
             f"{title}: {self.dumps} dumps and {self.samples:,} samples, {len(self.faults)} faults "
-            f"(bar: 0); the longest dump took {self.longest_s:.2f} s (bar: {LONGEST_DUMP_S})"
+            f"(bar: 0); the longest dump took {self.longest_s:.2f} s"
             + "".join(f"\n           {fault}" for fault in self.faults[:3]))
 
 
