@@ -6,7 +6,7 @@ import pytest
 import cpu_checks
 from harness import Build, Snapshot, build, dump, functions, lockwatch
 from test_cores import crash_site, essence, read, take_core  # noqa: F401
-from test_safety import finish, start_calls, watching  # noqa: F401
+from test_safety import finish, start_calls, settling  # noqa: F401
 
 NARROW = Build(cpu="i386")
 BUILDS = [dataclasses.replace(how, cpu="i386") for how in [
@@ -55,7 +55,7 @@ def test_core(start, crash_site, take_core, writer):  # noqa: F811
 def test_exec_changes_the_word_size(start, before, after):
     target = start("restless.c", "late-exec", how=before)
     program = build("bank.c", after)
-    with watching(target, settle="1s") as process:
+    with settling(target) as process:
         target.send(str(program))
         target.expect("ready")
         target.wait_parked()

@@ -65,6 +65,15 @@ def watching(target, *options, settle):
             process.kill()
 
 
+@contextlib.contextmanager
+def settling(target):
+    """A dump that has seen the target's lock wait, and so goes on looking for a while."""
+    with watching(target, settle="2s") as process:
+        wait_until(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(),
+                   "the first look is over")
+        yield process
+
+
 def finish(process):
     output = process.communicate(timeout=TIMEOUT)
     return subprocess.CompletedProcess(process.args, process.returncode, *output)
@@ -207,7 +216,7 @@ def test_exec_storm(start, policy):
 def test_library_loaded_while_we_watch(start):
     target = start("restless.c", "late-dlopen")
     plugin = build("restless_plugin.c", PLUGIN)
-    with watching(target, settle="1s") as process:
+    with settling(target) as process:
         target.send(str(plugin))
         target.expect("thread")
         thread = Snapshot(finish(process)).thread(target.tid("plugin"))
@@ -217,7 +226,7 @@ def test_library_loaded_while_we_watch(start):
 def test_exec_while_we_watch(start):
     target = start("restless.c", "late-exec")
     program = build("bank.c")
-    with watching(target, settle="1s") as process:
+    with settling(target) as process:
         target.send(str(program))
         target.expect("ready")
         target.wait_parked()
