@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/plt.h"
 #include "base/intern.h"
 
 void imports_init(struct imports *imports, const struct elf_file *file)
@@ -93,73 +94,23 @@ bool imports_is_copy(struct imports *imports, uint64_t address)
 	return ranges_find(&imports->copies, address);
 }
 
-struct stub {
-	uint64_t start, size; // within its section
-	uint64_t slot;
-};
-
-// Stubs have one size: [endbr64] [bnd] jmp *slot(%rip), and padding or the lazy path.
-static bool decode_x86_64(struct bytes code, const GElf_Shdr *section, uint64_t offset,
-			  struct stub *ret)
-{
-	ret->size = section->sh_entsize == 8 ? 8 : 16;
-	ret->start = offset - offset % ret->size;
-	if (ret->start + ret->size > code.size)
-		return false;
-	const char *jump = memmem(code.at + ret->start, ret->size - 4, "\xff\x25", 2);
-	if (!jump)
-		return false;
-	int32_t distance;
-	memcpy(&distance, jump + 2, sizeof(distance));
-	ret->slot = section->sh_addr + (uint64_t)(jump + 6 - code.at + distance);
-	return true;
-}
-
-static uint32_t instruction_at(struct bytes code, uint64_t offset)
-{
-	uint32_t word = 0;
-	if (offset < code.size && code.size - offset >= sizeof(word))
-		memcpy(&word, code.at + offset, sizeof(word));
-	return word;
-}
-
-// [bti c]; adrp x16, page; ldr x17, [x16, #low]; add; [autia1716]; br x17.
-static bool decode_aarch64(struct bytes code, const GElf_Shdr *section, uint64_t offset,
-			   struct stub *ret)
-{
-	const uint32_t bti_c = 0xd503245f, br_x17 = 0xd61f0220;
-	uint64_t at = offset - offset % 4;
-	if (instruction_at(code, at) == bti_c)
-		at += 4;
-	for (int back = 0; (instruction_at(code, at) & 0x9f00001f) != 0x90000010; back++, at -= 4)
-		if (back == 4)
-			return false;
-	uint32_t adrp = instruction_at(code, at), ldr = instruction_at(code, at + 4);
-	if ((ldr & 0xffc003ff) != 0xf9400211)
-		return false;
-	int64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
-	pages -= (pages & 1 << 20) * 2;
-	ret->slot = ((section->sh_addr + at) & ~UINT64_C(0xfff)) + (uint64_t)(pages * 4096) +
-		    (ldr >> 10 & 0xfff) * 8;
-	ret->start = instruction_at(code, at - 4) == bti_c ? at - 4 : at;
-	ret->size = at + (instruction_at(code, at + 12) == br_x17 ? 16 : 20) - ret->start;
-	return offset < ret->start + ret->size;
-}
-
 static bool decode_stub(const struct elf_file *file, const GElf_Shdr *section, uint64_t offset,
-			struct stub *ret)
+			struct plt_stub *ret)
 {
 	struct bytes code = elf_file_contents(file, section);
-	if (file->header.e_machine == EM_X86_64)
-		return decode_x86_64(code, section, offset, ret);
-	return file->header.e_machine == EM_AARCH64 && decode_aarch64(code, section, offset, ret);
+	struct plt plt = {.elf_machine = file->header.e_machine,
+			  .address = section->sh_addr,
+			  .entry_size = section->sh_entsize,
+			  .code = code.at,
+			  .size = code.size};
+	return plt_stub_at(&plt, offset, ret);
 }
 
 bool imports_stub(struct imports *imports, uint64_t address, struct elf_symbol *ret)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(imports->stub_sections); i++) {
 		const GElf_Shdr *section = &imports->stub_sections[i];
-		struct stub stub;
+		struct plt_stub stub;
 		if (!section_holds(section, address) ||
 		    !decode_stub(imports->file, section, address - section->sh_addr, &stub))
 			continue;
