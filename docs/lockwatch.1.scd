@@ -57,7 +57,7 @@ command's own status.
 # EFFECTS ON THE TARGET
 
 Blocked threads are read without a stop. With *--stop=auto*, running threads are
-stopped briefly, one at a time; *--stop=all* stops them together, for one exact
+stopped briefly; *--stop=all* stops all threads together, for one exact
 picture. If *lockwatch* is killed during a stop, the kernel resumes the thread.
 If it gets SIGSTOP at that instant, the thread waits until it is continued.
 

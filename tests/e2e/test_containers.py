@@ -98,6 +98,7 @@ def test_the_view_shows_both_ids(host, terminal):
     tid = named(host.deadlock(pid), "left")["tid"]
     terminal.run("env", "LOCKWATCH_DEBUG_PATH=", LOCKWATCH, "-p", pid)
     terminal.wait_for("DEADLOCK")
+    terminal.resize(120, 24)  # at 80 columns, only the banner and the detail have room for both
     terminal.press("2")
     terminal.wait_for(rf"{tid} \(left\) \[ns tid {target.tid('left')}\] +DEADLOCK")
 

@@ -213,7 +213,7 @@ def test_wrappers(file, script, options, seen):
 
 
 def test_top_follows_a_command_to_its_end():
-    result = run("-d", "100ms", "--", *contender(1))
+    result = run("-d", "100ms", "--", *contender(4))  # many reports, even on a busy machine
     assert result.returncode == 0 and "hold_slowly" in result.stdout and "wait_s" in result.stdout
 
 
