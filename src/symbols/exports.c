@@ -42,7 +42,8 @@ static uint32_t count_by_gnu_hash(struct target *target, uint64_t table)
 	if (!target_read(target, table, &header, sizeof(header)) || header.bucket_count == 0 ||
 	    header.bucket_count > MAX_SYMBOLS)
 		return 0;
-	uint64_t start = table + sizeof(header) + (uint64_t)header.bloom_count * target->arch->pointer_size;
+	uint64_t start =
+		table + sizeof(header) + (uint64_t)header.bloom_count * target->arch->pointer_size;
 	size_t size = header.bucket_count * sizeof(uint32_t);
 	AUTO_FREE uint32_t *buckets = allocate(1, size);
 	if (!target_read(target, start, buckets, size))

@@ -75,7 +75,9 @@ static bool evaluate(const struct context *context, struct expression expression
 	for (size_t i = 0; i < expression.count && !first_piece; i++) {
 		first_piece = expression.ops[i].atom == DW_OP_piece;
 		if (first_piece)
-			expression.count = expression.ops[i].number == context->target->arch->pointer_size ? i : 0;
+			expression.count =
+				expression.ops[i].number == context->target->arch->pointer_size ? i
+												: 0;
 	}
 	int number = expression_register(expression);
 	ret->is_value = number >= 0;

@@ -162,13 +162,14 @@ int main(int argc, char **argv)
 	poll(&(struct pollfd){.fd = port, .events = POLLOUT}, 1, -1);
 	if (write_all(port, "", 1))
 		return 1;
-	for (struct request request;
-	     read_all(port, &request, sizeof(request)) == sizeof(request) &&
-	     request.size <= MAX_BYTES && read_all(port, given, request.size) == request.size;) {
+	for (struct request request; read_all(port, &request, sizeof(request)) == sizeof(request) &&
+				     request.size <= MAX_BYTES &&
+				     read_all(port, given, request.size) == request.size;) {
 		given[request.size] = '\0';
 		answer_size = 0;
 		long result = perform(&request);
-		const int32_t reply[] = {result < 0 ? -errno : (int32_t)result, (int32_t)answer_size};
+		const int32_t reply[] = {result < 0 ? -errno : (int32_t)result,
+					 (int32_t)answer_size};
 		if (write_all(port, reply, sizeof(reply)) || write_all(port, answer, answer_size))
 			return 1;
 	}
