@@ -87,6 +87,8 @@ struct symbol_options command_symbol_options(const struct options *options)
 		.debug_dirs = options->debug_dirs.at,
 		.debug_dir_count = options->debug_dirs.count,
 		.saved = options->file || options->report.files.count,
+		.brief_libc = options->command->id == COMMAND_DUMP &&
+			      options->format != FORMAT_JSON && !options->full,
 	};
 }
 

@@ -25,6 +25,7 @@ struct symbols {
 	size_t module_count;
 	struct perf_map perf_map;
 	unsigned arrivals;
+	bool brief_libc;
 	struct frame unknown;
 };
 
@@ -54,6 +55,7 @@ struct symbols *symbols_create(struct target *target, const struct symbol_option
 {
 	struct symbols *symbols = allocate(1, sizeof(*symbols));
 	symbols->target = target;
+	symbols->brief_libc = options->brief_libc;
 	file_search_init(&symbols->search, target, options);
 	return symbols;
 }
@@ -196,7 +198,9 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 	struct elf_symbol symbol = {0};
 	if (symbol_at(symbols, names, SYMBOL_FUNCTION, address, &symbol))
 		symbol.address -= names->module.bias;
-	ret->count = source_frames(module_debug_info(names, &symbols->search),
+	bool brief = symbols->brief_libc && is_libc_module(names->module.name) &&
+		     module_has_names(names);
+	ret->count = source_frames(brief ? NULL : module_debug_info(names, &symbols->search),
 				   address - names->module.bias, symbol, ret->frames);
 	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
 		frame->pc = pc;

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import Build, build, dump, functions, require, wait_until
+from harness import Build, build, dump, functions, lockwatch, require, wait_until
 
 DWARF_BUILDS = [
     Build("gcc", "-O0"),
@@ -216,3 +216,6 @@ def test_libc_debug_symbols(start):
     waiter = dump(target, libc_symbols=True).thread(target.tids["waiter"][0])
     assert {"pthread_mutex_lock", "start_thread"} <= set(functions(waiter))
     assert all(frame["line"] for frame in waiter["frames"])
+    brief, full = (lockwatch("dump", "-p", target.pid, "--settle=0", *options,
+                             libc_symbols=True).stdout for options in ([], ["--full"]))
+    assert "start_thread (libc.so.6)" in brief and "start_thread (pthread_create.c:" in full
