@@ -55,6 +55,9 @@ bool task_read_activity(struct sampler *sampler, struct task *task, struct activ
 		task->activity_fd = -1;
 		sampler->descriptors_left++;
 	}
+	if (counted && task->blocked && !task->activity.slices &&
+	    ret->run_ns == task->activity.run_ns)
+		task->activity = *ret; // what was read ahead lacks the other counts
 	return counted || read_switches(task_fd, task->tid, ret);
 }
 
@@ -68,6 +71,8 @@ uint64_t task_count_sleeps(const struct task *task)
 void task_note_sleeps(struct task *task)
 {
 	struct activity now;
+	if (task->blocked && !task->activity.slices)
+		task_read_activity(observed_of(task)->sampler, task, &now);
 	task->sleeps = task->blocked && task->activity_fd >= 0 ? task_count_sleeps(task) : 0;
 	if (task->sleeps &&
 	    !(activity_read(task->activity_fd, &now) && same_activity(now, task->activity)))

@@ -270,10 +270,7 @@ static bool adopt_early(struct sampler *sampler, struct task *task,
 	task->blocked = true;
 	task->blocked = digest(sampler, task, &early->copy);
 	vec_trim(&task->trace.frames);
-	task->parked_since =
-		early->sched.last_ran_ns
-			? cpu_clocks_convert(sampler->clocks, task->cpu, early->sched.last_ran_ns)
-			: NAN;
+	task->parked_since = early->parked_since;
 	return task->blocked;
 }
 

@@ -6,10 +6,13 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "sample/activity.h"
+#include "sample/cpu_clocks.h"
 #include "target/calls.h"
 
 enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 6 << 20, MOST_HELPINGS = 8 };
+enum { MOST_DOUBTS = 16 };
 static const double REST_S = 0.0002;
+static const double CLOCK_DOUBT_S = 0.1; // far more than the scheduler's clock drifts in one look
 
 struct slot {
 	pid_t tid;
@@ -32,26 +35,35 @@ struct read_ahead {
 	atomic_size_t unclaimed; // the first slot that nobody has begun on
 	size_t released;	 // the first slot that may still have a reading
 	atomic_size_t bytes;
+	atomic_size_t doubts; // readings that their parked time could not vouch for
+	struct cpu_clocks *clocks;
 	struct slot slots[];
 };
 
+// Reading stat after sched makes its CPU the one on whose clock sched is.
 static bool read_sleeper(struct reader *reader, pid_t tid, struct early_reading *ret)
 {
 	struct target *target = &reader->live.target;
 	int task_fd = reader->live.task_fd;
-	AUTO_CLOSE int counters = activity_open(task_fd, tid);
-	struct activity before;
 	char text[256];
-	if (counters < 0 || !activity_read(counters, &before) ||
-	    proc_read(task_fd, text, sizeof(text), "%d/syscall", tid) <= 0 ||
-	    !proc_parse_syscall(text, target->arch, &ret->call, &ret->registers) ||
-	    !proc_read_stat(task_fd, tid, &ret->stat) || ret->stat.state != 'S')
+	ret->begun = clock_now();
+	if (proc_read(task_fd, text, sizeof(text), "%d/syscall", tid) <= 0 ||
+	    !proc_parse_syscall(text, target->arch, &ret->call, &ret->registers))
 		return false;
 	target_settle_call(target, &ret->call);
-	proc_read_sched(task_fd, tid, &ret->sched);
 	stack_copy_take(&ret->copy, target, ret->registers.value[target->arch->stack_pointer],
 			reader->ahead->copy_limit);
-	return activity_read(counters, &ret->activity) && same_activity(before, ret->activity);
+	proc_read_sched(task_fd, tid, &ret->sched);
+	return proc_read_stat(task_fd, tid, &ret->stat) && ret->stat.state == 'S';
+}
+
+static bool read_with_counters(struct reader *reader, pid_t tid, struct early_reading *ret)
+{
+	AUTO_CLOSE int counters = activity_open(reader->live.task_fd, tid);
+	struct activity before;
+	return counters >= 0 && activity_read(counters, &before) &&
+	       read_sleeper(reader, tid, ret) && activity_read(counters, &ret->activity) &&
+	       same_activity(before, ret->activity);
 }
 
 static void destroy_reading(struct early_reading *reading)
@@ -69,7 +81,8 @@ static bool read_next(struct reader *reader)
 		return false;
 	struct slot *slot = &ahead->slots[index];
 	struct early_reading *reading = allocate(1, sizeof(*reading));
-	if (read_sleeper(reader, slot->tid, reading)) {
+	if ((ahead->doubts < MOST_DOUBTS ? read_sleeper : read_with_counters)(reader, slot->tid,
+									      reading)) {
 		ahead->bytes += reading->copy.size;
 		slot->reading = reading;
 	} else {
@@ -104,6 +117,7 @@ struct read_ahead *read_ahead_start(const struct observed *process)
 		return NULL;
 	struct read_ahead *ahead = allocate(1, sizeof(*ahead) + count * sizeof(struct slot));
 	ahead->count = count;
+	ahead->clocks = process->sampler->clocks;
 	ahead->copy_limit = subject->tasks.at[0]->copy_limit;
 	for (size_t i = 0; i < count; i++)
 		ahead->slots[i].tid = subject->tasks.at[i]->tid;
@@ -151,6 +165,22 @@ void read_ahead_stop(struct read_ahead *ahead)
 	free(ahead);
 }
 
+// A thread that fell asleep well before the reading began did not run during it, which saves
+// opening its counters. Where many are livelier than that, the readers go by the counters.
+static bool is_whole(struct read_ahead *ahead, struct early_reading *reading)
+{
+	uint64_t last_ran_ns = reading->sched.last_ran_ns;
+	reading->parked_since =
+		last_ran_ns ? cpu_clocks_convert(ahead->clocks, reading->stat.cpu, last_ran_ns)
+			    : NAN;
+	if (reading->activity.slices)
+		return true;
+	reading->activity.run_ns = reading->sched.run_ns;
+	bool whole = reading->parked_since < reading->begun - CLOCK_DOUBT_S;
+	ahead->doubts += !whole;
+	return whole;
+}
+
 const struct early_reading *read_ahead_take(struct read_ahead *ahead, size_t index)
 {
 	if (!ahead)
@@ -161,5 +191,5 @@ const struct early_reading *read_ahead_take(struct read_ahead *ahead, size_t ind
 	for (int helped = 0; !slot->done && helped < MOST_HELPINGS; helped++)
 		if (!read_next(&ahead->readers[0]))
 			break;
-	return slot->done ? slot->reading : NULL;
+	return slot->done && slot->reading && is_whole(ahead, slot->reading) ? slot->reading : NULL;
 }

@@ -6,7 +6,8 @@
 
 // A sleeping thread that did not run while all this was read.
 struct early_reading {
-	struct activity activity;
+	double begun, parked_since;
+	struct activity activity; // perhaps only its run time
 	struct proc_stat stat;
 	struct proc_sched sched; // zero if the kernel has no such file
 	struct syscall_state call;

@@ -61,8 +61,10 @@ def race(what: str, target: Target, bars: dict[str, int], runs: int,
          max_rss_mib: float | None = None) -> Iterator[Figure]:
     threads = dump(target, libc_symbols=True).threads
     complete = sum(thread["stack_complete"] for thread in threads)
-    ours, *theirs = in_turn(target, [DUMP, *(PEERS[name] for name in bars)], runs)
+    ours, *theirs, whole = in_turn(
+        target, [DUMP, *(PEERS[name] for name in bars), [*DUMP, "--json"]], runs)
     yield complete == len(target.threads()), f"{what}: {complete} complete stacks in {ours}"
+    yield None, f"  as JSON, with lines for libc too: {whole}"
     if max_rss_mib:
         yield ours.rss_mib < max_rss_mib, f"  {ours.rss_mib:.1f} MiB (bar: under {max_rss_mib})"
     for (name, bar), peer in zip(bars.items(), theirs):
