@@ -72,6 +72,7 @@ static bool adopt_stat(struct sampler *sampler, struct task *task, const struct 
 	task->cpu = stat->cpu;
 	task->rt_priority = stat->rt_priority;
 	task->stat_read_at = sampler->now;
+	task->state_assumed = false;
 	task->state = stat->state == 'R'	  ? THREAD_RUNNING
 		      : stat->state == 'D'	  ? THREAD_UNINTERRUPTIBLE
 		      : strchr("Tt", stat->state) ? THREAD_STOPPED
@@ -172,7 +173,7 @@ static bool is_starved(const struct task *task, struct activity now, double inte
 static void keep_blocked(struct sampler *sampler, struct task *task)
 {
 	// Job control and renaming change a thread without its running.
-	if (task->state != THREAD_PARKED && !read_stat(sampler, task))
+	if ((task->state != THREAD_PARKED || task->state_assumed) && !read_stat(sampler, task))
 		task->state = THREAD_EXITED;
 	if (task->wait.provisional && task->guesses++ < MAX_GUESSES)
 		recognise_wait(task);
@@ -243,9 +244,23 @@ void task_confirm_glance(struct sampler *sampler, struct task *task)
 	task->instant = task->instant == INSTANT_BLOCKED ? INSTANT_NONE : INSTANT_STIRRING;
 }
 
+// A busy thread goes in and out of such sleeps all the time. If it stays in this one,
+// keep_blocked() finds out whether it was really stopped there.
+static bool assume_parked(const struct sampler *sampler, struct task *task)
+{
+	enum syscall_id call = task->call.id;
+	task->state_assumed =
+		(call == CALL_EPOLL_WAIT || call == CALL_POLL || call == CALL_SLEEP) &&
+		sampler->now - task->stat_read_at < NAME_LIFETIME_S &&
+		sampler->now - task->seen_at < CLOSE_LOOKS_S;
+	if (task->state_assumed)
+		task->state = THREAD_PARKED;
+	return task->state_assumed;
+}
+
 static bool adopt_blocked(struct sampler *sampler, struct task *task)
 {
-	task->blocked = read_stat(sampler, task);
+	task->blocked = assume_parked(sampler, task) || read_stat(sampler, task);
 	if (!task->blocked)
 		return false;
 	if (task->state == THREAD_RUNNING) // since the instant

@@ -51,6 +51,7 @@ struct task {
 	uint64_t sleeps;      // how often it had slept before our last stop; 0 if not known
 	int activity_fd;      // -1 when descriptors are short
 	bool blocked;	      // so all that follows holds for as long as activity is unchanged
+	bool state_assumed;   // from its call, without reading stat
 	bool starved;	      // ready to run, and has had no CPU since the last look
 	bool stopped_by_us;   // while blocked, so its next two time slices are our doing
 	bool may_be_spinning; // on a lock whose address only a stop would give

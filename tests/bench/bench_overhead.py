@@ -16,7 +16,7 @@ from harness import LOCKWATCH, Target, build, environment, wait_until
 
 MAX_SLOWDOWN, MAX_SERVER_SLOWDOWN = 0.02, 0.05
 MAX_HOLD_US = 100
-WINDOW_S = 0.5
+WARM_UP_S, WINDOW_S = 2, 0.2
 
 Counters = dict[str, int]
 
@@ -25,6 +25,18 @@ Counters = dict[str, int]
 class Recorder:
     pid: int
     rate_hz: float = 0  # achieved; known once it has ended
+    suspended_s: float = 0
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        os.kill(self.pid, signal.SIGTSTP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED)
+        begun = time.monotonic()
+        try:
+            yield
+        finally:
+            self.suspended_s += time.monotonic() - begun
+            os.kill(self.pid, signal.SIGCONT)
 
 
 @contextlib.contextmanager
@@ -32,13 +44,13 @@ def recording(pid: int) -> Iterator[Recorder]:
     """Enters once the first look, which loads symbols, is over."""
     with tempfile.NamedTemporaryFile() as file, subprocess.Popen(
             [str(LOCKWATCH), "record", "-p", str(pid), "-o", file.name], stderr=subprocess.PIPE,
-            text=True, env=environment(libc_symbols=True)) as process:
+            text=True, env=environment(libc_symbols=True), preexec_fn=os.setpgrp) as process:
         recorder = Recorder(process.pid)
         try:
             wait_until(lambda: os.path.getsize(file.name), "the recording begins")
             begun = time.monotonic()
             yield recorder
-            elapsed = time.monotonic() - begun
+            elapsed = time.monotonic() - begun - recorder.suspended_s
         finally:
             process.send_signal(signal.SIGINT)
         written = re.search(r"wrote (\d+) sample", process.communicate()[1])
@@ -72,15 +84,19 @@ class Comparison:
 
 
 def compare(pid: int, counter: Target, seconds: float) -> Comparison:
-    alone, recorded, rates, used_s = [window(counter)], [], [], 0.0
-    for _ in range(max(2, int(seconds / WINDOW_S))):
-        with recording(pid) as recorder:
-            used_s -= cpu_s(recorder.pid)
+    """One recording, suspended for every other window."""
+    recorded = []
+    with recording(pid) as recorder:
+        time.sleep(WARM_UP_S)
+        used_s = -cpu_s(recorder.pid)
+        with recorder.suspended():
+            alone = [window(counter)]
+        for _ in range(max(2, int(seconds / WINDOW_S))):
             recorded.append(window(counter))
-            used_s += cpu_s(recorder.pid)
-        rates.append(recorder.rate_hz)
-        alone.append(window(counter))
-    return Comparison(alone, recorded, statistics.mean(rates), used_s / WINDOW_S / len(rates))
+            with recorder.suspended():
+                alone.append(window(counter))
+        used_s += cpu_s(recorder.pid)
+    return Comparison(alone, recorded, recorder.rate_hz, used_s / WINDOW_S / len(recorded))
 
 
 def one_busy_thread(seconds: float) -> Iterator[Figure]:
