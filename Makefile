@@ -15,6 +15,7 @@ LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where tests/setup/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+UNSANITIZED = test_shipping.py test_corpus.py # the slowest, left out to keep CI short
 
 SOURCES = $(sort $(shell find src ui arch -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -91,7 +92,7 @@ test-matrix:
 sanitize:
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' \
-		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in=7 --ignore tests/e2e/test_shipping.py'
+		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in=7 $(UNSANITIZED:%=--ignore tests/e2e/%)'
 
 lint:
 	@tests/setup/install build lint
