@@ -55,7 +55,7 @@ struct symbols *symbols_create(struct target *target, const struct symbol_option
 {
 	struct symbols *symbols = allocate(1, sizeof(*symbols));
 	symbols->target = target;
-	symbols->brief_libc = options->brief_libc;
+	symbols->brief_libc = options && options->brief_libc;
 	file_search_init(&symbols->search, target, options);
 	return symbols;
 }
