@@ -13,6 +13,7 @@ import pytest
 
 from harness import (LOCKWATCH, TIMEOUT, Build, Snapshot, build, dump, environment, functions,
                      lockwatch, wait_until)
+from rig import become_job
 
 STOPPING = ["--stop=auto", "--stop=all"]
 CALLS = ["epoll_wait", "sigtimedwait", "semtimedop", "recv", "read"]
@@ -50,14 +51,9 @@ def watching(target, *options, settle):
                 os.readlink(fd).startswith(f"/proc/{target.pid}")
                 for fd in Path(f"/proc/{process.pid}/fd").iterdir())
 
-    def own_job():
-        os.setpgrp()  # an orphaned process group would ignore SIGTSTP
-        for number in (signal.SIGINT, signal.SIGTSTP):
-            signal.signal(number, signal.SIG_DFL)
-
     command = [LOCKWATCH, "dump", "-p", str(target.pid), "--json", "--settle", settle, *options]
     with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, text=True,
-                          stderr=subprocess.PIPE, preexec_fn=own_job) as process:
+                          stderr=subprocess.PIPE, preexec_fn=become_job) as process:
         try:
             wait_until(attached, "lockwatch has attached")
             yield process

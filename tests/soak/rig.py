@@ -75,6 +75,13 @@ def drain(terminal: int) -> None:
             pass
 
 
+def become_job() -> None:
+    """As an interactive shell starts one. It must be done before anyone can send it a signal."""
+    os.setpgrp()  # an orphaned process group would ignore SIGTSTP
+    for number in (signal.SIGINT, signal.SIGTSTP):  # a script's background job ignores SIGINT
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def in_background(command: str, pid: int, *options: object,
                   env: dict[str, str] | None = None) -> Iterator["subprocess.Popen[bytes]"]:
@@ -97,11 +104,10 @@ def in_background(command: str, pid: int, *options: object,
             reader.start()
             stack.callback(reader.join)
             stack.callback(os.close, output)
-        # In a group of its own, as a shell would start it: an orphaned group ignores SIGTSTP.
         process = stack.enter_context(subprocess.Popen(
-            ["env", "--default-signal", LOCKWATCH, *map(str, words)],
+            [LOCKWATCH, *map(str, words)],
             env=environment() | {"TERM": "xterm"} | (env or {}), stdin=output, stdout=output,
-            stderr=subprocess.DEVNULL, preexec_fn=os.setpgrp))
+            stderr=subprocess.DEVNULL, preexec_fn=become_job))
         stack.callback(process.kill)
         yield process
 
