@@ -119,11 +119,10 @@ struct insn {
 	bool sets_flags;
 	bool inverts_carry;   // as a CPU whose carry means "no borrow" does, unless it subtracts
 	bool may_call_helper; // a direct call, on a CPU that has those of code/helpers.h
-	bool begins_address;  // an INSN_ADDRESS of a page or of the code, which an addition
-			     // completes
-	bool folded;	  // really a call, to code that does this and returns
-	uint8_t bit_scan; // enum bit_scan, for an INSN_OTHER from src to dst
-	bool reads_clock; // an INSN_OTHER that reads the CPU's count of cycles
+	bool begins_address;  // an INSN_ADDRESS of a page or the code, to be added to
+	bool folded;	      // really a call, to code that does this and returns
+	uint8_t bit_scan;     // enum bit_scan, for an INSN_OTHER from src to dst
+	bool reads_clock;     // an INSN_OTHER that reads the CPU's count of cycles
 };
 
 static inline uint64_t insn_next(const struct insn *insn)

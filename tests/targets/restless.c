@@ -11,9 +11,9 @@ static pthread_mutex_t the_mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_long rounds;
 static char **own_argv;
 
-FRAME static void wait_for_holder(void *arg)
+FRAME static void wait_for_holder(void *begun)
 {
-	(void)arg;
+	sem_post(begun);
 	pthread_mutex_lock(&the_mutex);
 }
 
@@ -324,6 +324,7 @@ int main(int argc, char **argv)
 	MUST(sem_init(&held, 0, 0));
 	spawn("holder", hold, &held);
 	MUST(sem_wait(&held));
-	spawn("waiter", wait_for_holder, NULL);
+	spawn("waiter", wait_for_holder, &held);
+	MUST(sem_wait(&held)); /* or an exec could kill it before it has reported */
 	return run_scenario(argv, scenarios, COUNT(scenarios));
 }
