@@ -28,6 +28,12 @@ def test_signal_handler_reenters_libc(start, how):
     assert "signal handler" in finding["summary"] and "interrupted" in finding["summary"]
 
 
+def test_spinner_holds_its_own_lock(start):
+    target = start("ownerless.c", "spin-twice")
+    finding = once_waiting(target, "spinner").finding("deadlock")
+    assert finding["threads"] == [target.tid("spinner")] and finding["inferred"]
+
+
 @each_build
 def test_arena_is_held_inside_libc(start, how):
     target = start("ownerless.c", "arena", how=how)

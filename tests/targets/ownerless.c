@@ -321,6 +321,26 @@ static void orderly(char **args)
 		spawn_busy("worker", keep_order, (void *)i);
 }
 
+FRAME static void take_flag_again(void)
+{
+	flag_lock(&flags[0]);
+	linger();
+	flag_unlock(&flags[0]);
+}
+
+FRAME static void take_flag_twice(void *unused)
+{
+	(void)unused;
+	flag_lock(&flags[0]);
+	take_flag_again();
+	flag_unlock(&flags[0]);
+}
+
+static void spin_twice(char **args)
+{
+	spawn_busy("spinner", take_flag_twice, args);
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
@@ -329,6 +349,7 @@ int main(int argc, char **argv)
 		{"arena", arena},
 		{"read-twice", read_twice},
 		{"reader-stays", reader_stays},
+		{"spin-twice", spin_twice},
 		{"spin-cycle", spin_cycle},
 		{"mixed-cycle", mixed_cycle},
 		{"bounded-cycle", bounded_cycle},
