@@ -9,7 +9,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "target/files.h"
+#include "os/files.h"
 
 enum { CACHED_FILES = 16, DIRECTORIES_UP = 4, TAB_WIDTH = 4 };
 

@@ -11,7 +11,7 @@
 #include <term.h>
 #include <termios.h>
 
-#include "target/stop_gate.h"
+#include "capture/stop_gate.h"
 #include "ui/fallback_terminal.h"
 #include "ui/theme.h"
 

@@ -5,8 +5,8 @@
 #include "base/vec.h"
 #include "cli/report_options.h"
 #include "cli/watch_options.h"
-#include "sample/core.h"
-#include "sample/sampler.h"
+#include "sampler/core.h"
+#include "sampler/sampler.h"
 
 enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT };
 

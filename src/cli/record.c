@@ -10,9 +10,9 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/record_file.h"
-#include "sample/pace.h"
+#include "os/process_tree.h"
+#include "sampler/pace.h"
 #include "store/recording.h"
-#include "target/kin.h"
 
 // The sampler does the last of the waiting itself, so that nothing stirs just before a sample.
 static const double LEAD_S = 0.02;
@@ -113,7 +113,7 @@ static struct error *take_samples(struct session *session)
 	while (pace->last < end && rest_until(session, fmin(pace->due, end) - LEAD_S)) {
 		double begun = fmin(pace->due, end);
 		struct snapshot *snapshot;
-		struct error *error = sampler_look_at(session->sampler, &begun, &snapshot);
+		struct error *error = sampler_snapshot_at(session->sampler, &begun, &snapshot);
 		if (error)
 			return unless_exited(session, error);
 		error = recorder_add(session->recorder, snapshot, begun - pace->start);
@@ -136,7 +136,7 @@ static struct error *attach(struct session *session)
 		command_attach(session->options, session->launch.pid, &session->sampler);
 	struct snapshot *snapshot;
 	if (!error)
-		error = sampler_look(session->sampler, &snapshot);
+		error = sampler_snapshot(session->sampler, &snapshot);
 	if (!error) {
 		note_state(session, snapshot);
 		snapshot_release(snapshot);

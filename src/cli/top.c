@@ -8,7 +8,7 @@
 #include "cli/output.h"
 #include "cli/top.h"
 #include "report/report.h"
-#include "sample/background.h"
+#include "sampler/background.h"
 #include "ui/screen.h"
 #include "ui/ui.h"
 
@@ -58,7 +58,7 @@ static struct error *print_reports(struct sampler *sampler, const struct options
 		else if (!launch_await(launch, next))
 			break;
 		putchar('\n');
-		error = sampler_look(sampler, &snapshot);
+		error = sampler_snapshot(sampler, &snapshot);
 		if (error && error->code == ESRCH) {
 			error_destroy(error);
 			puts("The process has exited.");

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
-#include "cli/watch_brood.h"
+#include "cli/watch_children.h"
 #include "cli/watch_files.h"
 #include "cli/watch_hook.h"
 #include "report/report.h"
@@ -20,7 +20,7 @@ struct watch {
 	struct launch launch;
 	struct brood brood;
 	struct sampler *sampler;
-	struct vigil vigil;
+	struct watchdog watchdog;
 	struct incidents incidents;
 	struct hooks hooks;
 
@@ -82,7 +82,7 @@ static void run_hook(struct watch *watch, const struct occasion *occasion,
 static void save(struct watch *watch, const struct occasion *occasion, struct dump_files *files)
 {
 	struct error *error =
-		dump_files_write(watch->directory, occasion->pid, &watch->vigil, files);
+		dump_files_write(watch->directory, occasion->pid, &watch->watchdog, files);
 	bool any = false;
 	for (enum dump_part part = 0; part < PART_COUNT; part++) {
 		AUTO_FREE char *path = escape_terminal(files->paths[part]);
@@ -132,10 +132,10 @@ static struct error *look(struct watch *watch, bool requested)
 	if (hooks_forget_ended(&watch->hooks)) // a hook may take a core
 		incidents_excuse(&watch->incidents);
 	const struct snapshot *snapshot;
-	struct error *error = vigil_look(&watch->vigil, requested, &snapshot);
+	struct error *error = watchdog_snapshot(&watch->watchdog, requested, &snapshot);
 	// A dump needs the stacks of running threads too.
-	if (!error && !watch->vigil.thorough && incidents_find_new(&watch->incidents, snapshot))
-		error = vigil_look(&watch->vigil, true, &snapshot);
+	if (!error && !watch->watchdog.thorough && incidents_find_new(&watch->incidents, snapshot))
+		error = watchdog_snapshot(&watch->watchdog, true, &snapshot);
 	if (error)
 		return error;
 	const struct finding *finding = incidents_find_new(&watch->incidents, snapshot);
@@ -156,12 +156,12 @@ static bool has_had_its_incident(const struct watch *watch)
 static struct error *keep_watch(struct watch *watch)
 {
 	while (!has_had_its_incident(watch) && !brood_command_has_ended(&watch->brood)) {
-		int number = launch_next_signal(&watch->launch, watch->vigil.pace.due);
+		int number = launch_next_signal(&watch->launch, watch->watchdog.pace.due);
 		if (number == SIGINT || number == SIGTERM || number == SIGHUP)
 			return NULL;
 		if (number == SIGCHLD)
 			brood_reap(&watch->brood);
-		if (number && number != SIGUSR1 && clock_now() < watch->vigil.pace.due)
+		if (number && number != SIGUSR1 && clock_now() < watch->watchdog.pace.due)
 			continue;
 		struct error *error = look(watch, number == SIGUSR1);
 		if (error)
@@ -186,7 +186,7 @@ static struct error *begin(struct watch *watch)
 	error = error ?: command_attach(options, launch->pid, &watch->sampler);
 	if (error)
 		return error;
-	vigil_init(&watch->vigil, watch->sampler, options->stop, options->watch.stuck_s);
+	watchdog_init(&watch->watchdog, watch->sampler, options->stop, options->watch.stuck_s);
 	if (!launch->pid) {
 		AUTO_FREE char *directory = escape_terminal(watch->directory);
 		fprintf(stderr,
@@ -235,7 +235,7 @@ int command_watch(const struct options *options)
 		     : failed || watch.found_hang ? STATUS_HANG
 						  : STATUS_OK;
 	command_print_missed_locks(options, watch.sampler);
-	vigil_deinit(&watch.vigil);
+	watchdog_deinit(&watch.watchdog);
 	sampler_destroy(watch.sampler);
 	hooks_finish(&watch.hooks); // before the kill, as a hook may want to take a core
 	if (failed && options->watch.kill)

@@ -39,21 +39,21 @@ struct error *dump_directory_prepare(const char *directory, char **ret)
 	return *ret ? NULL : output_error(name, errno);
 }
 
-static struct error *write_past(int fd, const char *path, const struct vigil *vigil)
+static struct error *write_past(int fd, const char *path, const struct watchdog *watchdog)
 {
 	// Each look stands for the time since the one before.
-	double start = fmax(vigil->past.at->at - vigil->pace.period_s, vigil->pace.start);
+	double start = fmax(watchdog->past.at->at - watchdog->pace.period_s, watchdog->pace.start);
 	struct recording_info info = {
 		.time = clock_wall() - (clock_now() - start),
-		.rate_hz = 1 / vigil->pace.period_s,
-		.stop_policy = stop_policy_name(vigil->stop),
+		.rate_hz = 1 / watchdog->pace.period_s,
+		.stop_policy = stop_policy_name(watchdog->stop),
 		.version = LOCKWATCH_VERSION,
 	};
 	struct recorder *recorder;
 	struct error *error = recorder_create(fd, path, &info, &recorder);
 	if (error)
 		return error;
-	vec_each (look, &vigil->past)
+	vec_each (look, &watchdog->past)
 		error = error ?: recorder_add(recorder, look->snapshot, look->at - start);
 	struct error *unfinished = recorder_finish(recorder);
 	if (error)
@@ -62,21 +62,22 @@ static struct error *write_past(int fd, const char *path, const struct vigil *vi
 }
 
 // Closes fd.
-static struct error *fill(int fd, const char *path, enum dump_part part, const struct vigil *vigil)
+static struct error *fill(int fd, const char *path, enum dump_part part,
+			  const struct watchdog *watchdog)
 {
 	FILE *out = fdopen(fd, "w");
 	if (!out) {
 		close(fd);
 		return output_error(path, ENOMEM);
 	}
-	const struct snapshot *snapshot = vec_last(&vigil->past)->snapshot;
+	const struct snapshot *snapshot = vec_last(&watchdog->past)->snapshot;
 	struct error *error = NULL;
 	if (part == PART_TEXT)
 		report_text(out, snapshot, (struct text_style){0});
 	else if (part == PART_JSON)
 		snapshot_write_json(out, snapshot);
 	else
-		error = write_past(fd, path, vigil);
+		error = write_past(fd, path, watchdog);
 	error = error ?: output_flush(out, path);
 	// A hang is often cured with the power switch.
 	if (!error && fsync(fd) != 0 && errno != EINVAL)
@@ -87,13 +88,13 @@ static struct error *fill(int fd, const char *path, enum dump_part part, const s
 }
 
 static struct error *write_part(const char *directory, const char *path, enum dump_part part,
-				const struct vigil *vigil)
+				const struct watchdog *watchdog)
 {
 	AUTO_FREE char *temporary = NULL;
 	int fd = create_temporary(directory, &temporary);
 	if (fd < 0)
 		return output_error(path, errno);
-	struct error *error = fill(fd, path, part, vigil);
+	struct error *error = fill(fd, path, part, watchdog);
 	if (!error && renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
 		return NULL;
 	if (!error && link(temporary, path) != 0) // NFS has no RENAME_NOREPLACE
@@ -125,7 +126,7 @@ static char *choose_stem(const char *directory, pid_t pid)
 	}
 }
 
-struct error *dump_files_write(const char *directory, pid_t pid, const struct vigil *vigil,
+struct error *dump_files_write(const char *directory, pid_t pid, const struct watchdog *watchdog,
 			       struct dump_files *ret)
 {
 	mkdir(directory, 0700); // a cleaner may have removed it while it was empty
@@ -133,7 +134,7 @@ struct error *dump_files_write(const char *directory, pid_t pid, const struct vi
 	struct error *first = NULL;
 	for (enum dump_part part = 0; part < PART_COUNT; part++) {
 		AUTO_FREE char *path = format_string("%s.%s", stem, extensions[part]);
-		struct error *error = write_part(directory, path, part, vigil);
+		struct error *error = write_part(directory, path, part, watchdog);
 		ret->paths[part] = error ? NULL : copy_string(path);
 		if (first)
 			error_destroy(error);

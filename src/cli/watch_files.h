@@ -1,7 +1,7 @@
 // The files of one dump. Each appears whole, is private, and never takes another's place.
 #pragma once
 
-#include "sample/vigil.h"
+#include "sampler/watchdog.h"
 
 // In the order of writing, so that whoever sees the JSON has the others.
 enum dump_part { PART_TEXT, PART_RECORDING, PART_JSON, PART_COUNT };
@@ -13,7 +13,8 @@ struct dump_files {
 // Creates the directory if need be, and tries a write in it. The caller frees its absolute path.
 struct error *dump_directory_prepare(const char *directory, char **ret);
 
-// Saves the vigil's latest look, and its past. After an error, ret has the parts that were saved.
-struct error *dump_files_write(const char *directory, pid_t pid, const struct vigil *vigil,
+// Saves the watchdog's latest look, and its past. After an error, ret has the parts that were
+// saved.
+struct error *dump_files_write(const char *directory, pid_t pid, const struct watchdog *watchdog,
 			       struct dump_files *ret);
 void dump_files_deinit(struct dump_files *files);

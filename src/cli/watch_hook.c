@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "target/kin.h"
+#include "os/process_tree.h"
 
 enum { MAX_RUNNING = 16, STATUS_NO_SHELL = 127 };
 static const double SLACK_S = 2;

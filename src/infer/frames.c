@@ -11,7 +11,8 @@ static void add_interrupted(struct world *world, size_t frame, struct registers 
 {
 	const struct task *task = world->task;
 	struct registers saved;
-	if (!signal_frame_read(world->code, &task->copy, &task->trace.frames.at[frame - 1], &saved))
+	if (!signal_frame_read(world->code, &task->sample.copy, &task->trace.frames.at[frame - 1],
+			       &saved))
 		return;
 	for (int i = 0; i < world->arch->register_count; i++)
 		register_set(registers, i, saved.value[i]);
@@ -26,7 +27,7 @@ void machine_resume(struct machine *machine, struct world *world, size_t frame, 
 	if (frame > 0 && real[-1].signal)
 		add_interrupted(world, frame, &registers);
 	// The call that it is in has no result yet.
-	if (frame == 0 && task->call.id != CALL_NONE)
+	if (frame == 0 && task->sample.call.id != CALL_NONE)
 		registers.known &= ~arch->syscall_clobbers;
 
 	for (int i = 0; !returned && i < arch->register_count; i++)

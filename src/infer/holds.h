@@ -2,8 +2,8 @@
 // path, releases the lock before it tries to take it.
 #pragma once
 
-#include "subject/rule.h"
-#include "subject/task.h"
+#include "process/rule.h"
+#include "process/task.h"
 
 // The lock is the size bytes at address. If the task is waiting for that same lock, this asks
 // whether it also holds it already. With is_owner, the lock names it and only the frame is in

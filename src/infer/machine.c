@@ -9,7 +9,7 @@ void world_init(struct world *world, const struct task *task)
 {
 	const struct trace *trace = &task->trace;
 	world->task = task;
-	world->code = &task->subject->code;
+	world->code = &task->process->code;
 	world->arch = world->code->arch;
 	world->stack_start = trace->frames.at[0].sp - world->arch->red_zone;
 	world->stack_end = vec_last(&trace->frames)->sp;
@@ -47,7 +47,7 @@ static bool read_real(struct world *world, uint64_t address, unsigned size, uint
 {
 	uint64_t start = address & ~(uint64_t)(LINE_SIZE - 1);
 	struct line *line = &world->lines[start / LINE_SIZE % LINE_COUNT];
-	if (stack_copy_read(&world->task->copy, address, ret, size))
+	if (stack_copy_read(&world->task->sample.copy, address, ret, size))
 		return true;
 	if (address - start + size > LINE_SIZE)
 		return target_read(world->code->target, address, ret, size);

@@ -2,7 +2,7 @@
 // Nothing here touches the target: writes go to an overlay.
 #pragma once
 
-#include "subject/subject.h"
+#include "process/state.h"
 
 // What a value, known or not, was computed from.
 enum origin {

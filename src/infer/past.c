@@ -64,7 +64,7 @@ static bool scan_from(struct code *code, uint64_t pc, unsigned word_size)
 bool could_have_locked(const struct task *task, size_t frame, unsigned word_size)
 {
 	static const char questions[MAX_WORD_SIZE + 1];
-	struct code *code = &task->subject->code;
+	struct code *code = &task->process->code;
 	for (; frame < task->trace.frames.count && word_size <= MAX_WORD_SIZE; frame++) {
 		uint64_t pc = task->trace.frames.at[frame].pc, answer;
 		if (is_system_code(code, pc - 1))

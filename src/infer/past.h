@@ -2,7 +2,7 @@
 // thread can have taken a lock in the first place.
 #pragma once
 
-#include "subject/subject.h"
+#include "process/state.h"
 
 // Whether the functions from that frame outwards, or any that they call, have code that could
 // take a lock with a word of that size. True also when there is too much to tell.

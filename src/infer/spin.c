@@ -45,7 +45,7 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 static uint64_t read_word(const struct probe *probe, uint64_t address, unsigned size)
 {
 	uint64_t value = 0;
-	target_read(probe->task->subject->target, address, &value, size);
+	target_read(probe->task->process->target, address, &value, size);
 	return value;
 }
 
@@ -70,7 +70,7 @@ static bool has_just_paused(const struct probe *probe)
 		if (code_decode(probe->explorer.world.code, probe->task->trace.top.pc - length)
 			    .op == INSN_PAUSE)
 			return true;
-	return probe->first_frame > 0 || probe->task->call.id != CALL_NONE;
+	return probe->first_frame > 0 || probe->task->sample.call.id != CALL_NONE;
 }
 
 static bool spins_on(struct probe *probe, const struct candidate *candidate, enum word_style style,
@@ -137,7 +137,7 @@ static bool waits_with_ticket(struct probe *probe, struct spin *ret)
 		uint64_t next =
 			read_word(probe, word->address + (uint64_t)neighbours[i], word->size);
 		uint64_t drawn = low_bytes(next - serving, word->size);
-		if (ahead && ahead < drawn && drawn <= probe->task->subject->tasks.count)
+		if (ahead && ahead < drawn && drawn <= probe->task->process->tasks.count)
 			return true;
 	}
 	return false;
@@ -146,7 +146,7 @@ static bool waits_with_ticket(struct probe *probe, struct spin *ret)
 bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)
 {
 	static const char hopeless;
-	struct code *code = &task->subject->code;
+	struct code *code = &task->process->code;
 	uint64_t place = 0, answer;
 	*ret = (struct spin){0};
 	for (size_t i = first_frame; i < task->trace.frames.count && i < first_frame + MAX_FRAMES;

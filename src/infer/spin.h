@@ -5,8 +5,8 @@
 // atomic instruction and tests the result. A loop that merely computes, or polls a flag, has none.
 #pragma once
 
-#include "subject/rule.h"
-#include "subject/task.h"
+#include "process/rule.h"
+#include "process/task.h"
 
 struct spin {
 	uint64_t word;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "infer/explore.h"
-#include "subject/rule.h"
+#include "process/rule.h"
 
 enum { MAX_CANDIDATES = 4, MAX_READER_UNIT = 256 };
 // A loop that does more than this besides trying the lock is working, not waiting.

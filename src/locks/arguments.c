@@ -6,7 +6,7 @@ enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16 };
 
 static uint64_t stack_argument(const struct task *task, unsigned frame, unsigned index)
 {
-	uint64_t value = 0, word = pointer_size(task->subject);
+	uint64_t value = 0, word = pointer_size(task->process);
 	if (!task_read(task, task->trace.frames.at[frame].sp + index * word, &value, word))
 		return 0;
 	return value;
@@ -40,7 +40,7 @@ uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned in
 {
 	if (frame >= task->trace.frames.count)
 		return 0;
-	struct code *code = &task->subject->code;
+	struct code *code = &task->process->code;
 	uint64_t pc = task->trace.frames.at[frame].pc;
 	struct extent body;
 	if (code->arch->arguments_on_stack)

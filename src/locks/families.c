@@ -5,7 +5,7 @@
 #include "locks/families.h"
 
 #include "code/functions.h"
-#include "locks/musl.h"
+#include "locks/musl/musl.h"
 
 static const struct lock_family *const families[] = {
 	&glibc_condvar, &glibc_rwlock,	      &glibc_refused,	 &glibc_mutex,	 &glibc_semaphore,
@@ -51,7 +51,7 @@ const char *task_called_as(const struct task *task, unsigned frame)
 {
 	const struct trace *trace = &task->trace;
 	bool has_caller = frame + 1 < trace->frames.count && !trace->frames.at[frame + 1].exact;
-	return has_caller ? name_called(&task->subject->code, trace->frames.at[frame + 1].pc)
+	return has_caller ? name_called(&task->process->code, trace->frames.at[frame + 1].pc)
 			  : NULL;
 }
 
@@ -69,7 +69,7 @@ static uint64_t families_called(struct code *code, const char *name)
 
 static bool suits(const struct site *site, const struct lock_family *family)
 {
-	return !family->needs_64_bits || pointer_size(site->subject) == 8;
+	return !family->needs_64_bits || pointer_size(site->process) == 8;
 }
 
 static struct wait blank_wait(const struct site *site, const struct lock_family *family)
@@ -80,7 +80,7 @@ static struct wait blank_wait(const struct site *site, const struct lock_family 
 
 static bool recognise_by_name(struct site *site, struct wait *ret)
 {
-	struct code *code = &site->subject->code;
+	struct code *code = &site->process->code;
 	const struct trace *trace = &site->task->trace;
 	for (unsigned at = site->first; at < site->first + MAX_DEPTH && at < trace->frames.count;
 	     at++) {
@@ -136,19 +136,19 @@ void recognise_wait(struct task *task)
 
 static void revisit(struct task *task)
 {
-	if (task->blocked && task->wait.family && task->wait.family->revisit)
+	if (task->sample.blocked && task->wait.family && task->wait.family->revisit)
 		task->wait.family->revisit(task);
 }
 
-void revisit_waits(struct subject *subject)
+void revisit_waits(struct process_state *process)
 {
-	vec_each (task, &subject->tasks)
+	vec_each (task, &process->tasks)
 		revisit(*task);
 }
 
-void revisit_stopped_waits(struct subject *subject)
+void revisit_stopped_waits(struct process_state *process)
 {
-	vec_each (task, &subject->tasks)
+	vec_each (task, &process->tasks)
 		if ((*task)->fresh && (*task)->stopped_by_us)
 			revisit(*task);
 }

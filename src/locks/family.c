@@ -9,8 +9,8 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "code/functions.h"
-#include "locks/glibc_frames.h"
-#include "locks/musl.h"
+#include "locks/glibc/frames.h"
+#include "locks/musl/musl.h"
 
 enum { LOCK_PI2 = 13 }; // newer than some kernel headers
 
@@ -34,12 +34,12 @@ struct site site_of(struct task *task)
 {
 	const struct trace *trace = &task->trace;
 	const struct module *module =
-		task->call.id != CALL_NONE && trace->frames.count > 1
-			? target_module(task->subject->target, trace->frames.at[0].pc)
+		task->sample.call.id != CALL_NONE && trace->frames.count > 1
+			? target_module(task->process->target, trace->frames.at[0].pc)
 			: NULL;
-	return (struct site){.subject = task->subject,
+	return (struct site){.process = task->process,
 			     .task = task,
-			     .futex = futex_call_of(&task->call),
+			     .futex = futex_call_of(&task->sample.call),
 			     .first = module && name_matches(module->path, "[vdso]")};
 }
 
@@ -66,8 +66,8 @@ void reading_owner(struct reading *reading, uint32_t inner_tid)
 void reading_infer(struct reading *reading, const struct task *task, enum lock_mode mode,
 		   const char *reason)
 {
-	vec_push(&reading->claims, (struct claim){.pid = task->subject->target->pid,
-						  .tid = task->tid,
+	vec_push(&reading->claims, (struct claim){.pid = task->process->target->pid,
+						  .tid = task->sample.tid,
 						  .mode = mode,
 						  .evidence = EVIDENCE_INFERRED,
 						  .reason = reason});
@@ -88,35 +88,35 @@ int site_find(const struct site *site, const char *patterns, unsigned depth)
 	const struct trace *trace = &site->task->trace;
 	for (unsigned i = site->first;
 	     i < site->first + depth && i < trace->frames.count && !trace->frames.at[i].signal; i++)
-		if (code_is_in(&site->subject->code, frame_address(&trace->frames.at[i]), patterns))
+		if (code_is_in(&site->process->code, frame_address(&trace->frames.at[i]), patterns))
 			return (int)i;
 	return -1;
 }
 
 bool site_is_nameless(const struct site *site)
 {
-	struct subject *subject = site->subject;
+	struct process_state *process = site->process;
 	uint64_t pc = site->task->trace.frames.at[site->first].pc;
-	const struct module *module = target_module(subject->target, pc);
+	const struct module *module = target_module(process->target, pc);
 	struct elf_symbol symbol;
 	// A leaf keeps its caller's address in a register, where a CPU has one for that.
 	if (site->task->trace.frames.count == 1 && site->task->trace.end == TRACE_NEEDS_REGISTER &&
 	    site_waits_in_glibc(site))
 		return true;
 	// Also a libc whose file is deleted and cannot be opened.
-	return module && !symbols_function(subject->symbols, pc, &symbol) &&
-	       !symbols_find(subject->symbols, module, "pthread_mutex_lock", &symbol) &&
-	       (module->main || module->first.deleted) && !subject_uses_musl(subject);
+	return module && !symbols_function(process->symbols, pc, &symbol) &&
+	       !symbols_find(process->symbols, module, "pthread_mutex_lock", &symbol) &&
+	       (module->main || module->first.deleted) && !process_uses_musl(process);
 }
 
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)
 {
 	uint64_t sp = site->task->trace.frames.at[0].sp;
-	size_t word = pointer_size(site->subject);
-	if (!stack_copy_read(&site->task->copy, sp, words, count * word))
-		count = target_read_some(site->subject->target, sp, words, count * word) / word;
+	size_t word = pointer_size(site->process);
+	if (!stack_copy_read(&site->task->sample.copy, sp, words, count * word))
+		count = target_read_some(site->process->target, sp, words, count * word) / word;
 	for (size_t i = count; i-- > 0;)
-		words[i] = image_pointer(site->subject, (const uint8_t *)words, i * word);
+		words[i] = image_pointer(site->process, (const uint8_t *)words, i * word);
 	return count;
 }
 
@@ -128,8 +128,8 @@ const char *stream_name(const struct task *task, uint32_t fd, bool standard)
 	if (standard && fd < ARRAY_SIZE(names))
 		return names[fd];
 	char link[64], path[200], name[240];
-	snprintf(link, sizeof(link), "/proc/%d/fd/%u", task->tid, fd);
-	ssize_t length = task->subject->census ? readlink(link, path, sizeof(path)) : 0;
+	snprintf(link, sizeof(link), "/proc/%d/fd/%u", task->sample.tid, fd);
+	ssize_t length = task->process->census ? readlink(link, path, sizeof(path)) : 0;
 	if (length > 0)
 		snprintf(name, sizeof(name), "FILE fd %u (%.*s)", fd, (int)length, path);
 	else

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "arch/libc.h"
-#include "subject/rule.h"
-#include "subject/subject.h"
+#include "process/rule.h"
+#include "process/state.h"
 
 // A futex wait, with restart_syscall seen through.
 struct futex_call {
@@ -19,7 +19,7 @@ struct futex_call futex_call_of(const struct syscall_state *call);
 
 // A thread, as a family sees it.
 struct site {
-	struct subject *subject;
+	struct process_state *process;
 	struct task *task; // its trace has at least one frame
 	struct futex_call futex;
 	// The frame that matched entry_points, and the name that its caller called it by (or NULL).
@@ -80,14 +80,14 @@ struct lock_family {
 	void (*revisit)(struct task *task);
 
 	// image is the first bytes of the object, or NULL when it has none that can be read.
-	void (*inspect)(struct subject *subject, const struct wait *wait, const uint8_t *image,
-			struct reading *ret);
+	void (*inspect)(struct process_state *process, const struct wait *wait,
+			const uint8_t *image, struct reading *ret);
 };
 
 // Sets task->wait from its trace and its system call.
 void recognise_wait(struct task *task);
-void revisit_waits(struct subject *subject);
-void revisit_stopped_waits(struct subject *subject); // those that a stop has just made plain
+void revisit_waits(struct process_state *process);
+void revisit_stopped_waits(struct process_state *process); // those that a stop has just made plain
 
 // For families.
 
@@ -105,20 +105,20 @@ static inline uint64_t image_u64(const uint8_t *image, size_t offset)
 	return value;
 }
 
-static inline unsigned pointer_size(const struct subject *subject)
+static inline unsigned pointer_size(const struct process_state *process)
 {
-	return subject->target->arch->pointer_size;
+	return process->target->arch->pointer_size;
 }
 
-static inline uint64_t image_pointer(const struct subject *subject, const uint8_t *image,
+static inline uint64_t image_pointer(const struct process_state *process, const uint8_t *image,
 				     size_t offset)
 {
-	return pointer_size(subject) == 8 ? image_u64(image, offset) : image_u32(image, offset);
+	return pointer_size(process) == 8 ? image_u64(image, offset) : image_u32(image, offset);
 }
 
-static inline const struct libc_layout *libc_layout(const struct subject *subject)
+static inline const struct libc_layout *libc_layout(const struct process_state *process)
 {
-	return libc_layout_of(subject->target->arch->elf_machine);
+	return libc_layout_of(process->target->arch->elf_machine);
 }
 
 enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT

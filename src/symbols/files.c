@@ -10,8 +10,8 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "os/files.h"
 #include "symbols/fetch.h"
-#include "target/files.h"
 
 enum { MAX_VDSO_SIZE = 1 << 20 };
 

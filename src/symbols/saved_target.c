@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "target/files.h"
+#include "os/files.h"
 
 enum { MAX_BUILD_ID_DIGITS = 128 };
 

@@ -8,8 +8,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "os/files.h"
 #include "target/core_binaries.h"
-#include "target/files.h"
 
 static const uint64_t FARTHEST_HEAP = (1ULL << 30) + (64 << 20); // from the end of the program
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "os/files.h"
 #include "target/elf_class.h"
-#include "target/files.h"
 
 enum { MAX_BUILD_ID = 64, MAX_WARNINGS = 32 };
 

@@ -8,8 +8,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "os/files.h"
 #include "target/elf_class.h"
-#include "target/files.h"
 
 enum { MAX_MAPPINGS = 1 << 20, MAX_THREADS = 1 << 16, MAX_NOTE_BYTES = 64 << 20 };
 enum { MAX_NOTES = 16 * MAX_THREADS };

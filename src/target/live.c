@@ -9,9 +9,9 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "os/files.h"
+#include "os/proc.h"
 #include "target/elf_class.h"
-#include "target/files.h"
-#include "target/proc.h"
 #include "target/refusal.h"
 
 enum { MAX_MAPS_BYTES = 256 << 20, READ_ATTEMPTS = 16 };

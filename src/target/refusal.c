@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "target/proc.h"
+#include "os/proc.h"
 
 #define ADD_CAPABILITY                                                                        \
 	"start the container with --cap-add SYS_PTRACE (in Kubernetes, add SYS_PTRACE under " \

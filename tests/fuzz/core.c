@@ -1,5 +1,5 @@
 // A core file of any CPU, from its notes to the rendered snapshot.
-#include "sample/core.h"
+#include "sampler/core.h"
 
 #include "harness.h"
 

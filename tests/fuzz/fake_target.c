@@ -80,19 +80,20 @@ static void add_task(struct fake *fake)
 {
 	const struct fake_header *header = &fake->header;
 	const struct arch *arch = fake->target.arch;
-	struct task *task = fake->task = task_create(&fake->subject, 1);
-	vec_push(&fake->subject.tasks, task);
-	task->blocked = header->flags & FAKE_BLOCKED;
-	task->state = task->blocked ? THREAD_PARKED : THREAD_RUNNING;
-	task->registers = (struct registers){.pc = fake_value(header->pc),
-					     .has_flags = !task->blocked,
-					     .flags.zero = header->flags & FAKE_ZERO_FLAG,
-					     .thread_pointer = DATA_AT + PAGE};
+	struct task *task = fake->task = task_create(&fake->process, 1);
+	vec_push(&fake->process.tasks, task);
+	task->sample.blocked = header->flags & FAKE_BLOCKED;
+	task->sample.state = task->sample.blocked ? THREAD_PARKED : THREAD_RUNNING;
+	task->sample.registers = (struct registers){.pc = fake_value(header->pc),
+						    .has_flags = !task->sample.blocked,
+						    .flags.zero = header->flags & FAKE_ZERO_FLAG,
+						    .thread_pointer = DATA_AT + PAGE};
 	for (int i = 0; i < arch->register_count; i++)
 		if (i == arch->stack_pointer || !(header->unknown_registers >> i % 16 & 1))
-			register_set(&task->registers, i, fake_value(header->registers[i]));
-	task->call = arch_call(arch, header->flags & FAKE_IN_CALL ? header->registers[0] % 512 : -1,
-			       &task->registers);
+			register_set(&task->sample.registers, i, fake_value(header->registers[i]));
+	task->sample.call =
+		arch_call(arch, header->flags & FAKE_IN_CALL ? header->registers[0] % 512 : -1,
+			  &task->sample.registers);
 }
 
 bool fake_init(struct fake *fake, const uint8_t *data, size_t size)
@@ -111,25 +112,25 @@ bool fake_init(struct fake *fake, const uint8_t *data, size_t size)
 				       .entry = PROGRAM_AT,
 				       .owner = geteuid()};
 	MUST_HOLD(!target_refresh(&fake->target));
-	subject_init(&fake->subject, &fake->target, NULL);
+	process_init(&fake->process, &fake->target, NULL);
 	add_task(fake);
 	return true;
 }
 
 void fake_deinit(struct fake *fake)
 {
-	subject_deinit(&fake->subject);
+	process_deinit(&fake->process);
 }
 
 void fake_unwind(struct fake *fake)
 {
 	enum { COPIED = 1024 };
 	struct task *task = fake->task;
-	struct unwinder *unwinder = unwinder_create(&fake->subject.code);
-	stack_copy_take(&task->copy, &fake->target,
-			task->registers.value[fake->target.arch->stack_pointer], COPIED);
-	unwind(unwinder, &task->registers, &task->copy, fake->header.flags & FAKE_LAST_RESORT,
-	       &task->trace);
+	struct unwinder *unwinder = unwinder_create(&fake->process.code);
+	stack_copy_take(&task->sample.copy, &fake->target,
+			task->sample.registers.value[fake->target.arch->stack_pointer], COPIED);
+	unwind(unwinder, &task->sample.registers, &task->sample.copy,
+	       fake->header.flags & FAKE_LAST_RESORT, &task->trace);
 	unwinder_destroy(unwinder);
 	MUST_HOLD(task->trace.frames.count >= 1 && task->trace.frames.count <= MAX_TRACE_FRAMES);
 }

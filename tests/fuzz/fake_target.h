@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness.h"
-#include "subject/subject.h"
+#include "process/state.h"
 
 enum { PROGRAM_AT = 0x400000, DATA_AT = 0x500000, STACK_AT = 0x600000 };
 enum { DATA_WORDS = 16, STACK_WORDS = 64 };
@@ -27,7 +27,7 @@ enum {
 
 struct fake {
 	struct target target;
-	struct subject subject;
+	struct process_state process;
 	struct task *task;
 	struct fake_header header;
 	const uint8_t *program;

@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "harness.h"
-#include "sample/core.h"
-#include "sample/picture.h"
+#include "sampler/core.h"
+#include "sampler/picture.h"
 
 enum { MAX_PATCHES = 24, LARGEST_OBJECT = 512, WORDS_IN_FRAME = 12, FRAMES = 8 };
 
@@ -57,10 +57,10 @@ static size_t read_patched(struct target *target, uint64_t address, void *buffer
 
 static struct snapshot *look(struct scene *scene)
 {
-	struct subject *subject = &scene->process->subject;
-	vec_each (task, &subject->tasks)
+	struct process_state *process = &scene->process->state;
+	vec_each (task, &process->tasks)
 		task_retire(*task);
-	subject->tasks.count = subject->departed_count = 0;
+	process->tasks.count = process->departed_count = 0;
 	history_forget(scene->sampler);
 	lock_names_forget(scene->sampler);
 	return core_look(scene->sampler, scene->process);
@@ -81,7 +81,7 @@ static void open_scene(struct scene *scene)
 	learning = scene;
 	snapshot_release(look(scene));
 	learning = NULL;
-	vec_each (task, &scene->process->subject.tasks)
+	vec_each (task, &scene->process->state.tasks)
 		for (size_t i = 0; i < MIN((*task)->trace.frames.count, FRAMES); i++)
 			learn(&scene->stacks, (*task)->trace.frames.at[i].sp - 16,
 			      (size_t)WORDS_IN_FRAME * 8);
@@ -118,7 +118,7 @@ static uint64_t place_in(const struct scene *scene, bool stack, size_t place)
 // Addresses and copies of other words are what tie a queue in a knot.
 static struct overwrite resolve(const struct scene *scene, struct patch patch)
 {
-	struct target *target = scene->process->subject.target;
+	struct target *target = scene->process->state.target;
 	const struct core_file *file = &scene->process->core->file;
 	size_t pointer = target->arch->pointer_size;
 	uint64_t address = place_in(scene, patch.where % 4 == 1, patch.place), old = 0;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "harness.h"
-#include "target/kin.h"
+#include "os/process_tree.h"
 
 static char directory[] = "/tmp/lockwatch-fuzz-XXXXXX";
 static int directory_fd = -1, file_fd = -1;

@@ -41,8 +41,8 @@ static void run_walk(const uint8_t *data, size_t size)
 		return;
 	fake_unwind(&fake);
 	const struct frame *frames;
-	size_t count =
-		symbols_frames(fake.subject.symbols, fake.task->registers.pc, false, &frames);
+	size_t count = symbols_frames(fake.process.symbols, fake.task->sample.registers.pc, false,
+				      &frames);
 	fake.task->stack = stack_create(frames, count, NULL);
 	struct spin spin;
 	if (find_spin(fake.task, 0, &spin)) {
@@ -54,14 +54,14 @@ static void run_walk(const uint8_t *data, size_t size)
 	fake_deinit(&fake);
 }
 
-static void ask_for_names(struct subject *subject, uint64_t address)
+static void ask_for_names(struct process_state *process, uint64_t address)
 {
 	const struct frame *frames;
-	size_t count = symbols_frames(subject->symbols, address, address % 2, &frames);
+	size_t count = symbols_frames(process->symbols, address, address % 2, &frames);
 	MUST_HOLD(count >= 1 && count <= MAX_INLINE_DEPTH);
-	symbols_import(subject->symbols, address & ~UINT64_C(3));
-	code_callee_at(&subject->code, address);
-	code_got(&subject->code, address);
+	symbols_import(process->symbols, address & ~UINT64_C(3));
+	code_callee_at(&process->code, address);
+	code_got(&process->code, address);
 }
 
 static void run_elf(const uint8_t *data, size_t size)
@@ -70,9 +70,9 @@ static void run_elf(const uint8_t *data, size_t size)
 	struct fake fake;
 	if (!fake_init(&fake, data, size))
 		return;
-	struct symbols *symbols = fake.subject.symbols;
+	struct symbols *symbols = fake.process.symbols;
 	for (size_t i = 0; i < QUESTIONS; i++)
-		ask_for_names(&fake.subject, fake_value(fake.header.stack[i]));
+		ask_for_names(&fake.process, fake_value(fake.header.stack[i]));
 	struct elf_symbol symbol;
 	if (symbols_find(symbols, NULL, "accounts", &symbol))
 		for (size_t i = 0; i < DATA_WORDS; i++)

@@ -1,0 +1,30 @@
+// A futex that no family knows. It may be a lock or an idle queue, so it accuses nobody.
+#include <linux/futex.h>
+
+#include "locks/families.h"
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	ret->kind = "futex";
+	ret->address = site->futex.address;
+	ret->size = sizeof(uint32_t);
+	ret->layout = site->futex.op;
+	ret->role = site->futex.op == FUTEX_LOCK_PI ? ROLE_LOCK : ROLE_EVENT;
+	ret->provisional = site->futex.waiting && site_is_nameless(site);
+	return site->futex.waiting;
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)process;
+	// The kernel itself defines the word of a priority-inheritance futex.
+	uint32_t owner = image ? image_u32(image, 0) & FUTEX_TID_MASK : 0;
+	if (wait->layout == FUTEX_LOCK_PI && owner && owner <= LARGEST_TID) {
+		ret->state = LOCK_HELD;
+		reading_detail(ret, "priority-inheritance");
+		reading_owner(ret, owner);
+	}
+}
+
+const struct lock_family plain_futex = {.recognise_nameless = recognise, .inspect = inspect};

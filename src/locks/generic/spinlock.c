@@ -1,0 +1,113 @@
+// Any lock that is waited for by spinning on one word: pthread_spinlock_t, TBB's spin_mutex and
+// spin_rw_mutex, and those that programs write for themselves. It is known by what the waiter's
+// code does, so it needs no names.
+#include <string.h>
+
+#include "base/text.h"
+#include "infer/calls.h"
+#include "infer/spin.h"
+#include "locks/tbb/tbb.h"
+
+// Between tries, a waiter naps. A thread that sleeps for longer has a job that recurs.
+static const long LONGEST_NAP_NS = 20L * 1000 * 1000;
+enum { SEARCHED_FRAMES = 8, STYLE_MASK = 0xff, LIBRARY_SHIFT = 8 };
+
+enum { TBB_RW = 1, TBB_PLAIN };
+
+static const struct library {
+	const char *marks; // in the name of a frame, inlined or not
+	const char *detail;
+} libraries[] = {
+	{"", NULL},
+	[TBB_RW] = {"tbb::*spin_rw_mutex*", "tbb::spin_rw_mutex"},
+	[TBB_PLAIN] = {"tbb::*spin_mutex*", "tbb::spin_mutex"},
+	{"*pthread_spin_*", "pthread_spinlock_t"},
+};
+
+static int library_of(const struct task *task, const struct spin *spin)
+{
+	const struct stack *stack = task->stack;
+	for (size_t i = 0; i < stack->count && stack->frames[i].runtime; i++)
+		for (int library = 1; library < (int)ARRAY_SIZE(libraries); library++)
+			if (name_matches(stack->frames[i].function, libraries[library].marks))
+				return library;
+	if ((spin->size != 1 && spin->size != 8) || !tbb_backs_off(task, spin->frame))
+		return 0;
+	return spin->size == 1 ? TBB_PLAIN : TBB_RW;
+}
+
+static bool is_napping(const struct site *site)
+{
+	// nanosleep and clock_nanosleep have the time in different places.
+	const struct syscall_state *call = &site->task->sample.call;
+	uint64_t nap = call->args[call->args[0] >> 16 ? 0 : 2], seconds = 0;
+	size_t field = call->narrow_time ? sizeof(uint32_t) : sizeof(uint64_t);
+	uint32_t nanoseconds; // the rest of a wide field may be padding
+	return call->id == CALL_SLEEP && task_read(site->task, nap, &seconds, field) &&
+	       task_read(site->task, nap + field, &nanoseconds, sizeof(nanoseconds)) && !seconds &&
+	       nanoseconds <= LONGEST_NAP_NS;
+}
+
+// The frame to start from, or -1. libc and the runtimes also spin, on the way to sleeping, and
+// their own families speak for them.
+static int first_frame(const struct site *site)
+{
+	const struct trace *trace = &site->task->trace;
+	if (site_find(site, "pthread_spin_lock pthread_spin_trylock", 1) == 0)
+		return 0;
+	for (int i = 0; i < SEARCHED_FRAMES && i < (int)trace->frames.count; i++) {
+		const struct trace_frame *frame = &trace->frames.at[i];
+		if (frame->signal)
+			break;
+		if (!is_system_code(&site->process->code, frame_address(frame)))
+			return i;
+	}
+	return -1;
+}
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	const struct task *task = site->task;
+	bool on_cpu = task->sample.call.id == CALL_NONE || task->sample.call.id == CALL_YIELD;
+	int first = on_cpu || is_napping(site) ? first_frame(site) : -1;
+	struct spin spin = {0};
+	bool retries = first >= 0 && tbb_waits_for_entry(site, &spin);
+	if (first < 0 || !(retries || find_spin(task, (unsigned)first, &spin))) {
+		site->task->may_be_spinning = spin.lacks_register;
+		return false;
+	}
+	ret->kind = "spinlock";
+	ret->address = spin.word;
+	ret->size = spin.size;
+	ret->mode = spin.mode;
+	ret->timed = spin.bounded;
+	ret->spinning = ret->polling = ret->resumes_in_place = true;
+	ret->inner_frames = spin.frame;
+	ret->layout = (int)spin.style | library_of(task, &spin) << LIBRARY_SHIFT;
+	return true;
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)process;
+	if (!image)
+		return;
+	if (libraries[wait->layout >> LIBRARY_SHIFT].detail)
+		reading_detail(ret, libraries[wait->layout >> LIBRARY_SHIFT].detail);
+	uint64_t word = 0;
+	memcpy(&word, image, wait->size);
+	enum word_style style = (enum word_style)(wait->layout & STYLE_MASK);
+	if (style == WORD_COUNTS_UP) {
+		reading_detail(ret, "ticket");
+		ret->progress = word;
+	} else if (style == WORD_RISES_TO_ONE ? (int32_t)word > 0 : word == 0) {
+		ret->state = LOCK_FREE;
+		return;
+	}
+	ret->state = LOCK_HELD;
+	reading_seek(ret, wait->address, wait->size, word, HOLDERS_UNCOUNTED, MODE_EXCLUSIVE)
+		->style = style;
+}
+
+const struct lock_family any_spinlock = {.recognise_nameless = recognise, .inspect = inspect};

@@ -1,0 +1,90 @@
+// The other calls in which glibc sleeps on a futex until another thread acts.
+#include "locks/families.h"
+#include "locks/glibc/frames.h"
+
+enum layout { OTHER_CALL, DESTROYS_CONDVAR };
+
+// Those that should return at once have the role of a lock, so that a long wait is a stall.
+static const struct call {
+	const char *functions, *kind;
+	enum lock_role role;
+	const char *name, *note;
+} calls[] = {
+	[OTHER_CALL] = {NULL, "futex", ROLE_EVENT, NULL, NULL},
+	[DESTROYS_CONDVAR] = {"pthread_cond_destroy cnd_destroy", "condvar-destroy", ROLE_LOCK,
+			      NULL, "pthread_cond_destroy waits until every waiter has left"},
+	{"pthread_cond_signal pthread_cond_broadcast cnd_signal cnd_broadcast", "condvar-signal",
+	 ROLE_LOCK, NULL, "a signal waits until the waiters that were woken earlier have left"},
+	{"pthread_barrier_destroy", "barrier-destroy", ROLE_LOCK, NULL,
+	 "pthread_barrier_destroy waits until every thread has left"},
+	{"nptl_setxid setuid seteuid setreuid setresuid setgid setegid setregid setresgid "
+	 "setgroups initgroups",
+	 "setxid", ROLE_LOCK, "a change of user or group",
+	 "every thread must first handle a signal from libc"},
+	{"aio_suspend* lio_listio lio_listio64", "aio", ROLE_EVENT, "asynchronous I/O", NULL},
+	{"gai_suspend* getaddrinfo_a", "aio", ROLE_EVENT, "an asynchronous name lookup", NULL},
+};
+
+// As setuid does, on a count of threads that can look like a contended lock.
+static bool sleeps_on_callers_stack(const struct site *site)
+{
+	const struct trace *trace = &site->task->trace;
+	const struct trace_frame *own = &trace->frames.at[site->first];
+	return trace->frames.count > site->first + 2 && site->futex.address >= own[1].sp &&
+	       site->futex.address < own[2].sp;
+}
+
+static int find_call(const struct site *site, unsigned depth)
+{
+	for (unsigned frame = site->first; frame < depth; frame++)
+		for (int i = DESTROYS_CONDVAR; i < (int)ARRAY_SIZE(calls); i++)
+			if (site_frame_is(site, frame, calls[i].functions))
+				return i;
+	return OTHER_CALL;
+}
+
+static bool recognise_nameless(const struct site *site, struct wait *ret)
+{
+	if (!site->futex.waiting)
+		return false;
+	// A static program has these futex calls inline in functions that keep their names.
+	bool in_glibc = site_waits_in_glibc(site);
+	ret->layout = find_call(site, in_glibc ? site_glibc_depth(site) : site->first + 1);
+	const struct call *call = &calls[ret->layout];
+	// They take small locks too, which are another family's.
+	if (site_waits_like_small_lock(site) &&
+	    (ret->layout == OTHER_CALL || !site_frame_is(site, site->first, call->functions)) &&
+	    site_find(site, "nptl_setxid", 1) < 0 && !sleeps_on_callers_stack(site))
+		return false;
+	ret->kind = call->kind;
+	ret->role = call->role;
+	ret->name = call->name;
+	ret->address = site->futex.address;
+	ret->size = sizeof(uint32_t);
+	ret->partner = in_glibc ? (uintptr_t)site_glibc_call(site) : 0;
+	return ret->layout != OTHER_CALL || ret->partner;
+}
+
+static void claim_condvar_waiters(struct process_state *process, uint64_t word, struct reading *ret)
+{
+	vec_each (task, &process->tasks) {
+		const struct wait *wait = &(*task)->wait;
+		if (wait->family == &glibc_condvar && word - wait->address < wait->size)
+			reading_infer(ret, *task, MODE_SHARED, "it still waits on the condvar");
+	}
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	ret->progress = image ? image_u32(image, 0) : 0;
+	if (wait->layout == OTHER_CALL)
+		reading_note(ret, "inside libc's %s", (const char *)wait->partner);
+	else if (calls[wait->layout].note)
+		reading_note(ret, "%s", calls[wait->layout].note);
+	if (wait->layout == DESTROYS_CONDVAR)
+		claim_condvar_waiters(process, wait->address, ret);
+}
+
+const struct lock_family glibc_calls = {.recognise_nameless = recognise_nameless,
+					.inspect = inspect};

@@ -1,0 +1,114 @@
+// pthread_once, which is also under call_once in C and C++. The word records no thread, but the
+// initialiser runs inside the same function in which the others wait.
+#include <linux/futex.h>
+
+#include "code/functions.h"
+#include "locks/families.h"
+#include "locks/glibc/frames.h"
+
+enum { STATE_MASK = 3, IN_PROGRESS = 1, DONE = 2 }; // the other bits count forks
+enum { MAX_FRAME_BYTES = 512 };
+
+// Some builds call the slow path instead of jumping to it, and stripping leaves that nameless.
+static bool is_in_slow_path(const struct site *site)
+{
+	struct insn call;
+	return site->frame == site->first + 1 && !site_frame_is(site, site->first, "futex_wait*") &&
+	       code_call_before(&site->process->code, site->task->trace.frames.at[site->frame].pc,
+				&call) &&
+	       call.src.kind == OPERAND_CONSTANT;
+}
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	const struct futex_call *futex = &site->futex;
+	unsigned frame = is_in_slow_path(site) ? site->first : site->frame;
+	// Deeper down, it is the initialiser that waits for something else.
+	if (!futex->waiting || futex->op != FUTEX_WAIT ||
+	    (futex->expected & STATE_MASK) != IN_PROGRESS ||
+	    (frame > site->first && !site_frame_is(site, site->first, "futex_wait*")))
+		return false;
+	ret->kind = "once";
+	ret->address = futex->address;
+	ret->size = sizeof(uint32_t);
+	ret->partner = frame_address(&site->task->trace.frames.at[frame]);
+	return true;
+}
+
+static int count_in_registers(const struct trace_frame *frame, uint64_t value)
+{
+	int count = 0;
+	for (int i = 0; i < MAX_SAVED_REGISTERS; i++)
+		count += frame->known >> i & 1 && frame->saved[i] == value;
+	return count;
+}
+
+// Whether the frame has a copy of value that it is not merely keeping for its caller.
+static bool has_own_copy(const struct task *task, const struct trace_frame *frame, uint64_t value)
+{
+	uint8_t bytes[MAX_FRAME_BYTES];
+	uint64_t word = pointer_size(task->process), size = frame[1].sp - frame->sp;
+	if (size > sizeof(bytes) || !task_read(task, frame->sp, bytes, size))
+		return false;
+	int count = count_in_registers(frame, value);
+	for (size_t at = 0; at + word <= size; at += word)
+		count += image_pointer(task->process, bytes, at) == value;
+	return count > count_in_registers(frame + 1, value);
+}
+
+static bool is_initialising(struct task *task, struct extent function, uint64_t once)
+{
+	for (size_t i = site_of(task).first + 1; i + 1 < task->trace.frames.count; i++) {
+		const struct trace_frame *frame = &task->trace.frames.at[i];
+		struct insn call;
+		if (!frame->exact && frame->pc > function.start && frame->pc <= function.end &&
+		    code_call_before(&task->process->code, frame->pc, &call) &&
+		    call.src.kind != OPERAND_CONSTANT && has_own_copy(task, frame, once))
+			return true;
+	}
+	return false;
+}
+
+static void claim_initialiser(struct process_state *process, const struct wait *wait,
+			      struct reading *ret)
+{
+	struct extent function;
+	const struct task *found = NULL;
+	if (!code_function(&process->code, wait->partner, &function))
+		return;
+	vec_each (task, &process->tasks) {
+		if (!is_initialising(*task, function, wait->address))
+			continue;
+		if (found)
+			return;
+		found = *task;
+	}
+	if (found)
+		reading_infer(ret, found, MODE_EXCLUSIVE, "it is running the initialiser");
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	ret->state = LOCK_INVALID;
+	if (!image)
+		return;
+	uint32_t word = image_u32(image, 0);
+	if (word == 0 || word == DONE) {
+		ret->state = LOCK_FREE;
+	} else if ((word & STATE_MASK) == IN_PROGRESS) {
+		ret->state = LOCK_HELD;
+		claim_initialiser(process, wait, ret);
+		if (!ret->claims.count)
+			reading_note(ret, "no thread was seen running the initialiser");
+	} else {
+		reading_note(ret, "not a once control: state=0x%x", word);
+	}
+}
+
+const struct lock_family glibc_once = {
+	.entry_points = "pthread_once pthread_once_slow pthread_once_slow.* call_once",
+	.depth = 3,
+	.recognise = recognise,
+	.inspect = inspect,
+};

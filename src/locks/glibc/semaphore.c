@@ -1,0 +1,46 @@
+// sem_t. Anyone may post it, so it has no holder.
+#include <linux/futex.h>
+
+#include "locks/families.h"
+
+enum { MAX_SIZE = 32 };
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	ret->kind = "semaphore";
+	ret->role = ROLE_EVENT;
+	ret->address = site->futex.address;
+	ret->size = libc_layout(site->process)->semaphore.size;
+	return site->futex.waiting;
+}
+
+static bool recognise_nameless(const struct site *site, struct wait *ret)
+{
+	const struct futex_call *futex = &site->futex;
+	const struct libc_layout *libc = libc_layout(site->process);
+	uint8_t image[MAX_SIZE];
+	if (futex->op != FUTEX_WAIT_BITSET || futex->expected != libc->semaphore.asleep ||
+	    futex->address % pointer_size(site->process) || !site_is_nameless(site) ||
+	    !target_read(site->process->target, futex->address, image, libc->semaphore.size))
+		return false;
+	uint32_t waiters = image_u32(image, libc->semaphore.waiters);
+	return waiters >= 1 && waiters <= site->process->tasks.count &&
+	       image_u32(image, libc->semaphore.shared) ==
+		       (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG) &&
+	       recognise(site, ret);
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)process, (void)wait;
+	ret->state = image ? LOCK_UNKNOWN : LOCK_INVALID;
+}
+
+const struct lock_family glibc_semaphore = {
+	.entry_points = "sem_wait sem_timedwait* sem_clockwait* new_sem_wait*",
+	.depth = 6,
+	.recognise = recognise,
+	.recognise_nameless = recognise_nameless,
+	.inspect = inspect,
+};

@@ -1,0 +1,154 @@
+// waitpid and its kin, and the parent of a vfork. Any thread of a matching child can end the wait.
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "locks/kernel/kernel_wait.h"
+
+enum { MAX_CHILDREN = 256, BY_PIDFD = 3 };
+// The wait's layout; its partner is the id. Ours is our id for a child, the others the target's.
+enum { ANY, ANY_OR_TRACEE, GROUP, INNER_PID, OUR_PID, VFORK };
+
+static bool choose(struct wait *wait, int which, pid_t id)
+{
+	wait->layout = which;
+	wait->partner = (uint64_t)id;
+	return true;
+}
+
+static bool choose_group(const struct site *site, struct wait *wait, pid_t group)
+{
+	AUTO_FREE char *status = group ? NULL : proc_status(site->task->sample.tid);
+	return choose(wait, GROUP, status ? proc_innermost(status, "NSpgid") : group);
+}
+
+static bool choose_any(struct wait *wait, uint64_t options)
+{
+	return choose(wait, options & __WALL ? ANY_OR_TRACEE : ANY, 0);
+}
+
+static bool recognise_wait4(const struct site *site, struct wait *ret)
+{
+	const uint64_t *args = site->task->sample.call.args;
+	pid_t id = (pid_t)args[0];
+	if (id == -1)
+		return choose_any(ret, args[2]);
+	return id > 0 ? choose(ret, INNER_PID, id)
+		      : id >= -LARGEST_TID && choose_group(site, ret, -id);
+}
+
+static bool recognise_waitid(const struct site *site, struct wait *ret)
+{
+	const uint64_t *args = site->task->sample.call.args;
+	int type = (int)args[0], id = (int)args[1];
+	if (type == BY_PIDFD) {
+		AUTO_FREE char *info = proc_fdinfo(site->task->sample.tid, id);
+		return info && choose(ret, OUR_PID, (pid_t)proc_number(info, "Pid", 0));
+	}
+	return type == P_PID	? choose(ret, INNER_PID, id)
+	       : type == P_PGID ? choose_group(site, ret, id)
+				: choose_any(ret, args[3]);
+}
+
+// Its child is the youngest, and still runs in the parent's memory.
+static bool recognise_vfork(const struct site *site, struct wait *ret)
+{
+	pid_t tid = site->task->sample.tid;
+	if (!site->process->census || !site->task->sample.blocked)
+		return false;
+	pid_list children = {0};
+	proc_thread_children(site->process->target->pid, tid, &children);
+	pid_t child = children.count ? *vec_last(&children) : 0;
+	vec_free(&children);
+	if (!child)
+		return false;
+	long differs = syscall(SYS_kcmp, tid, child, KCMP_VM, 0, 0);
+	char where[64];
+	if (differs < 0 && proc_read(AT_FDCWD, where, sizeof(where), "/proc/%d/wchan", tid) > 0)
+		differs = !name_matches(where, "*vfork* kernel_clone *do_fork");
+	return !differs && choose(ret, VFORK, child);
+}
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	enum syscall_id call = site->task->sample.call.id;
+	bool found = false;
+	if (call == CALL_VFORK || call == CALL_CLONE)
+		found = recognise_vfork(site, ret);
+	else if ((call == CALL_WAIT4 || call == CALL_WAITID) && site_sleeps_in_kernel(site))
+		found = call == CALL_WAIT4 ? recognise_wait4(site, ret)
+					   : recognise_waitid(site, ret);
+	if (ret->layout == INNER_PID && site->task->sample.inner_tid == site->task->sample.tid)
+		ret->layout = OUR_PID;
+	ret->kind = "child";
+	ret->role = ROLE_DEPENDENCY;
+	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->partner),
+			    (uint64_t)site->process->target->pid);
+	return found;
+}
+
+// A child may be in a deeper namespace than its parent, whose own level is the one that counts.
+static pid_t id_at_level(const char *status, const char *field, unsigned level)
+{
+	const char *at = proc_field(status, field);
+	long id = 0;
+	for (unsigned i = 0; at && i <= level; i++) {
+		char *end;
+		id = strtol(at, &end, 10);
+		at = end;
+	}
+	return (pid_t)id;
+}
+
+static unsigned namespace_level(pid_t pid)
+{
+	AUTO_FREE char *status = proc_status(pid);
+	unsigned level = 0;
+	while (status && id_at_level(status, "NSpid", level + 1))
+		level++;
+	return level;
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)image;
+	pid_t pid = process->target->pid, id = (pid_t)wait->partner;
+	const char *field = wait->layout == GROUP	? "NSpgid"
+			    : wait->layout == INNER_PID ? "NSpid"
+							: NULL;
+	unsigned level = field ? namespace_level(pid) : 0;
+	pid_list children = {0};
+	if (wait->layout >= OUR_PID)
+		vec_push(&children, id);
+	else
+		proc_children(pid, &children);
+	// A debugger also waits for threads that are not its children.
+	ret->more_holders = wait->layout == ANY_OR_TRACEE || children.count > MAX_CHILDREN;
+	for (size_t i = 0; i < children.count && i < MAX_CHILDREN; i++) {
+		AUTO_FREE char *status = proc_status(children.at[i]);
+		if (status && field && id_at_level(status, field, level) != id)
+			continue;
+		const char *state = status ? proc_field(status, "State") : NULL;
+		if (!state || proc_number(status, "PPid", 0) != pid ||
+		    (strchr("ZX", *state) && proc_number(status, "Threads", 1) <= 1))
+			ret->more_holders = true; // it has just ended the wait
+		else
+			reading_process(ret, children.at[i], MODE_EXCLUSIVE, NULL);
+	}
+	vec_free(&children);
+	ret->any_holder = wait->layout < INNER_PID;
+	if (wait->layout == VFORK)
+		reading_detail(ret, "vfork");
+	if (ret->any_holder)
+		snprintf(ret->name, sizeof(ret->name), "children of %d", pid);
+	else if (ret->claims.count)
+		snprintf(ret->name, sizeof(ret->name), "child %d", ret->claims.at->pid);
+}
+
+const struct lock_family kernel_child = {.recognise_nameless = recognise, .inspect = inspect};

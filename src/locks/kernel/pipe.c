@@ -1,0 +1,84 @@
+// A write to a full pipe or a read from an empty one. Whoever has the other end must act.
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "locks/kernel/kernel_wait.h"
+
+enum { EMPTY, FULL };
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	enum syscall_id call = site->task->sample.call.id;
+	if ((call != CALL_READ && call != CALL_WRITE) || !site_names_file(site, ret) ||
+	    !S_ISFIFO(ret->file.open.mode) || !site_sleeps_in_kernel(site))
+		return false;
+	ret->kind = "pipe";
+	ret->role = ROLE_DEPENDENCY;
+	ret->layout = call == CALL_WRITE ? FULL : EMPTY;
+	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->file.open.id.device),
+			    ret->file.open.id.inode);
+	return true;
+}
+
+static uint64_t bit(int signal)
+{
+	return 1ULL << (signal - 1);
+}
+
+// A process may read a pipe that its own signal handlers write. Handlers for crashes, libc's own
+// two and a lone SIGINT are in too many programs to suggest that.
+static bool may_be_self_pipe(pid_t pid, int write_flags)
+{
+	uint64_t usual = bit(SIGSEGV) | bit(SIGBUS) | bit(SIGILL) | bit(SIGFPE) | bit(SIGABRT) |
+			 bit(32) | bit(33) | (write_flags & O_NONBLOCK ? 0 : bit(SIGINT));
+	return proc_caught_signals(pid) & ~usual;
+}
+
+static void find_other_ends(struct process_state *process, const struct wait *wait,
+			    enum reach reach, struct reading *ret)
+{
+	pid_t pid = process->target->pid;
+	bool full = wait->layout == FULL, named = !starts_with(ret->name, "pipe:[");
+	const struct openings *found =
+		census_openings(process->census, pid, &wait->file.open, reach);
+	ret->unswept = !found->whole;
+	// Anyone may yet open a FIFO, and servers wait on one for just that.
+	ret->more_holders = named && !full;
+	vec_each (opening, &found->list) {
+		AUTO_FREE char *info = opening_info(opening, wait->file.open.id);
+		int flags = proc_fd_flags(info);
+		if (flags & O_PATH || (flags & O_ACCMODE) == (full ? O_WRONLY : O_RDONLY))
+			continue;
+		if (opening->pid == pid)
+			ret->more_holders |= full ? named : may_be_self_pipe(pid, flags);
+		AUTO_FREE char *reason = format_string("has the %s end as fd %d",
+						       full ? "read" : "write", opening->fd);
+		reading_process(ret, opening->pid, MODE_EXCLUSIVE, intern(reason));
+	}
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)image;
+	bool full = wait->layout == FULL;
+	proc_fd_path(wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
+	reading_detail(ret, full ? "full" : "empty");
+	ret->doing = full ? "blocked writing to" : NULL;
+	ret->any_holder = ret->by_descriptor = true;
+	// Most empty pipes are just idle, and not worth a search of the host.
+	find_other_ends(process, wait, full ? REACH_HOST : REACH_RELATIVES, ret);
+	if (!ret->claims.count && !full)
+		find_other_ends(process, wait, REACH_HOST, ret);
+	if (!ret->claims.count) {
+		// Someone has it, or the call would have returned.
+		ret->more_holders = true;
+		reading_note(ret, "no process that lockwatch can read has the other end");
+	}
+}
+
+const struct lock_family kernel_pipe = {.recognise_nameless = recognise, .inspect = inspect};

@@ -1,0 +1,139 @@
+// GLib's locks.
+//
+// GMutex is one word: 0 free, 1 held, 2 held with waiters. g_mutex_lock(m) takes it by an atomic
+// change from 0, and g_mutex_unlock(m) exchanges it with 0; neither is inlined in a program.
+// GCond is a counter after a pointer. GRecMutex and GRWLock point to a libc lock on the heap.
+// Every g_once waiter sleeps on one GCond. The initialiser runs beneath g_once_impl(once), or
+// between g_once_init_enter(location) and g_once_init_leave(location).
+#include <string.h>
+
+#include "code/functions.h"
+#include "locks/families.h"
+
+#define MUTEX_FUNCTIONS "g_mutex_lock g_mutex_lock_slowpath"
+
+enum layout { MUTEX, COND, ONCE, ONCE_INIT, UNKNOWN_ONCE };
+enum { CONTENDED = 2, COUNTERS_SIZE = 8, ONCE_IN_PROGRESS = 1 };
+enum { PROLOGUE_INSNS = 24 };
+
+// The preserved register to which the function of this frame copied its first argument.
+static int home_of_argument(struct code *code, const struct trace_frame *frame)
+{
+	struct extent body;
+	if (code->arch->arguments_on_stack || !code_function(code, frame_address(frame), &body))
+		return NO_REGISTER;
+	struct insn insn = code_decode(code, body.start);
+	for (int i = 0; i < PROLOGUE_INSNS && insn.length && insn.op != INSN_CALL; i++) {
+		if (insn.op == INSN_MOVE && insn.dst.kind == OPERAND_REGISTER &&
+		    operand_is_register(&insn.src, code->arch->arguments[0]))
+			return insn.dst.reg;
+		insn = code_decode(code, insn_next(&insn));
+	}
+	return NO_REGISTER;
+}
+
+static void recognise_once(const struct site *site, struct wait *ret)
+{
+	struct code *code = &site->process->code;
+	const struct trace *trace = &site->task->trace;
+	int at = site_find(site, "g_once_impl g_once_init_enter*", site->frame + 2);
+	if (at < 0)
+		return;
+	const struct trace_frame *frame = &trace->frames.at[at];
+	bool has_status = code_is_in(code, frame_address(frame), "g_once_impl");
+	struct registers registers = trace_registers(trace, code->arch, (size_t)at);
+	int home = home_of_argument(code, frame);
+	uint32_t word;
+	ret->kind = "once";
+	ret->inner_frames = (unsigned)at + 1;
+	ret->layout = UNKNOWN_ONCE;
+	ret->wants_registers = home != NO_REGISTER && !register_known(&registers, home);
+	if (home == NO_REGISTER || ret->wants_registers ||
+	    !target_read_u32(code->target, registers.value[home], &word) ||
+	    word != (has_status ? ONCE_IN_PROGRESS : 0))
+		return;
+	ret->role = ROLE_LOCK;
+	ret->layout = has_status ? ONCE : ONCE_INIT;
+	ret->address = registers.value[home];
+	ret->size = (has_status ? 2 : 1) * pointer_size(site->process);
+}
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	struct code *code = &site->process->code;
+	uint64_t pc = frame_address(&site->task->trace.frames.at[site->frame]);
+	// A GLib that is built on pthreads has been recognised further in.
+	if (!site->futex.waiting)
+		return false;
+	// g_cond_wait ends by jumping to g_mutex_lock, so the name that was called proves nothing.
+	if (code_is_in(code, pc, MUTEX_FUNCTIONS)) {
+		ret->kind = "mutex";
+		ret->role = ROLE_LOCK;
+		ret->layout = MUTEX;
+		ret->address = site->futex.address;
+		ret->size = sizeof(uint64_t);
+		return site->futex.expected == CONTENDED;
+	}
+	ret->kind = "condvar";
+	ret->role = ROLE_EVENT;
+	ret->layout = COND;
+	ret->address = site->futex.address - pointer_size(site->process);
+	ret->size = pointer_size(site->process) + COUNTERS_SIZE;
+	recognise_once(site, ret);
+	return code_is_in(code, pc, "g_cond_wait g_cond_wait_until");
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	reading_detail(ret, wait->layout == MUTEX  ? "GMutex"
+			    : wait->layout == COND ? "GCond"
+						   : "GOnce");
+	if (!image) {
+		ret->state = LOCK_INVALID;
+		return;
+	}
+	uint32_t word = image_u32(image, 0);
+	if (wait->layout == MUTEX && word > CONTENDED) {
+		ret->state = LOCK_INVALID;
+		reading_note(ret, "not a GMutex: lock=0x%x", word);
+	} else if (wait->layout == MUTEX) {
+		ret->state = word ? LOCK_HELD : LOCK_FREE;
+		rule_calls(reading_seek(ret, wait->address, sizeof(word), word, word != 0,
+					MODE_EXCLUSIVE),
+			   wait->address, "g_mutex_lock g_mutex_trylock", "g_mutex_unlock");
+	} else if (wait->layout == UNKNOWN_ONCE) {
+		reading_note(ret, "this is the address of the GCond that every once shares");
+	} else if ((wait->layout == ONCE && word == ONCE_IN_PROGRESS) ||
+		   (wait->layout == ONCE_INIT && !image_pointer(process, image, 0))) {
+		ret->state = LOCK_HELD;
+		rule_calls(reading_seek(ret, 0, 0, 0, wait->layout == ONCE_INIT, MODE_EXCLUSIVE),
+			   wait->address, "g_once_init_enter*", "g_once_init_leave*");
+	}
+}
+
+const struct lock_family glib_locks = {
+	.entry_points = MUTEX_FUNCTIONS " g_cond_wait g_cond_wait_until",
+	.depth = 2,
+	.recognise = recognise,
+	.inspect = inspect,
+};
+
+static bool refine_wrapper(const struct site *site, struct wait *wait)
+{
+	static const char wrappers[] =
+		"g_rec_mutex_lock g_rw_lock_reader_lock g_rw_lock_writer_lock";
+	return (wait->family == &glibc_mutex || wait->family == &glibc_rwlock) &&
+	       (symbol_matches(site->called, wrappers) ||
+		site_find(site, wrappers, site->frame + 2) >= 0);
+}
+
+static void inspect_wrapper(struct process_state *process, const struct wait *wait,
+			    const uint8_t *image, struct reading *ret)
+{
+	bool is_mutex = strcmp(wait->kind, "mutex") == 0;
+	reading_detail(ret, is_mutex ? "GRecMutex" : "GRWLock");
+	(is_mutex ? &glibc_mutex : &glibc_rwlock)->inspect(process, wait, image, ret);
+}
+
+const struct lock_family glib_wrappers = {.refine = refine_wrapper, .inspect = inspect_wrapper};

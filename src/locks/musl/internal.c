@@ -1,0 +1,113 @@
+// The locks that musl takes for itself: those of streams, and the small ones around its own data.
+#include <linux/futex.h>
+#include <stdio.h>
+
+#include "base/intern.h"
+#include "locks/musl/musl.h"
+
+enum { FILE_DESCRIPTOR = 120, FILE_LOCK = 140, MAYBE_WAITERS = 0x40000000 };
+
+static void inspect_stdio(struct process_state *process, const struct wait *wait,
+			  const uint8_t *image, struct reading *ret)
+{
+	(void)process, (void)wait;
+	ret->state = LOCK_INVALID;
+	if (!image)
+		return;
+	uint32_t word = image_u32(image, 0), owner = word & ~(uint32_t)MAYBE_WAITERS;
+	if (owner > LARGEST_TID) {
+		reading_note(ret, "not a stream's lock: 0x%x", word);
+		return;
+	}
+	ret->state = word ? LOCK_HELD : LOCK_FREE;
+	if (owner)
+		reading_owner(ret, owner);
+	else if (word) // as a thread leaves each stream that it has locked when it exits
+		vec_push(&ret->claims,
+			 (struct claim){.gone = true,
+					.reason = "exited or was cancelled without unlocking it"});
+}
+
+bool musl_stdio_wait(const struct musl_site *at, struct wait *ret)
+{
+	static const struct lock_family family = {.inspect = inspect_stdio};
+	const struct futex_call *futex = &at->site->futex;
+	struct target *target = at->site->process->target;
+	uint64_t file = futex->address - FILE_LOCK;
+	uint32_t fd;
+	if (at->in_timedwait || futex->expected - MAYBE_WAITERS > LARGEST_TID || file % 8 ||
+	    !target_read_u32(target, file + FILE_DESCRIPTOR, &fd))
+		return false;
+	ret->family = &family;
+	ret->kind = "stdio";
+	ret->address = futex->address;
+	ret->size = sizeof(uint32_t);
+	// The standard streams have static storage, and no other does. malloc can hand out spare
+	// bytes of a module's pages, though, so the flag that forbids freeing decides.
+	uint32_t flags;
+	enum { PERMANENT = 1 };
+	bool standard = target_read_u32(target, file, &flags) && flags & PERMANENT;
+	ret->name = stream_name(at->site->task, fd, standard);
+	return true;
+}
+
+enum layout {
+	COUNTED, // negative when held; the rest counts the holder and its waiters
+	OWNED,	 // the holder's id: only the lock of the list of threads
+};
+
+static void inspect_internal(struct process_state *process, const struct wait *wait,
+			     const uint8_t *image, struct reading *ret)
+{
+	if (!image) {
+		ret->state = LOCK_INVALID;
+		return;
+	}
+	uint32_t word = image_u32(image, 0);
+	ret->state = (wait->layout == OWNED ? word : word & MUSL_WAITERS) ? LOCK_HELD : LOCK_FREE;
+	if (wait->layout != OWNED && ret->state == LOCK_HELD)
+		reading_seek(ret, wait->address, sizeof(word), word, 1, MODE_EXCLUSIVE)->internal =
+			true;
+	// An exiting thread keeps the list locked until the kernel clears the word.
+	if (wait->layout == OWNED && word && process_inner_task(process, (pid_t)word))
+		reading_owner(ret, word);
+}
+
+// These locks are static variables called "lock", so the function that wants one says more.
+static const char *name_by_caller(const struct site *site)
+{
+	const struct trace *trace = &site->task->trace;
+	struct target *target = site->process->target;
+	const struct module *libc = target_module(target, trace->frames.at[0].pc);
+	for (size_t i = 1; i < trace->frames.count && i < 6; i++) {
+		uint64_t address = frame_address(&trace->frames.at[i]);
+		struct elf_symbol symbol;
+		char name[96];
+		if (target_module(target, address) != libc)
+			break;
+		if (!symbols_function(site->process->symbols, address, &symbol))
+			continue;
+		snprintf(name, sizeof(name), "libc's lock in %s", symbol.name);
+		return intern(name);
+	}
+	return NULL;
+}
+
+bool musl_internal_wait(const struct musl_site *at, struct wait *ret)
+{
+	static const struct lock_family family = {.inspect = inspect_internal};
+	const struct futex_call *futex = &at->site->futex;
+	struct target *target = at->site->process->target;
+	bool counted = futex->is_private && futex->expected - MUSL_WAITERS <= LARGEST_TID;
+	bool owned = !futex->is_private && futex->expected - 1 < LARGEST_TID &&
+		     target_module(target, futex->address);
+	if (at->in_timedwait || !(counted || owned))
+		return false;
+	ret->family = &family;
+	ret->kind = "libc-lock";
+	ret->layout = owned ? OWNED : COUNTED;
+	ret->address = futex->address;
+	ret->size = sizeof(uint32_t);
+	ret->name = owned ? "libc's list of threads" : name_by_caller(at->site);
+	return true;
+}

@@ -1,0 +1,137 @@
+#include "locks/openmp/openmp.h"
+
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+
+static const struct {
+	const char *kind;
+	enum lock_role role;
+	const char *name, *detail, *doing;
+} types[] = {
+	[OMP_LOCK] = {"omp-lock", ROLE_LOCK, NULL, NULL, NULL},
+	[OMP_NEST_LOCK] = {"omp-nest-lock", ROLE_LOCK, NULL, NULL, NULL},
+	[OMP_CRITICAL] = {"omp-critical", ROLE_LOCK, NULL, NULL, NULL},
+	[OMP_UNNAMED_CRITICAL] = {"omp-critical", ROLE_LOCK, "critical", NULL, NULL},
+	[OMP_ATOMIC] = {"omp-atomic", ROLE_LOCK, "atomic", NULL, NULL},
+	[OMP_INTERNAL_LOCK] = {"omp-internal", ROLE_LOCK, "OpenMP runtime lock", NULL, NULL},
+	[OMP_BARRIER] = {"omp-barrier", ROLE_DEPENDENCY, "team barrier", NULL, "waiting at the"},
+	[OMP_REGION_START] = {"omp-barrier", ROLE_DEPENDENCY, "team barrier", "start of region",
+			      "waiting at the"},
+	[OMP_REGION_END] = {"omp-barrier", ROLE_DEPENDENCY, "team barrier", "end of region",
+			    "waiting at the"},
+	[OMP_IDLE] = {"omp-idle", ROLE_EVENT, "OpenMP pool", NULL, "idle in the"},
+	[OMP_ORDERED] = {"omp-ordered", ROLE_DEPENDENCY, "ordered section", NULL,
+			 "waiting for its turn in an"},
+	[OMP_TASKWAIT] = {"omp-taskwait", ROLE_DEPENDENCY, "child tasks", NULL, "waiting for its"},
+};
+
+bool omp_is_lock(enum omp_wait_type type)
+{
+	return type != OMP_NO_WAIT && types[type].role == ROLE_LOCK;
+}
+
+const char *omp_critical_name(struct process_state *process, uint64_t address)
+{
+	static const char question, prefix[] = ".gomp_critical_user_";
+	uint64_t known;
+	struct elf_symbol symbol;
+	if (!target_module(process->target, address))
+		return NULL;
+	if (code_recall(&process->code, &question, address, &known))
+		return (const char *)known;
+	const char *name = NULL;
+	if (symbols_object(process->symbols, address, &symbol) &&
+	    starts_with(symbol.name, prefix)) {
+		const char *own = symbol.name + strlen(prefix);
+		int length = (int)strcspn(own, "."); // clang appends ".var"
+		AUTO_FREE char *text = format_string("critical(%.*s)", length, own);
+		name = length ? intern(text) : intern("critical");
+	}
+	code_remember(&process->code, &question, address, (uintptr_t)name);
+	return name;
+}
+
+bool omp_wait(const struct site *site, enum omp_wait_type type, uint64_t address,
+	      unsigned inner_frames, struct wait *ret)
+{
+	struct target *target = site->process->target;
+	const struct module *runtime = target_module(
+		target, frame_address(&site->task->trace.frames.at[inner_frames - 1]));
+	bool spinning = !site->futex.waiting;
+	*ret = (struct wait){
+		.family = ret->family,
+		.kind = types[type].kind,
+		.role = types[type].role,
+		.address = address,
+		.size = address ? sizeof(uint32_t) : 0,
+		.key = address ? 0 : (uint64_t)target->pid,
+		.name = type == OMP_CRITICAL ? omp_critical_name(site->process, address)
+					     : types[type].name,
+		.spinning = spinning,
+		.polling = spinning,
+		// Or the wait would be carried over a task that the thread runs meanwhile.
+		.resumes_in_place = spinning && !omp_is_lock(type),
+		.inner_frames = inner_frames,
+		.layout = (int)type,
+		.runtime = runtime ? runtime->start : 0,
+	};
+	return true;
+}
+
+bool omp_is_at_barrier(const struct task *task, const struct wait *barrier)
+{
+	return task->wait.family == barrier->family && task->wait.address == barrier->address;
+}
+
+void omp_describe(const struct wait *wait, struct reading *ret)
+{
+	ret->doing = types[wait->layout].doing;
+	if (types[wait->layout].detail)
+		reading_detail(ret, types[wait->layout].detail);
+}
+
+void omp_add_late(struct reading *reading, const struct task *task)
+{
+	vec_push(&reading->claims,
+		 (struct claim){.pid = task->process->target->pid,
+				.tid = task->sample.tid,
+				.mode = MODE_SHARED,
+				.reason = "it is in the team, and has not arrived or runs a task"});
+}
+
+void omp_revisit(struct task *task)
+{
+	if (task->wait.spinning && futex_call_of(&task->sample.call).waiting)
+		recognise_wait(task);
+}
+
+void omp_layout(struct process_state *process, uint64_t runtime, omp_derive *derive, void *layout,
+		size_t size)
+{
+	static const char question;
+	struct code *code = &process->code;
+	uint64_t *fields = layout;
+	size_t count = size / sizeof(*fields), known = 0;
+	while (known < count && code_recall(code, &question, runtime + known, &fields[known]))
+		known++;
+	if (known == count)
+		return;
+	memset(layout, 0, size);
+	derive(process, runtime, layout);
+	for (size_t i = 0; i < count; i++)
+		code_remember(code, &question, runtime + i, fields[i]);
+}
+
+uint64_t omp_pointer_at(const struct process_state *process, uint64_t address)
+{
+	uint64_t value;
+	return target_read_pointer(process->target, address, &value) ? value : 0;
+}
+
+uint32_t omp_number_at(const struct process_state *process, uint64_t address)
+{
+	uint32_t value;
+	return target_read_u32(process->target, address, &value) ? value : 0;
+}

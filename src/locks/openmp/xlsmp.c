@@ -1,0 +1,80 @@
+// IBM's XL SMP runtime, by the names of its entry points alone: its layouts are not published.
+#include "base/text.h"
+#include "code/functions.h"
+#include "infer/calls.h"
+#include "locks/families.h"
+#include "locks/openmp/openmp.h"
+
+// Beyond the types of wait, which stand for their entry points.
+enum { PASSED_OVER = 64, AT_WORK };
+
+static const struct {
+	const char *functions;
+	unsigned place;
+} entry_points[] = {
+	{"xlsmp_DynamicChunkCall*", AT_WORK},
+	{"xlsmpBarrier*", OMP_BARRIER},
+	{"xlsmpGetDefaultSLock*", OMP_UNNAMED_CRITICAL},
+	{"xlsmpGetSLock*", OMP_LOCK},
+	// Outside the program's code that it calls, a loop's set-up only waits.
+	{"xlsmpSyncWorkShareItem* xlsmpSyncRegionItem* xlsmpWSDoSetup*", OMP_IDLE},
+	{"xlsmp*", PASSED_OVER},
+};
+
+static unsigned find_place(struct code *code, uint64_t address)
+{
+	const struct module *module = target_module(code->target, address);
+	struct elf_symbol symbol;
+	if (symbols_function(code->symbols, address, &symbol))
+		for (size_t i = 0; i < ARRAY_SIZE(entry_points); i++)
+			if (symbol_matches(symbol.name, entry_points[i].functions))
+				return entry_points[i].place;
+	return (module && name_matches(module->name, "libxlsmp*")) || is_system_code(code, address)
+		       ? PASSED_OVER
+		       : AT_WORK;
+}
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	static const char question;
+	struct code *code = &site->process->code;
+	const struct trace *trace = &site->task->trace;
+	for (unsigned at = 0; at < OMP_MAX_FRAMES && at < trace->frames.count; at++) {
+		uint64_t place, address = frame_address(&trace->frames.at[at]);
+		if (!code_recall(code, &question, address, &place))
+			place = code_remember(code, &question, address, find_place(code, address));
+		if (place == AT_WORK || trace->frames.at[at].signal)
+			return false;
+		if (place == PASSED_OVER)
+			continue;
+		enum omp_wait_type type = (enum omp_wait_type)place;
+		omp_wait(site, type, omp_is_lock(type) ? site->futex.address : 0, at + 1, ret);
+		if (type == OMP_LOCK && !ret->address)
+			ret->name = "XL SMP locks";
+		return true;
+	}
+	return false;
+}
+
+// A pthread mutex beneath an entry point says more than we can: it has an owner.
+static bool refine(const struct site *site, struct wait *wait)
+{
+	return wait->family != &xlsmp_waits && wait->role == ROLE_EVENT && recognise(site, wait);
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	(void)process;
+	(void)image;
+	omp_describe(wait, ret);
+	reading_detail(ret, "IBM XL");
+	ret->more_holders = wait->role != ROLE_EVENT;
+}
+
+const struct lock_family xlsmp_waits = {
+	.recognise_nameless = recognise,
+	.refine = refine,
+	.revisit = omp_revisit,
+	.inspect = inspect,
+};

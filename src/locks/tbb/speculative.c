@@ -1,0 +1,81 @@
+// The speculative mutexes, in a program built for transactional memory. Under contention they are a
+// spin_mutex and a spin_rw_mutex, taken and released inside the library through a guard.
+#include "base/text.h"
+#include "infer/holds.h"
+#include "infer/spin.h"
+#include "locks/tbb/tbb.h"
+
+#define ACQUIRE_CALLS TBB_RUNTIME("*acquire*rtm_*mutex* ") TBB_RUNTIME("7upgrade*rtm_rw_mutex*")
+#define RELEASE_CALLS TBB_RUNTIME("7release*rtm_*mutex*")
+
+enum { WRITER = 1, WRITER_PENDING = 2, ONE_READER = 4 };
+enum { REAL = 2, REAL_READER = 3, REAL_WRITER = 4 }; // a guard's state, outside a transaction
+enum { STEPS = 400000 };
+
+static bool recognise(const struct site *site, struct wait *ret)
+{
+	struct spin spin;
+	if (!site_is_on_cpu(site) || !find_spin(site->task, site->frame, &spin))
+		return false;
+	ret->kind = "spinlock";
+	ret->address = spin.word;
+	ret->size = spin.size;
+	ret->mode = spin.mode;
+	ret->spinning = ret->polling = true;
+	return true;
+}
+
+// A guard is the lock's address and a state, which is too little to go by without the code.
+static bool is_live_guard(const struct sighting *guard, uint32_t wanted_state, long *steps)
+{
+	uint32_t state;
+	struct lock_rule rule = {0};
+	rule_calls(&rule, guard->address, NULL, RELEASE_CALLS);
+	if (*steps <= 0 ||
+	    !target_read_u32(guard->task->process->target, guard->address + sizeof(uint64_t),
+			     &state) ||
+	    state != wanted_state)
+		return false;
+	struct hold hold =
+		infer_hold(guard->task, guard->address, sizeof(uint64_t), &rule, false, steps);
+	// The guard's address is often in a register that only a stop would give.
+	return hold.holds || hold.lacks_register;
+}
+
+static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
+		    struct reading *ret)
+{
+	bool is_rw = wait->size == sizeof(uint64_t);
+	reading_detail(ret,
+		       is_rw ? "tbb::speculative_spin_rw_mutex" : "tbb::speculative_spin_mutex");
+	if (!image)
+		return;
+	uint64_t word = (is_rw ? image_u64(image, 0) : *image) & ~(uint64_t)WRITER_PENDING;
+	ret->state = word ? LOCK_HELD : LOCK_FREE;
+	if (!word)
+		return;
+	bool shared = !(word & WRITER);
+	size_t expected = shared ? word / ONE_READER : 1;
+	if (shared)
+		reading_note(ret, "%zu reader%s", expected, plural(expected));
+	uint32_t state = shared ? REAL_READER : is_rw ? REAL_WRITER : REAL;
+	long steps = STEPS;
+	struct sightings guards = tbb_find_on_stacks(process, wait->address);
+	vec_each (guard, &guards.all) {
+		// A waiter that has got the lock since we saw it has such a guard too.
+		const struct task *task = guard->task;
+		if (task->wait.address != wait->address && is_live_guard(guard, state, &steps))
+			reading_infer(ret, task, shared ? MODE_SHARED : MODE_EXCLUSIVE,
+				      "its stack has a guard that is marked as holding the lock");
+	}
+	vec_free(&guards.all);
+	if (ret->claims.count > expected)
+		ret->claims.count = 0;
+	ret->more_holders = ret->claims.count < expected;
+}
+
+const struct lock_family tbb_speculative = {.needs_64_bits = true,
+					    .entry_points = ACQUIRE_CALLS,
+					    .depth = 3,
+					    .recognise = recognise,
+					    .inspect = inspect};

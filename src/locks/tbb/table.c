@@ -1,0 +1,120 @@
+// A thread that waits for an entry of a concurrent_hash_map is no plain spinner. It tries the
+// entry's spin_rw_mutex a few times, lets go of the bucket, yields, and looks the entry up again.
+//
+// It is mostly caught in that yield, with nothing left that points to the entry. So we run its next
+// round: the lock is the last word that it reads, with the bucket taken, before it pauses.
+#include "infer/calls.h"
+#include "locks/tbb/tbb.h"
+
+enum { SEARCHED_FRAMES = 4, STEPS = 8000, ONE_READER = 4 };
+enum phase { STARTING, IN_BUCKET, LEFT_BUCKET };
+
+struct probe {
+	struct explorer explorer; // first, for the casts below
+	uint64_t bucket, word;
+	bool paused, adds;
+	struct insn scan; // a bit scan that is being run, and its operand
+	struct value scanned;
+};
+
+static enum action on_insn(struct explorer *explorer, struct machine *machine,
+			   const struct insn *insn)
+{
+	struct probe *probe = (struct probe *)explorer;
+	probe->scan = *insn;
+	if (insn->bit_scan)
+		probe->scanned = machine_operand(machine, &explorer->world, &insn->src);
+	if (insn->op != INSN_PAUSE)
+		return GO_ON;
+	probe->paused = true;
+	return machine->phase == IN_BUCKET ? GO_ON : STOP_AGAINST;
+}
+
+// The bucket's segment is the logarithm of its index, which the machine leaves unknown.
+static void finish_bit_scan(const struct probe *probe, struct machine *machine)
+{
+	const struct insn *insn = &probe->scan;
+	if (!insn->bit_scan || insn->dst.kind != OPERAND_REGISTER || insn->src.size != 8 ||
+	    probe->scanned.known < 8 || !probe->scanned.bits)
+		return;
+	unsigned zeros = (unsigned)__builtin_clzll(probe->scanned.bits);
+	machine->registers[insn->dst.reg] =
+		value_of(insn->bit_scan == SCAN_LEADING_ZEROS ? zeros : 63 - zeros);
+}
+
+static enum action on_effect(struct explorer *explorer, struct machine *machine,
+			     const struct effect *effect)
+{
+	struct probe *probe = (struct probe *)explorer;
+	const struct world *world = &explorer->world;
+	const struct write *write = &effect->write;
+	finish_bit_scan(probe, machine);
+	if (effect->writes && write->insn->atomic) {
+		if (write->address.known < 8 || write->size != sizeof(uint64_t))
+			return STOP_AGAINST;
+		if (write->address.bits == world->word) {
+			probe->adds = write->insn->op != INSN_COMPARE_EXCHANGE;
+			return STOP_FOUND;
+		}
+		if (machine->phase == STARTING)
+			probe->bucket = write->address.bits;
+		if (write->address.bits != probe->bucket)
+			return STOP_AGAINST;
+		machine->phase = probe->paused ? LEFT_BUCKET : IN_BUCKET;
+	} else if (effect->reads && !probe->paused && effect->read_size == sizeof(uint64_t) &&
+		   target_mapping(world->code->target, effect->read_address.bits) !=
+			   target_mapping(world->code->target, world->stack_start)) {
+		probe->word = effect->read_address.known == 8 ? effect->read_address.bits : 0;
+	}
+	return GO_ON;
+}
+
+static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
+{
+	struct code *code = explorer->world.code;
+	if (callee_is(code, callee, "sched_yield"))
+		return machine->phase == LEFT_BUCKET && !explorer->world.word ? STOP_FOUND
+									      : STOP_AGAINST;
+	if (callee.address && !is_system_code(code, callee.address))
+		return GO_ON;
+	return callee_is(code, callee, "memcmp bcmp strcmp strlen") ? SKIP_CALL : STOP_AGAINST;
+}
+
+static const struct question question = {
+	.on_insn = on_insn, .on_effect = on_effect, .on_call = on_call};
+
+// With a free_word, that word reads as 0, and the round must take it. Without, it must yield again.
+static bool run_round(const struct task *task, uint64_t free_word, struct probe *probe,
+		      size_t *frame)
+{
+	struct outcome outcome;
+	*probe = (struct probe){0};
+	explorer_init(&probe->explorer, &question, task, STEPS);
+	probe->explorer.world.word = free_word;
+	probe->explorer.world.word_size = free_word ? sizeof(uint64_t) : 0;
+	*frame = tbb_run_ahead(&probe->explorer, 1, &outcome);
+	return outcome.found;
+}
+
+bool tbb_waits_for_entry(const struct site *site, struct spin *ret)
+{
+	const struct task *task = site->task;
+	bool backs_off = false;
+	if (site_find(site, "sched_yield", 1) != 0)
+		return false;
+	for (size_t i = 1; i <= SEARCHED_FRAMES && i < task->trace.frames.count; i++)
+		backs_off = backs_off || tbb_backs_off(task, i);
+	struct probe probe;
+	size_t frame;
+	if (!backs_off || !run_round(task, 0, &probe, &frame))
+		return false;
+	uint64_t word = probe.word, value;
+	if (word == probe.bucket || !target_read_pointer(site->process->target, word, &value) ||
+	    value / ONE_READER > LARGEST_TID || !run_round(task, word, &probe, &frame))
+		return false;
+	*ret = (struct spin){.word = word,
+			     .size = sizeof(value),
+			     .mode = probe.adds ? MODE_SHARED : MODE_EXCLUSIVE,
+			     .frame = (unsigned)frame};
+	return true;
+}

@@ -1,0 +1,48 @@
+// What the oneTBB families share.
+#pragma once
+
+#include "infer/explore.h"
+#include "infer/spin.h"
+#include "locks/families.h"
+
+// Mangled names, as code_is_in takes them.
+#define TBB_RUNTIME(name) "ZN3tbb6detail2r1" name
+
+static inline bool site_is_on_cpu(const struct site *site)
+{
+	return site->task->sample.call.id == CALL_NONE || site->task->sample.call.id == CALL_YIELD;
+}
+
+// Explores from that frame outwards, for as long as every path returns. Returns the frame in which
+// that ended, and how; ret has no machines.
+size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *ret);
+
+// Whether TBB is loaded, and that frame's function waits as TBB does: it doubles its pauses up to
+// 16, and then yields.
+bool tbb_backs_off(const struct task *task, size_t frame);
+
+// tbb_table.c: whether the thread yields between tries at an entry of a concurrent_hash_map.
+bool tbb_waits_for_entry(const struct site *site, struct spin *ret);
+
+// A place where a word of some thread's live stack has a given value.
+struct sighting {
+	const struct task *task;
+	uint64_t address;
+};
+
+struct sightings {
+	VEC(struct sighting) all;
+	bool partial; // some stack was not searched
+};
+
+// Calls see with each word of the thread's frames. False if they could not all be read.
+bool tbb_scan_stack(const struct task *task,
+		    void (*see)(void *context, const struct task *task, uint64_t address,
+				uint64_t word),
+		    void *context);
+struct sightings tbb_find_on_stacks(const struct process_state *process, uint64_t value);
+
+// The real frame whose variables include address, or -1.
+int tbb_frame_of(const struct task *task, uint64_t address);
+// Whether the thread waits in the queue of that lock, with that node.
+bool tbb_waits_with(const struct task *task, const struct wait *lock, uint64_t node);

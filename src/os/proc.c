@@ -1,0 +1,222 @@
+#include "os/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+PRINTF_LIKE(2, 0) static int open_formatted(int dir_fd, const char *format, va_list args)
+{
+	char path[96];
+	vsnprintf(path, sizeof(path), format, args);
+	return openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+}
+
+ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format, ...)
+{
+	va_list args;
+	va_start(args, path_format);
+	AUTO_CLOSE int fd = open_formatted(dir_fd, path_format, args);
+	va_end(args);
+	ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+	buffer[length < 0 ? 0 : length] = '\0';
+	return length;
+}
+
+char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...)
+{
+	va_list args;
+	va_start(args, path_format);
+	AUTO_CLOSE int fd = open_formatted(dir_fd, path_format, args);
+	va_end(args);
+	if (fd < 0)
+		return NULL;
+	size_t length = 0, room = 8192;
+	char *text = reallocate(NULL, room, 1);
+	for (;;) {
+		ssize_t got = read(fd, text + length, room - length - 1);
+		if (got == 0)
+			break;
+		if (got < 0 || (length += (size_t)got) > limit) {
+			int code = got < 0 ? errno : EFBIG;
+			free(text);
+			errno = code;
+			return NULL;
+		}
+		if (room - length < 4096)
+			text = reallocate(text, room *= 2, 1);
+	}
+	text[length] = '\0';
+	return text;
+}
+
+const char *proc_field(const char *text, const char *name)
+{
+	size_t length = strlen(name);
+	for (const char *line = text; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (strncmp(line, name, length) != 0)
+			continue;
+		const char *colon = line + length + strspn(line + length, " \t");
+		if (*colon == ':')
+			return colon + 1 + strspn(colon + 1, " \t");
+	}
+	return NULL;
+}
+
+long proc_number(const char *text, const char *name, long otherwise)
+{
+	const char *value = proc_field(text, name);
+	return value ? strtol(value, NULL, 10) : otherwise;
+}
+
+pid_t proc_inner_id(const char *status)
+{
+	const char *at = proc_field(status, "NSpid");
+	long id = 0;
+	int levels = 0;
+	for (; at && *at >= '0' && *at <= '9'; levels++) {
+		char *end;
+		id = strtol(at, &end, 10);
+		at = end + strspn(end, " \t");
+	}
+	return levels > 1 ? (pid_t)id : 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+bool proc_list(int dir_fd, pid_list *ret)
+{
+	ret->count = 0;
+	if (lseek(dir_fd, 0, SEEK_SET) < 0)
+		return false;
+	_Alignas(struct dirent64) char buffer[32 * 1024];
+	ssize_t size;
+	while ((size = getdents64(dir_fd, buffer, sizeof(buffer))) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
+			if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+				vec_push(ret, (pid_t)strtol(entry->d_name, NULL, 10));
+			at += entry->d_reclen;
+		}
+	}
+	vec_sort(ret, compare_ids);
+	// A directory that changes while it is read can repeat an entry.
+	size_t kept = 0;
+	vec_each (id, ret)
+		if (!kept || ret->at[kept - 1] != *id)
+			ret->at[kept++] = *id;
+	ret->count = kept;
+	return size == 0;
+}
+
+bool proc_parse_stat(const char *text, struct proc_stat *ret)
+{
+	enum { PARENT = 4, FLAGS = 9, THREADS = 20, CPU = 39, RT_PRIORITY = 40 };
+	enum { PF_KTHREAD = 0x200000 };
+	// The name may hold anything, parentheses included.
+	const char *open = strchr(text, '('), *close = strrchr(text, ')');
+	if (!open || !close || close < open || close[1] != ' ' || !close[2])
+		return false;
+	*ret = (struct proc_stat){.state = close[2]};
+	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)(close - open - 1), open + 1);
+	const char *at = close + 2;
+	for (int field = PARENT; field <= RT_PRIORITY && (at = strchr(at, ' ')); field++) {
+		at++;
+		if (field == PARENT)
+			ret->parent = (pid_t)strtol(at, NULL, 10);
+		else if (field == FLAGS)
+			ret->kernel_thread = strtoul(at, NULL, 10) & PF_KTHREAD;
+		else if (field == THREADS)
+			ret->threads = (int)strtol(at, NULL, 10);
+		else if (field == CPU)
+			ret->cpu = (int)strtol(at, NULL, 10);
+		else if (field == RT_PRIORITY)
+			ret->rt_priority = (int)strtol(at, NULL, 10);
+	}
+	return true;
+}
+
+bool proc_read_stat(int dir_fd, pid_t id, struct proc_stat *ret)
+{
+	char text[1024];
+	const char *prefix = dir_fd == AT_FDCWD ? "/proc/" : "";
+	return proc_read(dir_fd, text, sizeof(text), "%s%d/stat", prefix, id) > 0 &&
+	       proc_parse_stat(text, ret);
+}
+
+// Milliseconds, a point, and six more digits.
+static uint64_t sched_field_ns(const char *fields, const char *name)
+{
+	const char *field = proc_field(fields, name);
+	char *end = NULL;
+	uint64_t whole = field ? strtoull(field, &end, 10) : 0;
+	return field && *end == '.' ? whole * 1000000 + strtoull(end + 1, NULL, 10) : 0;
+}
+
+bool proc_read_sched(int task_fd, pid_t tid, struct proc_sched *ret)
+{
+	char text[512];
+	const char *prefix = task_fd == AT_FDCWD ? "/proc/" : "";
+	if (proc_read(task_fd, text, sizeof(text), "%s%d/sched", prefix, tid) <= 0)
+		return false;
+	// The first line holds the thread's name, which could imitate a field.
+	const char *fields = text;
+	for (const char *at = text; *at && at < text + 64; at++)
+		if (*at == ')')
+			fields = at;
+	*ret = (struct proc_sched){sched_field_ns(fields, "se.exec_start"),
+				   sched_field_ns(fields, "se.sum_exec_runtime")};
+	return ret->last_ran_ns != 0;
+}
+
+bool proc_parse_syscall(const char *text, const struct arch *arch, struct syscall_state *call,
+			struct registers *registers)
+{
+	char *at;
+	long number = strtol(text, &at, 10);
+	if (at == text)
+		return false;
+	uint64_t mask = UINT64_MAX >> (64 - 8 * arch->pointer_size);
+	*registers = (struct registers){0};
+	for (int i = 0; number >= 0 && i < MAX_ARGUMENTS; i++)
+		register_set(registers, arch->syscall_arguments[i], strtoull(at, &at, 16) & mask);
+	*call = arch_call(arch, number, registers);
+	register_set(registers, arch->stack_pointer, strtoull(at, &at, 16));
+	registers->pc = strtoull(at, &at, 16);
+	return true;
+}
+
+bool proc_parse_mapping(char *line, struct mapping *ret)
+{
+	char *at;
+	*ret = (struct mapping){.start = strtoull(line, &at, 16)};
+	if (*at != '-')
+		return false;
+	ret->end = strtoull(at + 1, &at, 16);
+	if (strnlen(at, 6) < 6 || ret->end <= ret->start)
+		return false;
+	ret->readable = at[1] == 'r';
+	ret->writable = at[2] == 'w';
+	ret->executable = at[3] == 'x';
+	ret->shared = at[4] == 's';
+	ret->offset = strtoull(at + 5, &at, 16);
+	unsigned major = (unsigned)strtoul(at, &at, 16);
+	if (*at != ':')
+		return false;
+	ret->device = makedev(major, (unsigned)strtoul(at + 1, &at, 16));
+	ret->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	static const char deleted[] = " (deleted)";
+	size_t length = strlen(at), suffix = sizeof(deleted) - 1;
+	ret->deleted = length > suffix && strcmp(at + length - suffix, deleted) == 0;
+	if (ret->deleted)
+		at[length - suffix] = '\0';
+	ret->path = at;
+	return true;
+}

@@ -1,0 +1,50 @@
+// What a thread waits for, as recognised from its stack and its system call.
+#pragma once
+
+#include "model/snapshot.h"
+#include "os/process_tree.h"
+
+// The most bytes of a lock that are read in one go.
+enum { MAX_LOCK_IMAGE = 64 };
+
+struct wait {
+	const struct lock_family *family; // NULL when the thread waits for nothing that we know
+	const char *kind;		  // as in struct lock
+	enum lock_role role;
+	uint64_t address; // of the whole object; 0 when it is not in memory
+	uint32_t size;
+	// Names an object that has no address, or more than one; 0 to go by address.
+	uint64_t key;
+	const char *name; // interned; NULL to name it from symbols
+
+	enum lock_mode mode;
+	bool timed, spinning;
+	// It wakes and waits again by itself, so running is no sign of progress.
+	bool polling;
+	// Its reading's progress moves whenever another thread takes it, without fail.
+	bool counts_handovers;
+	// Memory alone could not tell what this is, and a later look may.
+	bool provisional;
+	// It would be better known with the registers that only a stop gives.
+	bool wants_registers;
+	// Its way out of the wait is in its own code, from the innermost frame on.
+	bool resumes_in_place;
+	// Frames at the top of the trace that belong to the lock's implementation.
+	unsigned inner_frames;
+
+	// For the family's own use.
+	int layout;
+	uint64_t partner;
+	uint64_t runtime; // where the OpenMP runtime that it waits in is loaded
+	struct {
+		pid_t tid;
+		int fd;
+		struct open_file open;
+		int64_t first, last; // the bytes asked for
+	} file;
+};
+
+static inline size_t wait_image_size(const struct wait *wait)
+{
+	return wait->size < MAX_LOCK_IMAGE ? wait->size : MAX_LOCK_IMAGE;
+}

@@ -1,0 +1,125 @@
+// CPython's global interpreter lock, and its parking lot.
+//
+// A thread that wants the GIL naps on a condvar inside it, 5 ms at a time, until `locked` is 0.
+// It then sets that, and if it was not the last holder, stores its state and counts a switch.
+#include "runtimes/cpython/gil.h"
+
+#include <string.h>
+
+#include "locks/families.h"
+#include "locks/glibc/mutex.h"
+
+// The same from 3.7 to 3.14. A condvar, its mutex, and a second such pair follow.
+struct gil_image {
+	uint64_t interval_us;
+	uint64_t last_holder; // a PyThreadState
+	uint32_t locked;
+	uint64_t switches;
+};
+
+enum { CONDVAR_SIZE = 48 };
+enum { STATE_INTERPRETER = 16, LARGEST_INTERPRETER = 1 << 20 };
+enum { LIBC_FRAMES = 3, PARKING_FRAMES_SIZE = 4096 };
+
+// The frame in which the interpreter called libc. Without names, that is a little way further out.
+static bool find_interpreter(const struct site *site, struct cpython *python, unsigned *ret)
+{
+	const struct trace *trace = &site->task->trace;
+	const struct module *libc = target_module(site->process->target, trace->frames.at[0].pc);
+	for (*ret = site->frame + 1; *ret < trace->frames.count; ++*ret) {
+		uint64_t pc = trace->frames.at[*ret].pc;
+		if (cpython_at(site->process, pc, python))
+			return true;
+		if (target_module(site->process->target, pc) != libc ||
+		    *ret > site->frame + LIBC_FRAMES)
+			break;
+	}
+	return false;
+}
+
+static bool is_gil(struct target *target, const struct cpython *python, uint64_t address)
+{
+	struct gil_image gil;
+	uint64_t interpreter;
+	if (!target_read(target, address, &gil, sizeof(gil)) || gil.locked > 1 || !gil.last_holder)
+		return false;
+	// From 3.12, a subinterpreter may have a GIL of its own, inside its own state.
+	return address - python->runtime < python->runtime_size ||
+	       (target_read_pointer(target, gil.last_holder + STATE_INTERPRETER, &interpreter) &&
+		address - interpreter < LARGEST_INTERPRETER);
+}
+
+static bool refine_gil(const struct site *site, struct wait *wait)
+{
+	struct cpython python;
+	unsigned frame;
+	uint64_t address = wait->address - sizeof(struct gil_image);
+	if (strcmp(wait->kind, "condvar") != 0 || !wait->timed ||
+	    wait->partner != wait->address + CONDVAR_SIZE ||
+	    !find_interpreter(site, &python, &frame) ||
+	    !is_gil(site->process->target, &python, address))
+		return false;
+	*wait = (struct wait){.kind = "gil",
+			      .name = "GIL",
+			      .role = ROLE_LOCK,
+			      .address = address,
+			      .size = sizeof(struct gil_image),
+			      .polling = true,
+			      .counts_handovers = true,
+			      .inner_frames = frame + 1,
+			      .partner = site->task->trace.frames.at[frame].pc};
+	return true;
+}
+
+static void inspect_gil(struct process_state *process, const struct wait *wait,
+			const uint8_t *image, struct reading *ret)
+{
+	struct gil_image gil;
+	uint32_t switching;
+	if (!image)
+		return;
+	memcpy(&gil, image, sizeof(gil));
+	ret->progress = gil.switches;
+	// Never "free": its waiters wake by themselves, so they cannot lose a wake-up.
+	ret->state = gil.locked == 1 ? LOCK_HELD : LOCK_UNKNOWN;
+	// A new holder sets `locked` before it stores its state, both under this mutex.
+	uint64_t switch_mutex =
+		wait->address + sizeof(gil) + CONDVAR_SIZE + mutex_size(process) + CONDVAR_SIZE;
+	if (gil.locked != 1 || !target_read_u32(process->target, switch_mutex, &switching) ||
+	    switching)
+		reading_note(ret, "changing hands");
+	else
+		cpython_claim_thread(process, wait, gil.last_holder, ret);
+}
+
+const struct lock_family cpython_gil = {
+	.needs_64_bits = true, .refine = refine_gil, .inspect = inspect_gil};
+
+// From 3.13, a thread parks on a semaphore on its own stack, just after the address that it waits
+// on. That may be a threading.Lock, which any thread may release, so this is no contention.
+static bool refine_parked(const struct site *site, struct wait *wait)
+{
+	struct cpython python;
+	unsigned frame;
+	uint64_t address;
+	if (strcmp(wait->kind, "semaphore") != 0 ||
+	    wait->address - site->task->trace.frames.at[0].sp > PARKING_FRAMES_SIZE ||
+	    !find_interpreter(site, &python, &frame) ||
+	    site_find(site, "_PyParkingLot_Park _PySemaphore_Wait", frame + 3) < 0 ||
+	    !task_read(site->task, wait->address - sizeof(address), &address, sizeof(address)) ||
+	    !target_mapping(site->process->target, address))
+		return false;
+	wait->address = address;
+	wait->size = 1;
+	return true;
+}
+
+static void inspect_parked(struct process_state *process, const struct wait *wait,
+			   const uint8_t *image, struct reading *ret)
+{
+	(void)process, (void)wait, (void)image;
+	reading_detail(ret, "Python parking lot");
+}
+
+const struct lock_family cpython_parking_lot = {
+	.needs_64_bits = true, .refine = refine_parked, .inspect = inspect_parked};

@@ -1,0 +1,77 @@
+#include "sampler/interrupted.h"
+
+#include <linux/futex.h>
+
+#include "locks/family.h"
+#include "unwind/signal_frame.h"
+
+enum syscall_id call_made_at(struct task *task, size_t frame)
+{
+	struct code *code = &task->process->code;
+	const struct trace_frame *frames = task->trace.frames.at;
+	const struct module *module = target_module(code->target, frames[frame].pc);
+	// 32-bit x86 enters the kernel through a stub in the vDSO.
+	if (module && !module->first.inode && frame + 1 < task->trace.frames.count)
+		frame++;
+	uint8_t before[40];
+	if (!code_read_constant(code, frames[frame].pc - sizeof(before), before, sizeof(before)))
+		return CALL_OTHER;
+	return arch_call_in_code(code->arch, before, sizeof(before));
+}
+
+static bool futex_call_at(struct task *task, size_t frame, const struct registers *registers,
+			  struct syscall_state *ret)
+{
+	struct code *code = &task->process->code;
+	uint8_t around[2 * CALL_REACH];
+	if (!code_read_constant(code, registers->pc - CALL_REACH, around, sizeof(around)) ||
+	    !code->arch->call_around(around, registers, ret))
+		return false;
+	if (ret->id == CALL_RESTART)
+		ret->id = call_made_at(task, frame);
+	return ret->id == CALL_FUTEX;
+}
+
+static bool would_sleep(const struct task *task, const struct syscall_state *call)
+{
+	struct futex_call futex = futex_call_of(call);
+	uint32_t word;
+	if (!futex.waiting || !target_read_u32(task->process->target, futex.address, &word))
+		return false;
+	if (futex.op != FUTEX_LOCK_PI)
+		return word == futex.expected;
+	return word && (pid_t)(word & FUTEX_TID_MASK) != task->sample.inner_tid;
+}
+
+// Asks the families about the thread as it was at one of its frames.
+static bool recognise_at(struct task *task, size_t frame, const struct registers *registers)
+{
+	struct task then = *task;
+	if (!futex_call_at(task, frame, registers, &then.sample.call) ||
+	    !would_sleep(task, &then.sample.call))
+		return false;
+	then.sample.registers = then.trace.top = *registers;
+	then.trace.frames.at += frame;
+	then.trace.frames.count -= frame;
+	recognise_wait(&then);
+	if (!then.wait.family || then.wait.role == ROLE_EVENT)
+		return false;
+	task->wait = then.wait;
+	task->wait.inner_frames += (unsigned)frame;
+	return true;
+}
+
+void find_interrupted_wait(struct task *task)
+{
+	if (task->wait.family) {
+		task->resuming = task->resuming && would_sleep(task, &task->sample.call);
+		return;
+	}
+	task->resuming = recognise_at(task, 0, &task->sample.registers);
+	const struct trace_frame *frames = task->trace.frames.at;
+	struct registers saved;
+	for (size_t i = 0; !task->resuming && i + 1 < task->trace.frames.count; i++)
+		if (frames[i].signal &&
+		    signal_frame_read(&task->process->code, &task->sample.copy, &frames[i], &saved))
+			task->resuming = recognise_at(task, i + 1, &saved);
+}
