@@ -15,7 +15,7 @@ LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where tests/setup/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-UNSANITIZED = test_shipping.py test_corpus.py # the slowest, left out to keep CI short
+UNSANITIZED = shipping/test_shipping.py locks/test_corpus.py # the slowest, left out to keep CI short
 
 SOURCES = $(sort $(shell find src ui arch -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -79,7 +79,7 @@ unit: $(UNIT_TESTS)
 e2e: $(BUILD)/lockwatch
 	LOCKWATCH=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e
 
-# Other versions of glibc and Python. tests/e2e/harness/conda.py says how to add one.
+# Other versions of glibc and Python. tests/harness/conda.py says how to add one.
 test-matrix:
 	@command -v micromamba >/dev/null || { echo "make test-matrix needs micromamba to get" \
 		"other versions of glibc and Python: install it and put it on PATH." \
@@ -101,19 +101,19 @@ lint:
 bench:
 	@tests/setup/install build bench
 	@$(MAKE) $(AGAIN) -s all
-	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests \
 		$(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 soak:
 	@tests/setup/install build test
 	@$(MAKE) $(AGAIN) -s all
-	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e:tests/bench:tests/corpus \
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests:tests/bench:tests/corpus \
 		$(PYTHON) tests/soak/soak.py $(SOAK_FLAGS)
 
 corpus:
 	@tests/setup/install build test
 	@$(MAKE) $(AGAIN) -s all
-	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests/e2e \
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests \
 		$(PYTHON) tests/corpus/score.py $(CORPUS_FLAGS)
 
 include tests/setup/ship.mk

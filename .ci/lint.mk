@@ -4,7 +4,7 @@ CODE := $(sort $(shell find src ui arch tests -name '*.[ch]' -o -name '*.cpp' -o
 TIDY := $(addprefix tidy/,$(filter %.c %.cpp,$(CODE)))
 WERROR := $(addprefix werror/,$(SOURCES))
 SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci tests --exclude='*.py*')
-TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/e2e/harness/*.py tests/targets/*.py \
+TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/harness/*.py tests/targets/*.py \
 	tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
 
 .PHONY: linters format python shell javascript $(TIDY) $(WERROR)

@@ -5,13 +5,13 @@ from collections import defaultdict
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "every_cpu")
+pytest.register_assert_rewrite("harness", "cpus")
 
 from harness import CPU, LOCKWATCH, Build, Target, build  # noqa: E402
-from terminal import KEY_BAR, Terminal  # noqa: E402
+from harness.terminal import KEY_BAR, Terminal  # noqa: E402
 
 # These build x86 programs. Skipping them would fail under CI.
-collect_ignore_glob = [] if CPU == "x86_64" else ["test_32_bit_*", "matrix/test_glibc_versions.py"]
+collect_ignore_glob = [] if CPU == "x86_64" else ["*/test_32_bit_*", "*/test_glibc_versions.py"]
 
 
 @pytest.fixture

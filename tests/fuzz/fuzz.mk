@@ -15,7 +15,7 @@ fuzz:
 	@$(MAKE) $(AGAIN) -s all
 	@$(MAKE) $(AGAIN) -s $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)'
 	@LOCKWATCH=$(abspath $(if $(filter aarch64,$(LOCKWATCH_CPU)),$(CROSS),$(BUILD))/lockwatch) \
-		PYTHONPATH=tests/e2e $(PYTHON) tests/fuzz/fuzz.py \
+		PYTHONPATH=tests $(PYTHON) tests/fuzz/fuzz.py \
 		$(BUILD)/fuzz/fuzzer --seconds $(FUZZ_SECONDS) $(if $(FUZZ_ONLY),--only $(FUZZ_ONLY))
 
 $(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/libfuzzer.o $(HARNESSES) $(BUILD)/liblockwatch.a

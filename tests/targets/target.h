@@ -1,6 +1,6 @@
 /*
  * Shared by the test targets, in C and C++. A target reports the truth about itself on stdout,
- * one fact a line, then says "ready". tests/e2e/harness/process.py is the other end.
+ * one fact a line, then says "ready". tests/harness/process.py is the other end.
  *
  *   thread ROLE TID      lock NAME ADDRESS      line NAME NUMBER      busy TID      skip REASON
  */

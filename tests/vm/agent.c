@@ -1,4 +1,4 @@
-// Serves tests/e2e/harness/vm.py from inside the VM, one request at a time.
+// Serves tests/harness/vm.py from inside the VM, one request at a time.
 //
 // A request is a struct request and its bytes. A reply is a 32-bit result, which is a negative
 // errno on failure, then a 32-bit size and that many bytes.

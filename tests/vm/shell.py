@@ -3,7 +3,7 @@ import argparse
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness.cpus import CROSS  # noqa: E402
 from harness.vm import VirtualMachine  # noqa: E402

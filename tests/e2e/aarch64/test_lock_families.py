@@ -3,10 +3,10 @@ import functools
 
 import pytest
 
-import test_hangs
-import test_openmp
-import test_tbb
-from every_cpu import *  # noqa: F401, F403
+from verdicts import test_hangs
+from locks import test_openmp
+from locks import test_tbb
+from cpus.every_cpu import *  # noqa: F401, F403
 from harness import Build, dump, lockwatch
 
 

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-import cpu_checks
+from cpus import cpu_checks
 from harness import (MACHINE, TIMEOUT, Build, Snapshot, build, dump, functions, lockwatch,
                      wait_until)
 from harness.cpus import ROOT, SYSROOT
 from harness.vm import MODEL
-from test_cores import essence
+from cores.test_cores import essence
 
 SIGNED = Build(flags=("-mbranch-protection=standard",))
 

@@ -11,10 +11,10 @@ from harness import Build
 from harness.conda import cached_directory, conda_environment
 
 # conftest.py leaves out those of these that say nothing about glibc's version.
-from test_deadlocks import *  # noqa: F401, F403
-from test_hangs import *  # noqa: F401, F403
-from test_libc_waits import *  # noqa: F401, F403
-from test_locks import *  # noqa: F401, F403
+from verdicts.test_deadlocks import *  # noqa: F401, F403
+from verdicts.test_hangs import *  # noqa: F401, F403
+from locks.test_libc_waits import *  # noqa: F401, F403
+from locks.test_locks import *  # noqa: F401, F403
 
 VERSIONS = ["2.17", "2.28", "2.34", "2.39"]
 

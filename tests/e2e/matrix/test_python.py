@@ -6,7 +6,7 @@ import pytest
 
 from harness import Build, build
 from harness.conda import cached_directory, conda_environment
-from test_gil import TestEveryVersion  # noqa: F401
+from locks.test_gil import TestEveryVersion  # noqa: F401
 
 VERSIONS = os.environ.get("LOCKWATCH_PYTHONS", "3.8 3.12 3.13 3.14").split()
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness import LOCKWATCH, TARGETS, Build, build, dump, wait_until
 from harness.cpus import SYSCALLS
-from terminal import Terminal
+from harness.terminal import Terminal
 
 FUTEX = str(SYSCALLS["futex"])
 

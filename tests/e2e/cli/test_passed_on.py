@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from harness import LOCKWATCH, ROOT, lockwatch
-from terminal import KEY_BAR
+from harness.terminal import KEY_BAR
 
 SAMPLE = json.loads((ROOT / "tests" / "samples" / "snapshot-v1.json").read_text())
 SAMPLE["threads"][1]["name"] = 'é锁🔒\u00a0> "```'

@@ -3,8 +3,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness import Build, Snapshot, Target, dump, functions, lockwatch, wait_until
-from test_safety import tally
-from test_stacks import DESCENT, ENDINGS, own_functions
+from safety.test_safety import tally
+from stacks.test_stacks import DESCENT, ENDINGS, own_functions
 
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 

@@ -3,7 +3,7 @@ import os
 import platform
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 CROSS = ROOT / "build" / "aarch64"
 SYSROOT = (CROSS / "sysroot").resolve()
 

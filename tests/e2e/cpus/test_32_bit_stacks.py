@@ -3,10 +3,10 @@ import dataclasses
 
 import pytest
 
-import cpu_checks
+from cpus import cpu_checks
 from harness import Build, Snapshot, build, dump, functions, lockwatch
-from test_cores import crash_site, essence, read, take_core  # noqa: F401
-from test_safety import finish, start_calls, settling  # noqa: F401
+from cores.test_cores import crash_site, essence, read, take_core  # noqa: F401
+from safety.test_safety import finish, start_calls, settling  # noqa: F401
 
 NARROW = Build(cpu="i386")
 BUILDS = [dataclasses.replace(how, cpu="i386") for how in [

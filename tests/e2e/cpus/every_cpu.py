@@ -3,14 +3,14 @@ import functools
 
 import pytest
 
-import test_all_locks
-import test_deadlocks
-import test_hangs
-import test_libc_waits
-import test_locks
-import test_openmp
+from locks import test_all_locks
+from verdicts import test_deadlocks
+from verdicts import test_hangs
+from locks import test_libc_waits
+from locks import test_locks
+from locks import test_openmp
 from harness import Build, dump, wait_until
-from test_hangs import hang  # noqa: F401
+from verdicts.test_hangs import hang  # noqa: F401
 
 BARE = Build(static=True, stripped=True)
 

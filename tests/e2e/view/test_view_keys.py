@@ -4,7 +4,7 @@ import stat
 import subprocess
 
 from harness import LOCKWATCH, TIMEOUT, environment, lockwatch, wait_until
-from terminal import KEY_BAR, row, selected
+from harness.terminal import KEY_BAR, row, selected
 
 
 def wait_for_order(terminal, *gates):

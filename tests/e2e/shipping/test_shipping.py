@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from harness import ROOT, TIMEOUT, lockwatch, require
-from terminal import KEY_BAR, selected
+from harness.terminal import KEY_BAR, selected
 
 BUILD_TIMEOUT = 900
 PREFIX = "opt/lock watch"

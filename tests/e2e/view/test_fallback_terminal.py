@@ -1,7 +1,7 @@
 """The view on a terminal for which the system has no terminfo entry."""
 import pytest
 
-from terminal import row, selected
+from harness.terminal import row, selected
 
 
 @pytest.mark.parametrize("name", ["tmux-not-installed", "screen-not-installed"])

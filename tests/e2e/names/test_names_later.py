@@ -11,8 +11,8 @@ import pytest
 
 from harness import (LOCKWATCH, TARGETS, Build, Snapshot, build, dump, environment, functions,
                      lockwatch, require, wait_until)
-from test_names import build_id, check_c_snapshot, lock_names, run, split
-from test_real_programs import allow_any_tracer
+from names.test_names import build_id, check_c_snapshot, lock_names, run, split
+from verdicts.test_real_programs import allow_any_tracer
 
 PORT = 8002
 IN_NAMESPACES = ["--user", "--net", "--preserve-credentials"]

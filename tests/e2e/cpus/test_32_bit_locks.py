@@ -3,10 +3,10 @@ import dataclasses
 
 import pytest
 
-import test_inferred_hangs
-import test_libc_waits
-import test_locks
-from every_cpu import *  # noqa: F401, F403
+from verdicts import test_inferred_hangs
+from locks import test_libc_waits
+from locks import test_locks
+from cpus.every_cpu import *  # noqa: F401, F403
 from harness import Build, dump, wait_until
 from programs import Variant, families
 from score import BARS, examine_all, total

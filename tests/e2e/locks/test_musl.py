@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from harness import Build, build, dump, functions, require
-from test_locks import check_wait, holders
+from locks.test_locks import check_wait, holders
 
 SHARED, STATIC = Build("musl-gcc", "-O0"), Build("musl-gcc", static=True)
 STRIPPED = Build("musl-gcc", static=True, stripped=True)

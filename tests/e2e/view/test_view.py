@@ -9,7 +9,7 @@ import unicodedata
 import pytest
 
 from harness import LOCKWATCH, TIMEOUT, environment, lockwatch, wait_until
-from terminal import KEY_BAR, process_fields, row, selected
+from harness.terminal import KEY_BAR, process_fields, row, selected
 
 SELECTED = r"^>(gates\[\d+\])"
 COLOUR = r"\x1b\[(\d+;)*[34][0-8][;m]"

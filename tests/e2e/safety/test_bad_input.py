@@ -15,10 +15,10 @@ import pytest
 from harness import (CPU, LOCKWATCH, Build, Snapshot, build, dump, environment, functions,
                      wait_until)
 from harness.spinners import dump_waiting
-from terminal import KEY_BAR
-from test_cores import crash_site, take_core  # noqa: F401
-from test_openmp import KMP, settled
-from test_tbb import PLAIN
+from harness.terminal import KEY_BAR
+from cores.test_cores import crash_site, take_core  # noqa: F401
+from locks.test_openmp import KMP, settled
+from locks.test_tbb import PLAIN
 
 MEMORY_MIB, CPU_SECONDS = 256, 20
 

@@ -10,7 +10,7 @@ import pytest
 
 from harness import LOCKWATCH, TARGETS, TIMEOUT, build, environment, lockwatch, require, wait_until
 from harness.accuracy import WITH_TBB, report_rows
-from terminal import Terminal, process_fields
+from harness.terminal import Terminal, process_fields
 
 
 @pytest.fixture

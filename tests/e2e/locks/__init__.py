@@ -1,0 +1,1 @@
+"""Each lock family gets its kind, holder and waiters."""

@@ -1,0 +1,1 @@
+"""Attaching, containers, and waits across processes."""

@@ -1,0 +1,1 @@
+"""No harm to the target, and none from it."""

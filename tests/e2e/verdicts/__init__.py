@@ -1,0 +1,1 @@
+"""Hangs are found, and working programs are not accused."""
