@@ -12,7 +12,7 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -
 LIBS = -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson \
 	-lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
 LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
-# Where tests/setup/install puts a library that conflicts with an installed package.
+# Where packaging/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 UNSANITIZED = shipping/test_shipping.py locks/test_corpus.py # the slowest, left out to keep CI short
@@ -32,7 +32,7 @@ AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 .PHONY: all deps demo test test-matrix unit e2e sanitize lint bench soak corpus clean
 all: $(BUILD)/lockwatch
 
-$(BUILD)/libraries-found: tests/setup/check-libraries
+$(BUILD)/libraries-found: packaging/check-libraries
 	@$< $(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(LDFLAGS) $(LIB_DIRS) $(LIBS)
 	@mkdir -p $(@D) && touch $@
 
@@ -61,7 +61,7 @@ $(BUILD)/bank: tests/demo/bank.c
 	$(CC) -D_GNU_SOURCE -O2 -g -pthread $(WARNINGS) $< -o $@
 
 deps:
-	@tests/setup/install build
+	@packaging/install build
 
 demo: deps
 	@echo "Building $(BUILD)/lockwatch"
@@ -69,7 +69,7 @@ demo: deps
 	@tests/demo/run $(BUILD)/lockwatch $(BUILD)/bank
 
 test:
-	@tests/setup/install build test
+	@packaging/install build test
 	@$(MAKE) $(AGAIN) all unit
 	@$(MAKE) $(AGAIN) e2e
 
@@ -84,7 +84,7 @@ test-matrix:
 	@command -v micromamba >/dev/null || { echo "make test-matrix needs micromamba to get" \
 		"other versions of glibc and Python: install it and put it on PATH." \
 		"make test does not need it." >&2; exit 1; }
-	@tests/setup/install build test
+	@packaging/install build test
 	@$(MAKE) $(AGAIN) all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e/matrix
 
@@ -95,30 +95,29 @@ sanitize:
 		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in=7 $(UNSANITIZED:%=--ignore tests/e2e/%)'
 
 lint:
-	@tests/setup/install build lint
+	@packaging/install build lint
 	@$(MAKE) $(AGAIN) -k -Otarget -f Makefile -f .ci/lint.mk linters
 
 bench:
-	@tests/setup/install build bench
+	@packaging/install build bench
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests \
 		$(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 soak:
-	@tests/setup/install build test
+	@packaging/install build test
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests:tests/bench:tests/corpus \
 		$(PYTHON) tests/soak/soak.py $(SOAK_FLAGS)
 
 corpus:
-	@tests/setup/install build test
+	@packaging/install build test
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests \
 		$(PYTHON) tests/corpus/score.py $(CORPUS_FLAGS)
 
-include tests/setup/ship.mk
-include tests/vm/aarch64.mk
-include tests/fuzz/fuzz.mk
+include packaging/ship.mk
+-include tests/vm/aarch64.mk tests/fuzz/fuzz.mk # a build needs nothing from tests/
 
 clean:
 	rm -rf $(BUILD)

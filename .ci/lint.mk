@@ -1,9 +1,9 @@
 # Read after the Makefile by `make lint`. One target for each file, so that they run in parallel.
 # `make -f Makefile -f .ci/lint.mk tidy/src/base/text.c` checks a single file.
-CODE := $(sort $(shell find src ui arch tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.hpp'))
+CODE := $(sort $(shell find src ui arch packaging tests -name '*.[ch]' -o -name '*.cpp' -o -name '*.hpp'))
 TIDY := $(addprefix tidy/,$(filter %.c %.cpp,$(CODE)))
 WERROR := $(addprefix werror/,$(SOURCES))
-SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci tests --exclude='*.py*')
+SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci packaging tests --exclude='*.py*')
 TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/harness/*.py tests/targets/*.py \
 	tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
 

@@ -10,8 +10,8 @@ LINKS_LIBFUZZER = echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' | \
 
 .PHONY: fuzz
 fuzz:
-	@tests/setup/install build test $(if $(filter x86_64,$(shell uname -m)),cross)
-	@mkdir -p $(BUILD) && $(LINKS_LIBFUZZER) || tests/setup/install fuzz
+	@packaging/install build test $(if $(filter x86_64,$(shell uname -m)),cross)
+	@mkdir -p $(BUILD) && $(LINKS_LIBFUZZER) || packaging/install fuzz
 	@$(MAKE) $(AGAIN) -s all
 	@$(MAKE) $(AGAIN) -s $(BUILD)/fuzz/fuzzer BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)'
 	@LOCKWATCH=$(abspath $(if $(filter aarch64,$(LOCKWATCH_CPU)),$(CROSS),$(BUILD))/lockwatch) \

@@ -6,8 +6,8 @@ VM_TESTS ?= tests/e2e/aarch64
 
 .PHONY: aarch64 vm test-aarch64
 aarch64:
-	@tests/setup/install cross
-	@tests/setup/aarch64-sysroot $(SYSROOT)
+	@packaging/install cross
+	@tests/vm/aarch64-sysroot $(SYSROOT)
 	@$(MAKE) $(AGAIN) all BUILD=$(CROSS) UNPACKED=$(SYSROOT)/usr AR=aarch64-linux-gnu-ar \
 		CC='$(CROSS_CC) --sysroot=$(SYSROOT)'
 
@@ -18,7 +18,7 @@ $(CROSS)/initrd: $(CROSS)/agent tests/vm/init tests/vm/make-initrd $(SYSROOT)/.p
 	tests/vm/make-initrd $(SYSROOT) $< $@
 
 vm:
-	@tests/setup/install cross vm
+	@packaging/install cross vm
 	@$(MAKE) $(AGAIN) aarch64
 	@$(MAKE) $(AGAIN) $(CROSS)/initrd
 

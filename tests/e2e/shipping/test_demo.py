@@ -18,7 +18,7 @@ def test_demo_without_a_terminal_prints_the_deadlock_and_cleans_up():
 
 
 def test_missing_library_is_explained():
-    result = subprocess.run([ROOT / "tests/setup/check-libraries", "cc", "-nostdinc"],
+    result = subprocess.run([ROOT / "packaging/check-libraries", "cc", "-nostdinc"],
                             capture_output=True, text=True, timeout=TIMEOUT)
     assert result.returncode == 1
     for text in ["libunwind-ptrace.h", "make deps", "libunwind-dev"]:

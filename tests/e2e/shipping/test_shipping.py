@@ -38,8 +38,8 @@ def clone_and_build(work):
     origin, clone = work / "origin", work / "clone"
     origin.mkdir()
     shutil.copy(ROOT / ".gitignore", origin)
-    run("cp", "-r", *(ROOT / name for name in "Makefile README.md LICENSE src ui arch tests docs"
-                      .split()), origin)
+    sources = "Makefile README.md LICENSE src ui arch packaging docs"  # no build needs tests/
+    run("cp", "-r", *(ROOT / name for name in sources.split()), origin)
     git = [require("git"), "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in [["init", "-q"], ["add", "."], ["commit", "-qm", "Sources"],
                  ["clone", "-q", origin.as_uri(), clone]]:

@@ -15,7 +15,7 @@ SHARE = $(BUILD)/share
 COMPLETIONS = $(addprefix $(SHARE)/lockwatch.,bash zsh fish)
 INSTALLED = $(BUILD)/lockwatch $(SHARE)/lockwatch.1 $(COMPLETIONS)
 DOCUMENTS = LICENSE $(wildcard docs/*.md)
-DESCRIBE_OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/setup/describe/*.c))
+DESCRIBE_OBJECTS = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard packaging/describe/*.c))
 
 .PHONY: static install uninstall deb dist
 static: $(BUILD)/lockwatch-static $(BUILD)/lockwatch-static.notices
@@ -25,8 +25,8 @@ $(BUILD)/lockwatch-static: $(MAIN) $(BUILD)/liblockwatch.a
 		-Wl,--start-group $(LIBS) $(STATIC_LIBS) -Wl,--end-group -Wl,-Map,$@.map -o $@
 
 # The link map names each archive that the linker took something from.
-$(BUILD)/lockwatch-static.notices: $(BUILD)/lockwatch-static tests/setup/notices LICENSE
-	tests/setup/notices $$(sed -n 's/^\([^ ]*\.a\)(.*/\1/p' $<.map | \
+$(BUILD)/lockwatch-static.notices: $(BUILD)/lockwatch-static packaging/notices LICENSE
+	packaging/notices $$(sed -n 's/^\([^ ]*\.a\)(.*/\1/p' $<.map | \
 		grep -v liblockwatch | sort -u) >$@.partial
 	@mv $@.partial $@
 
@@ -65,7 +65,7 @@ deb: $(INSTALLED)
 	rm -rf $(BUILD)/deb
 	@$(MAKE) -s install DESTDIR="$(abspath $(BUILD))/deb/debian/lockwatch" PREFIX=/usr \
 		ZSHDIR=/usr/share/zsh/vendor-completions
-	CC="$(CC)" tests/setup/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+	CC="$(CC)" packaging/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 dist:
 	@[ -e .git ] || { echo "make dist packs the last commit, so it needs a git clone." >&2; exit 1; }
