@@ -2,7 +2,7 @@
 // unwinding. A stop would supply it, but sends the thread to the back of its futex queue. So we
 // work it out from the function's prologue.
 #include "code/functions.h"
-#include "unwind/walk.h"
+#include "unwind/methods.h"
 
 enum { MAX_SCANNED_INSNS = 20000, MAX_PUSHED_ARGUMENTS = 256, MAX_SEARCH = 1 << 20 };
 
@@ -61,10 +61,9 @@ enum fit { NO_FIT, LOOSE_FIT, CLOSE_FIT };
 static enum fit try_pointer(struct walk *walk, uint64_t candidate, uint64_t function)
 {
 	struct code *code = walk->code;
-	uint64_t back = 0;
+	uint64_t back;
 	struct insn call;
-	if (!stack_copy_read(walk->copy, candidate + code->arch->pointer_size, &back,
-			     code->arch->pointer_size) ||
+	if (!walk_peek(walk, candidate + code->arch->pointer_size, &back) ||
 	    !is_return_address(code, back))
 		return NO_FIT;
 	uint64_t callee =
@@ -75,8 +74,8 @@ static enum fit try_pointer(struct walk *walk, uint64_t candidate, uint64_t func
 // The only close fit within span bytes. Several mean recursion, or dead frames in a buffer.
 static uint64_t search(struct walk *walk, uint64_t from, uint64_t span, uint64_t function)
 {
-	uint64_t found = 0, end = walk->copy->start + walk->copy->size;
-	for (uint64_t at = from; at < from + span && at < end;
+	uint64_t found = 0, word;
+	for (uint64_t at = from; at < from + span && walk_peek(walk, at, &word);
 	     at += walk->code->arch->pointer_size) {
 		if (try_pointer(walk, at, function) != CLOSE_FIT)
 			continue;
@@ -105,10 +104,8 @@ bool recover_frame_pointer(struct walk *walk)
 		return false;
 
 	uint64_t pointer = frame->sp + shape.depth;
-	if (stack_copy_omits(walk->copy, pointer + arch->pointer_size)) {
-		walk_end(walk, TRACE_BEYOND_COPY);
+	if (walk_runs_out_at(walk, pointer + arch->pointer_size))
 		return false;
-	}
 	if (shape.grows)
 		pointer = walk->last_resort ? search(walk, pointer, MAX_SEARCH, body.start) : 0;
 	else if (try_pointer(walk, pointer, body.start) == NO_FIT)

@@ -4,7 +4,7 @@
 // that function we can look for the call.
 #include "base/hash.h"
 #include "code/functions.h"
-#include "unwind/walk.h"
+#include "unwind/methods.h"
 
 enum { SEARCHED_WORDS = 64, MAX_SCANNED_INSNS = 20000, MAX_TAIL_CALLS = 2 };
 enum { GUESSED = 1 }; // marks an address, which is otherwise aligned
@@ -91,7 +91,7 @@ bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
 	for (uint64_t offset = 8; offset < 8 * (uint64_t)SEARCHED_WORDS; offset += 8) {
 		uint64_t outer, expected;
 		int base;
-		if (!stack_copy_read(walk->copy, walk->leaf_cfa + offset, &outer, sizeof(outer)))
+		if (!walk_peek(walk, walk->leaf_cfa + offset, &outer))
 			return false;
 		outer &= walk->code_mask;
 		uint64_t back = code_is_executable(code, outer)
@@ -127,7 +127,7 @@ static bool is_in_leaf(struct walk *walk, uint64_t back)
 	if (!code_is_executable(code, back) || !code_call_before(code, back, &call))
 		return false;
 	if (register_known(now, code->arch->frame_pointer) &&
-	    stack_copy_read(walk->copy, now->value[code->arch->frame_pointer] + 8, &saved, 8) &&
+	    walk_peek(walk, now->value[code->arch->frame_pointer] + 8, &saved) &&
 	    (saved & walk->code_mask) == back)
 		return false;
 	if (code_function(code, back - 1, &body))

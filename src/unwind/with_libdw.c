@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "unwind/expression.h"
 #include "unwind/frame_tables.h"
+#include "unwind/methods.h"
 
 enum { MAX_ENTRIES = 16384, MAX_OPS = 256 };
 // What an entry has an expression for. Those for arch->saved follow.

@@ -1,13 +1,13 @@
-// libunwind's remote interface, with accessors over the stack copy.
+// libunwind's remote interface, with accessors over the walk.
 //
-// libunwind-ptrace's own accessors are not used. On each cache miss they parse /proc/PID/maps and
-// open the module by its path, which is slow with many threads, misses the vDSO and deleted
-// files, and blocks on a FIFO. The search table is in the target's memory already.
+// _UPT_find_proc_info is not used. On each cache miss it parses /proc/PID/maps and opens the module
+// by its path, which is slow with many threads, misses the vDSO and deleted files, and blocks on a
+// FIFO. The search table is in the target's memory already.
 #include <libunwind.h>
 
 #include "base/hash.h"
 #include "code/functions.h"
-#include "unwind/walk.h"
+#include "unwind/methods.h"
 
 // Exported for this use, but declared in no installed header.
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)

@@ -1,7 +1,7 @@
 // Steps out of code that has no unwind tables, as nearly all of musl has none.
 #include "code/functions.h"
 #include "unwind/frame_rule.h"
-#include "unwind/walk.h"
+#include "unwind/methods.h"
 
 enum { SEARCHED_WORDS = 128, MAX_STUB_BYTES = 32, MAX_STUB_INSNS = 8 };
 
@@ -44,8 +44,8 @@ static bool find_direct_caller(struct walk *walk)
 	struct code *code = walk->code;
 	const struct trace_frame frame = *walk_last(walk);
 	uint64_t word = 0, size = code->arch->pointer_size;
-	for (uint64_t offset = 0; offset < SEARCHED_WORDS * size &&
-				  stack_copy_read(walk->copy, frame.sp + offset, &word, size);
+	for (uint64_t offset = 0;
+	     offset < SEARCHED_WORDS * size && walk_peek(walk, frame.sp + offset, &word);
 	     offset += size) {
 		struct insn call;
 		if (!code_is_executable(code, word) || !code_call_before(code, word, &call))
@@ -116,15 +116,6 @@ static bool follow_code(struct walk *walk)
 	       apply(walk, rule_from_prologue(code, frame.pc, &walk->effort_left));
 }
 
-// Beneath a handler on an alternate stack, the walk has left the stack that was copied.
-static uint64_t end_of_stack(const struct walk *walk)
-{
-	uint64_t sp = walk_last(walk)->sp;
-	const struct mapping *stack = target_mapping(walk->code->target, sp);
-	bool copied = sp >= walk->copy->start && sp < walk->copy->stack_end;
-	return copied || !stack ? walk->copy->stack_end : stack->end;
-}
-
 static bool follow_frame_pointer(struct walk *walk)
 {
 	const struct arch *arch = walk->code->arch;
@@ -134,7 +125,7 @@ static bool follow_frame_pointer(struct walk *walk)
 	}
 	uint64_t pointer = walk->registers.value[arch->frame_pointer], outer;
 	struct registers caller = {0};
-	if (pointer < walk_last(walk)->sp || pointer >= end_of_stack(walk) ||
+	if (pointer < walk_last(walk)->sp || pointer >= walk_stack_end(walk) ||
 	    !walk_read(walk, pointer, &outer) ||
 	    !walk_read(walk, pointer + arch->pointer_size, &caller.pc))
 		return false;
@@ -166,8 +157,8 @@ static bool ends_chain(struct walk *walk)
 		return true;
 	return register_known(now, pointer) &&
 	       (!now->value[pointer] ||
-		(stack_copy_read(walk->copy, now->value[pointer], record, sizeof(record)) &&
-		 !record[0] && !record[1]));
+		(walk_peek(walk, now->value[pointer], &record[0]) &&
+		 walk_peek(walk, now->value[pointer] + 8, &record[1]) && !record[0] && !record[1]));
 }
 
 // With a link register, the frame pointer and return address may be anywhere in their frame.
