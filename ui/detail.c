@@ -104,8 +104,8 @@ void detail_add_thread_stack(struct detail *detail, const struct thread *thread)
 	for (size_t i = 0; i < MIN(thread->holds.count, MAX_HOLDS_MARKED); i++) {
 		const struct lock *lock = thread->holds.at[i];
 		const struct holder *holder = lock_holder(lock, thread);
-		if (!holder || lock->role != ROLE_LOCK || !holder->current || holder->frame < 0 ||
-		    (size_t)holder->frame >= count)
+		if (!holder || lock->kind->role != ROLE_LOCK || !holder->current ||
+		    holder->frame < 0 || (size_t)holder->frame >= count)
 			continue;
 		const char **remark = &remarks[holder->frame];
 		*remark = arena_format(&detail->arena, "%s%s %s%s", *remark ?: "holds",

@@ -51,12 +51,12 @@ static void add_holder(struct detail *detail, const struct lock *lock, const str
 	const char *noun = holder->mode == MODE_SHARED ? "reader" : "holder";
 	detail_add(detail, STYLE_STRONG, "%s%s %s is %s",
 		   holder->evidence == EVIDENCE_INFERRED ? "inferred " : "",
-		   lock->role == ROLE_LOCK ? noun : "awaited", holder_label(holder).text,
+		   lock->kind->role == ROLE_LOCK ? noun : "awaited", holder_label(holder).text,
 		   thread ? thread_doing(thread) : doing);
 	add_evidence(detail, holder);
 
 	if (thread) {
-		if (!holder->current && lock->role == ROLE_LOCK)
+		if (!holder->current && lock->kind->role == ROLE_LOCK)
 			detail_add(
 				detail, STYLE_WARNING,
 				"  this stack may be from just before or after it held the lock");
@@ -73,7 +73,7 @@ static void add_holders(struct detail *detail, const struct lock *lock)
 		detail_add_paragraph(detail, STYLE_PLAIN, 0, lock->note);
 	const struct holder *first = telling_holder(lock);
 	if (!first) {
-		if (lock->role == ROLE_LOCK && !lock->note)
+		if (lock->kind->role == ROLE_LOCK && !lock->note)
 			detail_add(detail, STYLE_DIM, "no holder %s", missing_holder(lock));
 		return;
 	}
@@ -97,7 +97,8 @@ void detail_describe_lock(struct detail *detail, const struct snapshot *snapshot
 	struct arena *arena = &detail->arena;
 	const char *title = arena_copy(arena, lock_label(lock).text);
 	if (lock->name && lock->address && !lock->has_namesake)
-		title = arena_format(arena, "%s: %s 0x%" PRIx64, title, lock->kind, lock->address);
+		title = arena_format(arena, "%s: %s 0x%" PRIx64, title, lock->kind->name,
+				     lock->address);
 	detail->title = lock->detail ? arena_format(arena, "%s, %s", title, lock->detail) : title;
 	detail->snapshot = snapshot;
 	add_holders(detail, lock);
@@ -115,7 +116,7 @@ static void add_holds(struct detail *detail, const struct thread *thread)
 	size_t count = 0;
 	vec_each (entry, &thread->holds) {
 		const struct lock *lock = *entry;
-		if (lock->role != ROLE_LOCK || ++count > HOLDS_SHOWN)
+		if (lock->kind->role != ROLE_LOCK || ++count > HOLDS_SHOWN)
 			continue;
 		const struct holder *holder = lock_holder(lock, thread);
 		size_t waiters = lock->waiters.count;

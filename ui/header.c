@@ -19,7 +19,7 @@ static enum occupation occupation_of(const struct thread *thread)
 		[THREAD_EXITED] = EXITED,
 	};
 	if (thread->state != THREAD_STOPPED && thread->waits_for &&
-	    thread->waits_for->role == ROLE_LOCK)
+	    thread->waits_for->kind->role == ROLE_LOCK)
 		return thread->spinning ? SPINNING : WAITING;
 	return by_state[thread->state];
 }

@@ -37,13 +37,13 @@ static void hang_waiters(struct grower *grower, const struct lock *lock)
 		return;
 	if (holder && holder->thread)
 		parent = &grower->branches[holder->thread->index];
-	else if (lock->role == ROLE_EVENT && parent->standing == STANDING_ORDINARY)
+	else if (lock->kind->role == ROLE_EVENT && parent->standing == STANDING_ORDINARY)
 		return;
 	vec_each (waiter, &lock->waiters) {
 		struct branch *branch = &grower->branches[waiter->thread->index];
 		// One that holds up others is the root, rather than the outsider that it reads
 		// from.
-		if (parent->lock && parent->lock->role != ROLE_LOCK &&
+		if (parent->lock && parent->lock->kind->role != ROLE_LOCK &&
 		    (branch->standing == STANDING_STALLS || branch->standing == STANDING_BLOCKS))
 			continue;
 		branch->parent = parent;
@@ -126,7 +126,7 @@ static void gather_children(struct grower *grower)
 			parent->children[parent->child_count++] = at;
 			parent->below += at->below + 1;
 			parent->contending +=
-				at->contending + (at->thread->waits_for->role == ROLE_LOCK);
+				at->contending + (at->thread->waits_for->kind->role == ROLE_LOCK);
 			parent->pending--;
 		}
 	}

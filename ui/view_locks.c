@@ -29,7 +29,7 @@ static struct cell name_cell(const void *item)
 
 static struct cell kind_cell(const void *item)
 {
-	return cell_format("%s", lock_of(item)->kind);
+	return cell_format("%s", lock_of(item)->kind->name);
 }
 
 static struct cell holder_cell(const void *pointer)
@@ -56,7 +56,7 @@ static struct cell doing_cell(const void *pointer)
 	if (!thread)
 		return cell_format("%s", holder->gone ? "gone" : "(not sampled)");
 	// What the thread did before or after its hold says nothing about the lock.
-	if (!holder->current && item->lock->role == ROLE_LOCK)
+	if (!holder->current && item->lock->kind->role == ROLE_LOCK)
 		return cell_format("(not seen while holding)");
 	if (!thread->stack->count)
 		return cell_format("%s", thread_doing(thread));
@@ -132,7 +132,7 @@ static struct item *current_items(const struct scene *scene, struct arena *arena
 	vec_each (lock, &snapshot->locks)
 		items[(*lock)->index] =
 			(struct item){*lock, trends_lock(scene->trends, (*lock)->key),
-				      .rank = role_ranks[(*lock)->role]};
+				      .rank = role_ranks[(*lock)->kind->role]};
 	vec_each (finding, &snapshot->findings) {
 		enum rank rank = finding->kind == FINDING_STALL ? RANK_STALL : RANK_HANG;
 		vec_each (lock, &finding->locks)

@@ -9,10 +9,10 @@
 
 static bool blocks_others(const struct thread *thread)
 {
-	if (thread->waits_for && thread->waits_for->role == ROLE_LOCK)
+	if (thread->waits_for && thread->waits_for->kind->role == ROLE_LOCK)
 		return false;
 	vec_each (lock, &thread->holds)
-		if ((*lock)->role == ROLE_LOCK && (*lock)->waiters.count)
+		if ((*lock)->kind->role == ROLE_LOCK && (*lock)->waiters.count)
 			return true;
 	return false;
 }
@@ -47,7 +47,7 @@ enum style standing_style(enum standing standing)
 
 bool is_quiet_pipe(const struct lock *lock)
 {
-	if (!name_matches(lock->kind, "pipe") || !name_matches(lock->detail, "empty"))
+	if (lock->kind != &kind_empty_pipe)
 		return false;
 	vec_each (waiter, &lock->waiters)
 		vec_each (held, &waiter->thread->holds)

@@ -49,7 +49,7 @@ static size_t waiters_behind(const struct thread *thread, bool *inferred)
 {
 	size_t count = 0;
 	vec_each (lock, &thread->holds) {
-		if ((*lock)->role != ROLE_LOCK || !(*lock)->waiters.count)
+		if ((*lock)->kind->role != ROLE_LOCK || !(*lock)->waiters.count)
 			continue;
 		count += (*lock)->waiters.count;
 		*inferred |= *inference_mark(lock_holder(*lock, thread)) != '\0';
@@ -93,7 +93,7 @@ static struct cell holds_cell(const void *item)
 	const struct lock *busiest = NULL;
 	size_t count = 0;
 	vec_each (lock, &thread->holds) {
-		if ((*lock)->role != ROLE_LOCK)
+		if ((*lock)->kind->role != ROLE_LOCK)
 			continue;
 		count++;
 		if (!busiest || (*lock)->waiters.count > busiest->waiters.count)

@@ -37,7 +37,7 @@ static struct cell who(const struct item *item)
 		if (holder)
 			return cell_format("%s%s", inference_mark(holder),
 					   holder_label(holder).text);
-		return cell_format("%s", branch->lock->role == ROLE_EVENT
+		return cell_format("%s", branch->lock->kind->role == ROLE_EVENT
 						 ? "(nobody)"
 						 : missing_holder(branch->lock));
 	}
@@ -99,8 +99,8 @@ static struct cell waited_cell(const void *pointer)
 static bool stack_is_telling(const struct thread *thread)
 {
 	vec_each (lock, &thread->holds)
-		if (!thread->waits_for && (*lock)->role == ROLE_LOCK && (*lock)->waiters.count &&
-		    !thread_holds_now(thread, *lock))
+		if (!thread->waits_for && (*lock)->kind->role == ROLE_LOCK &&
+		    (*lock)->waiters.count && !thread_holds_now(thread, *lock))
 			return false;
 	return true;
 }
@@ -140,7 +140,7 @@ static void add_row(struct table *table, struct item value)
 		       : item->folded ? branch->likeness
 				      : (uint64_t)thread->tid;
 	bool is_calm = branch->standing == STANDING_ORDINARY && !branch->contending &&
-		       !(lock && lock->role == ROLE_LOCK);
+		       !(lock && lock->kind->role == ROLE_LOCK);
 	vec_push(&table->rows,
 		 (struct row){.key = item->closes_cycle ? ~key : key,
 			      .item = item,

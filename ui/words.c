@@ -17,7 +17,7 @@ const char *inference_mark(const struct holder *holder)
 
 const char *missing_holder(const struct lock *lock)
 {
-	if (lock->role == ROLE_EVENT)
+	if (lock->kind->role == ROLE_EVENT)
 		return "-";
 	if (lock->state == LOCK_FREE)
 		return "(free)";

@@ -61,7 +61,8 @@ static bool is_orphaned(const struct lock *lock)
 
 static bool has_lost_wake_up(const struct analysis *analysis, const struct lock *lock)
 {
-	if (lock->state != LOCK_FREE || lock->role != ROLE_LOCK || !has_steady_waiter(lock, true))
+	if (lock->state != LOCK_FREE || lock->kind->role != ROLE_LOCK ||
+	    !has_steady_waiter(lock, true))
 		return false;
 	vec_each (waiter, &lock->waiters)
 		if (waiter->thread->spinning)
@@ -145,7 +146,7 @@ static void add_queue(struct analysis *analysis, struct finding *finding)
 
 static bool is_stalled(const struct analysis *analysis, const struct lock *lock)
 {
-	if (lock->role != ROLE_LOCK || analysis->settle_s <= 0 ||
+	if (lock->kind->role != ROLE_LOCK || analysis->settle_s <= 0 ||
 	    lock->unchanged_s < analysis->settle_s)
 		return false;
 	// Signals and timeouts keep restarting a wait, but a holder that never woke let nobody in.
@@ -187,7 +188,7 @@ static struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
 static bool heads_a_chain(struct analysis *analysis, struct lock *lock)
 {
 	if (analysis->at_rest)
-		return lock->role == ROLE_LOCK && lock->waiters.count;
+		return lock->kind->role == ROLE_LOCK && lock->waiters.count;
 	analysis->graph.last_mark++;
 	return is_stalled(analysis, lock) && !next_stalled(analysis, lock);
 }

@@ -9,7 +9,7 @@ static const double REMEMBER_S = 60;
 static double stuck_for(const struct thread *waiter)
 {
 	const struct lock *lock = waiter->waits_for;
-	if (!lock || lock->role != ROLE_LOCK)
+	if (!lock || lock->kind->role != ROLE_LOCK)
 		return 0;
 	if (waiter->timed) // it starts afresh at each timeout
 		return lock->unchanged_s;

@@ -1,10 +1,5 @@
 #include "analysis/standstill.h"
 
-#include "base/text.h"
-
-// Not semaphores, which a signal handler may post.
-static const char ENDED_BY_THREADS[] = "barrier condvar future latch";
-
 struct thread *sole_holder(const struct lock *lock)
 {
 	return lock->holders.count == 1 && !lock->more_holders ? lock->holders.at->thread : NULL;
@@ -15,7 +10,7 @@ static bool needs_a_sibling(const struct thread *thread, double settle_s)
 	return thread->state == THREAD_PARKED && thread->waits_for &&
 	       thread->waits_for->is_private && !thread->timed && !thread->spinning &&
 	       thread->watched_s >= settle_s &&
-	       !name_matches(thread->waits_for->kind, "semaphore futex atomic aio");
+	       thread->waits_for->kind->ended_by != ENDED_BY_ANYTHING;
 }
 
 bool process_is_at_standstill(const struct snapshot *snapshot, pid_t pid, double settle_s)
@@ -34,7 +29,7 @@ struct thread *standstill_root(const struct snapshot *snapshot, const struct loc
 		if (!holder || !holder->waits_for)
 			return NULL;
 		lock = holder->waits_for;
-		if (name_matches(lock->kind, ENDED_BY_THREADS))
+		if (lock->kind->ended_by == ENDED_BY_ANY_THREAD)
 			return holder;
 	}
 	return NULL;

@@ -7,19 +7,9 @@
 
 enum { MAX_NAMED_MEMBERS = 4, MAX_CHAIN = 4 };
 
-static bool is_join(const struct lock *lock)
-{
-	return name_matches(lock->kind, "join");
-}
-
-static bool guards_initialiser(const struct lock *lock)
-{
-	return name_matches(lock->kind, "once static-guard");
-}
-
 static const char *held_by(const struct lock *lock)
 {
-	return guards_initialiser(lock) ? "being initialised by" : "held by";
+	return lock->kind->guards_initialiser ? "being initialised by" : "held by";
 }
 
 static int interest(const struct holder *holder)
@@ -28,7 +18,7 @@ static int interest(const struct holder *holder)
 		return 4;
 	if (!holder->thread)
 		return 0;
-	if (holder->thread->waits_for && holder->thread->waits_for->role != ROLE_EVENT)
+	if (holder->thread->waits_for && holder->thread->waits_for->kind->role != ROLE_EVENT)
 		return 3;
 	return holder->thread->waits_for ? 1 : 2;
 }
@@ -121,9 +111,9 @@ static void put_edge(FILE *out, const struct snapshot *snapshot, const struct th
 {
 	const struct lock *lock = thread->waits_for;
 	const struct holder *holder = lock_holder(lock, next);
-	if (is_join(lock))
+	if (lock->kind == &kind_join)
 		fputs(" waits to join ", out);
-	else if (lock->role != ROLE_LOCK)
+	else if (lock->kind->role != ROLE_LOCK)
 		fprintf(out, " is %s, and so waits for ", thread->doing);
 	else
 		fprintf(out, " %s %s, %s ", thread->spinning ? "spins on" : "waits for",
@@ -155,7 +145,7 @@ static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct f
 	for (int named = 0; named < MAX_NAMED_MEMBERS; named++) {
 		size_t next = successor(finding, at);
 		fputs(named ? ", which" : "", out);
-		if (members[at]->waits_for->role != ROLE_LOCK &&
+		if (members[at]->waits_for->kind->role != ROLE_LOCK &&
 		    !members[at]->waits_for->holders.count) {
 			fprintf(out, " is %s; no thread can end that wait, as all are blocked",
 				members[at]->doing);
@@ -173,13 +163,13 @@ static void put_self_deadlock(FILE *out, const struct finding *finding)
 {
 	const struct thread *thread = finding->threads.at[0];
 	const struct lock *lock = thread->waits_for;
-	if (lock->role != ROLE_LOCK) {
+	if (lock->kind->role != ROLE_LOCK) {
 		fprintf(out, " is %s, which only it could end", thread->doing);
 		return;
 	}
 	fprintf(out, " %s %s, which it %s%s", thread->spinning ? "spins on" : "waits for",
 		lock_label(lock).text,
-		guards_initialiser(lock) ? "is itself initialising" : "already holds",
+		lock->kind->guards_initialiser ? "is itself initialising" : "already holds",
 		finding->inferred ? " (inferred)" : "");
 	put_interruption(out, thread->stack);
 }
@@ -215,18 +205,18 @@ static const struct holder *next_in_chain(const struct thread *thread)
 static void put_link(FILE *out, const struct snapshot *snapshot, const struct lock *lock,
 		     const struct holder *next)
 {
-	if (is_join(lock)) {
+	if (lock->kind == &kind_join) {
 		fputs(next->thread ? "; that thread " : "", out);
 		return;
 	}
-	bool is_pipe = strcmp(lock->kind, "pipe") == 0;
-	if (lock->role == ROLE_LOCK)
+	bool is_pipe = lock->kind->other_end;
+	if (lock->kind->role == ROLE_LOCK)
 		fprintf(out, ", %s ", held_by(lock));
 	else
 		fputs(is_pipe ? ", which " : ", and so for ", out);
 	put_holder(out, snapshot, next);
 	if (is_pipe)
-		fputs(name_matches(lock->detail, "full*") ? " reads" : " writes", out);
+		fprintf(out, " %s", lock->kind->other_end);
 	fputs(!next->thread ? "" : is_pipe ? "; that " : ", which ", out);
 }
 
@@ -309,7 +299,7 @@ static void put_stall(FILE *out, const struct snapshot *snapshot, struct finding
 		put_queue(out, finding->queued.count, "more ");
 		return;
 	}
-	if (name_matches(lock->kind, "condvar-destroy")) {
+	if (lock->kind == &kind_condvar_destroy) {
 		put_thread(out, snapshot, finding->threads.at[0]);
 		fputs(" is destroying a condvar on which ", out);
 		put_identity(out, snapshot, holder);
@@ -319,7 +309,7 @@ static void put_stall(FILE *out, const struct snapshot *snapshot, struct finding
 		return;
 	}
 	put_identity(out, snapshot, holder);
-	fprintf(out, " %s %s", guards_initialiser(lock) ? "is initialising" : "holds",
+	fprintf(out, " %s %s", lock->kind->guards_initialiser ? "is initialising" : "holds",
 		lock_label(lock).text);
 	put_evidence(out, holder);
 	if (holder->mode == MODE_SHARED && lock->address && lock->holders.count > 1)
@@ -346,8 +336,8 @@ static void put_dead_end(FILE *out, const struct snapshot *snapshot, const struc
 		fprintf(out, ", which is not a valid lock (%s)", lock->note ?: "?");
 	} else if (holder) {
 		put_waiters(out, snapshot, finding, "waits for", "wait for");
-		fputs(lock->role == ROLE_LOCK ? ", whose owner" : ", but ", out);
-		if (lock->role != ROLE_LOCK) {
+		fputs(lock->kind->role == ROLE_LOCK ? ", whose owner" : ", but ", out);
+		if (lock->kind->role != ROLE_LOCK) {
 			put_holder(out, snapshot, holder);
 		} else if (holder->tid) {
 			fputs(", ", out);

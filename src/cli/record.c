@@ -40,7 +40,7 @@ static size_t count_waiters(const struct snapshot *snapshot)
 {
 	size_t count = 0;
 	vec_each (lock, &snapshot->locks)
-		count += (*lock)->role == ROLE_LOCK ? (*lock)->waiters.count : 0;
+		count += (*lock)->kind->role == ROLE_LOCK ? (*lock)->waiters.count : 0;
 	return count;
 }
 

@@ -350,7 +350,7 @@ static bool has_sole_release(struct inquiry *inquiry, size_t first)
 	const struct wait *wait = &inquiry->explorer.world.task->wait;
 	inquiry->presumes = true;
 	if (!walk_frames(inquiry, first,
-			 wait->family && wait->role == ROLE_LOCK ? TAKEN_AGAIN : NOT_TAKEN))
+			 wait->family && wait->kind->role == ROLE_LOCK ? TAKEN_AGAIN : NOT_TAKEN))
 		return false;
 	struct hold innermost = inquiry->hold;
 	bool another = walk_frames(inquiry, innermost.frame + 1, NOT_TAKEN);

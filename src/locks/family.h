@@ -46,6 +46,7 @@ struct reading {
 	VEC(struct claim) claims;
 	bool any_holder, more_holders; // as in struct lock
 	bool process_shared;
+	bool changing_hands;
 	// Its holders were found by their descriptors; unswept if not every process was searched.
 	bool by_descriptor, unswept;
 	char name[256];	   // for a name that is too short-lived to intern

@@ -84,9 +84,9 @@ struct label lock_label(const struct lock *lock)
 	else if (lock->name)
 		snprintf(label.text, sizeof(label.text), "%s", lock->name);
 	else if (lock->address)
-		snprintf(label.text, sizeof(label.text), "%.64s 0x%" PRIx64, lock->kind,
+		snprintf(label.text, sizeof(label.text), "%.64s 0x%" PRIx64, lock->kind->name,
 			 lock->address);
 	else
-		snprintf(label.text, sizeof(label.text), "%s", lock->kind);
+		snprintf(label.text, sizeof(label.text), "%s", lock->kind->name);
 	return label;
 }

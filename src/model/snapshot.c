@@ -66,14 +66,19 @@ struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, pid_t t
 	return thread;
 }
 
-struct lock *snapshot_add_lock(struct snapshot *snapshot, const char *kind, enum lock_role role)
+struct lock *snapshot_add_lock(struct snapshot *snapshot, const struct lock_kind *kind)
 {
 	struct lock *lock = arena_allocate(&snapshot->arena, sizeof(*lock));
 	lock->kind = kind;
-	lock->role = role;
 	lock->index = snapshot->locks.count;
 	vec_push(&snapshot->locks, lock);
 	return lock;
+}
+
+void lock_restore(struct lock *lock, const char *kind, enum lock_role role, struct lock_kind *spare)
+{
+	lock->kind = lock_kind_stored(kind, role, lock->detail, spare);
+	lock->changing_hands = lock->note && strcmp(lock->note, NOTE_CHANGING_HANDS) == 0;
 }
 
 void snapshot_warn(struct snapshot *snapshot, const char *format, ...)
@@ -106,14 +111,14 @@ double thread_wait_s(const struct thread *thread)
 enum thread_activity thread_activity(const struct thread *thread)
 {
 	const struct lock *lock = thread->waits_for;
-	if (lock && lock->role == ROLE_LOCK)
+	if (lock && lock->kind->role == ROLE_LOCK)
 		return thread->spinning ? ACTIVITY_SPINNING : ACTIVITY_WAITING;
 	if (thread->listening || thread->state == THREAD_STOPPED || thread->state == THREAD_EXITED)
 		return ACTIVITY_BLOCKED;
-	if (!lock || strcmp(lock->kind, "pipe") == 0)
+	if (!lock || lock->kind->other_end)
 		return ACTIVITY_WORKING;
-	return lock->role == ROLE_EVENT || strstr(lock->kind, "barrier") ? ACTIVITY_IDLE
-									 : ACTIVITY_BLOCKED;
+	return lock->kind->role == ROLE_EVENT || lock->kind->is_barrier ? ACTIVITY_IDLE
+									: ACTIVITY_BLOCKED;
 }
 
 const struct holder *lock_holder(const struct lock *lock, const struct thread *thread)
@@ -143,7 +148,7 @@ static int compare_waiters(const void *left, const void *right)
 static int compare_locks(const void *left, const void *right)
 {
 	const struct lock *a = *(struct lock *const *)left, *b = *(struct lock *const *)right;
-	return COMPARE(a->role, b->role)
+	return COMPARE(a->kind->role, b->kind->role)
 		       ?: COMPARE(b->waiters.count, a->waiters.count)
 		       ?: COMPARE(a->address, b->address) ?: COMPARE(a->index, b->index);
 }

@@ -11,6 +11,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "model/lock_kind.h"
 #include "model/stack.h"
 
 struct module_info {
@@ -55,6 +56,7 @@ struct thread {
 	bool starved; // ready to run, and has had no CPU since the last look
 
 	bool listening; // in a call that waits for input, a connection or a signal from outside
+	bool sleeping;	// in a call that only lets time pass; files do not hold this
 
 	double parked_s;  // since it last ran, or began to spin; may predate our attach
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
@@ -81,13 +83,6 @@ struct holder {
 	struct stack *last_stack; // of a gone holder that we saw alive; one reference is ours
 };
 
-// What waiting for it means.
-enum lock_role {
-	ROLE_LOCK,	 // contention: mutexes, rwlocks, file locks
-	ROLE_DEPENDENCY, // normal, but particular threads must act: a join, a child, a pipe
-	ROLE_EVENT,	 // idleness that anyone may end: condvars, semaphores, unknown futexes
-};
-
 enum lock_state {
 	LOCK_UNKNOWN,
 	LOCK_HELD, // with no holders: changing hands, or the lock records none
@@ -95,7 +90,7 @@ enum lock_state {
 	LOCK_INVALID, // the memory is not a lock of this kind
 };
 
-#define NOTE_CHANGING_HANDS "changing hands"
+#define NOTE_CHANGING_HANDS "changing hands" // how files hold lock.changing_hands
 
 struct waiter {
 	struct thread *thread;
@@ -103,23 +98,23 @@ struct waiter {
 
 // Anything waited for.
 struct lock {
-	const char *id;	    // "L1", unique in the snapshot
-	uint64_t key;	    // the same for this lock in every snapshot of one run
-	const char *kind;   // "mutex", "rwlock", "condvar", "semaphore", "futex", ...
+	const char *id; // "L1", unique in the snapshot
+	uint64_t key;	// the same for this lock in every snapshot of one run
+	const struct lock_kind *kind;
 	const char *detail; // "recursive", "robust, process-shared", ...
-	enum lock_role role;
 	enum lock_state state;
 	pid_t pid;	  // the process that address belongs to
 	uint64_t address; // 0 for a pipe, a child or a file lock
 	const char *name;
 	const char *note; // what else we can say: "2 readers", or the raw fields of an invalid lock
-	struct lock *mutex; // a condvar's
-	bool any_holder;    // one of the holders acting is enough, rather than all
-	bool more_holders;  // there are, or may be, holders beyond those listed
-	bool is_private;    // in memory that no other process shares
-	bool requested;	    // named by --lock
-	bool has_namesake;  // another lock in the snapshot has the same name
-	double unchanged_s; // how long we saw it keep this state and these holders
+	struct lock *mutex;  // a condvar's
+	bool any_holder;     // one of the holders acting is enough, rather than all
+	bool more_holders;   // there are, or may be, holders beyond those listed
+	bool is_private;     // in memory that no other process shares
+	bool changing_hands; // caught between two holders
+	bool requested;	     // named by --lock
+	bool has_namesake;   // another lock in the snapshot has the same name
+	double unchanged_s;  // how long we saw it keep this state and these holders
 	VEC(struct holder) holders;
 	VEC(struct waiter) waiters; // longest wait first
 	size_t index;		    // in snapshot.locks
@@ -165,7 +160,11 @@ void snapshot_release(struct snapshot *snapshot);	     // accepts NULL
 // The new thread takes a reference to stack.
 struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid,
 				   struct stack *stack);
-struct lock *snapshot_add_lock(struct snapshot *snapshot, const char *kind, enum lock_role role);
+struct lock *snapshot_add_lock(struct snapshot *snapshot, const struct lock_kind *kind);
+// For readers of files, once detail and note are set: finds the kind and traits that the words
+// mean.
+void lock_restore(struct lock *lock, const char *kind, enum lock_role role,
+		  struct lock_kind *spare);
 void snapshot_warn(struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void snapshot_drop_findings(struct snapshot *snapshot);

@@ -9,9 +9,8 @@ enum { MAX_LOCK_IMAGE = 64 };
 
 struct wait {
 	const struct lock_family *family; // NULL when the thread waits for nothing that we know
-	const char *kind;		  // as in struct lock
-	enum lock_role role;
-	uint64_t address; // of the whole object; 0 when it is not in memory
+	const struct lock_kind *kind;	  // NULL likewise
+	uint64_t address;		  // of the whole object; 0 when it is not in memory
 	uint32_t size;
 	// Names an object that has no address, or more than one; 0 to go by address.
 	uint64_t key;

@@ -30,7 +30,7 @@ static struct cell *cell_for(struct profile *profile, const struct actor *actor,
 {
 	return profile_cell(profile,
 			    (struct cell_key){actor, lock ? profile_lock_name(profile, lock) : NULL,
-					      lock ? profile_name(profile, lock->kind) : NULL,
+					      lock ? profile_name(profile, lock->kind->name) : NULL,
 					      stack ? profile_stack(profile, stack) : NULL});
 }
 
@@ -73,7 +73,7 @@ static void charge_wait(const struct sample *sample, struct actor *actor,
 static const struct lock *lock_held_by(const struct thread *thread)
 {
 	vec_each (lock, &thread->holds)
-		if ((*lock)->role == ROLE_LOCK && !(*lock)->any_holder &&
+		if ((*lock)->kind->role == ROLE_LOCK && !(*lock)->any_holder &&
 		    thread_holds_now(thread, *lock))
 			return *lock;
 	return NULL;
@@ -127,8 +127,7 @@ static bool is_profiled(const struct snapshot *snapshot, pid_t pid)
 
 static bool is_unheld(const struct lock *lock)
 {
-	return !lock->holders.count &&
-	       (lock->state == LOCK_FREE || strcmp(lock->note ?: "", NOTE_CHANGING_HANDS) == 0);
+	return !lock->holders.count && (lock->state == LOCK_FREE || lock->changing_hands);
 }
 
 static void charge_blame(const struct sample *sample, const struct lock *lock)
@@ -216,7 +215,7 @@ void profile_add(struct profile *profile, const struct snapshot *snapshot, doubl
 			charge_process(&sample, threads + first, next - first);
 	}
 	vec_each (lock, &snapshot->locks)
-		if ((*lock)->role == ROLE_LOCK && profile_wants_lock(profile, *lock))
+		if ((*lock)->kind->role == ROLE_LOCK && profile_wants_lock(profile, *lock))
 			charge_blame(&sample, *lock);
 	take_notes(&sample);
 }

@@ -72,7 +72,7 @@ void orders_add(struct profile *profile, const struct thread *waiter)
 	// Only a hold from the very moment of the wait shows an order. Orders go by key, and two
 	// locks that share one would be each other's inversion.
 	vec_each (held, &waiter->holds)
-		if ((*held)->role == ROLE_LOCK && !(*held)->any_holder &&
+		if ((*held)->kind->role == ROLE_LOCK && !(*held)->any_holder &&
 		    (*held)->key != waiter->waits_for->key && thread_holds_now(waiter, *held))
 			add_order(profile, waiter, *held);
 }

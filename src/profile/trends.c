@@ -94,13 +94,16 @@ static struct snapshot *make_excerpt(const struct lock *lock)
 {
 	struct snapshot *excerpt = snapshot_create();
 	struct arena *arena = &excerpt->arena;
-	struct lock *copy = snapshot_add_lock(excerpt, arena_copy(arena, lock->kind), lock->role);
+	struct lock *copy = snapshot_add_lock(excerpt, NULL);
 	copy->key = lock->key;
 	copy->state = lock->state;
 	copy->pid = lock->pid;
 	copy->address = lock->address;
 	copy->name = arena_copy(arena, lock->name);
 	copy->detail = arena_copy(arena, lock->detail);
+	copy->kind =
+		lock_kind_stored(arena_copy(arena, lock->kind->name), lock->kind->role,
+				 lock->detail, arena_allocate(arena, sizeof(struct lock_kind)));
 	copy->note = arena_copy(arena, lock->note);
 	copy->has_namesake = lock->has_namesake;
 	copy->more_holders = lock->more_holders || lock->holders.count > EXCERPT_THREADS;
@@ -147,7 +150,7 @@ static void add_locks(struct trend_tracker *tracker, const struct snapshot *snap
 		tracked->waited_s *= decay;
 	vec_each (entry, &snapshot->locks) {
 		const struct lock *lock = *entry;
-		if (lock->role != ROLE_LOCK || !lock->waiters.count)
+		if (lock->kind->role != ROLE_LOCK || !lock->waiters.count)
 			continue;
 		HASH_FIND(hh, tracker->locks, &lock->key, sizeof(lock->key), tracked);
 		if (!tracked && HASH_COUNT(tracker->locks) >= MAX_LOCKS)

@@ -161,7 +161,7 @@ static void draw_locks(struct graph *graph, const struct group *node)
 	fprintf(page->out, "  l%zu [label=\"", node->index);
 	put_line(page->out,
 		 count == 1 ? phrase_lock(page, first)
-			    : phrase_count(page, count, mixed ? "other lock" : first->kind));
+			    : phrase_count(page, count, mixed ? "other lock" : first->kind->name));
 	if (!mixed || lock_is_idle(first))
 		put_line(page->out, lock_news(first));
 	fprintf(page->out, "\", style=filled, fillcolor=\"%s\"%s%s];\n",
@@ -236,7 +236,7 @@ static void draw_holds(struct graph *graph, const struct group *node)
 			draw_absent(graph, *edge, id);
 		}
 		fprintf(page->out, "  l%zu -> %s [label=\" %s%s \"%s%s];\n", node->index, id,
-			lock->role != ROLE_LOCK	      ? "needs"
+			lock->kind->role != ROLE_LOCK ? "needs"
 			: holder->mode == MODE_SHARED ? "held shared by"
 						      : "held by",
 			inferred ? " (inferred)" : "", inferred ? ", style=dashed" : "",

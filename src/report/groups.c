@@ -62,12 +62,13 @@ uint64_t key_place(uint64_t key, const struct thread *thread)
 
 bool lock_is_idle(const struct lock *lock)
 {
-	return lock->role == ROLE_EVENT && !lock->holders.count && lock->state != LOCK_INVALID;
+	return lock->kind->role == ROLE_EVENT && !lock->holders.count &&
+	       lock->state != LOCK_INVALID;
 }
 
 static uint64_t lock_key(const struct lock *lock, uint64_t finding)
 {
-	uint64_t key = hash_mix(key_text(finding, lock->kind), lock->role);
+	uint64_t key = hash_mix(key_text(finding, lock->kind->name), lock->kind->role);
 	key = hash_mix(hash_mix(key, lock->state), MIN(lock->holders.count, 2));
 	if (lock->holders.count) {
 		const struct holder *holder = lock->holders.at;

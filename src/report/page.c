@@ -104,13 +104,12 @@ const char *phrase_holder(struct page *page, const struct holder *holder)
 const char *phrase_lock(struct page *page, const struct lock *lock)
 {
 	struct label label = lock_label(lock);
-	if (starts_with(label.text, lock->kind) &&
-	    (!lock->address || starts_with(label.text + strlen(lock->kind), " in ")))
+	if (starts_with(label.text, lock->kind->name) &&
+	    (!lock->address || starts_with(label.text + strlen(lock->kind->name), " in ")))
 		return phrase(page, "%s", label.text); // "pipe:[8812]", "mutex in main (a.c:3)"
-	// The names of these say what they are: "FILE stdin", "time zone lock".
-	if (name_matches(lock->kind, "gil join stdio libc-lock setxid aio sysv-semaphore"))
+	if (lock->kind->name_says_kind)
 		return phrase(page, "%s", label.text);
-	return lock->name ? phrase(page, "%.64s %s", lock->kind, label.text)
+	return lock->name ? phrase(page, "%.64s %s", lock->kind->name, label.text)
 			  : phrase(page, "%s", label.text);
 }
 
@@ -166,9 +165,9 @@ const char *phrase_activity(struct page *page, const struct thread *thread)
 		[THREAD_EXITED] = "no longer running",
 	};
 	const struct lock *lock = thread->waits_for;
-	if (!lock || (lock->role == ROLE_DEPENDENCY && thread->doing))
+	if (!lock || (lock->kind->role == ROLE_DEPENDENCY && thread->doing))
 		return thread->doing ?: by_state[thread->state];
-	const char *verb = lock->role == ROLE_EVENT ? "waiting on" : "waiting for";
+	const char *verb = lock->kind->role == ROLE_EVENT ? "waiting on" : "waiting for";
 	return phrase(page, "%s%s %s%s", thread->state == THREAD_STOPPED ? "stopped while " : "",
 		      thread->spinning ? "spinning on" : verb, phrase_lock(page, lock),
 		      phrase_manner(page, thread));

@@ -26,7 +26,7 @@ static enum tally tally_of(const struct thread *thread)
 		return TALLY_STOPPED;
 	if (thread->state == THREAD_EXITED)
 		return TALLY_EXITED;
-	if (lock && lock->role == ROLE_LOCK)
+	if (lock && lock->kind->role == ROLE_LOCK)
 		return thread->spinning ? TALLY_SPIN : TALLY_LOCK;
 	if (lock)
 		return lock_is_idle(lock) ? TALLY_IDLE : TALLY_DEPENDENCY;

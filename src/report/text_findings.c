@@ -35,10 +35,10 @@ static const char *phrase_holding(struct page *page, const struct thread *thread
 				  const struct lock *first)
 {
 	VEC(const void *) locks = {0};
-	if (first && first->role == ROLE_LOCK && holder_of(page, first, thread))
+	if (first && first->kind->role == ROLE_LOCK && holder_of(page, first, thread))
 		vec_push(&locks, first);
 	vec_each (hold, &page->holds[thread->index].list)
-		if (hold->lock != first && hold->lock->role == ROLE_LOCK)
+		if (hold->lock != first && hold->lock->kind->role == ROLE_LOCK)
 			vec_push(&locks, hold->lock);
 	const char *text = "";
 	if (locks.count)
@@ -75,7 +75,7 @@ static void print_member(struct page *page, const struct finding *finding, size_
 	if (next) {
 		const struct lock *lock = thread->waits_for;
 		edge = phrase(page, ", %s %s%s%s",
-			      lock->role == ROLE_LOCK ? "held by" : "which needs",
+			      lock->kind->role == ROLE_LOCK ? "held by" : "which needs",
 			      next->thread == thread ? "itself" : phrase_holder(page, next),
 			      lock->holders.count > 1 ? " among others" : "",
 			      phrase_evidence(page, next));

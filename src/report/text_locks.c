@@ -49,9 +49,9 @@ static void print_holder_group(struct page *page, const struct lock *lock,
 	const struct holder *first = group->members.at[0];
 	size_t others = group->members.count - 1;
 	page_line(page, INK_HELD, "    %s %s%s, which is %s%s",
-		  lock->role != ROLE_LOCK      ? "needs"
-		  : first->mode == MODE_SHARED ? "held shared by"
-					       : "held by",
+		  lock->kind->role != ROLE_LOCK ? "needs"
+		  : first->mode == MODE_SHARED	? "held shared by"
+						: "held by",
 		  phrase_holder(page, first), phrase_evidence(page, first),
 		  phrase_holder_news(page, first),
 		  others ? phrase(page, ", and %zu more like it", others) : "");
@@ -135,7 +135,8 @@ static size_t print_lock_group(struct page *page, const struct group *group)
 	const struct lock *first = group->members.at[0];
 	if (shown < count)
 		page_line(page, INK_HEADING, "  ... and %s like it, with %s: %s",
-			  phrase_count(page, count - shown, phrase(page, "more %s", first->kind)),
+			  phrase_count(page, count - shown,
+				       phrase(page, "more %s", first->kind->name)),
 			  phrase_count(page, count_waiters(group, shown), "waiter"),
 			  phrase_locks(page, group->members.at + shown, count - shown));
 	return shown;
@@ -144,7 +145,7 @@ static size_t print_lock_group(struct page *page, const struct group *group)
 static size_t print_idle_group(struct page *page, const struct group *group)
 {
 	const struct lock *lock = group->members.at[0];
-	const char *what = phrase_count(page, group->members.count, lock->kind);
+	const char *what = phrase_count(page, group->members.count, lock->kind->name);
 	if (group->members.count == 1)
 		what = phrase(page, "%s%s%s", phrase_lock(page, lock),
 			      lock->mutex ? phrase(page, " with %s", phrase_lock(page, lock->mutex))

@@ -25,9 +25,9 @@ enum rank {
 static enum rank rank_alone(const struct thread *thread)
 {
 	vec_each (lock, &thread->holds)
-		if ((*lock)->role == ROLE_LOCK)
+		if ((*lock)->kind->role == ROLE_LOCK)
 			return RANK_HOLDER;
-	if (thread->waits_for && thread->waits_for->role == ROLE_LOCK)
+	if (thread->waits_for && thread->waits_for->kind->role == ROLE_LOCK)
 		return RANK_WAITER;
 	return thread->state == THREAD_RUNNING ? RANK_RUNNING : RANK_REST;
 }
@@ -117,7 +117,7 @@ static void print_holdings(struct page *page, const struct group *group)
 		VEC(const void *) locks = {0};
 		bool uncontended = false;
 		vec_each (lock, &thread->holds) {
-			if ((*lock)->role != ROLE_LOCK)
+			if ((*lock)->kind->role != ROLE_LOCK)
 				continue;
 			vec_push(&locks, *lock);
 			uncontended |= !(*lock)->waiters.count;

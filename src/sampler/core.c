@@ -168,7 +168,7 @@ static void warn_of_free_locks(struct snapshot *snapshot)
 		vec_each (waiter, &lock->waiters)
 			asleep |= waiter->thread->state == THREAD_PARKED &&
 				  !waiter->thread->timed && !waiter->thread->spinning;
-		if (asleep && lock->role == ROLE_LOCK && lock->state == LOCK_FREE)
+		if (asleep && lock->kind->role == ROLE_LOCK && lock->state == LOCK_FREE)
 			snapshot_warn(snapshot,
 				      "%s is free, yet a thread sleeps on it: a lost wake-up, "
 				      "unless it was released as the core was taken; a second "

@@ -153,7 +153,7 @@ static bool has_free_holder(const struct lock *lock)
 	vec_each (holder, &lock->holders) {
 		const struct thread *thread = holder->thread;
 		if (lock->any_holder && thread &&
-		    (!thread->waits_for || thread->waits_for->role == ROLE_EVENT))
+		    (!thread->waits_for || thread->waits_for->kind->role == ROLE_EVENT))
 			return true;
 	}
 	return false;
@@ -195,7 +195,7 @@ static unsigned char *trace_chains(const struct snapshot *snapshot)
 		if (!lock || marks[lock->index] ||
 		    snapshot_process(snapshot, (*thread)->pid)->followed)
 			continue;
-		marks[lock->index] = lock->role == ROLE_LOCK ? BEHIND_LOCK : REACHED;
+		marks[lock->index] = lock->kind->role == ROLE_LOCK ? BEHIND_LOCK : REACHED;
 		vec_push(&open, lock);
 	}
 	while (open.count) {
@@ -222,7 +222,7 @@ static bool explains_lock(const unsigned char *marks, const struct lock *lock,
 	struct proc_stat stat;
 	if (marks[lock->index] != BEHIND_LOCK)
 		return false;
-	return !name_matches(lock->kind, "pipe") || !name_matches(lock->detail, "empty*") ||
+	return lock->kind != &kind_empty_pipe ||
 	       (holder->tid == holder->pid && proc_read_stat(AT_FDCWD, holder->pid, &stat) &&
 		stat.parent == lock->pid);
 }

@@ -114,7 +114,7 @@ void capture_drop_later_waits(struct observed *process)
 	vec_each (entry, &process->state.tasks) {
 		struct task *task = *entry;
 		if (!task->left_other_call || task->sample.call.id != CALL_FUTEX ||
-		    !task->wait.family || task->wait.role != ROLE_LOCK || task->wait.polling)
+		    !task->wait.family || task->wait.kind->role != ROLE_LOCK || task->wait.polling)
 			continue;
 		task->wait = (struct wait){0};
 		task->sample.state = THREAD_RUNNING;

@@ -54,7 +54,7 @@ static bool recognise_at(struct task *task, size_t frame, const struct registers
 	then.trace.frames.at += frame;
 	then.trace.frames.count -= frame;
 	recognise_wait(&then);
-	if (!then.wait.family || then.wait.role == ROLE_EVENT)
+	if (!then.wait.family || then.wait.kind->role == ROLE_EVENT)
 		return false;
 	task->wait = then.wait;
 	task->wait.inner_frames += (unsigned)frame;

@@ -92,18 +92,21 @@ static bool relate(struct code *code, uint64_t call, struct relations *ret)
 	return at == call;
 }
 
-static bool takes_lock_first(const char *callee, const char *kind)
+static bool takes_lock_first(const char *callee, const struct lock_kind *kind)
 {
-	static const char *const calls[][2] = {
-		{"mutex", "pthread_mutex_*lock mtx_*lock"},
-		{"rwlock", "pthread_rwlock_*lock"},
-		{"condvar", "pthread_cond_*wait cnd_*wait _ZNSt18condition_variable4wait*"},
-		{"semaphore", "sem_*wait"},
-		{"barrier", "pthread_barrier_wait"},
+	static const struct {
+		const struct lock_kind *kind;
+		const char *functions;
+	} calls[] = {
+		{&kind_mutex, "pthread_mutex_*lock mtx_*lock"},
+		{&kind_rwlock, "pthread_rwlock_*lock"},
+		{&kind_condvar, "pthread_cond_*wait cnd_*wait _ZNSt18condition_variable4wait*"},
+		{&kind_semaphore, "sem_*wait"},
+		{&kind_barrier, "pthread_barrier_wait"},
 	};
 	for (size_t i = 0; callee && i < ARRAY_SIZE(calls); i++)
-		if (strcmp(kind, calls[i][0]) == 0)
-			return symbol_matches(callee, calls[i][1]);
+		if (kind == calls[i].kind)
+			return symbol_matches(callee, calls[i].functions);
 	return false;
 }
 

@@ -100,7 +100,7 @@ static const char *name_by_place(const struct lock *lock)
 	if (!frame || frame->runtime || !frame->module)
 		return NULL;
 	struct frame_text place = frame_place(frame);
-	AUTO_FREE char *name = format_string("%s in %s", lock->kind, place.text);
+	AUTO_FREE char *name = format_string("%s in %s", lock->kind->name, place.text);
 	return intern(name);
 }
 

@@ -55,6 +55,8 @@ static void add_thread(struct picture *picture, struct task *task)
 	thread->state = task->sample.state;
 	thread->starved = task->starved;
 	thread->listening = is_listening(task);
+	thread->sleeping =
+		task->sample.blocked && task->sample.call.id == CALL_SLEEP && !task->wait.family;
 	thread->cpu_s = task->activity.lacks_times ? NAN : (double)task->activity.run_ns / 1e9;
 	thread->rt_priority = task->rt_priority;
 	thread->doing = describe(&snapshot->arena, task);
@@ -140,7 +142,7 @@ static void check_steadiness(struct picture *picture, struct lock *lock)
 		if (holder->thread && is_steady(picture, holder->thread) &&
 		    !holder->thread->spinning)
 			holder->current = true;
-	if (lock->role == ROLE_EVENT && lock->state != LOCK_INVALID)
+	if (lock->kind->role == ROLE_EVENT && lock->state != LOCK_INVALID)
 		return;
 	int tries[2][2] = {{0}};
 	bool any = false;
@@ -210,6 +212,7 @@ static void resolve_doubt(const struct picture *picture, struct lock_entry *entr
 		for (size_t i = 0; lasting && i < (*task)->trace.frames.count; i++)
 			lasting = !(*task)->trace.frames.at[i].signal;
 	}
+	lock->changing_hands = !lasting;
 	if (lasting)
 		lock->state = LOCK_INVALID;
 	else
@@ -222,7 +225,7 @@ static void describe_waiters(struct picture *picture, struct lock *lock)
 		return;
 	struct arena *arena = &picture->snapshot->arena;
 	const char *asleep =
-		arena_format(arena, "waiting %s %s", lock->role == ROLE_EVENT ? "on" : "for",
+		arena_format(arena, "waiting %s %s", lock->kind->role == ROLE_EVENT ? "on" : "for",
 			     lock_label(lock).text);
 	vec_each (waiter, &lock->waiters) {
 		struct thread *thread = waiter->thread;

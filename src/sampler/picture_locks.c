@@ -28,7 +28,7 @@ static uint64_t offset_in_file(const struct mapping *mapping, uint64_t address)
 static uint64_t key_of(const struct target *target, const struct wait *wait)
 {
 	uint64_t key = 0;
-	for (const char *letter = wait->kind; *letter; letter++)
+	for (const char *letter = wait->kind->name; *letter; letter++)
 		key = key * 131 + (unsigned char)*letter;
 	if (wait->key)
 		return hash_mix(key, wait->key);
@@ -62,7 +62,7 @@ struct lock_entry *picture_lock(struct picture *picture, struct observed *proces
 	HASH_FIND(hh, picture->index, &key, sizeof(key), item);
 	if (item)
 		return &item->entry;
-	struct lock *lock = snapshot_add_lock(picture->snapshot, wait->kind, wait->role);
+	struct lock *lock = snapshot_add_lock(picture->snapshot, wait->kind);
 	lock->key = key;
 	lock->pid = process->live->target.pid;
 	lock->address = wait->address;
@@ -109,7 +109,7 @@ static bool names_blocked_thread(const struct lock_entry *entry)
 // Prefers the lock as it was during the stop of a thread that held it then. Returns that thread.
 static const struct task *prefer_glimpse(struct lock_entry *entry)
 {
-	if (!entry->readable || entry->wait.role != ROLE_LOCK || names_blocked_thread(entry))
+	if (!entry->readable || entry->wait.kind->role != ROLE_LOCK || names_blocked_thread(entry))
 		return NULL;
 	vec_each (task, &entry->process->running) {
 		const uint8_t *image = task_glimpse(*task, &entry->wait);
@@ -164,13 +164,16 @@ void picture_read_lock(struct picture *picture, struct lock_entry *entry)
 	lock->any_holder = reading->any_holder;
 	lock->more_holders = reading->more_holders;
 	lock->detail = *reading->detail ? arena_copy(arena, reading->detail) : NULL;
+	lock->changing_hands = reading->changing_hands;
 	if (reading->state == LOCK_INVALID || reading->doubtful)
 		lock->note = explain_invalid(arena, entry);
 	else if (*reading->note)
 		lock->note = arena_copy(arena, reading->note);
+	else if (reading->changing_hands)
+		lock->note = NOTE_CHANGING_HANDS;
 	vec_each (claim, &reading->claims)
 		picture_add_holder(picture, entry, claim, witness);
-	if (name_matches(lock->kind, "join") && lock->holders.count == 1)
+	if (lock->kind == &kind_join && lock->holders.count == 1)
 		lock->name = arena_format(arena, "the end of thread %s",
 					  holder_label(lock->holders.at).text);
 	picture_finish_lock(picture, entry);

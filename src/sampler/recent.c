@@ -65,7 +65,7 @@ void picture_add_recent(struct picture *picture)
 		return;
 	vec_each (each, &picture->entries) {
 		const struct lock_entry *entry = *each;
-		if (entry->lock->waiters.count && entry->wait.role == ROLE_LOCK &&
+		if (entry->lock->waiters.count && entry->wait.kind->role == ROLE_LOCK &&
 		    entry->wait.address && !entry->wait.key && !entry->process->followed)
 			remember(entry->process, &entry->wait, picture->sampler->now);
 	}

@@ -322,7 +322,7 @@ static bool anyone_waits_for_a_lock(const struct snapshot *snapshot)
 {
 	vec_each (entry, &snapshot->locks) {
 		const struct lock *lock = *entry;
-		if (lock->role == ROLE_LOCK && lock->waiters.count)
+		if (lock->kind->role == ROLE_LOCK && lock->waiters.count)
 			return true;
 		// Only watching shows that a spinner stays in its wait for a thread that is gone.
 		vec_each (holder, &lock->holders)

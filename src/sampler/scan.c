@@ -103,8 +103,8 @@ static void choose_regions(struct scanner *scanner)
 bool found_lock_is_held(const struct process_state *process, const struct found_lock *lock,
 			const uint8_t *image)
 {
-	enum likeness likeness = strcmp(lock->kind, "mutex") == 0 ? mutex_likeness(process, image)
-								  : rwlock_likeness(process, image);
+	enum likeness likeness = lock->kind == &kind_mutex ? mutex_likeness(process, image)
+							   : rwlock_likeness(process, image);
 	return likeness >= (lock->declared ? LIKE_HELD : LIKE_OWNED);
 }
 
@@ -137,8 +137,8 @@ static void consider(struct scanner *scanner, const struct region *region, uint6
 	struct declared declared = module && !is_runtime_module(module->name)
 					   ? symbols_declared(process->symbols, address)
 					   : (struct declared){0};
-	struct found_lock lock = {address, rwlock > mutex ? "rwlock" : "mutex", false};
-	if (declared.kind && name_matches(declared.kind, "mutex rwlock"))
+	struct found_lock lock = {address, rwlock > mutex ? &kind_rwlock : &kind_mutex, false};
+	if (declared.kind && declared.kind != &kind_other)
 		lock = (struct found_lock){address, declared.kind, true};
 	else if (!convincing || declared.in_integers ||
 		 is_among_small_numbers(scanner->bytes, at, mutex_size(process), size) ||

@@ -6,7 +6,7 @@
 
 struct found_lock {
 	uint64_t address;
-	const char *kind;
+	const struct lock_kind *kind;
 	bool declared; // DWARF says that it is a lock, so it needs no live owner
 };
 

@@ -104,7 +104,7 @@ bool identify_sharer(struct picture *picture, struct lock_entry *entry,
 static bool task_can_act(const struct task *task)
 {
 	return task->sample.state != THREAD_EXITED &&
-	       (!task->wait.family || task->wait.timed || task->wait.role == ROLE_EVENT);
+	       (!task->wait.family || task->wait.timed || task->wait.kind->role == ROLE_EVENT);
 }
 
 static void add_thread(struct lock *lock, const struct task *task, struct holder holder)

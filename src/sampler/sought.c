@@ -14,9 +14,9 @@ enum { CONDVAR_BYTES = 48 };
 
 struct followed_lock {
 	uint64_t address;
-	const char *declared; // its kind, from DWARF or the size of its symbol
-	const char *seen;     // its kind, when its memory last showed one
-	struct wait waited;   // as a waiter last saw it
+	const struct lock_kind *declared; // its kind, from DWARF or the size of its symbol
+	const struct lock_kind *seen;	  // its kind, when its memory last showed one
+	struct wait waited;		  // as a waiter last saw it
 };
 
 struct sought {
@@ -101,14 +101,15 @@ struct error *sampler_check_locks(struct sampler *sampler)
 	return NULL;
 }
 
-static const char *declared_kind(const struct process_state *process, uint64_t address)
+static const struct lock_kind *declared_kind(const struct process_state *process, uint64_t address)
 {
 	struct symbols *symbols = process->symbols;
-	const char *kind = symbols_declared(symbols, address).kind;
+	const struct lock_kind *kind = symbols_declared(symbols, address).kind;
 	struct elf_symbol object;
 	if (kind || !symbols_object(symbols, address, &object) || object.address != address)
 		return kind;
-	return object.size == mutex_size(process) && object.size != CONDVAR_BYTES ? "mutex" : NULL;
+	return object.size == mutex_size(process) && object.size != CONDVAR_BYTES ? &kind_mutex
+										  : NULL;
 }
 
 static void follow(struct observed *process, uint64_t address)
@@ -116,7 +117,7 @@ static void follow(struct observed *process, uint64_t address)
 	vec_each (followed, &process->sought->followed)
 		if (followed->address == address)
 			return;
-	const char *declared = declared_kind(&process->state, address);
+	const struct lock_kind *declared = declared_kind(&process->state, address);
 	vec_push(&process->sought->followed,
 		 (struct followed_lock){.address = address, .declared = declared});
 }
@@ -173,10 +174,11 @@ static void add_followed(struct picture *picture, struct observed *process,
 	bool is_blank = memcmp(image, blank, least) == 0;
 	if (readable && !is_blank)
 		followed->seen = guess_lock_kind(&process->state, image) ?: followed->seen;
-	const char *kind = followed->declared ?: followed->seen;
+	const struct lock_kind *kind = followed->declared ?: followed->seen;
 	struct wait wait = followed->waited;
-	if (!wait.family && (kind ? strcmp(kind, "other") != 0 : is_blank))
-		wait = wait_for_image(&process->state, kind ?: "mutex", followed->address, image);
+	if (!wait.family && (kind ? kind != &kind_other : is_blank))
+		wait = wait_for_image(&process->state, kind ?: &kind_mutex, followed->address,
+				      image);
 	if (wait.family)
 		picture_lock(picture, process, &wait)->lock->requested = true;
 	if (!wait.family || (!kind && !followed->waited.family))
@@ -198,8 +200,8 @@ static void add_found(struct picture *picture, struct observed *process, struct 
 	}
 	vec_each (lock, &scan->found) {
 		uint8_t image[MAX_RWLOCK_BYTES] = {0};
-		size_t size = strcmp(lock->kind, "mutex") ? rwlock_size(&process->state)
-							  : mutex_size(&process->state);
+		size_t size = lock->kind != &kind_mutex ? rwlock_size(&process->state)
+							: mutex_size(&process->state);
 		if (ranges_find(present, lock->address) ||
 		    !target_read(process->state.target, lock->address, image, size) ||
 		    !found_lock_is_held(&process->state, lock, image))

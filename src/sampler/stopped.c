@@ -211,7 +211,7 @@ static bool wants_registers(const struct task *task)
 
 static void plan_glimpse(struct glimpses *plan, const struct wait *wait)
 {
-	bool wanted = wait->family && wait->role == ROLE_LOCK && wait->address &&
+	bool wanted = wait->family && wait->kind->role == ROLE_LOCK && wait->address &&
 		      plan->count < MAX_GLIMPSES;
 	for (size_t i = 0; wanted && i < plan->count; i++)
 		wanted = plan->at[i].address != wait->address;
@@ -251,8 +251,8 @@ static bool digest_instant(struct sampler *sampler, struct task *task)
 		return false;
 	}
 	// It ran at the instant, and fell asleep on the lock while we were stopping others.
-	if (was_asleep && task->sample.call.id == CALL_FUTEX && task->wait.role == ROLE_LOCK &&
-	    !task->wait.polling)
+	if (was_asleep && task->sample.call.id == CALL_FUTEX && task->wait.family &&
+	    task->wait.kind->role == ROLE_LOCK && !task->wait.polling)
 		task->wait = (struct wait){0};
 	return true;
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "os/process_tree.h"
 
 // A look that costs more than this delays the next in proportion: 0.3% of a core at one a second.
@@ -51,7 +50,7 @@ static void remember(struct watchdog *watchdog, struct snapshot *snapshot, doubl
 
 static bool seems_stuck(const struct watchdog *watchdog, const struct lock *lock)
 {
-	if (lock->role != ROLE_LOCK)
+	if (lock->kind->role != ROLE_LOCK)
 		return false;
 	vec_each (waiter, &lock->waiters)
 		if (waiter->thread->spinning || lock->unchanged_s >= watchdog->probe_period_s / 2 ||
@@ -62,8 +61,7 @@ static bool seems_stuck(const struct watchdog *watchdog, const struct lock *lock
 
 static bool is_restless(const struct thread *thread)
 {
-	return thread->state == THREAD_RUNNING ||
-	       (starts_with(thread->doing, "sleeping") && !(thread->watched_s > 0));
+	return thread->state == THREAD_RUNNING || (thread->sleeping && !(thread->watched_s > 0));
 }
 
 // Only a stop tells a thread that spins on a lock from one that works, and some futex waits from

@@ -15,6 +15,7 @@ struct replayed_thread {
 
 struct replayed_lock {
 	struct lock lock;
+	struct lock_kind unknown_kind;
 	uint64_t unchanged, mutex;
 	bool live;
 };

@@ -158,16 +158,17 @@ static void update_lock(struct replay *replay, size_t slot, const struct read_ro
 		return;
 	}
 	lock->key = values[SYNC_KEY];
-	lock->kind = text_of(replay, values[SYNC_KIND]);
-	require(replay, lock->kind != NULL, "a lock has no kind");
+	const char *kind = text_of(replay, values[SYNC_KIND]);
+	require(replay, kind != NULL, "a lock has no kind");
 	lock->detail = text_of(replay, values[SYNC_DETAIL]);
-	lock->role = (enum lock_role)bounded(replay, flags >> SYNC_ROLE_SHIFT & SYNC_ROLE_MASK,
-					     ROLE_EVENT);
+	enum lock_role role = (enum lock_role)bounded(
+		replay, flags >> SYNC_ROLE_SHIFT & SYNC_ROLE_MASK, ROLE_EVENT);
 	lock->state = (enum lock_state)(flags & SYNC_STATE_MASK);
 	lock->pid = bounded(replay, values[SYNC_PID], INT_MAX);
 	lock->address = values[SYNC_ADDRESS];
 	lock->name = text_of(replay, values[SYNC_NAME]);
 	lock->note = text_of(replay, values[SYNC_NOTE]);
+	lock_restore(lock, kind ?: "", role, &item->unknown_kind);
 	lock->any_holder = flags & SYNC_ANY_HOLDER;
 	lock->more_holders = flags & SYNC_MORE_HOLDERS;
 	lock->requested = flags & SYNC_REQUESTED;
@@ -232,7 +233,7 @@ static void arrange_locks(struct replay *replay)
 		const struct lock *lock = &replay->locks.at[slot]->lock;
 		if (replay->locks.at[slot]->live)
 			order_place(&replay->lock_order, slot,
-				    (struct rank){{(uint64_t)lock->role << 32 |
+				    (struct rank){{(uint64_t)lock->kind->role << 32 |
 							   (MAX_ROWS - lock->waiters.count),
 						   lock->address, lock->key}});
 	}

@@ -151,14 +151,14 @@ static void put_holder(struct recorder *recorder, const struct lock *lock, size_
 static void put_lock(struct recorder *recorder, const struct lock *lock)
 {
 	struct draft draft = {&recorder->encoder, recorder->locks.at[lock->index], {0}};
-	draft.values[SYNC_FLAGS] = lock->state | lock->role << SYNC_ROLE_SHIFT |
+	draft.values[SYNC_FLAGS] = lock->state | lock->kind->role << SYNC_ROLE_SHIFT |
 				   flag(lock->any_holder, SYNC_ANY_HOLDER) |
 				   flag(lock->more_holders, SYNC_MORE_HOLDERS) |
 				   flag(lock->has_namesake, SYNC_NAMESAKE) |
 				   flag(lock->requested, SYNC_REQUESTED);
 	set_age(&draft, SYNC_UNCHANGED, lock->unchanged_s);
 	set_text(&draft, SYNC_NOTE, lock->note);
-	set_text(&draft, SYNC_KIND, lock->kind);
+	set_text(&draft, SYNC_KIND, lock->kind->name);
 	set_text(&draft, SYNC_DETAIL, lock->detail);
 	set_text(&draft, SYNC_NAME, lock->name);
 	draft.values[SYNC_MUTEX] = lock_reference(recorder, lock->mutex);

@@ -225,10 +225,9 @@ static void read_lock(struct reader *reader, json_t *object)
 	const char *id = copy_text(reader, object, "id"), *kind = copy_text(reader, object, "kind");
 	if (!id || !kind)
 		return;
-	bool event = name_matches(kind, "condvar semaphore futex");
 	enum lock_role role = read_word(fields, object, "role", lock_role_name, ROLE_EVENT,
-					event ? ROLE_EVENT : ROLE_LOCK);
-	struct lock *lock = snapshot_add_lock(reader->snapshot, kind, role);
+					lock_kind_usual_role(kind));
+	struct lock *lock = snapshot_add_lock(reader->snapshot, NULL);
 	lock->id = id;
 	if (!enter(reader, &reader->locks, id, strlen(id), lock))
 		fields_fail(fields, "lock %.40s is listed twice", id);
@@ -238,6 +237,8 @@ static void read_lock(struct reader *reader, json_t *object)
 	lock->pid = field_integer(fields, object, "pid", 0);
 	lock->detail = copy_text(reader, object, "detail");
 	lock->note = copy_text(reader, object, "note");
+	lock_restore(lock, kind, role,
+		     arena_allocate(&reader->snapshot->arena, sizeof(struct lock_kind)));
 	lock->key = field_hex(fields, object, "key");
 	lock->any_holder = field_flag(fields, object, "any_holder_suffices", false);
 	lock->requested = field_flag(fields, object, "requested", false);

@@ -292,11 +292,11 @@ static void put_holder(struct writer *writer, const struct holder *holder)
 static void put_lock(struct writer *writer, const struct lock *lock)
 {
 	put_text(writer, "id", lock->id);
-	put_text(writer, "kind", lock->kind);
+	put_text(writer, "kind", lock->kind->name);
 	put_hex(writer, "address", lock->address, lock->address != 0);
 	put_text(writer, "name", lock->name);
 	put_id(writer, "pid", lock->pid);
-	put_text(writer, "role", lock_role_name(lock->role));
+	put_text(writer, "role", lock_role_name(lock->kind->role));
 	put_text(writer, "state", lock_state_name(lock->state));
 	put_text(writer, "detail", lock->detail);
 	put_text(writer, "note", lock->note);

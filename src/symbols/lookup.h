@@ -4,8 +4,8 @@
 #include "symbols/symbols.h"
 
 struct declared {
-	const char *kind; // "mutex", "rwlock" or "other" for a lock that begins there; or NULL
-	bool in_integers; // DWARF says that the memory holds plain ints
+	const struct lock_kind *kind; // of a known lock type that begins there, or NULL
+	bool in_integers;	      // DWARF says that the memory holds plain ints
 };
 
 struct declared symbols_declared(struct symbols *symbols, uint64_t address);

@@ -21,8 +21,8 @@ enum match { MATCH_INSIDE, MATCH_SIZE, MATCH_LOCK }; // better and better
 struct path {
 	char text[MAX_PATH];
 	enum match match;
-	const char *kind; // of a known lock type that begins exactly here
-	bool in_integers; // the offset lies in an int, or an array of them
+	const struct lock_kind *kind; // of a known lock type that begins exactly here
+	bool in_integers;	      // the offset lies in an int, or an array of them
 	// The innermost class that has the lock as a member, and how much of text's end follows it.
 	const char *owner;
 	size_t owned_length;

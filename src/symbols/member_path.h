@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "model/lock_kind.h"
 #include "symbols/die.h"
 
 // Names the lock of size bytes that lies offset bytes into variable: "accounts[3].lock".
@@ -10,8 +11,8 @@ const char *member_path(Dwarf_Die *variable, uint64_t offset, uint64_t size);
 
 struct member {
 	const char *name; // "Account::mu", interned; NULL unless a lock in a class begins there
-	const char *kind; // as lock_type_kind() gives it; NULL unless a known lock begins there
-	bool in_wrapper;  // the class in name is little more than the lock
+	const struct lock_kind *kind; // of a known lock type that begins there, or NULL
+	bool in_wrapper;	      // the class in name is little more than the lock
 	bool in_integers;
 };
 

@@ -101,17 +101,17 @@ bool strip_aliases(Dwarf_Die *type)
 	return true;
 }
 
-const char *lock_type_kind(Dwarf_Die *type)
+const struct lock_kind *lock_type_kind(Dwarf_Die *type)
 {
 	GElf_Ehdr header;
 	if (!gelf_getehdr(dwarf_getelf(dwarf_cu_getdwarf(type->cu)), &header))
-		return "other";
+		return &kind_other;
 	const struct libc_layout *libc = libc_layout_of(header.e_machine);
 	const char *name = dwarf_diename(type);
 	uint64_t size = size_of(type);
 	if (size == libc->mutex.size && name_matches(name, "*mutex *mutex_t mtx_t"))
-		return "mutex";
+		return &kind_mutex;
 	if (size == libc->rwlock.size && name_matches(name, "pthread_rwlock_t shared_*mutex"))
-		return "rwlock";
-	return "other";
+		return &kind_rwlock;
+	return &kind_other;
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "model/lock_kind.h"
 #include "symbols/die.h"
 
 enum { MAX_RANK = 16, MAX_TYPE_DEPTH = 64 };
@@ -21,4 +22,4 @@ size_t read_dimensions(Dwarf_Die *array, bool fortran, struct dimension ret[MAX_
 bool member_offset(Dwarf_Die *member, uint64_t *ret);
 
 bool is_lock_type(Dwarf_Die *type);
-const char *lock_type_kind(Dwarf_Die *type); // "mutex" or "rwlock" if it is libc's; or "other"
+const struct lock_kind *lock_type_kind(Dwarf_Die *type); // libc's mutex or rwlock, or other

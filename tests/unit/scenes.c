@@ -47,10 +47,9 @@ struct thread *scene_thread(struct snapshot *snapshot, const char *name, const c
 	return thread;
 }
 
-struct lock *scene_lock(struct snapshot *snapshot, const char *kind, enum lock_role role,
-			const char *name)
+struct lock *scene_lock(struct snapshot *snapshot, const struct lock_kind *kind, const char *name)
 {
-	struct lock *lock = snapshot_add_lock(snapshot, kind, role);
+	struct lock *lock = snapshot_add_lock(snapshot, kind);
 	lock->name = arena_copy(&snapshot->arena, name);
 	lock->pid = vec_last(&snapshot->processes)->pid;
 	lock->address = 0x4000 + 64 * lock->index;
@@ -75,7 +74,7 @@ struct finding *scene_cycle(struct snapshot *snapshot, size_t length)
 		AUTO_FREE char *teller = format_string("teller-%zu", snapshot->threads.count);
 		AUTO_FREE char *account = format_string("accounts[%zu]", snapshot->locks.count);
 		vec_push(&finding.threads, scene_thread(snapshot, teller, "transfer teller"));
-		vec_push(&finding.locks, scene_lock(snapshot, "mutex", ROLE_LOCK, account));
+		vec_push(&finding.locks, scene_lock(snapshot, &kind_mutex, account));
 		scene_hold(finding.locks.at[i], finding.threads.at[i]);
 	}
 	for (size_t i = 0; i < length; i++)
@@ -104,7 +103,7 @@ static void add_deadlock(struct snapshot *snapshot)
 static void add_orphan(struct snapshot *snapshot)
 {
 	struct finding finding = {.kind = FINDING_ORPHANED, .summary = "Its holder has exited."};
-	struct lock *lock = scene_lock(snapshot, "mutex", ROLE_LOCK, NULL);
+	struct lock *lock = scene_lock(snapshot, &kind_mutex, NULL);
 	lock->state = LOCK_HELD;
 	lock_add_holder(lock, (struct holder){.tid = 77,
 					      .gone = true,
@@ -129,7 +128,7 @@ static void add_stall(struct snapshot *snapshot)
 	finding.root->stack->cut = intern("no unwind table");
 	finding.root->stack->frames[0].signal = finding.root->stack->frames[1].inlined = true;
 
-	struct lock *lock = scene_lock(snapshot, "rwlock", ROLE_LOCK, "table");
+	struct lock *lock = scene_lock(snapshot, &kind_rwlock, "table");
 	scene_hold(lock, finding.root)->mode = MODE_SHARED;
 	lock_add_holder(lock, (struct holder){.pid = 900, .tid = 901, .frame = -1});
 	lock->more_holders = lock->any_holder = true;
@@ -156,8 +155,8 @@ struct snapshot *scene_everything(void)
 		 (struct module_info){"bank", "/opt/bank", "0badc0de", 0x550000});
 	add_deadlock(snapshot);
 	add_orphan(snapshot);
-	struct lock *condvar = scene_lock(snapshot, "condvar", ROLE_EVENT, "has_work");
-	condvar->mutex = scene_lock(snapshot, "mutex", ROLE_LOCK, "pool");
+	struct lock *condvar = scene_lock(snapshot, &kind_condvar, "has_work");
+	condvar->mutex = scene_lock(snapshot, &kind_mutex, "pool");
 	condvar->mutex->state = LOCK_FREE;
 	lock_add_waiter(condvar, scene_thread(snapshot, "worker", "take_job"));
 

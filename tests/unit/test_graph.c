@@ -28,8 +28,7 @@ enum shape { MUTEX, WRITTEN, READ, ANY_OF, SHAPES };
 static enum shape add_random_lock(struct snapshot *snapshot, unsigned *seed)
 {
 	enum shape shape = (enum shape)pick(seed, SHAPES);
-	struct lock *lock =
-		scene_lock(snapshot, "lock", shape == ANY_OF ? ROLE_DEPENDENCY : ROLE_LOCK, NULL);
+	struct lock *lock = scene_lock(snapshot, shape == ANY_OF ? &kind_child : &kind_stdio, NULL);
 	lock->state = LOCK_HELD;
 	lock->any_holder = shape == ANY_OF;
 	lock->more_holders = shape >= READ && !pick(seed, 5);
@@ -201,7 +200,7 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 		assert_non_null(finding->summary);
 		assert_true(finding == snapshot->findings.at || finding[-1].kind <= finding->kind);
 		if (finding->kind == FINDING_STALL)
-			assert_true(lock->role == ROLE_LOCK && lock->unchanged_s > 1);
+			assert_true(lock->kind->role == ROLE_LOCK && lock->unchanged_s > 1);
 		else if (finding->kind != FINDING_DEADLOCK)
 			found[lock->index] |= 1U << finding->kind;
 		vec_each (thread, &finding->threads)
@@ -215,7 +214,7 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 				 found[(*lock)->index]);
 	vec_each (thread, &snapshot->threads) {
 		const struct lock *lock = (*thread)->waits_for;
-		bool stalled = lock && lock->role == ROLE_LOCK && lock->unchanged_s > 1 &&
+		bool stalled = lock && lock->kind->role == ROLE_LOCK && lock->unchanged_s > 1 &&
 			       (*thread)->watched_s > 1;
 		if (named & only(*thread) ? !lock : stalled)
 			fail_msg("seed %u: thread %d is misjudged", seed, (*thread)->tid);
@@ -246,7 +245,7 @@ static void long_cycle_is_listed_in_order(void **state)
 	for (size_t i = 0; i < LONG_CYCLE; i++) {
 		struct thread *thread = scene_thread(snapshot, "worker", "work");
 		thread->steady = true;
-		scene_hold(scene_lock(snapshot, "mutex", ROLE_LOCK, NULL), thread);
+		scene_hold(scene_lock(snapshot, &kind_mutex, NULL), thread);
 	}
 	for (size_t i = 0; i < LONG_CYCLE; i++)
 		lock_add_waiter(snapshot->locks.at[(i + 1) % LONG_CYCLE], snapshot->threads.at[i]);
@@ -265,13 +264,13 @@ static void long_chain_has_one_root(void **state)
 	(void)state;
 	enum { LINKS = 100000 };
 	struct snapshot *snapshot = scene_create();
-	struct lock *lock = scene_lock(snapshot, "condvar", ROLE_EVENT, NULL);
+	struct lock *lock = scene_lock(snapshot, &kind_condvar, NULL);
 	for (size_t i = 0; i < LINKS; i++) {
 		struct thread *thread = scene_thread(snapshot, "worker", "work");
 		lock_add_waiter(lock, thread);
 		thread->watched_s = lock->unchanged_s = 2;
 		lock->is_private = true;
-		lock = scene_lock(snapshot, "mutex", ROLE_LOCK, NULL);
+		lock = scene_lock(snapshot, &kind_mutex, NULL);
 		scene_hold(lock, thread);
 	}
 	for (int timed = 0; timed < 2; timed++) {

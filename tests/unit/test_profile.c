@@ -15,7 +15,7 @@
 
 static struct lock *add_lock(struct snapshot *snapshot, const char *name)
 {
-	struct lock *lock = scene_lock(snapshot, "mutex", ROLE_LOCK, name);
+	struct lock *lock = scene_lock(snapshot, &kind_mutex, name);
 	lock->key = snapshot->locks.count;
 	return lock;
 }
@@ -29,7 +29,7 @@ static struct snapshot *contention(void)
 	lock_add_waiter(cache, scene_thread(snapshot, "getter", "get main"));
 	lock_add_waiter(cache, scene_thread(snapshot, "putter", "put main"));
 	snapshot->threads.at[2]->spinning = true;
-	struct lock *jobs = scene_lock(snapshot, "condvar", ROLE_EVENT, "jobs");
+	struct lock *jobs = scene_lock(snapshot, &kind_condvar, "jobs");
 	for (int i = 0; i < 3; i++)
 		lock_add_waiter(jobs, scene_thread(snapshot, "pool", "take main"));
 	return snapshot;
@@ -115,7 +115,7 @@ static void test_blame_on_nobody_is_told_from_blame_on_someone_unknown(void **st
 	for (int i = 0; i < 3; i++) {
 		struct lock *lock = add_lock(snapshot, names[i]);
 		lock->state = i == 0 ? LOCK_FREE : LOCK_HELD;
-		lock->note = i == 1 ? NOTE_CHANGING_HANDS : NULL;
+		lock->changing_hands = i == 1;
 		lock_add_waiter(lock, scene_thread(snapshot, "w", "wait"));
 	}
 	struct profile *profile = profile_of(snapshot, (struct profile_options){0});

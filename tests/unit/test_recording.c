@@ -60,9 +60,12 @@ static struct snapshot *random_scene(const unsigned short *seeds, double at_s)
 		unsigned short seed[3] = {0, seeds[CAST + i], seeds[CAST + i]};
 		if (chance(seed, 3))
 			continue;
+		static const struct lock_kind unknown = {.name = "turnstile",
+							 .role = ROLE_DEPENDENCY};
+		static const struct lock_kind *const kinds[] = {&kind_mutex, &kind_join,
+								&kind_condvar, &unknown};
 		struct lock *lock =
-			scene_lock(snapshot, "mutex", (enum lock_role)(nrand48(seed) % 3),
-				   words[nrand48(seed) % 6]);
+			scene_lock(snapshot, kinds[nrand48(seed) % 4], words[nrand48(seed) % 6]);
 		lock->key = lock->address = 0x1000 + i;
 		lock->note = words[nrand48(seed) % 6];
 		lock->mutex = chance(seed, 3) ? snapshot->locks.at[0] : NULL;

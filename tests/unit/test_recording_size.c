@@ -67,7 +67,7 @@ static void an_hour_of_parked_threads_is_under_10_mib(void **state)
 	for (int i = 0; i < PLACES; i++)
 		scene_thread(places, NULL, arena_format(&places->arena, "step_%d work main", i));
 	for (int i = 0; i < PARKED; i++) {
-		struct lock *lock = scene_lock(snapshot, "condvar", ROLE_EVENT, "Worker::wake");
+		struct lock *lock = scene_lock(snapshot, &kind_condvar, "Worker::wake");
 		lock->key = (uint64_t)nrand48(seed) << 32 | (uint64_t)nrand48(seed);
 		const char *name = arena_format(&snapshot->arena, "worker-%d", i);
 		lock_add_waiter(lock, scene_thread(snapshot, name, "wait worker"));
@@ -136,7 +136,7 @@ static void churn_neither_grows_memory_nor_misleads_a_seek(void **state)
 		for (int id = i * EACH; id < (i + 1) * EACH; id++) {
 			const char *name = arena_format(&snapshot->arena, "%080d", id);
 			struct thread *thread = scene_thread(snapshot, name, "serve");
-			struct lock *lock = scene_lock(snapshot, "mutex", ROLE_LOCK, name);
+			struct lock *lock = scene_lock(snapshot, &kind_mutex, name);
 			thread->tid = id;
 			lock->key = (uint64_t)id;
 			scene_hold(lock, thread);

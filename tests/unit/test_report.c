@@ -85,7 +85,7 @@ static struct snapshot *idle_pool(void)
 {
 	struct snapshot *snapshot = scene_create();
 	for (int i = 0; i < 2000; i++)
-		lock_add_waiter(scene_lock(snapshot, "condvar", ROLE_EVENT, NULL),
+		lock_add_waiter(scene_lock(snapshot, &kind_condvar, NULL),
 				scene_thread(snapshot, "worker", "take_job"));
 	return snapshot;
 }
@@ -96,7 +96,7 @@ static struct snapshot *one_hoarder(void)
 	struct thread *root = scene_thread(snapshot, "hoarder", "nap");
 	for (int i = 0; i < 2000; i++) {
 		struct finding finding = {.kind = FINDING_STALL, .root = root};
-		vec_push(&finding.locks, scene_lock(snapshot, "mutex", ROLE_LOCK, NULL));
+		vec_push(&finding.locks, scene_lock(snapshot, &kind_mutex, NULL));
 		vec_push(&finding.threads, scene_thread(snapshot, "worker", "enter"));
 		scene_hold(finding.locks.at[0], root)->frame = 1;
 		lock_add_waiter(finding.locks.at[0], finding.threads.at[0]);
@@ -123,7 +123,7 @@ static struct snapshot *many_cycles(void)
 static struct snapshot *many_readers(void)
 {
 	struct snapshot *snapshot = scene_create();
-	struct lock *lock = scene_lock(snapshot, "rwlock", ROLE_LOCK, "table");
+	struct lock *lock = scene_lock(snapshot, &kind_rwlock, "table");
 	lock_add_waiter(lock, scene_thread(snapshot, "writer", "store"));
 	for (int i = 0; i < 2000; i++)
 		scene_hold(lock, scene_thread(snapshot, "reader", "load"))->mode = MODE_SHARED;
@@ -135,7 +135,7 @@ static struct snapshot *nothing_alike(void)
 	struct snapshot *snapshot = scene_create();
 	for (int i = 0; i < 2000; i++) {
 		AUTO_FREE char *functions = format_string("step%d main", i);
-		lock_add_waiter(scene_lock(snapshot, "mutex", ROLE_LOCK, NULL),
+		lock_add_waiter(scene_lock(snapshot, &kind_mutex, NULL),
 				scene_thread(snapshot, "worker", functions));
 	}
 	return snapshot;
@@ -190,7 +190,7 @@ static void a_holder_is_not_merged_with_bystanders(void **state)
 	struct snapshot *snapshot = scene_create();
 	scene_thread(snapshot, "bystander", "work");
 	struct thread *holder = scene_thread(snapshot, "holder", "work");
-	scene_hold(scene_lock(snapshot, "mutex", ROLE_LOCK, "m"), holder)->frame = 1;
+	scene_hold(scene_lock(snapshot, &kind_mutex, "m"), holder)->frame = 1;
 	AUTO_FREE char *text = finish(write_text, snapshot);
 	assert_says(text, "Stacks\n  102 (holder) is");
 	assert_int_equal(occurrences(text, "#1  work"), 2);

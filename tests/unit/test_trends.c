@@ -18,7 +18,7 @@ static void look(struct trend_tracker *tracker, int number, uint64_t key)
 	struct thread *client = scene_thread(snapshot, "client", "ask main");
 	worker->cpu_s = number * STEP_S / 2;
 	if (key) {
-		struct lock *lock = scene_lock(snapshot, "mutex", ROLE_LOCK, "ledger");
+		struct lock *lock = scene_lock(snapshot, &kind_mutex, "ledger");
 		lock->key = key;
 		scene_hold(lock, worker);
 		lock_add_waiter(lock, client);

@@ -69,7 +69,7 @@ static void long_cycles_and_chains_stay_narrow(void **state)
 	scene_cycle(snapshot, 500);
 	struct thread *holder = scene_thread(snapshot, "root", "nap main");
 	for (int i = 0; i < 500; i++) {
-		struct lock *lock = scene_lock(snapshot, "mutex", ROLE_LOCK, "link");
+		struct lock *lock = scene_lock(snapshot, &kind_mutex, "link");
 		scene_hold(lock, holder);
 		holder = scene_thread(snapshot, "link", "pull main");
 		lock_add_waiter(lock, holder);

@@ -8,30 +8,31 @@ enum { MAX_FRAMES = 16 };
 
 // The others are built on the last. After a tail call, only a template argument names them.
 static const struct {
-	const char *kind, *functions;
+	const struct lock_kind *kind;
+	const char *functions;
 } templates[] = {
-	{"latch", "*std::latch::*"},
-	{"barrier", "std::barrier<* *std::__tree_barrier<*"},
-	{"semaphore", "std::counting_semaphore<* *std::__atomic_semaphore::*"},
-	{"atomic", "std::__atomic_wait* std::__detail::__platform_wait* std::__detail::__waiter* "
-		   "std::__detail::__wait_*"},
+	{&kind_latch, "*std::latch::*"},
+	{&kind_cxx_barrier, "std::barrier<* *std::__tree_barrier<*"},
+	{&kind_semaphore, "std::counting_semaphore<* *std::__atomic_semaphore::*"},
+	{&kind_atomic,
+	 "std::__atomic_wait* std::__detail::__platform_wait* std::__detail::__waiter* "
+	 "std::__detail::__wait_*"},
 };
 
-static void begin(const struct site *site, const char *kind, struct wait *ret)
+static void begin(const struct site *site, const struct lock_kind *kind, struct wait *ret)
 {
 	ret->kind = kind;
-	ret->role = ROLE_EVENT;
 	ret->address = site->futex.address;
 	ret->size = sizeof(uint32_t);
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	begin(site, "future", ret);
+	begin(site, &kind_future, ret);
 	return site->futex.waiting;
 }
 
-static const char *kind_on_stack(const struct stack *stack)
+static const struct lock_kind *kind_on_stack(const struct stack *stack)
 {
 	size_t best = ARRAY_SIZE(templates);
 	for (size_t at = 0; at < stack->count && at < MAX_FRAMES && stack->frames[at].runtime; at++)
@@ -43,7 +44,8 @@ static const char *kind_on_stack(const struct stack *stack)
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
-	const char *kind = site->futex.waiting ? kind_on_stack(site->task->stack) : NULL;
+	const struct lock_kind *kind =
+		site->futex.waiting ? kind_on_stack(site->task->stack) : NULL;
 	if (!kind)
 		return false;
 	begin(site, kind, ret);
@@ -52,7 +54,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	    name_matches(symbol.name, "*__waiter_pool* *__waitable_state*")) {
 		ret->layout = PROXY_WORD;
 		ret->name = "libstdc++'s wait table";
-	} else if (name_matches(kind, "latch")) {
+	} else if (kind == &kind_latch) {
 		ret->layout = LATCH;
 	}
 	return true;

@@ -23,7 +23,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	const struct futex_call *futex = &site->futex;
 	if (!futex->waiting || futex->op != FUTEX_WAIT || futex->expected != (PENDING | AWAITED))
 		return false;
-	ret->kind = "static-guard";
+	ret->kind = &kind_static_guard;
 	ret->address = futex->address;
 	ret->size = SIZE;
 	ret->name = name_variable(site->process, futex->address);

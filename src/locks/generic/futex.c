@@ -5,11 +5,10 @@
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	ret->kind = "futex";
+	ret->kind = site->futex.op == FUTEX_LOCK_PI ? &kind_pi_futex : &kind_futex;
 	ret->address = site->futex.address;
 	ret->size = sizeof(uint32_t);
 	ret->layout = site->futex.op;
-	ret->role = site->futex.op == FUTEX_LOCK_PI ? ROLE_LOCK : ROLE_EVENT;
 	ret->provisional = site->futex.waiting && site_is_nameless(site);
 	return site->futex.waiting;
 }

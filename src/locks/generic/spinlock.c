@@ -76,7 +76,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 		site->task->may_be_spinning = spin.lacks_register;
 		return false;
 	}
-	ret->kind = "spinlock";
+	ret->kind = &kind_spinlock;
 	ret->address = spin.word;
 	ret->size = spin.size;
 	ret->mode = spin.mode;

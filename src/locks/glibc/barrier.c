@@ -18,8 +18,7 @@ static bool is_second_word(const struct site *site)
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	ret->kind = "barrier";
-	ret->role = ROLE_DEPENDENCY;
+	ret->kind = &kind_barrier;
 	ret->layout = is_second_word(site) ? SINCE_2_23 : BEFORE_2_23;
 	ret->address = site->futex.address - (ret->layout == SINCE_2_23 ? ROUND : 0);
 	ret->size = libc_layout(site->process)->barrier_size;

@@ -4,25 +4,25 @@
 
 enum layout { OTHER_CALL, DESTROYS_CONDVAR };
 
-// Those that should return at once have the role of a lock, so that a long wait is a stall.
 static const struct call {
-	const char *functions, *kind;
-	enum lock_role role;
+	const char *functions;
+	const struct lock_kind *kind;
 	const char *name, *note;
 } calls[] = {
-	[OTHER_CALL] = {NULL, "futex", ROLE_EVENT, NULL, NULL},
-	[DESTROYS_CONDVAR] = {"pthread_cond_destroy cnd_destroy", "condvar-destroy", ROLE_LOCK,
-			      NULL, "pthread_cond_destroy waits until every waiter has left"},
-	{"pthread_cond_signal pthread_cond_broadcast cnd_signal cnd_broadcast", "condvar-signal",
-	 ROLE_LOCK, NULL, "a signal waits until the waiters that were woken earlier have left"},
-	{"pthread_barrier_destroy", "barrier-destroy", ROLE_LOCK, NULL,
+	[OTHER_CALL] = {NULL, &kind_futex, NULL, NULL},
+	[DESTROYS_CONDVAR] = {"pthread_cond_destroy cnd_destroy", &kind_condvar_destroy, NULL,
+			      "pthread_cond_destroy waits until every waiter has left"},
+	{"pthread_cond_signal pthread_cond_broadcast cnd_signal cnd_broadcast",
+	 &kind_condvar_signal, NULL,
+	 "a signal waits until the waiters that were woken earlier have left"},
+	{"pthread_barrier_destroy", &kind_barrier_destroy, NULL,
 	 "pthread_barrier_destroy waits until every thread has left"},
 	{"nptl_setxid setuid seteuid setreuid setresuid setgid setegid setregid setresgid "
 	 "setgroups initgroups",
-	 "setxid", ROLE_LOCK, "a change of user or group",
+	 &kind_setxid, "a change of user or group",
 	 "every thread must first handle a signal from libc"},
-	{"aio_suspend* lio_listio lio_listio64", "aio", ROLE_EVENT, "asynchronous I/O", NULL},
-	{"gai_suspend* getaddrinfo_a", "aio", ROLE_EVENT, "an asynchronous name lookup", NULL},
+	{"aio_suspend* lio_listio lio_listio64", &kind_aio, "asynchronous I/O", NULL},
+	{"gai_suspend* getaddrinfo_a", &kind_aio, "an asynchronous name lookup", NULL},
 };
 
 // As setuid does, on a count of threads that can look like a contended lock.
@@ -57,7 +57,6 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	    site_find(site, "nptl_setxid", 1) < 0 && !sleeps_on_callers_stack(site))
 		return false;
 	ret->kind = call->kind;
-	ret->role = call->role;
 	ret->name = call->name;
 	ret->address = site->futex.address;
 	ret->size = sizeof(uint32_t);

@@ -37,8 +37,7 @@ static bool find_record(const struct site *site, struct wait *ret)
 
 static void begin(const struct site *site, struct wait *ret)
 {
-	ret->kind = "condvar";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_condvar;
 	ret->address = site->futex.address;
 	ret->size = sizeof(uint32_t);
 }

@@ -74,30 +74,31 @@ enum likeness rwlock_likeness(const struct process_state *process, const uint8_t
 	return queue_fits && is_alive(process, lock.writer) ? LIKE_OWNED : LIKE_HELD;
 }
 
-const char *guess_lock_kind(const struct process_state *process, const uint8_t *image)
+const struct lock_kind *guess_lock_kind(const struct process_state *process, const uint8_t *image)
 {
 	struct mutex_image mutex = mutex_from_bytes(process, image);
 	struct rwlock_image rwlock = rwlock_from_bytes(process, image);
 	if (rwlock_likeness(process, image) == LIKE_OWNED)
-		return "rwlock";
+		return &kind_rwlock;
 	// A rwlock that was last written leaves 1, 0, 1, 0: like a mutex, but with no user.
 	if (mutex_is_well_formed(&mutex) && (mutex.users || (!mutex.owner && !mutex.count)))
-		return "mutex";
-	return is_rwlock(&rwlock) && (rwlock.phase_futex <= 3 || has_old_layout(&rwlock)) ? "rwlock"
-											  : NULL;
+		return &kind_mutex;
+	return is_rwlock(&rwlock) && (rwlock.phase_futex <= 3 || has_old_layout(&rwlock))
+		       ? &kind_rwlock
+		       : NULL;
 }
 
-struct wait wait_for_image(const struct process_state *process, const char *kind, uint64_t address,
-			   const uint8_t *image)
+struct wait wait_for_image(const struct process_state *process, const struct lock_kind *kind,
+			   uint64_t address, const uint8_t *image)
 {
 	struct wait wait = {0};
-	if (strcmp(kind, "mutex") == 0) {
+	if (kind == &kind_mutex) {
 		wait_for_mutex(process, &wait, address);
 		return wait;
 	}
 	struct rwlock_image lock = rwlock_from_bytes(process, image);
 	return (struct wait){.family = &glibc_rwlock,
-			     .kind = "rwlock",
+			     .kind = &kind_rwlock,
 			     .address = address,
 			     .size = rwlock_size(process),
 			     .layout = has_old_layout(&lock) ? RWLOCK_BEFORE_2_25

@@ -15,8 +15,8 @@ enum likeness mutex_likeness(const struct process_state *process, const uint8_t 
 enum likeness rwlock_likeness(const struct process_state *process, const uint8_t *image);
 
 // "mutex" or "rwlock" for bytes that are known to start with a lock; NULL for neither.
-const char *guess_lock_kind(const struct process_state *process, const uint8_t *image);
+const struct lock_kind *guess_lock_kind(const struct process_state *process, const uint8_t *image);
 
 // A wait for the "mutex" or "rwlock" at address, whose layout is told from its image.
-struct wait wait_for_image(const struct process_state *process, const char *kind, uint64_t address,
-			   const uint8_t *image);
+struct wait wait_for_image(const struct process_state *process, const struct lock_kind *kind,
+			   uint64_t address, const uint8_t *image);

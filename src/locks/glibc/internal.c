@@ -26,7 +26,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	bool in_glibc = site_waits_in_glibc(site);
 	if (!in_glibc && !site_is_nameless(site))
 		return false;
-	ret->kind = "libc-lock";
+	ret->kind = &kind_libc_lock;
 	ret->address = site->futex.address;
 	ret->name = glibc_arena_name(site->process, ret->address);
 	if (!ret->name && !in_glibc)

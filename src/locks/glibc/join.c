@@ -13,8 +13,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (!futex->waiting || futex->is_private || !futex->expected ||
 	    futex->expected > LARGEST_TID)
 		return false;
-	ret->kind = "join";
-	ret->role = ROLE_DEPENDENCY;
+	ret->kind = &kind_join;
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);
 	// In a new PID namespace an id can be as small as a state, but the block then agrees.

@@ -82,8 +82,7 @@ uint32_t mutex_owner(const struct mutex_image *mutex)
 void wait_for_mutex(const struct process_state *process, struct wait *wait, uint64_t address)
 {
 	wait->family = &glibc_mutex;
-	wait->kind = "mutex";
-	wait->role = ROLE_LOCK;
+	wait->kind = &kind_mutex;
 	wait->address = address;
 	wait->size = mutex_size(process);
 }

@@ -28,7 +28,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	    (futex->expected & STATE_MASK) != IN_PROGRESS ||
 	    (frame > site->first && !site_frame_is(site, site->first, "futex_wait*")))
 		return false;
-	ret->kind = "once";
+	ret->kind = &kind_once;
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);
 	ret->partner = frame_address(&site->task->trace.frames.at[frame]);

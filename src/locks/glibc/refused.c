@@ -21,7 +21,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 				  site->futex.address - task->trace.frames.at[0].sp <
 					  NEAR_STACK_BYTES
 			: task->sample.call.id == CALL_PAUSE || task->sample.call.id == CALL_SLEEP;
-	ret->kind = "mutex";
+	ret->kind = &kind_mutex;
 	ret->key = (uint64_t)task->sample.tid;
 	ret->timed |= task->sample.call.id == CALL_SLEEP;
 	return parked;

@@ -83,7 +83,7 @@ static void locate(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
 	bool queued = sleeps_on_writers_futex(site);
-	ret->kind = "rwlock";
+	ret->kind = &kind_rwlock;
 	ret->size = rwlock_size(site->process);
 	ret->address = futex->address - (queued ? WRITERS_FUTEX : PHASE_FUTEX);
 	struct rwlock_image lock;

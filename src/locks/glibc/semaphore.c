@@ -7,8 +7,7 @@ enum { MAX_SIZE = 32 };
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	ret->kind = "semaphore";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_semaphore;
 	ret->address = site->futex.address;
 	ret->size = libc_layout(site->process)->semaphore.size;
 	return site->futex.waiting;

@@ -58,7 +58,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 		module ? standard_stream(process, module, lock) : allocated_stream(process, lock);
 	if (!file)
 		return false;
-	ret->kind = "stdio";
+	ret->kind = &kind_stdio;
 	ret->address = lock;
 	ret->size = owned_lock_size(process);
 	uint32_t fd;

@@ -47,8 +47,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	int set = (int)call->args[0];
 	unsigned number = blocking_number(site->task, set, ret->layout == OURS);
 	snprintf(text, sizeof(text), "System V semaphore %d[%u]", set, number);
-	ret->kind = "sysv-semaphore";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_sysv_semaphore;
 	ret->name = intern(text);
 	ret->timed = call->id == CALL_SEMTIMEDOP && call->args[3];
 	ret->partner = (uint64_t)(uint32_t)set << 32 | number;

@@ -85,8 +85,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 					   : recognise_waitid(site, ret);
 	if (ret->layout == INNER_PID && site->task->sample.inner_tid == site->task->sample.tid)
 		ret->layout = OUR_PID;
-	ret->kind = "child";
-	ret->role = ROLE_DEPENDENCY;
+	ret->kind = &kind_child;
 	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->partner),
 			    (uint64_t)site->process->target->pid);
 	return found;

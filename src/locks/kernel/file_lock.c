@@ -107,8 +107,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	    !site_sleeps_in_kernel(site) || (ranged && !read_range(site, ret)))
 		return false;
 	pid_t pid = site->process->target->pid;
-	ret->kind = "file-lock";
-	ret->role = ROLE_LOCK;
+	ret->kind = &kind_file_lock;
 	ret->layout = !ranged ? FLOCK : command == F_OFD_SETLKW ? OFD : POSIX;
 	// These calls take no timeout, so programs such as flock -w set an alarm.
 	ret->timed = proc_caught_signals(pid) >> (SIGALRM - 1) & 1;

@@ -8,18 +8,14 @@
 #include "base/text.h"
 #include "locks/kernel/kernel_wait.h"
 
-enum { EMPTY, FULL };
-
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	enum syscall_id call = site->task->sample.call.id;
 	if ((call != CALL_READ && call != CALL_WRITE) || !site_names_file(site, ret) ||
 	    !S_ISFIFO(ret->file.open.mode) || !site_sleeps_in_kernel(site))
 		return false;
-	ret->kind = "pipe";
-	ret->role = ROLE_DEPENDENCY;
-	ret->layout = call == CALL_WRITE ? FULL : EMPTY;
-	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->file.open.id.device),
+	ret->kind = call == CALL_WRITE ? &kind_full_pipe : &kind_empty_pipe;
+	ret->key = hash_mix(hash_mix(call == CALL_WRITE ? 2 : 1, ret->file.open.id.device),
 			    ret->file.open.id.inode);
 	return true;
 }
@@ -42,7 +38,7 @@ static void find_other_ends(struct process_state *process, const struct wait *wa
 			    enum reach reach, struct reading *ret)
 {
 	pid_t pid = process->target->pid;
-	bool full = wait->layout == FULL, named = !starts_with(ret->name, "pipe:[");
+	bool full = wait->kind == &kind_full_pipe, named = !starts_with(ret->name, "pipe:[");
 	const struct openings *found =
 		census_openings(process->census, pid, &wait->file.open, reach);
 	ret->unswept = !found->whole;
@@ -65,9 +61,9 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		    struct reading *ret)
 {
 	(void)image;
-	bool full = wait->layout == FULL;
+	bool full = wait->kind == &kind_full_pipe;
 	proc_fd_path(wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
-	reading_detail(ret, full ? "full" : "empty");
+	reading_detail(ret, wait->kind->detail);
 	ret->doing = full ? "blocked writing to" : NULL;
 	ret->any_holder = ret->by_descriptor = true;
 	// Most empty pipes are just idle, and not worth a search of the host.

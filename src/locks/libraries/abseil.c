@@ -110,8 +110,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 		ret->address = find_lock(site, &search);
 	}
 	ret->layout = search.for_condvar ? CONDVAR : search.request.condition ? CONDITION : MUTEX;
-	ret->kind = ret->layout == MUTEX ? "mutex" : "condvar";
-	ret->role = ret->layout == MUTEX ? ROLE_LOCK : ROLE_EVENT;
+	ret->kind = ret->layout == MUTEX ? &kind_mutex : &kind_condvar;
 	ret->mode = ret->layout == MUTEX && sets == READER ? MODE_SHARED : MODE_EXCLUSIVE;
 	ret->size = sizeof(uint64_t);
 	ret->partner = search.readers_offset;
@@ -142,7 +141,7 @@ static void inspect_mutex(struct target *target, const struct wait *wait, uint64
 	// Never "free": threads rightly sleep on a free Mutex while one that was woken is on its
 	// way.
 	if (!(word & (READER | WRITER))) {
-		reading_note(ret, "changing hands");
+		ret->changing_hands = true;
 		return;
 	}
 	ret->state = LOCK_HELD;

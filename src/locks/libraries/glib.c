@@ -44,7 +44,7 @@ static void recognise_once(const struct site *site, struct wait *ret)
 	struct registers registers = trace_registers(trace, code->arch, (size_t)at);
 	int home = home_of_argument(code, frame);
 	uint32_t word;
-	ret->kind = "once";
+	ret->kind = &kind_unlocated_once;
 	ret->inner_frames = (unsigned)at + 1;
 	ret->layout = UNKNOWN_ONCE;
 	ret->wants_registers = home != NO_REGISTER && !register_known(&registers, home);
@@ -52,7 +52,7 @@ static void recognise_once(const struct site *site, struct wait *ret)
 	    !target_read_u32(code->target, registers.value[home], &word) ||
 	    word != (has_status ? ONCE_IN_PROGRESS : 0))
 		return;
-	ret->role = ROLE_LOCK;
+	ret->kind = &kind_once;
 	ret->layout = has_status ? ONCE : ONCE_INIT;
 	ret->address = registers.value[home];
 	ret->size = (has_status ? 2 : 1) * pointer_size(site->process);
@@ -67,15 +67,13 @@ static bool recognise(const struct site *site, struct wait *ret)
 		return false;
 	// g_cond_wait ends by jumping to g_mutex_lock, so the name that was called proves nothing.
 	if (code_is_in(code, pc, MUTEX_FUNCTIONS)) {
-		ret->kind = "mutex";
-		ret->role = ROLE_LOCK;
+		ret->kind = &kind_mutex;
 		ret->layout = MUTEX;
 		ret->address = site->futex.address;
 		ret->size = sizeof(uint64_t);
 		return site->futex.expected == CONTENDED;
 	}
-	ret->kind = "condvar";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_condvar;
 	ret->layout = COND;
 	ret->address = site->futex.address - pointer_size(site->process);
 	ret->size = pointer_size(site->process) + COUNTERS_SIZE;
@@ -131,7 +129,7 @@ static bool refine_wrapper(const struct site *site, struct wait *wait)
 static void inspect_wrapper(struct process_state *process, const struct wait *wait,
 			    const uint8_t *image, struct reading *ret)
 {
-	bool is_mutex = strcmp(wait->kind, "mutex") == 0;
+	bool is_mutex = wait->kind == &kind_mutex;
 	reading_detail(ret, is_mutex ? "GRecMutex" : "GRWLock");
 	(is_mutex ? &glibc_mutex : &glibc_rwlock)->inspect(process, wait, image, ret);
 }

@@ -125,10 +125,10 @@ static bool is_awaited_once(uint32_t word)
 
 static bool set_kind(struct wait *wait, enum layout layout)
 {
-	static const char *const kinds[] = {"mutex", "rwlock", "condvar", "once", "once", "futex"};
+	static const struct lock_kind *const kinds[] = {&kind_mutex, &kind_rwlock, &kind_condvar,
+							&kind_once,  &kind_once,   &kind_futex};
 	wait->layout = (int)layout;
 	wait->kind = kinds[layout];
-	wait->role = layout == CONDVAR || layout == PARKED ? ROLE_EVENT : ROLE_LOCK;
 	wait->size = layout == RWLOCK || layout == QUEUED_ONCE ? 8 : 4;
 	return true;
 }

@@ -129,8 +129,7 @@ bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 	uint64_t address = shared ? futex - offsetof(struct condvar, head)
 				  : find_condvar(target, &values, node_address);
 	ret->family = &family;
-	ret->kind = "condvar";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_condvar;
 	ret->layout = shared;
 	ret->address = address ?: futex;
 	ret->size = address ? sizeof(struct condvar) : sizeof(uint32_t);

@@ -39,7 +39,7 @@ bool musl_stdio_wait(const struct musl_site *at, struct wait *ret)
 	    !target_read_u32(target, file + FILE_DESCRIPTOR, &fd))
 		return false;
 	ret->family = &family;
-	ret->kind = "stdio";
+	ret->kind = &kind_stdio;
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);
 	// The standard streams have static storage, and no other does. malloc can hand out spare
@@ -104,7 +104,7 @@ bool musl_internal_wait(const struct musl_site *at, struct wait *ret)
 	if (at->in_timedwait || !(counted || owned))
 		return false;
 	ret->family = &family;
-	ret->kind = "libc-lock";
+	ret->kind = &kind_libc_lock;
 	ret->layout = owned ? OWNED : COUNTED;
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);

@@ -88,8 +88,7 @@ static const struct lock_family family = {.inspect = inspect};
 void musl_wait_for_mutex(struct wait *wait, uint64_t address)
 {
 	wait->family = &family;
-	wait->kind = "mutex";
-	wait->role = ROLE_LOCK;
+	wait->kind = &kind_mutex;
 	wait->address = address;
 	wait->size = sizeof(struct musl_mutex);
 }

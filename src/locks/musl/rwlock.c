@@ -43,7 +43,7 @@ bool musl_rwlock_wait(const struct musl_site *at, struct wait *ret)
 	if (!at->in_timedwait || futex->address % 8 || !(futex->expected & MUSL_WAITERS))
 		return false;
 	ret->family = &family;
-	ret->kind = "rwlock";
+	ret->kind = &kind_rwlock;
 	ret->address = futex->address;
 	ret->size = RWLOCK_SIZE;
 	ret->inner_frames++; // __timedwait
@@ -67,8 +67,7 @@ bool musl_semaphore_wait(const struct musl_site *at, struct wait *ret)
 	const struct futex_call *futex = &at->site->futex;
 	uint32_t flag;
 	ret->family = &family;
-	ret->kind = "semaphore";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_semaphore;
 	ret->address = futex->address;
 	ret->size = SEMAPHORE_SIZE;
 	// -1 until 1.2.3. The flag means private here, and shared in a rwlock.

@@ -35,8 +35,7 @@ bool musl_join_wait(const struct musl_site *at, struct wait *ret)
 	struct target *target = at->site->process->target;
 	const uint8_t *state = libc_layout(at->site->process)->musl_thread_state;
 	ret->family = &family;
-	ret->kind = "join";
-	ret->role = ROLE_DEPENDENCY;
+	ret->kind = &kind_join;
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);
 	return at->in_timedwait && futex->address % 8 == 0 && futex->expected &&
@@ -125,8 +124,7 @@ bool musl_barrier_wait(const struct musl_site *at, struct wait *ret)
 	if (at->in_timedwait)
 		return false;
 	ret->family = &family;
-	ret->kind = "barrier";
-	ret->role = ROLE_DEPENDENCY;
+	ret->kind = &kind_barrier;
 	ret->size = BARRIER_SIZE;
 	if (!futex->is_private) {
 		uint32_t limit;
@@ -206,7 +204,7 @@ bool musl_once_wait(const struct musl_site *at, struct wait *ret)
 	if (at->in_timedwait || !futex->is_private || futex->expected != ONCE_AWAITED)
 		return false;
 	ret->family = &family;
-	ret->kind = "once";
+	ret->kind = &kind_once;
 	ret->address = futex->address;
 	ret->size = sizeof(uint32_t);
 	ret->partner = trace->frames.count > 1 ? trace->frames.at[1].pc : 0;

@@ -162,7 +162,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		    struct reading *ret)
 {
 	omp_describe(wait, ret);
-	if (wait->role == ROLE_LOCK)
+	if (wait->kind->role == ROLE_LOCK)
 		inspect_lock(process, wait, image, ret);
 	else if (wait->address)
 		gomp_inspect_barrier(process, wait, ret);

@@ -93,7 +93,7 @@ const struct task *gomp_find_owner(struct process_state *process, const struct g
 static bool is_member(const struct task *task, const struct gomp_layout *layout, uint64_t team)
 {
 	// An idle worker still points to its last team.
-	if (task->wait.family && task->wait.role == ROLE_EVENT && task->wait.runtime)
+	if (task->wait.family && task->wait.kind->role == ROLE_EVENT && task->wait.runtime)
 		return false;
 	uint64_t inner = thread_local_of(task, layout->team);
 	// Of a nested team, only the primary thread, whose number is 0, belongs to the outer one.

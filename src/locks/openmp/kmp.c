@@ -107,7 +107,7 @@ static void revisit(struct task *task)
 	omp_revisit(task);
 	struct wait *wait = &task->wait;
 	struct site site = site_of(task);
-	if (wait->family == &kmp_waits && wait->role != ROLE_LOCK && wait->partner)
+	if (wait->family == &kmp_waits && wait->kind->role != ROLE_LOCK && wait->partner)
 		recognise_worker(&site, wait->runtime, wait->partner, wait->inner_frames, wait);
 }
 
@@ -115,7 +115,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		    struct reading *ret)
 {
 	omp_describe(wait, ret);
-	if (wait->role == ROLE_LOCK)
+	if (wait->kind->role == ROLE_LOCK)
 		kmp_inspect_lock(process, wait, image, ret);
 	else if (wait->address)
 		kmp_inspect_barrier(process, wait, ret);

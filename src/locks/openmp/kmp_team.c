@@ -236,7 +236,7 @@ static bool may_be_opening(const struct task *const *members, uint32_t size,
 
 static bool could_close_a_cycle(const struct task *task)
 {
-	return task->wait.family && task->wait.role != ROLE_EVENT;
+	return task->wait.family && task->wait.kind->role != ROLE_EVENT;
 }
 
 // The counts of a team's three kinds of barrier are in its first cache lines.

@@ -6,30 +6,27 @@
 #include "base/text.h"
 
 static const struct {
-	const char *kind;
-	enum lock_role role;
+	const struct lock_kind *kind;
 	const char *name, *detail, *doing;
 } types[] = {
-	[OMP_LOCK] = {"omp-lock", ROLE_LOCK, NULL, NULL, NULL},
-	[OMP_NEST_LOCK] = {"omp-nest-lock", ROLE_LOCK, NULL, NULL, NULL},
-	[OMP_CRITICAL] = {"omp-critical", ROLE_LOCK, NULL, NULL, NULL},
-	[OMP_UNNAMED_CRITICAL] = {"omp-critical", ROLE_LOCK, "critical", NULL, NULL},
-	[OMP_ATOMIC] = {"omp-atomic", ROLE_LOCK, "atomic", NULL, NULL},
-	[OMP_INTERNAL_LOCK] = {"omp-internal", ROLE_LOCK, "OpenMP runtime lock", NULL, NULL},
-	[OMP_BARRIER] = {"omp-barrier", ROLE_DEPENDENCY, "team barrier", NULL, "waiting at the"},
-	[OMP_REGION_START] = {"omp-barrier", ROLE_DEPENDENCY, "team barrier", "start of region",
+	[OMP_LOCK] = {&kind_omp_lock, NULL, NULL, NULL},
+	[OMP_NEST_LOCK] = {&kind_omp_nest_lock, NULL, NULL, NULL},
+	[OMP_CRITICAL] = {&kind_omp_critical, NULL, NULL, NULL},
+	[OMP_UNNAMED_CRITICAL] = {&kind_omp_critical, "critical", NULL, NULL},
+	[OMP_ATOMIC] = {&kind_omp_atomic, "atomic", NULL, NULL},
+	[OMP_INTERNAL_LOCK] = {&kind_omp_internal, "OpenMP runtime lock", NULL, NULL},
+	[OMP_BARRIER] = {&kind_omp_barrier, "team barrier", NULL, "waiting at the"},
+	[OMP_REGION_START] = {&kind_omp_barrier, "team barrier", "start of region",
 			      "waiting at the"},
-	[OMP_REGION_END] = {"omp-barrier", ROLE_DEPENDENCY, "team barrier", "end of region",
-			    "waiting at the"},
-	[OMP_IDLE] = {"omp-idle", ROLE_EVENT, "OpenMP pool", NULL, "idle in the"},
-	[OMP_ORDERED] = {"omp-ordered", ROLE_DEPENDENCY, "ordered section", NULL,
-			 "waiting for its turn in an"},
-	[OMP_TASKWAIT] = {"omp-taskwait", ROLE_DEPENDENCY, "child tasks", NULL, "waiting for its"},
+	[OMP_REGION_END] = {&kind_omp_barrier, "team barrier", "end of region", "waiting at the"},
+	[OMP_IDLE] = {&kind_omp_idle, "OpenMP pool", NULL, "idle in the"},
+	[OMP_ORDERED] = {&kind_omp_ordered, "ordered section", NULL, "waiting for its turn in an"},
+	[OMP_TASKWAIT] = {&kind_omp_taskwait, "child tasks", NULL, "waiting for its"},
 };
 
 bool omp_is_lock(enum omp_wait_type type)
 {
-	return type != OMP_NO_WAIT && types[type].role == ROLE_LOCK;
+	return type != OMP_NO_WAIT && types[type].kind->role == ROLE_LOCK;
 }
 
 const char *omp_critical_name(struct process_state *process, uint64_t address)
@@ -63,7 +60,6 @@ bool omp_wait(const struct site *site, enum omp_wait_type type, uint64_t address
 	*ret = (struct wait){
 		.family = ret->family,
 		.kind = types[type].kind,
-		.role = types[type].role,
 		.address = address,
 		.size = address ? sizeof(uint32_t) : 0,
 		.key = address ? 0 : (uint64_t)target->pid,

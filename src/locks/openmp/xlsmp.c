@@ -59,7 +59,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 // A pthread mutex beneath an entry point says more than we can: it has an owner.
 static bool refine(const struct site *site, struct wait *wait)
 {
-	return wait->family != &xlsmp_waits && wait->role == ROLE_EVENT && recognise(site, wait);
+	return wait->family != &xlsmp_waits && wait->kind->role == ROLE_EVENT &&
+	       recognise(site, wait);
 }
 
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
@@ -69,7 +70,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	(void)image;
 	omp_describe(wait, ret);
 	reading_detail(ret, "IBM XL");
-	ret->more_holders = wait->role != ROLE_EVENT;
+	ret->more_holders = wait->kind->role != ROLE_EVENT;
 }
 
 const struct lock_family xlsmp_waits = {

@@ -78,8 +78,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 			       place_of(&site->process->code, &trace->frames.at[1]) != SYSTEM));
 	if (!steals && !rests)
 		return false;
-	ret->kind = "tbb-idle";
-	ret->role = ROLE_EVENT;
+	ret->kind = &kind_tbb_idle;
 	ret->name = is_worker ? "new TBB tasks" : "the end of TBB tasks";
 	ret->key = hash_mix((uint64_t)site->process->target->pid, is_worker + 1U);
 	ret->layout = is_worker;

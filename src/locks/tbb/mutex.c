@@ -76,7 +76,7 @@ static unsigned size_read_next(const struct task *task, size_t frame, uint64_t l
 
 static void describe(struct wait *wait, bool is_rw)
 {
-	wait->kind = is_rw ? "rwlock" : "mutex";
+	wait->kind = is_rw ? &kind_rwlock : &kind_mutex;
 	wait->size = is_rw ? sizeof(uint64_t) : 1;
 }
 

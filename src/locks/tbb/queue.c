@@ -99,7 +99,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 		code_remember(code, &poll_question, place, true);
 	if (!probe.node || !probe.yields || outcome.against || outcome.lost || outcome.exits)
 		return false;
-	ret->kind = "queuing-mutex";
+	ret->kind = &kind_queuing_mutex;
 	ret->address = probe.mutex;
 	ret->size = sizeof(uint64_t);
 	ret->partner = probe.node;

@@ -75,7 +75,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 				foreign |= tbb_frame_of(*other, at) >= 0;
 		if (foreign)
 			continue;
-		ret->kind = "queuing-rwlock";
+		ret->kind = &kind_queuing_rwlock;
 		ret->address = node.mutex;
 		ret->size = sizeof(uint64_t);
 		ret->partner = at;

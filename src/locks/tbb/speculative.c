@@ -17,7 +17,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	struct spin spin;
 	if (!site_is_on_cpu(site) || !find_spin(site->task, site->frame, &spin))
 		return false;
-	ret->kind = "spinlock";
+	ret->kind = &kind_spinlock;
 	ret->address = spin.word;
 	ret->size = spin.size;
 	ret->mode = spin.mode;

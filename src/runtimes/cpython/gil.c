@@ -54,14 +54,13 @@ static bool refine_gil(const struct site *site, struct wait *wait)
 	struct cpython python;
 	unsigned frame;
 	uint64_t address = wait->address - sizeof(struct gil_image);
-	if (strcmp(wait->kind, "condvar") != 0 || !wait->timed ||
+	if (wait->kind != &kind_condvar || !wait->timed ||
 	    wait->partner != wait->address + CONDVAR_SIZE ||
 	    !find_interpreter(site, &python, &frame) ||
 	    !is_gil(site->process->target, &python, address))
 		return false;
-	*wait = (struct wait){.kind = "gil",
+	*wait = (struct wait){.kind = &kind_gil,
 			      .name = "GIL",
-			      .role = ROLE_LOCK,
 			      .address = address,
 			      .size = sizeof(struct gil_image),
 			      .polling = true,
@@ -87,7 +86,7 @@ static void inspect_gil(struct process_state *process, const struct wait *wait,
 		wait->address + sizeof(gil) + CONDVAR_SIZE + mutex_size(process) + CONDVAR_SIZE;
 	if (gil.locked != 1 || !target_read_u32(process->target, switch_mutex, &switching) ||
 	    switching)
-		reading_note(ret, "changing hands");
+		ret->changing_hands = true;
 	else
 		cpython_claim_thread(process, wait, gil.last_holder, ret);
 }
@@ -102,7 +101,7 @@ static bool refine_parked(const struct site *site, struct wait *wait)
 	struct cpython python;
 	unsigned frame;
 	uint64_t address;
-	if (strcmp(wait->kind, "semaphore") != 0 ||
+	if (wait->kind != &kind_semaphore ||
 	    wait->address - site->task->trace.frames.at[0].sp > PARKING_FRAMES_SIZE ||
 	    !find_interpreter(site, &python, &frame) ||
 	    site_find(site, "_PyParkingLot_Park _PySemaphore_Wait", frame + 3) < 0 ||
