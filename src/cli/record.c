@@ -76,7 +76,7 @@ static void note_state(struct session *session, const struct snapshot *snapshot)
 	if (session->launch.pid && !session->options->children && snapshot->threads.count == 1 &&
 	    !session->had_children && clock_now() - session->children_checked_at > CHILD_CHECK_S) {
 		pid_list children = {0};
-		proc_children(session->launch.pid, &children);
+		host_children(&live_host, session->launch.pid, &children);
 		session->had_children = children.count > 0;
 		session->children_checked_at = clock_now();
 		vec_free(&children);
@@ -154,7 +154,7 @@ static struct error *begin(struct session *session)
 	struct error *error = options->argv ? launch_prepare(options->argv, launch) : NULL;
 	if (error)
 		return error;
-	pid_t pid = launch->pid ?: proc_process_of(options->pids.at[0]) ?: options->pids.at[0];
+	pid_t pid = launch->pid ?: host_process_of(&live_host, options->pids.at[0]) ?: options->pids.at[0];
 	error = record_file_open(options->output, pid, &session->file);
 	if (error)
 		return error;

@@ -25,13 +25,13 @@ void brood_init(struct brood *brood, const struct options *options, pid_t comman
 {
 	*brood = (struct brood){.command = command};
 	vec_each (id, &options->pids) {
-		pid_t pid = proc_process_of(*id) ?: *id;
+		pid_t pid = host_process_of(&live_host, *id) ?: *id;
 		AUTO_FREE char *path = format_string("/proc/%d", pid);
 		vec_push(&brood->named,
 			 (struct named_process){pid,
 						open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)});
 	}
-	proc_children(getpid(), &brood->strangers);
+	host_children(&live_host, getpid(), &brood->strangers);
 	remove_pid(&brood->strangers, command);
 	// An inherited child's orphans would come to us too, and could not be told apart.
 	brood->adopts =
@@ -58,7 +58,7 @@ bool brood_command_has_ended(const struct brood *brood)
 void brood_reap(struct brood *brood)
 {
 	pid_list children = {0};
-	proc_children(getpid(), &children);
+	host_children(&live_host, getpid(), &children);
 	vec_each (child, &children) {
 		siginfo_t info = {0};
 		if (*child == brood->command ||
@@ -76,7 +76,7 @@ static void list_members(const struct brood *brood, pid_list *ret)
 {
 	bool ended = brood_command_has_ended(brood); // first, so that its orphans are listed
 	ret->count = 0;
-	proc_children(getpid(), ret);
+	host_children(&live_host, getpid(), ret);
 	vec_each (stranger, &brood->strangers)
 		remove_pid(ret, *stranger);
 	if (ended)
@@ -109,7 +109,7 @@ static struct error *survivor(pid_t pid, int code)
 static struct error *kill_descendants(struct brood *brood)
 {
 	if (!brood->adopts) {
-		proc_add_descendants(&brood->strangers, MAX_STRANGERS);
+		host_add_descendants(&live_host, &brood->strangers, MAX_STRANGERS);
 		prctl(PR_SET_CHILD_SUBREAPER, 1UL);
 	}
 	pid_list members = {0};

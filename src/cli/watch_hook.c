@@ -77,7 +77,7 @@ static _Noreturn void keep(const struct hooks *hooks, const struct hook_variable
 	}
 	// This tells our parent that the hook is over, and frees whoever reads our output.
 	pid_list descriptors = {0};
-	proc_list_path(&descriptors, "/proc/self/fd");
+	host_list(&live_host, &descriptors, "/proc/self/fd");
 	close(STDIN_FILENO);
 	vec_each (fd, &descriptors)
 		close(*fd);

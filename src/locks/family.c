@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/intern.h"
 #include "base/text.h"
@@ -127,11 +126,10 @@ const char *stream_name(const struct task *task, uint32_t fd, bool standard)
 		return "FILE without a descriptor";
 	if (standard && fd < ARRAY_SIZE(names))
 		return names[fd];
-	char link[64], path[200], name[240];
-	snprintf(link, sizeof(link), "/proc/%d/fd/%u", task->sample.tid, fd);
-	ssize_t length = task->process->census ? readlink(link, path, sizeof(path)) : 0;
-	if (length > 0)
-		snprintf(name, sizeof(name), "FILE fd %u (%.*s)", fd, (int)length, path);
+	char path[201], name[240];
+	const struct host *host = task->process->host;
+	if (host && host_fd_path(host, task->sample.tid, (int)fd, path, sizeof(path)))
+		snprintf(name, sizeof(name), "FILE fd %u (%s)", fd, path);
 	else
 		snprintf(name, sizeof(name), "FILE fd %u", fd);
 	return intern(name);

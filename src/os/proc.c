@@ -72,17 +72,40 @@ long proc_number(const char *text, const char *name, long otherwise)
 	return value ? strtol(value, NULL, 10) : otherwise;
 }
 
+pid_t proc_id_at_level(const char *status, const char *name, unsigned level)
+{
+	const char *at = proc_field(status, name);
+	for (; at && level; level--) {
+		at += strspn(at, "0123456789");
+		at += strspn(at, " \t");
+	}
+	return at && *at >= '0' && *at <= '9' ? (pid_t)strtol(at, NULL, 10) : 0;
+}
+
+unsigned proc_namespace_level(const char *status)
+{
+	enum { MAX_PID_NS_LEVEL = 32 };
+	unsigned level = 0;
+	while (level < MAX_PID_NS_LEVEL && proc_id_at_level(status, "NSpid", level + 1))
+		level++;
+	return level;
+}
+
 pid_t proc_inner_id(const char *status)
 {
-	const char *at = proc_field(status, "NSpid");
-	long id = 0;
-	int levels = 0;
-	for (; at && *at >= '0' && *at <= '9'; levels++) {
-		char *end;
-		id = strtol(at, &end, 10);
-		at = end + strspn(end, " \t");
-	}
-	return levels > 1 ? (pid_t)id : 0;
+	unsigned level = proc_namespace_level(status);
+	return level ? proc_id_at_level(status, "NSpid", level) : 0;
+}
+
+uint64_t proc_signals(const char *status, const char *name)
+{
+	return strtoull(proc_field(status, name) ?: "0", NULL, 16);
+}
+
+int proc_fd_flags(const char *fdinfo)
+{
+	const char *flags = proc_field(fdinfo, "flags");
+	return flags ? (int)strtol(flags, NULL, 8) : O_PATH;
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -117,7 +140,7 @@ bool proc_list(int dir_fd, pid_list *ret)
 
 bool proc_parse_stat(const char *text, struct proc_stat *ret)
 {
-	enum { PARENT = 4, FLAGS = 9, THREADS = 20, CPU = 39, RT_PRIORITY = 40 };
+	enum { PARENT = 4, GROUP = 5, FLAGS = 9, THREADS = 20, CPU = 39, RT_PRIORITY = 40 };
 	enum { PF_KTHREAD = 0x200000 };
 	// The name may hold anything, parentheses included.
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
@@ -130,6 +153,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 		at++;
 		if (field == PARENT)
 			ret->parent = (pid_t)strtol(at, NULL, 10);
+		else if (field == GROUP)
+			ret->group = (pid_t)strtol(at, NULL, 10);
 		else if (field == FLAGS)
 			ret->kernel_thread = strtoul(at, NULL, 10) & PF_KTHREAD;
 		else if (field == THREADS)

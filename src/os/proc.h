@@ -12,11 +12,16 @@ ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format
 // The same for a file of any size up to limit; NULL with errno. The caller frees it.
 char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...) PRINTF_LIKE(3, 4);
 
-// What follows "name:" at the start of a line, past any blanks; or NULL.
+// What follows "name:" at the start of a line, past any blanks; or NULL. text may be NULL.
 const char *proc_field(const char *text, const char *name);
 long proc_number(const char *text, const char *name, long otherwise);
 // From a status file: the id in the innermost PID namespace, or 0 if that is our own.
 pid_t proc_inner_id(const char *status);
+// A status field such as NSpgid has an id for each nested namespace, from our own at level 0.
+unsigned proc_namespace_level(const char *status);			      // the innermost
+pid_t proc_id_at_level(const char *status, const char *name, unsigned level); // or 0
+uint64_t proc_signals(const char *status, const char *name); // bit n-1 for signal n
+int proc_fd_flags(const char *fdinfo);			     // O_PATH for NULL
 
 typedef VEC(pid_t) pid_list;
 
@@ -26,7 +31,7 @@ bool proc_list(int dir_fd, pid_list *ret);
 struct proc_stat {
 	char name[64];
 	char state;
-	pid_t parent;
+	pid_t parent, group;
 	bool kernel_thread;
 	int threads, cpu, rt_priority;
 };

@@ -17,7 +17,7 @@ struct departed {
 struct process_state {
 	struct target *target;
 	struct symbols *symbols;
-	struct census *census; // the other processes on the host; NULL unless it is live
+	struct host *host; // NULL for a core
 	struct code code;
 	VEC(struct task *) tasks;		// by tid
 	struct departed departed[MAX_DEPARTED]; // a ring

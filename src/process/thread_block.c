@@ -1,7 +1,6 @@
 // Finds libc's record of a thread, and its thread pointer, with or without a stop.
 #include <string.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 #include "base/hash.h"
 #include "process/state.h"
@@ -9,17 +8,6 @@
 
 // Where the record precedes the thread pointer, this is where glibc has its robust list in it.
 enum { ROBUST_LIST_OFFSET = 0xe0 };
-
-// glibc registers a list for each thread. The kernel tells a 64-bit caller only of 64-bit ones.
-static uint64_t robust_list(const struct task *task)
-{
-	uint64_t head = 0;
-	size_t length;
-	if (!task->process->census ||
-	    syscall(SYS_get_robust_list, task->sample.tid, &head, &length) != 0)
-		return 0;
-	return head;
-}
 
 // On x86 the record starts with pointers to itself. Returns the first from start on, or 0.
 static uint64_t find_header(struct target *target, uint64_t start, uint64_t end)
@@ -47,7 +35,7 @@ static bool is_record_of(const struct task *task, uint64_t record)
 	struct target *target = task->process->target;
 	uint32_t tid;
 	return record && target_read_u32(target, record + target->arch->tid_offsets[0], &tid) &&
-	       ((pid_t)tid == task->sample.inner_tid || !task->process->census);
+	       ((pid_t)tid == task->sample.inner_tid || !task->process->host);
 }
 
 static bool holds_a_stack(const struct process_state *process, const struct mapping *mapping)
@@ -150,7 +138,9 @@ uint64_t task_pthread(const struct task *task)
 	}
 	if (target->arch->pointer_size < sizeof(void *))
 		return search_for_record(task);
-	uint64_t head = robust_list(task);
+	// glibc registers a list for each thread.
+	const struct host *host = task->process->host;
+	uint64_t head = host ? host_robust_list(host, task->sample.tid) : 0;
 	if (!head)
 		return 0;
 	if (!target->arch->thread_record_precedes)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/snapshot.h"
-#include "os/process_tree.h"
+#include "os/host.h"
 
 // The most bytes of a lock that are read in one go.
 enum { MAX_LOCK_IMAGE = 64 };

@@ -77,7 +77,7 @@ void follow_children(struct sampler *sampler)
 		if (!(*process)->followed)
 			vec_push(&tree, (*process)->live->target.pid);
 	size_t known = tree.count;
-	sampler->tree_cut = !proc_add_descendants(&tree, MAX_TREE);
+	sampler->tree_cut = !host_add_descendants(&live_host, &tree, MAX_TREE);
 	sampler->tree_expires = repeat_after(work, 0);
 	for (size_t i = known; i < tree.count; i++) {
 		struct observed *process = sampler_process(sampler, tree.at[i]);
@@ -99,7 +99,8 @@ static bool is_untimed_wait(pid_t tid, const struct syscall_state *call)
 	switch (call->id) {
 	case CALL_READ:
 	case CALL_WRITE:
-		return proc_open_file(tid, (int)call->args[0], &file) && S_ISFIFO(file.mode);
+		return host_open_file(&live_host, tid, (int)call->args[0], &file) &&
+		       S_ISFIFO(file.mode);
 	case CALL_WAIT4:
 	case CALL_WAITID:
 	case CALL_VFORK:
@@ -118,7 +119,7 @@ static bool is_our_ancestor(pid_t pid)
 	enum { MAX_GENERATIONS = 64 };
 	struct proc_stat stat = {.parent = getppid()};
 	for (int i = 0; i < MAX_GENERATIONS && stat.parent && stat.parent != pid; i++)
-		if (!proc_read_stat(AT_FDCWD, stat.parent, &stat))
+		if (!host_stat(&live_host, stat.parent, &stat))
 			return false;
 	return stat.parent == pid;
 }
@@ -127,7 +128,7 @@ static bool is_our_ancestor(pid_t pid)
 static bool could_be_stuck(pid_t pid, const struct arch *arch)
 {
 	pid_list tids = {0};
-	bool stuck = !is_our_ancestor(pid) && proc_list_path(&tids, "/proc/%d/task", pid);
+	bool stuck = !is_our_ancestor(pid) && host_list(&live_host, &tids, "/proc/%d/task", pid);
 	for (size_t i = 0; i < tids.count && stuck; i++) {
 		char text[256];
 		struct syscall_state call;
@@ -136,7 +137,7 @@ static bool could_be_stuck(pid_t pid, const struct arch *arch)
 				 0 &&
 			 proc_parse_syscall(text, arch, &call, &registers) &&
 			 is_untimed_wait(tids.at[i], &call)) ||
-			(tids.count > 1 && !proc_process_of(tids.at[i]));
+			(tids.count > 1 && !host_process_of(&live_host, tids.at[i]));
 	}
 	vec_free(&tids);
 	return stuck;
@@ -223,7 +224,7 @@ static bool explains_lock(const unsigned char *marks, const struct lock *lock,
 	if (marks[lock->index] != BEHIND_LOCK)
 		return false;
 	return lock->kind != &kind_empty_pipe ||
-	       (holder->tid == holder->pid && proc_read_stat(AT_FDCWD, holder->pid, &stat) &&
+	       (holder->tid == holder->pid && host_stat(&live_host, holder->pid, &stat) &&
 		stat.parent == lock->pid);
 }
 
@@ -256,7 +257,7 @@ void follow_holders(struct sampler *sampler, const struct snapshot *snapshot)
 			struct observed *process = open_other(sampler, holder->pid, needed);
 			if (process) {
 				process->followed = true;
-				census_predate_sweep(sampler->census);
+				fd_index_predate_sweep(&sampler->machine);
 			}
 		}
 	}
@@ -288,11 +289,11 @@ bool follow_prove(struct sampler *sampler, struct snapshot *snapshot)
 		wanted |= in_cycle[(*lock)->index];
 	}
 	// Still so after a sweep that came after every thread in it.
-	sampler->cycle_in_doubt = wanted && census_swept_at(sampler->census) == sampler->now;
+	sampler->cycle_in_doubt = wanted && fd_index_swept_at(&sampler->machine) == sampler->now;
 	if (!wanted || sampler->now < sampler->prove_after)
 		return false;
 	double work = work_done();
-	census_sweep(sampler->census);
+	fd_index_sweep(&sampler->machine);
 	sampler->prove_after = repeat_after(work, 0);
 	return true;
 }

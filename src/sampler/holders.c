@@ -19,13 +19,14 @@ static struct task *find_task(const struct sampler *sampler, pid_t tid)
 const char *read_thread_name(struct arena *arena, pid_t tid)
 {
 	struct proc_stat stat;
-	return proc_read_stat(AT_FDCWD, tid, &stat) ? arena_copy(arena, stat.name) : NULL;
+	return host_stat(&live_host, tid, &stat) ? arena_copy(arena, stat.name) : NULL;
 }
 
 static pid_t live_thread_in(const struct observed *process, pid_t pid, pid_t inner_tid)
 {
-	pid_t tid = process->live->foreign_ids ? proc_find_thread(pid, inner_tid) : inner_tid;
-	return tid && proc_process_of(tid) == pid ? tid : 0;
+	pid_t tid = process->live->foreign_ids ? host_find_thread(&live_host, pid, inner_tid)
+					       : inner_tid;
+	return tid && host_process_of(&live_host, tid) == pid ? tid : 0;
 }
 
 // The thread that forked lives on as the child's main thread, with the same control block.

@@ -31,7 +31,7 @@ struct error *observed_open(struct sampler *sampler, pid_t id, struct observed *
 	if (error)
 		return error;
 	*ret = observed_create(sampler, live);
-	(*ret)->state.census = sampler->census;
+	(*ret)->state.host = &sampler->machine;
 	return NULL;
 }
 
@@ -136,7 +136,7 @@ void observed_check_tracer(struct observed *process, pid_t tid, bool refused)
 	free(process->stop_warning);
 	process->stop_warning = NULL;
 	struct proc_stat stat;
-	if (tracer && tracer != getpid() && proc_read_stat(AT_FDCWD, tracer, &stat))
+	if (tracer && tracer != getpid() && host_stat(&live_host, tracer, &stat))
 		process->stop_warning = format_string(
 			"pid %d (%s) is tracing process %d, so lockwatch stopped no thread and "
 			"running threads have no stack; detach it to see them",

@@ -68,7 +68,7 @@ struct sampler {
 
 	bool unproven; // the last look saw a cycle that it could not prove
 
-	struct census *census;
+	struct host machine;
 	VEC(struct passed_over) passed_over;
 	VEC(struct lock *) unswept; // in the last picture: their holders need a search of the host
 	double tree_expires, prove_after;

@@ -30,7 +30,7 @@ struct sampler *sampler_create(const struct sampler_options *options)
 	struct sampler *sampler = allocate(1, sizeof(*sampler));
 	sampler->options = *options;
 	sampler->clocks = cpu_clocks_create();
-	sampler->census = census_create();
+	sampler->machine = live_host;
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
 		sampler->descriptors_left = (limit.rlim_cur < MAX_DESCRIPTORS ? (long)limit.rlim_cur
@@ -50,7 +50,7 @@ void sampler_destroy(struct sampler *sampler)
 		observed_close(sampler, *process);
 	vec_free(&sampler->processes);
 	follow_forget(sampler);
-	census_destroy(sampler->census);
+	fd_index_clear(&sampler->machine);
 	history_forget(sampler);
 	lock_names_forget(sampler);
 	cpu_clocks_destroy(sampler->clocks);
@@ -234,7 +234,7 @@ static struct error *look_once(struct sampler *sampler, bool freeze, struct snap
 	sampler->now = clock_now();
 	if (sampler->first_look == 0)
 		sampler->first_look = sampler->now;
-	census_begin_look(sampler->census, sampler->now);
+	fd_index_begin_pass(&sampler->machine, sampler->now);
 	if (!error)
 		follow_children(sampler);
 	// Before a freeze too: it loads the symbols, and reads the parked times that a stop erases.

@@ -36,7 +36,7 @@ static enum mapped maps_lock(const struct sampler *sampler, pid_t pid, pid_t tid
 		vec_each (mapping, &process->live->target.mappings)
 			if (mapping_shares(mapping, file, offset))
 				return MAPPED_YES;
-	return proc_maps_shared(tid, file, offset);
+	return host_maps_shared(&live_host, tid, file, offset);
 }
 
 static struct suspects find_suspects(struct picture *picture, const struct lock *lock,
@@ -44,8 +44,8 @@ static struct suspects find_suspects(struct picture *picture, const struct lock 
 				     uint64_t offset, pid_t inner_tid)
 {
 	struct suspects suspects = {.unreadable = !foreign->whole};
-	AUTO_FREE char *status = proc_status(inner_tid);
-	pid_t pid = status && !proc_inner_id(status) ? proc_process_of(inner_tid) : 0;
+	AUTO_FREE char *status = host_status(&live_host, inner_tid);
+	pid_t pid = status && !proc_inner_id(status) ? host_process_of(&live_host, inner_tid) : 0;
 	if (pid) {
 		enum mapped mapped = maps_lock(picture->sampler, pid, inner_tid, file, offset);
 		if (mapped == MAPPED_YES)
@@ -54,13 +54,13 @@ static struct suspects find_suspects(struct picture *picture, const struct lock 
 		suspects.stranger = mapped == MAPPED_NO;
 	}
 	vec_each (other, &foreign->mapping) {
-		pid_t tid = proc_find_thread(*other, inner_tid);
-		if (tid && proc_process_of(tid))
+		pid_t tid = host_find_thread(&live_host, *other, inner_tid);
+		if (tid && host_process_of(&live_host, tid))
 			add_suspect(picture, lock, *other, tid, &suspects);
 	}
 	for (size_t i = 0; !suspects.count && i < foreign->unreadable.count; i++) {
-		pid_t tid = proc_find_thread(foreign->unreadable.at[i], inner_tid);
-		suspects.unreadable |= tid && proc_process_of(tid);
+		pid_t tid = host_find_thread(&live_host, foreign->unreadable.at[i], inner_tid);
+		suspects.unreadable |= tid && host_process_of(&live_host, tid);
 	}
 	return suspects;
 }
@@ -68,15 +68,15 @@ static struct suspects find_suspects(struct picture *picture, const struct lock 
 bool identify_sharer(struct picture *picture, struct lock_entry *entry,
 		     const struct mapping *mapping, pid_t inner_tid, struct holder *holder)
 {
-	struct census *census = picture->sampler->census;
+	struct host *host = &picture->sampler->machine;
 	struct file_id file = {mapping->device, mapping->inode};
 	uint64_t offset = entry->wait.address - mapping->start + mapping->offset;
-	struct sharers *foreign = census_foreign_sharers(census, file, offset, false);
+	struct sharers *foreign = fd_index_foreign_sharers(host, file, offset, false);
 	struct suspects found =
 		find_suspects(picture, entry->lock, foreign, file, offset, inner_tid);
 	// An orphan or a thread that waits for itself is a verdict, which old news cannot support.
 	if (!found.not_waiting && foreign->absent != inner_tid) {
-		foreign = census_foreign_sharers(census, file, offset, true);
+		foreign = fd_index_foreign_sharers(host, file, offset, true);
 		found = find_suspects(picture, entry->lock, foreign, file, offset, inner_tid);
 		foreign->absent = found.not_waiting ? 0 : inner_tid;
 	}
@@ -120,7 +120,7 @@ void add_holding_process(struct picture *picture, struct lock_entry *entry, stru
 	struct lock *lock = entry->lock;
 	struct observed *process = sampler_process(picture->sampler, holder.pid);
 	struct proc_stat stat = {0};
-	if (!proc_read_stat(AT_FDCWD, holder.pid, &stat)) {
+	if (!host_stat(&live_host, holder.pid, &stat)) {
 		lock->any_holder = lock->more_holders = true;
 		return;
 	}
@@ -155,7 +155,7 @@ void add_holding_process(struct picture *picture, struct lock_entry *entry, stru
 // true for as long as every holder stays in a wait that began before it.
 static bool sweep_is_outdated(const struct picture *picture, const struct lock *lock)
 {
-	double swept_at = census_swept_at(picture->sampler->census);
+	double swept_at = fd_index_swept_at(&picture->sampler->machine);
 	bool outdated = false;
 	vec_each (holder, &lock->holders) {
 		const struct task *task =

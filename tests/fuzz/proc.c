@@ -38,7 +38,8 @@ static void run(const uint8_t *data, size_t size)
 	read_as_file(data, size);
 	proc_number(text, "Tgid", 0);
 	proc_inner_id(text);
-	proc_innermost(text, "NSpgid");
+	proc_id_at_level(text, "NSpgid", proc_namespace_level(text));
+	proc_signals(text, "SigCgt");
 	proc_fd_flags(text);
 	proc_parse_stat(text, &(struct proc_stat){0});
 	for (size_t i = 0; i < ARRAY_SIZE(cpus); i++) {

@@ -2,7 +2,6 @@
 // well have released it: that is a note, and never a holder.
 #include <stdio.h>
 #include <sys/sem.h>
-#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/intern.h"
@@ -11,16 +10,10 @@
 enum layout { FOREIGN, OURS }; // its IPC namespace
 enum { MAX_OPERATIONS = 64 };
 
-static uint64_t namespace_of(const char *process)
-{
-	AUTO_FREE char *path = format_string("/proc/%s/ns/ipc", process);
-	struct stat status;
-	return stat(path, &status) == 0 ? status.st_ino : 0;
-}
-
 // The first of a call's operations that cannot go ahead, as far as we can tell.
 static unsigned blocking_number(const struct task *task, int set, bool ours)
 {
+	const struct host *host = task->process->host;
 	struct sembuf operations[MAX_OPERATIONS];
 	size_t count = (uint32_t)task->sample.call.args[2];
 	count = count < MAX_OPERATIONS ? count : MAX_OPERATIONS;
@@ -28,7 +21,7 @@ static unsigned blocking_number(const struct task *task, int set, bool ours)
 	    !task_read(task, task->sample.call.args[1], operations, count * sizeof(*operations)))
 		return 0;
 	for (const struct sembuf *step = operations; step < operations + count; step++) {
-		int value = ours ? semctl(set, step->sem_num, GETVAL) : -1;
+		int value = ours ? host->ops->semctl(host, set, step->sem_num, GETVAL) : -1;
 		if (step->sem_op ? step->sem_op < 0 && value + step->sem_op < 0 : value != 0)
 			return step->sem_num;
 	}
@@ -40,12 +33,14 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	const struct syscall_state *call = &site->task->sample.call;
 	if (call->id != CALL_SEMOP && call->id != CALL_SEMTIMEDOP)
 		return false;
-	char text[64];
-	snprintf(text, sizeof(text), "%d", site->task->sample.tid);
-	uint64_t namespace = site->process->census ? namespace_of(text) : 0;
-	ret->layout = namespace && namespace == namespace_of("self") ? OURS : FOREIGN;
+	const struct host *host = site->process->host;
+	uint64_t namespace = 0;
+	ret->layout = host && host_shares_ipc_namespace(host, site->task->sample.tid, &namespace)
+			      ? OURS
+			      : FOREIGN;
 	int set = (int)call->args[0];
 	unsigned number = blocking_number(site->task, set, ret->layout == OURS);
+	char text[64];
 	snprintf(text, sizeof(text), "System V semaphore %d[%u]", set, number);
 	ret->kind = &kind_sysv_semaphore;
 	ret->name = intern(text);
@@ -58,11 +53,13 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)process, (void)image;
+	(void)image;
+	const struct host *host = process->host;
 	if (wait->layout != OURS)
 		return;
 	int set = (int)(wait->partner >> 32), number = (uint16_t)wait->partner;
-	int value = semctl(set, number, GETVAL), last = semctl(set, number, GETPID);
+	int value = host->ops->semctl(host, set, number, GETVAL),
+	    last = host->ops->semctl(host, set, number, GETPID);
 	if (value >= 0 && last > 0)
 		reading_note(ret, "value %d; pid %d was the last to operate on it", value, last);
 	else if (value >= 0)

@@ -1,13 +1,10 @@
-// waitpid and its kin, and the parent of a vfork. Any thread of a matching child can end the wait.
-#include <fcntl.h>
+// waitpid and its like, and the parent of a vfork. Any thread of a matching child can end the wait.
 #include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "locks/kernel/kernel_wait.h"
 
 enum { MAX_CHILDREN = 256, BY_PIDFD = 3 };
@@ -23,8 +20,11 @@ static bool choose(struct wait *wait, int which, pid_t id)
 
 static bool choose_group(const struct site *site, struct wait *wait, pid_t group)
 {
-	AUTO_FREE char *status = group ? NULL : proc_status(site->task->sample.tid);
-	return choose(wait, GROUP, status ? proc_innermost(status, "NSpgid") : group);
+	AUTO_FREE char *status =
+		group ? NULL : host_status(site->process->host, site->task->sample.tid);
+	return choose(wait, GROUP,
+		      status ? proc_id_at_level(status, "NSpgid", proc_namespace_level(status))
+			     : group);
 }
 
 static bool choose_any(struct wait *wait, uint64_t options)
@@ -47,7 +47,7 @@ static bool recognise_waitid(const struct site *site, struct wait *ret)
 	const uint64_t *args = site->task->sample.call.args;
 	int type = (int)args[0], id = (int)args[1];
 	if (type == BY_PIDFD) {
-		AUTO_FREE char *info = proc_fdinfo(site->task->sample.tid, id);
+		AUTO_FREE char *info = host_fdinfo(site->process->host, site->task->sample.tid, id);
 		return info && choose(ret, OUR_PID, (pid_t)proc_number(info, "Pid", 0));
 	}
 	return type == P_PID	? choose(ret, INNER_PID, id)
@@ -59,18 +59,18 @@ static bool recognise_waitid(const struct site *site, struct wait *ret)
 static bool recognise_vfork(const struct site *site, struct wait *ret)
 {
 	pid_t tid = site->task->sample.tid;
-	if (!site->process->census || !site->task->sample.blocked)
+	const struct host *host = site->process->host;
+	if (!host || !site->task->sample.blocked)
 		return false;
 	pid_list children = {0};
-	proc_thread_children(site->process->target->pid, tid, &children);
+	host_thread_children(host, site->process->target->pid, tid, &children);
 	pid_t child = children.count ? *vec_last(&children) : 0;
 	vec_free(&children);
 	if (!child)
 		return false;
-	long differs = syscall(SYS_kcmp, tid, child, KCMP_VM, 0, 0);
-	char where[64];
-	if (differs < 0 && proc_read(AT_FDCWD, where, sizeof(where), "/proc/%d/wchan", tid) > 0)
-		differs = !name_matches(where, "*vfork* kernel_clone *do_fork");
+	long differs = host->ops->kcmp(host, tid, child, KCMP_VM, 0, 0);
+	if (differs < 0)
+		differs = !host_wchan_matches(host, tid, "*vfork* kernel_clone *do_fork");
 	return !differs && choose(ret, VFORK, child);
 }
 
@@ -91,28 +91,6 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return found;
 }
 
-// A child may be in a deeper namespace than its parent, whose own level is the one that counts.
-static pid_t id_at_level(const char *status, const char *field, unsigned level)
-{
-	const char *at = proc_field(status, field);
-	long id = 0;
-	for (unsigned i = 0; at && i <= level; i++) {
-		char *end;
-		id = strtol(at, &end, 10);
-		at = end;
-	}
-	return (pid_t)id;
-}
-
-static unsigned namespace_level(pid_t pid)
-{
-	AUTO_FREE char *status = proc_status(pid);
-	unsigned level = 0;
-	while (status && id_at_level(status, "NSpid", level + 1))
-		level++;
-	return level;
-}
-
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
@@ -121,17 +99,19 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	const char *field = wait->layout == GROUP	? "NSpgid"
 			    : wait->layout == INNER_PID ? "NSpid"
 							: NULL;
-	unsigned level = field ? namespace_level(pid) : 0;
+	// A child may be in a deeper namespace than its parent, whose own level counts.
+	AUTO_FREE char *own_status = field ? host_status(process->host, pid) : NULL;
+	unsigned level = proc_namespace_level(own_status);
 	pid_list children = {0};
 	if (wait->layout >= OUR_PID)
 		vec_push(&children, id);
 	else
-		proc_children(pid, &children);
+		host_children(process->host, pid, &children);
 	// A debugger also waits for threads that are not its children.
 	ret->more_holders = wait->layout == ANY_OR_TRACEE || children.count > MAX_CHILDREN;
 	for (size_t i = 0; i < children.count && i < MAX_CHILDREN; i++) {
-		AUTO_FREE char *status = proc_status(children.at[i]);
-		if (status && field && id_at_level(status, field, level) != id)
+		AUTO_FREE char *status = host_status(process->host, children.at[i]);
+		if (status && field && proc_id_at_level(status, field, level) != id)
 			continue;
 		const char *state = status ? proc_field(status, "State") : NULL;
 		if (!state || proc_number(status, "PPid", 0) != pid ||

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 
 #include "base/hash.h"
 #include "base/intern.h"
@@ -70,7 +69,8 @@ static bool read_range(const struct site *site, struct wait *ret)
 		return false;
 	int64_t base = request.l_whence == SEEK_END ? (int64_t)ret->file.open.size : 0, first, end;
 	if (request.l_whence == SEEK_CUR) {
-		AUTO_FREE char *info = proc_fdinfo(ret->file.tid, ret->file.fd);
+		AUTO_FREE char *info =
+			host_fdinfo(site->process->host, ret->file.tid, ret->file.fd);
 		base = info ? proc_number(info, "pos", 0) : 0;
 	}
 	if (__builtin_add_overflow(base, request.l_start, &first) || first < 0)
@@ -87,10 +87,11 @@ static bool has_lock_of_its_own(const struct site *site, const struct wait *wait
 {
 	opening_list own = {0};
 	bool found = false;
-	census_own_openings(site->process->census, site->process->target->pid, wait->file.open.id,
-			    &own);
+	fd_index_own_openings(site->process->host, site->process->target->pid, wait->file.open.id,
+			      &own);
 	vec_each (opening, &own) {
-		AUTO_FREE char *info = opening_info(opening, wait->file.open.id);
+		AUTO_FREE char *info =
+			opening_info(site->process->host, opening, wait->file.open.id);
 		found |= info && proc_field(info, "lock");
 	}
 	vec_free(&own);
@@ -110,7 +111,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 	ret->kind = &kind_file_lock;
 	ret->layout = !ranged ? FLOCK : command == F_OFD_SETLKW ? OFD : POSIX;
 	// These calls take no timeout, so programs such as flock -w set an alarm.
-	ret->timed = proc_caught_signals(pid) >> (SIGALRM - 1) & 1;
+	AUTO_FREE char *status = host_status(site->process->host, pid);
+	ret->timed = proc_signals(status, "SigCgt") >> (SIGALRM - 1) & 1;
 	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->file.open.id.device),
 			    ret->file.open.id.inode);
 	if (!ranged) {
@@ -126,14 +128,14 @@ static bool recognise(const struct site *site, struct wait *ret)
 }
 
 // Whether the descriptor is, or for all we can tell may be, the waiter's own open file.
-static bool may_be_own_file(const struct wait *wait, const struct opening *opening,
-			    const struct granted *lock)
+static bool may_be_own_file(const struct host *host, const struct wait *wait,
+			    const struct opening *opening, const struct granted *lock)
 {
-	long differs = syscall(SYS_kcmp, wait->file.tid, opening->tid, KCMP_FILE, wait->file.fd,
-			       opening->fd);
+	long differs = host->ops->kcmp(host, wait->file.tid, opening->tid, KCMP_FILE, wait->file.fd,
+				       opening->fd);
 	if (differs >= 0)
 		return !differs;
-	AUTO_FREE char *info = proc_fdinfo(wait->file.tid, wait->file.fd);
+	AUTO_FREE char *info = host_fdinfo(host, wait->file.tid, wait->file.fd);
 	char *rest = info;
 	for (struct granted own; next_granted(&rest, &own);)
 		if (own.style == OFD && own.mode == lock->mode && own.first == lock->first &&
@@ -142,8 +144,8 @@ static bool may_be_own_file(const struct wait *wait, const struct opening *openi
 	return false;
 }
 
-static bool blocks(const struct granted *lock, const struct opening *opening, pid_t pid,
-		   const struct wait *wait)
+static bool blocks(const struct host *host, const struct granted *lock,
+		   const struct opening *opening, pid_t pid, const struct wait *wait)
 {
 	if (wait->layout == FLOCK || lock->style == FLOCK)
 		return wait->layout == lock->style;
@@ -152,13 +154,14 @@ static bool blocks(const struct granted *lock, const struct opening *opening, pi
 		return false;
 	if (lock->style != wait->layout)
 		return true;
-	return lock->style == POSIX ? opening->pid != pid : !may_be_own_file(wait, opening, lock);
+	return lock->style == POSIX ? opening->pid != pid
+				    : !may_be_own_file(host, wait, opening, lock);
 }
 
-static void describe(const struct wait *wait, struct reading *ret)
+static void describe(const struct host *host, const struct wait *wait, struct reading *ret)
 {
 	static const char *const styles[] = {[FLOCK] = "flock", [POSIX] = "POSIX", [OFD] = "OFD"};
-	proc_fd_path(wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
+	host_fd_path(host, wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
 	reading_detail(ret, styles[wait->layout]);
 	if (wait->layout == FLOCK)
 		return;
@@ -174,17 +177,17 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 {
 	(void)image;
 	pid_t pid = process->target->pid;
-	const struct openings *found =
-		census_openings(process->census, pid, &wait->file.open, REACH_HOST);
-	describe(wait, ret);
+	struct host *host = process->host;
+	const struct openings *found = fd_index_openings(host, pid, &wait->file.open, REACH_HOST);
+	describe(host, wait, ret);
 	ret->state = LOCK_HELD;
 	ret->by_descriptor = true;
 	pid_list takers = {0};
 	vec_each (opening, &found->list) {
-		AUTO_FREE char *info = opening_info(opening, wait->file.open.id);
+		AUTO_FREE char *info = opening_info(host, opening, wait->file.open.id);
 		char *rest = info;
 		for (struct granted lock; next_granted(&rest, &lock);) {
-			if (!blocks(&lock, opening, pid, wait) ||
+			if (!blocks(host, &lock, opening, pid, wait) ||
 			    (ret->claims.count && vec_last(&ret->claims)->pid == opening->pid))
 				continue;
 			// Processes that share one open file can each unlock it for all.
@@ -198,7 +201,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 				opening->fd);
 			reading_process(ret, opening->pid, lock.mode, intern(reason));
 			if (lock.style == FLOCK && lock.taker > 0 && lock.taker != opening->pid &&
-			    !proc_process_of(lock.taker))
+			    !host_process_of(host, lock.taker))
 				reading_note(ret, "taken by pid %d, which has exited", lock.taker);
 		}
 	}

@@ -10,6 +10,6 @@ bool site_sleeps_in_kernel(const struct site *site);
 bool site_names_file(const struct site *site, struct wait *wait);
 
 // The descriptor's fdinfo, if it is still open on that file. The caller frees it.
-char *opening_info(const struct opening *opening, struct file_id file);
+char *opening_info(const struct host *host, const struct opening *opening, struct file_id file);
 // Claims a whole process, unless the last claim already has.
 void reading_process(struct reading *reading, pid_t pid, enum lock_mode mode, const char *reason);

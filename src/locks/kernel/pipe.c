@@ -27,11 +27,12 @@ static uint64_t bit(int signal)
 
 // A process may read a pipe that its own signal handlers write. Handlers for crashes, libc's own
 // two and a lone SIGINT are in too many programs to suggest that.
-static bool may_be_self_pipe(pid_t pid, int write_flags)
+static bool may_be_self_pipe(const struct host *host, pid_t pid, int write_flags)
 {
 	uint64_t usual = bit(SIGSEGV) | bit(SIGBUS) | bit(SIGILL) | bit(SIGFPE) | bit(SIGABRT) |
 			 bit(32) | bit(33) | (write_flags & O_NONBLOCK ? 0 : bit(SIGINT));
-	return proc_caught_signals(pid) & ~usual;
+	AUTO_FREE char *status = host_status(host, pid);
+	return proc_signals(status, "SigCgt") & ~usual;
 }
 
 static void find_other_ends(struct process_state *process, const struct wait *wait,
@@ -40,17 +41,18 @@ static void find_other_ends(struct process_state *process, const struct wait *wa
 	pid_t pid = process->target->pid;
 	bool full = wait->kind == &kind_full_pipe, named = !starts_with(ret->name, "pipe:[");
 	const struct openings *found =
-		census_openings(process->census, pid, &wait->file.open, reach);
+		fd_index_openings(process->host, pid, &wait->file.open, reach);
 	ret->unswept = !found->whole;
 	// Anyone may yet open a FIFO, and servers wait on one for just that.
 	ret->more_holders = named && !full;
 	vec_each (opening, &found->list) {
-		AUTO_FREE char *info = opening_info(opening, wait->file.open.id);
+		AUTO_FREE char *info = opening_info(process->host, opening, wait->file.open.id);
 		int flags = proc_fd_flags(info);
 		if (flags & O_PATH || (flags & O_ACCMODE) == (full ? O_WRONLY : O_RDONLY))
 			continue;
 		if (opening->pid == pid)
-			ret->more_holders |= full ? named : may_be_self_pipe(pid, flags);
+			ret->more_holders |=
+				full ? named : may_be_self_pipe(process->host, pid, flags);
 		AUTO_FREE char *reason = format_string("has the %s end as fd %d",
 						       full ? "read" : "write", opening->fd);
 		reading_process(ret, opening->pid, MODE_EXCLUSIVE, intern(reason));
@@ -62,7 +64,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 {
 	(void)image;
 	bool full = wait->kind == &kind_full_pipe;
-	proc_fd_path(wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
+	host_fd_path(process->host, wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
 	reading_detail(ret, wait->kind->detail);
 	ret->doing = full ? "blocked writing to" : NULL;
 	ret->any_holder = ret->by_descriptor = true;

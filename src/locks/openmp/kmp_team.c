@@ -1,7 +1,5 @@
 // libomp's threads and teams. Offsets come from the code of its public functions, and each record
 // must point back to what led to it.
-#include <fcntl.h>
-
 #include "base/hash.h"
 #include "infer/dry_run.h"
 #include "locks/glibc/thread.h"
@@ -212,7 +210,8 @@ static bool is_asleep_now(const struct task *task)
 	struct proc_stat stat;
 	return task->sample.blocked &&
 	       (task->frozen ||
-		(proc_read_stat(AT_FDCWD, task->sample.tid, &stat) && stat.state == 'S'));
+		(task->process->host && host_stat(task->process->host, task->sample.tid, &stat) &&
+		 stat.state == 'S'));
 }
 
 // An open barrier wakes its threads one by one, each from a member with a lower number, so one may
