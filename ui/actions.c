@@ -1,5 +1,6 @@
 #include "ui/actions.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -112,12 +113,12 @@ void act_invert(struct ui_state *state, long unused)
 	sort(state, state->tab->table.sorted_by, !state->tab->table.inverted);
 }
 
-static bool select_here(struct ui_state *state, const struct lock *lock, pid_t tid)
+static bool select_here(struct ui_state *state, const struct lock *lock, uint64_t actor_id)
 {
 	struct table *table = &state->tab->table;
 	for (size_t i = 0; i < table->rows.count; i++) {
 		const struct row *row = &table->rows.at[i];
-		if (lock ? row->lock == lock : row->tid == tid) {
+		if (lock ? row->lock == lock : row->actor_id == actor_id) {
 			table_select(table, i);
 			state->focus = FOCUS_TABLE;
 			state_note_move(state);
@@ -128,22 +129,23 @@ static bool select_here(struct ui_state *state, const struct lock *lock, pid_t t
 }
 
 // Selects the row of a lock, or else of a thread, in a tab. Lifts a filter that hides it.
-static bool select_in(struct ui_state *state, enum tab_id id, const struct lock *lock, pid_t tid)
+static bool select_in(struct ui_state *state, enum tab_id id, const struct lock *lock,
+		      uint64_t actor_id)
 {
 	act_show(state, id);
-	if (select_here(state, lock, tid))
+	if (select_here(state, lock, actor_id))
 		return true;
 	act_clear_filter(state, 0);
-	return select_here(state, lock, tid);
+	return select_here(state, lock, actor_id);
 }
 
-static bool go_to_thread(struct ui_state *state, pid_t tid)
+static bool go_to_thread(struct ui_state *state, uint64_t actor_id)
 {
-	if (state->tab == &state->tabs[TAB_TREE] && select_here(state, NULL, tid))
+	if (state->tab == &state->tabs[TAB_TREE] && select_here(state, NULL, actor_id))
 		return true;
-	vec_each (thread, &state->scene.snapshot->threads)
-		if ((*thread)->tid == tid)
-			return select_in(state, TAB_THREADS, NULL, tid);
+	vec_each (actor, &state->scene.snapshot->actors)
+		if (actor_key(*actor) == actor_id)
+			return select_in(state, TAB_THREADS, NULL, actor_id);
 	return false;
 }
 
@@ -159,15 +161,15 @@ void act_finding(struct ui_state *state, long unused)
 	const struct finding *finding = &snapshot->findings.at[index];
 	state->findings_visited = index + 1;
 
-	const struct thread *thread = finding->root;
-	if (!thread && finding->threads.count)
-		thread = finding->threads.at[0];
+	const struct actor *actor = finding->root;
+	if (!actor && finding->actors.count)
+		actor = finding->actors.at[0];
 	bool lists_threads =
 		state->tab == &state->tabs[TAB_THREADS] || state->tab == &state->tabs[TAB_TREE];
-	if (finding->locks.count && !(lists_threads && thread))
+	if (finding->locks.count && !(lists_threads && actor))
 		select_in(state, TAB_LOCKS, finding->locks.at[0], 0);
-	else if (thread)
-		go_to_thread(state, thread->tid);
+	else if (actor)
+		go_to_thread(state, actor_key(actor));
 }
 
 void act_holder(struct ui_state *state, long unused)
@@ -175,11 +177,12 @@ void act_holder(struct ui_state *state, long unused)
 	(void)unused;
 	const struct view *view = state->tab->view;
 	const struct row *row = table_selection(&state->tab->table);
-	pid_t tid = row && view->holder ? view->holder(&state->scene, row->item) : 0;
-	if (!tid)
+	uint64_t actor_id = row && view->holder ? view->holder(&state->scene, row->item) : 0;
+	if (!actor_id)
 		state_say(state, "This row has no known holder to go to.");
-	else if (!go_to_thread(state, tid))
-		state_say(state, "The holder, thread %d, is gone or was not sampled.", tid);
+	else if (!go_to_thread(state, actor_id))
+		state_say(state, "The holder, thread %" PRIu64 ", is gone or was not sampled.",
+			  actor_id);
 }
 
 void act_pause(struct ui_state *state, long unused)

@@ -97,13 +97,13 @@ void detail_add_stack(struct detail *detail, const struct stack *stack)
 	add_frames(detail, stack, NULL);
 }
 
-void detail_add_thread_stack(struct detail *detail, const struct thread *thread)
+void detail_add_actor_stack(struct detail *detail, const struct actor *actor)
 {
-	size_t count = thread->stack->count;
+	size_t count = actor->stack->count;
 	AUTO_FREE const char **remarks = allocate(count + 1, sizeof(*remarks));
-	for (size_t i = 0; i < MIN(thread->holds.count, MAX_HOLDS_MARKED); i++) {
-		const struct lock *lock = thread->holds.at[i];
-		const struct holder *holder = lock_holder(lock, thread);
+	for (size_t i = 0; i < MIN(actor->holds.count, MAX_HOLDS_MARKED); i++) {
+		const struct lock *lock = actor->holds.at[i];
+		const struct holder *holder = lock_holder(lock, actor);
 		if (!holder || lock->kind->role != ROLE_LOCK || !holder->current ||
 		    holder->frame < 0 || (size_t)holder->frame >= count)
 			continue;
@@ -112,11 +112,11 @@ void detail_add_thread_stack(struct detail *detail, const struct thread *thread)
 				       *remark ? "," : "", lock_label(lock).text,
 				       holder->evidence == EVIDENCE_INFERRED ? " (inferred)" : "");
 	}
-	add_frames(detail, thread->stack, remarks);
+	add_frames(detail, actor->stack, remarks);
 }
 
 struct member {
-	const struct thread *thread;
+	const struct actor *actor;
 	size_t position;
 };
 
@@ -125,17 +125,17 @@ struct group {
 	size_t count;
 };
 
-static int compare_likeness(const struct thread *a, const struct thread *b)
+static int compare_likeness(const struct actor *a, const struct actor *b)
 {
 	if (a->stack->hash != b->stack->hash)
 		return COMPARE(a->stack->hash, b->stack->hash);
-	return strcmp(thread_doing(a), thread_doing(b));
+	return strcmp(actor_doing(a), actor_doing(b));
 }
 
 static int compare_members(const void *a, const void *b)
 {
 	const struct member *x = a, *y = b;
-	int likeness = compare_likeness(x->thread, y->thread);
+	int likeness = compare_likeness(x->actor, y->actor);
 	return likeness ? likeness : COMPARE(x->position, y->position);
 }
 
@@ -150,7 +150,7 @@ static void add_names(struct detail *detail, const struct group *group)
 	const char *names = "";
 	for (size_t i = 0; i < MIN(group->count, NAMES_SHOWN); i++)
 		names = arena_format(&detail->arena, "%s%s%s", names, i ? ", " : "",
-				     thread_label(group->members[i].thread).text);
+				     actor_label(group->members[i].actor).text);
 	if (group->count > NAMES_SHOWN)
 		names = arena_format(&detail->arena, "%s and %zu more", names,
 				     group->count - NAMES_SHOWN);
@@ -159,41 +159,40 @@ static void add_names(struct detail *detail, const struct group *group)
 
 static void add_group(struct detail *detail, const char *noun, const struct group *group)
 {
-	const struct thread *first = group->members->thread;
+	const struct actor *first = group->members->actor;
 	double longest = NAN;
 	for (size_t i = 0; i < group->count; i++)
-		longest = fmax(longest, thread_wait_s(group->members[i].thread));
+		longest = fmax(longest, actor_wait_s(group->members[i].actor));
 	struct cell time = {0};
 	if (longest > 0)
 		time = cell_format(", for %s%s", group->count > 1 ? "up to " : "",
 				   duration_text(longest).text);
 
 	if (group->count == 1) {
-		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, thread_label(first).text,
-			   thread_doing(first), time.text);
-		detail_add_thread_stack(detail, first);
+		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, actor_label(first).text,
+			   actor_doing(first), time.text);
+		detail_add_actor_stack(detail, first);
 	} else {
 		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->count, noun,
-			   thread_doing(first), time.text);
+			   actor_doing(first), time.text);
 		add_names(detail, group);
 		detail_add_stack(detail, first->stack);
 	}
 }
 
-void detail_add_threads(struct detail *detail, const char *noun, struct thread *const *threads,
-			size_t count)
+void detail_add_actors(struct detail *detail, const char *noun, struct actor *const *actors,
+		       size_t count)
 {
 	VEC(struct member) members = {0};
 	for (size_t i = 0; i < count; i++)
-		vec_push(&members, (struct member){threads[i], i});
+		vec_push(&members, (struct member){actors[i], i});
 	vec_sort(&members, compare_members);
 
 	VEC(struct group) groups = {0};
 	vec_each (member, &members) {
-		const struct thread *last =
-			groups.count ? vec_last(&groups)->members->thread : NULL;
-		if (last && !compare_likeness(last, member->thread) &&
-		    stack_equal(last->stack, member->thread->stack))
+		const struct actor *last = groups.count ? vec_last(&groups)->members->actor : NULL;
+		if (last && !compare_likeness(last, member->actor) &&
+		    stack_equal(last->stack, member->actor->stack))
 			vec_last(&groups)->count++;
 		else
 			vec_push(&groups, (struct group){member, 1});

@@ -30,14 +30,14 @@ void detail_add(struct detail *detail, enum style style, const char *format, ...
 void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *text);
 
 // With the locks that the thread holds marked at their frames, where those are known.
-void detail_add_thread_stack(struct detail *detail, const struct thread *thread);
+void detail_add_actor_stack(struct detail *detail, const struct actor *actor);
 
 void detail_add_stack(struct detail *detail, const struct stack *stack);
 
 // Adds the stacks of threads, merging those that are alike. Groups keep the order of their first
 // members. noun is what to call one of them: "waiter".
-void detail_add_threads(struct detail *detail, const char *noun, struct thread *const *threads,
-			size_t count);
+void detail_add_actors(struct detail *detail, const char *noun, struct actor *const *actors,
+		       size_t count);
 
 void detail_scroll(struct detail *detail, long change);
 void detail_draw(struct detail *detail, struct area area, bool focused);

@@ -10,24 +10,24 @@
 enum { HOLDERS_SHOWN = 16, HOLDS_SHOWN = 8 };
 
 static bool involves(const struct finding *finding, const struct lock *lock,
-		     const struct thread *thread)
+		     const struct actor *actor)
 {
 	vec_each (member, &finding->locks)
 		if (*member == lock)
 			return true;
-	vec_each (member, &finding->threads)
-		if (*member == thread)
+	vec_each (member, &finding->actors)
+		if (*member == actor)
 			return true;
 	vec_each (member, &finding->queued)
-		if (*member == thread || (lock && (*member)->waits_for == lock))
+		if (*member == actor || (lock && (*member)->waits_for == lock))
 			return true;
-	return thread && finding->root == thread;
+	return actor && finding->root == actor;
 }
 
-static void add_finding(struct detail *detail, const struct lock *lock, const struct thread *thread)
+static void add_finding(struct detail *detail, const struct lock *lock, const struct actor *actor)
 {
 	vec_each (finding, &detail->snapshot->findings) {
-		if (!finding->summary || !involves(finding, lock, thread))
+		if (!finding->summary || !involves(finding, lock, actor))
 			continue;
 		detail_add_paragraph(
 			detail, finding->kind == FINDING_STALL ? STYLE_WARNING : STYLE_HANG, 0,
@@ -46,21 +46,21 @@ static void add_evidence(struct detail *detail, const struct holder *holder)
 
 static void add_holder(struct detail *detail, const struct lock *lock, const struct holder *holder)
 {
-	const struct thread *thread = holder->thread;
+	const struct actor *actor = holder->actor;
 	const char *doing = holder->gone ? "gone" : "not sampled";
 	const char *noun = holder->mode == MODE_SHARED ? "reader" : "holder";
 	detail_add(detail, STYLE_STRONG, "%s%s %s is %s",
 		   holder->evidence == EVIDENCE_INFERRED ? "inferred " : "",
 		   lock->kind->role == ROLE_LOCK ? noun : "awaited", holder_label(holder).text,
-		   thread ? thread_doing(thread) : doing);
+		   actor ? actor_doing(actor) : doing);
 	add_evidence(detail, holder);
 
-	if (thread) {
+	if (actor) {
 		if (!holder->current && lock->kind->role == ROLE_LOCK)
 			detail_add(
 				detail, STYLE_WARNING,
 				"  this stack may be from just before or after it held the lock");
-		detail_add_thread_stack(detail, thread);
+		detail_add_actor_stack(detail, actor);
 	} else if (holder->last_stack) {
 		detail_add(detail, STYLE_PLAIN, "  last seen in:");
 		detail_add_stack(detail, holder->last_stack);
@@ -103,22 +103,22 @@ void detail_describe_lock(struct detail *detail, const struct snapshot *snapshot
 	detail->snapshot = snapshot;
 	add_holders(detail, lock);
 
-	VEC(struct thread *) waiters = {0};
+	VEC(struct actor *) waiters = {0};
 	vec_each (waiter, &lock->waiters)
-		vec_push(&waiters, waiter->thread);
-	detail_add_threads(detail, "waiter", waiters.at, waiters.count);
+		vec_push(&waiters, waiter->actor);
+	detail_add_actors(detail, "waiter", waiters.at, waiters.count);
 	vec_free(&waiters);
 	add_finding(detail, lock, NULL);
 }
 
-static void add_holds(struct detail *detail, const struct thread *thread)
+static void add_holds(struct detail *detail, const struct actor *actor)
 {
 	size_t count = 0;
-	vec_each (entry, &thread->holds) {
+	vec_each (entry, &actor->holds) {
 		const struct lock *lock = *entry;
 		if (lock->kind->role != ROLE_LOCK || ++count > HOLDS_SHOWN)
 			continue;
-		const struct holder *holder = lock_holder(lock, thread);
+		const struct holder *holder = lock_holder(lock, actor);
 		size_t waiters = lock->waiters.count;
 		detail_add(detail, waiters ? STYLE_WARNING : STYLE_PLAIN,
 			   "  holds %s%s, with %zu waiter%s%s", lock_label(lock).text,
@@ -132,39 +132,40 @@ static void add_holds(struct detail *detail, const struct thread *thread)
 		detail_add(detail, STYLE_PLAIN, "  and %zu more locks", count - HOLDS_SHOWN);
 }
 
-static void add_obstacle(struct detail *detail, const struct thread *thread)
+static void add_obstacle(struct detail *detail, const struct actor *actor)
 {
-	const struct lock *lock = thread->waits_for;
-	if (lock && !(lock->holders.count == 1 && lock->holders.at->thread == thread))
+	const struct lock *lock = actor->waits_for;
+	if (lock && !(lock->holders.count == 1 && lock->holders.at->actor == actor))
 		add_holders(detail, lock);
-	add_finding(detail, NULL, thread);
+	add_finding(detail, NULL, actor);
 }
 
-void detail_describe_thread(struct detail *detail, const struct snapshot *snapshot,
-			    const struct thread *thread)
+void detail_describe_actor(struct detail *detail, const struct snapshot *snapshot,
+			   const struct actor *actor)
 {
 	struct arena *arena = &detail->arena;
-	const struct process *process = snapshot_process(snapshot, thread->pid);
+	const struct process *process = snapshot_process(snapshot, actor->pid);
 	detail->snapshot = snapshot;
-	detail->title = arena_format(arena, "thread %s", thread_label(thread).text);
+	detail->title = arena_format(arena, "%s%s", actor->thread ? "thread " : "",
+				     actor_label(actor).text);
 	if (snapshot->processes.count > 1 && process)
 		detail->title = arena_format(arena, "%s of %s (pid %d)", detail->title,
 					     process->name ?: "?", process->pid);
-	double wait_s = thread_wait_s(thread);
-	detail_add(detail, STYLE_STRONG, "%s is %s%s%s", thread_label(thread).text,
-		   thread_doing(thread), wait_s > 0 ? ", for " : "",
+	double wait_s = actor_wait_s(actor);
+	detail_add(detail, STYLE_STRONG, "%s is %s%s%s", actor_label(actor).text,
+		   actor_doing(actor), wait_s > 0 ? ", for " : "",
 		   wait_s > 0 ? duration_text(wait_s).text : "");
-	add_holds(detail, thread);
-	detail_add_thread_stack(detail, thread);
-	add_obstacle(detail, thread);
+	add_holds(detail, actor);
+	detail_add_actor_stack(detail, actor);
+	add_obstacle(detail, actor);
 }
 
 void detail_describe_waiters(struct detail *detail, const struct snapshot *snapshot,
-			     struct thread *const *threads, size_t count)
+			     struct actor *const *actors, size_t count)
 {
 	detail->snapshot = snapshot;
 	detail->title = arena_format(&detail->arena, "%zu threads waiting for %s", count,
-				     lock_label(threads[0]->waits_for).text);
-	detail_add_threads(detail, "waiter", threads, count);
-	add_obstacle(detail, threads[0]);
+				     lock_label(actors[0]->waits_for).text);
+	detail_add_actors(detail, "waiter", actors, count);
+	add_obstacle(detail, actors[0]);
 }

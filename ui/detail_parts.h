@@ -5,8 +5,8 @@
 
 void detail_describe_lock(struct detail *detail, const struct snapshot *snapshot,
 			  const struct lock *lock);
-void detail_describe_thread(struct detail *detail, const struct snapshot *snapshot,
-			    const struct thread *thread);
+void detail_describe_actor(struct detail *detail, const struct snapshot *snapshot,
+			   const struct actor *actor);
 // Several threads that wait for one lock.
 void detail_describe_waiters(struct detail *detail, const struct snapshot *snapshot,
-			     struct thread *const *threads, size_t count);
+			     struct actor *const *actors, size_t count);

@@ -9,7 +9,7 @@
 
 enum occupation { RUNNING, WAITING, SPINNING, IDLE, IN_KERNEL, STOPPED, EXITED, OCCUPATIONS };
 
-static enum occupation occupation_of(const struct thread *thread)
+static enum occupation occupation_of(const struct actor *actor)
 {
 	static const enum occupation by_state[] = {
 		[THREAD_RUNNING] = RUNNING,
@@ -18,10 +18,10 @@ static enum occupation occupation_of(const struct thread *thread)
 		[THREAD_STOPPED] = STOPPED,
 		[THREAD_EXITED] = EXITED,
 	};
-	if (thread->state != THREAD_STOPPED && thread->waits_for &&
-	    thread->waits_for->kind->role == ROLE_LOCK)
-		return thread->spinning ? SPINNING : WAITING;
-	return by_state[thread->state];
+	if (actor->state != THREAD_STOPPED && actor->waits_for &&
+	    actor->waits_for->kind->role == ROLE_LOCK)
+		return actor->spinning ? SPINNING : WAITING;
+	return by_state[actor->state];
 }
 
 static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
@@ -40,10 +40,10 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 		[EXITED] = {"exited", STYLE_PLAIN, false},
 	};
 	size_t counts[OCCUPATIONS] = {0};
-	vec_each (thread, &snapshot->threads)
-		counts[occupation_of(*thread)]++;
+	vec_each (actor, &snapshot->actors)
+		counts[occupation_of(*actor)] += (*actor)->thread != NULL;
 
-	size_t total = snapshot->threads.count;
+	size_t total = snapshot_count_threads(snapshot);
 	pen_format(&pen, STYLE_PLAIN, " %zu thread%s", total, plural(total));
 	for (size_t i = 0; i < OCCUPATIONS; i++) {
 		if (!counts[i] && !kinds[i].always)

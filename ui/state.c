@@ -102,8 +102,8 @@ void state_describe(struct ui_state *state)
 		state->tab->view->describe(&state->scene, row->item, &state->detail);
 	} else {
 		state->detail.title = "all threads";
-		detail_add_threads(&state->detail, "thread", snapshot->threads.at,
-				   snapshot->threads.count);
+		detail_add_actors(&state->detail, "thread", snapshot->actors.at,
+				  snapshot->actors.count);
 	}
 	state->detail_stale = false;
 }

@@ -51,7 +51,7 @@ struct row {
 	size_t order; // within a rank
 	enum style style;
 	// What the row stands for, if anything: the keys that jump to a holder or a finding use it.
-	pid_t tid;
+	uint64_t actor_id; // as actor_key() gives it
 	const struct lock *lock;
 };
 

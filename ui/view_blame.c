@@ -39,7 +39,7 @@ struct item {
 	enum metric metric;
 	struct estimate estimate;
 	double share, threads;
-	pid_t tid;
+	uint64_t actor_id;
 };
 
 static struct cell name_cell(const void *pointer)
@@ -153,7 +153,7 @@ static void add_rows(const struct scene *scene, struct table *table, enum group_
 				      .estimate = estimate,
 				      .share = estimate.seconds / summary->total_s[metric],
 				      .threads = estimate.seconds / summary->duration_s,
-				      .tid = row->tid};
+				      .actor_id = (uint64_t)row->tid};
 		uint64_t hash = metric;
 		for (const char *letter = row->folded ?: item->name; *letter; letter++)
 			hash = hash_mix(hash, (unsigned char)*letter);
@@ -162,7 +162,7 @@ static void add_rows(const struct scene *scene, struct table *table, enum group_
 		vec_push(&table->rows,
 			 (struct row){.key = hash,
 				      .item = item,
-				      .tid = row->tid,
+				      .actor_id = (uint64_t)row->tid,
 				      // Until the user chooses, the top row is the selected one.
 				      .rank = table->rows.count > 0,
 				      .order = table->rows.count,
@@ -210,10 +210,10 @@ static void describe_blame(const struct scene *scene, const void *pointer, struc
 	detail_add_stack(detail, item->stack);
 }
 
-static pid_t blamed_thread(const struct scene *scene, const void *item)
+static uint64_t blamed_thread(const struct scene *scene, const void *item)
 {
 	(void)scene;
-	return ((const struct item *)item)->tid;
+	return ((const struct item *)item)->actor_id;
 }
 
 const struct view blame_view = {

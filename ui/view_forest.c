@@ -14,14 +14,14 @@ struct grower {
 
 static struct branch *lock_branch(const struct grower *grower, const struct lock *lock)
 {
-	return &grower->branches[grower->snapshot->threads.count + lock->index];
+	return &grower->branches[grower->snapshot->actors.count + lock->index];
 }
 
 // A spinner's pc moves, so the line counts rather than the stack.
-static uint64_t likeness(const struct thread *thread)
+static uint64_t likeness(const struct actor *actor)
 {
-	const struct frame *own = stack_own_frame(thread->stack);
-	uint64_t hash = hash_mix(thread->waits_for->key, thread->spinning);
+	const struct frame *own = stack_own_frame(actor->stack);
+	uint64_t hash = hash_mix(actor->waits_for->key, actor->spinning);
 	if (!own)
 		return hash;
 	for (const char *letter = own->function ?: ""; *letter; letter++)
@@ -35,19 +35,19 @@ static void hang_waiters(struct grower *grower, const struct lock *lock)
 	const struct holder *holder = telling_holder(lock);
 	if (parent->standing == STANDING_ORDINARY && is_quiet_pipe(lock))
 		return;
-	if (holder && holder->thread)
-		parent = &grower->branches[holder->thread->index];
+	if (holder && holder->actor)
+		parent = &grower->branches[holder->actor->index];
 	else if (lock->kind->role == ROLE_EVENT && parent->standing == STANDING_ORDINARY)
 		return;
 	vec_each (waiter, &lock->waiters) {
-		struct branch *branch = &grower->branches[waiter->thread->index];
+		struct branch *branch = &grower->branches[waiter->actor->index];
 		// One that holds up others is the root, rather than the outsider that it reads
 		// from.
 		if (parent->lock && parent->lock->kind->role != ROLE_LOCK &&
 		    (branch->standing == STANDING_STALLS || branch->standing == STANDING_BLOCKS))
 			continue;
 		branch->parent = parent;
-		branch->likeness = likeness(waiter->thread);
+		branch->likeness = likeness(waiter->actor);
 	}
 }
 
@@ -69,13 +69,13 @@ static void place_in_cycle(struct branch **roots, size_t count, size_t i, struct
 static void cut_deadlocks(struct grower *grower)
 {
 	vec_each (finding, &grower->snapshot->findings) {
-		size_t count = finding->threads.count;
+		size_t count = finding->actors.count;
 		if (finding->kind != FINDING_DEADLOCK || !count)
 			continue;
 		struct branch **roots = add_tree(grower, count, true);
 		for (size_t i = 0; i < count; i++)
 			place_in_cycle(roots, count, i,
-				       &grower->branches[finding->threads.at[i]->index]);
+				       &grower->branches[finding->actors.at[i]->index]);
 	}
 }
 
@@ -104,7 +104,7 @@ static int compare_children(const void *left, const void *right)
 {
 	const struct branch *a = *(struct branch *const *)left, *b = *(struct branch *const *)right;
 	return COMPARE(b->contending, a->contending) ?: COMPARE(b->below, a->below)
-		?: COMPARE(a->thread->waits_for->index, b->thread->waits_for->index)
+		?: COMPARE(a->actor->waits_for->index, b->actor->waits_for->index)
 		?: COMPARE(a->likeness, b->likeness) ?: COMPARE(a, b);
 }
 
@@ -126,7 +126,7 @@ static void gather_children(struct grower *grower)
 			parent->children[parent->child_count++] = at;
 			parent->below += at->below + 1;
 			parent->contending +=
-				at->contending + (at->thread->waits_for->kind->role == ROLE_LOCK);
+				at->contending + (at->actor->waits_for->kind->role == ROLE_LOCK);
 			parent->pending--;
 		}
 	}
@@ -146,14 +146,14 @@ static int compare_trees(const void *left, const void *right)
 struct forest grow_forest(const struct snapshot *snapshot, struct arena *arena)
 {
 	struct grower grower = {snapshot, arena,
-				.count = snapshot->threads.count + snapshot->locks.count};
+				.count = snapshot->actors.count + snapshot->locks.count};
 	grower.branches = arena_allocate(arena, grower.count * sizeof(*grower.branches));
 	grower.forest.trees = arena_allocate(arena, (grower.count + snapshot->findings.count) *
 							    sizeof(struct tree));
 	const enum standing *standings = find_standings(snapshot, arena);
-	for (size_t i = 0; i < snapshot->threads.count; i++)
-		grower.branches[i] = (struct branch){.thread = snapshot->threads.at[i],
-						     .standing = standings[i]};
+	for (size_t i = 0; i < snapshot->actors.count; i++)
+		grower.branches[i] =
+			(struct branch){.actor = snapshot->actors.at[i], .standing = standings[i]};
 	vec_each (lock, &snapshot->locks)
 		*lock_branch(&grower, *lock) =
 			(struct branch){.lock = *lock, .standing = STANDING_ORDINARY};

@@ -5,7 +5,7 @@
 
 // A thread; or a lock, at the root of waiters that have no thread to hang under.
 struct branch {
-	struct thread *thread;
+	struct actor *actor;
 	const struct lock *lock;
 	struct branch *parent;	  // NULL for a root, as each member of a cycle is
 	struct branch **children; // those with children first; then like ones side by side

@@ -46,21 +46,21 @@ static struct cell doing_cell(const void *pointer)
 {
 	const struct item *item = pointer;
 	const struct holder *holder = telling_holder(item->lock);
-	const struct thread *thread = holder ? holder->thread : NULL;
-	if (item->is_past && thread && holder->current && thread->stack->count)
-		return cell_format("was in %s", own_function(thread->stack).text);
+	const struct actor *actor = holder ? holder->actor : NULL;
+	if (item->is_past && actor && holder->current && actor->stack->count)
+		return cell_format("was in %s", own_function(actor->stack).text);
 	if (item->is_past)
 		return cell_format("%s", "");
 	if (!holder)
 		return cell_format("%s", item->lock->note ?: "");
-	if (!thread)
+	if (!actor)
 		return cell_format("%s", holder->gone ? "gone" : "(not sampled)");
 	// What the thread did before or after its hold says nothing about the lock.
 	if (!holder->current && item->lock->kind->role == ROLE_LOCK)
 		return cell_format("(not seen while holding)");
-	if (!thread->stack->count)
-		return cell_format("%s", thread_doing(thread));
-	return cell_format("%s: %s", own_function(thread->stack).text, thread_doing(thread));
+	if (!actor->stack->count)
+		return cell_format("%s", actor_doing(actor));
+	return cell_format("%s: %s", own_function(actor->stack).text, actor_doing(actor));
 }
 
 static double waiters(const void *pointer)
@@ -76,7 +76,7 @@ static struct cell waiters_cell(const void *item)
 
 static double longest(const void *item)
 {
-	return waiters(item) > 0 ? thread_wait_s(lock_of(item)->waiters.at->thread) : NAN;
+	return waiters(item) > 0 ? actor_wait_s(lock_of(item)->waiters.at->actor) : NAN;
 }
 
 static struct cell longest_cell(const void *item)
@@ -176,10 +176,10 @@ static void describe_lock(const struct scene *scene, const void *pointer, struct
 	detail_describe_lock(detail, scene->snapshot, item->lock);
 }
 
-static pid_t holder_of_row(const struct scene *scene, const void *item)
+static uint64_t holder_of_row(const struct scene *scene, const void *item)
 {
 	(void)scene;
-	return holder_tid(lock_of(item));
+	return holder_key(lock_of(item));
 }
 
 const struct view locks_view = {

@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "ui/words.h"
 
-static bool blocks_others(const struct thread *thread)
+static bool blocks_others(const struct actor *actor)
 {
-	if (thread->waits_for && thread->waits_for->kind->role == ROLE_LOCK)
+	if (actor->waits_for && actor->waits_for->kind->role == ROLE_LOCK)
 		return false;
-	vec_each (lock, &thread->holds)
+	vec_each (lock, &actor->holds)
 		if ((*lock)->kind->role == ROLE_LOCK && (*lock)->waiters.count)
 			return true;
 	return false;
@@ -19,10 +19,9 @@ static bool blocks_others(const struct thread *thread)
 
 enum standing *find_standings(const struct snapshot *snapshot, struct arena *arena)
 {
-	enum standing *all = arena_allocate(arena, (snapshot->threads.count + 1) * sizeof(*all));
-	vec_each (thread, &snapshot->threads)
-		all[(*thread)->index] =
-			blocks_others(*thread) ? STANDING_BLOCKS : STANDING_ORDINARY;
+	enum standing *all = arena_allocate(arena, (snapshot->actors.count + 1) * sizeof(*all));
+	vec_each (actor, &snapshot->actors)
+		all[(*actor)->index] = blocks_others(*actor) ? STANDING_BLOCKS : STANDING_ORDINARY;
 	vec_each (finding, &snapshot->findings) {
 		if (finding->kind == FINDING_STALL) {
 			if (finding->root)
@@ -32,8 +31,8 @@ enum standing *find_standings(const struct snapshot *snapshot, struct arena *are
 		}
 		enum standing standing =
 			finding->kind == FINDING_DEADLOCK ? STANDING_DEADLOCKED : STANDING_STUCK;
-		vec_each (thread, &finding->threads)
-			all[(*thread)->index] = MIN(all[(*thread)->index], standing);
+		vec_each (actor, &finding->actors)
+			all[(*actor)->index] = MIN(all[(*actor)->index], standing);
 	}
 	return all;
 }
@@ -50,16 +49,16 @@ bool is_quiet_pipe(const struct lock *lock)
 	if (lock->kind != &kind_empty_pipe)
 		return false;
 	vec_each (waiter, &lock->waiters)
-		vec_each (held, &waiter->thread->holds)
+		vec_each (held, &waiter->actor->holds)
 			if ((*held)->waiters.count)
 				return false;
 	return true;
 }
 
-pid_t holder_tid(const struct lock *lock)
+uint64_t holder_key(const struct lock *lock)
 {
 	const struct holder *holder = lock ? telling_holder(lock) : NULL;
-	return holder && holder->thread ? holder->thread->tid : 0;
+	return holder && holder->actor ? actor_key(holder->actor) : 0;
 }
 
 struct cell share_cell(double fraction)

@@ -10,8 +10,8 @@
 enum { LATELY_SLOTS = 10 };
 
 struct item {
-	const struct thread *thread;
-	const struct thread_trend *trend; // or NULL
+	const struct actor *actor;
+	const struct actor_trend *trend; // or NULL
 	enum standing standing;
 	size_t slots; // of the strip that any thread has filled
 };
@@ -23,36 +23,36 @@ static const struct mark marks[] = {
 	[ACTIVITY_BLOCKED] = {"_", STYLE_DIM},	    [ACTIVITY_COUNT] = {" ", STYLE_DIM},
 };
 
-static const struct thread *thread_of(const void *item)
+static const struct actor *actor_of(const void *item)
 {
-	return ((const struct item *)item)->thread;
+	return ((const struct item *)item)->actor;
 }
 
 static struct cell name_cell(const void *item)
 {
-	return cell_format("%s", thread_label(thread_of(item)).text);
+	return cell_format("%s", actor_label(actor_of(item)).text);
 }
 
-static const char *state_word(const struct thread *thread)
+static const char *state_word(const struct actor *actor)
 {
-	enum thread_activity activity = thread_activity(thread);
-	if (thread->state == THREAD_STOPPED || thread->state == THREAD_EXITED)
-		return thread_state_name(thread->state);
+	enum actor_activity activity = actor_activity(actor);
+	if (actor->state == THREAD_STOPPED || actor->state == THREAD_EXITED)
+		return thread_state_name(actor->state);
 	if (activity != ACTIVITY_WORKING)
 		return activity_name(activity);
-	if (thread->state == THREAD_UNINTERRUPTIBLE)
+	if (actor->state == THREAD_UNINTERRUPTIBLE)
 		return "in kernel";
-	return thread->state == THREAD_RUNNING ? "running" : "sleeping";
+	return actor->state == THREAD_RUNNING ? "running" : "sleeping";
 }
 
-static size_t waiters_behind(const struct thread *thread, bool *inferred)
+static size_t waiters_behind(const struct actor *actor, bool *inferred)
 {
 	size_t count = 0;
-	vec_each (lock, &thread->holds) {
+	vec_each (lock, &actor->holds) {
 		if ((*lock)->kind->role != ROLE_LOCK || !(*lock)->waiters.count)
 			continue;
 		count += (*lock)->waiters.count;
-		*inferred |= *inference_mark(lock_holder(*lock, thread)) != '\0';
+		*inferred |= *inference_mark(lock_holder(*lock, actor)) != '\0';
 	}
 	return count;
 }
@@ -61,7 +61,7 @@ static struct cell state_cell(const void *pointer)
 {
 	const struct item *item = pointer;
 	bool inferred = false;
-	size_t behind = waiters_behind(item->thread, &inferred);
+	size_t behind = waiters_behind(item->actor, &inferred);
 	const char *mark = inferred ? "?" : "";
 	if (item->standing == STANDING_DEADLOCKED)
 		return cell_format("%sDEADLOCK", mark);
@@ -71,9 +71,9 @@ static struct cell state_cell(const void *pointer)
 		return cell_format("BLOCKS");
 	if (item->standing != STANDING_ORDINARY)
 		return cell_format("%sBLOCKS %zu", mark, behind);
-	struct cell cell = cell_format("%s", state_word(item->thread));
-	return thread_activity(item->thread) == ACTIVITY_WORKING ? styled_cell(STYLE_GOOD, cell)
-								 : cell;
+	struct cell cell = cell_format("%s", state_word(item->actor));
+	return actor_activity(item->actor) == ACTIVITY_WORKING ? styled_cell(STYLE_GOOD, cell)
+							       : cell;
 }
 
 static double cpu(const void *pointer)
@@ -89,10 +89,10 @@ static struct cell cpu_cell(const void *item)
 
 static struct cell holds_cell(const void *item)
 {
-	const struct thread *thread = thread_of(item);
+	const struct actor *actor = actor_of(item);
 	const struct lock *busiest = NULL;
 	size_t count = 0;
-	vec_each (lock, &thread->holds) {
+	vec_each (lock, &actor->holds) {
 		if ((*lock)->kind->role != ROLE_LOCK)
 			continue;
 		count++;
@@ -101,7 +101,7 @@ static struct cell holds_cell(const void *item)
 	}
 	if (!busiest)
 		return cell_format("%s", "");
-	const char *mark = inference_mark(lock_holder(busiest, thread));
+	const char *mark = inference_mark(lock_holder(busiest, actor));
 	if (count == 1)
 		return cell_format("%s%s", mark, lock_short_name(busiest).text);
 	return cell_format("%s%s +%zu", mark, lock_short_name(busiest).text, count - 1);
@@ -109,13 +109,13 @@ static struct cell holds_cell(const void *item)
 
 static struct cell waits_cell(const void *item)
 {
-	const struct lock *lock = thread_of(item)->waits_for;
+	const struct lock *lock = actor_of(item)->waits_for;
 	return cell_format("%s", lock ? lock_short_name(lock).text : "");
 }
 
 static double waited(const void *item)
 {
-	return thread_wait_s(thread_of(item));
+	return actor_wait_s(actor_of(item));
 }
 
 static struct cell waited_cell(const void *item)
@@ -125,7 +125,7 @@ static struct cell waited_cell(const void *item)
 
 static struct cell function_cell(const void *item)
 {
-	const struct stack *stack = thread_of(item)->stack;
+	const struct stack *stack = actor_of(item)->stack;
 	const struct frame *own = stack_own_frame(stack);
 	// In a stripped runtime, the first frame with a name is only the thread's start.
 	if (own && own->runtime && !stack->frames[0].function && stack->frames[0].module)
@@ -135,7 +135,7 @@ static struct cell function_cell(const void *item)
 
 static struct cell line_cell(const void *item)
 {
-	return cell_format("%s", own_line(thread_of(item)->stack).text);
+	return cell_format("%s", own_line(actor_of(item)->stack).text);
 }
 
 static struct cell strip_cell(const void *pointer)
@@ -170,7 +170,7 @@ static const struct column columns[] = {
 	{"RECENT", strip_cell, .min_width = 6, .expendable = 4, .sort_key = slots_waiting},
 };
 
-static bool is_busy(enum thread_activity activity)
+static bool is_busy(enum actor_activity activity)
 {
 	return activity == ACTIVITY_WORKING || activity == ACTIVITY_WAITING ||
 	       activity == ACTIVITY_SPINNING;
@@ -181,26 +181,26 @@ static bool was_busy_lately(const struct item *item)
 	for (size_t i = STRIP_SLOTS - LATELY_SLOTS; item->trend && i < STRIP_SLOTS; i++)
 		if (is_busy(item->trend->strip[i]))
 			return true;
-	return is_busy(thread_activity(item->thread));
+	return is_busy(actor_activity(item->actor));
 }
 
 static void list_threads(const struct scene *scene, struct table *table)
 {
 	const struct snapshot *snapshot = scene->snapshot;
 	const enum standing *standings = find_standings(snapshot, &table->arena);
-	vec_each (entry, &snapshot->threads) {
-		const struct thread *thread = *entry;
+	vec_each (entry, &snapshot->actors) {
+		const struct actor *actor = *entry;
 		struct item *item = arena_allocate(&table->arena, sizeof(*item));
-		*item = (struct item){thread, trends_thread(scene->trends, thread->tid),
-				      standings[thread->index],
+		*item = (struct item){actor, trends_actor(scene->trends, actor_key(actor)),
+				      standings[actor->index],
 				      MIN(scene->trends->point_count, STRIP_SLOTS)};
 		bool resting = item->standing == STANDING_ORDINARY && !was_busy_lately(item);
 		vec_push(&table->rows,
-			 (struct row){.key = (uint64_t)thread->tid,
+			 (struct row){.key = actor_key(actor),
 				      .item = item,
-				      .tid = thread->tid,
+				      .actor_id = actor_key(actor),
 				      .rank = (int)item->standing + resting,
-				      .order = thread->index,
+				      .order = actor->index,
 				      .style = resting ? STYLE_DIM
 						       : standing_style(item->standing)});
 	}
@@ -208,15 +208,15 @@ static void list_threads(const struct scene *scene, struct table *table)
 
 static void describe_thread(const struct scene *scene, const void *item, struct detail *detail)
 {
-	detail_describe_thread(detail, scene->snapshot, thread_of(item));
+	detail_describe_actor(detail, scene->snapshot, actor_of(item));
 	detail_add(detail, STYLE_DIM,
 		   "RECENT:  = working   W waiting for a lock   S spinning   . idle   _ blocked");
 }
 
-static pid_t thread_holder(const struct scene *scene, const void *item)
+static uint64_t thread_holder(const struct scene *scene, const void *item)
 {
 	(void)scene;
-	return holder_tid(thread_of(item)->waits_for);
+	return holder_key(actor_of(item)->waits_for);
 }
 
 const struct view threads_view = {

@@ -1,4 +1,6 @@
 // Who blocks whom: each thread is drawn under the one that it waits for.
+#include <inttypes.h>
+
 #include "analysis/summary.h"
 #include "ui/detail_parts.h"
 #include "ui/view_forest.h"
@@ -18,15 +20,15 @@ struct item {
 	const struct branch *branch;
 	const char *indent, *joint;
 	size_t depth;
-	struct thread **folded; // when the row stands for several
+	struct actor **folded; // when the row stands for several
 	size_t count;
 	bool closes_cycle; // the row leads back to branch, the cycle's first member
 };
 
-static const struct thread *thread_of(const void *pointer)
+static const struct actor *actor_of(const void *pointer)
 {
 	const struct item *item = pointer;
-	return item->closes_cycle ? NULL : item->branch->thread;
+	return item->closes_cycle ? NULL : item->branch->actor;
 }
 
 static struct cell who(const struct item *item)
@@ -42,14 +44,14 @@ static struct cell who(const struct item *item)
 						 : missing_holder(branch->lock));
 	}
 	if (item->closes_cycle)
-		return cell_format("back to %d", branch->thread->tid);
+		return cell_format("back to %" PRIu64, branch->actor->id);
 	if (item->count > 1)
 		return cell_format("%zu threads", item->count);
 	const char *mark = "";
-	vec_each (lock, &branch->thread->holds)
+	vec_each (lock, &branch->actor->holds)
 		if (!*mark && (*lock)->waiters.count)
-			mark = inference_mark(lock_holder(*lock, branch->thread));
-	return cell_format("%s%s", mark, thread_label(branch->thread).text);
+			mark = inference_mark(lock_holder(*lock, branch->actor));
+	return cell_format("%s%s", mark, actor_label(branch->actor).text);
 }
 
 static struct cell tree_cell(const void *pointer)
@@ -72,7 +74,7 @@ static struct cell state_cell(const void *pointer)
 		const struct holder *holder = telling_holder(branch->lock);
 		return cell_format("%s", !holder ? "" : holder->gone ? "gone" : "not sampled");
 	}
-	return cell_format("%s", thread_doing(branch->thread));
+	return cell_format("%s", actor_doing(branch->actor));
 }
 
 static struct cell blocks_cell(const void *pointer)
@@ -87,37 +89,37 @@ static struct cell blocks_cell(const void *pointer)
 static struct cell waited_cell(const void *pointer)
 {
 	const struct item *item = pointer;
-	if (!thread_of(item))
+	if (!actor_of(item))
 		return cell_format("%s", "");
-	double longest = thread_wait_s(item->branch->thread);
+	double longest = actor_wait_s(item->branch->actor);
 	for (size_t i = 0; item->folded && i < item->count; i++)
-		longest = fmax(longest, thread_wait_s(item->folded[i]));
+		longest = fmax(longest, actor_wait_s(item->folded[i]));
 	return wait_cell(longest);
 }
 
 // A holder's stack from before or after its hold would accuse the wrong code.
-static bool stack_is_telling(const struct thread *thread)
+static bool stack_is_telling(const struct actor *actor)
 {
-	vec_each (lock, &thread->holds)
-		if (!thread->waits_for && (*lock)->kind->role == ROLE_LOCK &&
-		    (*lock)->waiters.count && !thread_holds_now(thread, *lock))
+	vec_each (lock, &actor->holds)
+		if (!actor->waits_for && (*lock)->kind->role == ROLE_LOCK &&
+		    (*lock)->waiters.count && !actor_holds_now(actor, *lock))
 			return false;
 	return true;
 }
 
 static struct cell function_cell(const void *item)
 {
-	const struct thread *thread = thread_of(item);
-	if (thread && !stack_is_telling(thread))
+	const struct actor *actor = actor_of(item);
+	if (actor && !stack_is_telling(actor))
 		return cell_format("(not seen while holding)");
-	return cell_format("%s", thread ? own_function(thread->stack).text : "");
+	return cell_format("%s", actor ? own_function(actor->stack).text : "");
 }
 
 static struct cell line_cell(const void *item)
 {
-	const struct thread *thread = thread_of(item);
+	const struct actor *actor = actor_of(item);
 	return cell_format("%s",
-			   thread && stack_is_telling(thread) ? own_line(thread->stack).text : "");
+			   actor && stack_is_telling(actor) ? own_line(actor->stack).text : "");
 }
 
 static const struct column columns[] = {
@@ -134,11 +136,9 @@ static void add_row(struct table *table, struct item value)
 	struct item *item = arena_allocate(&table->arena, sizeof(*item));
 	*item = value;
 	const struct branch *branch = item->branch;
-	const struct thread *thread = branch->thread;
-	const struct lock *lock = thread ? thread->waits_for : branch->lock;
-	uint64_t key = !thread	      ? lock->key
-		       : item->folded ? branch->likeness
-				      : (uint64_t)thread->tid;
+	const struct actor *actor = branch->actor;
+	const struct lock *lock = actor ? actor->waits_for : branch->lock;
+	uint64_t key = !actor ? lock->key : item->folded ? branch->likeness : actor_key(actor);
 	bool is_calm = branch->standing == STANDING_ORDINARY && !branch->contending &&
 		       !(lock && lock->kind->role == ROLE_LOCK);
 	vec_push(&table->rows,
@@ -146,7 +146,7 @@ static void add_row(struct table *table, struct item value)
 			      .item = item,
 			      .order = table->rows.count,
 			      .style = is_calm ? STYLE_DIM : standing_style(branch->standing),
-			      .tid = thread_of(item) ? thread->tid : 0,
+			      .actor_id = actor_of(item) ? actor_key(actor) : 0,
 			      .lock = item->closes_cycle ? NULL : lock});
 }
 
@@ -157,7 +157,7 @@ static size_t count_alike(const struct branch *parent, size_t first)
 	size_t end = first + 1;
 	while (!model->child_count && end < parent->child_count &&
 	       parent->children[end]->likeness == model->likeness &&
-	       parent->children[end]->thread->waits_for == model->thread->waits_for)
+	       parent->children[end]->actor->waits_for == model->actor->waits_for)
 		end++;
 	return end - first;
 }
@@ -186,9 +186,9 @@ static void add_descendants(struct table *table, const struct lines *lines,
 		item.joint = is_last ? lines->last : lines->fork;
 		if (item.count > 1)
 			item.folded =
-				arena_allocate(&table->arena, item.count * sizeof(struct thread *));
+				arena_allocate(&table->arena, item.count * sizeof(struct actor *));
 		for (size_t i = 0; item.folded && i < item.count; i++)
-			item.folded[i] = children[i]->thread;
+			item.folded[i] = children[i]->actor;
 		add_row(table, item);
 		if (!item.branch->child_count)
 			continue;
@@ -227,14 +227,14 @@ static void describe_branch(const struct scene *scene, const void *pointer, stru
 	else if (item->folded)
 		detail_describe_waiters(detail, scene->snapshot, item->folded, item->count);
 	else
-		detail_describe_thread(detail, scene->snapshot, item->branch->thread);
+		detail_describe_actor(detail, scene->snapshot, item->branch->actor);
 }
 
-static pid_t branch_holder(const struct scene *scene, const void *item)
+static uint64_t branch_holder(const struct scene *scene, const void *item)
 {
 	(void)scene;
-	const struct thread *thread = ((const struct item *)item)->branch->thread;
-	return thread ? holder_tid(thread->waits_for) : 0;
+	const struct actor *actor = ((const struct item *)item)->branch->actor;
+	return actor ? holder_key(actor->waits_for) : 0;
 }
 
 const struct view tree_view = {

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 
-const char *thread_doing(const struct thread *thread)
+const char *actor_doing(const struct actor *actor)
 {
-	return thread->doing ? thread->doing : thread_state_name(thread->state);
+	return actor->doing ? actor->doing : thread_state_name(actor->state);
 }
 
 const char *inference_mark(const struct holder *holder)

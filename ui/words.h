@@ -3,7 +3,7 @@
 
 #include "model/snapshot.h"
 
-const char *thread_doing(const struct thread *thread); // follows "is"; never NULL
+const char *actor_doing(const struct actor *actor); // follows "is"; never NULL
 
 // frame_name() without template arguments or parameters: "Cache<>::put".
 struct frame_text frame_short_name(const struct frame *frame);

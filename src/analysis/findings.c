@@ -15,10 +15,10 @@ struct analysis {
 	bool *explained; // by thread index: it is part of a finding
 };
 
-static bool could_owe_a_wake_up(const struct thread *thread)
+static bool could_owe_a_wake_up(const struct actor *actor)
 {
-	return thread->starved || thread->state == THREAD_STOPPED ||
-	       thread->state == THREAD_UNINTERRUPTIBLE;
+	return (actor->thread && actor->thread->starved) || actor->state == THREAD_STOPPED ||
+	       actor->state == THREAD_UNINTERRUPTIBLE;
 }
 
 bool lock_is_motionless(const struct snapshot *snapshot, const struct lock *lock, double settle_s)
@@ -26,19 +26,19 @@ bool lock_is_motionless(const struct snapshot *snapshot, const struct lock *lock
 	if (settle_s <= 0 || lock->unchanged_s < settle_s || !lock->waiters.count)
 		return false;
 	vec_each (waiter, &lock->waiters)
-		if (waiter->thread->watched_s < settle_s || waiter->thread->state != THREAD_PARKED)
+		if (waiter->actor->watched_s < settle_s || waiter->actor->state != THREAD_PARKED)
 			return false;
-	vec_each (thread, &snapshot->threads)
-		if (could_owe_a_wake_up(*thread))
+	vec_each (actor, &snapshot->actors)
+		if (could_owe_a_wake_up(*actor))
 			return false;
 	return true;
 }
 
 static bool everyone_is_long_asleep(const struct snapshot *snapshot)
 {
-	vec_each (thread, &snapshot->threads)
-		if ((*thread)->state != THREAD_EXITED &&
-		    ((*thread)->state != THREAD_PARKED || !((*thread)->parked_s >= LONG_ASLEEP_S)))
+	vec_each (actor, &snapshot->actors)
+		if ((*actor)->state != THREAD_EXITED &&
+		    ((*actor)->state != THREAD_PARKED || !((*actor)->parked_s >= LONG_ASLEEP_S)))
 			return false;
 	return true;
 }
@@ -46,7 +46,7 @@ static bool everyone_is_long_asleep(const struct snapshot *snapshot)
 static bool has_steady_waiter(const struct lock *lock, bool must_be_untimed)
 {
 	vec_each (waiter, &lock->waiters)
-		if (waiter->thread->steady && !(must_be_untimed && waiter->thread->timed))
+		if (waiter->actor->steady && !(must_be_untimed && waiter->actor->timed))
 			return true;
 	return false;
 }
@@ -65,7 +65,7 @@ static bool has_lost_wake_up(const struct analysis *analysis, const struct lock 
 	    !has_steady_waiter(lock, true))
 		return false;
 	vec_each (waiter, &lock->waiters)
-		if (waiter->thread->spinning)
+		if (waiter->actor->spinning)
 			return false;
 	return lock_is_motionless(analysis->snapshot, lock, analysis->settle_s) ||
 	       everyone_is_long_asleep(analysis->snapshot);
@@ -77,10 +77,10 @@ static struct finding *add_finding(struct analysis *analysis, enum finding_kind 
 	return vec_last(&analysis->snapshot->findings);
 }
 
-static void add_member(struct analysis *analysis, struct finding *finding, struct thread *thread)
+static void add_member(struct analysis *analysis, struct finding *finding, struct actor *actor)
 {
-	vec_push(&finding->threads, thread);
-	analysis->explained[thread->index] = true;
+	vec_push(&finding->actors, actor);
+	analysis->explained[actor->index] = true;
 }
 
 static void add_lock(struct finding *finding, struct lock *lock)
@@ -94,8 +94,8 @@ static void add_deadlock(const node_list *cycle, void *context)
 {
 	struct finding *finding = add_finding(context, FINDING_DEADLOCK);
 	vec_each (node, cycle) {
-		if ((*node)->thread)
-			add_member(context, finding, (*node)->thread);
+		if ((*node)->actor)
+			add_member(context, finding, (*node)->actor);
 		else
 			add_lock(finding, (*node)->lock);
 	}
@@ -107,15 +107,14 @@ static struct finding *add_about_lock(struct analysis *analysis, enum finding_ki
 	struct finding *finding = add_finding(analysis, kind);
 	add_lock(finding, lock);
 	vec_each (waiter, &lock->waiters)
-		add_member(analysis, finding, waiter->thread);
+		add_member(analysis, finding, waiter->actor);
 	return finding;
 }
 
 static bool all_holders_explained(const struct analysis *analysis, const struct lock *lock)
 {
 	vec_each (holder, &lock->holders)
-		if (!holder->gone &&
-		    !(holder->thread && analysis->explained[holder->thread->index]))
+		if (!holder->gone && !(holder->actor && analysis->explained[holder->actor->index]))
 			return false;
 	return !lock->more_holders;
 }
@@ -124,21 +123,21 @@ static bool all_holders_explained(const struct analysis *analysis, const struct 
 static void add_queue(struct analysis *analysis, struct finding *finding)
 {
 	size_t mark = ++analysis->graph.last_mark;
-	for (size_t i = 0; i < finding->threads.count + finding->queued.count; i++) {
-		const struct thread *ahead =
-			i < finding->threads.count ? finding->threads.at[i]
-						   : finding->queued.at[i - finding->threads.count];
-		vec_each (gate, &graph_thread(&analysis->graph, ahead)->previous) {
+	for (size_t i = 0; i < finding->actors.count + finding->queued.count; i++) {
+		const struct actor *ahead = i < finding->actors.count
+						    ? finding->actors.at[i]
+						    : finding->queued.at[i - finding->actors.count];
+		vec_each (gate, &graph_actor(&analysis->graph, ahead)->previous) {
 			if ((*gate)->mark == mark ||
 			    ((*gate)->any && !all_holders_explained(analysis, (*gate)->lock)))
 				continue;
 			(*gate)->mark = mark;
 			vec_each (behind, &(*gate)->previous) {
-				struct thread *thread = (*behind)->thread;
-				if (analysis->explained[thread->index])
+				struct actor *actor = (*behind)->actor;
+				if (analysis->explained[actor->index])
 					continue;
-				analysis->explained[thread->index] = true;
-				vec_push(&finding->queued, thread);
+				analysis->explained[actor->index] = true;
+				vec_push(&finding->queued, actor);
 			}
 		}
 	}
@@ -150,12 +149,12 @@ static bool is_stalled(const struct analysis *analysis, const struct lock *lock)
 	    lock->unchanged_s < analysis->settle_s)
 		return false;
 	// Signals and timeouts keep restarting a wait, but a holder that never woke let nobody in.
-	const struct thread *holder = sole_holder(lock);
+	const struct actor *holder = sole_holder(lock);
 	bool holder_slept = holder && holder->state == THREAD_PARKED && !holder->spinning &&
 			    holder->watched_s >= analysis->settle_s;
 	vec_each (waiter, &lock->waiters)
-		if ((holder_slept || waiter->thread->watched_s >= analysis->settle_s) &&
-		    !analysis->explained[waiter->thread->index])
+		if ((holder_slept || waiter->actor->watched_s >= analysis->settle_s) &&
+		    !analysis->explained[waiter->actor->index])
 			return true;
 	return false;
 }
@@ -169,7 +168,7 @@ static struct lock *next_stalled(struct analysis *analysis, struct lock *lock)
 		graph_gate(graph, lock, MODE_EXCLUSIVE)->mark = graph->last_mark;
 		const struct holder *holder = telling_holder(lock);
 		bool one_way = !lock->any_holder || lock->holders.count == 1;
-		lock = one_way && holder && holder->thread ? holder->thread->waits_for : NULL;
+		lock = one_way && holder && holder->actor ? holder->actor->waits_for : NULL;
 		if (!lock || graph_gate(graph, lock, MODE_EXCLUSIVE)->mark == graph->last_mark)
 			return NULL;
 	} while (!is_stalled(analysis, lock));
@@ -206,12 +205,12 @@ static void find_standstills(struct analysis *analysis)
 			at_standstill = process_is_at_standstill(analysis->snapshot, lock->pid,
 								 analysis->settle_s);
 		judged = lock->pid;
-		struct thread *root =
+		struct actor *root =
 			at_standstill ? standstill_root(analysis->snapshot, lock) : NULL;
 		if (!root || analysis->explained[root->index])
 			continue;
 		struct finding *finding = add_finding(analysis, FINDING_DEADLOCK);
-		for (struct thread *member = lock->waiters.at->thread; member;
+		for (struct actor *member = lock->waiters.at->actor; member;
 		     member = member == root ? NULL : sole_holder(member->waits_for)) {
 			add_member(analysis, finding, member);
 			add_lock(finding, member->waits_for);
@@ -246,9 +245,9 @@ static void note_unproven(const node_list *cycle, void *context)
 	// Looking again at once does not help a cycle that needs watching.
 	bool moved = false, needs_watching = false;
 	vec_each (node, cycle) {
-		const struct thread *thread = (*node)->thread;
-		moved |= thread && !thread->steady;
-		needs_watching |= thread && thread->spinning;
+		const struct actor *actor = (*node)->actor;
+		moved |= actor && !actor->steady;
+		needs_watching |= actor && actor->spinning;
 	}
 	((struct verdict *)context)->unproven_cycle |= moved && !needs_watching;
 }
@@ -257,7 +256,7 @@ static struct verdict analyse(struct snapshot *snapshot, double settle_s, bool a
 {
 	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s, .at_rest = at_rest};
 	struct verdict verdict = {0};
-	analysis.explained = allocate(snapshot->threads.count, sizeof(bool));
+	analysis.explained = allocate(snapshot->actors.count, sizeof(bool));
 	graph_init(&analysis.graph, snapshot);
 
 	graph_mark_stuck(&analysis.graph, false);

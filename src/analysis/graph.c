@@ -1,13 +1,13 @@
 #include "analysis/graph.h"
 
-struct node *graph_thread(const struct graph *graph, const struct thread *thread)
+struct node *graph_actor(const struct graph *graph, const struct actor *actor)
 {
-	return &graph->nodes[thread->index];
+	return &graph->nodes[actor->index];
 }
 
 struct node *graph_gate(const struct graph *graph, const struct lock *lock, enum lock_mode mode)
 {
-	return &graph->nodes[graph->snapshot->threads.count + 2 * lock->index + mode];
+	return &graph->nodes[graph->snapshot->actors.count + 2 * lock->index + mode];
 }
 
 static void connect(struct node *from, struct node *to)
@@ -33,26 +33,26 @@ static void connect_gate(struct graph *graph, struct lock *lock, enum lock_mode 
 		return;
 	if (mode == MODE_SHARED && has_only_readers(lock)) {
 		vec_each (waiter, &lock->waiters)
-			if (waiter->thread->wait_mode == MODE_EXCLUSIVE)
-				connect(gate, graph_thread(graph, waiter->thread));
+			if (waiter->actor->wait_mode == MODE_EXCLUSIVE)
+				connect(gate, graph_actor(graph, waiter->actor));
 		return;
 	}
 	vec_each (holder, &lock->holders)
-		if (holder->thread)
-			connect(gate, graph_thread(graph, holder->thread));
+		if (holder->actor)
+			connect(gate, graph_actor(graph, holder->actor));
 }
 
 void graph_init(struct graph *graph, const struct snapshot *snapshot)
 {
 	*graph = (struct graph){.snapshot = snapshot,
-				.count = snapshot->threads.count + 2 * snapshot->locks.count};
+				.count = snapshot->actors.count + 2 * snapshot->locks.count};
 	graph->nodes = allocate(graph->count, sizeof(*graph->nodes));
-	vec_each (entry, &snapshot->threads) {
-		struct thread *thread = *entry;
-		graph_thread(graph, thread)->thread = thread;
-		if (thread->waits_for)
-			connect(graph_thread(graph, thread),
-				graph_gate(graph, thread->waits_for, thread->wait_mode));
+	vec_each (entry, &snapshot->actors) {
+		struct actor *actor = *entry;
+		graph_actor(graph, actor)->actor = actor;
+		if (actor->waits_for)
+			connect(graph_actor(graph, actor),
+				graph_gate(graph, actor->waits_for, actor->wait_mode));
 	}
 	vec_each (lock, &snapshot->locks) {
 		connect_gate(graph, *lock, MODE_EXCLUSIVE);
@@ -73,13 +73,13 @@ static bool could_be_stuck(const struct node *node, bool need_proof)
 {
 	if (!node->next.count)
 		return false;
-	if (node->thread)
-		return !node->thread->timed && (node->thread->steady || !need_proof);
+	if (node->actor)
+		return !node->actor->timed && (node->actor->steady || !need_proof);
 	if (!node->any)
 		return true;
 	// Someone that we cannot see may yet act.
 	vec_each (holder, &node->lock->holders)
-		if (!holder->thread && !holder->gone)
+		if (!holder->actor && !holder->gone)
 			return false;
 	return !node->lock->more_holders;
 }
@@ -124,7 +124,7 @@ static node_list walk_members(struct graph *graph, struct node *first)
 		if (node->mark != member)
 			continue;
 		node->mark = visited;
-		if (node->thread || other_gate(graph, node)->mark != visited)
+		if (node->actor || other_gate(graph, node)->mark != visited)
 			vec_push(&ordered, node);
 		for (size_t i = node->next.count; i-- > 0;)
 			vec_push(&waiting, node->next.at[i]);

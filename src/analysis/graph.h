@@ -6,7 +6,7 @@
 #include "model/snapshot.h"
 
 struct node {
-	struct thread *thread; // or, for a gate:
+	struct actor *actor; // or, for a gate:
 	struct lock *lock;
 	VEC(struct node *) next, previous;
 
@@ -31,7 +31,7 @@ typedef VEC(struct node *) node_list;
 void graph_init(struct graph *graph, const struct snapshot *snapshot);
 void graph_deinit(struct graph *graph);
 
-struct node *graph_thread(const struct graph *graph, const struct thread *thread);
+struct node *graph_actor(const struct graph *graph, const struct actor *actor);
 struct node *graph_gate(const struct graph *graph, const struct lock *lock, enum lock_mode mode);
 
 // Marks the nodes that can never move. Without need_proof, a thread counts although it was not

@@ -6,7 +6,7 @@
 static const double REMEMBER_S = 60;
 
 // For how long the thread's wait has been seen to get nowhere.
-static double stuck_for(const struct thread *waiter)
+static double stuck_for(const struct actor *waiter)
 {
 	const struct lock *lock = waiter->waits_for;
 	if (!lock || lock->kind->role != ROLE_LOCK)
@@ -14,20 +14,20 @@ static double stuck_for(const struct thread *waiter)
 	if (waiter->timed) // it starts afresh at each timeout
 		return lock->unchanged_s;
 	// A holder that never woke let nobody in, however often signals restarted the wait.
-	const struct thread *holder = lock->holders.count == 1 ? lock->holders.at->thread : NULL;
+	const struct actor *holder = lock->holders.count == 1 ? lock->holders.at->actor : NULL;
 	bool asleep = holder && holder->state == THREAD_PARKED && !holder->spinning;
 	return fmin(lock->unchanged_s, fmax(waiter->watched_s, asleep ? holder->watched_s : 0));
 }
 
 static size_t count_involved(const struct finding *finding)
 {
-	return finding->threads.count + finding->queued.count;
+	return finding->actors.count + finding->queued.count;
 }
 
-static const struct thread *involved(const struct finding *finding, size_t index)
+static const struct actor *involved(const struct finding *finding, size_t index)
 {
-	size_t members = finding->threads.count;
-	return index < members ? finding->threads.at[index] : finding->queued.at[index - members];
+	size_t members = finding->actors.count;
+	return index < members ? finding->actors.at[index] : finding->queued.at[index - members];
 }
 
 static double finding_age(const struct finding *finding)
@@ -45,7 +45,7 @@ static bool is_incident(const struct incidents *incidents, const struct finding 
 
 static uint64_t root_key(const struct finding *finding)
 {
-	return hash_mix(FINDING_STALL, (uint64_t)finding->root->tid);
+	return hash_mix(FINDING_STALL, actor_key(finding->root));
 }
 
 static struct incident_mark *find_mark(const struct incidents *incidents, uint64_t key)
@@ -69,7 +69,7 @@ static bool is_known(const struct incidents *incidents, const struct finding *fi
 	double since_s = now_s - finding_age(finding) - (hang ? incidents->stuck_s : 0);
 	if (hang) // looks may be further apart than that
 		since_s = fmin(since_s, incidents->noted_s);
-	for (size_t i = 0; i < (hang ? finding->threads.count : count_involved(finding)); i++) {
+	for (size_t i = 0; i < (hang ? finding->actors.count : count_involved(finding)); i++) {
 		const struct lock *lock = involved(finding, i)->waits_for;
 		if (!lock)
 			continue;
@@ -97,8 +97,8 @@ const struct finding *incidents_find_new(const struct incidents *incidents,
 static bool has_settled(const struct finding *finding)
 {
 	for (size_t i = 0; i < count_involved(finding); i++) {
-		const struct thread *thread = involved(finding, i);
-		if (thread->state != THREAD_PARKED && !thread->spinning)
+		const struct actor *actor = involved(finding, i);
+		if (actor->state != THREAD_PARKED && !actor->spinning)
 			return false;
 	}
 	return true;
@@ -123,8 +123,8 @@ void incidents_excuse(struct incidents *incidents)
 
 static bool shows_a_stop(const struct snapshot *snapshot)
 {
-	vec_each (thread, &snapshot->threads)
-		if ((*thread)->state == THREAD_STOPPED)
+	vec_each (actor, &snapshot->actors)
+		if ((*actor)->state == THREAD_STOPPED)
 			return true;
 	return false;
 }

@@ -8,7 +8,7 @@
 bool process_is_at_standstill(const struct snapshot *snapshot, pid_t pid, double settle_s);
 
 // The thread at the end of the chain from lock, if it waits for such an event. Or NULL.
-struct thread *standstill_root(const struct snapshot *snapshot, const struct lock *lock);
+struct actor *standstill_root(const struct snapshot *snapshot, const struct lock *lock);
 
 // The thread that must act before lock's waiters can, if there is just one.
-struct thread *sole_holder(const struct lock *lock);
+struct actor *sole_holder(const struct lock *lock);

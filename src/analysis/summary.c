@@ -1,5 +1,7 @@
 #include "analysis/summary.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,11 +18,11 @@ static int interest(const struct holder *holder)
 {
 	if (holder->gone)
 		return 4;
-	if (!holder->thread)
+	if (!holder->actor)
 		return 0;
-	if (holder->thread->waits_for && holder->thread->waits_for->kind->role != ROLE_EVENT)
+	if (holder->actor->waits_for && holder->actor->waits_for->kind->role != ROLE_EVENT)
 		return 3;
-	return holder->thread->waits_for ? 1 : 2;
+	return holder->actor->waits_for ? 1 : 2;
 }
 
 const struct holder *telling_holder(const struct lock *lock)
@@ -32,20 +34,25 @@ const struct holder *telling_holder(const struct lock *lock)
 	return best;
 }
 
-static void put_thread(FILE *out, const struct snapshot *snapshot, const struct thread *thread)
+static const char *noun_of(const struct snapshot *snapshot, const struct actor *actor)
 {
-	if (snapshot->processes.count > 1 && thread->tid == thread->pid)
-		fprintf(out, "pid %s", thread_label(thread).text);
-	else if (snapshot->processes.count > 1)
-		fprintf(out, "thread %s of pid %d", thread_label(thread).text, thread->pid);
-	else
-		fprintf(out, "thread %s", thread_label(thread).text);
+	return snapshot->processes.count > 1 && actor_tid(actor) == actor->pid ? "pid"
+									       : actor->noun;
+}
+
+static void put_actor(FILE *out, const struct snapshot *snapshot, const struct actor *actor)
+{
+	if (actor->thread)
+		fprintf(out, "%s ", noun_of(snapshot, actor));
+	fputs(actor_label(actor).text, out);
+	if (snapshot->processes.count > 1 && actor_tid(actor) != actor->pid)
+		fprintf(out, " of pid %d", actor->pid);
 }
 
 static void put_identity(FILE *out, const struct snapshot *snapshot, const struct holder *holder)
 {
-	if (holder->thread)
-		put_thread(out, snapshot, holder->thread);
+	if (holder->actor)
+		put_actor(out, snapshot, holder->actor);
 	else if (holder->tid)
 		fprintf(out, "%s %s",
 			holder->tid == holder->pid && !holder->gone ? "pid" : "thread",
@@ -69,11 +76,11 @@ static void put_holder(FILE *out, const struct snapshot *snapshot, const struct 
 static void put_waiters(FILE *out, const struct snapshot *snapshot, const struct finding *finding,
 			const char *singular, const char *plural_verb)
 {
-	if (finding->threads.count == 1)
-		put_thread(out, snapshot, finding->threads.at[0]);
+	if (finding->actors.count == 1)
+		put_actor(out, snapshot, finding->actors.at[0]);
 	else
-		fprintf(out, "%zu threads", finding->threads.count);
-	fprintf(out, " %s %s", finding->threads.count == 1 ? singular : plural_verb,
+		fprintf(out, "%zu threads", finding->actors.count);
+	fprintf(out, " %s %s", finding->actors.count == 1 ? singular : plural_verb,
 		lock_label(finding->locks.at[0]).text);
 }
 
@@ -106,41 +113,39 @@ static void put_interruption(FILE *out, const struct stack *stack)
 }
 
 // With again, next has been introduced already, and its id is enough.
-static void put_edge(FILE *out, const struct snapshot *snapshot, const struct thread *thread,
-		     const struct thread *next, bool again)
+static void put_edge(FILE *out, const struct snapshot *snapshot, const struct actor *actor,
+		     const struct actor *next, bool again)
 {
-	const struct lock *lock = thread->waits_for;
+	const struct lock *lock = actor->waits_for;
 	const struct holder *holder = lock_holder(lock, next);
 	if (lock->kind == &kind_join)
 		fputs(" waits to join ", out);
 	else if (lock->kind->role != ROLE_LOCK)
-		fprintf(out, " is %s, and so waits for ", thread->doing);
+		fprintf(out, " is %s, and so waits for ", actor->doing);
 	else
-		fprintf(out, " %s %s, %s ", thread->spinning ? "spins on" : "waits for",
+		fprintf(out, " %s %s, %s ", actor->spinning ? "spins on" : "waits for",
 			lock_label(lock).text, holder ? held_by(lock) : "behind");
 	if (again)
-		fprintf(out, "%s %d",
-			snapshot->processes.count > 1 && next->tid == next->pid ? "pid" : "thread",
-			next->tid);
+		fprintf(out, "%s %" PRIu64, noun_of(snapshot, next), next->id);
 	else
-		put_thread(out, snapshot, next);
+		put_actor(out, snapshot, next);
 	put_evidence(out, holder);
 }
 
 // The member that this one waits for. Where cycles overlap, that may not be the next in the list.
 static size_t successor(const struct finding *finding, size_t member)
 {
-	size_t count = finding->threads.count;
+	size_t count = finding->actors.count;
 	for (size_t ahead = 1; ahead <= count; ahead++)
-		if (lock_holder(finding->threads.at[member]->waits_for,
-				finding->threads.at[(member + ahead) % count]))
+		if (lock_holder(finding->actors.at[member]->waits_for,
+				finding->actors.at[(member + ahead) % count]))
 			return (member + ahead) % count;
 	return member + 1 < count ? member + 1 : 0;
 }
 
 static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
 {
-	struct thread *const *members = finding->threads.at;
+	struct actor *const *members = finding->actors.at;
 	size_t at = 0;
 	for (int named = 0; named < MAX_NAMED_MEMBERS; named++) {
 		size_t next = successor(finding, at);
@@ -161,25 +166,25 @@ static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct f
 
 static void put_self_deadlock(FILE *out, const struct finding *finding)
 {
-	const struct thread *thread = finding->threads.at[0];
-	const struct lock *lock = thread->waits_for;
+	const struct actor *actor = finding->actors.at[0];
+	const struct lock *lock = actor->waits_for;
 	if (lock->kind->role != ROLE_LOCK) {
-		fprintf(out, " is %s, which only it could end", thread->doing);
+		fprintf(out, " is %s, which only it could end", actor->doing);
 		return;
 	}
-	fprintf(out, " %s %s, which it %s%s", thread->spinning ? "spins on" : "waits for",
+	fprintf(out, " %s %s, which it %s%s", actor->spinning ? "spins on" : "waits for",
 		lock_label(lock).text,
 		lock->kind->guards_initialiser ? "is itself initialising" : "already holds",
 		finding->inferred ? " (inferred)" : "");
-	put_interruption(out, thread->stack);
+	put_interruption(out, actor->stack);
 }
 
 static void put_deadlock(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
 {
-	size_t count = finding->threads.count;
+	size_t count = finding->actors.count;
 	if (count > 2)
 		fprintf(out, "%zu threads wait for each other: ", count);
-	put_thread(out, snapshot, finding->threads.at[0]);
+	put_actor(out, snapshot, finding->actors.at[0]);
 	if (count == 1)
 		put_self_deadlock(out, finding);
 	else
@@ -187,18 +192,18 @@ static void put_deadlock(FILE *out, const struct snapshot *snapshot, const struc
 	put_queue(out, finding->queued.count, "more ");
 }
 
-static void put_activity(FILE *out, const struct thread *thread)
+static void put_activity(FILE *out, const struct actor *actor)
 {
-	const struct frame *own = stack_own_frame(thread->stack);
-	fprintf(out, "is %s", thread->doing ?: thread_state_name(thread->state));
+	const struct frame *own = stack_own_frame(actor->stack);
+	fprintf(out, "is %s", actor->doing ?: thread_state_name(actor->state));
 	if (own && !own->runtime)
 		fprintf(out, " in %s", frame_place(own).text);
 }
 
-static const struct holder *next_in_chain(const struct thread *thread)
+static const struct holder *next_in_chain(const struct actor *actor)
 {
-	const struct holder *next = thread->waits_for ? telling_holder(thread->waits_for) : NULL;
-	return next && next->thread != thread ? next : NULL;
+	const struct holder *next = actor->waits_for ? telling_holder(actor->waits_for) : NULL;
+	return next && next->actor != actor ? next : NULL;
 }
 
 // Leads from what a thread is doing to whom that depends on. A join has named the thread already.
@@ -206,7 +211,7 @@ static void put_link(FILE *out, const struct snapshot *snapshot, const struct lo
 		     const struct holder *next)
 {
 	if (lock->kind == &kind_join) {
-		fputs(next->thread ? "; that thread " : "", out);
+		fputs(next->actor ? "; that thread " : "", out);
 		return;
 	}
 	bool is_pipe = lock->kind->other_end;
@@ -217,49 +222,49 @@ static void put_link(FILE *out, const struct snapshot *snapshot, const struct lo
 	put_holder(out, snapshot, next);
 	if (is_pipe)
 		fprintf(out, " %s", lock->kind->other_end);
-	fputs(!next->thread ? "" : is_pipe ? "; that " : ", which ", out);
+	fputs(!next->actor ? "" : is_pipe ? "; that " : ", which ", out);
 }
 
-typedef VEC(struct thread *) thread_list;
+typedef VEC(struct actor *) actor_list;
 
 // From first to the root, or until the next thread would be one of these. True in that case.
-static bool follow_chain(const struct snapshot *snapshot, struct thread *first, thread_list *ret)
+static bool follow_chain(const struct snapshot *snapshot, struct actor *first, actor_list *ret)
 {
-	AUTO_FREE bool *seen = allocate(snapshot->threads.count, sizeof(bool));
-	struct thread *thread = first;
-	while (thread && !seen[thread->index]) {
-		seen[thread->index] = true;
-		vec_push(ret, thread);
-		const struct holder *next = next_in_chain(thread);
-		thread = next ? next->thread : NULL;
+	AUTO_FREE bool *seen = allocate(snapshot->actors.count, sizeof(bool));
+	struct actor *actor = first;
+	while (actor && !seen[actor->index]) {
+		seen[actor->index] = true;
+		vec_push(ret, actor);
+		const struct holder *next = next_in_chain(actor);
+		actor = next ? next->actor : NULL;
 	}
-	return thread != NULL;
+	return actor != NULL;
 }
 
 // What the holder is doing, and what whoever it depends on is doing. Returns the last thread of
 // that chain in a process that the user named.
-static struct thread *put_chain(FILE *out, const struct snapshot *snapshot, struct thread *first)
+static struct actor *put_chain(FILE *out, const struct snapshot *snapshot, struct actor *first)
 {
-	thread_list chain = {0};
+	actor_list chain = {0};
 	bool closes = follow_chain(snapshot, first, &chain), timed = false;
-	struct thread *root = first;
+	struct actor *root = first;
 	for (size_t i = 0; i < chain.count; i++) {
-		struct thread *thread = chain.at[i];
-		const struct process *process = snapshot_process(snapshot, thread->pid);
+		struct actor *actor = chain.at[i];
+		const struct process *process = snapshot_process(snapshot, actor->pid);
 		bool last = i + 1 == chain.count, shortened = chain.count > MAX_CHAIN;
-		root = process && process->followed ? root : thread;
-		timed |= thread->timed;
+		root = process && process->followed ? root : actor;
+		timed |= actor->timed;
 		if (shortened && last) {
 			fprintf(out, "; %zu waits further on, ", i);
-			put_thread(out, snapshot, thread);
+			put_actor(out, snapshot, actor);
 			fputc(' ', out);
 		} else if (shortened && i) {
 			continue;
 		}
-		put_activity(out, thread);
-		const struct holder *next = next_in_chain(thread);
+		put_activity(out, actor);
+		const struct holder *next = next_in_chain(actor);
 		if (next && (last ? !closes : !shortened))
-			put_link(out, snapshot, thread->waits_for, next);
+			put_link(out, snapshot, actor->waits_for, next);
 	}
 	if (closes)
 		fputs(timed ? ", closing a cycle that a timeout will break"
@@ -269,15 +274,16 @@ static struct thread *put_chain(FILE *out, const struct snapshot *snapshot, stru
 	return root;
 }
 
-static void put_priorities(FILE *out, const struct thread *holder, const struct finding *finding)
+static void put_priorities(FILE *out, const struct actor *holder, const struct finding *finding)
 {
-	vec_each (waiter, &finding->threads) {
-		if ((*waiter)->spinning && (*waiter)->rt_priority > holder->rt_priority) {
+	vec_each (waiter, &finding->actors) {
+		if ((*waiter)->spinning && (*waiter)->thread && holder->thread &&
+		    (*waiter)->thread->rt_priority > holder->thread->rt_priority) {
 			fprintf(out,
 				"; priority inversion: it has real-time priority %d, and thread %s "
 				"spins at priority %d",
-				holder->rt_priority, thread_label(*waiter).text,
-				(*waiter)->rt_priority);
+				holder->thread->rt_priority, actor_label(*waiter).text,
+				(*waiter)->thread->rt_priority);
 			return;
 		}
 	}
@@ -294,17 +300,17 @@ static void put_stall(FILE *out, const struct snapshot *snapshot, struct finding
 		      out);
 		if (lock->note)
 			fprintf(out, " (%s)", lock->note);
-		if (finding->threads.count == 1)
-			put_interruption(out, finding->threads.at[0]->stack);
+		if (finding->actors.count == 1)
+			put_interruption(out, finding->actors.at[0]->stack);
 		put_queue(out, finding->queued.count, "more ");
 		return;
 	}
 	if (lock->kind == &kind_condvar_destroy) {
-		put_thread(out, snapshot, finding->threads.at[0]);
+		put_actor(out, snapshot, finding->actors.at[0]);
 		fputs(" is destroying a condvar on which ", out);
 		put_identity(out, snapshot, holder);
 		fputs(" still waits", out);
-		finding->root = holder->thread;
+		finding->root = holder->actor;
 		put_queue(out, finding->queued.count, "more ");
 		return;
 	}
@@ -316,12 +322,12 @@ static void put_stall(FILE *out, const struct snapshot *snapshot, struct finding
 		fprintf(out, " as one of %zu readers", lock->holders.count);
 	if (!lock->address && holder->reason)
 		fprintf(out, " (%s)", holder->reason);
-	if (holder->thread) {
+	if (holder->actor) {
 		fputs(" and ", out);
-		finding->root = put_chain(out, snapshot, holder->thread);
-		put_priorities(out, holder->thread, finding);
+		finding->root = put_chain(out, snapshot, holder->actor);
+		put_priorities(out, holder->actor, finding);
 	}
-	put_queue(out, finding->threads.count + finding->queued.count, "");
+	put_queue(out, finding->actors.count + finding->queued.count, "");
 }
 
 static void put_dead_end(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
@@ -367,7 +373,6 @@ void summarise(struct snapshot *snapshot, struct finding *finding)
 		fputc('.', out);
 		fclose(out);
 	}
-	if (text[0] == 't' || text[0] == 'p' || text[0] == 'a')
-		text[0] = (char)(text[0] - 'a' + 'A');
+	text[0] = (char)toupper((unsigned char)text[0]);
 	finding->summary = arena_copy(&snapshot->arena, text);
 }

@@ -58,7 +58,7 @@ static void show_progress(struct session *session, const struct snapshot *snapsh
 		"ends.",
 		duration_text(pace->last - pace->start).text, pace->samples, pace_rate_hz(pace),
 		pace_shortfall(pace) > 0 ? " (behind)" : "", count_waiters(snapshot),
-		snapshot->threads.count, session->hung ? ", HUNG" : "");
+		snapshot->actors.count, session->hung ? ", HUNG" : "");
 	struct winsize window = {0};
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	// The cursor goes back, so that the command's own output starts on the left.
@@ -73,7 +73,7 @@ static void note_state(struct session *session, const struct snapshot *snapshot)
 		session->first_hang = escape_terminal(snapshot->findings.at[0].summary ?: "");
 
 	// A wrapper that forks is all that we would record, and the user should hear of it.
-	if (session->launch.pid && !session->options->children && snapshot->threads.count == 1 &&
+	if (session->launch.pid && !session->options->children && snapshot->actors.count == 1 &&
 	    !session->had_children && clock_now() - session->children_checked_at > CHILD_CHECK_S) {
 		pid_list children = {0};
 		host_children(&live_host, session->launch.pid, &children);
@@ -81,7 +81,7 @@ static void note_state(struct session *session, const struct snapshot *snapshot)
 		session->children_checked_at = clock_now();
 		vec_free(&children);
 	}
-	session->had_children &= snapshot->threads.count == 1;
+	session->had_children &= snapshot->actors.count == 1;
 }
 
 // The target's exit is an ordinary end.

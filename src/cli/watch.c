@@ -47,9 +47,10 @@ static void report_failure(struct error *error)
 static char *list_threads(const struct finding *finding)
 {
 	char *list = copy_string("");
-	for (size_t i = 0; finding && i < finding->threads.count && i < MAX_LISTED_THREADS; i++) {
+	for (size_t i = 0; finding && i < finding->actors.count && i < MAX_LISTED_THREADS; i++) {
 		AUTO_FREE char *before = list;
-		list = format_string("%s%s%d", before, i ? " " : "", finding->threads.at[i]->tid);
+		list = format_string("%s%s%d", before, i ? " " : "",
+				     actor_tid(finding->actors.at[i]));
 	}
 	return list;
 }
@@ -102,8 +103,8 @@ static void dump(struct watch *watch, const struct snapshot *snapshot,
 		.snapshot = snapshot,
 		.finding = finding,
 		.reason = finding ? finding_kind_name(finding->kind) : "request",
-		.pid = finding && finding->threads.count ? finding->threads.at[0]->pid
-							 : snapshot->processes.at->pid,
+		.pid = finding && finding->actors.count ? finding->actors.at[0]->pid
+							: snapshot->processes.at->pid,
 	};
 	escape_terminal_into(occasion.summary, sizeof(occasion.summary),
 			     finding ? finding->summary : "SIGUSR1 asked for a dump.");

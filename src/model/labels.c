@@ -12,7 +12,7 @@ const char *thread_state_name(enum thread_state state)
 	return names[state];
 }
 
-const char *activity_name(enum thread_activity activity)
+const char *activity_name(enum actor_activity activity)
 {
 	static const char *const names[] = {"working", "waiting", "spinning", "idle", "blocked"};
 	return names[activity];
@@ -47,22 +47,22 @@ const char *finding_kind_name(enum finding_kind kind)
 	return names[kind];
 }
 
-static struct label id_label(pid_t id, const char *name)
+static struct label id_label(const char *noun, uint64_t id, const char *name)
 {
 	struct label label;
-	if (name && *name)
-		snprintf(label.text, sizeof(label.text), "%d (%.64s)", id, name);
-	else
-		snprintf(label.text, sizeof(label.text), "%d", id);
+	bool named = name && *name;
+	snprintf(label.text, sizeof(label.text), "%s%s%" PRIu64 "%s%.64s%s", noun ?: "",
+		 noun ? " " : "", id, named ? " (" : "", named ? name : "", named ? ")" : "");
 	return label;
 }
 
-// A container's logs and tools know a thread by its other id.
-struct label thread_label(const struct thread *thread)
+struct label actor_label(const struct actor *actor)
 {
-	struct label label = id_label(thread->tid, thread->name);
+	const struct thread *thread = actor->thread;
+	struct label label = id_label(thread ? NULL : actor->noun, actor->id, actor->name);
 	size_t length = strlen(label.text);
-	if (thread->ns_tid && thread->ns_tid != thread->tid)
+	// A container's logs and tools know a thread by its other id.
+	if (thread && thread->ns_tid && thread->ns_tid != thread->tid)
 		snprintf(label.text + length, sizeof(label.text) - length, " [ns tid %d]",
 			 thread->ns_tid);
 	return label;
@@ -70,9 +70,10 @@ struct label thread_label(const struct thread *thread)
 
 struct label holder_label(const struct holder *holder)
 {
-	if (holder->thread)
-		return thread_label(holder->thread);
-	return holder->tid ? id_label(holder->tid, holder->name) : (struct label){"a lost thread"};
+	if (holder->actor)
+		return actor_label(holder->actor);
+	return holder->tid ? id_label(NULL, (uint64_t)holder->tid, holder->name)
+			   : (struct label){"a lost thread"};
 }
 
 struct label lock_label(const struct lock *lock)

@@ -20,7 +20,7 @@ struct snapshot *snapshot_retain(struct snapshot *snapshot)
 void snapshot_drop_findings(struct snapshot *snapshot)
 {
 	vec_each (finding, &snapshot->findings) {
-		vec_free(&finding->threads);
+		vec_free(&finding->actors);
 		vec_free(&finding->locks);
 		vec_free(&finding->queued);
 	}
@@ -33,9 +33,9 @@ void snapshot_release(struct snapshot *snapshot)
 		return;
 	vec_each (process, &snapshot->processes)
 		vec_free(&process->modules);
-	vec_each (thread, &snapshot->threads) {
-		stack_release((*thread)->stack);
-		vec_free(&(*thread)->holds);
+	vec_each (actor, &snapshot->actors) {
+		stack_release((*actor)->stack);
+		vec_free(&(*actor)->holds);
 	}
 	vec_each (lock, &snapshot->locks) {
 		vec_each (holder, &(*lock)->holders)
@@ -45,7 +45,7 @@ void snapshot_release(struct snapshot *snapshot)
 	}
 	snapshot_drop_findings(snapshot);
 	vec_free(&snapshot->processes);
-	vec_free(&snapshot->threads);
+	vec_free(&snapshot->actors);
 	vec_free(&snapshot->locks);
 
 	vec_free(&snapshot->warnings);
@@ -53,16 +53,39 @@ void snapshot_release(struct snapshot *snapshot)
 	free(snapshot);
 }
 
+static void add_actor(struct snapshot *snapshot, struct actor *actor, struct stack *stack)
+{
+	actor->stack = stack_retain(stack);
+	actor->parked_s = NAN;
+	actor->index = snapshot->actors.count;
+	vec_push(&snapshot->actors, actor);
+}
+
+struct actor *snapshot_add_actor(struct snapshot *snapshot, const char *noun, pid_t pid,
+				 uint64_t id, struct stack *stack)
+{
+	struct actor *actor = arena_allocate(&snapshot->arena, sizeof(*actor));
+	*actor = (struct actor){.noun = noun, .pid = pid, .id = id};
+	add_actor(snapshot, actor, stack);
+	return actor;
+}
+
+void thread_identify(struct thread *thread, pid_t pid, pid_t tid)
+{
+	thread->tid = tid;
+	thread->actor.noun = "thread";
+	thread->actor.id = (uint64_t)tid;
+	thread->actor.thread = thread;
+	thread->actor.pid = pid;
+}
+
 struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid,
 				   struct stack *stack)
 {
 	struct thread *thread = arena_allocate(&snapshot->arena, sizeof(*thread));
-	thread->pid = pid;
-	thread->tid = tid;
-	thread->stack = stack_retain(stack);
-	thread->parked_s = thread->cpu_s = NAN;
-	thread->index = snapshot->threads.count;
-	vec_push(&snapshot->threads, thread);
+	thread_identify(thread, pid, tid);
+	thread->cpu_s = NAN;
+	add_actor(snapshot, &thread->actor, stack);
 	return thread;
 }
 
@@ -90,30 +113,48 @@ void snapshot_warn(struct snapshot *snapshot, const char *format, ...)
 	vec_push(&snapshot->warnings, text);
 }
 
-void lock_add_waiter(struct lock *lock, struct thread *thread)
+void lock_add_waiter(struct lock *lock, struct actor *actor)
 {
-	thread->waits_for = lock;
-	vec_push(&lock->waiters, (struct waiter){thread});
+	actor->waits_for = lock;
+	vec_push(&lock->waiters, (struct waiter){actor});
 }
 
 void lock_add_holder(struct lock *lock, struct holder holder)
 {
 	vec_push(&lock->holders, holder);
-	if (holder.thread)
-		vec_push(&holder.thread->holds, lock);
+	if (holder.actor)
+		vec_push(&holder.actor->holds, lock);
 }
 
-double thread_wait_s(const struct thread *thread)
+size_t snapshot_count_threads(const struct snapshot *snapshot)
 {
-	return fmax(thread->parked_s, thread->watched_s);
+	size_t count = 0;
+	vec_each (actor, &snapshot->actors)
+		count += (*actor)->thread != NULL;
+	return count;
 }
 
-enum thread_activity thread_activity(const struct thread *thread)
+pid_t actor_tid(const struct actor *actor)
 {
-	const struct lock *lock = thread->waits_for;
+	return actor && actor->thread ? actor->thread->tid : 0;
+}
+
+uint64_t actor_key(const struct actor *actor)
+{
+	return actor->thread ? actor->id : actor->id ^ (uint64_t)actor->pid << 40;
+}
+
+double actor_wait_s(const struct actor *actor)
+{
+	return fmax(actor->parked_s, actor->watched_s);
+}
+
+enum actor_activity actor_activity(const struct actor *actor)
+{
+	const struct lock *lock = actor->waits_for;
 	if (lock && lock->kind->role == ROLE_LOCK)
-		return thread->spinning ? ACTIVITY_SPINNING : ACTIVITY_WAITING;
-	if (thread->listening || thread->state == THREAD_STOPPED || thread->state == THREAD_EXITED)
+		return actor->spinning ? ACTIVITY_SPINNING : ACTIVITY_WAITING;
+	if (actor->listening || actor->state == THREAD_STOPPED || actor->state == THREAD_EXITED)
 		return ACTIVITY_BLOCKED;
 	if (!lock || lock->kind->other_end)
 		return ACTIVITY_WORKING;
@@ -121,28 +162,28 @@ enum thread_activity thread_activity(const struct thread *thread)
 									: ACTIVITY_BLOCKED;
 }
 
-const struct holder *lock_holder(const struct lock *lock, const struct thread *thread)
+const struct holder *lock_holder(const struct lock *lock, const struct actor *actor)
 {
 	vec_each (holder, &lock->holders)
-		if (holder->thread == thread)
+		if (holder->actor == actor)
 			return holder;
 	return NULL;
 }
 
-bool thread_holds_now(const struct thread *thread, const struct lock *lock)
+bool actor_holds_now(const struct actor *actor, const struct lock *lock)
 {
 	vec_each (holder, &lock->holders)
-		if (holder->thread == thread && holder->current)
+		if (holder->actor == actor && holder->current)
 			return true;
 	return false;
 }
 
 static int compare_waiters(const void *left, const void *right)
 {
-	const struct thread *a = ((const struct waiter *)left)->thread;
-	const struct thread *b = ((const struct waiter *)right)->thread;
-	double a_wait = thread_wait_s(a), b_wait = thread_wait_s(b);
-	return COMPARE(b_wait, a_wait) ?: COMPARE(a->tid, b->tid);
+	const struct actor *a = ((const struct waiter *)left)->actor;
+	const struct actor *b = ((const struct waiter *)right)->actor;
+	double a_wait = actor_wait_s(a), b_wait = actor_wait_s(b);
+	return COMPARE(b_wait, a_wait) ?: COMPARE(a->id, b->id);
 }
 
 static int compare_locks(const void *left, const void *right)

@@ -37,9 +37,12 @@ enum thread_state {
 
 enum lock_mode { MODE_EXCLUSIVE, MODE_SHARED };
 
-struct thread {
-	pid_t pid, tid;
-	pid_t ns_tid; // as the thread knows itself in another PID namespace, or 0
+// Whoever can wait or hold: a kernel thread, or a coroutine that a runtime schedules.
+struct actor {
+	const char *noun;      // "thread", "goroutine": a literal
+	uint64_t id;	       // as people know it; a thread's is its tid
+	struct thread *thread; // the kernel thread that it is, or NULL
+	pid_t pid;
 	const char *name;
 	enum thread_state state;
 	// Follows "is": "running", "sleeping", "blocked reading fd 0 (/dev/pts/1)".
@@ -53,33 +56,38 @@ struct thread {
 	// Shown to have stayed in this wait while every lock was read. Checked for holders and for
 	// one waiter of each lock; false elsewhere.
 	bool steady;
-	bool starved; // ready to run, and has had no CPU since the last look
-
 	bool listening; // in a call that waits for input, a connection or a signal from outside
-	bool sleeping;	// in a call that only lets time pass; files do not hold this
 
 	double parked_s;  // since it last ran, or began to spin; may predate our attach
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
-	double cpu_s;	  // CPU time used in its life
-	int rt_priority;  // under SCHED_FIFO or SCHED_RR, and otherwise 0
 
 	VEC(struct lock *) holds;
-	size_t index; // in snapshot.threads
+	size_t index; // in snapshot.actors
+};
+
+struct thread {
+	struct actor actor;
+	pid_t tid;
+	pid_t ns_tid;	 // as the thread knows itself in another PID namespace, or 0
+	bool starved;	 // ready to run, and has had no CPU since the last sample
+	bool sleeping;	 // in a call that only lets time pass; files do not hold this
+	double cpu_s;	 // CPU time used in its life
+	int rt_priority; // under SCHED_FIFO or SCHED_RR, and otherwise 0
 };
 
 enum evidence { EVIDENCE_READ, EVIDENCE_INFERRED };
 
 // Someone who must act before a lock's waiters can go on.
 struct holder {
-	pid_t pid, tid;	       // pid is 0 when unknown
-	struct thread *thread; // NULL when gone, or outside the snapshot
+	pid_t pid, tid;	     // 0 when unknown, as tid is for an actor that is no thread
+	struct actor *actor; // NULL when gone, or outside the snapshot
 	enum lock_mode mode;
 	enum evidence evidence;
 	const char *reason;	  // how we know, for an inferred or a gone holder
 	bool gone;		  // exited, cancelled, killed, or left behind by fork
-	bool current;		  // thread->stack was taken while it held the lock
-	int frame;		  // index of the frame of thread->stack that holds the lock, or -1
-	const char *name;	  // of a holder without a thread, if we know it
+	bool current;		  // actor->stack was taken while it held the lock
+	int frame;		  // index of the frame of actor->stack that holds the lock, or -1
+	const char *name;	  // of a holder without an actor, if we know it
 	struct stack *last_stack; // of a gone holder that we saw alive; one reference is ours
 };
 
@@ -93,7 +101,7 @@ enum lock_state {
 #define NOTE_CHANGING_HANDS "changing hands" // how files hold lock.changing_hands
 
 struct waiter {
-	struct thread *thread;
+	struct actor *actor;
 };
 
 // Anything waited for.
@@ -131,12 +139,12 @@ enum finding_kind {
 struct finding {
 	enum finding_kind kind;
 	// A deadlock's members, each followed by one it waits for; otherwise the direct waiters.
-	VEC(struct thread *) threads;
+	VEC(struct actor *) actors;
 	VEC(struct lock *) locks;
-	VEC(struct thread *) queued; // waiting further back
-	struct thread *root;	     // the live thread at the end of a stall's chain, if known
-	bool inferred;		     // rests on an inferred holder
-	const char *summary;	     // one or two sentences
+	VEC(struct actor *) queued; // waiting further back
+	struct actor *root;	    // the live actor at the end of a stall's chain, if known
+	bool inferred;		    // rests on an inferred holder
+	const char *summary;	    // one or two sentences
 };
 
 struct snapshot {
@@ -147,7 +155,7 @@ struct snapshot {
 	const char *host;
 	const char *arch;
 	VEC(struct process) processes; // those the user named come first
-	VEC(struct thread *) threads;  // by process, then tid
+	VEC(struct actor *) actors;    // by process, then threads by tid, then the others
 	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters
 	VEC(struct finding) findings;  // worst first
 	VEC(const char *) warnings;
@@ -157,9 +165,12 @@ struct snapshot *snapshot_create(void);
 struct snapshot *snapshot_retain(struct snapshot *snapshot); // accepts NULL
 void snapshot_release(struct snapshot *snapshot);	     // accepts NULL
 
-// The new thread takes a reference to stack.
+// These take a reference to stack.
 struct thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, pid_t tid,
 				   struct stack *stack);
+struct actor *snapshot_add_actor(struct snapshot *snapshot, const char *noun, pid_t pid,
+				 uint64_t id, struct stack *stack);
+void thread_identify(struct thread *thread, pid_t pid, pid_t tid); // for one that is not added so
 struct lock *snapshot_add_lock(struct snapshot *snapshot, const struct lock_kind *kind);
 // For readers of files, once detail and note are set: finds the kind and traits that the words
 // mean.
@@ -170,7 +181,7 @@ void snapshot_warn(struct snapshot *snapshot, const char *format, ...) PRINTF_LI
 void snapshot_drop_findings(struct snapshot *snapshot);
 
 // These keep both ends of an edge in step.
-void lock_add_waiter(struct lock *lock, struct thread *thread);
+void lock_add_waiter(struct lock *lock, struct actor *actor);
 void lock_add_holder(struct lock *lock, struct holder holder);
 
 // Puts locks and waiters in the order stated above, and gives the locks their ids.
@@ -179,10 +190,15 @@ void snapshot_mark_namesakes(struct snapshot *snapshot); // before any lock_labe
 
 const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);
 bool snapshot_has_hang(const struct snapshot *snapshot); // any finding but a stall
-double thread_wait_s(const struct thread *thread);	 // parked_s, or else watched_s
+size_t snapshot_count_threads(const struct snapshot *snapshot);
 
-// What a thread's time counts as.
-enum thread_activity {
+pid_t actor_tid(const struct actor *actor); // 0 unless it is a thread; accepts NULL
+uint64_t
+actor_key(const struct actor *actor); // the same in every snapshot of a run; a thread's tid
+double actor_wait_s(const struct actor *actor); // parked_s, or else watched_s
+
+// What an actor's time counts as.
+enum actor_activity {
 	ACTIVITY_WORKING, // on a CPU or off it, as in a sleep or a write
 	ACTIVITY_WAITING, // asleep, for a lock
 	ACTIVITY_SPINNING,
@@ -191,14 +207,14 @@ enum thread_activity {
 	ACTIVITY_COUNT,
 };
 
-enum thread_activity thread_activity(const struct thread *thread);
-const struct holder *lock_holder(const struct lock *lock, const struct thread *thread); // or NULL
-// Whether the thread's stack is from a moment at which it held lock.
-bool thread_holds_now(const struct thread *thread, const struct lock *lock);
+enum actor_activity actor_activity(const struct actor *actor);
+const struct holder *lock_holder(const struct lock *lock, const struct actor *actor); // or NULL
+// Whether the actor's stack is from a moment at which it held lock.
+bool actor_holds_now(const struct actor *actor, const struct lock *lock);
 
 // The words used in JSON and on screen.
 const char *thread_state_name(enum thread_state state);
-const char *activity_name(enum thread_activity activity);
+const char *activity_name(enum actor_activity activity);
 const char *lock_mode_name(enum lock_mode mode);
 const char *evidence_name(enum evidence evidence);
 const char *lock_role_name(enum lock_role role);
@@ -209,6 +225,6 @@ struct label {
 	char text[256];
 };
 
-struct label thread_label(const struct thread *thread); // "4121 (teller-1)"
+struct label actor_label(const struct actor *actor); // "4121 (teller-1)", "goroutine 7"
 struct label holder_label(const struct holder *holder);
 struct label lock_label(const struct lock *lock); // "accounts[1].lock" or "mutex 0x55d0c0df40a8"

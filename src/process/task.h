@@ -88,8 +88,8 @@ struct task {
 	uint64_t polled_run_ns;
 	double parked_since; // on clock_now()'s scale; NAN when unknown
 
-	struct thread *thread; // in the snapshot being made
-	bool checked;	       // thread->steady has been worked out
+	struct actor *thread; // in the snapshot being made
+	bool checked;	      // thread->steady has been worked out
 };
 
 // Reads the thread's memory as it was when its stack was taken, as far as we can.

@@ -41,7 +41,7 @@ void profile_destroy(struct profile *profile)
 	orders_forget(profile);
 	hash_destroy(profile->cells, destroy_cell);
 	tdestroy(profile->stacks, destroy_stack);
-	hash_destroy(profile->actors, free);
+	hash_destroy(profile->accounts, free);
 	hash_destroy(profile->names, free);
 	hash_destroy(profile->announced, free);
 	vec_free(&profile->recent);
@@ -160,35 +160,35 @@ bool profile_wants_lock(const struct profile *profile, const struct lock *lock)
 				    lock->name ?: lock_label(lock).text, lock->address));
 }
 
-static struct actor *add_actor(struct profile *profile, const struct snapshot *snapshot,
-			       struct actor_key key)
+static struct account *add_account(struct profile *profile, const struct snapshot *snapshot,
+				   struct account_key key)
 {
 	const struct process *process = snapshot_process(snapshot, key.pid);
-	struct actor *actor = allocate(1, sizeof(*actor));
-	actor->key = key;
-	actor->process = profile_name(profile, process ? process->name : NULL);
-	actor->is_wanted = any_matches(profile->options.threads, profile->options.thread_count,
-				       key.name, (uint64_t)key.tid);
-	HASH_ADD(hh, profile->actors, key, sizeof(key), actor);
+	struct account *account = allocate(1, sizeof(*account));
+	account->key = key;
+	account->process = profile_name(profile, process ? process->name : NULL);
+	account->is_wanted = any_matches(profile->options.threads, profile->options.thread_count,
+					 key.name, (uint64_t)key.tid);
+	HASH_ADD(hh, profile->accounts, key, sizeof(key), account);
 	char id[64];
 	snprintf(id, sizeof(id), "thread %zu %d", key.source, key.tid);
-	profile->summary.threads += actor->is_wanted && profile_announce(profile, id);
-	return actor;
+	profile->summary.threads += account->is_wanted && profile_announce(profile, id);
+	return account;
 }
 
-struct actor *profile_actor(struct profile *profile, const struct snapshot *snapshot,
-			    const struct thread *thread)
+struct account *profile_account(struct profile *profile, const struct snapshot *snapshot,
+				const struct actor *actor)
 {
-	while (profile->recent.count <= thread->index)
+	while (profile->recent.count <= actor->index)
 		vec_push(&profile->recent, NULL);
-	struct actor *actor = profile->recent.at[thread->index];
-	const char *name = thread->name ?: "";
-	if (actor && actor->key.tid == thread->tid && strcmp(actor->key.name, name) == 0)
-		return actor;
-	struct actor_key key = {profile->summary.sources, profile_name(profile, name), thread->pid,
-				thread->tid};
-	HASH_FIND(hh, profile->actors, &key, sizeof(key), actor);
-	return profile->recent.at[thread->index] = actor ?: add_actor(profile, snapshot, key);
+	struct account *account = profile->recent.at[actor->index];
+	const char *name = actor->name ?: "";
+	if (account && account->key.tid == actor_tid(actor) && strcmp(account->key.name, name) == 0)
+		return account;
+	struct account_key key = {profile->summary.sources, profile_name(profile, name), actor->pid,
+				  actor_tid(actor)};
+	HASH_FIND(hh, profile->accounts, &key, sizeof(key), account);
+	return profile->recent.at[actor->index] = account ?: add_account(profile, snapshot, key);
 }
 
 struct cell *profile_cell(struct profile *profile, struct cell_key key)

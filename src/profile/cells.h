@@ -11,9 +11,9 @@ enum { MAX_BATCHES = 64 };
 enum { MAX_KEPT_FRAMES = 16 << 20 };
 
 // A thread of one source. One that changes its name becomes another.
-struct actor {
+struct account {
 	UT_hash_handle hh;
-	struct actor_key {
+	struct account_key {
 		size_t source;
 		const char *name; // in the profile's names
 		pid_t pid, tid;
@@ -26,7 +26,7 @@ struct actor {
 	struct cell *cell;
 	uint64_t lock_key;
 	size_t sample;
-	enum thread_activity activity;
+	enum actor_activity activity;
 };
 
 struct batch {
@@ -37,8 +37,8 @@ struct batch {
 struct cell {
 	UT_hash_handle hh;
 	struct cell_key {
-		const struct actor *actor; // NULL for an unknown holder
-		const char *lock, *kind;   // in the profile's names; or NULL
+		const struct account *account; // NULL for an unknown holder
+		const char *lock, *kind;       // in the profile's names; or NULL
 		const struct stack *stack; // in the profile's stacks; NULL for an unknown holder
 	} key;
 	VEC(struct batch) batches;
@@ -55,8 +55,8 @@ struct profile {
 	struct name *names;
 	void *stacks;	    // a tree for tsearch()
 	size_t kept_frames; // in those
-	struct actor *actors;
-	VEC(struct actor *) recent; // by index in the last snapshot
+	struct account *accounts;
+	VEC(struct account *) recent; // by index in the last snapshot
 	struct cell *cells;
 	struct order *orders;
 	struct name *announced; // findings, warnings and processes that the summary has
@@ -72,8 +72,8 @@ const char *profile_name(struct profile *profile, const char *text);
 struct stack *profile_stack(struct profile *profile, struct stack *stack);
 const char *profile_lock_name(struct profile *profile, const struct lock *lock);
 
-struct actor *profile_actor(struct profile *profile, const struct snapshot *snapshot,
-			    const struct thread *thread);
+struct account *profile_account(struct profile *profile, const struct snapshot *snapshot,
+				const struct actor *actor);
 struct cell *profile_cell(struct profile *profile, struct cell_key key);
 bool profile_wants_lock(const struct profile *profile, const struct lock *lock);
 // True the first time for each text.
@@ -83,11 +83,11 @@ bool profile_announce(struct profile *profile, const char *text);
 unsigned profile_batch(struct profile *profile, double at_s);
 
 // orders.c
-void orders_add(struct profile *profile, const struct thread *waiter);
+void orders_add(struct profile *profile, const struct actor *waiter);
 void orders_forget(struct profile *profile);
 
 // timeline.c
-void timeline_add(struct profile *profile, struct actor *actor, const struct thread *thread,
+void timeline_add(struct profile *profile, struct account *account, const struct actor *actor,
 		  double at_s, double weight_s);
 
 // merge.c: adds another stretch of the same source. Batches, and so intervals, are not kept.

@@ -25,97 +25,97 @@ static void charge(const struct sample *sample, struct cell *cell, enum metric m
 	cell->last_sample[metric] = cell->last_sample[METRIC_COUNT] = summary->samples;
 }
 
-static struct cell *cell_for(struct profile *profile, const struct actor *actor,
+static struct cell *cell_for(struct profile *profile, const struct account *account,
 			     const struct lock *lock, struct stack *stack)
 {
-	return profile_cell(profile,
-			    (struct cell_key){actor, lock ? profile_lock_name(profile, lock) : NULL,
-					      lock ? profile_name(profile, lock->kind->name) : NULL,
-					      stack ? profile_stack(profile, stack) : NULL});
+	return profile_cell(
+		profile, (struct cell_key){account, lock ? profile_lock_name(profile, lock) : NULL,
+					   lock ? profile_name(profile, lock->kind->name) : NULL,
+					   stack ? profile_stack(profile, stack) : NULL});
 }
 
-static bool stays_with(const struct profile *profile, const struct actor *actor,
+static bool stays_with(const struct profile *profile, const struct account *account,
 		       const struct lock *lock)
 {
-	return actor->cell && actor->sample + 1 == profile->summary.samples &&
-	       actor->lock_key == (lock ? lock->key ?: lock->address : 0) &&
-	       !lock == !actor->cell->key.lock;
+	return account->cell && account->sample + 1 == profile->summary.samples &&
+	       account->lock_key == (lock ? lock->key ?: lock->address : 0) &&
+	       !lock == !account->cell->key.lock;
 }
 
 // The cell for what the thread is doing now.
-static struct cell *own_cell(struct profile *profile, struct actor *actor,
-			     const struct thread *thread, const struct lock *lock)
+static struct cell *own_cell(struct profile *profile, struct account *account,
+			     const struct actor *actor, const struct lock *lock)
 {
-	if (!stays_with(profile, actor, lock) ||
-	    !stack_equal(actor->cell->key.stack, thread->stack))
-		actor->cell = cell_for(profile, actor, lock, thread->stack);
-	actor->lock_key = lock ? lock->key ?: lock->address : 0;
-	actor->sample = profile->summary.samples;
-	actor->activity = thread_activity(thread);
-	return actor->cell;
+	if (!stays_with(profile, account, lock) ||
+	    !stack_equal(account->cell->key.stack, actor->stack))
+		account->cell = cell_for(profile, account, lock, actor->stack);
+	account->lock_key = lock ? lock->key ?: lock->address : 0;
+	account->sample = profile->summary.samples;
+	account->activity = actor_activity(actor);
+	return account->cell;
 }
 
-static void charge_wait(const struct sample *sample, struct actor *actor,
-			const struct thread *thread)
+static void charge_wait(const struct sample *sample, struct account *account,
+			const struct actor *actor)
 {
 	// Within one wait a spinner moves about, and may fall asleep.
-	bool goes_on = stays_with(sample->profile, actor, thread->waits_for) &&
-		       actor->activity != ACTIVITY_WORKING &&
-		       (thread->spinning || actor->activity == ACTIVITY_SPINNING ||
-			stack_equal(actor->cell->key.stack, thread->stack));
-	struct cell *cell = own_cell(sample->profile, actor, thread, thread->waits_for);
+	bool goes_on = stays_with(sample->profile, account, actor->waits_for) &&
+		       account->activity != ACTIVITY_WORKING &&
+		       (actor->spinning || account->activity == ACTIVITY_SPINNING ||
+			stack_equal(account->cell->key.stack, actor->stack));
+	struct cell *cell = own_cell(sample->profile, account, actor, actor->waits_for);
 	cell->waits += !goes_on;
 	charge(sample, cell, METRIC_WAIT, sample->weight_s);
-	if (thread->spinning)
+	if (actor->spinning)
 		charge(sample, cell, METRIC_SPIN, sample->weight_s);
 }
 
-static const struct lock *lock_held_by(const struct thread *thread)
+static const struct lock *lock_held_by(const struct actor *actor)
 {
-	vec_each (lock, &thread->holds)
+	vec_each (lock, &actor->holds)
 		if ((*lock)->kind->role == ROLE_LOCK && !(*lock)->any_holder &&
-		    thread_holds_now(thread, *lock))
+		    actor_holds_now(actor, *lock))
 			return *lock;
 	return NULL;
 }
 
-static void charge_work(const struct sample *sample, struct actor *actor,
-			const struct thread *thread, double idle_share)
+static void charge_work(const struct sample *sample, struct account *account,
+			const struct actor *actor, double idle_share)
 {
-	const struct lock *held = lock_held_by(thread);
+	const struct lock *held = lock_held_by(actor);
 	if (!profile_wants_lock(sample->profile, held))
 		return;
-	struct cell *cell = own_cell(sample->profile, actor, thread, held);
+	struct cell *cell = own_cell(sample->profile, account, actor, held);
 	charge(sample, cell, METRIC_WORK, sample->weight_s);
 	if (idle_share > 0)
 		charge(sample, cell, METRIC_IDLENESS, sample->weight_s * idle_share);
 }
 
 // The idle threads of a process wait for the working threads of that process.
-static void charge_process(const struct sample *sample, struct thread *const *threads, size_t count)
+static void charge_process(const struct sample *sample, struct actor *const *actors, size_t count)
 {
 	struct profile *profile = sample->profile;
 	size_t idle = 0, working = 0;
 	for (size_t i = 0; i < count; i++) {
-		idle += thread_activity(threads[i]) == ACTIVITY_IDLE;
-		working += thread_activity(threads[i]) == ACTIVITY_WORKING;
+		idle += actor_activity(actors[i]) == ACTIVITY_IDLE;
+		working += actor_activity(actors[i]) == ACTIVITY_WORKING;
 	}
 	profile->summary.idle_s += (double)idle * sample->weight_s;
 	for (size_t i = 0; i < count; i++) {
-		const struct thread *thread = threads[i];
-		struct actor *actor = profile_actor(profile, sample->snapshot, thread);
-		enum thread_activity activity = thread_activity(thread);
+		const struct actor *actor = actors[i];
+		struct account *account = profile_account(profile, sample->snapshot, actor);
+		enum actor_activity activity = actor_activity(actor);
 		bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
-		if (waits && thread->holds.count)
-			orders_add(profile, thread);
-		if (!actor->is_wanted)
+		if (waits && actor->holds.count)
+			orders_add(profile, actor);
+		if (!account->is_wanted)
 			continue;
 		if (profile->options.timeline)
-			timeline_add(profile, actor, thread, sample->at_s, sample->weight_s);
-		if (waits && profile_wants_lock(profile, thread->waits_for))
-			charge_wait(sample, actor, thread);
+			timeline_add(profile, account, actor, sample->at_s, sample->weight_s);
+		if (waits && profile_wants_lock(profile, actor->waits_for))
+			charge_wait(sample, account, actor);
 		else if (activity == ACTIVITY_WORKING)
-			charge_work(sample, actor, thread, (double)idle / (double)working);
+			charge_work(sample, account, actor, (double)idle / (double)working);
 	}
 }
 
@@ -135,18 +135,18 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 	struct profile *profile = sample->profile;
 	size_t waiters = 0, shares = lock->holders.count ?: 1;
 	vec_each (waiter, &lock->waiters)
-		waiters += is_profiled(sample->snapshot, waiter->thread->pid);
+		waiters += is_profiled(sample->snapshot, waiter->actor->pid);
 	for (size_t i = 0; waiters && i < shares; i++) {
 		const struct holder *holder = lock->holders.count ? &lock->holders.at[i] : NULL;
-		const struct thread *thread = holder ? holder->thread : NULL;
-		const struct actor *actor =
-			thread ? profile_actor(profile, sample->snapshot, thread) : NULL;
-		if (actor ? !actor->is_wanted : profile->options.thread_count > 0)
+		const struct actor *actor = holder ? holder->actor : NULL;
+		const struct account *account =
+			actor ? profile_account(profile, sample->snapshot, actor) : NULL;
+		if (account ? !account->is_wanted : profile->options.thread_count > 0)
 			continue;
 		// A stack from before or after it held the lock would accuse the wrong code.
-		bool has_stack = thread && (holder->current || !thread->stack->count);
+		bool has_stack = actor && (holder->current || !actor->stack->count);
 		struct cell *cell =
-			cell_for(profile, actor, lock, has_stack ? thread->stack : NULL);
+			cell_for(profile, account, lock, has_stack ? actor->stack : NULL);
 		double seconds = sample->weight_s * (double)waiters / (double)shares;
 		charge(sample, cell, METRIC_BLAME, seconds);
 		if (is_unheld(lock))
@@ -207,12 +207,12 @@ void profile_add(struct profile *profile, const struct snapshot *snapshot, doubl
 	profile->source_duration_s += sample.weight_s;
 	summary->duration_s = fmax(summary->duration_s, profile->source_duration_s);
 
-	struct thread *const *threads = snapshot->threads.at;
-	for (size_t first = 0, next = 0; first < snapshot->threads.count; first = next) {
-		while (next < snapshot->threads.count && threads[next]->pid == threads[first]->pid)
+	struct actor *const *actors = snapshot->actors.at;
+	for (size_t first = 0, next = 0; first < snapshot->actors.count; first = next) {
+		while (next < snapshot->actors.count && actors[next]->pid == actors[first]->pid)
 			next++;
-		if (is_profiled(snapshot, threads[first]->pid))
-			charge_process(&sample, threads + first, next - first);
+		if (is_profiled(snapshot, actors[first]->pid))
+			charge_process(&sample, actors + first, next - first);
 	}
 	vec_each (lock, &snapshot->locks)
 		if ((*lock)->kind->role == ROLE_LOCK && profile_wants_lock(profile, *lock))

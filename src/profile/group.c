@@ -64,23 +64,23 @@ static void name_code(const struct profile_table *table, const struct stack *sta
 static struct profile_row name_row(const struct profile *profile, const struct profile_table *table,
 				   const struct cell *cell, struct arena *scratch)
 {
-	const struct actor *actor = cell->key.actor;
+	const struct account *account = cell->key.account;
 	struct profile_row row = {0};
 	if (has_key(table, KEY_SYNC_OBJ)) {
 		row.sync_obj = cell->key.lock;
 		row.kind = cell->key.kind;
 	}
 	if (has_key(table, KEY_THREAD)) {
-		row.thread = actor ? actor->key.name : UNKNOWN_HOLDER;
+		row.thread = account ? account->key.name : UNKNOWN_HOLDER;
 		// Across ranks or hosts a thread is known by its name, unless processes are kept
 		// apart.
-		row.tid = actor && (profile->summary.sources == 1 || has_key(table, KEY_PROCESS))
-				  ? actor->key.tid
+		row.tid = account && (profile->summary.sources == 1 || has_key(table, KEY_PROCESS))
+				  ? account->key.tid
 				  : 0;
 	}
 	if (has_key(table, KEY_PROCESS)) {
-		row.process = actor ? actor->process : UNKNOWN_HOLDER;
-		row.pid = actor ? actor->key.pid : 0;
+		row.process = account ? account->process : UNKNOWN_HOLDER;
+		row.pid = account ? account->key.pid : 0;
 	}
 	name_code(table, cell->key.stack, scratch, &row);
 	return row;

@@ -1,19 +1,19 @@
 // Adding one profile's cells to another's.
 #include "profile/cells.h"
 
-static const struct actor *same_actor(struct profile *profile, const struct actor *other)
+static const struct account *same_account(struct profile *profile, const struct account *other)
 {
-	struct actor_key key = other->key;
+	struct account_key key = other->key;
 	key.name = profile_name(profile, key.name);
-	struct actor *actor;
-	HASH_FIND(hh, profile->actors, &key, sizeof(key), actor);
-	if (!actor) {
-		actor = allocate(1, sizeof(*actor));
-		actor->key = key;
-		actor->process = profile_name(profile, other->process);
-		HASH_ADD(hh, profile->actors, key, sizeof(key), actor);
+	struct account *account;
+	HASH_FIND(hh, profile->accounts, &key, sizeof(key), account);
+	if (!account) {
+		account = allocate(1, sizeof(*account));
+		account->key = key;
+		account->process = profile_name(profile, other->process);
+		HASH_ADD(hh, profile->accounts, key, sizeof(key), account);
 	}
-	return actor;
+	return account;
 }
 
 static void merge_cell(struct profile *profile, const struct cell *other)
@@ -22,7 +22,7 @@ static void merge_cell(struct profile *profile, const struct cell *other)
 	struct cell *cell = profile_cell(
 		profile,
 		(struct cell_key){
-			key->actor ? same_actor(profile, key->actor) : NULL,
+			key->account ? same_account(profile, key->account) : NULL,
 			profile_name(profile, key->lock), profile_name(profile, key->kind),
 			key->stack ? profile_stack(profile, (struct stack *)key->stack) : NULL});
 	if (!cell->batches.count) {

@@ -35,15 +35,15 @@ static void note_inversion(struct profile *profile, struct order *one, struct or
 	other->is_other = true;
 }
 
-static bool holds_as_reader(const struct thread *thread, const struct lock *lock)
+static bool holds_as_reader(const struct actor *actor, const struct lock *lock)
 {
-	const struct holder *holder = lock_holder(lock, thread);
+	const struct holder *holder = lock_holder(lock, actor);
 	return holder && holder->mode == MODE_SHARED;
 }
 
-static void add_order(struct profile *profile, const struct thread *thread, const struct lock *held)
+static void add_order(struct profile *profile, const struct actor *actor, const struct lock *held)
 {
-	const struct lock *wanted = thread->waits_for;
+	const struct lock *wanted = actor->waits_for;
 	struct order *order = find_order(profile, held->key, wanted->key);
 	if (order && order->inversion) {
 		struct inversion *inversion = &profile->summary.inversions.at[order->inversion - 1];
@@ -56,24 +56,24 @@ static void add_order(struct profile *profile, const struct thread *thread, cons
 	order = allocate(1, sizeof(*order));
 	order->key[0] = held->key;
 	order->key[1] = wanted->key;
-	order->only_reads = thread->wait_mode == MODE_SHARED && holds_as_reader(thread, held);
+	order->only_reads = actor->wait_mode == MODE_SHARED && holds_as_reader(actor, held);
 	order->seen = (struct lock_order){
-		profile_lock_name(profile, held),      profile_lock_name(profile, wanted),
-		profile_name(profile, thread->name),   thread->tid,
-		profile_stack(profile, thread->stack), 1};
+		profile_lock_name(profile, held),     profile_lock_name(profile, wanted),
+		profile_name(profile, actor->name),   actor_tid(actor),
+		profile_stack(profile, actor->stack), 1};
 	HASH_ADD(hh, profile->orders, key, sizeof(order->key), order);
 	struct order *reverse = find_order(profile, wanted->key, held->key);
 	if (reverse && (profile_wants_lock(profile, held) || profile_wants_lock(profile, wanted)))
 		note_inversion(profile, reverse, order);
 }
 
-void orders_add(struct profile *profile, const struct thread *waiter)
+void orders_add(struct profile *profile, const struct actor *waiter)
 {
 	// Only a hold from the very moment of the wait shows an order. Orders go by key, and two
 	// locks that share one would be each other's inversion.
 	vec_each (held, &waiter->holds)
 		if ((*held)->kind->role == ROLE_LOCK && !(*held)->any_holder &&
-		    (*held)->key != waiter->waits_for->key && thread_holds_now(waiter, *held))
+		    (*held)->key != waiter->waits_for->key && actor_holds_now(waiter, *held))
 			add_order(profile, waiter, *held);
 }
 

@@ -21,38 +21,38 @@ static void widen_slots(struct profile_summary *summary)
 }
 
 // A thread that has been renamed keeps its line, under its newest name.
-static struct thread_timeline *line_for(struct profile *profile, struct actor *actor)
+static struct thread_timeline *line_for(struct profile *profile, struct account *account)
 {
 	struct profile_summary *summary = &profile->summary;
-	for (const struct actor *other = actor->hh.prev; other && !actor->timeline;
+	for (const struct account *other = account->hh.prev; other && !account->timeline;
 	     other = other->hh.prev)
-		if (other->key.source == actor->key.source && other->key.tid == actor->key.tid)
-			actor->timeline = other->timeline;
-	if (!actor->timeline) {
-		actor->timeline = arena_allocate(&profile->arena, sizeof(*actor->timeline));
-		vec_push(&summary->timelines, actor->timeline);
+		if (other->key.source == account->key.source && other->key.tid == account->key.tid)
+			account->timeline = other->timeline;
+	if (!account->timeline) {
+		account->timeline = arena_allocate(&profile->arena, sizeof(*account->timeline));
+		vec_push(&summary->timelines, account->timeline);
 	}
-	actor->timeline->name = actor->key.name;
-	actor->timeline->process = actor->process;
-	actor->timeline->pid = actor->key.pid;
-	actor->timeline->tid = actor->key.tid;
-	return actor->timeline;
+	account->timeline->name = account->key.name;
+	account->timeline->process = account->process;
+	account->timeline->pid = account->key.pid;
+	account->timeline->tid = account->key.tid;
+	return account->timeline;
 }
 
-void timeline_add(struct profile *profile, struct actor *actor, const struct thread *thread,
+void timeline_add(struct profile *profile, struct account *account, const struct actor *actor,
 		  double at_s, double weight_s)
 {
 	struct profile_summary *summary = &profile->summary;
-	if (!actor->timeline && summary->timelines.count >= MAX_TIMELINES)
+	if (!account->timeline && summary->timelines.count >= MAX_TIMELINES)
 		return;
-	struct thread_timeline *line = actor->timeline ?: line_for(profile, actor);
+	struct thread_timeline *line = account->timeline ?: line_for(profile, account);
 	double end = fmin(fmax(at_s - summary->timeline_start_s, 0), 1e12);
 	if (summary->slot_s == 0)
 		summary->slot_s = FIRST_SLOT_S;
 	while (end >= summary->slot_s * TIMELINE_SLOTS)
 		widen_slots(summary);
 
-	enum thread_activity activity = thread_activity(thread);
+	enum actor_activity activity = actor_activity(actor);
 	bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
 	double start = fmax(end - weight_s, 0);
 	for (size_t slot = (size_t)(start / summary->slot_s);
@@ -61,6 +61,6 @@ void timeline_add(struct profile *profile, struct actor *actor, const struct thr
 		line->seconds[slot][activity] +=
 			(float)(fmin(end, (double)(slot + 1) * summary->slot_s) - from);
 		if (waits && !line->lock[slot])
-			line->lock[slot] = profile_lock_name(profile, thread->waits_for);
+			line->lock[slot] = profile_lock_name(profile, actor->waits_for);
 	}
 }

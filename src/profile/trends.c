@@ -9,7 +9,7 @@ enum {
 	MAX_EPOCH_CELLS = 8192, // a target that churns gets a shorter window, not more memory
 	MAX_LOCKS = 8192,
 	MAX_EXCERPTS = 200,
-	EXCERPT_THREADS = 16,
+	EXCERPT_ACTORS = 16,
 };
 static const double EPOCH_S = 10, USUAL_WEIGHT_S = 0.05;
 static const double SHARE_DECAY_S = 5, CPU_DECAY_S = 1.5, FORGET_LOCK_S = 30;
@@ -26,9 +26,9 @@ struct tracked_lock {
 	size_t excerpt_waiters;
 };
 
-struct tracked_thread {
+struct tracked_actor {
 	UT_hash_handle hh;
-	struct thread_trend trend;
+	struct actor_trend trend;
 	size_t look;
 	double cpu_s, used_s, elapsed_s; // the last two decayed
 	double step_s[ACTIVITY_COUNT];
@@ -44,7 +44,7 @@ struct trend_tracker {
 	size_t point_count;
 	struct tracked_lock *locks;
 	size_t excerpts;
-	struct tracked_thread *threads;
+	struct tracked_actor *actors;
 	struct profile *epochs[EPOCHS]; // newest first
 	double epoch_s;
 };
@@ -64,7 +64,7 @@ static void forget(struct trend_tracker *tracker)
 {
 	snapshot_release(tracker->latest);
 	hash_destroy(tracker->locks, destroy_lock);
-	hash_destroy(tracker->threads, free);
+	hash_destroy(tracker->actors, free);
 	for (size_t i = 0; i < EPOCHS; i++)
 		profile_destroy(tracker->epochs[i]);
 	*tracker = (struct trend_tracker){0};
@@ -77,15 +77,19 @@ void trend_tracker_destroy(struct trend_tracker *tracker)
 	free(tracker);
 }
 
-static struct thread *copy_thread(struct snapshot *excerpt, const struct thread *thread)
+static struct actor *copy_actor(struct snapshot *excerpt, const struct actor *actor)
 {
-	struct thread *copy = snapshot_add_thread(excerpt, thread->pid, thread->tid, thread->stack);
-	copy->name = arena_copy(&excerpt->arena, thread->name);
-	copy->doing = arena_copy(&excerpt->arena, thread->doing);
-	copy->state = thread->state;
-	copy->spinning = thread->spinning;
-	copy->parked_s = thread->parked_s;
-	copy->watched_s = thread->watched_s;
+	struct actor *copy = actor->thread ? &snapshot_add_thread(excerpt, actor->pid,
+								  actor_tid(actor), actor->stack)
+						      ->actor
+					   : snapshot_add_actor(excerpt, actor->noun, actor->pid,
+								actor->id, actor->stack);
+	copy->name = arena_copy(&excerpt->arena, actor->name);
+	copy->doing = arena_copy(&excerpt->arena, actor->doing);
+	copy->state = actor->state;
+	copy->spinning = actor->spinning;
+	copy->parked_s = actor->parked_s;
+	copy->watched_s = actor->watched_s;
 	return copy;
 }
 
@@ -106,17 +110,17 @@ static struct snapshot *make_excerpt(const struct lock *lock)
 				 lock->detail, arena_allocate(arena, sizeof(struct lock_kind)));
 	copy->note = arena_copy(arena, lock->note);
 	copy->has_namesake = lock->has_namesake;
-	copy->more_holders = lock->more_holders || lock->holders.count > EXCERPT_THREADS;
-	for (size_t i = 0; i < MIN(lock->holders.count, EXCERPT_THREADS); i++) {
+	copy->more_holders = lock->more_holders || lock->holders.count > EXCERPT_ACTORS;
+	for (size_t i = 0; i < MIN(lock->holders.count, EXCERPT_ACTORS); i++) {
 		struct holder holder = lock->holders.at[i];
-		holder.thread = holder.thread ? copy_thread(excerpt, holder.thread) : NULL;
+		holder.actor = holder.actor ? copy_actor(excerpt, holder.actor) : NULL;
 		holder.reason = arena_copy(arena, holder.reason);
 		holder.name = arena_copy(arena, holder.name);
 		holder.last_stack = NULL;
 		lock_add_holder(copy, holder);
 	}
-	for (size_t i = 0; i < MIN(lock->waiters.count, EXCERPT_THREADS); i++)
-		lock_add_waiter(copy, copy_thread(excerpt, lock->waiters.at[i].thread));
+	for (size_t i = 0; i < MIN(lock->waiters.count, EXCERPT_ACTORS); i++)
+		lock_add_waiter(copy, copy_actor(excerpt, lock->waiters.at[i].actor));
 	return excerpt;
 }
 
@@ -190,21 +194,21 @@ static void shift(void *series, size_t count, size_t size, size_t steps)
 		memcpy(bytes + i * size, bytes + (i - 1) * size, size);
 }
 
-static struct tracked_thread *track_thread(struct trend_tracker *tracker, pid_t tid)
+static struct tracked_actor *track_actor(struct trend_tracker *tracker, uint64_t key)
 {
-	struct tracked_thread *tracked;
-	HASH_FIND(hh, tracker->threads, &tid, sizeof(tid), tracked);
+	struct tracked_actor *tracked;
+	HASH_FIND(hh, tracker->actors, &key, sizeof(key), tracked);
 	if (!tracked) {
 		tracked = allocate(1, sizeof(*tracked));
-		tracked->trend.tid = tid;
+		tracked->trend.key = key;
 		tracked->trend.cpu = tracked->cpu_s = NAN;
 		memset(tracked->trend.strip, ACTIVITY_COUNT, STRIP_SLOTS);
-		HASH_ADD(hh, tracker->threads, trend.tid, sizeof(tid), tracked);
+		HASH_ADD(hh, tracker->actors, trend.key, sizeof(key), tracked);
 	}
 	return tracked;
 }
 
-static void add_activity(struct tracked_thread *tracked, enum thread_activity activity,
+static void add_activity(struct tracked_actor *tracked, enum actor_activity activity,
 			 double weight_s, size_t steps)
 {
 	uint8_t *now = &tracked->trend.strip[STRIP_SLOTS - 1];
@@ -217,23 +221,24 @@ static void add_activity(struct tracked_thread *tracked, enum thread_activity ac
 		*now = (uint8_t)activity;
 }
 
-static void add_threads(struct trend_tracker *tracker, const struct snapshot *snapshot,
-			double elapsed_s, double weight_s, size_t steps)
+static void add_actors(struct trend_tracker *tracker, const struct snapshot *snapshot,
+		       double elapsed_s, double weight_s, size_t steps)
 {
 	double decay = exp(-elapsed_s / CPU_DECAY_S);
-	vec_each (entry, &snapshot->threads) {
-		const struct thread *thread = *entry;
-		struct tracked_thread *tracked = track_thread(tracker, thread->tid);
-		enum thread_activity activity = thread_activity(thread);
+	vec_each (entry, &snapshot->actors) {
+		const struct actor *actor = *entry;
+		struct tracked_actor *tracked = track_actor(tracker, actor_key(actor));
+		enum actor_activity activity = actor_activity(actor);
 		tracked->look = tracker->looks;
 		add_activity(tracked, activity, weight_s, steps);
-		if (thread->cpu_s >= tracked->cpu_s) {
-			tracked->used_s = tracked->used_s * decay + thread->cpu_s - tracked->cpu_s;
+		double cpu_s = actor->thread ? actor->thread->cpu_s : NAN;
+		if (cpu_s >= tracked->cpu_s) {
+			tracked->used_s = tracked->used_s * decay + cpu_s - tracked->cpu_s;
 			tracked->elapsed_s = tracked->elapsed_s * decay + elapsed_s;
 			if (tracked->elapsed_s >= FEWEST_CPU_S)
 				tracked->trend.cpu = fmin(tracked->used_s / tracked->elapsed_s, 1);
 		}
-		tracked->cpu_s = thread->cpu_s;
+		tracked->cpu_s = cpu_s;
 
 		bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
 		double wanting_s = waits || activity == ACTIVITY_WORKING ? weight_s : 0;
@@ -241,10 +246,10 @@ static void add_threads(struct trend_tracker *tracker, const struct snapshot *sn
 		tracker->step_wanting_s += wanting_s;
 		tracker->step_waiting_s += waits ? weight_s : 0;
 	}
-	struct tracked_thread *tracked, *next;
-	HASH_ITER (hh, tracker->threads, tracked, next) {
+	struct tracked_actor *tracked, *next;
+	HASH_ITER (hh, tracker->actors, tracked, next) {
 		if (tracked->look != tracker->looks) {
-			HASH_DEL(tracker->threads, tracked); // NOLINT(clang-analyzer-unix.Malloc)
+			HASH_DEL(tracker->actors, tracked); // NOLINT(clang-analyzer-unix.Malloc)
 			free(tracked);
 		}
 	}
@@ -255,7 +260,7 @@ static void add_to_epoch(struct trend_tracker *tracker, const struct snapshot *s
 {
 	struct profile **epochs = tracker->epochs;
 	if (!epochs[0] || at_s - tracker->epoch_s >= EPOCH_S ||
-	    HASH_COUNT(epochs[0]->cells) > MAX_EPOCH_CELLS + 2 * snapshot->threads.count) {
+	    HASH_COUNT(epochs[0]->cells) > MAX_EPOCH_CELLS + 2 * snapshot->actors.count) {
 		profile_destroy(epochs[EPOCHS - 1]);
 		for (size_t i = EPOCHS - 1; i > 0; i--)
 			epochs[i] = epochs[i - 1];
@@ -291,7 +296,7 @@ void trends_add(struct trend_tracker *tracker, const struct snapshot *snapshot, 
 	tracker->at_s = at_s;
 	tracker->wanting_s *= decay;
 
-	add_threads(tracker, snapshot, elapsed_s, weight_s, steps);
+	add_actors(tracker, snapshot, elapsed_s, weight_s, steps);
 	tracker->contention[TREND_POINTS - 1] =
 		tracker->step_waiting_s > 0
 			? (float)(tracker->step_waiting_s / tracker->step_wanting_s)
@@ -309,10 +314,9 @@ static int compare_locks(const void *a, const void *b)
 	return COMPARE(((const struct lock_trend *)a)->key, ((const struct lock_trend *)b)->key);
 }
 
-static int compare_threads(const void *a, const void *b)
+static int compare_actors(const void *a, const void *b)
 {
-	return COMPARE(((const struct thread_trend *)a)->tid,
-		       ((const struct thread_trend *)b)->tid);
+	return COMPARE(((const struct actor_trend *)a)->key, ((const struct actor_trend *)b)->key);
 }
 
 struct trends *trends_take(const struct trend_tracker *tracker)
@@ -335,9 +339,9 @@ struct trends *trends_take(const struct trend_tracker *tracker)
 				 .last_waiters = lock->excerpt_waiters,
 			 });
 	vec_sort(&trends->locks, compare_locks);
-	for (const struct tracked_thread *one = tracker->threads; one; one = one->hh.next)
-		vec_push(&trends->threads, one->trend);
-	vec_sort(&trends->threads, compare_threads);
+	for (const struct tracked_actor *one = tracker->actors; one; one = one->hh.next)
+		vec_push(&trends->actors, one->trend);
+	vec_sort(&trends->actors, compare_actors);
 
 	trends->profile = profile_create(&(struct profile_options){0});
 	for (size_t i = 0; i < EPOCHS && tracker->epochs[i]; i++)
@@ -368,7 +372,7 @@ void trends_release(struct trends *trends)
 	vec_each (lock, &trends->locks)
 		snapshot_release(lock->last);
 	vec_free(&trends->locks);
-	vec_free(&trends->threads);
+	vec_free(&trends->actors);
 	profile_destroy(trends->profile);
 	free(trends);
 }
@@ -381,10 +385,10 @@ const struct lock_trend *trends_lock(const struct trends *trends, uint64_t key)
 		       sizeof(*trends->locks.at), compare_locks);
 }
 
-const struct thread_trend *trends_thread(const struct trends *trends, pid_t tid)
+const struct actor_trend *trends_actor(const struct trends *trends, uint64_t key)
 {
-	if (!trends || !trends->threads.count)
+	if (!trends || !trends->actors.count)
 		return NULL;
-	return bsearch(&(struct thread_trend){.tid = tid}, trends->threads.at,
-		       trends->threads.count, sizeof(*trends->threads.at), compare_threads);
+	return bsearch(&(struct actor_trend){.key = key}, trends->actors.at, trends->actors.count,
+		       sizeof(*trends->actors.at), compare_actors);
 }

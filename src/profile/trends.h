@@ -17,10 +17,10 @@ struct lock_trend {
 	size_t last_waiters;
 };
 
-struct thread_trend {
-	pid_t tid;
+struct actor_trend {
+	uint64_t key;
 	double cpu; // 1 is a whole CPU; NAN until known
-	// What it mostly did in each step, oldest first: an enum thread_activity, or ACTIVITY_COUNT
+	// What it mostly did in each step, oldest first: an enum actor_activity, or ACTIVITY_COUNT
 	// from before it was seen.
 	uint8_t strip[STRIP_SLOTS];
 };
@@ -31,9 +31,9 @@ struct trends {
 	// The share of the time of threads that want to run that went on locks, oldest first.
 	float contention[TREND_POINTS];
 	size_t point_count;
-	VEC(struct lock_trend) locks;	  // by key; those of ROLE_LOCK that lately had waiters
-	VEC(struct thread_trend) threads; // by tid; those of the last snapshot
-	struct profile *profile;	  // of the last 20 to 30 seconds, without intervals
+	VEC(struct lock_trend) locks;	// by key; those of ROLE_LOCK that lately had waiters
+	VEC(struct actor_trend) actors; // by key; those of the last snapshot
+	struct profile *profile;	// of the last 20 to 30 seconds, without intervals
 };
 
 struct trend_tracker *trend_tracker_create(void);
@@ -53,4 +53,4 @@ void trends_release(struct trends *trends);	     // accepts NULL
 
 // NULL if there is none, or if trends is NULL.
 const struct lock_trend *trends_lock(const struct trends *trends, uint64_t key);
-const struct thread_trend *trends_thread(const struct trends *trends, pid_t tid);
+const struct actor_trend *trends_actor(const struct trends *trends, uint64_t key);

@@ -10,17 +10,17 @@ enum { LOCK_NODES = 24, PLACES_PER_LOCK = 4, FEW_HOLDERS = 4, LABEL_WIDTH = 64 }
 
 #define CYCLE_STYLE ", color=\"#c62828\", penwidth=2.5"
 
-struct thread_facts {
-	const struct group *node;  // NULL when the thread is not drawn
-	const struct thread *next; // in its cycle, if it is in one
+struct actor_facts {
+	const struct group *node; // NULL when the thread is not drawn
+	const struct actor *next; // in its cycle, if it is in one
 	bool root;
 };
 
 struct graph {
 	struct page page; // for its phrases
-	struct groups locks, threads;
+	struct groups locks, actors;
 	const struct group **lock_nodes; // by lock index
-	struct thread_facts *facts;	 // by thread index
+	struct actor_facts *facts;	 // by thread index
 };
 
 // One line of a label. Graphviz gives meaning to backslashes and to HTML entities.
@@ -64,28 +64,28 @@ static void place_locks(struct graph *graph)
 static void note_findings(struct graph *graph)
 {
 	vec_each (finding, &graph->page.snapshot->findings) {
-		size_t count = finding->kind == FINDING_DEADLOCK ? finding->threads.count : 0;
+		size_t count = finding->kind == FINDING_DEADLOCK ? finding->actors.count : 0;
 		for (size_t i = 0; i < count; i++)
-			graph->facts[finding->threads.at[i]->index].next =
-				finding->threads.at[(i + 1) % count];
+			graph->facts[finding->actors.at[i]->index].next =
+				finding->actors.at[(i + 1) % count];
 		if (finding->root)
 			graph->facts[finding->root->index].root = true;
 	}
 }
 
 // Threads may share a node when they wait for and hold the same nodes.
-static uint64_t edges_key(const struct graph *graph, const struct thread *thread)
+static uint64_t edges_key(const struct graph *graph, const struct actor *actor)
 {
-	const struct thread_facts *facts = &graph->facts[thread->index];
+	const struct actor_facts *facts = &graph->facts[actor->index];
 	uint64_t key = hash_mix(key_text(facts->root, ""), facts->next != NULL);
-	if (thread->waits_for)
-		key = hash_mix(key, (uintptr_t)graph->lock_nodes[thread->waits_for->index]);
+	if (actor->waits_for)
+		key = hash_mix(key, (uintptr_t)graph->lock_nodes[actor->waits_for->index]);
 	key = key_text(key, "holds");
 	const struct group *last = NULL;
-	vec_each (hold, &graph->page.holds[thread->index].list) {
+	vec_each (hold, &graph->page.holds[actor->index].list) {
 		const struct group *node = graph->lock_nodes[hold->lock->index];
 		if (node->members.count == 1 && hold->lock->holders.count <= FEW_HOLDERS)
-			return hash_mix(key, (uintptr_t)thread);
+			return hash_mix(key, (uintptr_t)actor);
 		if (node != last)
 			key = hash_mix(key, (uintptr_t)node);
 		last = node;
@@ -93,35 +93,35 @@ static uint64_t edges_key(const struct graph *graph, const struct thread *thread
 	return key;
 }
 
-static void place_threads(struct graph *graph)
+static void place_actors(struct graph *graph)
 {
 	CLEANUP(groups_deinit) struct groups peers = {0};
-	vec_each (thread, &graph->page.snapshot->threads)
-		if ((*thread)->waits_for || (*thread)->holds.count)
-			groups_add(&peers, edges_key(graph, *thread), *thread);
+	vec_each (actor, &graph->page.snapshot->actors)
+		if ((*actor)->waits_for || (*actor)->holds.count)
+			groups_add(&peers, edges_key(graph, *actor), *actor);
 	vec_each (group, &peers.list) {
 		CLEANUP(groups_deinit) struct groups places = {0};
 		vec_each (member, &(*group)->members) {
-			const struct thread *thread = *member;
-			size_t place = groups_add(&places, key_place(0, thread), thread)->index;
+			const struct actor *actor = *member;
+			size_t place = groups_add(&places, key_place(0, actor), actor)->index;
 			uint64_t key = (*group)->index * (PLACES_PER_LOCK + 1) +
 				       (place < PLACES_PER_LOCK ? place : PLACES_PER_LOCK);
-			graph->facts[thread->index].node = groups_add(&graph->threads, key, thread);
+			graph->facts[actor->index].node = groups_add(&graph->actors, key, actor);
 		}
 	}
 }
 
-static void draw_threads(struct graph *graph, const struct group *node)
+static void draw_actors(struct graph *graph, const struct group *node)
 {
 	struct page *page = &graph->page;
-	const struct thread *first = node->members.at[0];
-	const struct thread_facts *facts = &graph->facts[first->index];
+	const struct actor *first = node->members.at[0];
+	const struct actor_facts *facts = &graph->facts[first->index];
 	bool alone = node->members.count == 1, one_place = true;
-	vec_each (thread, &node->members)
-		one_place &= key_place(0, *thread) == key_place(0, first);
+	vec_each (actor, &node->members)
+		one_place &= key_place(0, *actor) == key_place(0, first);
 
 	fprintf(page->out, "  t%zu [label=\"", node->index);
-	put_line(page->out, alone ? phrase_thread(page, first)
+	put_line(page->out, alone ? phrase_actor(page, first)
 				  : phrase_count(page, node->members.count, "thread"));
 	if (alone && !first->waits_for)
 		put_line(page->out, phrase_activity(page, first));
@@ -156,7 +156,7 @@ static void draw_locks(struct graph *graph, const struct group *node)
 	bool in_cycle = false, mixed = node->key >= LOCK_NODES && count > 1;
 	vec_each (lock, &node->members)
 		vec_each (waiter, &((const struct lock *)*lock)->waiters)
-			in_cycle |= graph->facts[waiter->thread->index].next != NULL;
+			in_cycle |= graph->facts[waiter->actor->index].next != NULL;
 
 	fprintf(page->out, "  l%zu [label=\"", node->index);
 	put_line(page->out,
@@ -171,14 +171,14 @@ static void draw_locks(struct graph *graph, const struct group *node)
 
 static void draw_wait(struct graph *graph, const struct group *node)
 {
-	const struct thread *first = node->members.at[0];
+	const struct actor *first = node->members.at[0];
 	if (!first->waits_for)
 		return;
 	bool alike = true;
 	vec_each (member, &node->members) {
-		const struct thread *thread = *member;
-		alike &= thread->spinning == first->spinning && thread->timed == first->timed &&
-			 thread->wait_mode == first->wait_mode;
+		const struct actor *actor = *member;
+		alike &= actor->spinning == first->spinning && actor->timed == first->timed &&
+			 actor->wait_mode == first->wait_mode;
 	}
 	fprintf(graph->page.out, "  t%zu -> l%zu [label=\" %s%s \"%s];\n", node->index,
 		graph->lock_nodes[first->waits_for->index]->index,
@@ -207,8 +207,8 @@ static void draw_holds(struct graph *graph, const struct group *node)
 	vec_each (member, &node->members) {
 		const struct lock *lock = *member;
 		vec_each (holder, &lock->holders) {
-			uintptr_t to = holder->thread
-					       ? (uintptr_t)graph->facts[holder->thread->index].node
+			uintptr_t to = holder->actor
+					       ? (uintptr_t)graph->facts[holder->actor->index].node
 					       : holder->gone;
 			groups_add(&edges,
 				   hash_mix(hash_mix(key_text(to, ""), holder->mode),
@@ -216,7 +216,7 @@ static void draw_holds(struct graph *graph, const struct group *node)
 				   holder);
 		}
 		vec_each (waiter, &lock->waiters) {
-			const struct thread *next = graph->facts[waiter->thread->index].next;
+			const struct actor *next = graph->facts[waiter->actor->index].next;
 			if (next)
 				groups_add(&cycle, (uintptr_t)graph->facts[next->index].node, next);
 		}
@@ -227,8 +227,8 @@ static void draw_holds(struct graph *graph, const struct group *node)
 		const struct holder *holder = (*edge)->members.at[0];
 		const char *id = phrase(page, "a%zu_%zu", node->index, (*edge)->index);
 		bool in_cycle = false, inferred = holder->evidence == EVIDENCE_INFERRED;
-		if (holder->thread) {
-			const struct group *to = graph->facts[holder->thread->index].node;
+		if (holder->actor) {
+			const struct group *to = graph->facts[holder->actor->index].node;
 			id = phrase(page, "t%zu", to->index);
 			vec_each (next, &cycle.list)
 				in_cycle |= (*next)->key == (uintptr_t)to;
@@ -271,12 +271,12 @@ void report_dot(FILE *out, const struct snapshot *snapshot)
 {
 	struct graph graph = {
 		.lock_nodes = allocate(snapshot->locks.count + 1, sizeof(*graph.lock_nodes)),
-		.facts = allocate(snapshot->threads.count + 1, sizeof(*graph.facts)),
+		.facts = allocate(snapshot->actors.count + 1, sizeof(*graph.facts)),
 	};
 	page_init(&graph.page, out, snapshot, (struct text_style){0});
 	note_findings(&graph);
 	place_locks(&graph);
-	place_threads(&graph);
+	place_actors(&graph);
 
 	fputs("digraph lockwatch {\n"
 	      "  graph [fontname=\"Helvetica\", labelloc=t, nodesep=0.5];\n"
@@ -284,8 +284,8 @@ void report_dot(FILE *out, const struct snapshot *snapshot)
 	      "  edge [fontname=\"Helvetica\", fontsize=10];\n",
 	      out);
 	draw_title(&graph.page);
-	vec_each (node, &graph.threads.list) {
-		draw_threads(&graph, *node);
+	vec_each (node, &graph.actors.list) {
+		draw_actors(&graph, *node);
 		draw_wait(&graph, *node);
 	}
 	vec_each (node, &graph.locks.list) {
@@ -294,7 +294,7 @@ void report_dot(FILE *out, const struct snapshot *snapshot)
 	}
 	fputs("}\n", out);
 
-	groups_deinit(&graph.threads);
+	groups_deinit(&graph.actors);
 	groups_deinit(&graph.locks);
 	page_deinit(&graph.page);
 	free(graph.facts);

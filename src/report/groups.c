@@ -54,9 +54,9 @@ uint64_t key_frame(uint64_t key, const struct frame *frame)
 	return hash_mix(key, frame->module ? frame->offset : frame->pc);
 }
 
-uint64_t key_place(uint64_t key, const struct thread *thread)
+uint64_t key_place(uint64_t key, const struct actor *actor)
 {
-	const struct frame *frame = thread ? stack_own_frame(thread->stack) : NULL;
+	const struct frame *frame = actor ? stack_own_frame(actor->stack) : NULL;
 	return frame ? key_frame(key, frame) : key_start(key);
 }
 
@@ -73,9 +73,9 @@ static uint64_t lock_key(const struct lock *lock, uint64_t finding)
 	if (lock->holders.count) {
 		const struct holder *holder = lock->holders.at;
 		key = hash_mix(hash_mix(key, holder->gone), holder->evidence);
-		key = key_place(key, holder->thread);
+		key = key_place(key, holder->actor);
 	}
-	return key_place(key, lock->waiters.count ? lock->waiters.at->thread : NULL);
+	return key_place(key, lock->waiters.count ? lock->waiters.at->actor : NULL);
 }
 
 // A condvar's mutex, for one, is in the snapshot only for reference.

@@ -23,7 +23,7 @@ void groups_deinit(struct groups *groups);
 // These add to a key. Frames count as they are printed, so one program in two processes is alike.
 uint64_t key_text(uint64_t key, const char *text);
 uint64_t key_frame(uint64_t key, const struct frame *frame);
-uint64_t key_place(uint64_t key, const struct thread *thread); // its own frame; accepts NULL
+uint64_t key_place(uint64_t key, const struct actor *actor); // its own frame; accepts NULL
 
 // Groups locks that the same code holds and waits for, those of findings first. Each lock stands
 // alone when there are few, and so do those that explain the first findings.

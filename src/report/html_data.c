@@ -237,7 +237,7 @@ static void write_timeline(struct writer *writer)
 	write_number(out, ",\"slot\":", summary->slot_s);
 	for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
 		fprintf(out, "%s\"%s\"", activity ? "," : ",\"activities\":[",
-			activity_name((enum thread_activity)activity));
+			activity_name((enum actor_activity)activity));
 	fputs("],\"threads\":[", out);
 	for (size_t i = 0; i < count && runs < MAX_RUNS; i++) {
 		const struct thread_timeline *line = summary->timelines.at[ranks[i].row];

@@ -11,18 +11,18 @@ void page_init(struct page *page, FILE *out, const struct snapshot *snapshot,
 	       struct text_style style)
 {
 	*page = (struct page){.out = out, .snapshot = snapshot, .style = style};
-	page->holds = allocate(snapshot->threads.count + 1, sizeof(*page->holds));
+	page->holds = allocate(snapshot->actors.count + 1, sizeof(*page->holds));
 	vec_each (lock, &snapshot->locks)
 		vec_each (holder, &(*lock)->holders)
-			if (holder->thread)
-				vec_push(&page->holds[holder->thread->index].list,
+			if (holder->actor)
+				vec_push(&page->holds[holder->actor->index].list,
 					 (struct hold){*lock, holder});
 }
 
 void page_deinit(struct page *page)
 {
 	vec_free(&page->unnamed_runtimes);
-	for (size_t i = 0; i < page->snapshot->threads.count; i++)
+	for (size_t i = 0; i < page->snapshot->actors.count; i++)
 		vec_free(&page->holds[i].list);
 	free(page->holds);
 	arena_deinit(&page->phrases);
@@ -89,16 +89,16 @@ static const char *in_process(struct page *page, const char *label, pid_t pid)
 			       : phrase(page, "%s of pid %d", label, pid);
 }
 
-const char *phrase_thread(struct page *page, const struct thread *thread)
+const char *phrase_actor(struct page *page, const struct actor *actor)
 {
-	struct label label = thread_label(thread);
-	return in_process(page, label.text, thread->pid);
+	struct label label = actor_label(actor);
+	return in_process(page, label.text, actor->pid);
 }
 
 const char *phrase_holder(struct page *page, const struct holder *holder)
 {
 	struct label label = holder_label(holder);
-	return in_process(page, label.text, holder->thread ? holder->thread->pid : holder->pid);
+	return in_process(page, label.text, holder->actor ? holder->actor->pid : holder->pid);
 }
 
 const char *phrase_lock(struct page *page, const struct lock *lock)
@@ -113,9 +113,9 @@ const char *phrase_lock(struct page *page, const struct lock *lock)
 			  : phrase(page, "%s", label.text);
 }
 
-static const char *name_thread(struct page *page, const void *thread)
+static const char *name_actor(struct page *page, const void *actor)
 {
-	return phrase_thread(page, thread);
+	return phrase_actor(page, actor);
 }
 
 static const char *name_lock(struct page *page, const void *lock)
@@ -139,9 +139,9 @@ static const char *phrase_list(struct page *page, const void *const *items, size
 	return shown < count ? phrase(page, "%s and %zu more", list, count - shown) : list;
 }
 
-const char *phrase_threads(struct page *page, const void *const *threads, size_t count)
+const char *phrase_actors(struct page *page, const void *const *actors, size_t count)
 {
-	return phrase_list(page, threads, count, name_thread);
+	return phrase_list(page, actors, count, name_actor);
 }
 
 const char *phrase_locks(struct page *page, const void *const *locks, size_t count)
@@ -149,13 +149,13 @@ const char *phrase_locks(struct page *page, const void *const *locks, size_t cou
 	return phrase_list(page, locks, count, name_lock);
 }
 
-const char *phrase_manner(struct page *page, const struct thread *thread)
+const char *phrase_manner(struct page *page, const struct actor *actor)
 {
-	return phrase(page, "%s%s", thread->wait_mode == MODE_SHARED ? " to read" : "",
-		      thread->timed ? " with a timeout" : "");
+	return phrase(page, "%s%s", actor->wait_mode == MODE_SHARED ? " to read" : "",
+		      actor->timed ? " with a timeout" : "");
 }
 
-const char *phrase_activity(struct page *page, const struct thread *thread)
+const char *phrase_activity(struct page *page, const struct actor *actor)
 {
 	static const char *const by_state[] = {
 		[THREAD_RUNNING] = "running",
@@ -164,13 +164,13 @@ const char *phrase_activity(struct page *page, const struct thread *thread)
 		[THREAD_STOPPED] = "stopped",
 		[THREAD_EXITED] = "no longer running",
 	};
-	const struct lock *lock = thread->waits_for;
-	if (!lock || (lock->kind->role == ROLE_DEPENDENCY && thread->doing))
-		return thread->doing ?: by_state[thread->state];
+	const struct lock *lock = actor->waits_for;
+	if (!lock || (lock->kind->role == ROLE_DEPENDENCY && actor->doing))
+		return actor->doing ?: by_state[actor->state];
 	const char *verb = lock->kind->role == ROLE_EVENT ? "waiting on" : "waiting for";
-	return phrase(page, "%s%s %s%s", thread->state == THREAD_STOPPED ? "stopped while " : "",
-		      thread->spinning ? "spinning on" : verb, phrase_lock(page, lock),
-		      phrase_manner(page, thread));
+	return phrase(page, "%s%s %s%s", actor->state == THREAD_STOPPED ? "stopped while " : "",
+		      actor->spinning ? "spinning on" : verb, phrase_lock(page, lock),
+		      phrase_manner(page, actor));
 }
 
 const char *phrase_place(struct page *page, const struct stack *stack)
@@ -182,14 +182,14 @@ const char *phrase_place(struct page *page, const struct stack *stack)
 	return phrase(page, " in %s", place.text);
 }
 
-const char *phrase_parked(struct page *page, const struct thread *thread)
+const char *phrase_parked(struct page *page, const struct actor *actor)
 {
-	double seconds = thread_wait_s(thread);
-	if (!(seconds > 0) || (thread->state == THREAD_RUNNING && !thread->waits_for))
+	double seconds = actor_wait_s(actor);
+	if (!(seconds > 0) || (actor->state == THREAD_RUNNING && !actor->waits_for))
 		return "";
 	struct duration_text time = duration_text(seconds);
-	return phrase(page, ", %s for %s%s", thread->spinning ? "spinning" : "parked",
-		      isnan(thread->parked_s) ? "at least " : "", time.text);
+	return phrase(page, ", %s for %s%s", actor->spinning ? "spinning" : "parked",
+		      isnan(actor->parked_s) ? "at least " : "", time.text);
 }
 
 const char *phrase_evidence(struct page *page, const struct holder *holder)

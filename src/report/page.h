@@ -45,16 +45,16 @@ static inline size_t page_limit(const struct page *page, size_t count, size_t li
 #define phrase(page, ...) ((const char *)arena_format(&(page)->phrases, __VA_ARGS__))
 const char *phrase_append(struct page *page, const char *list, const char *item); // with ", "
 const char *phrase_count(struct page *page, size_t count, const char *noun);	  // "2 mutexes"
-const char *phrase_thread(struct page *page, const struct thread *thread);
+const char *phrase_actor(struct page *page, const struct actor *actor);
 const char *phrase_holder(struct page *page, const struct holder *holder);
 const char *phrase_lock(struct page *page, const struct lock *lock); // "mutex cache_lock"
 // "4121 (a), 4122 (b) and 7 more", from an array of pointers to threads or to locks.
-const char *phrase_threads(struct page *page, const void *const *threads, size_t count);
+const char *phrase_actors(struct page *page, const void *const *actors, size_t count);
 const char *phrase_locks(struct page *page, const void *const *locks, size_t count);
-const char *phrase_activity(struct page *page, const struct thread *thread); // follows "is"
-const char *phrase_manner(struct page *page, const struct thread *thread);   // " to read"
+const char *phrase_activity(struct page *page, const struct actor *actor);   // follows "is"
+const char *phrase_manner(struct page *page, const struct actor *actor);     // " to read"
 const char *phrase_place(struct page *page, const struct stack *stack);	     // " in main (a.c:3)"
-const char *phrase_parked(struct page *page, const struct thread *thread);   // ", parked for 3.4s"
+const char *phrase_parked(struct page *page, const struct actor *actor);     // ", parked for 3.4s"
 const char *phrase_evidence(struct page *page, const struct holder *holder); // " [inferred: ...]"
 
 // The sections.

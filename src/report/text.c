@@ -19,20 +19,20 @@ enum tally {
 	TALLY_COUNT,
 };
 
-static enum tally tally_of(const struct thread *thread)
+static enum tally tally_of(const struct actor *actor)
 {
-	const struct lock *lock = thread->waits_for;
-	if (thread->state == THREAD_STOPPED)
+	const struct lock *lock = actor->waits_for;
+	if (actor->state == THREAD_STOPPED)
 		return TALLY_STOPPED;
-	if (thread->state == THREAD_EXITED)
+	if (actor->state == THREAD_EXITED)
 		return TALLY_EXITED;
 	if (lock && lock->kind->role == ROLE_LOCK)
-		return thread->spinning ? TALLY_SPIN : TALLY_LOCK;
+		return actor->spinning ? TALLY_SPIN : TALLY_LOCK;
 	if (lock)
 		return lock_is_idle(lock) ? TALLY_IDLE : TALLY_DEPENDENCY;
-	if (thread->state == THREAD_UNINTERRUPTIBLE)
+	if (actor->state == THREAD_UNINTERRUPTIBLE)
 		return TALLY_UNINTERRUPTIBLE;
-	return thread->state == THREAD_RUNNING ? TALLY_RUNNING : TALLY_CALL;
+	return actor->state == THREAD_RUNNING ? TALLY_RUNNING : TALLY_CALL;
 }
 
 static void print_process(struct page *page, const struct process *process)
@@ -49,9 +49,9 @@ static void print_process(struct page *page, const struct process *process)
 		[TALLY_EXITED] = "exited",
 	};
 	size_t counts[TALLY_COUNT] = {0}, total = 0;
-	vec_each (thread, &page->snapshot->threads) {
-		if ((*thread)->pid == process->pid) {
-			counts[tally_of(*thread)]++;
+	vec_each (actor, &page->snapshot->actors) {
+		if ((*actor)->thread && (*actor)->pid == process->pid) {
+			counts[tally_of(*actor)]++;
 			total++;
 		}
 	}
@@ -89,7 +89,7 @@ static void print_overview(struct page *page)
 		print_process(page, &page->snapshot->processes.at[i]);
 	if (shown < count)
 		page_line(page, INK_PLAIN, "... and %zu more processes, for %zu threads in all.",
-			  count - shown, page->snapshot->threads.count);
+			  count - shown, snapshot_count_threads(page->snapshot));
 	print_origin(page);
 }
 

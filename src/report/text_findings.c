@@ -22,22 +22,22 @@ static const struct {
 };
 
 static const struct holder *holder_of(struct page *page, const struct lock *lock,
-				      const struct thread *thread)
+				      const struct actor *actor)
 {
-	vec_each (hold, &page->holds[thread->index].list)
+	vec_each (hold, &page->holds[actor->index].list)
 		if (hold->lock == lock)
 			return hold->holder;
 	return NULL;
 }
 
 // " holds a, b and", with the lock that closes the cycle first. Being joined is not holding.
-static const char *phrase_holding(struct page *page, const struct thread *thread,
+static const char *phrase_holding(struct page *page, const struct actor *actor,
 				  const struct lock *first)
 {
 	VEC(const void *) locks = {0};
-	if (first && first->kind->role == ROLE_LOCK && holder_of(page, first, thread))
+	if (first && first->kind->role == ROLE_LOCK && holder_of(page, first, actor))
 		vec_push(&locks, first);
-	vec_each (hold, &page->holds[thread->index].list)
+	vec_each (hold, &page->holds[actor->index].list)
 		if (hold->lock != first && hold->lock->kind->role == ROLE_LOCK)
 			vec_push(&locks, hold->lock);
 	const char *text = "";
@@ -47,16 +47,16 @@ static const char *phrase_holding(struct page *page, const struct thread *thread
 	return text;
 }
 
-static void print_whereabouts(struct page *page, const struct thread *thread)
+static void print_whereabouts(struct page *page, const struct actor *actor)
 {
-	const char *place = phrase_place(page, thread->stack);
+	const char *place = phrase_place(page, actor->stack);
 	page_line(page, INK_PLAIN, "     %s%s", *place ? place : " with no stack",
-		  phrase_parked(page, thread));
+		  phrase_parked(page, actor));
 }
 
-static const struct thread *member_at(const struct finding *finding, size_t index)
+static const struct actor *member_at(const struct finding *finding, size_t index)
 {
-	return finding->threads.at[index % finding->threads.count];
+	return finding->actors.at[index % finding->actors.count];
 }
 
 // The edge from a member to the next one; NULL in a file that does not record it.
@@ -68,25 +68,25 @@ static const struct holder *edge_from(struct page *page, const struct finding *f
 
 static void print_member(struct page *page, const struct finding *finding, size_t index)
 {
-	const struct thread *thread = member_at(finding, index);
-	const struct thread *previous = member_at(finding, index + finding->threads.count - 1);
+	const struct actor *actor = member_at(finding, index);
+	const struct actor *previous = member_at(finding, index + finding->actors.count - 1);
 	const struct holder *next = edge_from(page, finding, index);
 	const char *edge = "";
 	if (next) {
-		const struct lock *lock = thread->waits_for;
+		const struct lock *lock = actor->waits_for;
 		edge = phrase(page, ", %s %s%s%s",
 			      lock->kind->role == ROLE_LOCK ? "held by" : "which needs",
-			      next->thread == thread ? "itself" : phrase_holder(page, next),
+			      next->actor == actor ? "itself" : phrase_holder(page, next),
 			      lock->holders.count > 1 ? " among others" : "",
 			      phrase_evidence(page, next));
 	}
-	const char *holding = phrase_holding(page, thread, previous->waits_for);
-	const char *name = phrase_thread(page, thread);
+	const char *holding = phrase_holding(page, actor, previous->waits_for);
+	const char *name = phrase_actor(page, actor);
 	if (*holding)
 		page_line(page, INK_PLAIN, "  %s%s", name, holding);
 	page_line(page, INK_PLAIN, "  %s is %s%s", *holding ? "   " : name,
-		  phrase_activity(page, thread), edge);
-	print_whereabouts(page, thread);
+		  phrase_activity(page, actor), edge);
+	print_whereabouts(page, actor);
 }
 
 static void print_skipped_members(struct page *page, const struct finding *finding, size_t start,
@@ -94,7 +94,7 @@ static void print_skipped_members(struct page *page, const struct finding *findi
 {
 	if (start == end)
 		return;
-	const struct thread *first = member_at(finding, start);
+	const struct actor *first = member_at(finding, start);
 	bool one_place = true;
 	size_t inferred = 0;
 	for (size_t i = start; i < end; i++) {
@@ -112,11 +112,11 @@ static void print_skipped_members(struct page *page, const struct finding *findi
 static void print_cycle(struct page *page, const struct finding *finding)
 {
 	CLEANUP(groups_deinit) struct groups places = {0};
-	size_t count = finding->threads.count, unprinted = 0, printed = 0;
+	size_t count = finding->actors.count, unprinted = 0, printed = 0;
 	bool whole = page->style.full || count <= SHORT_CYCLE;
 	for (size_t i = 0; i < count; i++) {
-		const struct thread *thread = member_at(finding, i);
-		size_t alike = groups_add(&places, key_place(0, thread), thread)->members.count;
+		const struct actor *actor = member_at(finding, i);
+		size_t alike = groups_add(&places, key_place(0, actor), actor)->members.count;
 		if (whole || i + 1 == count || (alike <= ALIKE_SHOWN && printed < SHORT_CYCLE)) {
 			print_skipped_members(page, finding, unprinted, i);
 			print_member(page, finding, i);
@@ -129,16 +129,16 @@ static void print_cycle(struct page *page, const struct finding *finding)
 static void print_waiters(struct page *page, const struct finding *finding)
 {
 	CLEANUP(groups_deinit) struct groups places = {0};
-	vec_each (thread, &finding->threads)
-		groups_add(&places, key_place((uintptr_t)(*thread)->waits_for, *thread), *thread);
+	vec_each (actor, &finding->actors)
+		groups_add(&places, key_place((uintptr_t)(*actor)->waits_for, *actor), *actor);
 	size_t shown = page_limit(page, places.list.count, SHOWN_PLACES);
-	size_t left = finding->threads.count;
+	size_t left = finding->actors.count;
 	for (size_t i = 0; i < shown; i++) {
 		const struct group *group = places.list.at[i];
-		const struct thread *first = group->members.at[0];
+		const struct actor *first = group->members.at[0];
 		size_t count = group->members.count;
 		page_line(page, INK_PLAIN, "  %s %s %s",
-			  phrase_threads(page, group->members.at, count), count == 1 ? "is" : "are",
+			  phrase_actors(page, group->members.at, count), count == 1 ? "is" : "are",
 			  phrase_activity(page, first));
 		print_whereabouts(page, first);
 		left -= count;
@@ -147,9 +147,9 @@ static void print_waiters(struct page *page, const struct finding *finding)
 		page_line(page, INK_FAINT, "  ... and %zu more threads, waiting elsewhere", left);
 }
 
-static void print_root(struct page *page, const struct thread *root)
+static void print_root(struct page *page, const struct actor *root)
 {
-	page_line(page, INK_HEADING, "  Root: %s%s is %s", phrase_thread(page, root),
+	page_line(page, INK_HEADING, "  Root: %s%s is %s", phrase_actor(page, root),
 		  phrase_holding(page, root, NULL), phrase_activity(page, root));
 	print_whereabouts(page, root);
 }
@@ -170,7 +170,7 @@ static void print_finding(struct page *page, const struct finding *finding)
 	if (queued)
 		page_line(page, INK_PLAIN, "  %s %s queued behind: %s",
 			  phrase_count(page, queued, "more thread"), queued == 1 ? "is" : "are",
-			  phrase_threads(page, (const void *const *)finding->queued.at, queued));
+			  phrase_actors(page, (const void *const *)finding->queued.at, queued));
 	page_gap(page);
 }
 
@@ -178,27 +178,27 @@ static void print_finding(struct page *page, const struct finding *finding)
 static uint64_t finding_key(const struct finding *finding)
 {
 	uint64_t places = 0;
-	size_t count = finding->threads.count;
+	size_t count = finding->actors.count;
 	for (size_t i = 0; i < (finding->kind == FINDING_DEADLOCK ? count : MIN(count, 1)); i++)
-		places += key_place(0, finding->threads.at[i]);
+		places += key_place(0, finding->actors.at[i]);
 	uint64_t key = hash_mix(key_place(places, finding->root), finding->kind);
 	return hash_mix(key, finding->inferred);
 }
 
 static void print_alike(struct page *page, const struct group *group, size_t shown)
 {
-	VEC(const void *) threads = {0};
+	VEC(const void *) actors = {0};
 	const struct finding *first = group->members.at[0];
 	for (size_t i = shown; i < group->members.count; i++) {
 		const struct finding *finding = group->members.at[i];
-		vec_each (thread, &finding->threads)
-			vec_push(&threads, *thread);
+		vec_each (actor, &finding->actors)
+			vec_push(&actors, *actor);
 	}
 	page_line(page, INK_HEADING, "... and %zu more %ss in the same code, among threads %s",
 		  group->members.count - shown, kinds[first->kind].noun,
-		  phrase_threads(page, threads.at, threads.count));
+		  phrase_actors(page, actors.at, actors.count));
 	page_gap(page);
-	vec_free(&threads);
+	vec_free(&actors);
 }
 
 void print_findings(struct page *page)

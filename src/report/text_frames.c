@@ -98,7 +98,7 @@ static void print_frame(struct page *page, const struct frame *frame, size_t ind
 		  frame->signal ? " [signal handler called]" : "");
 }
 
-static void print_marks(struct page *page, const struct mark *marks, struct row row, size_t threads)
+static void print_marks(struct page *page, const struct mark *marks, struct row row, size_t actors)
 {
 	struct mark all = {0};
 	for (size_t i = row.start; i < row.end; i++) {
@@ -108,16 +108,16 @@ static void print_marks(struct page *page, const struct mark *marks, struct row 
 	}
 	if (all.locks.count)
 		page_line(page, INK_HELD, "        - %s %s%s",
-			  threads > 1 ? "these threads hold" : "holds",
+			  actors > 1 ? "these threads hold" : "holds",
 			  phrase_locks(page, all.locks.at, all.locks.count),
 			  all.inferred ? " [inferred]" : "");
 	vec_free(&all.locks);
 }
 
-static void add_marks(struct page *page, const struct thread *thread, struct mark *marks,
+static void add_marks(struct page *page, const struct actor *actor, struct mark *marks,
 		      size_t count)
 {
-	vec_each (hold, &page->holds[thread->index].list) {
+	vec_each (hold, &page->holds[actor->index].list) {
 		int frame = hold->holder->frame;
 		if (frame < 0 || (size_t)frame >= count)
 			continue;
@@ -128,12 +128,12 @@ static void add_marks(struct page *page, const struct thread *thread, struct mar
 	}
 }
 
-void print_frames(struct page *page, const struct stack *stack, const void *const *threads,
-		  size_t thread_count)
+void print_frames(struct page *page, const struct stack *stack, const void *const *actors,
+		  size_t actor_count)
 {
 	AUTO_FREE struct mark *marks = allocate(stack->count + 1, sizeof(*marks));
-	for (size_t i = 0; i < thread_count; i++)
-		add_marks(page, threads[i], marks, stack->count);
+	for (size_t i = 0; i < actor_count; i++)
+		add_marks(page, actors[i], marks, stack->count);
 	struct rows rows = {0};
 	fold_recursion(stack, !page->style.full, &rows);
 
@@ -154,7 +154,7 @@ void print_frames(struct page *page, const struct stack *stack, const void *cons
 		} else {
 			print_frame(page, &stack->frames[row.start], row.start);
 		}
-		print_marks(page, marks, row, thread_count);
+		print_marks(page, marks, row, actor_count);
 	}
 	if (stack->cut)
 		page_line(page, INK_WARNING, "    %s: %s", count ? "stack cut short" : "no stack",

@@ -30,16 +30,16 @@ static void print_lock_heading(struct page *page, const struct lock *lock)
 // What follows a holder's name.
 static const char *phrase_holder_news(struct page *page, const struct holder *holder)
 {
-	const struct thread *thread = holder->thread;
+	const struct actor *actor = holder->actor;
 	if (holder->gone) {
 		const char *place =
 			holder->last_stack ? phrase_place(page, holder->last_stack) : "";
 		return phrase(page, "gone%s%s", *place ? ", last seen" : "", place);
 	}
-	if (!thread)
+	if (!actor)
 		return "outside this snapshot";
-	return phrase(page, "%s%s%s", phrase_activity(page, thread),
-		      phrase_place(page, thread->stack),
+	return phrase(page, "%s%s%s", phrase_activity(page, actor),
+		      phrase_place(page, actor->stack),
 		      holder->current ? "" : " (seen at another moment)");
 }
 
@@ -68,7 +68,7 @@ static void print_holders(struct page *page, const struct lock *lock)
 	CLEANUP(groups_deinit) struct groups alike = {0};
 	bool apart = page->style.full || lock->holders.count <= FEW_HOLDERS;
 	vec_each (holder, &lock->holders) {
-		uint64_t key = hash_mix(key_place(holder->mode, holder->thread), holder->evidence);
+		uint64_t key = hash_mix(key_place(holder->mode, holder->actor), holder->evidence);
 		groups_add(&alike, apart ? (uintptr_t)holder : hash_mix(key, holder->gone), holder);
 	}
 	size_t shown = page_limit(page, alike.list.count, FEW_HOLDERS), left = lock->holders.count;
@@ -91,24 +91,24 @@ static void print_waiters(struct page *page, const struct lock *lock)
 {
 	CLEANUP(groups_deinit) struct groups places = {0};
 	vec_each (waiter, &lock->waiters) {
-		const struct thread *thread = waiter->thread;
-		uint64_t key = hash_mix(key_place(thread->wait_mode, thread), thread->timed);
-		groups_add(&places, hash_mix(key, thread->spinning), thread);
+		const struct actor *actor = waiter->actor;
+		uint64_t key = hash_mix(key_place(actor->wait_mode, actor), actor->timed);
+		groups_add(&places, hash_mix(key, actor->spinning), actor);
 	}
 	size_t shown = page_limit(page, places.list.count, SHOWN_PLACES),
 	       left = lock->waiters.count;
 	for (size_t i = 0; i < shown; i++) {
 		const struct group *group = places.list.at[i];
-		const struct thread *longest = group->members.at[0];
+		const struct actor *longest = group->members.at[0];
 		size_t count = group->members.count;
-		struct duration_text time = duration_text(thread_wait_s(longest));
+		struct duration_text time = duration_text(actor_wait_s(longest));
 		page_line(page, INK_PLAIN, "    %s%s%s%s: %s",
 			  longest->spinning ? "spinning" : "waiting", phrase_manner(page, longest),
 			  phrase_place(page, longest->stack),
-			  thread_wait_s(longest) > 0
+			  actor_wait_s(longest) > 0
 				  ? phrase(page, " for %s%s", count > 1 ? "up to " : "", time.text)
 				  : "",
-			  phrase_threads(page, group->members.at, count));
+			  phrase_actors(page, group->members.at, count));
 		left -= count;
 	}
 	if (left)
@@ -156,14 +156,14 @@ static size_t print_idle_group(struct page *page, const struct group *group)
 			      phrase_locks(page, group->members.at, group->members.count));
 
 	// The group goes by each lock's first waiter, and the others may be anywhere.
-	const struct thread *first = lock->waiters.count ? lock->waiters.at->thread : NULL;
+	const struct actor *first = lock->waiters.count ? lock->waiters.at->actor : NULL;
 	bool one_place = true;
 	vec_each (member, &group->members)
 		vec_each (waiter, &((const struct lock *)*member)->waiters)
-			one_place &= key_place(0, waiter->thread) == key_place(0, first);
+			one_place &= key_place(0, waiter->actor) == key_place(0, first);
 	size_t waiters = count_waiters(group, 0);
 	page_line(page, INK_PLAIN, "  %s on %s%s%s",
-		  waiters == 1 && first ? phrase_thread(page, first)
+		  waiters == 1 && first ? phrase_actor(page, first)
 					: phrase_count(page, waiters, "thread"),
 		  what, first ? phrase_place(page, first->stack) : "",
 		  one_place ? "" : " and elsewhere");

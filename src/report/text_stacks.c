@@ -22,66 +22,67 @@ enum rank {
 	RANK_REST
 };
 
-static enum rank rank_alone(const struct thread *thread)
+static enum rank rank_alone(const struct actor *actor)
 {
-	vec_each (lock, &thread->holds)
+	vec_each (lock, &actor->holds)
 		if ((*lock)->kind->role == ROLE_LOCK)
 			return RANK_HOLDER;
-	if (thread->waits_for && thread->waits_for->kind->role == ROLE_LOCK)
+	if (actor->waits_for && actor->waits_for->kind->role == ROLE_LOCK)
 		return RANK_WAITER;
-	return thread->state == THREAD_RUNNING ? RANK_RUNNING : RANK_REST;
+	return actor->state == THREAD_RUNNING ? RANK_RUNNING : RANK_REST;
 }
 
-static void promote(enum rank *ranks, const struct thread *thread, enum rank rank)
+static void promote(enum rank *ranks, const struct actor *actor, enum rank rank)
 {
-	if (thread)
-		ranks[thread->index] = MIN(ranks[thread->index], rank);
+	if (actor)
+		ranks[actor->index] = MIN(ranks[actor->index], rank);
 }
 
-static enum rank *rank_threads(const struct snapshot *snapshot)
+static enum rank *rank_actors(const struct snapshot *snapshot)
 {
-	enum rank *ranks = allocate(snapshot->threads.count + 1, sizeof(*ranks));
-	vec_each (thread, &snapshot->threads)
-		ranks[(*thread)->index] = rank_alone(*thread);
+	enum rank *ranks = allocate(snapshot->actors.count + 1, sizeof(*ranks));
+	vec_each (actor, &snapshot->actors)
+		ranks[(*actor)->index] = rank_alone(*actor);
 	vec_each (finding, &snapshot->findings) {
 		promote(ranks, finding->root, RANK_CAUSE);
-		vec_each (thread, &finding->threads)
-			promote(ranks, *thread,
+		vec_each (actor, &finding->actors)
+			promote(ranks, *actor,
 				finding->kind == FINDING_DEADLOCK ? RANK_CAUSE : RANK_VICTIM);
-		vec_each (thread, &finding->queued)
-			promote(ranks, *thread, RANK_QUEUED);
+		vec_each (actor, &finding->queued)
+			promote(ranks, *actor, RANK_QUEUED);
 	}
 	return ranks;
 }
 
 // Threads merge only if they hold locks in the same frames, so that a mark is true of them all.
-static uint64_t stack_key(struct page *page, const struct thread *thread)
+static uint64_t stack_key(struct page *page, const struct actor *actor)
 {
 	uint64_t key = 0;
-	vec_each (hold, &page->holds[thread->index].list)
+	vec_each (hold, &page->holds[actor->index].list)
 		if (hold->holder->frame >= 0)
 			key += hash_mix(hash_mix(1, hold->holder->evidence + 2),
 					(uint64_t)hold->holder->frame);
-	const struct stack *stack = thread->stack;
+	const struct stack *stack = actor->stack;
 	for (size_t i = 0; i < stack->count; i++)
 		key = key_frame(key, &stack->frames[i]);
 	return hash_mix(hash_mix(key, stack->count), (uintptr_t)stack->cut);
 }
 
-static const char *phrase_particulars(struct page *page, const struct thread *thread)
+static const char *phrase_particulars(struct page *page, const struct actor *actor)
 {
-	const char *text = phrase_parked(page, thread);
-	if (thread->rt_priority)
+	const char *text = phrase_parked(page, actor);
+	const struct thread *thread = actor->thread;
+	if (thread && thread->rt_priority)
 		text = phrase(page, "%s, real-time priority %d", text, thread->rt_priority);
-	if (thread->state == THREAD_RUNNING && thread->cpu_s >= 0.1)
+	if (thread && actor->state == THREAD_RUNNING && thread->cpu_s >= 0.1)
 		text = phrase(page, "%s, %.1fs of CPU so far", text, thread->cpu_s);
 	return text;
 }
 
-static void print_threads(struct page *page, const struct group *group, const char *activity)
+static void print_actors(struct page *page, const struct group *group, const char *activity)
 {
 	size_t count = group->members.count;
-	const char *names = phrase_threads(page, group->members.at, count);
+	const char *names = phrase_actors(page, group->members.at, count);
 	if (count == 1)
 		page_line(page, INK_HEADING, "  %s is %s%s", names, activity,
 			  phrase_particulars(page, group->members.at[0]));
@@ -92,19 +93,19 @@ static void print_threads(struct page *page, const struct group *group, const ch
 static void print_stack_heading(struct page *page, const struct group *group)
 {
 	CLEANUP(groups_deinit) struct groups alike = {0};
-	vec_each (thread, &group->members)
-		groups_add(&alike, key_text(0, phrase_activity(page, *thread)), *thread);
+	vec_each (actor, &group->members)
+		groups_add(&alike, key_text(0, phrase_activity(page, *actor)), *actor);
 	if (page_limit(page, alike.list.count, SHOWN_ACTIVITIES) < alike.list.count) {
 		page_line(page, INK_HEADING, "  %zu threads have this stack: %s",
 			  group->members.count,
-			  phrase_threads(page, group->members.at, group->members.count));
+			  phrase_actors(page, group->members.at, group->members.count));
 		page_line(page, INK_HEADING,
 			  "  They wait for %zu different things; the first is %s", alike.list.count,
 			  phrase_activity(page, group->members.at[0]));
 		return;
 	}
 	vec_each (each, &alike.list)
-		print_threads(page, *each, phrase_activity(page, (*each)->members.at[0]));
+		print_actors(page, *each, phrase_activity(page, (*each)->members.at[0]));
 }
 
 // For threads that hold something nobody waits for: the sections above say little about that.
@@ -113,10 +114,10 @@ static void print_holdings(struct page *page, const struct group *group)
 	enum { SHOWN_HOLDERS = 6 };
 	size_t holders = 0;
 	vec_each (member, &group->members) {
-		const struct thread *thread = *member;
+		const struct actor *actor = *member;
 		VEC(const void *) locks = {0};
 		bool uncontended = false;
-		vec_each (lock, &thread->holds) {
+		vec_each (lock, &actor->holds) {
 			if ((*lock)->kind->role != ROLE_LOCK)
 				continue;
 			vec_push(&locks, *lock);
@@ -124,7 +125,7 @@ static void print_holdings(struct page *page, const struct group *group)
 		}
 		if (uncontended && (holders++ < SHOWN_HOLDERS || page->style.full))
 			page_wrapped(page, INK_HELD, 2,
-				     phrase(page, "%s holds %s", phrase_thread(page, thread),
+				     phrase(page, "%s holds %s", phrase_actor(page, actor),
 					    phrase_locks(page, locks.at, locks.count)));
 		vec_free(&locks);
 	}
@@ -146,13 +147,13 @@ static void print_places(struct page *page, struct groups *places)
 	size_t shown = page_limit(page, places->list.count, SHOWN_PLACES), left = 0;
 	for (size_t i = 0; i < places->list.count; i++) {
 		const struct group *group = places->list.at[i];
-		const struct thread *first = group->members.at[0];
+		const struct actor *first = group->members.at[0];
 		size_t count = group->members.count;
 		if (i < shown)
 			page_line(page, INK_PLAIN, "    %s%s: %s",
 				  phrase_count(page, count, "thread"),
 				  phrase_place(page, first->stack),
-				  phrase_threads(page, group->members.at, count));
+				  phrase_actors(page, group->members.at, count));
 		else
 			left += count;
 	}
@@ -184,15 +185,15 @@ static void print_gone_holders(struct page *page)
 void print_stacks(struct page *page)
 {
 	const struct snapshot *snapshot = page->snapshot;
-	if (!snapshot->threads.count)
+	if (!snapshot->actors.count)
 		return;
-	AUTO_FREE enum rank *ranks = rank_threads(snapshot);
+	AUTO_FREE enum rank *ranks = rank_actors(snapshot);
 	CLEANUP(groups_deinit) struct groups stacks = {0}, places = {0};
 	for (enum rank rank = 0; rank <= RANK_REST; rank++) {
 		size_t start = stacks.list.count;
-		vec_each (thread, &snapshot->threads)
-			if (ranks[(*thread)->index] == rank)
-				groups_add(&stacks, stack_key(page, *thread), *thread);
+		vec_each (actor, &snapshot->actors)
+			if (ranks[(*actor)->index] == rank)
+				groups_add(&stacks, stack_key(page, *actor), *actor);
 		if (stacks.list.count > start)
 			qsort(stacks.list.at + start, stacks.list.count - start,
 			      sizeof(*stacks.list.at), compare_sizes);
@@ -202,20 +203,20 @@ void print_stacks(struct page *page)
 	page_line(page, INK_HEADING, "Stacks");
 	print_gone_holders(page);
 	bool all = page->style.full || stacks.list.count <= FEW_STACKS ||
-		   snapshot->threads.count <= FEW_THREADS;
+		   snapshot->actors.count <= FEW_THREADS;
 	size_t last_line = page->lines + LINE_BUDGET;
 	vec_each (each, &stacks.list) {
 		const struct group *group = *each;
 		if (!all && page->lines >= last_line) {
-			vec_each (thread, &group->members)
-				groups_add(&places, key_place(0, *thread), *thread);
+			vec_each (actor, &group->members)
+				groups_add(&places, key_place(0, *actor), *actor);
 			continue;
 		}
 		if (each != stacks.list.at)
 			page_gap(page);
 		print_stack_heading(page, group);
 		print_holdings(page, group);
-		print_frames(page, ((const struct thread *)group->members.at[0])->stack,
+		print_frames(page, ((const struct actor *)group->members.at[0])->stack,
 			     group->members.at, group->members.count);
 	}
 	if (places.list.count)

@@ -153,7 +153,7 @@ bool core_keeps_polling(const struct task *task)
 {
 	// One that has just written its id into the lock is still inside the call that takes it.
 	vec_each (holder, &task->thread->waits_for->holders)
-		if (holder->thread == task->thread && holder->evidence == EVIDENCE_READ)
+		if (holder->actor == task->thread && holder->evidence == EVIDENCE_READ)
 			return task->sample.blocked;
 	return true;
 }
@@ -166,8 +166,8 @@ static void warn_of_free_locks(struct snapshot *snapshot)
 		const struct lock *lock = *entry;
 		bool asleep = false;
 		vec_each (waiter, &lock->waiters)
-			asleep |= waiter->thread->state == THREAD_PARKED &&
-				  !waiter->thread->timed && !waiter->thread->spinning;
+			asleep |= waiter->actor->state == THREAD_PARKED && !waiter->actor->timed &&
+				  !waiter->actor->spinning;
 		if (asleep && lock->kind->role == ROLE_LOCK && lock->state == LOCK_FREE)
 			snapshot_warn(snapshot,
 				      "%s is free, yet a thread sleeps on it: a lost wake-up, "
@@ -206,8 +206,8 @@ struct snapshot *core_look(struct sampler *sampler, struct observed *process)
 	snapshot->time = core->file.written_at;
 	snapshot->host = NULL;
 	snapshot->watched_s = NAN;
-	vec_each (thread, &snapshot->threads)
-		(*thread)->cpu_s = NAN;
+	vec_each (thread, &snapshot->actors)
+		(*thread)->thread->cpu_s = NAN;
 	vec_each (warning, &core->warnings)
 		snapshot_warn(snapshot, "%s", *warning);
 	warn_of_free_locks(snapshot);

@@ -152,7 +152,7 @@ static bool is_outside(const struct sampler *sampler, const struct holder *holde
 static bool has_free_holder(const struct lock *lock)
 {
 	vec_each (holder, &lock->holders) {
-		const struct thread *thread = holder->thread;
+		const struct actor *thread = holder->actor;
 		if (lock->any_holder && thread &&
 		    (!thread->waits_for || thread->waits_for->kind->role == ROLE_EVENT))
 			return true;
@@ -191,7 +191,7 @@ static unsigned char *trace_chains(const struct snapshot *snapshot)
 {
 	unsigned char *marks = allocate(snapshot->locks.count + 1, 1);
 	VEC(const struct lock *) open = {0};
-	vec_each (thread, &snapshot->threads) {
+	vec_each (thread, &snapshot->actors) {
 		const struct lock *lock = (*thread)->waits_for;
 		if (!lock || marks[lock->index] ||
 		    snapshot_process(snapshot, (*thread)->pid)->followed)
@@ -204,7 +204,7 @@ static unsigned char *trace_chains(const struct snapshot *snapshot)
 		if (has_free_holder(lock))
 			continue;
 		vec_each (holder, &lock->holders) {
-			const struct lock *next = holder->thread ? holder->thread->waits_for : NULL;
+			const struct lock *next = holder->actor ? holder->actor->waits_for : NULL;
 			if (next && marks[next->index] < marks[lock->index]) {
 				marks[next->index] = marks[lock->index];
 				vec_push(&open, next);
@@ -318,7 +318,7 @@ static void mark_what_explains(struct sampler *sampler, const struct snapshot *s
 			reached |= marks[(*lock)->index];
 		if (!reached || finding->kind == FINDING_STALL)
 			continue;
-		vec_each (thread, &finding->threads)
+		vec_each (thread, &finding->actors)
 			mark_needed(sampler, (*thread)->pid);
 		vec_each (thread, &finding->queued)
 			mark_needed(sampler, (*thread)->pid);

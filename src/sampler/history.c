@@ -43,15 +43,15 @@ static bool may_be_backing_out(struct lock_history *record, const struct lock_en
 {
 	static const double LEAST_SPIN_S = 0.001;
 	vec_each (holder, &entry->lock->holders) {
-		const struct thread *thread = holder->thread;
+		const struct actor *thread = holder->actor;
 		if (holder->evidence != EVIDENCE_INFERRED || !thread || entry->process->core ||
 		    thread->waits_for != entry->lock || thread->state != THREAD_RUNNING)
 			continue;
-		if (record->self_holder != thread->tid) {
-			record->self_holder = thread->tid;
-			record->its_cpu_s = thread->cpu_s;
+		if (record->self_holder != thread->thread->tid) {
+			record->self_holder = thread->thread->tid;
+			record->its_cpu_s = thread->thread->cpu_s;
 		}
-		return thread->cpu_s - record->its_cpu_s < LEAST_SPIN_S;
+		return thread->thread->cpu_s - record->its_cpu_s < LEAST_SPIN_S;
 	}
 	return false;
 }

@@ -151,7 +151,7 @@ void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 	}
 	const struct task *task = holder.gone ? NULL : find_task(picture->sampler, holder.tid);
 	if (task) {
-		holder.thread = task->thread;
+		holder.actor = task->thread;
 		holder.current =
 			task == witness || task->frozen || slept_through_reading(entry, task);
 	}

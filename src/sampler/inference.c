@@ -172,7 +172,7 @@ static void accuse(struct inquest *inquest, const struct suspect *suspect, enum 
 	lock_add_holder(inquest->entry->lock,
 			(struct holder){.pid = task->thread->pid,
 					.tid = task->sample.tid,
-					.thread = task->thread,
+					.actor = task->thread,
 					.mode = mode,
 					.evidence = EVIDENCE_INFERRED,
 					.reason = explain(task, &suspect->hold),
@@ -228,8 +228,7 @@ static void find_holders(struct picture *picture, struct lock_entry *entry)
 static void mark_frames(struct picture *picture, struct lock_entry *entry)
 {
 	vec_each (holder, &entry->lock->holders) {
-		struct task *task =
-			holder->thread ? picture->tasks.at[holder->thread->index] : NULL;
+		struct task *task = holder->actor ? picture->tasks.at[holder->actor->index] : NULL;
 		if (!task || task->process != &entry->process->state ||
 		    picture->inference_steps > STEPS_PER_LOOK)
 			continue;

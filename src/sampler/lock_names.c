@@ -78,7 +78,7 @@ static size_t choose_witnesses(const struct picture *picture, const struct lock_
 	const struct lock *lock = entry->lock;
 	size_t count = 0;
 	vec_each (waiter, &lock->waiters) {
-		const struct task *task = picture->tasks.at[waiter->thread->index];
+		const struct task *task = picture->tasks.at[waiter->actor->index];
 		bool repeats = task->process != &entry->process->state;
 		for (size_t i = 0; i < count; i++)
 			repeats |= ret[i]->stack->hash == task->stack->hash;
@@ -86,7 +86,7 @@ static size_t choose_witnesses(const struct picture *picture, const struct lock_
 			ret[count++] = task;
 	}
 	for (size_t i = 0; i < lock->holders.count && i < HOLDERS_ASKED; i++) {
-		const struct thread *thread = lock->holders.at[i].thread;
+		const struct actor *thread = lock->holders.at[i].actor;
 		if (thread && thread->pid == lock->pid)
 			ret[count++] = picture->tasks.at[thread->index];
 	}
@@ -96,7 +96,7 @@ static size_t choose_witnesses(const struct picture *picture, const struct lock_
 static const char *name_by_place(const struct lock *lock)
 {
 	const struct frame *frame =
-		lock->waiters.count ? stack_own_frame(lock->waiters.at->thread->stack) : NULL;
+		lock->waiters.count ? stack_own_frame(lock->waiters.at->actor->stack) : NULL;
 	if (!frame || frame->runtime || !frame->module)
 		return NULL;
 	struct frame_text place = frame_place(frame);

@@ -45,20 +45,22 @@ static bool is_listening(const struct task *task)
 static void add_thread(struct picture *picture, struct task *task)
 {
 	struct snapshot *snapshot = picture->snapshot;
-	struct thread *thread = snapshot_add_thread(snapshot, task->process->target->pid,
-						    task->sample.tid, task->stack);
+	struct actor *thread = &snapshot_add_thread(snapshot, task->process->target->pid,
+						    task->sample.tid, task->stack)
+					->actor;
 	vec_push(&picture->tasks, task);
 	task->thread = thread;
-	thread->ns_tid = observed_of(task)->live->foreign_ids ? task->sample.inner_tid : 0;
+	thread->thread->ns_tid = observed_of(task)->live->foreign_ids ? task->sample.inner_tid : 0;
 	if (*task->name || !observed_of(task)->core)
 		thread->name = arena_copy(&snapshot->arena, task->name);
 	thread->state = task->sample.state;
-	thread->starved = task->starved;
+	thread->thread->starved = task->starved;
 	thread->listening = is_listening(task);
-	thread->sleeping =
+	thread->thread->sleeping =
 		task->sample.blocked && task->sample.call.id == CALL_SLEEP && !task->wait.family;
-	thread->cpu_s = task->activity.lacks_times ? NAN : (double)task->activity.run_ns / 1e9;
-	thread->rt_priority = task->rt_priority;
+	thread->thread->cpu_s =
+		task->activity.lacks_times ? NAN : (double)task->activity.run_ns / 1e9;
+	thread->thread->rt_priority = task->rt_priority;
 	thread->doing = describe(&snapshot->arena, task);
 	if (task->sample.blocked || task->wait.family) {
 		thread->watched_s = picture->sampler->now - task->watched_from;
@@ -110,14 +112,14 @@ static bool is_asleep_in_its_call(const struct task *task)
 // count of hand-overs we may have missed a change, and only watching makes that unlikely.
 static bool has_kept_polling(const struct sampler *sampler, const struct task *task)
 {
-	const struct thread *thread = task->thread;
+	const struct actor *thread = task->thread;
 	double settle_s = sampler->options.settle_s, unchanged_s = thread->waits_for->unchanged_s;
 	return sampler->now - task->polled_at < unchanged_s &&
 	       (task->wait.counts_handovers ||
 		(settle_s > 0 && thread->watched_s >= settle_s && unchanged_s >= settle_s));
 }
 
-static bool is_steady(struct picture *picture, struct thread *thread)
+static bool is_steady(struct picture *picture, struct actor *thread)
 {
 	struct sampler *sampler = picture->sampler;
 	struct task *task = picture->tasks.at[thread->index];
@@ -139,15 +141,14 @@ static void check_steadiness(struct picture *picture, struct lock *lock)
 {
 	enum { TRIES = 4 };
 	vec_each (holder, &lock->holders)
-		if (holder->thread && is_steady(picture, holder->thread) &&
-		    !holder->thread->spinning)
+		if (holder->actor && is_steady(picture, holder->actor) && !holder->actor->spinning)
 			holder->current = true;
 	if (lock->kind->role == ROLE_EVENT && lock->state != LOCK_INVALID)
 		return;
 	int tries[2][2] = {{0}};
 	bool any = false;
 	vec_each (waiter, &lock->waiters) {
-		struct thread *thread = waiter->thread;
+		struct actor *thread = waiter->actor;
 		int *tried = &tries[thread->wait_mode][thread->timed];
 		if ((*tried)++ >= TRIES || !is_steady(picture, thread))
 			continue;
@@ -170,7 +171,7 @@ static void check_steadiness(struct picture *picture, struct lock *lock)
 static void exclude_from_proofs(struct picture *picture, struct lock *lock)
 {
 	vec_each (waiter, &lock->waiters)
-		picture->tasks.at[waiter->thread->index]->checked = true;
+		picture->tasks.at[waiter->actor->index]->checked = true;
 	lock->unchanged_s = 0;
 	if (lock->state == LOCK_INVALID) {
 		lock->state = LOCK_UNKNOWN;
@@ -182,13 +183,13 @@ static void exclude_from_proofs(struct picture *picture, struct lock *lock)
 static void drop_stale_wait(struct lock *lock)
 {
 	vec_each (holder, &lock->holders) {
-		struct thread *thread = holder->thread;
+		struct actor *thread = holder->actor;
 		if (!thread || thread->waits_for != lock || thread->steady || thread->spinning ||
 		    holder->mode == MODE_SHARED || lock->any_holder)
 			continue;
 		size_t kept = 0;
 		vec_each (waiter, &lock->waiters)
-			if (waiter->thread != thread)
+			if (waiter->actor != thread)
 				lock->waiters.at[kept++] = *waiter;
 		lock->waiters.count = kept;
 		thread->waits_for = NULL;
@@ -228,7 +229,7 @@ static void describe_waiters(struct picture *picture, struct lock *lock)
 		arena_format(arena, "waiting %s %s", lock->kind->role == ROLE_EVENT ? "on" : "for",
 			     lock_label(lock).text);
 	vec_each (waiter, &lock->waiters) {
-		struct thread *thread = waiter->thread;
+		struct actor *thread = waiter->actor;
 		if (thread->spinning && thread->state != THREAD_STOPPED)
 			thread->doing =
 				arena_format(arena, "spinning on %s", lock_label(lock).text);

@@ -18,7 +18,7 @@ struct lock_entry {
 struct picture {
 	struct sampler *sampler;
 	struct snapshot *snapshot;
-	VEC(struct task *) tasks;	  // in step with snapshot->threads
+	VEC(struct task *) tasks;	  // in step with snapshot->actors
 	VEC(struct lock_entry *) entries; // in the snapshot's arena
 	struct entry_index *index;
 	double taken_at;

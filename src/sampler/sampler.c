@@ -327,7 +327,7 @@ static bool anyone_waits_for_a_lock(const struct snapshot *snapshot)
 		// Only watching shows that a spinner stays in its wait for a thread that is gone.
 		vec_each (holder, &lock->holders)
 			if (holder->gone && lock->waiters.count &&
-			    lock->waiters.at->thread->spinning)
+			    lock->waiters.at->actor->spinning)
 				return true;
 	}
 	return false;

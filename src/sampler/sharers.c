@@ -110,7 +110,7 @@ static bool task_can_act(const struct task *task)
 static void add_thread(struct lock *lock, const struct task *task, struct holder holder)
 {
 	holder.tid = task->sample.tid;
-	holder.thread = task->thread;
+	holder.actor = task->thread;
 	holder.current = task->frozen;
 	lock_add_holder(lock, holder);
 }
@@ -159,7 +159,7 @@ static bool sweep_is_outdated(const struct picture *picture, const struct lock *
 	bool outdated = false;
 	vec_each (holder, &lock->holders) {
 		const struct task *task =
-			holder->thread ? picture->tasks.at[holder->thread->index] : NULL;
+			holder->actor ? picture->tasks.at[holder->actor->index] : NULL;
 		if (task && !task_can_act(task))
 			outdated |= task->watched_from > swept_at;
 		else if (lock->any_holder)
@@ -178,9 +178,9 @@ void picture_finish_lock(struct picture *picture, struct lock_entry *entry)
 		lock->name = arena_copy(arena, reading->name);
 	bool frozen = false;
 	vec_each (waiter, &lock->waiters) {
-		frozen |= picture->tasks.at[waiter->thread->index]->frozen;
-		if (reading->doing && lock->name && waiter->thread->state == THREAD_PARKED)
-			waiter->thread->doing =
+		frozen |= picture->tasks.at[waiter->actor->index]->frozen;
+		if (reading->doing && lock->name && waiter->actor->state == THREAD_PARKED)
+			waiter->actor->doing =
 				arena_format(arena, "%s %s", reading->doing, lock->name);
 	}
 	// We cannot see whether the wait of a thread that we froze has ended since.

@@ -38,7 +38,7 @@ static void remember(struct watchdog *watchdog, struct snapshot *snapshot, doubl
 	struct past_snapshot *looks = watchdog->past.at;
 	size_t count = watchdog->past.count, first = count - 1, items = 0;
 	for (; first > 0 && count - first < MAX_PAST_LOOKS; first--) {
-		items += looks[first].snapshot->threads.count + looks[first].snapshot->locks.count;
+		items += looks[first].snapshot->actors.count + looks[first].snapshot->locks.count;
 		if (items > MAX_PAST_ITEMS || at - looks[first - 1].at > PAST_S)
 			break;
 	}
@@ -53,15 +53,16 @@ static bool seems_stuck(const struct watchdog *watchdog, const struct lock *lock
 	if (lock->kind->role != ROLE_LOCK)
 		return false;
 	vec_each (waiter, &lock->waiters)
-		if (waiter->thread->spinning || lock->unchanged_s >= watchdog->probe_period_s / 2 ||
-		    (lock->unchanged_s > 0 && waiter->thread->watched_s > 0))
+		if (waiter->actor->spinning || lock->unchanged_s >= watchdog->probe_period_s / 2 ||
+		    (lock->unchanged_s > 0 && waiter->actor->watched_s > 0))
 			return true;
 	return false;
 }
 
-static bool is_restless(const struct thread *thread)
+static bool is_restless(const struct actor *thread)
 {
-	return thread->state == THREAD_RUNNING || (thread->sleeping && !(thread->watched_s > 0));
+	return thread->state == THREAD_RUNNING ||
+	       (thread->thread->sleeping && !(thread->watched_s > 0));
 }
 
 // Only a stop tells a thread that spins on a lock from one that works, and some futex waits from
@@ -71,12 +72,12 @@ static bool wants_probe(struct watchdog *watchdog, const struct snapshot *snapsh
 	bool due = now >= watchdog->probe_at, wanted = false;
 	double age_at_last_probe = now - watchdog->probe_at + watchdog->probe_period_s;
 	pid_list restless = {0};
-	vec_each (entry, &snapshot->threads) {
-		const struct thread *thread = *entry;
-		bool kept_on =
-			is_restless(thread) && pid_list_has(&watchdog->restless, thread->tid);
+	vec_each (entry, &snapshot->actors) {
+		const struct actor *thread = *entry;
+		bool kept_on = is_restless(thread) &&
+			       pid_list_has(&watchdog->restless, thread->thread->tid);
 		if (kept_on || (due && is_restless(thread)))
-			vec_push(&restless, thread->tid);
+			vec_push(&restless, thread->thread->tid);
 		double overdue_s = thread->watched_s - watchdog->probe_period_s;
 		wanted |= kept_on || (thread->waits_for && thread->waits_for->address &&
 				      overdue_s >= 0 && overdue_s < age_at_last_probe);

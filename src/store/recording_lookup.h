@@ -66,12 +66,12 @@ static inline struct stack *stack_of(struct replay *replay, uint64_t number)
 	return stack_retain(replay->decoder->stacks.at[number - 1]);
 }
 
-static inline struct thread *thread_of(struct replay *replay, uint64_t reference)
+static inline struct actor *thread_of(struct replay *replay, uint64_t reference)
 {
 	bool found =
 		reference - 1 < replay->threads.count && replay->threads.at[reference - 1]->live;
 	return require(replay, found, "a thread is missing")
-		       ? &replay->threads.at[reference - 1]->thread
+		       ? &replay->threads.at[reference - 1]->thread.actor
 		       : NULL;
 }
 

@@ -18,8 +18,8 @@ static void clear_holders(struct lock *lock)
 
 static void clear_thread(struct replayed_thread *item)
 {
-	stack_release(item->thread.stack);
-	vec_free(&item->thread.holds);
+	stack_release(item->thread.actor.stack);
+	vec_free(&item->thread.actor.holds);
 	*item = (struct replayed_thread){0};
 }
 
@@ -110,7 +110,7 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 	struct thread *thread = &item->thread;
 	const uint64_t *values = row->values, flags = values[TASK_FLAGS];
 	replay->relink |= item->live != row->live || item->waits_for != values[TASK_WAITS_FOR] ||
-			  thread->holds.count > 0;
+			  thread->actor.holds.count > 0;
 	if (!row->live) {
 		clear_thread(item);
 		order_remove(&replay->thread_order, slot);
@@ -118,20 +118,21 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 		return;
 	}
 	const struct process *process = process_of(replay, values[TASK_PROCESS]);
-	stack_release(thread->stack);
-	thread->stack = stack_of(replay, values[TASK_STACK]);
-	thread->pid = process ? process->pid : 0;
-	thread->tid = bounded(replay, values[TASK_TID], INT_MAX);
+	stack_release(thread->actor.stack);
+	thread->actor.stack = stack_of(replay, values[TASK_STACK]);
+	thread_identify(thread, process ? process->pid : 0,
+			bounded(replay, values[TASK_TID], INT_MAX));
 	thread->ns_tid = bounded(replay, values[TASK_NS_TID], INT_MAX);
-	thread->name = text_of(replay, values[TASK_NAME]);
-	thread->doing = text_of(replay, values[TASK_DOING]);
-	thread->state = (enum thread_state)bounded(replay, flags & TASK_STATE_MASK, THREAD_EXITED);
-	thread->wait_mode = flags & TASK_SHARED ? MODE_SHARED : MODE_EXCLUSIVE;
-	thread->timed = flags & TASK_TIMED;
-	thread->spinning = flags & TASK_SPINNING;
-	thread->steady = flags & TASK_STEADY;
+	thread->actor.name = text_of(replay, values[TASK_NAME]);
+	thread->actor.doing = text_of(replay, values[TASK_DOING]);
+	thread->actor.state =
+		(enum thread_state)bounded(replay, flags & TASK_STATE_MASK, THREAD_EXITED);
+	thread->actor.wait_mode = flags & TASK_SHARED ? MODE_SHARED : MODE_EXCLUSIVE;
+	thread->actor.timed = flags & TASK_TIMED;
+	thread->actor.spinning = flags & TASK_SPINNING;
+	thread->actor.steady = flags & TASK_STEADY;
 	thread->starved = flags & TASK_STARVED;
-	thread->listening = flags & TASK_LISTENING;
+	thread->actor.listening = flags & TASK_LISTENING;
 	thread->cpu_s = values[TASK_CPU] ? (double)(values[TASK_CPU] - 1) / 1e3 : NAN;
 	thread->rt_priority = bounded(replay, values[TASK_RT_PRIORITY], INT_MAX);
 	item->parked = values[TASK_PARKED];
@@ -201,15 +202,15 @@ static void update_rows(struct replay *replay, enum table_id id, bool all,
 static void link_holder(struct replay *replay, const uint64_t *values)
 {
 	struct lock *lock = lock_of(replay, values[HOLDER_LOCK]);
-	struct thread *thread =
+	struct actor *thread =
 		values[HOLDER_THREAD] ? thread_of(replay, values[HOLDER_THREAD]) : NULL;
 	uint64_t flags = values[HOLDER_FLAGS];
 	if (!lock)
 		return;
 	struct holder holder = {
 		.pid = thread ? thread->pid : bounded(replay, values[HOLDER_PID], INT_MAX),
-		.tid = thread ? thread->tid : bounded(replay, values[HOLDER_TID], INT_MAX),
-		.thread = thread,
+		.tid = thread ? actor_tid(thread) : bounded(replay, values[HOLDER_TID], INT_MAX),
+		.actor = thread,
 		.mode = flags & HOLDER_SHARED ? MODE_SHARED : MODE_EXCLUSIVE,
 		.evidence = flags & HOLDER_INFERRED ? EVIDENCE_INFERRED : EVIDENCE_READ,
 		.reason = text_of(replay, values[HOLDER_REASON]),
@@ -256,17 +257,17 @@ static void arrange_threads(struct replay *replay)
 	struct snapshot *snapshot = replay->snapshot;
 	if (!order_mend(&replay->thread_order))
 		return;
-	snapshot->threads.count = 0;
+	snapshot->actors.count = 0;
 	vec_each (place, &replay->thread_order.sorted) {
-		struct thread *thread = &replay->threads.at[place->slot]->thread;
-		thread->index = snapshot->threads.count;
-		vec_push(&snapshot->threads, thread);
+		struct actor *thread = &replay->threads.at[place->slot]->thread.actor;
+		thread->index = snapshot->actors.count;
+		vec_push(&snapshot->actors, thread);
 	}
 }
 
 static void link_edges(struct replay *replay)
 {
-	vec_each (thread, &replay->snapshot->threads) {
+	vec_each (thread, &replay->snapshot->actors) {
 		(*thread)->holds.count = 0;
 		(*thread)->waits_for = NULL;
 	}
@@ -280,7 +281,7 @@ static void link_edges(struct replay *replay)
 		struct replayed_thread *item = replay->threads.at[place->slot];
 		struct lock *lock = lock_of(replay, item->waits_for);
 		if (lock)
-			lock_add_waiter(lock, &item->thread);
+			lock_add_waiter(lock, &item->thread.actor);
 	}
 	order_mend(&replay->holder_order);
 	vec_each (place, &replay->holder_order.sorted)
@@ -289,15 +290,15 @@ static void link_edges(struct replay *replay)
 	arrange_locks(replay);
 	vec_each (lock, &replay->snapshot->locks)
 		vec_each (holder, &(*lock)->holders)
-			if (holder->thread)
-				vec_push(&holder->thread->holds, *lock);
+			if (holder->actor)
+				vec_push(&holder->actor->holds, *lock);
 }
 
 static void update_findings(struct replay *replay)
 {
 	struct snapshot *snapshot = replay->snapshot;
 	vec_each (finding, &snapshot->findings) {
-		vec_free(&finding->threads);
+		vec_free(&finding->actors);
 		vec_free(&finding->locks);
 		vec_free(&finding->queued);
 	}
@@ -322,7 +323,7 @@ static void update_findings(struct replay *replay)
 			return;
 		struct finding *finding = &snapshot->findings.at[index];
 		if (row->values[MEMBER_LIST] == LIST_THREADS)
-			vec_push(&finding->threads, thread_of(replay, member));
+			vec_push(&finding->actors, thread_of(replay, member));
 		else if (row->values[MEMBER_LIST] == LIST_LOCKS)
 			vec_push(&finding->locks, lock_of(replay, member));
 		else if (row->values[MEMBER_LIST] == LIST_QUEUED)
@@ -344,8 +345,8 @@ static void update_rest(struct replay *replay, uint64_t at_us)
 	each_listed(row, replay, TABLE_WARNINGS)
 		vec_push(&snapshot->warnings, text_of(replay, row->values[WARNING_TEXT]) ?: "");
 	vec_each (item, &replay->threads) {
-		(*item)->thread.parked_s = age_seconds((*item)->parked, at_us);
-		(*item)->thread.watched_s = age_seconds((*item)->watched, at_us);
+		(*item)->thread.actor.parked_s = age_seconds((*item)->parked, at_us);
+		(*item)->thread.actor.watched_s = age_seconds((*item)->watched, at_us);
 	}
 	vec_each (item, &replay->locks)
 		(*item)->lock.unchanged_s = age_seconds((*item)->unchanged, at_us);

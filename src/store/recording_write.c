@@ -63,9 +63,9 @@ static uint64_t flag(bool is_set, uint64_t bit)
 	return is_set ? bit : 0;
 }
 
-static uint64_t thread_reference(const struct recorder *recorder, const struct thread *thread)
+static uint64_t thread_reference(const struct recorder *recorder, const struct actor *actor)
 {
-	return thread ? recorder->threads.at[thread->index]->slot + 1 : 0;
+	return actor && actor->thread ? recorder->threads.at[actor->index]->slot + 1 : 0;
 }
 
 static uint64_t lock_reference(const struct recorder *recorder, const struct lock *lock)
@@ -96,19 +96,19 @@ static void put_process(struct recorder *recorder, const struct process *process
 static void put_thread(struct recorder *recorder, const struct thread *thread, size_t process,
 		       bool refresh_cpu)
 {
-	struct draft draft = {&recorder->encoder, recorder->threads.at[thread->index], {0}};
+	struct draft draft = {&recorder->encoder, recorder->threads.at[thread->actor.index], {0}};
 	draft.values[TASK_STACK] =
-		encoder_stack(draft.encoder, thread->stack, draft.row, TASK_STACK);
-	draft.values[TASK_FLAGS] = thread->state | flag(thread->steady, TASK_STEADY) |
-				   flag(thread->spinning, TASK_SPINNING) |
-				   flag(thread->timed, TASK_TIMED) |
-				   flag(thread->listening, TASK_LISTENING) |
-				   flag(thread->wait_mode == MODE_SHARED, TASK_SHARED) |
+		encoder_stack(draft.encoder, thread->actor.stack, draft.row, TASK_STACK);
+	draft.values[TASK_FLAGS] = thread->actor.state | flag(thread->actor.steady, TASK_STEADY) |
+				   flag(thread->actor.spinning, TASK_SPINNING) |
+				   flag(thread->actor.timed, TASK_TIMED) |
+				   flag(thread->actor.listening, TASK_LISTENING) |
+				   flag(thread->actor.wait_mode == MODE_SHARED, TASK_SHARED) |
 				   flag(thread->starved, TASK_STARVED);
-	set_text(&draft, TASK_DOING, thread->doing);
-	draft.values[TASK_WAITS_FOR] = lock_reference(recorder, thread->waits_for);
-	set_age(&draft, TASK_PARKED, thread->parked_s);
-	set_age(&draft, TASK_WATCHED, thread->watched_s);
+	set_text(&draft, TASK_DOING, thread->actor.doing);
+	draft.values[TASK_WAITS_FOR] = lock_reference(recorder, thread->actor.waits_for);
+	set_age(&draft, TASK_PARKED, thread->actor.parked_s);
+	set_age(&draft, TASK_WATCHED, thread->actor.watched_s);
 	if (!refresh_cpu && draft.row->values[TASK_CPU])
 		draft.values[TASK_CPU] = draft.row->values[TASK_CPU];
 	else if (thread->cpu_s >= 0 && thread->cpu_s * 1e3 < (double)MAX_AGE_MS)
@@ -116,7 +116,7 @@ static void put_thread(struct recorder *recorder, const struct thread *thread, s
 	draft.values[TASK_PROCESS] = process + 1;
 	set_int(&draft, TASK_TID, thread->tid);
 	set_int(&draft, TASK_NS_TID, thread->ns_tid);
-	set_text(&draft, TASK_NAME, thread->name);
+	set_text(&draft, TASK_NAME, thread->actor.name);
 	set_int(&draft, TASK_RT_PRIORITY, thread->rt_priority);
 	commit(&draft, TABLE_THREADS);
 }
@@ -128,17 +128,17 @@ static void put_holder(struct recorder *recorder, const struct lock *lock, size_
 	struct encoder *encoder = &recorder->encoder;
 	struct draft draft = {
 		encoder, encoder_row_for(encoder, TABLE_HOLDERS, reference << 32 | position), {0}};
-	draft.values[HOLDER_THREAD] = thread_reference(recorder, holder->thread);
+	draft.values[HOLDER_THREAD] = thread_reference(recorder, holder->actor);
 	draft.values[HOLDER_FLAGS] = flag(holder->current, HOLDER_CURRENT) |
 				     flag(holder->evidence == EVIDENCE_INFERRED, HOLDER_INFERRED) |
 				     flag(holder->mode == MODE_SHARED, HOLDER_SHARED) |
 				     flag(holder->gone, HOLDER_GONE);
-	if (!holder->thread || (size_t)holder->frame < holder->thread->stack->count)
+	if (!holder->actor || (size_t)holder->frame < holder->actor->stack->count)
 		set_int(&draft, HOLDER_FRAME, holder->frame + 1);
 	set_text(&draft, HOLDER_REASON, holder->reason);
 	draft.values[HOLDER_LOCK] = reference;
 	draft.values[HOLDER_POSITION] = position;
-	if (!holder->thread) {
+	if (!actor_tid(holder->actor)) {
 		set_int(&draft, HOLDER_TID, holder->tid);
 		set_int(&draft, HOLDER_PID, holder->pid);
 	}
@@ -173,6 +173,8 @@ static void put_lock(struct recorder *recorder, const struct lock *lock)
 static void put_member(struct recorder *recorder, const struct written_row *finding,
 		       enum member_list list, uint64_t reference)
 {
+	if (!reference)
+		return;
 	struct draft draft = next_draft(recorder, TABLE_MEMBERS);
 	draft.values[MEMBER_FINDING] = finding->slot + 1;
 	draft.values[MEMBER_LIST] = list;
@@ -188,12 +190,12 @@ static void put_finding(struct recorder *recorder, const struct finding *finding
 	draft.values[FOUND_ROOT] = thread_reference(recorder, finding->root);
 	set_text(&draft, FOUND_SUMMARY, finding->summary);
 	commit(&draft, TABLE_FINDINGS);
-	vec_each (thread, &finding->threads)
-		put_member(recorder, draft.row, LIST_THREADS, thread_reference(recorder, *thread));
+	vec_each (actor, &finding->actors)
+		put_member(recorder, draft.row, LIST_THREADS, thread_reference(recorder, *actor));
 	vec_each (lock, &finding->locks)
 		put_member(recorder, draft.row, LIST_LOCKS, lock_reference(recorder, *lock));
-	vec_each (thread, &finding->queued)
-		put_member(recorder, draft.row, LIST_QUEUED, thread_reference(recorder, *thread));
+	vec_each (actor, &finding->queued)
+		put_member(recorder, draft.row, LIST_QUEUED, thread_reference(recorder, *actor));
 }
 
 // Threads and locks refer to each other, so all need their slots before any is written.
@@ -201,9 +203,10 @@ static void assign_rows(struct recorder *recorder, const struct snapshot *snapsh
 {
 	struct encoder *encoder = &recorder->encoder;
 	recorder->threads.count = recorder->locks.count = 0;
-	vec_each (thread, &snapshot->threads)
+	vec_each (actor, &snapshot->actors)
 		vec_push(&recorder->threads,
-			 encoder_row_for(encoder, TABLE_THREADS, (uint64_t)(*thread)->tid));
+			 (*actor)->thread ? encoder_row_for(encoder, TABLE_THREADS, (*actor)->id)
+					  : NULL);
 	vec_each (lock, &snapshot->locks)
 		vec_push(&recorder->locks,
 			 encoder_row_for(encoder, TABLE_LOCKS, (*lock)->key ?: (*lock)->address));
@@ -223,15 +226,16 @@ static void put_snapshot(struct recorder *recorder, const struct snapshot *snaps
 
 	assign_rows(recorder, snapshot);
 	const struct process *process = NULL;
-	vec_each (thread, &snapshot->threads) {
-		if (!process || process->pid != (*thread)->pid)
-			process = snapshot_process(snapshot, (*thread)->pid);
+	vec_each (actor, &snapshot->actors) {
+		if (!process || process->pid != (*actor)->pid)
+			process = snapshot_process(snapshot, (*actor)->pid);
 		if (!process) {
 			recorder->encoder.excess = "threads without a process";
 			return;
 		}
-		put_thread(recorder, *thread, (size_t)(process - snapshot->processes.at),
-			   refresh_cpu);
+		if ((*actor)->thread)
+			put_thread(recorder, (*actor)->thread,
+				   (size_t)(process - snapshot->processes.at), refresh_cpu);
 	}
 	vec_each (lock, &snapshot->locks)
 		put_lock(recorder, *lock);

@@ -44,10 +44,10 @@ static bool enter(struct reader *reader, struct entry **table, const void *key, 
 	return true;
 }
 
-static struct thread *thread_named(struct reader *reader, json_t *value, const char *key)
+static struct actor *thread_named(struct reader *reader, json_t *value, const char *key)
 {
 	pid_t tid = value_integer(&reader->fields, value, key, 0);
-	struct thread *thread = look_up(reader->threads, &tid, sizeof(tid));
+	struct actor *thread = look_up(reader->threads, &tid, sizeof(tid));
 	if (!thread)
 		fields_fail(&reader->fields, "\"%s\" names thread %d, which is not listed", key,
 			    tid);
@@ -156,25 +156,25 @@ static void read_thread(struct reader *reader, json_t *object)
 	struct stack *stack = read_stack(fields, object);
 	struct thread *thread = snapshot_add_thread(reader->snapshot, pid, tid, stack);
 	stack_release(stack);
-	if (!enter(reader, &reader->threads, &tid, sizeof(tid), thread))
+	if (!enter(reader, &reader->threads, &tid, sizeof(tid), &thread->actor))
 		fields_fail(fields, "thread %d is listed twice", tid);
 
 	thread->ns_tid = field_integer(fields, object, "ns_tid", 0);
-	thread->name = copy_text(reader, object, "name");
-	thread->doing = copy_text(reader, object, "doing");
-	thread->wait_mode =
+	thread->actor.name = copy_text(reader, object, "name");
+	thread->actor.doing = copy_text(reader, object, "doing");
+	thread->actor.wait_mode =
 		read_word(fields, object, "wait_mode", lock_mode_name, MODE_SHARED, MODE_EXCLUSIVE);
-	thread->timed = field_flag(fields, object, "wait_timed", false);
-	thread->steady = field_flag(fields, object, "wait_steady", false);
-	thread->spinning = field_flag(fields, object, "spinning", false);
-	thread->listening = field_flag(fields, object, "listening", false);
-	thread->parked_s = field_seconds(fields, object, "parked_s", NAN);
-	thread->watched_s = field_seconds(fields, object, "watched_s", NAN);
+	thread->actor.timed = field_flag(fields, object, "wait_timed", false);
+	thread->actor.steady = field_flag(fields, object, "wait_steady", false);
+	thread->actor.spinning = field_flag(fields, object, "spinning", false);
+	thread->actor.listening = field_flag(fields, object, "listening", false);
+	thread->actor.parked_s = field_seconds(fields, object, "parked_s", NAN);
+	thread->actor.watched_s = field_seconds(fields, object, "watched_s", NAN);
 	thread->cpu_s = field_seconds(fields, object, "cpu_s", NAN);
 	thread->rt_priority = field_integer(fields, object, "rt_priority", 0);
-	bool parked = thread->parked_s > 0 || field_value(object, "waits_for");
-	thread->state = read_word(fields, object, "state", thread_state_name, THREAD_EXITED,
-				  parked ? THREAD_PARKED : THREAD_RUNNING);
+	bool parked = thread->actor.parked_s > 0 || field_value(object, "waits_for");
+	thread->actor.state = read_word(fields, object, "state", thread_state_name, THREAD_EXITED,
+					parked ? THREAD_PARKED : THREAD_RUNNING);
 }
 
 static void read_holder(struct reader *reader, json_t *object, struct lock *lock)
@@ -184,8 +184,8 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 	holder.tid = field_integer(fields, object, "tid", 0);
 	holder.gone = field_flag(fields, object, "gone", false);
 	if (!holder.gone)
-		holder.thread = look_up(reader->threads, &holder.tid, sizeof(holder.tid));
-	holder.pid = field_integer(fields, object, "pid", holder.thread ? holder.thread->pid : 0);
+		holder.actor = look_up(reader->threads, &holder.tid, sizeof(holder.tid));
+	holder.pid = field_integer(fields, object, "pid", holder.actor ? holder.actor->pid : 0);
 	holder.name = copy_text(reader, object, "name");
 	holder.mode =
 		read_word(fields, object, "mode", lock_mode_name, MODE_SHARED, MODE_EXCLUSIVE);
@@ -200,8 +200,7 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 		holder.last_stack = read_stack(fields, last_stack);
 	else if (last_stack)
 		fields_fail(fields, "\"last_stack\" must be an object");
-	if (holder.thread && holder.frame >= 0 &&
-	    (size_t)holder.frame >= holder.thread->stack->count)
+	if (holder.actor && holder.frame >= 0 && (size_t)holder.frame >= holder.actor->stack->count)
 		fields_fail(fields, "\"frame\" is %d, but thread %d has no such frame",
 			    holder.frame, holder.tid);
 	lock_add_holder(lock, holder);
@@ -210,9 +209,9 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 static void read_waiter(struct reader *reader, json_t *object, struct lock *lock)
 {
 	field_require(&reader->fields, object, "tid");
-	struct thread *thread = thread_named(reader, field_value(object, "tid"), "waiters");
+	struct actor *thread = thread_named(reader, field_value(object, "tid"), "waiters");
 	if (thread && thread->waits_for)
-		fields_fail(&reader->fields, "thread %d is a waiter twice", thread->tid);
+		fields_fail(&reader->fields, "thread %d is a waiter twice", actor_tid(thread));
 	else if (thread)
 		lock_add_waiter(lock, thread);
 }
@@ -270,7 +269,7 @@ static int compare_indexes(const void *left, const void *right)
 
 // The locks' holders have filled thread->holds, in the locks' order. The list must say the same,
 // and its order is kept.
-static void link_holds(struct reader *reader, json_t *list, struct thread *thread)
+static void link_holds(struct reader *reader, json_t *list, struct actor *thread)
 {
 	size_t count = json_array_size(list), size = count * sizeof(struct lock *);
 	AUTO_FREE struct lock **listed = allocate(2 * count + 1, sizeof(*listed));
@@ -288,7 +287,7 @@ static void link_holds(struct reader *reader, json_t *list, struct thread *threa
 
 static void link_thread(struct reader *reader, json_t *object)
 {
-	struct thread *thread = reader->snapshot->threads.at[reader->fields.index];
+	struct actor *thread = reader->snapshot->actors.at[reader->fields.index];
 	json_t *id = field_value(object, "waits_for");
 	struct lock *lock = id ? lock_named(reader, id, "waits_for") : NULL;
 	if (json_object_get(object, "waits_for") && lock != thread->waits_for)
@@ -312,8 +311,7 @@ static void read_finding(struct reader *reader, json_t *object)
 
 	json_t *list = field_list(fields, object, "threads");
 	for (size_t i = 0; i < json_array_size(list); i++)
-		vec_push(&finding.threads,
-			 thread_named(reader, json_array_get(list, i), "threads"));
+		vec_push(&finding.actors, thread_named(reader, json_array_get(list, i), "threads"));
 	list = field_list(fields, object, "queued");
 	for (size_t i = 0; i < json_array_size(list); i++)
 		vec_push(&finding.queued, thread_named(reader, json_array_get(list, i), "queued"));

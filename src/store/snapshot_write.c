@@ -199,12 +199,13 @@ static void put_lock_ids(struct writer *writer, const char *key, struct lock *co
 	end(writer, "]");
 }
 
-static void put_tids(struct writer *writer, const char *key, struct thread *const *threads,
+static void put_tids(struct writer *writer, const char *key, struct actor *const *actors,
 		     size_t count)
 {
 	begin(writer, key, "[");
 	for (size_t i = 0; i < count; i++)
-		put_id(writer, NULL, threads[i]->tid);
+		if (actors[i]->thread)
+			put_id(writer, NULL, actor_tid(actors[i]));
 	end(writer, "]");
 }
 
@@ -229,35 +230,35 @@ static void put_process(struct writer *writer, const struct process *process)
 
 static void put_thread(struct writer *writer, const struct thread *thread)
 {
-	const struct lock *lock = thread->waits_for;
-	put_id(writer, "pid", thread->pid);
+	const struct lock *lock = thread->actor.waits_for;
+	put_id(writer, "pid", thread->actor.pid);
 	put_id(writer, "tid", thread->tid);
 	put_id(writer, "ns_tid", thread->ns_tid);
-	put_text(writer, "name", thread->name);
-	put_text(writer, "state", thread_state_name(thread->state));
-	put_text(writer, "doing", thread->doing);
+	put_text(writer, "name", thread->actor.name);
+	put_text(writer, "state", thread_state_name(thread->actor.state));
+	put_text(writer, "doing", thread->actor.doing);
 	break_line(writer, 3);
 	put_text(writer, "waits_for", lock ? lock->id : NULL);
-	put_lock_ids(writer, "holds", thread->holds.at, thread->holds.count);
-	put_text(writer, "wait_mode", lock ? lock_mode_name(thread->wait_mode) : NULL);
-	put_flag(writer, "wait_timed", thread->timed);
-	put_flag(writer, "wait_steady", thread->steady);
-	put_flag(writer, "spinning", thread->spinning);
-	if (thread->listening)
+	put_lock_ids(writer, "holds", thread->actor.holds.at, thread->actor.holds.count);
+	put_text(writer, "wait_mode", lock ? lock_mode_name(thread->actor.wait_mode) : NULL);
+	put_flag(writer, "wait_timed", thread->actor.timed);
+	put_flag(writer, "wait_steady", thread->actor.steady);
+	put_flag(writer, "spinning", thread->actor.spinning);
+	if (thread->actor.listening)
 		put_flag(writer, "listening", true);
 	break_line(writer, 3);
-	put_seconds(writer, "parked_s", thread->parked_s);
-	put_seconds(writer, "watched_s", thread->watched_s);
+	put_seconds(writer, "parked_s", thread->actor.parked_s);
+	put_seconds(writer, "watched_s", thread->actor.watched_s);
 	put_seconds(writer, "cpu_s", thread->cpu_s);
 	put_integer(writer, "rt_priority", thread->rt_priority, 1);
-	put_stack(writer, thread->stack);
+	put_stack(writer, thread->actor.stack);
 }
 
 static void put_holder(struct writer *writer, const struct holder *holder)
 {
 	put_id(writer, "tid", holder->tid);
 	put_id(writer, "pid", holder->pid);
-	put_text(writer, "name", holder->name ?: holder->thread ? holder->thread->name : NULL);
+	put_text(writer, "name", holder->name ?: holder->actor ? holder->actor->name : NULL);
 	put_text(writer, "mode", lock_mode_name(holder->mode));
 	put_text(writer, "evidence", evidence_name(holder->evidence));
 	put_text(writer, "reason", holder->reason);
@@ -273,19 +274,21 @@ static void put_holder(struct writer *writer, const struct holder *holder)
 	}
 }
 
-// Writes an array as a list of objects, one to a line. The item is in scope for the statement.
+// Writes an array's wanted items as a list of objects, one to a line.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define put_objects(writer, key, indent, item, vec, statement) \
-	do {                                                   \
-		break_line(writer, (indent)-1);                \
-		begin(writer, key, "[");                       \
-		vec_each (item, vec) {                         \
-			break_line(writer, indent);            \
-			begin(writer, NULL, "{");              \
-			statement;                             \
-			end(writer, "}");                      \
-		}                                              \
-		end(writer, "]");                              \
+#define put_objects(writer, key, indent, item, vec, wanted, statement) \
+	do {                                                           \
+		break_line(writer, (indent)-1);                        \
+		begin(writer, key, "[");                               \
+		vec_each (item, vec) {                                 \
+			if (!(wanted))                                 \
+				continue;                              \
+			break_line(writer, indent);                    \
+			begin(writer, NULL, "{");                      \
+			statement;                                     \
+			end(writer, "}");                              \
+		}                                                      \
+		end(writer, "]");                                      \
 	} while (0)
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -308,9 +311,9 @@ static void put_lock(struct writer *writer, const struct lock *lock)
 	put_flag(writer, "any_holder_suffices", lock->any_holder);
 	put_flag(writer, "more_holders", lock->more_holders);
 	put_seconds(writer, "unchanged_s", lock->unchanged_s);
-	put_objects(writer, "holders", 4, holder, &lock->holders, put_holder(writer, holder));
-	put_objects(writer, "waiters", 4, waiter, &lock->waiters,
-		    put_id(writer, "tid", waiter->thread->tid));
+	put_objects(writer, "holders", 4, holder, &lock->holders, true, put_holder(writer, holder));
+	put_objects(writer, "waiters", 4, waiter, &lock->waiters, waiter->actor->thread,
+		    put_id(writer, "tid", actor_tid(waiter->actor)));
 }
 
 static void put_finding(struct writer *writer, const struct finding *finding)
@@ -318,10 +321,10 @@ static void put_finding(struct writer *writer, const struct finding *finding)
 	put_text(writer, "kind", finding_kind_name(finding->kind));
 	put_text(writer, "summary", finding->summary);
 	break_line(writer, 3);
-	put_tids(writer, "threads", finding->threads.at, finding->threads.count);
+	put_tids(writer, "threads", finding->actors.at, finding->actors.count);
 	put_lock_ids(writer, "locks", finding->locks.at, finding->locks.count);
 	put_tids(writer, "queued", finding->queued.at, finding->queued.count);
-	put_id(writer, "root", finding->root ? finding->root->tid : 0);
+	put_id(writer, "root", actor_tid(finding->root));
 	put_flag(writer, "inferred", finding->inferred);
 }
 
@@ -336,7 +339,7 @@ void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
 	put_seconds(writer, "watched_s", snapshot->watched_s);
 	put_text(writer, "host", snapshot->host);
 	put_text(writer, "arch", snapshot->arch);
-	put_objects(writer, "findings", 2, finding, &snapshot->findings,
+	put_objects(writer, "findings", 2, finding, &snapshot->findings, true,
 		    put_finding(writer, finding));
 	break_line(writer, 1);
 	begin(writer, "warnings", "[");
@@ -345,10 +348,11 @@ void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
 		put_text(writer, NULL, *warning);
 	}
 	end(writer, "]");
-	put_objects(writer, "processes", 2, process, &snapshot->processes,
+	put_objects(writer, "processes", 2, process, &snapshot->processes, true,
 		    put_process(writer, process));
-	put_objects(writer, "locks", 2, lock, &snapshot->locks, put_lock(writer, *lock));
-	put_objects(writer, "threads", 2, thread, &snapshot->threads, put_thread(writer, *thread));
+	put_objects(writer, "locks", 2, lock, &snapshot->locks, true, put_lock(writer, *lock));
+	put_objects(writer, "threads", 2, actor, &snapshot->actors, (*actor)->thread,
+		    put_thread(writer, (*actor)->thread));
 	end(writer, "}\n");
 	hash_destroy(writer->stacks, forget_stack);
 }

@@ -133,10 +133,10 @@ static void await_fetches(struct naming *naming)
 	struct named_process *process = naming->process;
 	for (int round = 0; round < FETCH_ROUNDS && fetch_is_enabled(); round++) {
 		const struct frame *unused;
-		vec_each (thread, &naming->snapshot->threads)
-			if ((*thread)->pid == process->target->pid)
-				for (size_t i = 0; i < (*thread)->stack->count; i++)
-					better_frames(naming, (*thread)->stack, i, &unused);
+		vec_each (actor, &naming->snapshot->actors)
+			if ((*actor)->pid == process->target->pid)
+				for (size_t i = 0; i < (*actor)->stack->count; i++)
+					better_frames(naming, (*actor)->stack, i, &unused);
 		fetch_wait(naming->begun);
 		if (symbols_take_arrivals(process->symbols))
 			forget_stacks(process);
@@ -231,17 +231,17 @@ static void name_process(struct naming *naming, const struct process *process)
 		if (lock->pid == process->pid)
 			lock->name = variable_at(naming, lock) ?: lock->name;
 		vec_each (holder, &lock->holders) {
-			const struct thread *thread = holder->thread;
-			if (thread && thread->pid == process->pid && holder->frame >= 0)
-				holder->frame = (int)name_stack(naming, thread->stack)
+			const struct actor *actor = holder->actor;
+			if (actor && actor->pid == process->pid && holder->frame >= 0)
+				holder->frame = (int)name_stack(naming, actor->stack)
 							->new_indices[holder->frame];
 			if (holder->last_stack && lock->pid == process->pid)
 				replace_stack(naming, &holder->last_stack);
 		}
 	}
-	vec_each (thread, &naming->snapshot->threads)
-		if ((*thread)->pid == process->pid)
-			replace_stack(naming, &(*thread)->stack);
+	vec_each (actor, &naming->snapshot->actors)
+		if ((*actor)->pid == process->pid)
+			replace_stack(naming, &(*actor)->stack);
 	update_warnings(naming);
 }
 
@@ -258,8 +258,8 @@ static void reword_sentences(struct naming *naming, const struct label *old_labe
 	for (size_t i = 0; i < snapshot->locks.count; i++)
 		rewording_add(rewording, old_labels[i].text,
 			      lock_label(snapshot->locks.at[i]).text);
-	vec_each (thread, &snapshot->threads)
-		(*thread)->doing = reword(rewording, arena, (*thread)->doing);
+	vec_each (actor, &snapshot->actors)
+		(*actor)->doing = reword(rewording, arena, (*actor)->doing);
 	vec_each (finding, &snapshot->findings)
 		finding->summary = reword(rewording, arena, finding->summary);
 	vec_each (lock, &snapshot->locks)

@@ -75,7 +75,7 @@ void render_views(struct snapshot *snapshot)
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
 		struct scene scene = {.snapshot = snapshot, .trends = trends};
 		for (size_t k = 0; k < views[i]->option_count; k++)
-			scene.choices[k] = (snapshot->threads.count + k * snapshot->locks.count) %
+			scene.choices[k] = (snapshot->actors.count + k * snapshot->locks.count) %
 					   views[i]->options[k].value_count;
 		list_view(views[i], &scene);
 	}

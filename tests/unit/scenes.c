@@ -35,11 +35,12 @@ static struct stack *scene_stack(const char *functions)
 	return stack;
 }
 
-struct thread *scene_thread(struct snapshot *snapshot, const char *name, const char *functions)
+struct actor *scene_thread(struct snapshot *snapshot, const char *name, const char *functions)
 {
 	struct stack *stack = scene_stack(functions);
-	struct thread *thread = snapshot_add_thread(snapshot, vec_last(&snapshot->processes)->pid,
-						    (pid_t)(101 + snapshot->threads.count), stack);
+	struct actor *thread = &snapshot_add_thread(snapshot, vec_last(&snapshot->processes)->pid,
+						    (pid_t)(101 + snapshot->actors.count), stack)
+					->actor;
 	stack_release(stack);
 	thread->name = arena_copy(&snapshot->arena, name);
 	thread->state = THREAD_PARKED;
@@ -56,12 +57,12 @@ struct lock *scene_lock(struct snapshot *snapshot, const struct lock_kind *kind,
 	return lock;
 }
 
-struct holder *scene_hold(struct lock *lock, struct thread *thread)
+struct holder *scene_hold(struct lock *lock, struct actor *thread)
 {
 	lock->state = LOCK_HELD;
 	lock_add_holder(lock, (struct holder){.pid = thread->pid,
-					      .tid = thread->tid,
-					      .thread = thread,
+					      .tid = actor_tid(thread),
+					      .actor = thread,
 					      .current = true,
 					      .frame = -1});
 	return vec_last(&lock->holders);
@@ -71,14 +72,14 @@ struct finding *scene_cycle(struct snapshot *snapshot, size_t length)
 {
 	struct finding finding = {.kind = FINDING_DEADLOCK, .summary = "Tellers wait in a ring."};
 	for (size_t i = 0; i < length; i++) {
-		AUTO_FREE char *teller = format_string("teller-%zu", snapshot->threads.count);
+		AUTO_FREE char *teller = format_string("teller-%zu", snapshot->actors.count);
 		AUTO_FREE char *account = format_string("accounts[%zu]", snapshot->locks.count);
-		vec_push(&finding.threads, scene_thread(snapshot, teller, "transfer teller"));
+		vec_push(&finding.actors, scene_thread(snapshot, teller, "transfer teller"));
 		vec_push(&finding.locks, scene_lock(snapshot, &kind_mutex, account));
-		scene_hold(finding.locks.at[i], finding.threads.at[i]);
+		scene_hold(finding.locks.at[i], finding.actors.at[i]);
 	}
 	for (size_t i = 0; i < length; i++)
-		lock_add_waiter(finding.locks.at[(i + 1) % length], finding.threads.at[i]);
+		lock_add_waiter(finding.locks.at[(i + 1) % length], finding.actors.at[i]);
 	vec_push(&snapshot->findings, finding);
 	return vec_last(&snapshot->findings);
 }
@@ -87,7 +88,7 @@ static void add_deadlock(struct snapshot *snapshot)
 {
 	struct finding *finding = scene_cycle(snapshot, 2);
 	struct lock *lock = finding->locks.at[1];
-	finding->inferred = finding->threads.at[0]->steady = true;
+	finding->inferred = finding->actors.at[0]->steady = true;
 	lock->holders.at->evidence = EVIDENCE_INFERRED;
 	lock->holders.at->reason = "it unlocks next";
 	lock->holders.at->frame = 2;
@@ -112,8 +113,8 @@ static void add_orphan(struct snapshot *snapshot)
 					      .reason = "it exited",
 					      .last_stack = scene_stack("leave_early")});
 	vec_push(&finding.locks, lock);
-	vec_push(&finding.threads, scene_thread(snapshot, "heir", "inherit"));
-	lock_add_waiter(lock, finding.threads.at[0]);
+	vec_push(&finding.actors, scene_thread(snapshot, "heir", "inherit"));
+	lock_add_waiter(lock, finding.actors.at[0]);
 	vec_push(&snapshot->findings, finding);
 }
 
@@ -122,9 +123,9 @@ static void add_stall(struct snapshot *snapshot)
 	struct finding finding = {.kind = FINDING_STALL, .summary = "A reader blocks the writer."};
 	finding.root = scene_thread(snapshot, "reader", "on_alarm load main");
 	finding.root->doing = "blocked reading fd 0";
-	finding.root->ns_tid = 7;
-	finding.root->rt_priority = 50;
-	finding.root->cpu_s = 1.5;
+	finding.root->thread->ns_tid = 7;
+	finding.root->thread->rt_priority = 50;
+	finding.root->thread->cpu_s = 1.5;
 	finding.root->stack->cut = intern("no unwind table");
 	finding.root->stack->frames[0].signal = finding.root->stack->frames[1].inlined = true;
 
@@ -133,14 +134,14 @@ static void add_stall(struct snapshot *snapshot)
 	lock_add_holder(lock, (struct holder){.pid = 900, .tid = 901, .frame = -1});
 	lock->more_holders = lock->any_holder = true;
 	lock->note = "3 readers";
-	struct thread *writer = scene_thread(snapshot, "writer", "store");
+	struct actor *writer = scene_thread(snapshot, "writer", "store");
 	writer->state = THREAD_RUNNING;
 	writer->timed = writer->spinning = true;
 	writer->parked_s = NAN;
 	writer->watched_s = 0.25;
 	lock_add_waiter(lock, writer);
 	vec_push(&finding.locks, lock);
-	vec_push(&finding.threads, writer);
+	vec_push(&finding.actors, writer);
 	vec_push(&snapshot->findings, finding);
 }
 

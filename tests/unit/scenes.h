@@ -9,9 +9,9 @@
 struct snapshot *scene_create(void);
 // A parked thread of the last process. The functions, innermost first and separated by spaces, lie
 // under one frame of libc.
-struct thread *scene_thread(struct snapshot *snapshot, const char *name, const char *functions);
+struct actor *scene_thread(struct snapshot *snapshot, const char *name, const char *functions);
 struct lock *scene_lock(struct snapshot *snapshot, const struct lock_kind *kind, const char *name);
-struct holder *scene_hold(struct lock *lock, struct thread *thread);
+struct holder *scene_hold(struct lock *lock, struct actor *thread);
 // Adds tellers that each hold one account and wait for the next, and their finding.
 struct finding *scene_cycle(struct snapshot *snapshot, size_t length);
 

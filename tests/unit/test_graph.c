@@ -18,7 +18,7 @@ static unsigned pick(unsigned *seed, size_t choices)
 	return (unsigned)((size_t)rand_r(seed) % choices);
 }
 
-static thread_set only(const struct thread *thread)
+static thread_set only(const struct actor *thread)
 {
 	return 1U << thread->index;
 }
@@ -32,10 +32,10 @@ static enum shape add_random_lock(struct snapshot *snapshot, unsigned *seed)
 	lock->state = LOCK_HELD;
 	lock->any_holder = shape == ANY_OF;
 	lock->more_holders = shape >= READ && !pick(seed, 5);
-	size_t threads = snapshot->threads.count, first = pick(seed, threads);
+	size_t threads = snapshot->actors.count, first = pick(seed, threads);
 	size_t holders = shape >= READ ? pick(seed, 4) : pick(seed, 8) > 0;
 	for (size_t i = 0; i < holders && i < threads; i++)
-		scene_hold(lock, snapshot->threads.at[(first + i) % threads])->mode =
+		scene_hold(lock, snapshot->actors.at[(first + i) % threads])->mode =
 			shape == READ ? MODE_SHARED : MODE_EXCLUSIVE;
 	return shape;
 }
@@ -48,8 +48,8 @@ static struct snapshot *random_snapshot(unsigned seed)
 	enum shape shapes[MAX_LOCKS] = {0};
 	for (unsigned i = 0, count = 1 + pick(&seed, MAX_LOCKS); i < count; i++)
 		shapes[i] = add_random_lock(snapshot, &seed);
-	vec_each (entry, &snapshot->threads) {
-		struct thread *thread = *entry;
+	vec_each (entry, &snapshot->actors) {
+		struct actor *thread = *entry;
 		if (!pick(&seed, 8))
 			continue;
 		size_t lock = pick(&seed, snapshot->locks.count);
@@ -63,22 +63,22 @@ static struct snapshot *random_snapshot(unsigned seed)
 	return snapshot;
 }
 
-static thread_set ahead_of(const struct thread *thread)
+static thread_set ahead_of(const struct actor *thread)
 {
 	const struct lock *lock = thread->waits_for;
 	thread_set holders = 0, writers = 0;
 	if (!lock)
 		return 0;
 	vec_each (holder, &lock->holders)
-		holders |= only(holder->thread);
+		holders |= only(holder->actor);
 	vec_each (waiter, &lock->waiters)
-		writers |= waiter->thread->wait_mode == MODE_EXCLUSIVE ? only(waiter->thread) : 0;
+		writers |= waiter->actor->wait_mode == MODE_EXCLUSIVE ? only(waiter->actor) : 0;
 	bool joins_readers = holders && thread->wait_mode == MODE_SHARED &&
 			     lock->holders.at->mode == MODE_SHARED;
 	return joins_readers ? writers : holders;
 }
 
-static bool can_run(const struct thread *thread, thread_set stuck)
+static bool can_run(const struct actor *thread, thread_set stuck)
 {
 	thread_set ahead = ahead_of(thread);
 	if (!ahead || thread->timed || !thread->steady)
@@ -91,13 +91,13 @@ static bool can_run(const struct thread *thread, thread_set stuck)
 // For each thread, the stuck threads that it waits for, however indirectly.
 static void model(const struct snapshot *snapshot, thread_set *reaches)
 {
-	size_t count = snapshot->threads.count;
+	size_t count = snapshot->actors.count;
 	thread_set stuck = (1U << count) - 1;
 	for (size_t round = 0; round < count; round++)
-		vec_each (thread, &snapshot->threads)
+		vec_each (thread, &snapshot->actors)
 			stuck &= can_run(*thread, stuck) ? ~only(*thread) : ~0U;
 	for (size_t i = 0; i < count; i++)
-		reaches[i] = stuck >> i & 1 ? ahead_of(snapshot->threads.at[i]) & stuck : 0;
+		reaches[i] = stuck >> i & 1 ? ahead_of(snapshot->actors.at[i]) & stuck : 0;
 	for (size_t via = 0; via < count; via++)
 		for (size_t i = 0; i < count; i++)
 			reaches[i] |= reaches[i] >> via & 1 ? reaches[via] : 0;
@@ -111,9 +111,9 @@ static void check_against_model(const struct snapshot *snapshot, unsigned seed)
 	vec_each (finding, &snapshot->findings) {
 		assert_int_equal(finding->kind, FINDING_DEADLOCK);
 		thread_set members = 0;
-		vec_each (thread, &finding->threads)
+		vec_each (thread, &finding->actors)
 			members |= only(*thread);
-		vec_each (thread, &finding->threads) {
+		vec_each (thread, &finding->actors) {
 			group_of[(*thread)->index] = members;
 			mentions[(*thread)->index]++;
 		}
@@ -124,9 +124,9 @@ static void check_against_model(const struct snapshot *snapshot, unsigned seed)
 				if (finding->locks.at[i] == finding->locks.at[j])
 					fail_msg("seed %u: a lock is listed twice", seed);
 	}
-	for (size_t i = 0; i < snapshot->threads.count; i++) {
+	for (size_t i = 0; i < snapshot->actors.count; i++) {
 		thread_set mutual = 0;
-		for (size_t j = 0; j < snapshot->threads.count; j++)
+		for (size_t j = 0; j < snapshot->actors.count; j++)
 			mutual |= (reaches[i] >> j & reaches[j] >> i & 1) << j;
 		if (group_of[i] != mutual || mentions[i] > 1 || (reaches[i] && !mentions[i]))
 			fail_msg("seed %u: thread %zu is in group %#x, not %#x, with %d mentions",
@@ -151,10 +151,10 @@ static void deadlocks_match_the_model(void **state)
 // Adds what the other findings go by: gone holders, other states, and times on either side of 1 s.
 static void age(struct snapshot *snapshot, unsigned seed)
 {
-	vec_each (thread, &snapshot->threads) {
+	vec_each (thread, &snapshot->actors) {
 		(*thread)->watched_s = pick(&seed, 4) ? 2 : 0;
 		(*thread)->parked_s = pick(&seed, 8) ? 2 : 0;
-		(*thread)->starved = !pick(&seed, 30);
+		(*thread)->thread->starved = !pick(&seed, 30);
 	}
 	vec_each (entry, &snapshot->locks) {
 		struct lock *lock = *entry;
@@ -172,12 +172,12 @@ static unsigned dead_ends(const struct snapshot *snapshot, const struct lock *lo
 {
 	bool steady = false, untimed = false, watched = lock->unchanged_s > 1, asleep = true;
 	bool some_gone = false, all_gone = !lock->more_holders;
-	vec_each (entry, &snapshot->threads) {
-		const struct thread *thread = *entry;
+	vec_each (entry, &snapshot->actors) {
+		const struct actor *thread = *entry;
 		bool waits = thread->waits_for == lock;
 		steady |= waits && thread->steady;
 		untimed |= waits && thread->steady && !thread->timed;
-		watched &= !thread->starved && (!waits || thread->watched_s > 1);
+		watched &= !thread->thread->starved && (!waits || thread->watched_s > 1);
 		asleep &= thread->parked_s > 1;
 	}
 	vec_each (holder, &lock->holders) {
@@ -203,7 +203,7 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 			assert_true(lock->kind->role == ROLE_LOCK && lock->unchanged_s > 1);
 		else if (finding->kind != FINDING_DEADLOCK)
 			found[lock->index] |= 1U << finding->kind;
-		vec_each (thread, &finding->threads)
+		vec_each (thread, &finding->actors)
 			named |= only(*thread);
 		vec_each (thread, &finding->queued)
 			named |= only(*thread);
@@ -212,12 +212,12 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 		if (found[(*lock)->index] != dead_ends(snapshot, *lock))
 			fail_msg("seed %u: %s has findings %#x", seed, (*lock)->id,
 				 found[(*lock)->index]);
-	vec_each (thread, &snapshot->threads) {
+	vec_each (thread, &snapshot->actors) {
 		const struct lock *lock = (*thread)->waits_for;
 		bool stalled = lock && lock->kind->role == ROLE_LOCK && lock->unchanged_s > 1 &&
 			       (*thread)->watched_s > 1;
 		if (named & only(*thread) ? !lock : stalled)
-			fail_msg("seed %u: thread %d is misjudged", seed, (*thread)->tid);
+			fail_msg("seed %u: thread %d is misjudged", seed, (*thread)->thread->tid);
 	}
 }
 
@@ -243,18 +243,18 @@ static void long_cycle_is_listed_in_order(void **state)
 	(void)state;
 	struct snapshot *snapshot = scene_create();
 	for (size_t i = 0; i < LONG_CYCLE; i++) {
-		struct thread *thread = scene_thread(snapshot, "worker", "work");
+		struct actor *thread = scene_thread(snapshot, "worker", "work");
 		thread->steady = true;
 		scene_hold(scene_lock(snapshot, &kind_mutex, NULL), thread);
 	}
 	for (size_t i = 0; i < LONG_CYCLE; i++)
-		lock_add_waiter(snapshot->locks.at[(i + 1) % LONG_CYCLE], snapshot->threads.at[i]);
+		lock_add_waiter(snapshot->locks.at[(i + 1) % LONG_CYCLE], snapshot->actors.at[i]);
 	snapshot_arrange(snapshot);
 	assert_false(find_hangs(snapshot, 0).unproven_cycle);
 	assert_int_equal(snapshot->findings.count, 1);
-	assert_int_equal(snapshot->findings.at->threads.count, LONG_CYCLE);
+	assert_int_equal(snapshot->findings.at->actors.count, LONG_CYCLE);
 	for (size_t i = 0; i < LONG_CYCLE; i++)
-		assert_int_equal(snapshot->findings.at->threads.at[i]->index, i);
+		assert_int_equal(snapshot->findings.at->actors.at[i]->index, i);
 	snapshot_release(snapshot);
 }
 
@@ -266,7 +266,7 @@ static void long_chain_has_one_root(void **state)
 	struct snapshot *snapshot = scene_create();
 	struct lock *lock = scene_lock(snapshot, &kind_condvar, NULL);
 	for (size_t i = 0; i < LINKS; i++) {
-		struct thread *thread = scene_thread(snapshot, "worker", "work");
+		struct actor *thread = scene_thread(snapshot, "worker", "work");
 		lock_add_waiter(lock, thread);
 		thread->watched_s = lock->unchanged_s = 2;
 		lock->is_private = true;
@@ -274,7 +274,7 @@ static void long_chain_has_one_root(void **state)
 		scene_hold(lock, thread);
 	}
 	for (int timed = 0; timed < 2; timed++) {
-		snapshot->threads.at[0]->timed = timed;
+		snapshot->actors.at[0]->timed = timed;
 		snapshot_drop_findings(snapshot);
 		find_hangs(snapshot, 1);
 		const struct finding *finding = snapshot->findings.at;

@@ -28,7 +28,7 @@ static struct snapshot *contention(void)
 	scene_hold(cache, scene_thread(snapshot, "filler", "fill main"));
 	lock_add_waiter(cache, scene_thread(snapshot, "getter", "get main"));
 	lock_add_waiter(cache, scene_thread(snapshot, "putter", "put main"));
-	snapshot->threads.at[2]->spinning = true;
+	snapshot->actors.at[2]->spinning = true;
 	struct lock *jobs = scene_lock(snapshot, &kind_condvar, "jobs");
 	for (int i = 0; i < 3; i++)
 		lock_add_waiter(jobs, scene_thread(snapshot, "pool", "take main"));
@@ -153,7 +153,7 @@ static void test_sources_merge_by_name(void **state)
 	struct profile *profile = profile_of(contention(), (struct profile_options){0});
 	struct snapshot *elsewhere = contention();
 	elsewhere->locks.at[0]->address += 4096;
-	elsewhere->threads.at[1]->tid += 500;
+	elsewhere->actors.at[1]->thread->tid += 500;
 	profile_next_source(profile);
 	add_second(profile, elsewhere, 0);
 	assert_near(find_row(profile, KEY_SYNC_OBJ, "cache").metrics[METRIC_WAIT].seconds, 4);
@@ -166,7 +166,7 @@ static struct snapshot *nested(bool reversed, bool current)
 {
 	struct snapshot *snapshot = scene_create();
 	struct lock *locks[] = {add_lock(snapshot, "a"), add_lock(snapshot, "b")};
-	struct thread *thread = scene_thread(snapshot, "t", reversed ? "backward" : "forward");
+	struct actor *thread = scene_thread(snapshot, "t", reversed ? "backward" : "forward");
 	scene_hold(locks[reversed], thread)->current = current;
 	lock_add_waiter(locks[!reversed], thread);
 	return snapshot;

@@ -46,15 +46,15 @@ static struct snapshot *random_scene(const unsigned short *seeds, double at_s)
 		unsigned short seed[3] = {0, seeds[i], seeds[i]};
 		if (chance(seed, 4))
 			continue;
-		struct thread *thread = scene_thread(snapshot, words[nrand48(seed) % 6],
-						     words[2 + nrand48(seed) % 4]);
-		thread->tid = (pid_t)(200 + i);
+		struct actor *thread = scene_thread(snapshot, words[nrand48(seed) % 6],
+						    words[2 + nrand48(seed) % 4]);
+		thread_identify(thread->thread, 100, (pid_t)(200 + i));
 		thread->state = (enum thread_state)(nrand48(seed) % 5);
 		thread->doing = words[nrand48(seed) % 6];
 		thread->spinning = chance(seed, 2);
 		thread->listening = chance(seed, 2);
 		thread->parked_s = chance(seed, 3) ? NAN : at_s + (double)(nrand48(seed) % 4);
-		thread->cpu_s = at_s / 125 * (double)(nrand48(seed) % 3);
+		thread->thread->cpu_s = at_s / 125 * (double)(nrand48(seed) % 3);
 	}
 	for (size_t i = 0; i < CAST; i++) {
 		unsigned short seed[3] = {0, seeds[CAST + i], seeds[CAST + i]};
@@ -70,21 +70,21 @@ static struct snapshot *random_scene(const unsigned short *seeds, double at_s)
 		lock->note = words[nrand48(seed) % 6];
 		lock->mutex = chance(seed, 3) ? snapshot->locks.at[0] : NULL;
 		lock->unchanged_s = chance(seed, 2) ? at_s : 0;
-		vec_each (thread, &snapshot->threads)
+		vec_each (thread, &snapshot->actors)
 			if (chance(seed, 4) && !(*thread)->waits_for)
 				lock_add_waiter(lock, *thread);
 	}
 	snapshot_arrange(snapshot);
 	vec_each (lock, &snapshot->locks) {
 		unsigned short seed[3] = {1, 1, seeds[CAST + (*lock)->key - 0x1000]};
-		vec_each (thread, &snapshot->threads)
+		vec_each (thread, &snapshot->actors)
 			if (chance(seed, 4))
 				scene_hold(*lock, *thread)->frame = (int)(nrand48(seed) % 3) - 1;
 	}
-	if (snapshot->locks.count && snapshot->threads.count && seeds[0] % 2) {
+	if (snapshot->locks.count && snapshot->actors.count && seeds[0] % 2) {
 		struct finding finding = {.kind = FINDING_STALL, .summary = words[seeds[1] % 6]};
 		vec_push(&finding.locks, snapshot->locks.at[0]);
-		vec_push(&finding.queued, *vec_last(&snapshot->threads));
+		vec_push(&finding.queued, *vec_last(&snapshot->actors));
 		vec_push(&snapshot->findings, finding);
 	}
 	for (int i = 0; i < seeds[2] % 3; i++)
@@ -314,7 +314,7 @@ static void nonsense_under_a_good_checksum_is_safe(void **state)
 		while (!recording_next(recording, &sample) && sample.snapshot) {
 			vec_each (lock, &sample.snapshot->locks)
 				vec_each (waiter, &(*lock)->waiters)
-					assert_ptr_equal(waiter->thread->waits_for, *lock);
+					assert_ptr_equal(waiter->actor->waits_for, *lock);
 			free(scene_render(snapshot_write_json, sample.snapshot));
 		}
 		refused += recording_damage(recording) != NULL;

@@ -33,10 +33,10 @@ static struct recording *reopen(int fd)
 	return recording;
 }
 
-static void move_to(struct thread *thread, const struct snapshot *places, long place)
+static void move_to(struct actor *thread, const struct snapshot *places, long place)
 {
 	stack_release(thread->stack);
-	thread->stack = stack_retain(places->threads.at[place]->stack);
+	thread->stack = stack_retain(places->actors.at[place]->stack);
 }
 
 static void time_reading(int fd)
@@ -72,8 +72,8 @@ static void an_hour_of_parked_threads_is_under_10_mib(void **state)
 		const char *name = arena_format(&snapshot->arena, "worker-%d", i);
 		lock_add_waiter(lock, scene_thread(snapshot, name, "wait worker"));
 	}
-	struct thread *busy = scene_thread(snapshot, "busy", "main");
-	struct thread *napper = scene_thread(snapshot, "napper", "main");
+	struct actor *busy = scene_thread(snapshot, "busy", "main");
+	struct actor *napper = scene_thread(snapshot, "napper", "main");
 	busy->state = THREAD_RUNNING;
 	busy->parked_s = NAN;
 
@@ -89,18 +89,18 @@ static void an_hour_of_parked_threads_is_under_10_mib(void **state)
 		snapshot->time = 1.7e9 + read_at;
 		snapshot->watched_s = read_at;
 		for (size_t k = 0; k < PARKED; k++) {
-			snapshot->threads.at[k]->parked_s = 60 + (double)k / 7 + read_at;
-			snapshot->threads.at[k]->watched_s = 1 + read_at;
+			snapshot->actors.at[k]->parked_s = 60 + (double)k / 7 + read_at;
+			snapshot->actors.at[k]->watched_s = 1 + read_at;
 			snapshot->locks.at[k]->unchanged_s = 1 + read_at;
 		}
 		move_to(busy, places, nrand48(seed) % PLACES);
-		busy->cpu_s = at_s;
+		busy->thread->cpu_s = at_s;
 		bool naps = nrand48(seed) % 2;
 		move_to(napper, places, naps ? 0 : nrand48(seed) % PLACES);
 		napper->state = naps ? THREAD_PARKED : THREAD_RUNNING;
 		napper->doing = naps ? "sleeping" : "running";
 		napper->parked_s = naps ? 0.01 * erand48(seed) : NAN;
-		napper->cpu_s = at_s / 2;
+		napper->thread->cpu_s = at_s / 2;
 		assert_null(recorder_add(recorder, snapshot, at_s));
 		first_size = first_size ?: lseek(fd, 0, SEEK_CUR);
 	}
@@ -135,9 +135,9 @@ static void churn_neither_grows_memory_nor_misleads_a_seek(void **state)
 		struct snapshot *snapshot = scene_create();
 		for (int id = i * EACH; id < (i + 1) * EACH; id++) {
 			const char *name = arena_format(&snapshot->arena, "%080d", id);
-			struct thread *thread = scene_thread(snapshot, name, "serve");
+			struct actor *thread = scene_thread(snapshot, name, "serve");
 			struct lock *lock = scene_lock(snapshot, &kind_mutex, name);
-			thread->tid = id;
+			thread_identify(thread->thread, 100, id);
 			lock->key = (uint64_t)id;
 			scene_hold(lock, thread);
 		}
@@ -161,7 +161,7 @@ static void churn_neither_grows_memory_nor_misleads_a_seek(void **state)
 	for (int i = SAMPLES; i > 0; i -= 397) {
 		assert_null(recording_seek(recording, i / 100.0));
 		assert_null(recording_next(recording, &sample));
-		assert_int_equal(sample.snapshot->threads.at[0]->tid, i * EACH);
+		assert_int_equal(sample.snapshot->actors.at[0]->thread->tid, i * EACH);
 	}
 	recording_close(recording);
 }

@@ -93,13 +93,13 @@ static struct snapshot *idle_pool(void)
 static struct snapshot *one_hoarder(void)
 {
 	struct snapshot *snapshot = scene_create();
-	struct thread *root = scene_thread(snapshot, "hoarder", "nap");
+	struct actor *root = scene_thread(snapshot, "hoarder", "nap");
 	for (int i = 0; i < 2000; i++) {
 		struct finding finding = {.kind = FINDING_STALL, .root = root};
 		vec_push(&finding.locks, scene_lock(snapshot, &kind_mutex, NULL));
-		vec_push(&finding.threads, scene_thread(snapshot, "worker", "enter"));
+		vec_push(&finding.actors, scene_thread(snapshot, "worker", "enter"));
 		scene_hold(finding.locks.at[0], root)->frame = 1;
-		lock_add_waiter(finding.locks.at[0], finding.threads.at[0]);
+		lock_add_waiter(finding.locks.at[0], finding.actors.at[0]);
 		vec_push(&snapshot->findings, finding);
 	}
 	return snapshot;
@@ -189,7 +189,7 @@ static void a_holder_is_not_merged_with_bystanders(void **state)
 	(void)state;
 	struct snapshot *snapshot = scene_create();
 	scene_thread(snapshot, "bystander", "work");
-	struct thread *holder = scene_thread(snapshot, "holder", "work");
+	struct actor *holder = scene_thread(snapshot, "holder", "work");
 	scene_hold(scene_lock(snapshot, &kind_mutex, "m"), holder)->frame = 1;
 	AUTO_FREE char *text = finish(write_text, snapshot);
 	assert_says(text, "Stacks\n  102 (holder) is");
@@ -201,7 +201,7 @@ static struct snapshot *odd_names(void)
 {
 	struct snapshot *snapshot = scene_create();
 	struct finding *finding = scene_cycle(snapshot, 1);
-	finding->summary = finding->threads.at[0]->name = finding->locks.at[0]->name =
+	finding->summary = finding->actors.at[0]->name = finding->locks.at[0]->name =
 		snapshot->processes.at->name = "\033[2J\"];\\N&lt;";
 	return snapshot;
 }

@@ -14,9 +14,9 @@ static const double STEP_S = 0.05;
 static void look(struct trend_tracker *tracker, int number, uint64_t key)
 {
 	struct snapshot *snapshot = scene_create();
-	struct thread *worker = scene_thread(snapshot, "worker", key ? "slow main" : "other main");
-	struct thread *client = scene_thread(snapshot, "client", "ask main");
-	worker->cpu_s = number * STEP_S / 2;
+	struct actor *worker = scene_thread(snapshot, "worker", key ? "slow main" : "other main");
+	struct actor *client = scene_thread(snapshot, "client", "ask main");
+	worker->thread->cpu_s = number * STEP_S / 2;
 	if (key) {
 		struct lock *lock = scene_lock(snapshot, &kind_mutex, "ledger");
 		lock->key = key;
@@ -45,16 +45,16 @@ static void a_burst_fades_and_is_forgotten(void **state)
 	assert_float_equal(trends_lock(during, 7)->share, 0.5, 1e-6);
 	assert_null(trends_lock(during, 7)->last);
 	assert_float_equal(during->contention[during->point_count - 1], 0.5, 1e-6);
-	assert_float_equal(trends_thread(during, 101)->cpu, 0.5, 1e-6);
-	assert_true(isnan(trends_thread(during, 102)->cpu));
+	assert_float_equal(trends_actor(during, 101)->cpu, 0.5, 1e-6);
+	assert_true(isnan(trends_actor(during, 102)->cpu));
 	assert_float_equal(profile_summary(during->profile)->total_s[METRIC_BLAME], 5, 1e-6);
 
 	const struct lock_trend *faded = trends_lock(later, 7);
 	assert_in_range(lround(100 * faded->share), 5, 20);
 	assert_float_equal(faded->quiet_s, 5, 1e-6);
-	const struct thread *holder = faded->last->locks.at[0]->holders.at->thread;
+	const struct actor *holder = faded->last->locks.at[0]->holders.at->actor;
 	assert_string_equal(stack_own_frame(holder->stack)->function, "slow");
-	const uint8_t *strip = trends_thread(later, 102)->strip;
+	const uint8_t *strip = trends_actor(later, 102)->strip;
 	assert_int_equal(strip[0], ACTIVITY_COUNT);
 	assert_int_equal(strip[STRIP_SLOTS - 15], ACTIVITY_WAITING);
 	assert_int_equal(strip[STRIP_SLOTS - 1], ACTIVITY_WORKING);

@@ -48,7 +48,7 @@ static void a_cycle_is_closed_and_like_waiters_are_folded(void **state)
 	for (size_t confirmed = 0; confirmed < 2; confirmed++) {
 		struct snapshot *snapshot = scene_create();
 		scene_cycle(snapshot, 3);
-		struct lock *lock = snapshot->threads.at[0]->holds.at[0];
+		struct lock *lock = snapshot->actors.at[0]->holds.at[0];
 		for (int i = 0; i < 4; i++)
 			lock_add_waiter(lock, scene_thread(snapshot, "client", "ask main"));
 		if (!confirmed)
@@ -67,7 +67,7 @@ static void long_cycles_and_chains_stay_narrow(void **state)
 	(void)state;
 	struct snapshot *snapshot = scene_create();
 	scene_cycle(snapshot, 500);
-	struct thread *holder = scene_thread(snapshot, "root", "nap main");
+	struct actor *holder = scene_thread(snapshot, "root", "nap main");
 	for (int i = 0; i < 500; i++) {
 		struct lock *lock = scene_lock(snapshot, &kind_mutex, "link");
 		scene_hold(lock, holder);
