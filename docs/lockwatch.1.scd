@@ -30,6 +30,10 @@ plain text when its output is not a terminal.
 SIGUSR1 asks *watch* for a dump now. Its *--exec* command finds the details in
 LOCKWATCH\_REASON, LOCKWATCH\_SUMMARY and other variables; see _watch.md_.
 
+*watch --kill* kills the target at a hang. At a stall it saves a dump and goes
+on, unless *--stuck* or *--fail-on stall* is given. *--fail-on hang* makes both
+*--kill* and *--once* go on after any stall.
+
 ; generated: commands
 
 # SHARED OPTIONS
@@ -48,8 +52,9 @@ LOCKWATCH\_REASON, LOCKWATCH\_SUMMARY and other variables; see _watch.md_.
 	Wrong usage.
 
 *3*
-	A hang was found, in a process or in a saved file; or an incident ended
-	*watch --once* or *watch --kill*.
+	A hang was found, in a process or in a saved file; a stall was, with
+	*--fail-on stall*; or an incident ended *watch --once* or
+	*watch --kill*.
 
 When *lockwatch* starts a command given after *--*, 0 gives way to that
 command's own status.
@@ -58,7 +63,7 @@ command's own status.
 
 Blocked threads are read without a stop. With *--stop=auto*, running threads are
 stopped briefly; *--stop=all* stops all threads together, for one exact
-picture. If *lockwatch* is killed during a stop, the kernel resumes the thread.
+snapshot. If *lockwatch* is killed during a stop, the kernel resumes the thread.
 If it gets SIGSTOP at that instant, the thread waits until it is continued.
 
 A stop can make a call such as *epoll_wait*(2) fail. *lockwatch* then sets the
@@ -78,8 +83,8 @@ These effects of a stop remain:
   had it is stopped, even if the signal is ignored, as SIGCHLD and SIGWINCH are
   by default. That thread's *epoll_wait*(2) or similar call fails with EINTR.
 - A call that a stop has broken fails with EINTR if *lockwatch* gets SIGKILL
-  before it mends it, or if the thread then gets no CPU for 250 ms. On aarch64
-  some calls, such as *semtimedop*(2), cannot be mended.
+  before it restarts it, or if the thread then gets no CPU for 250 ms. On aarch64
+  some calls, such as *semtimedop*(2), cannot be restarted.
 - A thread that is entering *execve*(2) as it is stopped gains no privilege from
   a set-user-ID program, unless *lockwatch* has CAP_SYS_PTRACE.
 

@@ -8,7 +8,7 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
 
-VERSION = $(shell sed -n 's/.*define LOCKWATCH_VERSION "\(.*\)"/\1/p' src/cli/commands.h)
+VERSION = $(shell sed -n 's/.*define LOCKWATCH_VERSION "\(.*\)"/\1/p' src/cli/run.h)
 # What the shared libraries would have brought along.
 STATIC_LIBS = -lunwind -lbz2
 SHARE = $(BUILD)/share

@@ -10,6 +10,7 @@ static const struct completer {
 	{"FILE CORE EXE SHELL-CMD", "compopt -o default", "_files", "-rF"},
 #define ONE_OF(words) "words='" words "'", "(" words ")", "-xa '" words "'"
 	{"WHICH", ONE_OF("auto all none")},
+	{"LEVEL", ONE_OF("hang stall")},
 	{"METRIC", ONE_OF("wait spin blame idleness work")},
 	{"FORMAT", ONE_OF("text json csv folded html")},
 	{"KEYS", ONE_OF("sync-obj thread function line module process stack")},

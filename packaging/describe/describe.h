@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "cli/option_table.h"
+#include "cli/run.h"
 
 // The first option at or after row that the command takes, or NULL.
 const struct option_row *option_from(const struct option_row *row, const struct command *command);

@@ -18,3 +18,11 @@ void error_destroy(struct error *error)
 	free(error->message);
 	free(error);
 }
+
+struct error *error_first(struct error *earlier, struct error *later)
+{
+	if (!earlier)
+		return later;
+	error_destroy(later);
+	return earlier;
+}

@@ -10,3 +10,5 @@ struct error {
 
 NEVER_NULL struct error *error_create(int code, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_destroy(struct error *error); // accepts NULL
+// Returns the earlier of two errors, either of which may be NULL, and destroys the other.
+struct error *error_first(struct error *earlier, struct error *later);

@@ -1,9 +1,6 @@
 #include "cli/commands.h"
 
-#include <errno.h>
-#include <string.h>
-
-#include "base/escape.h"
+#include "cli/run.h"
 
 const struct command commands[] = {
 	{
@@ -73,82 +70,57 @@ const struct command commands[] = {
 	{0},
 };
 
-int command_fail(struct error *error)
+static void print_option(FILE *out, const struct option_row *row)
 {
-	AUTO_FREE char *message = escape_terminal(error->message);
-	fprintf(stderr, "lockwatch: %s\n", message);
-	error_destroy(error);
-	return STATUS_ERROR;
-}
-
-struct symbol_options command_symbol_options(const struct options *options)
-{
-	return (struct symbol_options){
-		.debug_dirs = options->debug_dirs.at,
-		.debug_dir_count = options->debug_dirs.count,
-		.saved = options->file || options->report.files.count,
-		.brief_libc = options->command->id == COMMAND_DUMP &&
-			      options->format != FORMAT_JSON && !options->full,
-	};
-}
-
-struct sampler_options command_sampler_options(const struct options *options)
-{
-	return (struct sampler_options){
-		.stop = options->stop,
-		.children = options->children,
-		.settle_s = options->settle_s,
-		.all_locks = options->all_locks,
-		.rescan = options->command->id != COMMAND_DUMP,
-		.recent_locks = options->command->id != COMMAND_DUMP,
-		.locks = options->locks.at,
-		.lock_count = options->locks.count,
-		.symbols = command_symbol_options(options),
-	};
-}
-
-// With another namespace's /proc, one id would mean one process there and another to ptrace.
-struct error *command_check_proc(void)
-{
-	char self[16] = "";
-	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	    strtol(self, NULL, 10) == getpid())
-		return NULL;
-	return error_create(ENOENT, "/proc is not mounted for this PID namespace; run 'mount -t "
-				    "proc proc /proc', or give unshare --mount-proc");
-}
-
-struct error *command_attach(const struct options *options, pid_t launched, struct sampler **ret)
-{
-	struct sampler_options sampling = command_sampler_options(options);
-	struct sampler *sampler = sampler_create(&sampling);
-	struct error *error = launched ? sampler_attach(sampler, launched) : command_check_proc();
-	for (size_t i = 0; i < options->pids.count && !error; i++)
-		error = sampler_attach(sampler, options->pids.at[i]);
-	// A new process has yet to load its libraries, and may be only a wrapper.
-	if (!error && !launched)
-		error = sampler_check_locks(sampler);
-	if (error)
-		sampler_destroy(sampler);
+	AUTO_FREE char *name = format_string("--%s %s", row->name, row->value ?: "");
+	if (row->letter)
+		fprintf(out, "  -%c, %-16s %s\n", row->letter, name, row->help);
 	else
-		*ret = sampler;
-	return error;
+		fprintf(out, "      %-16s %s\n", name, row->help);
 }
 
-void command_print_missed_locks(const struct options *options, const struct sampler *sampler)
+static void print_overview(FILE *out)
 {
-	for (size_t i = 0; sampler && i < options->locks.count; i++) {
-		const char *why = sampler_why_never_found(sampler, i);
-		if (why)
-			command_fail(error_create(0, "--lock %s was never found: %s",
-						  options->locks.at[i], why));
+	fputs("Show who holds each lock of a running process, and who waits for it.\n\n", out);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(out, "%s lockwatch %s\n", command == commands ? "Usage:" : "      ",
+			command->usage);
+	fputs("\nCommands:\n", out);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(out, "  %-7s %s\n", command->name, command->summary);
+
+	fputs("\nOptions:\n", out);
+	for (const struct option_row *row = option_table; row->name; row++)
+		if (__builtin_popcount(row->commands) > 1)
+			print_option(out, row);
+	for (const struct command *command = commands; command->name; command++) {
+		fprintf(out, "\nOptions of %s:\n", command->name);
+		for (const struct option_row *row = option_table; row->name; row++)
+			if (row->commands == command->id)
+				print_option(out, row);
 	}
 }
 
-bool command_wants_colour(FILE *out)
+static void print_command(FILE *out, const struct command *command)
 {
-	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-	if ((no_colour && *no_colour) || !terminal || strcmp(terminal, "dumb") == 0)
-		return false;
-	return isatty(fileno(out));
+	fprintf(out, "lockwatch %s: %s.\n\nUsage: lockwatch %s\n\nOptions:\n", command->name,
+		command->summary, command->usage);
+	for (const struct option_row *row = option_table; row->name; row++)
+		if (row->commands & command->id)
+			print_option(out, row);
+}
+
+void commands_print_help(FILE *out, const struct command *command)
+{
+	if (command)
+		print_command(out, command);
+	else
+		print_overview(out);
+	fputs("\nExamples:\n", out);
+	for (const struct command *each = commands; each->name; each++)
+		if (!command || each == command)
+			fputs(each->examples, out);
+	fputs("\nTIME is 250ms, 10s, 5m, or a number of seconds.\n"
+	      "Exit status: 0 fine, 1 error, 2 usage, 3 hang found.\n",
+	      out);
 }

@@ -2,10 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/run.h"
 #include "report/report.h"
 #include "store/recording.h"
 #include "store/snapshot_json.h"
@@ -28,14 +27,6 @@ static struct error *take_snapshot(const struct options *options, struct snapsho
 	return error;
 }
 
-static bool is_same_file(int fd, const char *path)
-{
-	struct stat opened, named;
-	return path && fstat(fd, &opened) == 0 && stat(path, &named) == 0 &&
-	       S_ISREG(named.st_mode) && opened.st_dev == named.st_dev &&
-	       opened.st_ino == named.st_ino;
-}
-
 static struct error *load_snapshot(const struct options *options, struct snapshot **ret)
 {
 	bool piped = strcmp(options->file, "-") == 0;
@@ -44,11 +35,6 @@ static struct error *load_snapshot(const struct options *options, struct snapsho
 	if (fd < 0)
 		return error_create(errno, "cannot open %s: %s; give a saved snapshot, or -p PID",
 				    name, strerror(errno));
-	if (is_same_file(fd, options->output))
-		return error_create(0,
-				    "-o %s would overwrite the snapshot being read; choose "
-				    "another name",
-				    options->output);
 	if (holds_recording(fd))
 		return error_create(0,
 				    "%s is a recording; replay it with 'lockwatch FILE', or add it "
@@ -59,14 +45,6 @@ static struct error *load_snapshot(const struct options *options, struct snapsho
 
 static struct error *read_core(const struct options *options, struct snapshot **ret)
 {
-	const char *inputs[] = {options->core.core, options->core.exe};
-	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++) {
-		AUTO_CLOSE int fd = inputs[i] ? open(inputs[i], O_PATH | O_CLOEXEC) : -1;
-		if (fd >= 0 && is_same_file(fd, options->output))
-			return error_create(
-				0, "-o %s would overwrite a file being read; choose another name",
-				options->output);
-	}
 	struct sampler_options sampling = command_sampler_options(options);
 	return sample_core(&options->core, &sampling, ret);
 }
@@ -74,36 +52,30 @@ static struct error *read_core(const struct options *options, struct snapshot **
 static void render(FILE *out, const void *context)
 {
 	const struct dump *dump = context;
-	switch (dump->options->format) {
-	case FORMAT_TEXT:
-		report_text(out, dump->snapshot,
-			    (struct text_style){.colour = command_wants_colour(out),
-						.full = dump->options->full});
-		break;
-	case FORMAT_JSON:
+	if (dump->options->json)
 		snapshot_write_json(out, dump->snapshot);
-		break;
-	case FORMAT_DOT:
+	else if (dump->options->dot)
 		report_dot(out, dump->snapshot);
-		break;
-	}
+	else
+		command_print_text(out, dump->options, dump->snapshot);
 }
 
 int command_dump(const struct options *options)
 {
 	struct dump dump = {.options = options};
-	struct error *error = output_check(options->output); // before we touch the target
-	if (!error)
+	const char *inputs[] = {options->file, options->core.core, options->core.exe};
+	struct error *error = output_check(options->output, inputs, ARRAY_SIZE(inputs));
+	if (!error) // known before we touch the target
 		error = options->core.core ? read_core(options, &dump.snapshot)
 			: options->file	   ? load_snapshot(options, &dump.snapshot)
 					   : take_snapshot(options, &dump.snapshot);
 	if (error)
-		return command_fail(error);
+		return command_status(error, STATUS_ERROR);
 
 	if (options->file ? options->debug_dirs.count > 0 : fetch_was_requested())
 		name_snapshot_later(dump.snapshot, command_symbol_options(options));
 	error = output_write(options->output, render, &dump);
-	int status = snapshot_has_hang(dump.snapshot) ? STATUS_HANG : STATUS_OK;
+	int status = command_fails_on(options, dump.snapshot) ? STATUS_HANG : STATUS_OK;
 	snapshot_release(dump.snapshot);
-	return error ? command_fail(error) : status;
+	return command_status(error, status);
 }

@@ -8,8 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
-#include "cli/commands.h"
+#include "cli/run.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 // A command that is already on its way out needs no announcement.
@@ -179,10 +178,9 @@ int launch_finish(struct launch *launch, int status, bool hung)
 	close_descriptor(&launch->gate);
 	int own = await_exit(launch, clock_now() + GRACE_S);
 	if (own < 0) {
-		AUTO_FREE char *name = escape_terminal(launch->name);
-		fprintf(stderr, "lockwatch: %s (pid %d) %s\n", name, launch->pid,
-			hung ? "is hung, and is left for you to examine or kill"
-			     : "runs on unwatched; waiting for it to end");
+		command_say("%s (pid %d) %s", launch->name, launch->pid,
+			    hung ? "is hung, and is left for you to examine or kill"
+				 : "runs on unwatched; waiting for it to end");
 		if (hung)
 			return status;
 		own = await_exit(launch, INFINITY);

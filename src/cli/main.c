@@ -1,10 +1,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "cli/commands.h"
-#include "cli/help.h"
+#include "cli/command_line.h"
 #include "cli/launch.h"
 #include "cli/output.h"
+#include "cli/run.h"
 #include "symbols/fetch.h"
 
 // The sampler keeps files open for each thread, and a target may have thousands.
@@ -17,37 +17,36 @@ static void raise_file_limit(void)
 	}
 }
 
-static int run(const struct options *options)
+static int run(const struct command_line *line)
 {
-	if (options->help)
-		help_print(stdout, options->command_named ? options->command : NULL);
-	else if (options->version)
+	if (line->options.help)
+		commands_print_help(stdout, line->command_named ? line->command : NULL);
+	else if (line->options.version)
 		puts("lockwatch " LOCKWATCH_VERSION);
 	else
-		return options->command->run(options);
-	struct error *error = output_flush(stdout, "standard output");
-	return error ? command_fail(error) : STATUS_OK;
+		return line->command->run(&line->options);
+	return command_status(output_flush(stdout, "standard output"), STATUS_OK);
 }
 
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
-		help_print(stderr, NULL);
-		return STATUS_USAGE;
-	}
-	CLEANUP(options_deinit) struct options options;
-	struct error *error = options_parse(argc, argv, &options);
-	if (error) {
-		command_fail(error);
+		commands_print_help(stderr, NULL);
 		return STATUS_USAGE;
 	}
 	launch_note_inheritance();
 	raise_file_limit();
 	signal(SIGXFSZ, SIG_IGN); // so that a write beyond `ulimit -f` fails like any other
-	int status = run(&options);
+	struct command_line line;
+	struct error *error = command_line_parse(argc, argv, &line);
+	if (error)
+		command_say("%s", error->message);
+	int status = error ? STATUS_USAGE : run(&line);
+	error_destroy(error);
 	if (fetch_is_busy()) { // exit() would take the TLS library apart under that thread
 		fflush(NULL);
 		_exit(status);
 	}
+	options_deinit(&line.options);
 	return status;
 }

@@ -1,299 +1,328 @@
-// Not getopt_long(): it makes every abbreviation a promise, and its errors offer no cure.
 #include "cli/options.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/option_table.h"
-#include "cli/record_file.h"
 #include "cli/values.h"
+#include "os/process_tree.h"
 
-// An option with its value, or an operand.
-struct argument {
-	const char *text;
-	bool is_option;
-	const struct option_row *row; // NULL for an unknown option
-	const char *value;
-};
+// For find_word(), in the order of each enum.
+static const char *const KEYS[] = {"syncobj syncobjs syncobject lock locks",
+				   "thread threads tid",
+				   "function functions func",
+				   "line lines sourceline",
+				   "module modules",
+				   "process processes pid",
+				   "stack stacks callstack",
+				   NULL};
+static const char *const METRICS[] = {"wait waits waittime", "spin spins spintime",
+				      "blame blames",	     "idleness idlenesss idle",
+				      "work works",	     NULL};
+static const char *const FORMATS[] = {"text txt",	  "json",     "csv",
+				      "folded collapsed", "html htm", NULL};
+static const char *const VERDICTS[] = {"hang", "stall", NULL};
 
-struct cursor {
-	char *const *next, *const *end;
-	bool only_operands; // after "--"
-};
-
-static bool spells(const char *text, const struct option_row *row)
+static struct error *not_a_number(const char *value, const char *what)
 {
-	if (text[1] != '-')
-		return text[1] == row->letter && (row->value || !text[2]);
-	size_t length = strcspn(text + 2, "=");
-	return length == strlen(row->name) && strncmp(text + 2, row->name, length) == 0;
+	return error_create(0, "'%s' is not a %s; give a whole number from 1 to %d", value, what,
+			    INT_MAX);
 }
 
-// Commands may give one letter different meanings, so the given command's row comes first.
-static const struct option_row *find_option(const char *text, const struct command *command)
+// Takes lists as pidof and pgrep print them.
+static struct error *add_pids(const char *value, void *field)
 {
-	const struct option_row *found = NULL;
-	for (const struct option_row *row = option_table; row->name; row++) {
-		if (text[1] != '-' && strcmp(text + 1, row->name) == 0)
-			return NULL; // "-dot" is a slip, not "-d ot"
-		if (spells(text, row) && (!found || (row->commands & command->id)))
-			found = row;
-	}
-	return found;
-}
-
-static bool looks_like_option(const char *text)
-{
-	return text[0] == '-' && text[1] && !strchr(".0123456789", text[1]);
-}
-
-static const char *attached_value(const char *text)
-{
-	if (text[1] != '-')
-		return text[2] ? text + 2 + (text[2] == '=') : NULL;
-	const char *equals = strchr(text, '=');
-	return equals ? equals + 1 : NULL;
-}
-
-static bool take_argument(struct cursor *cursor, const struct command *command,
-			  struct argument *ret)
-{
-	if (cursor->next < cursor->end && !cursor->only_operands && !strcmp(*cursor->next, "--")) {
-		cursor->only_operands = true;
-		cursor->next++;
-	}
-	if (cursor->next >= cursor->end)
-		return false;
-	*ret = (struct argument){.text = *cursor->next++};
-	ret->is_option = !cursor->only_operands && looks_like_option(ret->text);
-	if (!ret->is_option)
-		return true;
-	ret->row = find_option(ret->text, command);
-	ret->value = attached_value(ret->text);
-	if (ret->row && ret->row->value && !ret->value && cursor->next < cursor->end &&
-	    !looks_like_option(*cursor->next))
-		ret->value = *cursor->next++;
-	return true;
-}
-
-// The first operand may name the command. Returns that word, or NULL.
-static const char *choose_command(struct cursor cursor, struct options *options)
-{
-	struct argument argument;
-	while (take_argument(&cursor, commands, &argument) && !cursor.only_operands) {
-		if (argument.is_option)
-			continue;
-		if (strcmp(argument.text, "help") == 0) {
-			options->help = true;
-			continue;
-		}
-		for (const struct command *command = commands; command->name; command++) {
-			if (strcmp(argument.text, command->name) == 0) {
-				options->command = command;
-				options->command_named = true;
-				return argument.text;
-			}
-		}
-		break;
+	static const char separators[] = ", \t\r\n";
+	AUTO_FREE char *list = copy_string(value);
+	char *rest;
+	char *word = strtok_r(list, separators, &rest);
+	if (!word)
+		return error_create(0, "the PID is empty; if it came from pidof or pgrep, no "
+				       "process has that name");
+	for (; word; word = strtok_r(NULL, separators, &rest)) {
+		unsigned long pid;
+		if (!strchr("+-0123456789", *word))
+			return error_create(0,
+					    "'%s' is not a PID; for a name, use -p \"$(pidof %s)\"",
+					    word, word);
+		if (!parse_count(word, INT_MAX, &pid))
+			return not_a_number(word, "PID");
+		if (!pid_list_has(field, (pid_t)pid))
+			vec_push((pid_list *)field, (pid_t)pid);
 	}
 	return NULL;
 }
 
-static struct error *unknown_option(const char *text, const struct command *command)
+static struct error *set_count(const char *value, void *field)
 {
-	AUTO_FREE char *word = copy_string(text + strspn(text, "-"));
-	*strchrnul(word, '=') = '\0';
-	struct suggestion suggestion = {.word = word};
-	for (const struct option_row *row = option_table; row->name; row++)
-		suggestion_consider(&suggestion, row->name);
-	if (strcasecmp(word, "p") == 0)
-		return error_create(0, "unknown option '%s'; did you mean -p?", text);
-	if (suggestion.best)
-		return error_create(0, "unknown option '%s'; did you mean --%s?", text,
-				    suggestion.best);
-	return error_create(0, "unknown option '%s'; see 'lockwatch %s --help'", text,
-			    command->name);
+	return parse_count(value, INT_MAX, field) ? NULL : not_a_number(value, "count");
 }
 
-static struct error *apply_option(struct options *options, const struct argument *argument)
+static struct error *set_time(const char *value, void *field)
 {
-	const struct option_row *row = argument->row;
-	if (!row)
-		return unknown_option(argument->text, options->command);
+	return parse_time(value, field);
+}
 
-	AUTO_FREE char *name = argument->text[1] == '-' ? format_string("--%s", row->name)
-							: format_string("-%c", row->letter);
-	if (!(row->commands & options->command->id)) {
-		const struct command *owner = commands;
-		while (owner[1].name && !(row->commands & owner->id))
-			owner++;
-		return error_create(0, "%s is not an option of %s; use it with 'lockwatch %s'",
-				    name, options->command->name, owner->name);
-	}
-	if (row->value && !argument->value)
-		return error_create(0, "%s needs a value: %s %s", name, name, row->value);
-	if (!row->value && argument->value)
-		return error_create(0, "%s takes no value; remove '=%s'", name, argument->value);
-
-	struct error *cause = row->apply(options, argument->value);
-	if (!cause)
-		return NULL;
-	struct error *error = error_create(cause->code, "%s: %s", name, cause->message);
-	error_destroy(cause);
+static struct error *parse_time_from(const char *value, double least_s, double *ret)
+{
+	struct error *error = parse_time(value, ret);
+	if (!error && *ret < least_s)
+		return error_create(0, "'%s' is too short; give %s or more", value,
+				    duration_text(least_s).text);
 	return error;
 }
 
-static struct error *unknown_command(const char *text)
+static struct error *set_interval(const char *value, void *field)
 {
-	struct suggestion suggestion = {.word = text};
-	for (const struct command *command = commands; command->name; command++)
-		suggestion_consider(&suggestion, command->name);
-	if (suggestion.best)
-		return error_create(0, "unknown command '%s'; did you mean %s?", text,
-				    suggestion.best);
-	return error_create(0, "unknown command '%s'; see 'lockwatch --help'", text);
+	return parse_time_from(value, 0.001, field);
 }
 
-static struct error *apply_operand(struct options *options, const char *text)
+static struct error *set_time_limit(const char *value, void *field)
 {
-	const struct command *command = options->command;
-	if (command->id == COMMAND_REPORT) {
-		vec_push(&options->report.files, text);
+	return parse_time_from(value, 0.01, field);
+}
+
+static struct error *set_end(const char *value, void *field)
+{
+	return parse_time_from(value, 1e-6, field);
+}
+
+static struct error *set_rate(const char *value, void *field)
+{
+	char *unit;
+	double *rate = field;
+	*rate = strtod(value, &unit);
+	int prefix = find_word(unit, (const char *const[]){"hz", "k khz", NULL});
+	*rate *= prefix == 1 ? 1000 : 1;
+	if ((prefix >= 0 || !unit[strspn(unit, " ")]) && *rate >= 0.01 && *rate <= 10000)
 		return NULL;
-	}
-	bool exists = access(text, F_OK) == 0;
-	unsigned long pid;
-	if (parse_count(text, INT_MAX, &pid) && !(exists && command->reads_file)) {
-		if (options->pids.count)
-			return error_create(
-				0,
-				"unexpected '%s'; for several processes write -p %d,%lu "
-				"or quote the list",
-				text, *vec_last(&options->pids), pid);
-		return error_create(0, "a PID needs -p: lockwatch %s -p %lu", command->name, pid);
-	}
-	// A bare word that names no file is more likely a mistyped command.
-	if (!options->command_named && !exists && !strpbrk(text, "./") && strcmp(text, "-") != 0)
-		return unknown_command(text);
-	if (command->id == COMMAND_TOP && (options->file || options->pids.count))
-		return error_create(0, "unexpected '%s'; top shows either -p PID or one file",
-				    text);
-	if (command->reads_file && !options->core.core && looks_like_core(text)) {
-		options->core.core = text;
-		return command->id == COMMAND_DUMP
-			       ? NULL
-			       : error_create(0,
-					      "%s is a core file; use 'lockwatch dump --core %s'",
-					      text, text);
-	}
-	if (command->reads_file && options->file)
-		return error_create(
-			0, "%s reads one file, but got '%s' and '%s'; to write one, use -o",
-			command->name, options->file, text);
-	if (command->reads_file) {
-		options->file = text;
-		return NULL;
-	}
-	return error_create(0,
-			    "unexpected '%s'; put -- before a command to run, or -o before "
-			    "the file to write",
-			    text);
+	return error_create(0, "'%s' is not a rate; give samples a second, from 0.01 to 10000",
+			    value);
 }
 
-static struct error *check_record(const struct options *options)
+static struct error *choose(const char *value, const char *const *words, const char *choices,
+			    int *ret)
 {
-	if (!options->output)
-		return error_create(0, "record needs a file to write; add -o FILE%s",
-				    options->argv ? " before the --" : "");
-	if (options->argv && strcmp(options->output, "-") == 0)
-		return error_create(0, "standard output is the command's; give -o a file");
-	return record_file_check_pattern(options->output);
+	*ret = find_word(value, words);
+	return *ret < 0 ? error_create(0, "'%s' is not a choice; use %s", value, choices) : NULL;
 }
 
-static struct error *check_core(const struct options *options)
+static struct error *set_stop(const char *value, void *field)
 {
-	if (!options->core.core)
-		return error_create(0, "%s is for a core file; add --core CORE",
-				    options->core.exe ? "--exe" : "--sysroot");
-	if (options->pids.count)
-		return error_create(0, "give either -p or a core file, not both");
-	if (options->file)
-		return error_create(0, "unexpected '%s'; if it is the core's program, use --exe %s",
-				    options->file, options->file);
-	if (options->children || options->stop != STOP_AUTO ||
-	    options->settle_s != options->command->settle_s)
-		return error_create(0, "--children, --stop and --settle have no effect on a core "
-				       "file; drop them, or use -p PID");
+	static const char *const policies[] = {
+		[STOP_AUTO] = "auto", [STOP_ALL] = "all", [STOP_NONE] = "none", NULL};
+	return choose(value, policies, "auto, all or none", field);
+}
+
+static struct error *set_verdict(const char *value, void *field)
+{
+	return choose(value, VERDICTS, "hang or stall", field);
+}
+
+static struct error *set_metric(const char *value, void *field)
+{
+	return choose(value, METRICS, "wait, spin, blame, idleness or work", field);
+}
+
+static struct error *set_format(const char *value, void *field)
+{
+	return choose(value, FORMATS, "text, json, csv, folded or html", field);
+}
+
+// A space may be part of a key, as in "sync obj", or stand between two.
+static struct error *add_split_keys(struct key_list *keys, char *list, const char *separators)
+{
+	char *rest;
+	for (char *word = strtok_r(list, separators, &rest); word;
+	     word = strtok_r(NULL, separators, &rest)) {
+		int key;
+		struct error *error =
+			choose(word, KEYS,
+			       "sync-obj, thread, function, line, module, process or stack", &key);
+		if (error && !strchr(separators, ' ')) {
+			error_destroy(error);
+			error = add_split_keys(keys, word, " \t\r\n");
+		}
+		if (error)
+			return error;
+		size_t at = 0;
+		while (at < keys->count && (int)keys->at[at] != key)
+			at++;
+		if (key >= 0 && at == keys->count)
+			keys->at[keys->count++] = (enum group_key)key;
+	}
 	return NULL;
 }
 
-static struct error *check_together(const struct options *options)
+static struct error *add_keys(const char *value, void *field)
 {
-	const struct command *command = options->command;
-	if (command->id == COMMAND_REPORT)
-		return check_report_options(options);
-	bool of_core = options->core.core || options->core.exe || options->core.sysroot;
-	struct error *error = of_core ? check_core(options) : NULL;
-	if (error)
-		return error;
-	if (options->argv && options->pids.count)
-		return error_create(0, "give either -p or a command after --, not both");
-	if (command->id == COMMAND_TOP && options->file && (options->argv || options->pids.count))
-		return error_create(0, "give either a process or the file '%s', not both",
-				    options->file);
-	if (options->file && options->pids.count)
-		return error_create(0,
-				    "give either -p or a file to read; to write to '%s', use -o %s",
-				    options->file, options->file);
-	if (!of_core && !options->file && !options->pids.count && !options->argv)
-		return error_create(0, "no process given; use 'lockwatch %s -p PID'%s",
-				    command->name,
-				    command->reads_file ? ", or name a saved snapshot"
-				    : command->launches ? ", or give a command after --"
-							: "");
-	if (options->file && options->live_option)
-		return error_create(0,
-				    "%s has no effect on a saved snapshot; drop it, or use -p PID",
-				    options->live_option);
-	if (options->full && options->format == FORMAT_DOT)
-		return error_create(0,
-				    "--full is for text; drop it, or use --json for every detail");
-	return command->id == COMMAND_RECORD ? check_record(options) : NULL;
+	struct key_list *keys = field;
+	AUTO_FREE char *list = copy_string(value);
+	struct error *error = add_split_keys(keys, list, ",/");
+	if (!error && !keys->count)
+		return error_create(0, "the list is empty; try sync-obj,thread,function");
+	return error;
 }
 
-struct error *options_parse(int argc, char *const *argv, struct options *ret)
+static struct error *set_path(const char *value, void *field)
 {
-	*ret = (struct options){.command = commands, .delay_s = 0.5, .rate_hz = 100};
-	struct cursor cursor = {.next = argv + 1, .end = argv + argc};
-	const char *command_word = choose_command(cursor, ret);
-	ret->settle_s = ret->command->settle_s;
-	ret->watch = watch_defaults;
-
-	// Goes on after an error, because --help anywhere wins over it.
-	struct error *first = NULL;
-	struct argument argument;
-	while (take_argument(&cursor, ret->command, &argument)) {
-		if (argument.text == command_word)
-			continue;
-		if (cursor.only_operands && ret->command->launches) {
-			ret->argv = cursor.next - 1;
-			break;
-		}
-		struct error *error = argument.is_option ? apply_option(ret, &argument)
-							 : apply_operand(ret, argument.text);
-		if (first)
-			error_destroy(error);
-		else
-			first = error;
-	}
-	if (ret->help || ret->version) {
-		error_destroy(first);
-		return NULL;
-	}
-	return first ?: check_together(ret);
+	const char **path = field;
+	if (!*value)
+		return error_create(0, "the path is empty; give one");
+	if (*path && strcmp(*path, value) != 0)
+		return error_create(0, "both '%s' and '%s' are given; choose one", *path, value);
+	*path = value;
+	return NULL;
 }
+
+static struct error *set_directory(const char *value, void *field)
+{
+	if (!*value || strcmp(value, "-") == 0)
+		return error_create(0, "a dump is several files; give a directory for them");
+	*(const char **)field = value;
+	return NULL;
+}
+
+static struct error *set_hook(const char *value, void *field)
+{
+	const char **hook = field;
+	if (!*value)
+		return error_create(0, "the command is empty; give one for the shell, in quotes");
+	if (*hook)
+		return error_create(0, "there is one hook; join the commands with ';'");
+	*hook = value;
+	return NULL;
+}
+
+static struct error *add_debug_dir(const char *value, void *field)
+{
+	struct stat status;
+	int code = stat(value, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+	if (code)
+		return error_create(code, "'%s': %s; give the directory that holds the debug files",
+				    value, strerror(code));
+	vec_push((word_list *)field, value);
+	return NULL;
+}
+
+static struct error *add_lock(const char *value, void *field)
+{
+	enum { LONGEST = 4096 };
+	value += strspn(value, " &");
+	if (!*value || strlen(value) > LONGEST)
+		return error_create(0, "give a lock's name or address, of 1 to %d bytes", LONGEST);
+	vec_push((word_list *)field, value);
+	return NULL;
+}
+
+static struct error *add_thread(const char *value, void *field)
+{
+	if (!*value)
+		return error_create(0,
+				    "give a thread's name or id, or a pattern such as 'worker*'");
+	vec_push((word_list *)field, value);
+	return NULL;
+}
+
+#define ATTACHING (COMMAND_TOP | COMMAND_DUMP | COMMAND_RECORD | COMMAND_WATCH)
+#define EVERY UINT_MAX
+#define FLAG(name) .field = offsetof(struct options, name)
+#define VALUE(name, parser) FLAG(name), .parse = (parser)
+
+const struct option_row option_table[] = {
+	{"pid", 'p', ATTACHING, "PID", "the process; repeat it, or give a list: -p 12,34",
+	 VALUE(pids, add_pids)},
+	{"children", 0, ATTACHING, NULL, "also take its descendants, now and later", FLAG(children),
+	 .needs_process = true},
+	{"stop", 0, ATTACHING, "WHICH", "threads to stop: auto (running ones), all or none",
+	 VALUE(stop, set_stop), .needs_process = true},
+	{"settle", 0, ATTACHING, "TIME", "time to see that a wait is stuck (1s; dump 250ms)",
+	 VALUE(settle_s, set_time), .needs_process = true},
+	{"all-locks", 0, ATTACHING, NULL, "also find held locks that nobody waits for",
+	 FLAG(all_locks), .needs_process = true},
+	{"lock", 0, ATTACHING, "LOCK", "follow this lock, by name or address; repeatable",
+	 VALUE(locks, add_lock), .needs_process = true},
+	{"fail-on", 0, ATTACHING, "LEVEL", "the least that gives status 3: hang (default) or stall",
+	 VALUE(fail_on, set_verdict)},
+	{"debug-dir", 0, ATTACHING | COMMAND_REPORT, "DIR", "also look here for debug files",
+	 VALUE(debug_dirs, add_debug_dir)},
+	{"count", 'n', COMMAND_TOP, "COUNT", "exit after this many refreshes",
+	 VALUE(count, set_count)},
+	{"delay", 'd', COMMAND_TOP, "TIME", "time between refreshes (500ms)",
+	 VALUE(delay_s, set_interval)},
+	{"frequency", 'F', COMMAND_TOP, "HZ", "samples a second (20, or fewer to save CPU)",
+	 VALUE(rate_hz, set_rate), .needs_process = true},
+	{"ascii", 0, COMMAND_TOP, NULL, "draw with ASCII characters only", FLAG(ascii)},
+	{"no-color", 0, COMMAND_TOP, NULL, "draw without colour", FLAG(no_colour)},
+	{"no-mouse", 0, COMMAND_TOP, NULL, "leave the mouse to the terminal", FLAG(no_mouse)},
+	{"duration", 'd', COMMAND_RECORD, "TIME", "stop recording after this long",
+	 VALUE(duration_s, set_interval)},
+	{"frequency", 'F', COMMAND_RECORD, "HZ", "samples a second (100)",
+	 VALUE(rate_hz, set_rate)},
+	{"output", 'o', COMMAND_RECORD, "FILE", "write to FILE; %p is the PID, %h the host",
+	 VALUE(output, set_path)},
+	{"core", 0, COMMAND_DUMP, "CORE", "read a core file, the kernel's or gcore's",
+	 VALUE(core.core, set_path)},
+	{"exe", 0, COMMAND_DUMP, "EXE", "the core's program, if it has moved",
+	 VALUE(core.exe, set_path)},
+	{"sysroot", 0, COMMAND_DUMP, "DIR", "look for the core's files under DIR",
+	 VALUE(core.sysroot, set_path)},
+	{"json", 0, COMMAND_DUMP, NULL, "write the snapshot as JSON", FLAG(json)},
+	{"dot", 0, COMMAND_DUMP, NULL, "write the wait graph for Graphviz", FLAG(dot)},
+	{"full", 0, COMMAND_DUMP, NULL, "list every thread, lock and frame in the text",
+	 FLAG(full)},
+	{"output", 'o', COMMAND_DUMP, "FILE", "write to FILE; - is standard output",
+	 VALUE(output, set_path)},
+	{"group-by", 0, COMMAND_REPORT, "KEYS",
+	 "sync-obj,thread,function,line,module,process,stack", VALUE(report.keys, add_keys)},
+	{"sort", 0, COMMAND_REPORT, "METRIC", "wait (default), spin, blame, idleness or work",
+	 VALUE(report.sort, set_metric)},
+	{"format", 0, COMMAND_REPORT, "FORMAT",
+	 "text, json, csv, folded or html (by -o's extension)", VALUE(report.format, set_format)},
+	{"metric", 0, COMMAND_REPORT, "METRIC", "what folded stacks and flame graphs show",
+	 VALUE(report.metric, set_metric)},
+	{"from", 0, COMMAND_REPORT, "TIME", "skip this much of each recording",
+	 VALUE(report.from_s, set_time)},
+	{"to", 0, COMMAND_REPORT, "TIME", "stop this long after its start",
+	 VALUE(report.to_s, set_end)},
+	{"thread", 0, COMMAND_REPORT, "THREAD", "only this thread: name, pattern or id; repeatable",
+	 VALUE(report.threads, add_thread)},
+	{"lock", 0, COMMAND_REPORT, "LOCK", "only this lock, with more stacks; repeatable",
+	 VALUE(locks, add_lock)},
+	{"top", 0, COMMAND_REPORT, "N", "only the first N rows or locks",
+	 VALUE(report.top, set_count)},
+	{"json", 0, COMMAND_REPORT, NULL, "the same as --format json", FLAG(json)},
+	{"full", 0, COMMAND_REPORT, NULL, "list every row and frame, and shorten no name",
+	 FLAG(full)},
+	{"output", 'o', COMMAND_REPORT, "FILE", "write to FILE; - is standard output",
+	 VALUE(output, set_path)},
+	{"stuck", 0, COMMAND_WATCH, "TIME", "a lock stuck this long is an incident (10s)",
+	 VALUE(watch.stuck_s, set_time_limit)},
+	{"output", 'o', COMMAND_WATCH, "DIR", "write dumps into DIR (.)",
+	 VALUE(watch.directory, set_directory)},
+	{"max-dumps", 0, COMMAND_WATCH, "N", "save only the first N incidents (10)",
+	 VALUE(watch.max_dumps, set_count)},
+	{"once", 0, COMMAND_WATCH, NULL, "end after the first incident, with status 3",
+	 FLAG(watch.once)},
+	{"kill", 0, COMMAND_WATCH, NULL, "kill the target at a hang, or a stall if --stuck is set",
+	 FLAG(watch.kill)},
+	{"exec", 0, COMMAND_WATCH, "SHELL-CMD", "run this after each dump; see $LOCKWATCH_TEXT",
+	 VALUE(watch.hook, set_hook)},
+	{"exec-limit", 0, COMMAND_WATCH, "TIME", "kill it after this long (30s)",
+	 VALUE(watch.hook_limit_s, set_time_limit)},
+	{"help", 'h', EVERY, NULL, "show this help", FLAG(help)},
+	{"version", 'V', EVERY, NULL, "show the version", FLAG(version)},
+	{0},
+};
+
+const struct options option_defaults = {
+	.fail_on = NOT_CHOSEN,
+	.delay_s = 0.5,
+	.report = {.format = NOT_CHOSEN, .sort = NOT_CHOSEN, .metric = NOT_CHOSEN},
+	.watch = {.directory = ".", .max_dumps = 10, .hook_limit_s = 30},
+};
 
 void options_deinit(struct options *options)
 {
@@ -302,4 +331,15 @@ void options_deinit(struct options *options)
 	vec_free(&options->locks);
 	vec_free(&options->report.files);
 	vec_free(&options->report.threads);
+}
+
+enum report_format options_report_format(const struct options *options)
+{
+	int format = options->report.format;
+	if (format == NOT_CHOSEN && options->json)
+		return REPORT_JSON;
+	const char *dot = options->output ? strrchr(path_base(options->output), '.') : NULL;
+	if (format == NOT_CHOSEN && dot)
+		format = find_word(dot + 1, FORMATS);
+	return format < 0 ? REPORT_TEXT : (enum report_format)format;
 }

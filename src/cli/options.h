@@ -1,33 +1,65 @@
-// The command line, parsed. A new option is one row of the table in option_table.c.
+// What the user asked for, and the table of options. A new option is a field and a row.
 #pragma once
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "cli/report_options.h"
-#include "cli/watch_options.h"
+#include "os/proc.h"
+#include "profile/profile.h"
 #include "sampler/core.h"
 #include "sampler/sampler.h"
 
-enum output_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_DOT };
+// One bit each, so that an option can name the commands that take it.
+enum command_id {
+	COMMAND_TOP = 1 << 0,
+	COMMAND_DUMP = 1 << 1,
+	COMMAND_REPORT = 1 << 2,
+	COMMAND_RECORD = 1 << 3,
+	COMMAND_WATCH = 1 << 4,
+};
+
+enum { NOT_CHOSEN = -1 };
+enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_CSV, REPORT_FOLDED, REPORT_HTML };
+enum fail_on { FAIL_ON_HANG, FAIL_ON_STALL };
+
+typedef VEC(const char *) word_list;
+
+struct key_list {
+	enum group_key at[KEY_COUNT];
+	size_t count;
+};
+
+struct report_options {
+	word_list files, threads;
+	struct key_list keys;
+	int format, sort, metric; // an enum report_format and two of enum metric, or NOT_CHOSEN
+	double from_s, to_s;
+	unsigned long top;
+};
+
+struct watch_options {
+	double stuck_s; // 0 unless given
+	const char *directory;
+	unsigned long max_dumps;
+	bool once, kill;
+	const char *hook; // a shell command, or NULL
+	double hook_limit_s;
+};
 
 struct options {
-	const struct command *command;
-	bool command_named; // rather than the default
+	enum command_id command;
 	bool help, version;
 
-	VEC(pid_t) pids;   // PIDs or TIDs, without repeats
+	pid_list pids;	   // PIDs or TIDs, without repeats
 	const char *file;  // a saved snapshot to read instead; "-" is standard input
 	char *const *argv; // of the command after "--", or NULL
 	struct core_paths core;
-	bool children;
+	bool children, all_locks;
 	enum stop_policy stop;
 	double settle_s;
-	VEC(const char *) debug_dirs;
-	bool all_locks;
-	VEC(const char *) locks;
-	const char *live_option; // the name of one given that only a running process can honour
+	word_list debug_dirs, locks;
+	int fail_on; // an enum fail_on, or NOT_CHOSEN
 
-	enum output_format format;
+	bool json, dot;
 	bool full;	    // text without folding
 	const char *output; // NULL or "-" is standard output
 
@@ -36,13 +68,26 @@ struct options {
 	bool ascii, no_colour, no_mouse;
 
 	double duration_s; // of a recording; 0 is no limit
-	double rate_hz;
-	bool rate_given;
+	double rate_hz;	   // 0 unless given
 
 	struct report_options report;
 	struct watch_options watch;
 };
 
-// An error is one of usage. Strings point into argv. Call options_deinit() whatever the result.
-struct error *options_parse(int argc, char *const *argv, struct options *ret);
+struct option_row {
+	const char *name;  // without the dashes
+	char letter;	   // or 0
+	unsigned commands; // those that take it, as enum command_id bits
+	const char *value; // what its value is called; NULL for a flag, which sets a bool
+	const char *help;
+	size_t field; // where it goes in struct options
+	// An error's message is printed after the option's name.
+	struct error *(*parse)(const char *value, void *field);
+	bool needs_process; // has no effect on a saved file
+};
+
+extern const struct option_row option_table[]; // ends with a NULL name
+extern const struct options option_defaults;
+
 void options_deinit(struct options *options);
+enum report_format options_report_format(const struct options *options);

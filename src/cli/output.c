@@ -52,15 +52,34 @@ static FILE *standard_stream(const char *path)
 	return NULL;
 }
 
-struct error *output_check(const char *path)
+static bool identify(const char *path, struct stat *ret)
 {
-	if (standard_stream(path))
+	return path && (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, ret) : stat(path, ret)) == 0;
+}
+
+bool same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+	return identify(one, &a) && identify(other, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+struct error *output_check(const char *path, const char *const *inputs, size_t input_count)
+{
+	if (!path || strcmp(path, "-") == 0)
 		return NULL;
 	struct stat status;
 	if (stat(path, &status) == 0) {
+		for (size_t i = 0; i < input_count && S_ISREG(status.st_mode); i++)
+			if (same_file(inputs[i], path))
+				return error_create(0,
+						    "-o %s would overwrite a file being read; "
+						    "choose another name",
+						    path);
 		if (S_ISDIR(status.st_mode))
 			return output_error(path, EISDIR);
-		return eaccess(path, W_OK) ? output_error(path, errno) : NULL;
+		return !standard_stream(path) && eaccess(path, W_OK) ? output_error(path, errno)
+								     : NULL;
 	}
 	if (errno != ENOENT || !*path_base(path))
 		return output_error(path, errno);
@@ -143,7 +162,7 @@ struct error *output_write(const char *path, void (*fill)(FILE *out, const void 
 		fill(stream, context);
 		return output_flush(stream, stream == stdout ? "standard output" : path);
 	}
-	struct error *error = output_check(path);
+	struct error *error = output_check(path, NULL, 0);
 	if (error)
 		return error;
 

@@ -7,15 +7,16 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/record_file.h"
+#include "cli/run.h"
 #include "os/process_tree.h"
 #include "sampler/pace.h"
 #include "store/recording.h"
 
 // The sampler does the last of the waiting itself, so that nothing stirs just before a sample.
 static const double LEAD_S = 0.02;
+static const double USUAL_RATE_HZ = 100;
 static const double PROGRESS_S = 0.25, EXIT_CHECK_S = 0.25, CHILD_CHECK_S = 0.05;
 
 struct session {
@@ -25,10 +26,10 @@ struct session {
 	struct sampler *sampler; // NULL if the command was over before we could attach
 	struct recorder *recorder;
 	struct pace pace;
-	double looking_s;
+	double rate_hz, sampling_s;
 
-	char *first_hang; // its summary
-	bool hung;	  // at the last look
+	char *failure;	     // the worst finding that --fail-on counts, when first seen
+	bool hung, was_hung; // at the last sample, and at any
 	bool had_children;
 	double children_checked_at;
 
@@ -69,8 +70,12 @@ static void show_progress(struct session *session, const struct snapshot *snapsh
 static void note_state(struct session *session, const struct snapshot *snapshot)
 {
 	session->hung = snapshot_has_hang(snapshot);
-	if (session->hung && !session->first_hang)
-		session->first_hang = escape_terminal(snapshot->findings.at[0].summary ?: "");
+	if (command_fails_on(session->options, snapshot) &&
+	    (!session->failure || (session->hung && !session->was_hung))) {
+		free(session->failure);
+		session->failure = copy_string(snapshot->findings.at[0].summary ?: "");
+	}
+	session->was_hung |= session->hung;
 
 	// A wrapper that forks is all that we would record, and the user should hear of it.
 	if (session->launch.pid && !session->options->children && snapshot->actors.count == 1 &&
@@ -101,7 +106,7 @@ static bool rest_until(struct session *session, double deadline)
 		if (!launch_await(&session->launch, clock_now() + EXIT_CHECK_S))
 			return false;
 		if (!sampler_has_target(session->sampler))
-			return true; // the look will say why
+			return true; // the sample will say why
 	}
 	return launch_await(&session->launch, deadline);
 }
@@ -119,7 +124,7 @@ static struct error *take_samples(struct session *session)
 		error = recorder_add(session->recorder, snapshot, begun - pace->start);
 		note_state(session, snapshot);
 		double ended = clock_now();
-		session->looking_s += ended - begun;
+		session->sampling_s += ended - begun;
 		pace_advance(pace, begun, ended);
 		show_progress(session, snapshot);
 		snapshot_release(snapshot);
@@ -129,7 +134,7 @@ static struct error *take_samples(struct session *session)
 	return NULL;
 }
 
-// The first look loads symbols, and takes too long to stand for any one moment.
+// The first sample loads symbols, and takes too long to stand for any one moment.
 static struct error *attach(struct session *session)
 {
 	struct error *error =
@@ -167,10 +172,10 @@ static struct error *begin(struct session *session)
 	error = error ?: attach(session) ?: record_file_begin(&session->file);
 	if (error)
 		return error;
-	pace_init(&session->pace, options->rate_hz, launch->pid ? launched : clock_now());
+	pace_init(&session->pace, session->rate_hz, launch->pid ? launched : clock_now());
 	struct recording_info info = {
 		.time = clock_wall() - (clock_now() - session->pace.start),
-		.rate_hz = options->rate_hz,
+		.rate_hz = session->rate_hz,
 		.stop_policy = stop_policy_name(options->stop),
 		.version = LOCKWATCH_VERSION,
 	};
@@ -181,22 +186,20 @@ static void print_caveats(const struct session *session)
 {
 	const struct pace *pace = &session->pace;
 	if (pace_shortfall(pace) > 0)
-		fprintf(stderr,
-			"lockwatch: sampling fell behind by %.0f%%: %.3g Hz of the %g asked for. A "
-			"look took %s on average, and the longest gap was %s. Samples are weighed "
-			"by "
-			"the time that passed, so totals hold; lower -F, or give lockwatch more "
-			"CPU\n",
-			100 * pace_shortfall(pace), pace_rate_hz(pace), session->options->rate_hz,
-			duration_text(session->looking_s / (double)pace->samples).text,
-			duration_text(pace->longest_gap_s).text);
+		command_say("sampling fell behind by %.0f%%: %.3g Hz of the %g asked for. A sample "
+			    "took "
+			    "%s on average, and the longest gap was %s. Samples are weighed by the "
+			    "time "
+			    "that passed, so totals hold; lower -F, or give lockwatch more CPU",
+			    100 * pace_shortfall(pace), pace_rate_hz(pace), session->rate_hz,
+			    duration_text(session->sampling_s / (double)pace->samples).text,
+			    duration_text(pace->longest_gap_s).text);
 	command_print_missed_locks(session->options, session->sampler);
 	if (session->had_children)
-		fputs("lockwatch: the command started other processes, which were not recorded; "
-		      "add --children for them\n",
-		      stderr);
-	if (session->first_hang)
-		fprintf(stderr, "lockwatch: hang found: %s\n", session->first_hang);
+		command_say("the command started other processes, which were not recorded; add "
+			    "--children for them");
+	if (session->failure)
+		command_say("%s found: %s", session->was_hung ? "hang" : "stall", session->failure);
 }
 
 // As a word that a shell reads back.
@@ -234,15 +237,13 @@ static void print_closing_line(const struct session *session)
 static struct error *record(struct session *session)
 {
 	struct error *error = session->sampler ? take_samples(session) : NULL;
-	struct error *unfinished = recorder_finish(session->recorder);
+	error = error_first(error, recorder_finish(session->recorder));
 	if (session->progress_at > 0)
 		fputs("\r\033[K", stderr);
 	print_caveats(session);
-	if (!unfinished && !error)
+	if (!error)
 		print_closing_line(session);
-	if (error)
-		error_destroy(unfinished);
-	return error ?: unfinished;
+	return error;
 }
 
 int command_record(const struct options *options)
@@ -250,14 +251,15 @@ int command_record(const struct options *options)
 	const char *terminal = getenv("TERM");
 	struct session session = {
 		.options = options,
+		.rate_hz = options->rate_hz ?: USUAL_RATE_HZ,
 		.shows_progress =
 			isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0,
 	};
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ); // whole lines, among those of other ranks
 	struct error *error = begin(&session) ?: record(&session);
-	int status = error ? command_fail(error) : session.first_hang ? STATUS_HANG : STATUS_OK;
+	int status = command_status(error, session.failure ? STATUS_HANG : STATUS_OK);
 	sampler_destroy(session.sampler);
 	record_file_close(&session.file);
-	free(session.first_hang);
+	free(session.failure);
 	return launch_finish(&session.launch, status, session.hung);
 }

@@ -3,10 +3,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/escape.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/top.h"
+#include "cli/output.h"
+#include "cli/run.h"
 #include "feed/player.h"
 #include "profile/trends.h"
 #include "store/snapshot_json.h"
@@ -19,7 +18,7 @@ struct replay {
 	const char *name;
 	struct snapshot *snapshot; // one of these two
 	struct recording *recording;
-	bool hang_seen;
+	bool failed; // by --fail-on
 };
 
 static struct error *open_file(struct replay *replay)
@@ -43,15 +42,14 @@ static struct error *open_file(struct replay *replay)
 	return error;
 }
 
-static struct error *print_sample(struct replay *replay, const struct recorded_sample *sample,
-				  double duration_s)
+static struct error *print_snapshot(struct replay *replay, const struct snapshot *snapshot)
 {
-	printf("At %s of %s:\n", duration_text(sample->at_s).text, duration_text(duration_s).text);
-	replay->hang_seen |= snapshot_has_hang(sample->snapshot);
-	return top_print(replay->options, sample->snapshot);
+	replay->failed |= command_fails_on(replay->options, snapshot);
+	command_print_text(stdout, replay->options, snapshot);
+	return output_flush(stdout, "standard output");
 }
 
-// With -n, a picture every -d from the start, as the live view would print. Otherwise the last.
+// With -n, a snapshot every -d from the start, as the live view would print. Otherwise the last.
 static struct error *print_recording(struct replay *replay)
 {
 	const struct options *options = replay->options;
@@ -64,30 +62,20 @@ static struct error *print_recording(struct replay *replay)
 	while (!error && !(error = recording_next(recording, &sample)) && sample.snapshot) {
 		if (sample.at_s < (double)printed * options->delay_s)
 			continue;
-		if (printed)
-			putchar('\n');
-		error = print_sample(replay, &sample, duration_s);
+		printf("%sAt %s of %s:\n", printed ? "\n" : "", duration_text(sample.at_s).text,
+		       duration_text(duration_s).text);
+		error = print_snapshot(replay, sample.snapshot);
 		if (++printed == options->count)
 			break;
 	}
-	if (!error && recording_damage(recording)) {
-		AUTO_FREE char *damage = escape_terminal(recording_damage(recording));
-		fprintf(stderr, "lockwatch: warning: %s\n", damage);
-	}
+	if (!error && recording_damage(recording))
+		command_say("warning: %s", recording_damage(recording));
 	return error;
-}
-
-static struct error *print_file(struct replay *replay)
-{
-	if (replay->recording)
-		return print_recording(replay);
-	replay->hang_seen = snapshot_has_hang(replay->snapshot);
-	return top_print(replay->options, replay->snapshot);
 }
 
 static struct error *show_feed(struct replay *replay, struct feed *feed, struct player *player)
 {
-	struct error *error = top_open_screen(replay->options);
+	struct error *error = command_open_screen(replay->options);
 	if (error)
 		return error;
 	error = player ? player_start(player) : NULL;
@@ -116,16 +104,17 @@ static struct error *show_file(struct replay *replay)
 			     (struct feed_picture){.snapshot = snapshot_retain(replay->snapshot),
 						   .trends = trends_of(replay->snapshot)});
 	error = error ?: show_feed(replay, feed, player);
-	struct error *failure = player ? player_finish(player) : NULL; // none unless it started
+	error = error_first(error, player ? player_finish(player) : NULL);
 
 	struct feed_update last = feed_take(feed);
-	replay->hang_seen = last.hang_seen;
+	replay->failed =
+		replay->options->fail_on == FAIL_ON_STALL ? last.finding_seen : last.hang_seen;
 	feed_picture_release(&last.picture);
 	feed_destroy(feed);
-	return error ?: failure;
+	return error;
 }
 
-int top_replay(const struct options *options)
+int command_replay(const struct options *options)
 {
 	struct replay replay = {.options = options};
 	struct error *error = open_file(&replay);
@@ -136,11 +125,13 @@ int top_replay(const struct options *options)
 		recording_set_editor(replay.recording, naming_apply, naming);
 	else if (naming)
 		naming_apply(naming, replay.snapshot);
-	if (!error)
-		error = isatty(STDOUT_FILENO) && !options->count ? show_file(&replay)
-								 : print_file(&replay);
+	if (!error && isatty(STDOUT_FILENO) && !options->count)
+		error = show_file(&replay);
+	else if (!error)
+		error = replay.recording ? print_recording(&replay)
+					 : print_snapshot(&replay, replay.snapshot);
 	snapshot_release(replay.snapshot);
 	recording_close(replay.recording);
 	naming_destroy(naming);
-	return error ? command_fail(error) : replay.hang_seen ? STATUS_HANG : STATUS_OK;
+	return command_status(error, replay.failed ? STATUS_HANG : STATUS_OK);
 }

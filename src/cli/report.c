@@ -3,9 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/escape.h"
-#include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/run.h"
 #include "report/html.h"
 #include "report/profile_report.h"
 #include "store/recording.h"
@@ -16,38 +15,26 @@ struct report {
 	struct profile_view view;
 };
 
-static bool same_file(const char *one, const char *other)
-{
-	struct stat a, b;
-	return !(strcmp(one, "-") ? stat(one, &a) : fstat(STDIN_FILENO, &a)) &&
-	       !(strcmp(other, "-") ? stat(other, &b) : fstat(STDIN_FILENO, &b)) &&
-	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 static struct error *check_output(const struct options *options)
 {
 	const char *path = options->output;
 	struct stat status;
-	if (!path || strcmp(path, "-") == 0 || stat(path, &status) || !S_ISREG(status.st_mode))
-		return output_check(path);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	bool precious = fd >= 0 && holds_recording(fd);
-	vec_each (file, &options->report.files)
-		precious |= same_file(*file, path);
-	if (precious)
+	bool regular =
+		path && strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
+	AUTO_CLOSE int fd = regular ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	if (fd >= 0 && holds_recording(fd))
 		return error_create(0, "-o %s would overwrite a recording; choose another name",
 				    path);
-	return output_check(path);
+	return output_check(path, options->report.files.at, options->report.files.count);
 }
 
 static void warn(struct profile *profile, bool aloud, const char *path, const char *text)
 {
 	AUTO_FREE char *message =
 		strstr(text, path) ? copy_string(text) : format_string("%s: %s", path, text);
-	AUTO_FREE char *safe = escape_terminal(message);
 	profile_warn(profile, message);
 	if (aloud)
-		fprintf(stderr, "lockwatch: warning: %s\n", safe);
+		command_say("warning: %s", message);
 }
 
 static struct error *add_file(struct profile *profile, const char *path,
@@ -132,7 +119,9 @@ static void render(FILE *out, const void *context)
 static enum metric leading_metric(const struct report_options *given, enum report_format format)
 {
 	bool draws = format == REPORT_FOLDED || format == REPORT_HTML;
-	return given->metric_given && (draws || !given->sort_given) ? given->metric : given->sort;
+	int first = draws ? given->metric : given->sort,
+	    second = draws ? given->sort : given->metric;
+	return first != NOT_CHOSEN ? first : second != NOT_CHOSEN ? second : METRIC_WAIT;
 }
 
 int command_report(const struct options *options)
@@ -140,8 +129,8 @@ int command_report(const struct options *options)
 	const struct report_options *given = &options->report;
 	struct error *error = check_output(options);
 	if (error)
-		return command_fail(error);
-	enum report_format format = chosen_report_format(options);
+		return command_status(error, STATUS_ERROR);
+	enum report_format format = options_report_format(options);
 	struct profile *profile = profile_create(&(struct profile_options){
 		.from_s = given->from_s,
 		.to_s = given->to_s,
@@ -153,13 +142,13 @@ int command_report(const struct options *options)
 	});
 	struct report report = {format,
 				{.profile = profile,
-				 .key_count = given->key_count,
+				 .key_count = given->keys.count,
 				 .sort = leading_metric(given, format),
 				 .top = given->top,
 				 .filtered = given->threads.count || options->locks.count,
 				 .detailed = options->locks.count > 0,
 				 .style.full = options->full}};
-	memcpy(report.view.order, given->keys, sizeof(given->keys));
+	memcpy(report.view.order, given->keys.at, sizeof(given->keys.at));
 
 	// Text on standard output shows its own warnings.
 	error = add_files(profile, options, format != REPORT_TEXT || options->output);
@@ -169,5 +158,5 @@ int command_report(const struct options *options)
 	vec_each (finding, &profile_summary(profile)->findings)
 		hang |= finding->kind != FINDING_STALL;
 	profile_destroy(profile);
-	return error ? command_fail(error) : hang ? STATUS_HANG : STATUS_OK;
+	return command_status(error, hang ? STATUS_HANG : STATUS_OK);
 }

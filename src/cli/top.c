@@ -3,37 +3,22 @@
 #include <limits.h>
 
 #include "base/clock.h"
-#include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/output.h"
-#include "cli/top.h"
-#include "report/report.h"
+#include "cli/run.h"
 #include "sampler/background.h"
 #include "ui/screen.h"
 #include "ui/ui.h"
 
-struct hangs {
-	bool seen, at_last_look;
+struct outcome {
+	bool failed; // at any time, by --fail-on
+	bool hung;   // at the end
 };
 
 static const double USUAL_RATE_HZ = 20;
 
-struct error *top_open_screen(const struct options *options)
-{
-	return screen_open((struct screen_options){.ascii = options->ascii,
-						   .no_colour = options->no_colour,
-						   .no_mouse = options->no_mouse});
-}
-
-struct error *top_print(const struct options *options, const struct snapshot *snapshot)
-{
-	bool colour = !options->no_colour && command_wants_colour(stdout);
-	report_text(stdout, snapshot, (struct text_style){.colour = colour});
-	return output_flush(stdout, "standard output");
-}
-
 static struct error *print_reports(struct sampler *sampler, const struct options *options,
-				   const struct launch *launch, struct hangs *hangs)
+				   const struct launch *launch, struct outcome *outcome)
 {
 	// A command has nothing to show at its first instruction, and is watched to its end.
 	unsigned long count = options->count ?: launch->pid ? ULONG_MAX : 1;
@@ -46,9 +31,10 @@ static struct error *print_reports(struct sampler *sampler, const struct options
 	struct error *error = sampler_settle(sampler, &snapshot);
 	for (unsigned long printed = 1; !error; printed++) {
 		double next = clock_now() + options->delay_s;
-		hangs->at_last_look = snapshot_has_hang(snapshot);
-		hangs->seen |= hangs->at_last_look;
-		error = top_print(options, snapshot);
+		outcome->hung = snapshot_has_hang(snapshot);
+		outcome->failed |= command_fails_on(options, snapshot);
+		command_print_text(stdout, options, snapshot);
+		error = output_flush(stdout, "standard output");
 		snapshot_release(snapshot);
 		if (error || printed >= count)
 			break;
@@ -71,10 +57,10 @@ static struct error *print_reports(struct sampler *sampler, const struct options
 static struct background_options choose_pace(const struct options *options)
 {
 	struct background_options pace = {.interval_s = options->delay_s, .count = options->count};
-	if (options->rate_given) {
+	if (options->rate_hz > 0) {
 		pace.rate_hz = options->rate_hz;
 		pace.insist = true;
-	} else if (options->stop != STOP_ALL) { // which freezes the target at every look
+	} else if (options->stop != STOP_ALL) { // which freezes the target at every sample
 		pace.rate_hz = USUAL_RATE_HZ;
 	}
 	return pace;
@@ -83,12 +69,12 @@ static struct background_options choose_pace(const struct options *options)
 static struct error *show_feed(struct sampler *sampler, struct feed *feed,
 			       const struct options *options)
 {
-	// The first look comes before the screen, so that its errors stay readable.
+	// The first sample comes before the screen, so that its errors stay readable.
 	struct background *background;
 	struct error *error = background_create(sampler, feed, choose_pace(options), &background);
 	if (error)
 		return error;
-	error = top_open_screen(options);
+	error = command_open_screen(options);
 	if (!error) {
 		error = background_start(background);
 		if (!error)
@@ -96,12 +82,11 @@ static struct error *show_feed(struct sampler *sampler, struct feed *feed,
 							 .quit_with_feed = options->count > 0});
 		screen_close();
 	}
-	struct error *failure = background_finish(background); // none unless it started
-	return error ?: failure;
+	return error_first(error, background_finish(background));
 }
 
 static struct error *show_screen(struct sampler *sampler, const struct options *options,
-				 struct hangs *hangs)
+				 struct outcome *outcome)
 {
 	struct feed *feed;
 	struct error *error = feed_create(&feed);
@@ -111,24 +96,25 @@ static struct error *show_screen(struct sampler *sampler, const struct options *
 
 	struct feed_update last = feed_take(feed);
 	const struct snapshot *snapshot = last.picture.snapshot;
-	*hangs = (struct hangs){last.hang_seen, snapshot && snapshot_has_hang(snapshot)};
+	outcome->failed = options->fail_on == FAIL_ON_STALL ? last.finding_seen : last.hang_seen;
+	outcome->hung = snapshot && snapshot_has_hang(snapshot);
 	// When -n closes the screen, the user may have had no time to read it.
 	if (!error && options->count && last.state != FEED_LIVE)
-		error = top_print(options, snapshot);
+		command_print_text(stdout, options, snapshot);
 	feed_picture_release(&last.picture);
 	feed_destroy(feed);
-	return error;
+	return error ?: output_flush(stdout, "standard output");
 }
 
 static struct error *watch(const struct options *options, const struct launch *launch,
-			   struct hangs *hangs)
+			   struct outcome *outcome)
 {
 	struct sampler *sampler;
 	struct error *error = command_attach(options, launch->pid, &sampler);
 	if (error)
 		return error;
-	error = isatty(STDOUT_FILENO) ? show_screen(sampler, options, hangs)
-				      : print_reports(sampler, options, launch, hangs);
+	error = isatty(STDOUT_FILENO) ? show_screen(sampler, options, outcome)
+				      : print_reports(sampler, options, launch, outcome);
 	command_print_missed_locks(options, sampler);
 	sampler_destroy(sampler);
 	return error;
@@ -137,18 +123,18 @@ static struct error *watch(const struct options *options, const struct launch *l
 int command_top(const struct options *options)
 {
 	if (options->file)
-		return top_replay(options);
+		return command_replay(options);
 	struct launch launch = {0};
-	struct hangs hangs = {0};
+	struct outcome outcome = {0};
 	struct error *error = NULL;
 	if (options->argv)
 		error = launch_prepare(options->argv, &launch) ?: launch_release(&launch);
 	if (!error)
-		error = watch(options, &launch, &hangs);
-	int status = hangs.seen ? STATUS_HANG : STATUS_OK;
-	if (error && error->code == ESRCH && launch.pid)
-		error_destroy(error); // it was over before the first look
-	else if (error)
-		status = command_fail(error);
-	return launch_finish(&launch, status, hangs.at_last_look);
+		error = watch(options, &launch, &outcome);
+	if (error && error->code == ESRCH && launch.pid) { // it was over before the first sample
+		error_destroy(error);
+		error = NULL;
+	}
+	int status = command_status(error, outcome.failed ? STATUS_HANG : STATUS_OK);
+	return launch_finish(&launch, status, outcome.hung);
 }

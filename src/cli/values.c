@@ -44,6 +44,18 @@ static bool take_decimal(const char **text, double *ret)
 	}
 }
 
+int find_word(const char *word, const char *const *spellings)
+{
+	AUTO_FREE char *plain = allocate(strlen(word) + 1, 1);
+	for (char *end = plain; *word; word++)
+		if (!strchr(" \t\r\n-_", *word))
+			*end++ = (char)tolower((unsigned char)*word);
+	for (int i = 0; spellings[i]; i++)
+		if (name_matches(plain, spellings[i]))
+			return i;
+	return -1;
+}
+
 // Returns the unit's length in microseconds, or 0.
 static double take_unit(const char **text)
 {

@@ -5,28 +5,28 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/text.h"
-#include "cli/commands.h"
 #include "cli/launch.h"
-#include "cli/watch_children.h"
+#include "cli/run.h"
 #include "cli/watch_files.h"
 #include "cli/watch_hook.h"
-#include "report/report.h"
+#include "cli/watch_job.h"
 
 enum { MAX_SUMMARY = 4096, MAX_LISTED_THREADS = 1000 };
+static const double USUAL_STUCK_S = 10;
 
 struct watch {
 	struct options options;
 	char *directory;
 	struct launch launch;
-	struct brood brood;
+	struct job job;
 	struct sampler *sampler;
 	struct watchdog watchdog;
 	struct incidents incidents;
 	struct hooks hooks;
 
-	unsigned long incident_count, saved_count;
-	bool found_hang;
-	bool hung; // at the last look
+	unsigned long saved_count;
+	bool failed; // an incident was as bad as --fail-on says
+	bool hung;   // in the last snapshot
 };
 
 // What a dump is about.
@@ -38,10 +38,10 @@ struct occasion {
 	char summary[MAX_SUMMARY];
 };
 
-static void report_failure(struct error *error)
+// Whether --once or --kill has had the incident that ends it.
+static bool is_over(const struct watch *watch)
 {
-	if (error)
-		command_fail(error);
+	return watch->failed && (watch->options.watch.once || watch->options.watch.kill);
 }
 
 static char *list_threads(const struct finding *finding)
@@ -76,8 +76,8 @@ static void run_hook(struct watch *watch, const struct occasion *occasion,
 	pid_t keeper;
 	struct error *error = hooks_start(&watch->hooks, variables, &keeper);
 	if (!error)
-		vec_push(&watch->brood.strangers, keeper);
-	report_failure(error);
+		vec_push(&watch->job.strangers, keeper);
+	command_status(error, STATUS_OK);
 }
 
 static void save(struct watch *watch, const struct occasion *occasion, struct dump_files *files)
@@ -86,13 +86,12 @@ static void save(struct watch *watch, const struct occasion *occasion, struct du
 		dump_files_write(watch->directory, occasion->pid, &watch->watchdog, files);
 	bool any = false;
 	for (enum dump_part part = 0; part < PART_COUNT; part++) {
-		AUTO_FREE char *path = escape_terminal(files->paths[part]);
-		if (*path)
-			fprintf(stderr, "lockwatch: wrote %s\n", path);
-		any |= *path != '\0';
+		if (files->paths[part])
+			command_say("wrote %s", files->paths[part]);
+		any |= files->paths[part] != NULL;
 	}
 	watch->saved_count += any && occasion->finding;
-	report_failure(error);
+	command_status(error, STATUS_OK);
 }
 
 static void dump(struct watch *watch, const struct snapshot *snapshot,
@@ -108,28 +107,28 @@ static void dump(struct watch *watch, const struct snapshot *snapshot,
 	};
 	escape_terminal_into(occasion.summary, sizeof(occasion.summary),
 			     finding ? finding->summary : "SIGUSR1 asked for a dump.");
-	fprintf(stderr, "lockwatch: %s in process %d: %s\n", occasion.reason, occasion.pid,
-		occasion.summary);
+	command_say("%s in process %d: %s", occasion.reason, occasion.pid, occasion.summary);
 
 	CLEANUP(dump_files_deinit) struct dump_files files = {0};
-	bool wanted = requested || watch->saved_count < options->max_dumps;
+	bool wanted = requested || is_over(watch) || watch->saved_count < options->max_dumps;
 	if (wanted)
 		save(watch, &occasion, &files);
 	else
-		fprintf(stderr, "lockwatch: not saved, as --max-dumps is %lu\n",
-			options->max_dumps);
+		command_say("not saved, as --max-dumps is %lu", options->max_dumps);
 	// The log is often all that is kept of a CI job.
-	if ((finding && options->once) || (wanted && !files.paths[PART_TEXT]))
-		report_text(stderr, snapshot,
-			    (struct text_style){.colour = command_wants_colour(stderr)});
+	if (is_over(watch) || (wanted && !files.paths[PART_TEXT]))
+		command_print_text(stderr, &watch->options, snapshot);
+	if (finding && options->kill && !is_over(watch))
+		command_say(
+			"a stall may pass, so nothing is killed; --fail-on stall would kill it");
 	fflush(stderr);
 	if (options->hook)
 		run_hook(watch, &occasion, &files);
 }
 
-static struct error *look(struct watch *watch, bool requested)
+static struct error *check(struct watch *watch, bool requested)
 {
-	brood_attach_orphans(&watch->brood, watch->sampler);
+	job_attach_orphans(&watch->job, watch->sampler);
 	if (hooks_forget_ended(&watch->hooks)) // a hook may take a core
 		incidents_excuse(&watch->incidents);
 	const struct snapshot *snapshot;
@@ -142,29 +141,23 @@ static struct error *look(struct watch *watch, bool requested)
 	const struct finding *finding = incidents_find_new(&watch->incidents, snapshot);
 	incidents_note(&watch->incidents, snapshot);
 	watch->hung = snapshot_has_hang(snapshot);
-	watch->found_hang |= watch->hung;
-	watch->incident_count += finding != NULL;
+	watch->failed |= finding && command_fails_on(&watch->options, snapshot);
 	if (finding || requested)
 		dump(watch, snapshot, finding, requested);
 	return NULL;
 }
 
-static bool has_had_its_incident(const struct watch *watch)
-{
-	return watch->options.watch.once && watch->incident_count;
-}
-
 static struct error *keep_watch(struct watch *watch)
 {
-	while (!has_had_its_incident(watch) && !brood_command_has_ended(&watch->brood)) {
+	while (!is_over(watch) && !job_command_has_ended(&watch->job)) {
 		int number = launch_next_signal(&watch->launch, watch->watchdog.pace.due);
 		if (number == SIGINT || number == SIGTERM || number == SIGHUP)
 			return NULL;
 		if (number == SIGCHLD)
-			brood_reap(&watch->brood);
+			job_reap(&watch->job);
 		if (number && number != SIGUSR1 && clock_now() < watch->watchdog.pace.due)
 			continue;
-		struct error *error = look(watch, number == SIGUSR1);
+		struct error *error = check(watch, number == SIGUSR1);
 		if (error)
 			return error;
 	}
@@ -182,40 +175,47 @@ static struct error *begin(struct watch *watch)
 		return error;
 	launch->own_signal = SIGUSR1;
 	launch_hold_signals(launch);
-	brood_init(&watch->brood, options, launch->pid);
+	job_init(&watch->job, options, launch->pid);
 	error = launch->pid ? launch_release(launch) : NULL;
 	error = error ?: command_attach(options, launch->pid, &watch->sampler);
 	if (error)
 		return error;
 	watchdog_init(&watch->watchdog, watch->sampler, options->stop, options->watch.stuck_s);
-	if (!launch->pid) {
-		AUTO_FREE char *directory = escape_terminal(watch->directory);
-		fprintf(stderr,
-			"lockwatch: watching for a hang, or a lock stuck for %s; dumps go to %s\n",
-			duration_text(options->watch.stuck_s).text, directory);
-	}
+	if (!launch->pid)
+		command_say("watching for a hang, or a lock stuck for %s; dumps go to %s",
+			    duration_text(options->watch.stuck_s).text, watch->directory);
 	return NULL;
 }
 
-static void kill_brood(struct watch *watch)
+static void kill_job(struct watch *watch)
 {
-	struct error *error = brood_kill(&watch->brood);
+	struct error *error = job_kill(&watch->job);
 	if (!error)
-		fprintf(stderr, "lockwatch: killed %s\n",
-			watch->launch.pid ? "the command and its descendants" : "what -p named");
-	report_failure(error);
+		command_say("killed %s", watch->launch.pid ? "the command and its descendants"
+							   : "what -p named");
+	command_status(error, STATUS_OK);
+}
+
+static struct options complete(struct options options)
+{
+	// A healthy job can stall for any time, so it dies of a stall only at the user's own limit.
+	bool ends_at_stall = options.watch.kill ? options.watch.stuck_s > 0 : options.watch.once;
+	if (options.fail_on == NOT_CHOSEN && ends_at_stall)
+		options.fail_on = FAIL_ON_STALL;
+	options.watch.stuck_s = options.watch.stuck_s ?: USUAL_STUCK_S;
+	options.settle_s = fmin(options.settle_s ?: INFINITY, options.watch.stuck_s);
+	options.children |= options.argv != NULL;
+	return options;
 }
 
 int command_watch(const struct options *options)
 {
 	struct watch watch = {
-		.options = *options,
+		.options = complete(*options),
 		.launch.own_signal = SIGUSR1,
-		.incidents.stuck_s = options->watch.stuck_s,
 		.hooks = {.command = options->watch.hook, .limit_s = options->watch.hook_limit_s},
 	};
-	watch.options.children |= options->argv != NULL;
-	watch.options.settle_s = fmin(options->settle_s ?: INFINITY, options->watch.stuck_s);
+	watch.incidents.stuck_s = watch.options.watch.stuck_s;
 	launch_hold_signals(&watch.launch);
 	signal(SIGPIPE, SIG_IGN); // the log may go away before the hang comes
 	signal(SIGCHLD, SIG_DFL); // an inherited SIG_IGN would lose the hook's status
@@ -224,25 +224,21 @@ int command_watch(const struct options *options)
 	struct error *error = begin(&watch) ?: keep_watch(&watch);
 	// The target's exit is an ordinary end.
 	if (error && error->code == ESRCH && (watch.sampler || watch.launch.pid)) {
-		if (watch.launch.pid)
-			error_destroy(error);
-		else
-			command_fail(error);
+		if (!watch.launch.pid)
+			command_say("%s", error->message);
+		error_destroy(error);
 		error = NULL;
 		watch.hung = false;
 	}
-	bool failed = has_had_its_incident(&watch);
-	int status = error			  ? command_fail(error)
-		     : failed || watch.found_hang ? STATUS_HANG
-						  : STATUS_OK;
+	int status = command_status(error, watch.failed ? STATUS_HANG : STATUS_OK);
 	command_print_missed_locks(options, watch.sampler);
 	watchdog_deinit(&watch.watchdog);
 	sampler_destroy(watch.sampler);
 	hooks_finish(&watch.hooks); // before the kill, as a hook may want to take a core
-	if (failed && options->watch.kill)
-		kill_brood(&watch);
-	brood_deinit(&watch.brood);
+	if (watch.failed && options->watch.kill)
+		kill_job(&watch);
+	job_deinit(&watch.job);
 	incidents_deinit(&watch.incidents);
 	free(watch.directory);
-	return launch_finish(&watch.launch, status, failed || watch.hung);
+	return launch_finish(&watch.launch, status, is_over(&watch) || watch.hung);
 }

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/run.h"
 #include "report/report.h"
 #include "store/recording.h"
 #include "store/snapshot_json.h"
@@ -41,7 +41,7 @@ struct error *dump_directory_prepare(const char *directory, char **ret)
 
 static struct error *write_past(int fd, const char *path, const struct watchdog *watchdog)
 {
-	// Each look stands for the time since the one before.
+	// Each snapshot stands for the time since the one before.
 	double start = fmax(watchdog->past.at->at - watchdog->pace.period_s, watchdog->pace.start);
 	struct recording_info info = {
 		.time = clock_wall() - (clock_now() - start),
@@ -53,12 +53,9 @@ static struct error *write_past(int fd, const char *path, const struct watchdog 
 	struct error *error = recorder_create(fd, path, &info, &recorder);
 	if (error)
 		return error;
-	vec_each (look, &watchdog->past)
-		error = error ?: recorder_add(recorder, look->snapshot, look->at - start);
-	struct error *unfinished = recorder_finish(recorder);
-	if (error)
-		error_destroy(unfinished);
-	return error ?: unfinished;
+	vec_each (past, &watchdog->past)
+		error = error ?: recorder_add(recorder, past->snapshot, past->at - start);
+	return error_first(error, recorder_finish(recorder));
 }
 
 // Closes fd.
@@ -136,10 +133,7 @@ struct error *dump_files_write(const char *directory, pid_t pid, const struct wa
 		AUTO_FREE char *path = format_string("%s.%s", stem, extensions[part]);
 		struct error *error = write_part(directory, path, part, watchdog);
 		ret->paths[part] = error ? NULL : copy_string(path);
-		if (first)
-			error_destroy(error);
-		else
-			first = error;
+		first = error_first(first, error);
 	}
 	return first;
 }

@@ -13,7 +13,7 @@ struct dump_files {
 // Creates the directory if need be, and tries a write in it. The caller frees its absolute path.
 struct error *dump_directory_prepare(const char *directory, char **ret);
 
-// Saves the watchdog's latest look, and its past. After an error, ret has the parts that were
+// Saves the watchdog's latest snapshot, and its past. After an error, ret has the parts that were
 // saved.
 struct error *dump_files_write(const char *directory, pid_t pid, const struct watchdog *watchdog,
 			       struct dump_files *ret);

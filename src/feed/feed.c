@@ -60,6 +60,7 @@ void feed_publish(struct feed *feed, struct feed_picture picture)
 	struct feed_picture old = feed->latest.picture;
 	feed->latest.picture = picture;
 	feed->latest.hang_seen |= snapshot_has_hang(picture.snapshot);
+	feed->latest.finding_seen |= picture.snapshot->findings.count > 0;
 	pthread_mutex_unlock(&feed->mutex);
 	eventfd_write(feed->event, 1);
 	feed_picture_release(&old);

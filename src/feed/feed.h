@@ -33,6 +33,7 @@ struct feed_picture {
 struct feed_update {
 	struct feed_picture picture; // the newest
 	bool hang_seen;		     // in any picture so far, taken or not
+	bool finding_seen;	     // the same, stalls included
 	enum feed_state state;
 };
 

@@ -16,7 +16,8 @@ def test_version():
     assert (result.returncode, result.stdout) == (0, "lockwatch 0.1.0\n")
 
 
-@pytest.mark.parametrize("args", ["--help", "help", "dump -h", "help dump", "dump --oops --help"])
+@pytest.mark.parametrize("args", ["--help", "help", "dump -h", "help dump", "dump --oops --help",
+                                  "dump -p --help"])
 def test_help(args):
     result = lockwatch(*args.split())
     assert (result.returncode, result.stderr) == (0, "")
@@ -42,6 +43,13 @@ def test_every_option_is_in_the_manual():
     (["dump", "--jsno"], "did you mean --json?"),
     (["dump", "-json"], "did you mean --json?"),
     (["dump", "-dot"], "did you mean --dot?"),
+    (["dump", "-children"], "did you mean --children?"),
+    (["dump", "--set", "1s"], "did you mean --settle?"),
+    (["dump", "--js"], "did you mean --json?"),
+    (["dump", "--d"], "unknown option '--d'"),
+    (["dump", "--settle"], "--settle needs a value"),
+    (["record", "-o", "--", "true"], "-o needs a value"),
+    (["dump", "--fail-on", "never"], "hang or stall"),
     (["dump", "--\033[2J"], "unknown option '--\\x1b[2J'"),
     (["dump", "-p"], "-p needs a value"),
     (["dump", "-p", "--json"], "-p needs a value"),
@@ -71,6 +79,7 @@ def test_usage_errors_name_the_cure(args, advice, tmp_path):
 @pytest.mark.parametrize("words", [
     ["dump", "-p", "{a}", "-p{b}"],
     ["dump", "--pid={a},{b},{a}"],
+    ["dump", "-p={a}", "--pid", "{b}"],
     ["dump", "-p", "{a} {b}"],
     ["-p", "{a}\n{b}\n", "dump"],
 ])

@@ -278,7 +278,7 @@ def test_a_brief_command(watch, command, status):
     (["-o", "/dev/null"], 1, "Not a directory"),
     (["-o", "-"], 2, "give a directory"),
     (["--stuck", "0"], 2, "too short"),
-    (["--max-dumps", "many"], 2, "not a number of dumps"),
+    (["--max-dumps", "many"], 2, "is not a count"),
 ])
 def test_bad_options_are_refused_before_the_command_runs(tmp_path, options, status, words):
     result = lockwatch("watch", *options, "--", "touch", "ran", cwd=tmp_path)

@@ -1,4 +1,4 @@
-#include "cli/watch_children.h"
+#include "cli/watch_job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,77 +21,75 @@ static void remove_pid(pid_list *list, pid_t pid)
 			list->at[i] = list->at[--list->count];
 }
 
-void brood_init(struct brood *brood, const struct options *options, pid_t command)
+void job_init(struct job *job, const struct options *options, pid_t command)
 {
-	*brood = (struct brood){.command = command};
+	*job = (struct job){.command = command};
 	vec_each (id, &options->pids) {
 		pid_t pid = host_process_of(&live_host, *id) ?: *id;
 		AUTO_FREE char *path = format_string("/proc/%d", pid);
-		vec_push(&brood->named,
-			 (struct named_process){pid,
-						open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)});
+		vec_push(&job->named, (struct named_process){
+					      pid, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)});
 	}
-	host_children(&live_host, getpid(), &brood->strangers);
-	remove_pid(&brood->strangers, command);
+	host_children(&live_host, getpid(), &job->strangers);
+	remove_pid(&job->strangers, command);
 	// An inherited child's orphans would come to us too, and could not be told apart.
-	brood->adopts =
-		command && !brood->strangers.count && prctl(PR_SET_CHILD_SUBREAPER, 1UL) == 0;
+	job->adopts = command && !job->strangers.count && prctl(PR_SET_CHILD_SUBREAPER, 1UL) == 0;
 }
 
-void brood_deinit(struct brood *brood)
+void job_deinit(struct job *job)
 {
-	vec_each (process, &brood->named)
+	vec_each (process, &job->named)
 		close_descriptor(&process->directory);
-	vec_free(&brood->named);
-	vec_free(&brood->adopted);
-	vec_free(&brood->strangers);
+	vec_free(&job->named);
+	vec_free(&job->adopted);
+	vec_free(&job->strangers);
 }
 
-bool brood_command_has_ended(const struct brood *brood)
+bool job_command_has_ended(const struct job *job)
 {
 	siginfo_t info = {0};
-	return brood->command &&
-	       waitid(P_PID, (id_t)brood->command, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	return job->command &&
+	       waitid(P_PID, (id_t)job->command, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
 	       info.si_pid && info.si_code != CLD_TRAPPED;
 }
 
-void brood_reap(struct brood *brood)
+void job_reap(struct job *job)
 {
 	pid_list children = {0};
 	host_children(&live_host, getpid(), &children);
 	vec_each (child, &children) {
 		siginfo_t info = {0};
-		if (*child == brood->command ||
+		if (*child == job->command ||
 		    waitid(P_PID, (id_t)*child, &info, WEXITED | WNOHANG | __WNOTHREAD) != 0 ||
 		    !info.si_pid)
 			continue;
-		remove_pid(&brood->strangers, *child);
-		remove_pid(&brood->adopted, *child);
+		remove_pid(&job->strangers, *child);
+		remove_pid(&job->adopted, *child);
 	}
 	vec_free(&children);
 }
 
 // Our children, less the strangers, and less the command once it has ended.
-static void list_members(const struct brood *brood, pid_list *ret)
+static void list_members(const struct job *job, pid_list *ret)
 {
-	bool ended = brood_command_has_ended(brood); // first, so that its orphans are listed
+	bool ended = job_command_has_ended(job); // first, so that its orphans are listed
 	ret->count = 0;
 	host_children(&live_host, getpid(), ret);
-	vec_each (stranger, &brood->strangers)
+	vec_each (stranger, &job->strangers)
 		remove_pid(ret, *stranger);
 	if (ended)
-		remove_pid(ret, brood->command);
+		remove_pid(ret, job->command);
 }
 
-void brood_attach_orphans(struct brood *brood, struct sampler *sampler)
+void job_attach_orphans(struct job *job, struct sampler *sampler)
 {
 	pid_list members = {0};
-	if (brood->adopts)
-		list_members(brood, &members);
+	if (job->adopts)
+		list_members(job, &members);
 	vec_each (member, &members) {
-		if (*member == brood->command || pid_list_has(&brood->adopted, *member))
+		if (*member == job->command || pid_list_has(&job->adopted, *member))
 			continue;
-		vec_push(&brood->adopted, *member);
+		vec_push(&job->adopted, *member);
 		error_destroy(sampler_attach(sampler, *member)); // it may be over, or set-uid
 	}
 	vec_free(&members);
@@ -106,16 +104,16 @@ static struct error *survivor(pid_t pid, int code)
 
 // Only our own children are signalled, as their ids cannot be reused until we reap them. Each
 // death makes the next generation ours.
-static struct error *kill_descendants(struct brood *brood)
+static struct error *kill_descendants(struct job *job)
 {
-	if (!brood->adopts) {
-		host_add_descendants(&live_host, &brood->strangers, MAX_STRANGERS);
+	if (!job->adopts) {
+		host_add_descendants(&live_host, &job->strangers, MAX_STRANGERS);
 		prctl(PR_SET_CHILD_SUBREAPER, 1UL);
 	}
 	pid_list members = {0};
 	struct error *error = NULL;
 	double end = clock_now() + KILL_PATIENCE_S;
-	for (list_members(brood, &members); members.count; list_members(brood, &members)) {
+	for (list_members(job, &members); members.count; list_members(job, &members)) {
 		vec_each (member, &members)
 			kill(*member, SIGKILL);
 		if (clock_now() > end) {
@@ -123,7 +121,7 @@ static struct error *kill_descendants(struct brood *brood)
 			break;
 		}
 		clock_sleep_until(clock_now() + KILL_PAUSE_S);
-		brood_reap(brood);
+		job_reap(job);
 	}
 	vec_free(&members);
 	return error;
@@ -138,12 +136,12 @@ static bool kill_named(const struct named_process *process)
 	       kill(process->pid, SIGKILL) == 0;
 }
 
-struct error *brood_kill(struct brood *brood)
+struct error *job_kill(struct job *job)
 {
-	if (brood->command)
-		return kill_descendants(brood);
+	if (job->command)
+		return kill_descendants(job);
 	struct error *error = NULL;
-	vec_each (process, &brood->named)
+	vec_each (process, &job->named)
 		if (!kill_named(process) && errno == EPERM && !error)
 			error = survivor(process->pid, EPERM);
 	return error;

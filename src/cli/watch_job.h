@@ -10,7 +10,7 @@ struct named_process {
 	int directory; // in /proc; unlike the pid, it never comes to mean another process
 };
 
-struct brood {
+struct job {
 	pid_t command; // or 0
 	bool adopts;   // the command's orphans become our children
 	pid_list adopted;
@@ -19,12 +19,12 @@ struct brood {
 };
 
 // Call it before the command, if there is one, is released.
-void brood_init(struct brood *brood, const struct options *options, pid_t command);
-void brood_deinit(struct brood *brood);
+void job_init(struct job *job, const struct options *options, pid_t command);
+void job_deinit(struct job *job);
 
-bool brood_command_has_ended(const struct brood *brood); // leaves its status to be collected
-void brood_reap(struct brood *brood);			 // every child but the command
-void brood_attach_orphans(struct brood *brood, struct sampler *sampler);
+bool job_command_has_ended(const struct job *job); // leaves its status to be collected
+void job_reap(struct job *job);			   // every child but the command
+void job_attach_orphans(struct job *job, struct sampler *sampler);
 
 // Sends SIGKILL. An error names a process that outlived it.
-struct error *brood_kill(struct brood *brood);
+struct error *job_kill(struct job *job);
