@@ -1,8 +1,29 @@
-// The arguments of calls that are under way.
+// The names and arguments of calls that are under way.
 #include "code/functions.h"
 #include "locks/family.h"
 
 enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16 };
+
+static const char *name_called(struct code *code, uint64_t return_address)
+{
+	static const char question;
+	uint64_t name;
+	struct insn call;
+	if (!code_recall(code, &question, return_address, &name)) {
+		bool found = code_call_before(code, return_address, &call);
+		name = code_remember(code, &question, return_address,
+				     found ? (uintptr_t)code_callee(code, &call).name : 0);
+	}
+	return (const char *)name;
+}
+
+const char *task_called_as(const struct task *task, unsigned frame)
+{
+	const struct trace *trace = &task->trace;
+	bool has_caller = frame + 1 < trace->frames.count && !trace->frames.at[frame + 1].exact;
+	return has_caller ? name_called(&task->process->code, trace->frames.at[frame + 1].pc)
+			  : NULL;
+}
 
 static uint64_t stack_argument(const struct task *task, unsigned frame, unsigned index)
 {

@@ -5,17 +5,10 @@
 #include "locks/families.h"
 
 #include "code/functions.h"
-#include "locks/musl/musl.h"
 
 static const struct lock_family *const families[] = {
-	&glibc_condvar, &glibc_rwlock,	      &glibc_refused,	 &glibc_mutex,	 &glibc_semaphore,
-	&cpython_gil,	&cpython_parking_lot, &glib_locks,	 &glib_wrappers, &abseil_locks,
-	&rust_locks,	&glibc_join,	      &glibc_once,	 &glibc_barrier, &glibc_stdio,
-	&glibc_calls,	&glibc_internal,      &glibc_sysv,	 &cxx_guard,	 &cxx_events,
-	&kernel_pipe,	&kernel_child,	      &kernel_file_lock, &tbb_idle,	 &tbb_mutex,
-	&tbb_queue,	&tbb_queue_rw,	      &tbb_speculative,	 &papi_names,	 &gomp_waits,
-	&kmp_waits,	&xlsmp_waits,	      &any_spinlock,
-	&plain_futex, // last: it takes whatever is left
+#define FAMILY(name) &(name),
+#include "locks/families.def"
 };
 _Static_assert(ARRAY_SIZE(families) <= 64, "a set of families is one 64-bit word");
 
@@ -32,27 +25,6 @@ static uint64_t families_inside(struct code *code, uint64_t address)
 		    code_is_in(code, address, families[i]->entry_points))
 			set |= 1ULL << i;
 	return code_remember(code, &question, address, set);
-}
-
-static const char *name_called(struct code *code, uint64_t return_address)
-{
-	static const char question;
-	uint64_t name;
-	struct insn call;
-	if (!code_recall(code, &question, return_address, &name)) {
-		bool found = code_call_before(code, return_address, &call);
-		name = code_remember(code, &question, return_address,
-				     found ? (uintptr_t)code_callee(code, &call).name : 0);
-	}
-	return (const char *)name;
-}
-
-const char *task_called_as(const struct task *task, unsigned frame)
-{
-	const struct trace *trace = &task->trace;
-	bool has_caller = frame + 1 < trace->frames.count && !trace->frames.at[frame + 1].exact;
-	return has_caller ? name_called(&task->process->code, trace->frames.at[frame + 1].pc)
-			  : NULL;
 }
 
 static uint64_t families_called(struct code *code, const char *name)
@@ -72,10 +44,14 @@ static bool suits(const struct site *site, const struct lock_family *family)
 	return !family->needs_64_bits || pointer_size(site->process) == 8;
 }
 
-static struct wait blank_wait(const struct site *site, const struct lock_family *family)
+// What a family starts from. A wish for registers outlives the family that had it.
+static struct wait blank_wait(const struct site *site, const struct lock_family *family,
+			      const struct wait *refused)
 {
-	return (struct wait){
-		.family = family, .timed = site->futex.timed, .inner_frames = site->frame + 1};
+	return (struct wait){.family = family,
+			     .timed = site->futex.timed,
+			     .wants_registers = refused->wants_registers,
+			     .inner_frames = site->frame + 1};
 }
 
 static bool recognise_by_name(struct site *site, struct wait *ret)
@@ -95,7 +71,7 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 			if (!(set >> i & 1) || at - site->first >= families[i]->depth ||
 			    !suits(site, families[i]))
 				continue;
-			*ret = blank_wait(site, families[i]);
+			*ret = blank_wait(site, families[i], ret);
 			if (families[i]->recognise(site, ret))
 				return true;
 		}
@@ -103,52 +79,55 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 	return false;
 }
 
-static bool recognise_without_name(struct site *site, struct wait *ret)
+static bool recognise_without_name(struct site *site, bool before_names, struct wait *ret)
 {
 	site->frame = site->first;
 	site->called = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		*ret = blank_wait(site, families[i]);
-		if (families[i]->recognise_nameless && suits(site, families[i]) &&
-		    families[i]->recognise_nameless(site, ret))
+		if (!families[i]->recognise_nameless || families[i]->before_names != before_names ||
+		    !suits(site, families[i]))
+			continue;
+		*ret = blank_wait(site, families[i], ret);
+		if (families[i]->recognise_nameless(site, ret))
 			return true;
 	}
 	return false;
 }
 
-void recognise_wait(struct task *task)
+struct wait recognise_wait(const struct task *task)
 {
 	struct site site = site_of(task);
+	struct wait wait = {0};
 	if (!task->trace.frames.count ||
-	    !(recognise_in_musl(&site, &task->wait) || recognise_by_name(&site, &task->wait) ||
-	      recognise_without_name(&site, &task->wait))) {
-		task->wait = (struct wait){0};
-		return;
-	}
+	    !(recognise_without_name(&site, true, &wait) || recognise_by_name(&site, &wait) ||
+	      recognise_without_name(&site, false, &wait)))
+		return (struct wait){.wants_registers = wait.wants_registers};
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		if (families[i]->refine && suits(&site, families[i]) &&
-		    families[i]->refine(&site, &task->wait)) {
-			task->wait.family = families[i];
+		if (families[i]->refine && families[i] != wait.family &&
+		    suits(&site, families[i]) && families[i]->refine(&site, &wait)) {
+			wait.family = families[i];
 			break;
 		}
 	}
+	return wait;
 }
 
-static void revisit(struct task *task)
+void revisit_wait(const struct task *task, struct wait *wait)
 {
-	if (task->sample.blocked && task->wait.family && task->wait.family->revisit)
-		task->wait.family->revisit(task);
+	if (!task->sample.blocked || !wait->family || !wait->family->revisit)
+		return;
+	wait->family->revisit(task, wait);
+	if (!wait->family)
+		*wait = recognise_wait(task);
 }
 
-void revisit_waits(struct process_state *process)
+struct reading inspect_wait(struct process_state *process, const struct wait *wait,
+			    const uint8_t *image)
 {
-	vec_each (task, &process->tasks)
-		revisit(*task);
-}
-
-void revisit_stopped_waits(struct process_state *process)
-{
-	vec_each (task, &process->tasks)
-		if ((*task)->fresh && (*task)->stopped_by_us)
-			revisit(*task);
+	struct reading reading = {0};
+	if (!image && wait->family->needs_image)
+		reading.state = LOCK_INVALID;
+	else if (wait->family->read)
+		wait->family->read(process, wait, image, &reading);
+	return reading;
 }

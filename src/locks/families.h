@@ -1,14 +1,12 @@
+// Asks the lock families what a thread waits for, and what state that is in. Changes no task.
 #pragma once
 
 #include "locks/family.h"
 
-extern const struct lock_family glibc_condvar, glibc_mutex, glibc_rwlock, glibc_semaphore;
-extern const struct lock_family abseil_locks, glib_locks, glib_wrappers, rust_locks;
-extern const struct lock_family cpython_gil, cpython_parking_lot;
-extern const struct lock_family glibc_barrier, glibc_calls, glibc_internal, glibc_join, glibc_once;
-extern const struct lock_family glibc_refused, glibc_stdio, glibc_sysv, cxx_events, cxx_guard;
-extern const struct lock_family kernel_child, kernel_file_lock, kernel_pipe;
-extern const struct lock_family tbb_idle, tbb_mutex, tbb_queue, tbb_queue_rw, tbb_speculative;
-extern const struct lock_family papi_names;
-extern const struct lock_family any_spinlock, plain_futex;
-extern const struct lock_family gomp_waits, kmp_waits, xlsmp_waits;
+// From its trace and its system call. A wait with no family may still have wants_registers.
+struct wait recognise_wait(const struct task *task);
+// Corrects a sleeper's wait, in each pass, once all the sleepers' waits are known.
+void revisit_wait(const struct task *task, struct wait *wait);
+// image is the first bytes of the object, or NULL. The caller frees the reading's claims.
+struct reading inspect_wait(struct process_state *process, const struct wait *wait,
+			    const uint8_t *image);

@@ -8,8 +8,6 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "code/functions.h"
-#include "locks/glibc/frames.h"
-#include "locks/musl/musl.h"
 
 enum { LOCK_PI2 = 13 }; // newer than some kernel headers
 
@@ -29,7 +27,7 @@ struct futex_call futex_call_of(const struct syscall_state *call)
 				   .expected = (uint32_t)call->args[2]};
 }
 
-struct site site_of(struct task *task)
+struct site site_of(const struct task *task)
 {
 	const struct trace *trace = &task->trace;
 	const struct module *module =
@@ -90,22 +88,6 @@ int site_find(const struct site *site, const char *patterns, unsigned depth)
 		if (code_is_in(&site->process->code, frame_address(&trace->frames.at[i]), patterns))
 			return (int)i;
 	return -1;
-}
-
-bool site_is_nameless(const struct site *site)
-{
-	struct process_state *process = site->process;
-	uint64_t pc = site->task->trace.frames.at[site->first].pc;
-	const struct module *module = target_module(process->target, pc);
-	struct elf_symbol symbol;
-	// A leaf keeps its caller's address in a register, where a CPU has one for that.
-	if (site->task->trace.frames.count == 1 && site->task->trace.end == TRACE_NEEDS_REGISTER &&
-	    site_waits_in_glibc(site))
-		return true;
-	// Also a libc whose file is deleted and cannot be opened.
-	return module && !symbols_function(process->symbols, pc, &symbol) &&
-	       !symbols_find(process->symbols, module, "pthread_mutex_lock", &symbol) &&
-	       (module->main || module->first.deleted) && !process_uses_musl(process);
 }
 
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)

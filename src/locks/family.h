@@ -1,5 +1,5 @@
 // A lock family recognises one kind of wait, and reads the state of what is waited for.
-// A new family is one file in this folder and one row in families.c.
+// A new family is one file or folder here and one row in families.def.
 #pragma once
 
 #include "arch/libc.h"
@@ -20,7 +20,7 @@ struct futex_call futex_call_of(const struct syscall_state *call);
 // A thread, as a family sees it.
 struct site {
 	struct process_state *process;
-	struct task *task; // its trace has at least one frame
+	const struct task *task; // its trace has at least one frame
 	struct futex_call futex;
 	// The frame that matched entry_points, and the name that its caller called it by (or NULL).
 	unsigned frame;
@@ -29,7 +29,7 @@ struct site {
 	unsigned first;
 };
 
-struct site site_of(struct task *task);
+struct site site_of(const struct task *task);
 
 // Someone whom a lock names, or its use implies, as a holder.
 struct claim {
@@ -46,6 +46,7 @@ struct reading {
 	VEC(struct claim) claims;
 	bool any_holder, more_holders; // as in struct lock
 	bool process_shared;
+	bool owner_must_release; // the library or the kernel refuses an unlock by another thread
 	bool changing_hands;
 	// Its holders were found by their descriptors; unswept if not every process was searched.
 	bool by_descriptor, unswept;
@@ -63,13 +64,22 @@ struct reading {
 	char detail[64], note[192];
 };
 
+// image is the first bytes of the object, or NULL when it has none that can be read.
+typedef void lock_reader(struct process_state *process, const struct wait *wait,
+			 const uint8_t *image, struct reading *ret);
+
+// A family writes only the wait or the reading that it is given. Of a task it uses only sample,
+// process, trace, stack and wait.
 struct lock_family {
 	bool needs_64_bits; // its layouts do, so it is not asked about a 32-bit process
+	bool needs_image;   // without one the lock is invalid, and read is not called
+	bool before_names;  // recognise_nameless goes first, since another family's names mislead
 	// The functions in which its waiters are found, as code_is_in takes them; or NULL.
 	const char *entry_points;
 	// Frames are tried from the innermost outwards, up to this many.
 	unsigned depth;
-	// Each of these three may be NULL, and fills in the wait when it returns true.
+	// Each of these three may be NULL, and fills in the wait when it returns true. It may set
+	// wants_registers when it returns false.
 	// For a thread in one of the entry points:
 	bool (*recognise)(const struct site *site, struct wait *ret);
 	// For a thread that no family claimed by name, in the order of the table:
@@ -77,18 +87,14 @@ struct lock_family {
 	// For a wait of another family that is really part of one of ours:
 	bool (*refine)(const struct site *site, struct wait *wait);
 
-	// May be NULL. Corrects a sleeper's wait in each look, once all the sleepers are known.
-	void (*revisit)(struct task *task);
-
-	// image is the first bytes of the object, or NULL when it has none that can be read.
-	void (*inspect)(struct process_state *process, const struct wait *wait,
-			const uint8_t *image, struct reading *ret);
+	// May be NULL. Corrects a sleeper's wait, or clears its family to have it recognised
+	// afresh.
+	void (*revisit)(const struct task *task, struct wait *wait);
+	lock_reader *read;
 };
 
-// Sets task->wait from its trace and its system call.
-void recognise_wait(struct task *task);
-void revisit_waits(struct process_state *process);
-void revisit_stopped_waits(struct process_state *process); // those that a stop has just made plain
+#define FAMILY(name) extern const struct lock_family name;
+#include "locks/families.def"
 
 // For families.
 
@@ -151,9 +157,6 @@ struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned 
 
 // The innermost of depth frames, from site->first on, that is in patterns; or -1.
 int site_find(const struct site *site, const char *patterns, unsigned depth);
-// Whether no name can tell which of glibc's calls the thread is in: the program has glibc linked in
-// and is stripped, or the stack ends at its first frame.
-bool site_is_nameless(const struct site *site);
 // Reads pointer-sized words from the thread's stack pointer upwards, and returns how many.
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);
 // An argument of the call that this frame is making, or 0. Check it against memory.

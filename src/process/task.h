@@ -42,6 +42,7 @@ struct sample {
 	pid_t inner_tid; // as its own PID namespace, and so its locks, know it
 	enum thread_state state;
 	bool blocked; // so all that follows holds for as long as its counters stand still
+	bool held;    // in a ptrace stop until this pass ends, or in a core
 	struct syscall_state call;
 	struct registers registers;
 	struct stack_copy copy; // kept only for a thread that runs on
@@ -56,16 +57,14 @@ struct task {
 	double spared_until; // lately seen in a transfer that a stop would cut short
 
 	struct activity activity;
-	uint64_t sleeps;      // how often it had slept before our last stop; 0 if not known
-	int activity_fd;      // -1 when descriptors are short
-	bool state_assumed;   // from its call, without reading stat
-	bool starved;	      // ready to run, and has had no CPU since the last look
-	bool stopped_by_us;   // while blocked, so its next two time slices are our doing
-	bool may_be_spinning; // on a lock whose address only a stop would give
-	bool tried_stop;      // in this wait
-	bool frozen;	      // in a ptrace stop until this look ends
-	bool resuming;	      // stopped by us on its way back into a wait that a signal interrupted
-	bool fresh;	      // its stack was copied in this look
+	uint64_t sleeps;    // how often it had slept before our last stop; 0 if not known
+	int activity_fd;    // -1 when descriptors are short
+	bool state_assumed; // from its call, without reading stat
+	bool starved;	    // ready to run, and has had no CPU since the last look
+	bool stopped_by_us; // while blocked, so its next two time slices are our doing
+	bool tried_stop;    // in this wait
+	bool resuming;	    // stopped by us on its way back into a wait that a signal interrupted
+	bool fresh;	    // its stack was copied in this look
 
 	enum instant instant;
 	bool left_other_call;	 // it was asleep then, not on a futex, but woke before its copy

@@ -32,6 +32,7 @@ struct wait {
 	unsigned inner_frames;
 
 	// For the family's own use.
+	const struct runtime *explained_by;
 	int layout;
 	uint64_t partner;
 	uint64_t runtime; // where the OpenMP runtime that it waits in is loaded

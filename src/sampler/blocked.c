@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "locks/family.h"
+#include "locks/families.h"
 #include "sampler/activity.h"
 #include "sampler/capture.h"
 #include "sampler/cpu_clocks.h"
@@ -177,7 +177,7 @@ static void keep_blocked(struct sampler *sampler, struct task *task)
 	    !read_stat(sampler, task))
 		task->sample.state = THREAD_EXITED;
 	if (task->wait.provisional && task->guesses++ < MAX_GUESSES)
-		recognise_wait(task);
+		task->wait = recognise_wait(task);
 }
 
 static void mark_running(struct sampler *sampler, struct task *task, struct activity now,
@@ -381,7 +381,8 @@ void capture_blocked(struct sampler *sampler, struct observed *process)
 		(*task)->seen_at = sampler->now;
 	}
 	read_ahead_stop(ahead);
-	revisit_waits(&process->state);
+	vec_each (each, &process->state.tasks)
+		revisit_wait(*each, &(*each)->wait);
 	if (sampler->now == sampler->first_look && observed_may_stop(sampler, process))
 		scout(sampler, process);
 }

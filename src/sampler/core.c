@@ -5,7 +5,7 @@
 
 #include "analysis/findings.h"
 #include "base/clock.h"
-#include "locks/family.h"
+#include "locks/families.h"
 #include "sampler/capture.h"
 #include "sampler/picture.h"
 #include "target/calls.h"
@@ -58,7 +58,7 @@ static void add_task(struct observed *process, const struct core_thread *thread)
 	struct task *task = task_create(&process->state, thread->tid);
 	if (thread->tid == process->core->file.pid) // a core names no other thread
 		memcpy(task->name, process->live->name, sizeof(task->name));
-	task->frozen = task->tried_stop = true;
+	task->sample.held = task->tried_stop = true;
 	struct stopped_state state = thread->state;
 	target_settle_stop(process->state.target, &state);
 	task->sample.blocked = was_asleep(&state);
@@ -198,7 +198,8 @@ struct snapshot *core_look(struct sampler *sampler, struct observed *process)
 		add_task(process, thread);
 	translate_ids(process);
 	read_stacks(sampler, process);
-	revisit_waits(&process->state);
+	vec_each (each, &process->state.tasks)
+		revisit_wait(*each, &(*each)->wait);
 
 	struct snapshot *snapshot = picture_take(sampler);
 	if (nobody_was_woken(process))

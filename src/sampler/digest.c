@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "locks/family.h"
+#include "locks/families.h"
 #include "sampler/capture.h"
 #include "sampler/interrupted.h"
 #include "sampler/stacks.h"
@@ -104,11 +104,10 @@ bool digest(struct sampler *sampler, struct task *task, const struct stack_copy 
 
 	unwind_copy(sampler, task, copy);
 	task->verdicts.count = 0;
-	task->may_be_spinning = false;
 	stacks_name(task);
 	if (task->sample.call.id == CALL_RESTART)
 		task->sample.call.id = restarted_call(task);
-	recognise_wait(task);
+	task->wait = recognise_wait(task);
 	if (!task->sample.blocked)
 		find_interrupted_wait(task);
 	task->fresh = true;

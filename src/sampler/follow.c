@@ -6,7 +6,7 @@
 
 #include "analysis/graph.h"
 #include "base/text.h"
-#include "locks/family.h"
+#include "locks/families.h"
 
 enum { MAX_PROBES = 64 };
 static const double PROBE_AGAIN_S = 0.1, OPEN_AGAIN_S = 1, LINGER_S = 2;

@@ -111,8 +111,7 @@ static bool is_still_claimed(const struct lock_entry *entry, const struct claim 
 	uint8_t image[MAX_LOCK_IMAGE];
 	bool readable = entry->readable && target_read(process->target, entry->wait.address, image,
 						       wait_image_size(&entry->wait));
-	struct reading again = {0};
-	entry->wait.family->inspect(process, &entry->wait, readable ? image : NULL, &again);
+	struct reading again = inspect_wait(process, &entry->wait, readable ? image : NULL);
 	bool claimed = false;
 	vec_each (other, &again.claims)
 		claimed |= other->inner_tid == claim->inner_tid && other->tid == claim->tid;
@@ -153,7 +152,7 @@ void picture_add_holder(struct picture *picture, struct lock_entry *entry,
 	if (task) {
 		holder.actor = task->thread;
 		holder.current =
-			task == witness || task->frozen || slept_through_reading(entry, task);
+			task == witness || task->sample.held || slept_through_reading(entry, task);
 	}
 	stack_retain(holder.last_stack);
 	lock_add_holder(entry->lock, holder);

@@ -2,7 +2,7 @@
 
 #include <linux/futex.h>
 
-#include "locks/family.h"
+#include "locks/families.h"
 #include "unwind/signal_frame.h"
 
 enum syscall_id call_made_at(struct task *task, size_t frame)
@@ -53,7 +53,7 @@ static bool recognise_at(struct task *task, size_t frame, const struct registers
 	then.sample.registers = then.trace.top = *registers;
 	then.trace.frames.at += frame;
 	then.trace.frames.count -= frame;
-	recognise_wait(&then);
+	then.wait = recognise_wait(&then);
 	if (!then.wait.family || then.wait.kind->role == ROLE_EVENT)
 		return false;
 	task->wait = then.wait;

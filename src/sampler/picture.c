@@ -92,7 +92,7 @@ static void add_process(struct picture *picture, struct observed *process)
 	vec_each (task, &process->state.tasks) {
 		(*task)->thread = NULL;
 		(*task)->checked = false;
-		picture->frozen |= (*task)->frozen;
+		picture->frozen |= (*task)->sample.held;
 		if ((*task)->stack && ((*task)->sample.state != THREAD_EXITED ||
 				       (*task)->sample.tid == live->target.pid))
 			add_thread(picture, *task);
@@ -129,7 +129,7 @@ static bool is_steady(struct picture *picture, struct actor *thread)
 	if (thread->waits_for && task->wait.polling)
 		thread->steady = observed_of(task)->core ? core_keeps_polling(task)
 							 : has_kept_polling(sampler, task);
-	else if (task->frozen)
+	else if (task->sample.held)
 		thread->steady = task->sample.blocked || task->resuming;
 	else
 		thread->steady = task_has_stayed(sampler, task);

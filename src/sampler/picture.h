@@ -1,7 +1,7 @@
 // Makes the snapshot of one look, once the threads have been captured.
 #pragma once
 
-#include "locks/family.h"
+#include "locks/families.h"
 #include "sampler/observed.h"
 
 // A lock during one look.

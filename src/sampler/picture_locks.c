@@ -90,8 +90,7 @@ void picture_forget_locks(struct picture *picture)
 
 struct reading picture_inspect(const struct lock_entry *entry, const uint8_t *image)
 {
-	struct reading reading = {0};
-	entry->wait.family->inspect(&entry->process->state, &entry->wait, image, &reading);
+	struct reading reading = inspect_wait(&entry->process->state, &entry->wait, image);
 	return reading;
 }
 
@@ -100,7 +99,7 @@ static bool names_blocked_thread(const struct lock_entry *entry)
 	vec_each (claim, &entry->reading.claims) {
 		const struct task *task =
 			process_inner_task(&entry->process->state, claim->inner_tid);
-		if (!task || task->sample.blocked || task->frozen)
+		if (!task || task->sample.blocked || task->sample.held)
 			return true;
 	}
 	return false;

@@ -30,8 +30,7 @@ static void remember(struct observed *process, const struct wait *wait, double n
 static bool is_plainly_held(struct process_state *process, const struct wait *wait,
 			    const uint8_t *image)
 {
-	struct reading reading = {0};
-	wait->family->inspect(process, wait, image, &reading);
+	struct reading reading = inspect_wait(process, wait, image);
 	bool held = reading.state == LOCK_HELD && !reading.doubtful &&
 		    (reading.claims.count || reading.unnamed_holders);
 	vec_each (claim, &reading.claims)

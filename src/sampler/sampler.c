@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "locks/families.h"
 #include "sampler/capture.h"
 #include "sampler/cpu_clocks.h"
 #include "sampler/follow.h"
@@ -179,7 +180,9 @@ static struct error *capture(struct sampler *sampler, struct observed *process)
 	capture_blocked(sampler, process);
 	struct error *error = capture_running(sampler, process);
 	capture_drop_later_waits(process);
-	revisit_stopped_waits(&process->state);
+	vec_each (each, &process->state.tasks)
+		if ((*each)->fresh && (*each)->stopped_by_us)
+			revisit_wait(*each, &(*each)->wait);
 	return error;
 }
 
@@ -225,7 +228,7 @@ static void look_frozen(struct stopper *stopper, void *context)
 	look->snapshot = retake(look->sampler, NULL);
 	vec_each (process, &look->sampler->processes)
 		vec_each (task, &(*process)->state.tasks)
-			(*task)->frozen = false;
+			(*task)->sample.held = false;
 }
 
 static struct error *look_once(struct sampler *sampler, bool freeze, struct snapshot **ret)

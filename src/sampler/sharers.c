@@ -20,7 +20,7 @@ static void add_suspect(struct picture *picture, const struct lock *lock, pid_t 
 	const struct observed *process = sampler_process(picture->sampler, pid);
 	struct task *task = process ? process_task(&process->state, tid) : NULL;
 	bool waits = task && task->thread && task->thread->waits_for == lock &&
-		     (task->frozen || task_has_stayed(picture->sampler, task));
+		     (task->sample.held || task_has_stayed(picture->sampler, task));
 	if (!suspects->count++ || !waits) {
 		suspects->pid = pid;
 		suspects->tid = tid;
@@ -111,7 +111,7 @@ static void add_thread(struct lock *lock, const struct task *task, struct holder
 {
 	holder.tid = task->sample.tid;
 	holder.actor = task->thread;
-	holder.current = task->frozen;
+	holder.current = task->sample.held;
 	lock_add_holder(lock, holder);
 }
 
@@ -178,7 +178,7 @@ void picture_finish_lock(struct picture *picture, struct lock_entry *entry)
 		lock->name = arena_copy(arena, reading->name);
 	bool frozen = false;
 	vec_each (waiter, &lock->waiters) {
-		frozen |= picture->tasks.at[waiter->actor->index]->frozen;
+		frozen |= picture->tasks.at[waiter->actor->index]->sample.held;
 		if (reading->doing && lock->name && waiter->actor->state == THREAD_PARKED)
 			waiter->actor->doing =
 				arena_format(arena, "%s %s", reading->doing, lock->name);

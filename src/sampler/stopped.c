@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "capture/syscall_restart.h"
-#include "locks/family.h"
+#include "locks/families.h"
 #include "sampler/activity.h"
 #include "sampler/capture.h"
 
@@ -144,7 +144,7 @@ static void stop_each(struct stopper *stopper, void *context)
 static bool needs_glimpse(struct task *task)
 {
 	const struct wait *wait = &task->wait;
-	if (!wait->resumes_in_place || task->frozen || task->sample.call.id != CALL_NONE ||
+	if (!wait->resumes_in_place || task->sample.held || task->sample.call.id != CALL_NONE ||
 	    task_glimpse(task, wait))
 		return false;
 	vec_push(&task->glimpses, (struct glimpse){wait->address, wait_image_size(wait), {0}});
@@ -280,10 +280,10 @@ struct error *capture_running(struct sampler *sampler, struct observed *process)
 			continue;
 		if (running && !may_stop)
 			digest_without_stack(sampler, task, why_not_stopped(sampler, process));
-		else if (running || (may_stop &&
-				     (task->trace.end == TRACE_NEEDS_REGISTER ||
-				      task->wait.wants_registers || task->may_be_spinning) &&
-				     wants_registers(task)))
+		else if (running ||
+			 (may_stop &&
+			  (task->trace.end == TRACE_NEEDS_REGISTER || task->wait.wants_registers) &&
+			  wants_registers(task)))
 			request_stop(&requests, task);
 	}
 	struct glimpses plan;
@@ -313,13 +313,13 @@ static void freeze_process(struct sampler *sampler, struct stopper *stopper,
 	for (int round = 0; round < FREEZE_ROUNDS; round++) {
 		size_t first = requests->count;
 		vec_each (task, &process->state.tasks) {
-			if ((*task)->frozen || (*task)->sample.state == THREAD_EXITED ||
+			if ((*task)->sample.held || (*task)->sample.state == THREAD_EXITED ||
 			    (sampler->options.stop != STOP_ALL && !(*task)->checked))
 				continue;
 			// It may have entered a call that a stop would break.
 			capture_task(sampler, *task);
-			(*task)->frozen = stop_is_harmless(*task);
-			if ((*task)->frozen)
+			(*task)->sample.held = stop_is_harmless(*task);
+			if ((*task)->sample.held)
 				request_stop(requests, *task);
 		}
 		stopper_stop(stopper, requests->at + first, requests->count - first, copy_stopped,
@@ -337,7 +337,7 @@ void capture_frozen(struct sampler *sampler, struct stopper *stopper)
 			freeze_process(sampler, stopper, *process, &requests);
 	vec_each (request, &requests) {
 		struct task *task = request->owner;
-		task->frozen = request->result == STOP_DONE;
+		task->sample.held = request->result == STOP_DONE;
 		for (int round = 0; !digest_stop(sampler, request) && round < STOP_ROUNDS; round++)
 			stack_copy_take(&task->sample.copy, task->process->target,
 					task->trace.frames.at[0].sp, task->copy_limit);

@@ -5,7 +5,7 @@
 #include "fake_target.h"
 #include "infer/holds.h"
 #include "infer/spin.h"
-#include "locks/family.h"
+#include "locks/families.h"
 #include "symbols/demangle.h"
 #include "symbols/exports.h"
 #include "symbols/perf_map.h"

@@ -1,7 +1,7 @@
 // Futures, latches, barriers, semaphores and atomic waits in libstdc++. Any thread may end them.
 // All but the future are templates, which only the program's own symbols can name.
 #include "base/text.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 enum layout { OWN_WORD, PROXY_WORD, LATCH };
 enum { MAX_FRAMES = 16 };
@@ -75,5 +75,5 @@ const struct lock_family cxx_events = {
 	.depth = 2,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.inspect = inspect,
+	.read = inspect,
 };

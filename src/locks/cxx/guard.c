@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 enum { DONE = 1, PENDING = 1 << 8, AWAITED = 1 << 16, SIZE = 8 };
 
@@ -61,5 +61,5 @@ const struct lock_family cxx_guard = {
 	.depth = 2,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.inspect = inspect,
+	.read = inspect,
 };

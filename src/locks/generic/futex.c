@@ -1,7 +1,7 @@
 // A futex that no family knows. It may be a lock or an idle queue, so it accuses nobody.
 #include <linux/futex.h>
 
-#include "locks/families.h"
+#include "locks/glibc/frames.h"
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
@@ -26,4 +26,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 }
 
-const struct lock_family plain_futex = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family plain_futex = {.recognise_nameless = recognise, .read = inspect};

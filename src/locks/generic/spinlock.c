@@ -73,7 +73,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	struct spin spin = {0};
 	bool retries = first >= 0 && tbb_waits_for_entry(site, &spin);
 	if (first < 0 || !(retries || find_spin(task, (unsigned)first, &spin))) {
-		site->task->may_be_spinning = spin.lacks_register;
+		ret->wants_registers |= spin.lacks_register;
 		return false;
 	}
 	ret->kind = &kind_spinlock;
@@ -110,4 +110,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		->style = style;
 }
 
-const struct lock_family any_spinlock = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family any_spinlock = {.recognise_nameless = recognise, .read = inspect};

@@ -1,5 +1,5 @@
 // pthread_barrier_t. It counts arrivals, and cannot say who is missing.
-#include "locks/families.h"
+#include "locks/family.h"
 
 enum layout { SINCE_2_23, BEFORE_2_23 };
 
@@ -49,5 +49,5 @@ const struct lock_family glibc_barrier = {
 	.entry_points = "pthread_barrier_wait",
 	.depth = 3,
 	.recognise = recognise,
-	.inspect = inspect,
+	.read = inspect,
 };

@@ -1,5 +1,4 @@
 // The other calls in which glibc sleeps on a futex until another thread acts.
-#include "locks/families.h"
 #include "locks/glibc/frames.h"
 
 enum layout { OTHER_CALL, DESTROYS_CONDVAR };
@@ -85,5 +84,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		claim_condvar_waiters(process, wait->address, ret);
 }
 
-const struct lock_family glibc_calls = {.recognise_nameless = recognise_nameless,
-					.inspect = inspect};
+const struct lock_family glibc_calls = {.recognise_nameless = recognise_nameless, .read = inspect};

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <linux/futex.h>
 
-#include "locks/families.h"
+#include "locks/glibc/frames.h"
 #include "locks/glibc/mutex.h"
 
 enum { SIZE = 48, SEARCHED_BYTES = 384 };
@@ -69,9 +69,8 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 
 // Before glibc 2.25 a broadcast moves sleepers to the mutex's queue without waking them, so their
 // system call still names the condvar. One that sleeps on when all have been signalled is there.
-static void revisit(struct task *task)
+static void revisit(const struct task *task, struct wait *wait)
 {
-	struct wait *wait = &task->wait;
 	struct target *target = task->process->target;
 	uint8_t image[SIZE];
 	uint32_t word;
@@ -101,5 +100,5 @@ const struct lock_family glibc_condvar = {
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
 	.revisit = revisit,
-	.inspect = inspect,
+	.read = inspect,
 };

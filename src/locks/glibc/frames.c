@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "code/functions.h"
+#include "locks/fingerprint.h"
 
 enum { MAX_DEPTH = 24, STATIC_DEPTH = 6, CONTENDED = 2 };
 
@@ -73,4 +74,20 @@ const char *site_glibc_call(const struct site *site)
 		if (symbols_function(site->process->symbols, address_of(site, frame), &symbol))
 			called = symbol.name;
 	return called;
+}
+
+bool site_is_nameless(const struct site *site)
+{
+	struct process_state *process = site->process;
+	uint64_t pc = site->task->trace.frames.at[site->first].pc;
+	const struct module *module = target_module(process->target, pc);
+	struct elf_symbol symbol;
+	// A leaf keeps its caller's address in a register, where a CPU has one for that.
+	if (site->task->trace.frames.count == 1 && site->task->trace.end == TRACE_NEEDS_REGISTER &&
+	    site_waits_in_glibc(site))
+		return true;
+	// Also a libc whose file is deleted and cannot be opened.
+	return module && !symbols_function(process->symbols, pc, &symbol) &&
+	       !symbols_find(process->symbols, module, "pthread_mutex_lock", &symbol) &&
+	       (module->main || module->first.deleted) && !process_uses_musl(process);
 }

@@ -12,6 +12,10 @@ bool site_waits_in_glibc(const struct site *site);
 // Whether that call is the one that glibc's small internal locks make.
 bool site_waits_like_small_lock(const struct site *site);
 
+// Whether no name can tell which of glibc's calls the thread is in: the program has glibc linked in
+// and is stripped, or the stack ends at its first frame.
+bool site_is_nameless(const struct site *site);
+
 // How many of the innermost frames are glibc's. In a static program, how many may be.
 unsigned site_glibc_depth(const struct site *site);
 // Whether that frame is in one of patterns, or was called as one.

@@ -3,8 +3,6 @@
 #include <linux/futex.h>
 #include <string.h>
 
-#include "locks/families.h"
-
 enum { MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16, TAKEN_OVER = 0x7fffffff };
 enum { WRITE_PHASE = 1, WRITE_HELD = 3, ONE_READER = 8 };
 

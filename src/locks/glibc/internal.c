@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "code/functions.h"
-#include "locks/families.h"
 #include "locks/glibc/frames.h"
 #include "locks/glibc/names.h"
 #include "locks/glibc/thread.h"
@@ -55,4 +54,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 }
 
 const struct lock_family glibc_internal = {.recognise_nameless = recognise_nameless,
-					   .inspect = inspect};
+					   .read = inspect};

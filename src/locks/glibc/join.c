@@ -1,6 +1,6 @@
 // pthread_join and its kin sleep on a word in the other thread's control block, which the kernel
 // clears when that thread ends. The word was the thread's id until glibc 2.43 made it a state.
-#include "locks/families.h"
+#include "locks/glibc/frames.h"
 #include "locks/glibc/thread.h"
 
 enum layout { WORD_IS_ID, WORD_IS_STATE };
@@ -62,5 +62,5 @@ const struct lock_family glibc_join = {
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.inspect = inspect,
+	.read = inspect,
 };

@@ -2,8 +2,7 @@
 
 #include <linux/futex.h>
 
-#include "locks/families.h"
-#include "locks/glibc/names.h"
+#include "locks/glibc/frames.h"
 
 enum {
 	CONTENDED = 2,
@@ -110,10 +109,7 @@ bool site_waits_on_mutex(const struct site *site, struct mutex_image *ret)
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	wait_for_mutex(site->process, ret, site->futex.address);
-	if (!is_mutex_call(&site->futex))
-		return false;
-	ret->name = glibc_own_lock_name(site, ret->address);
-	return true;
+	return is_mutex_call(&site->futex);
 }
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
@@ -139,6 +135,9 @@ static void describe_kind(const struct mutex_image *mutex, struct reading *ret)
 	if (mutex->kind & MUTEX_SHARED && !(mutex->kind & MUTEX_ROBUST))
 		reading_detail(ret, "process-shared");
 	ret->process_shared = mutex->kind & MUTEX_SHARED;
+	uint32_t type = mutex->kind & MUTEX_TYPE_MASK;
+	ret->owner_must_release = (type && type != MUTEX_ADAPTIVE) || word_holds_owner(mutex) ||
+				  mutex->kind & MUTEX_PROTECT;
 }
 
 static void note_fields(const struct mutex_image *mutex, const char *why, struct reading *ret)
@@ -189,5 +188,5 @@ const struct lock_family glibc_mutex = {
 	.depth = 4,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.inspect = inspect,
+	.read = inspect,
 };

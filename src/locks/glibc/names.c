@@ -138,11 +138,15 @@ static const char *loader_lock_name(const struct process_state *process, uint64_
 	return names[index];
 }
 
-const char *glibc_own_lock_name(const struct site *site, uint64_t address)
+// Always false: the wait stays with its family.
+static bool name_own_lock(const struct site *site, struct wait *wait)
 {
-	if (is_in_loader(site->process, address))
-		return loader_lock_name(site->process, address);
-	if (!glibc_contains(site->process, address))
-		return NULL;
-	return name_by_stack(site, site->frame + 1);
+	if ((wait->family == &glibc_mutex || wait->family == &glibc_rwlock) &&
+	    glibc_contains(site->process, wait->address))
+		wait->name = is_in_loader(site->process, wait->address)
+				     ? loader_lock_name(site->process, wait->address)
+				     : name_by_stack(site, site->frame + 1);
+	return false;
 }
+
+const struct lock_family glibc_own_names = {.refine = name_own_lock};

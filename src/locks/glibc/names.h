@@ -9,5 +9,3 @@ extern const char STDIO_LIST_LOCK[];
 const char *glibc_arena_name(struct process_state *process, uint64_t address);
 // Of an internal lock that the thread waits for; NULL when nothing tells what it guards.
 const char *glibc_guard_name(const struct site *site, uint64_t address);
-// Of a pthread mutex or rwlock that the thread waits for; NULL unless it is glibc's own.
-const char *glibc_own_lock_name(const struct site *site, uint64_t address);

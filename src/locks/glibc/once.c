@@ -3,7 +3,6 @@
 #include <linux/futex.h>
 
 #include "code/functions.h"
-#include "locks/families.h"
 #include "locks/glibc/frames.h"
 
 enum { STATE_MASK = 3, IN_PROGRESS = 1, DONE = 2 }; // the other bits count forks
@@ -56,7 +55,7 @@ static bool has_own_copy(const struct task *task, const struct trace_frame *fram
 	return count > count_in_registers(frame + 1, value);
 }
 
-static bool is_initialising(struct task *task, struct extent function, uint64_t once)
+static bool is_initialising(const struct task *task, struct extent function, uint64_t once)
 {
 	for (size_t i = site_of(task).first + 1; i + 1 < task->trace.frames.count; i++) {
 		const struct trace_frame *frame = &task->trace.frames.at[i];
@@ -110,5 +109,5 @@ const struct lock_family glibc_once = {
 	.entry_points = "pthread_once pthread_once_slow pthread_once_slow.* call_once",
 	.depth = 3,
 	.recognise = recognise,
-	.inspect = inspect,
+	.read = inspect,
 };

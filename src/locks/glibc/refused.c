@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 
 #include "code/functions.h"
-#include "locks/families.h"
 #include "locks/glibc/mutex.h"
 
 enum { MAX_CHAIN = 1024 };
@@ -119,9 +118,8 @@ static uint64_t search_memory(const struct task *task)
 	return best->count == 1 ? best->address : 0;
 }
 
-static void revisit(struct task *task)
+static void revisit(const struct task *task, struct wait *wait)
 {
-	struct wait *wait = &task->wait;
 	if (wait->layout == SEARCHED)
 		return;
 	wait->layout = SEARCHED;
@@ -157,5 +155,5 @@ const struct lock_family glibc_refused = {
 	.depth = 6,
 	.recognise = recognise,
 	.revisit = revisit,
-	.inspect = inspect,
+	.read = inspect,
 };

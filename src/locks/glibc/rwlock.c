@@ -5,9 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "locks/families.h"
 #include "locks/glibc/frames.h"
-#include "locks/glibc/names.h"
 
 // Since 2.25.
 enum { PHASE_FUTEX = 8, WRITERS_FUTEX = 12, WRITER_AWAITS_PHASE = 2 };
@@ -104,7 +102,6 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (!site->futex.waiting || (site->futex.op == FUTEX_WAIT && site->frame > site->first))
 		return false;
 	locate(site, ret);
-	ret->name = glibc_own_lock_name(site, ret->address);
 	return true;
 }
 
@@ -164,5 +161,5 @@ const struct lock_family glibc_rwlock = {
 	.depth = 4,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.inspect = inspect,
+	.read = inspect,
 };

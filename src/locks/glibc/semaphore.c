@@ -1,7 +1,7 @@
 // sem_t. Anyone may post it, so it has no holder.
 #include <linux/futex.h>
 
-#include "locks/families.h"
+#include "locks/glibc/frames.h"
 
 enum { MAX_SIZE = 32 };
 
@@ -41,5 +41,5 @@ const struct lock_family glibc_semaphore = {
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.inspect = inspect,
+	.read = inspect,
 };

@@ -1,5 +1,4 @@
 // The lock of a FILE. Dozens of functions take it, so it is known by the FILE that points to it.
-#include "locks/families.h"
 #include "locks/glibc/frames.h"
 #include "locks/glibc/thread.h"
 
@@ -74,5 +73,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	glibc_read_owned_lock(process, image, ret);
 }
 
-const struct lock_family glibc_stdio = {.recognise_nameless = recognise_nameless,
-					.inspect = inspect};
+const struct lock_family glibc_stdio = {.recognise_nameless = recognise_nameless, .read = inspect};

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 enum layout { FOREIGN, OURS }; // its IPC namespace
 enum { MAX_OPERATIONS = 64 };
@@ -66,5 +66,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		reading_note(ret, "value %d", value);
 }
 
-const struct lock_family glibc_sysv = {.recognise_nameless = recognise_nameless,
-				       .inspect = inspect};
+const struct lock_family glibc_sysv = {.recognise_nameless = recognise_nameless, .read = inspect};

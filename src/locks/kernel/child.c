@@ -130,4 +130,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		snprintf(ret->name, sizeof(ret->name), "child %d", ret->claims.at->pid);
 }
 
-const struct lock_family kernel_child = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family kernel_child = {.recognise_nameless = recognise, .read = inspect};

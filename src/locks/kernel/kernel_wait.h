@@ -1,7 +1,7 @@
 // What pipes, children and file locks share: the kernel keeps them, and processes hold them.
 #pragma once
 
-#include "locks/families.h"
+#include "locks/family.h"
 #include "os/fd_index.h"
 
 // Whether the thread really sleeps in its call. A stopped one shows the call that it will restart.

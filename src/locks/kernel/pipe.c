@@ -79,4 +79,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 }
 
-const struct lock_family kernel_pipe = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family kernel_pipe = {.recognise_nameless = recognise, .read = inspect};

@@ -7,7 +7,7 @@
 // A waiter sleeps on a word in a record of its own. The lock's high bits point to a ring of such
 // records, so the lock is whichever pointer in the waiter's frames leads back to that waiter.
 #include "base/text.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 enum { READER = 0x1, WAITERS = 0x4, WRITER = 0x8, FLAGS = 0xff, ONE_READER = 0x100 };
 enum { CONDVAR_FLAGS = 0x3 };
@@ -177,4 +177,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 }
 
 const struct lock_family abseil_locks = {
-	.needs_64_bits = true, .recognise_nameless = recognise, .inspect = inspect};
+	.needs_64_bits = true, .recognise_nameless = recognise, .read = inspect};

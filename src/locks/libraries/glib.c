@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "code/functions.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 #define MUTEX_FUNCTIONS "g_mutex_lock g_mutex_lock_slowpath"
 
@@ -114,7 +114,7 @@ const struct lock_family glib_locks = {
 	.entry_points = MUTEX_FUNCTIONS " g_cond_wait g_cond_wait_until",
 	.depth = 2,
 	.recognise = recognise,
-	.inspect = inspect,
+	.read = inspect,
 };
 
 static bool refine_wrapper(const struct site *site, struct wait *wait)
@@ -131,7 +131,7 @@ static void inspect_wrapper(struct process_state *process, const struct wait *wa
 {
 	bool is_mutex = wait->kind == &kind_mutex;
 	reading_detail(ret, is_mutex ? "GRecMutex" : "GRWLock");
-	(is_mutex ? &glibc_mutex : &glibc_rwlock)->inspect(process, wait, image, ret);
+	(is_mutex ? &glibc_mutex : &glibc_rwlock)->read(process, wait, image, ret);
 }
 
-const struct lock_family glib_wrappers = {.refine = refine_wrapper, .inspect = inspect_wrapper};
+const struct lock_family glib_wrappers = {.refine = refine_wrapper, .read = inspect_wrapper};

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "infer/explore.h"
 #include "infer/frames.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 enum { MAX_LOCKS = 64, STEPS = 300 };
 

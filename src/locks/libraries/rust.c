@@ -10,17 +10,16 @@
 // Once     The initialiser runs beneath the very function in which the others wait.
 // Condvar  A counter. A parked thread, as in a channel, sleeps on a word of its own that holds -1.
 #include <linux/futex.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "code/functions.h"
-#include "locks/families.h"
+#include "locks/family.h"
+#include "locks/fingerprint.h"
 
 enum layout { MUTEX, RWLOCK, CONDVAR, ONCE, QUEUED_ONCE, PARKED };
 enum { CONTENDED = 2, WRITE_LOCKED = (1 << 30) - 1, MOST_READERS = WRITE_LOCKED - 1 };
 enum { ONCE_TAG = 3, ONCE_RUNNING = 2, ONCE_NODE_NEXT = 8, LONGEST_QUEUE = 4096 };
 enum { SMALL_FUNCTION = 1024, LARGEST_FUNCTION = 1 << 15 };
-enum { SEARCH_CHUNK = 1 << 16, MAX_SEARCHED_BYTES = 64 << 20 };
 
 // What a function's code does.
 enum trait {
@@ -34,32 +33,15 @@ enum trait {
 	UNTAGS_POINTER = 1 << 7,
 };
 
-static bool holds_std_path(struct target *target, const struct mapping *mapping, size_t *budget)
-{
-	static const char path[] = "library/std/src/"; // in panic messages, which stripping leaves
-	AUTO_FREE char *chunk = allocate(SEARCH_CHUNK, 1);
-	for (uint64_t at = mapping->start; at < mapping->end && *budget;
-	     at += SEARCH_CHUNK - sizeof(path), *budget -= SEARCH_CHUNK) {
-		size_t size = mapping->end - at < SEARCH_CHUNK ? mapping->end - at : SEARCH_CHUNK;
-		if (memmem(chunk, target_read_some(target, at, chunk, size), path, strlen(path)))
-			return true;
-	}
-	return false;
-}
-
 static bool is_rust(struct code *code, uint64_t pc)
 {
 	static const char question;
 	const struct module *module = target_module(code->target, pc);
 	uint64_t found = false;
-	size_t budget = MAX_SEARCHED_BYTES;
+	static const char path[] = "library/std/src/"; // in panic messages
 	if (!module || code_recall(code, &question, module->start, &found))
 		return found;
-	// Some linkers put constants in one segment with the code, which is then the first.
-	vec_each (mapping, &code->target->mappings)
-		if (!found && mapping->start >= module->start && mapping->start < module->end &&
-		    !mapping->writable && (!mapping->executable || module->first.executable))
-			found = holds_std_path(code->target, mapping, &budget);
+	found = module_contains(code->target, module, SEGMENT_CONSTANTS, path, sizeof(path) - 1);
 	return code_remember(code, &question, module->start, found);
 }
 
@@ -203,4 +185,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 }
 
 const struct lock_family rust_locks = {
-	.needs_64_bits = true, .recognise_nameless = recognise, .inspect = inspect};
+	.needs_64_bits = true, .recognise_nameless = recognise, .read = inspect};

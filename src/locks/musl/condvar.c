@@ -96,20 +96,20 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 }
 
 // A broadcast changes what a thread waits for without waking it.
-static void revisit(struct task *task)
+static void revisit(const struct task *task, struct wait *wait)
 {
 	struct node node;
-	if (!task->wait.layout &&
+	if (!wait->layout &&
 	    target_read(task->process->target,
 			futex_call_of(&task->sample.call).address - offsetof(struct node, futex),
 			&node, sizeof(node)) &&
 	    node.state == NODE_SIGNALLED)
-		recognise_wait(task);
+		wait->family = NULL;
 }
 
 bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.revisit = revisit, .inspect = inspect};
+	static const struct lock_family family = {.revisit = revisit, .read = inspect};
 	const struct site *site = at->site;
 	struct target *target = site->process->target;
 	uint64_t futex = site->futex.address, mark;

@@ -30,7 +30,7 @@ static void inspect_stdio(struct process_state *process, const struct wait *wait
 
 bool musl_stdio_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_stdio};
+	static const struct lock_family family = {.read = inspect_stdio};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->process->target;
 	uint64_t file = futex->address - FILE_LOCK;
@@ -95,7 +95,7 @@ static const char *name_by_caller(const struct site *site)
 
 bool musl_internal_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_internal};
+	static const struct lock_family family = {.read = inspect_internal};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->process->target;
 	bool counted = futex->is_private && futex->expected - MUSL_WAITERS <= LARGEST_TID;

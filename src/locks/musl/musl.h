@@ -5,13 +5,6 @@
 
 #include "locks/family.h"
 
-bool process_uses_musl(struct process_state *process);
-
-// Takes every futex wait that musl itself makes, so that no glibc family sees one.
-bool recognise_in_musl(const struct site *site, struct wait *ret);
-
-// The rest is for musl's families.
-
 static const uint32_t MUSL_WAITERS = 0x80000000; // in a lock word: someone may be asleep
 
 struct musl_site {

@@ -54,6 +54,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		if (mutex.type & traits[i].bit)
 			reading_detail(ret, traits[i].word);
 	ret->process_shared = mutex.type & SHARED;
+	ret->owner_must_release = mutex.type & RECORDS_OWNER;
 	ret->state = mutex.word & ~MUSL_WAITERS ? LOCK_HELD : LOCK_FREE;
 	uint32_t owner = mutex.word & FUTEX_TID_MASK;
 	if (ret->state == LOCK_FREE)
@@ -83,7 +84,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 }
 
-static const struct lock_family family = {.inspect = inspect};
+static const struct lock_family family = {.read = inspect};
 
 void musl_wait_for_mutex(struct wait *wait, uint64_t address)
 {

@@ -38,7 +38,7 @@ static void inspect_rwlock(struct process_state *process, const struct wait *wai
 
 bool musl_rwlock_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_rwlock};
+	static const struct lock_family family = {.read = inspect_rwlock};
 	const struct futex_call *futex = &at->site->futex;
 	if (!at->in_timedwait || futex->address % 8 || !(futex->expected & MUSL_WAITERS))
 		return false;
@@ -63,7 +63,7 @@ static void inspect_semaphore(struct process_state *process, const struct wait *
 
 bool musl_semaphore_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_semaphore};
+	static const struct lock_family family = {.read = inspect_semaphore};
 	const struct futex_call *futex = &at->site->futex;
 	uint32_t flag;
 	ret->family = &family;

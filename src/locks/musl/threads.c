@@ -30,7 +30,7 @@ static bool points_to_itself(struct target *target, uint64_t address)
 
 bool musl_join_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_join};
+	static const struct lock_family family = {.read = inspect_join};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->process->target;
 	const uint8_t *state = libc_layout(at->site->process)->musl_thread_state;
@@ -117,7 +117,7 @@ static uint64_t find_barrier(const struct site *site, uint64_t round)
 
 bool musl_barrier_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_barrier};
+	static const struct lock_family family = {.read = inspect_barrier};
 	const struct site *site = at->site;
 	const struct futex_call *futex = &site->futex;
 	struct target *target = site->process->target;
@@ -198,7 +198,7 @@ static void inspect_once(struct process_state *process, const struct wait *wait,
 
 bool musl_once_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.inspect = inspect_once};
+	static const struct lock_family family = {.read = inspect_once};
 	const struct futex_call *futex = &at->site->futex;
 	const struct trace *trace = &at->site->task->trace;
 	if (at->in_timedwait || !futex->is_private || futex->expected != ONCE_AWAITED)

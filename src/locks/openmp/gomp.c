@@ -3,7 +3,6 @@
 
 #include "code/functions.h"
 #include "infer/calls.h"
-#include "locks/families.h"
 #include "locks/openmp/gomp_frames.h"
 
 enum { NEST_DEPTH = 4, NEST_OWNER = 8 };
@@ -100,12 +99,6 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return type != OMP_NO_WAIT && omp_wait(site, type, address, stack.frame[1], ret);
 }
 
-// Its futex calls can look like those of glibc's own locks.
-static bool refine(const struct site *site, struct wait *wait)
-{
-	return wait->family != &gomp_waits && recognise(site, wait);
-}
-
 static void seek_holder(const struct wait *wait, struct reading *ret, unsigned holders)
 {
 	// 1 is held with nobody asleep, for which an unlock wakes nobody.
@@ -170,7 +163,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 
 const struct lock_family gomp_waits = {
 	.recognise_nameless = recognise,
-	.refine = refine,
+	.refine = recognise, // its futex calls can look like those of glibc's own locks
 	.revisit = omp_revisit,
-	.inspect = inspect,
+	.read = inspect,
 };

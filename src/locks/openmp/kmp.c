@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "code/functions.h"
 #include "infer/calls.h"
-#include "locks/families.h"
 
 // Beyond the types of wait, which stand for their entry points.
 enum { IN_RUNTIME = 64, IN_LIBC, IN_PROGRAM, AT_WORK };
@@ -95,17 +94,10 @@ static bool recognise(const struct site *site, struct wait *ret)
 			entry + 1, ret);
 }
 
-// It sleeps on condition variables of its own.
-static bool refine(const struct site *site, struct wait *wait)
-{
-	return wait->family != &kmp_waits && recognise(site, wait);
-}
-
 // A region can end without waking its workers.
-static void revisit(struct task *task)
+static void revisit(const struct task *task, struct wait *wait)
 {
-	omp_revisit(task);
-	struct wait *wait = &task->wait;
+	omp_revisit(task, wait);
 	struct site site = site_of(task);
 	if (wait->family == &kmp_waits && wait->kind->role != ROLE_LOCK && wait->partner)
 		recognise_worker(&site, wait->runtime, wait->partner, wait->inner_frames, wait);
@@ -124,7 +116,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 const struct lock_family kmp_waits = {
 	.needs_64_bits = true,
 	.recognise_nameless = recognise,
-	.refine = refine,
+	.refine = recognise, // it sleeps on condition variables of its own
 	.revisit = revisit,
-	.inspect = inspect,
+	.read = inspect,
 };

@@ -132,7 +132,7 @@ bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait
 		address = site->futex.address;
 	uint32_t word;
 	if (!address || !target_read_u32(process->target, address, &word)) {
-		site->task->may_be_spinning = task->sample.blocked;
+		ret->wants_registers |= task->sample.blocked;
 		return false;
 	}
 	if (is_direct(word)) {

@@ -209,7 +209,7 @@ static bool is_asleep_now(const struct task *task)
 {
 	struct proc_stat stat;
 	return task->sample.blocked &&
-	       (task->frozen ||
+	       (task->sample.held ||
 		(task->process->host && host_stat(task->process->host, task->sample.tid, &stat) &&
 		 stat.state == 'S'));
 }

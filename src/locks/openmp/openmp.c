@@ -84,6 +84,7 @@ bool omp_is_at_barrier(const struct task *task, const struct wait *barrier)
 void omp_describe(const struct wait *wait, struct reading *ret)
 {
 	ret->doing = types[wait->layout].doing;
+	ret->owner_must_release = wait->layout == OMP_NEST_LOCK;
 	if (types[wait->layout].detail)
 		reading_detail(ret, types[wait->layout].detail);
 }
@@ -97,10 +98,10 @@ void omp_add_late(struct reading *reading, const struct task *task)
 				.reason = "it is in the team, and has not arrived or runs a task"});
 }
 
-void omp_revisit(struct task *task)
+void omp_revisit(const struct task *task, struct wait *wait)
 {
-	if (task->wait.spinning && futex_call_of(&task->sample.call).waiting)
-		recognise_wait(task);
+	if (wait->spinning && futex_call_of(&task->sample.call).waiting)
+		wait->family = NULL;
 }
 
 void omp_layout(struct process_state *process, uint64_t runtime, omp_derive *derive, void *layout,

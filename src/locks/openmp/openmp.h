@@ -31,7 +31,7 @@ bool omp_is_at_barrier(const struct task *task, const struct wait *barrier);
 void omp_describe(const struct wait *wait, struct reading *ret);
 void omp_add_late(struct reading *reading, const struct task *task);
 // The sampler carries a spinning wait over a nap. These runtimes go on to sleep for good.
-void omp_revisit(struct task *task);
+void omp_revisit(const struct task *task, struct wait *wait);
 
 // The name in a symbol such as .gomp_critical_user_NAME, as "critical(NAME)"; or NULL.
 const char *omp_critical_name(struct process_state *process, uint64_t address);

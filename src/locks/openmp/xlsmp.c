@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "code/functions.h"
 #include "infer/calls.h"
-#include "locks/families.h"
 #include "locks/openmp/openmp.h"
 
 // Beyond the types of wait, which stand for their entry points.
@@ -59,8 +58,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 // A pthread mutex beneath an entry point says more than we can: it has an owner.
 static bool refine(const struct site *site, struct wait *wait)
 {
-	return wait->family != &xlsmp_waits && wait->kind->role == ROLE_EVENT &&
-	       recognise(site, wait);
+	return wait->kind->role == ROLE_EVENT && recognise(site, wait);
 }
 
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
@@ -77,5 +75,5 @@ const struct lock_family xlsmp_waits = {
 	.recognise_nameless = recognise,
 	.refine = refine,
 	.revisit = omp_revisit,
-	.inspect = inspect,
+	.read = inspect,
 };

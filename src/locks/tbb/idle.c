@@ -95,4 +95,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	reading_detail(ret, wait->layout ? "worker" : "nothing to steal");
 }
 
-const struct lock_family tbb_idle = {.recognise_nameless = recognise, .inspect = inspect};
+const struct lock_family tbb_idle = {.recognise_nameless = recognise, .read = inspect};

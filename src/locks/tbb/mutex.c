@@ -162,4 +162,4 @@ const struct lock_family tbb_mutex = {.needs_64_bits = true,
 				      .depth = 3,
 				      .recognise = recognise,
 				      .refine = refine,
-				      .inspect = inspect};
+				      .read = inspect};

@@ -280,4 +280,4 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 }
 
 const struct lock_family tbb_queue = {
-	.needs_64_bits = true, .recognise_nameless = recognise, .inspect = inspect};
+	.needs_64_bits = true, .recognise_nameless = recognise, .read = inspect};

@@ -279,4 +279,4 @@ const struct lock_family tbb_queue_rw = {.needs_64_bits = true,
 					 .entry_points = ACQUIRE_CALLS,
 					 .depth = 3,
 					 .recognise = recognise,
-					 .inspect = inspect};
+					 .read = inspect};

@@ -78,4 +78,4 @@ const struct lock_family tbb_speculative = {.needs_64_bits = true,
 					    .entry_points = ACQUIRE_CALLS,
 					    .depth = 3,
 					    .recognise = recognise,
-					    .inspect = inspect};
+					    .read = inspect};

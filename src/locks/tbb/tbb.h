@@ -3,7 +3,7 @@
 
 #include "infer/explore.h"
 #include "infer/spin.h"
-#include "locks/families.h"
+#include "locks/family.h"
 
 // Mangled names, as code_is_in takes them.
 #define TBB_RUNTIME(name) "ZN3tbb6detail2r1" name

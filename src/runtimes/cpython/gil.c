@@ -2,12 +2,11 @@
 //
 // A thread that wants the GIL naps on a condvar inside it, 5 ms at a time, until `locked` is 0.
 // It then sets that, and if it was not the last holder, stores its state and counts a switch.
-#include "runtimes/cpython/gil.h"
-
 #include <string.h>
 
-#include "locks/families.h"
 #include "locks/glibc/mutex.h"
+#include "runtimes/cpython/threads.h"
+#include "runtimes/runtime.h"
 
 // The same from 3.7 to 3.14. A condvar, its mutex, and a second such pair follow.
 struct gil_image {
@@ -19,23 +18,7 @@ struct gil_image {
 
 enum { CONDVAR_SIZE = 48 };
 enum { STATE_INTERPRETER = 16, LARGEST_INTERPRETER = 1 << 20 };
-enum { LIBC_FRAMES = 3, PARKING_FRAMES_SIZE = 4096 };
-
-// The frame in which the interpreter called libc. Without names, that is a little way further out.
-static bool find_interpreter(const struct site *site, struct cpython *python, unsigned *ret)
-{
-	const struct trace *trace = &site->task->trace;
-	const struct module *libc = target_module(site->process->target, trace->frames.at[0].pc);
-	for (*ret = site->frame + 1; *ret < trace->frames.count; ++*ret) {
-		uint64_t pc = trace->frames.at[*ret].pc;
-		if (cpython_at(site->process, pc, python))
-			return true;
-		if (target_module(site->process->target, pc) != libc ||
-		    *ret > site->frame + LIBC_FRAMES)
-			break;
-	}
-	return false;
-}
+enum { PARKING_FRAMES_SIZE = 4096 };
 
 static bool is_gil(struct target *target, const struct cpython *python, uint64_t address)
 {
@@ -49,14 +32,13 @@ static bool is_gil(struct target *target, const struct cpython *python, uint64_t
 		address - interpreter < LARGEST_INTERPRETER);
 }
 
-static bool refine_gil(const struct site *site, struct wait *wait)
+static bool explain_gil(const struct site *site, unsigned frame, struct wait *wait)
 {
 	struct cpython python;
-	unsigned frame;
 	uint64_t address = wait->address - sizeof(struct gil_image);
 	if (wait->kind != &kind_condvar || !wait->timed ||
 	    wait->partner != wait->address + CONDVAR_SIZE ||
-	    !find_interpreter(site, &python, &frame) ||
+	    !cpython_at(site->process, site->task->trace.frames.at[frame].pc, &python) ||
 	    !is_gil(site->process->target, &python, address))
 		return false;
 	*wait = (struct wait){.kind = &kind_gil,
@@ -70,12 +52,14 @@ static bool refine_gil(const struct site *site, struct wait *wait)
 	return true;
 }
 
-static void inspect_gil(struct process_state *process, const struct wait *wait,
-			const uint8_t *image, struct reading *ret)
+static void list_holders(struct process_state *process, const struct wait *wait,
+			 const uint8_t *image, struct reading *ret)
 {
 	struct gil_image gil;
 	uint32_t switching;
-	if (!image)
+	if (wait->kind != &kind_gil)
+		reading_detail(ret, "Python parking lot");
+	if (wait->kind != &kind_gil || !image)
 		return;
 	memcpy(&gil, image, sizeof(gil));
 	ret->progress = gil.switches;
@@ -91,19 +75,13 @@ static void inspect_gil(struct process_state *process, const struct wait *wait,
 		cpython_claim_thread(process, wait, gil.last_holder, ret);
 }
 
-const struct lock_family cpython_gil = {
-	.needs_64_bits = true, .refine = refine_gil, .inspect = inspect_gil};
-
 // From 3.13, a thread parks on a semaphore on its own stack, just after the address that it waits
 // on. That may be a threading.Lock, which any thread may release, so this is no contention.
-static bool refine_parked(const struct site *site, struct wait *wait)
+static bool explain_parked(const struct site *site, unsigned frame, struct wait *wait)
 {
-	struct cpython python;
-	unsigned frame;
 	uint64_t address;
 	if (wait->kind != &kind_semaphore ||
 	    wait->address - site->task->trace.frames.at[0].sp > PARKING_FRAMES_SIZE ||
-	    !find_interpreter(site, &python, &frame) ||
 	    site_find(site, "_PyParkingLot_Park _PySemaphore_Wait", frame + 3) < 0 ||
 	    !task_read(site->task, wait->address - sizeof(address), &address, sizeof(address)) ||
 	    !target_mapping(site->process->target, address))
@@ -113,12 +91,16 @@ static bool refine_parked(const struct site *site, struct wait *wait)
 	return true;
 }
 
-static void inspect_parked(struct process_state *process, const struct wait *wait,
-			   const uint8_t *image, struct reading *ret)
+static bool detect(struct process_state *process, const struct module *module)
 {
-	(void)process, (void)wait, (void)image;
-	reading_detail(ret, "Python parking lot");
+	return pointer_size(process) == 8 &&
+	       cpython_at(process, module->start, &(struct cpython){0});
 }
 
-const struct lock_family cpython_parking_lot = {
-	.needs_64_bits = true, .refine = refine_parked, .inspect = inspect_parked};
+static bool explain_wait(const struct site *site, unsigned frame, struct wait *wait)
+{
+	return explain_gil(site, frame, wait) || explain_parked(site, frame, wait);
+}
+
+const struct runtime cpython_runtime = {
+	.detect = detect, .explain_wait = explain_wait, .list_holders = list_holders};

@@ -1,7 +1,7 @@
 // From a PyThreadState to its thread, without debug symbols.
 #include <string.h>
 
-#include "runtimes/cpython/gil.h"
+#include "runtimes/cpython/threads.h"
 
 // Offsets in a PyThreadState; 0 for a field that this version lacks.
 struct layout {

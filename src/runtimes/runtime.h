@@ -1,0 +1,22 @@
+// A language runtime inside the target. A new one is a folder here and one row in runtimes.def.
+#pragma once
+
+#include "locks/family.h"
+
+struct runtime {
+	bool (*detect)(struct process_state *process, const struct module *module);
+	// Its code can take a lock on one thread and release it on another, so the owner that a
+	// lock records means nothing by itself.
+	bool moves_between_threads;
+
+	// Both may be NULL. Turns a libc wait that the runtime's code in that frame called into one
+	// of the runtime's own, and returns whether it did.
+	bool (*explain_wait)(const struct site *site, unsigned frame, struct wait *wait);
+	lock_reader *list_holders; // of such a wait
+};
+
+#define RUNTIME(name) extern const struct runtime name;
+#include "runtimes/runtimes.def"
+
+// Whether any runtime in the process has that trait. Cached until its modules change.
+bool runtime_moves_between_threads(struct process_state *process);
