@@ -150,12 +150,15 @@ static struct error *unusable_terminal(const char *problem)
 			    name ? name : "", problem);
 }
 
-static struct error *check_terminal(void)
+// Sets type only if $TERM has no entry.
+static struct error *check_terminal(const char **type)
 {
 	int status;
-	if (setupterm(NULL, STDOUT_FILENO, &status) != OK &&
-	    (!fallback_terminal_offer() || setupterm(NULL, STDOUT_FILENO, &status) != OK))
-		return unusable_terminal("is not a terminal type that this system knows");
+	if (setupterm(NULL, STDOUT_FILENO, &status) != OK) {
+		*type = fallback_terminal_offer();
+		if (!*type || setupterm(*type, STDOUT_FILENO, &status) != OK)
+			return unusable_terminal("is not a terminal type that this system knows");
+	}
 	bool addressable = cursor_address != NULL;
 	del_curterm(cur_term);
 	return addressable ? NULL : unusable_terminal("cannot move the cursor");
@@ -193,11 +196,10 @@ struct error *screen_open(struct screen_options options)
 	// The kernel knows the size better than an exported LINES or COLUMNS.
 	use_env(false);
 	use_tioctl(true);
-	struct error *error = check_terminal();
-	if (error) {
-		fallback_terminal_withdraw();
+	const char *type = NULL;
+	struct error *error = check_terminal(&type);
+	if (error)
 		return error;
-	}
 
 	catch_signals();	// first, so that ncurses installs no handlers of its own
 	tcdrain(STDOUT_FILENO); // a background job stops here, and so does not save the shell's
@@ -205,12 +207,13 @@ struct error *screen_open(struct screen_options options)
 	tcgetattr(STDOUT_FILENO, &original_modes);
 	keyboard = open_keyboard();
 	taken = true;
-	screen = newterm(NULL, stdout, keyboard ? keyboard : stdout);
-	fallback_terminal_withdraw();
+	screen = newterm(type, stdout, keyboard ? keyboard : stdout);
 	if (!screen) {
 		taken = false;
 		return unusable_terminal("could not be set up");
 	}
+	if (type)
+		fallback_terminal_add_keys();
 	if (!options.no_mouse) {
 		mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
 		mouseinterval(0); // or each press waits to see whether it is a double click

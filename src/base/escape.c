@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <unistr.h>
 
 enum { LONGEST_ESCAPE = sizeof("\\U000e0001") };
 
@@ -12,27 +13,13 @@ struct character {
 	bool valid;
 };
 
-// Decodes by hand because mbrtowc() depends on the locale, which is often "C" on a server.
+// Not mbrtowc(), which depends on the locale; that is often "C" on a server.
 static struct character decode(const char *text)
 {
-	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-	const unsigned char *bytes = (const unsigned char *)text;
-	const struct character invalid = {bytes[0], 1, false};
-	if (bytes[0] < 0x80)
-		return (struct character){bytes[0], 1, true};
-	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-		return invalid;
-
-	size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-	uint32_t code = bytes[0] & (0x7fU >> length);
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return invalid;
-		code = code << 6 | (bytes[i] & 0x3fU);
-	}
-	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return invalid;
-	return (struct character){code, length, true};
+	ucs4_t code = (unsigned char)*text;
+	int length = code < 0x80 ? 1 : u8_strmbtouc(&code, (const uint8_t *)text);
+	return length > 0 ? (struct character){code, (size_t)length, true}
+			  : (struct character){(unsigned char)*text, 1, false};
 }
 
 static bool is_safe(struct character character)
@@ -104,15 +91,14 @@ void escape_terminal_write(FILE *out, const char *text)
 static void write_json_escape(FILE *out, struct character character)
 {
 	uint32_t code = character.code;
+	uint16_t units[2];
 	if (!character.valid)
 		fputs("\xef\xbf\xbd", out);
 	else if (code == '"' || code == '\\')
 		fprintf(out, "\\%c", (int)code);
-	else if (code <= 0xffff)
-		fprintf(out, "\\u%04x", code);
 	else
-		fprintf(out, "\\u%04x\\u%04x", 0xd800 + ((code - 0x10000) >> 10),
-			0xdc00 + (code & 0x3ff));
+		for (int i = 0, count = u16_uctomb(units, code, 2); i < count; i++)
+			fprintf(out, "\\u%04x", units[i]);
 }
 
 void escape_json_write(FILE *out, const char *text)

@@ -1,10 +1,12 @@
 #include "store/json_file.h"
 
+#include <byteswap.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistr.h>
 
 #include "base/text.h"
 
@@ -44,49 +46,24 @@ static struct error *read_all(int fd, struct bytes *bytes)
 	}
 }
 
-static size_t encode_utf8(uint32_t code, char *out)
-{
-	static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-	size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-	for (size_t i = length - 1; i > 0; i--, code >>= 6)
-		out[i] = (char)(0x80 | (code & 0x3f));
-	out[0] = (char)(lead[length] | code);
-	return length;
-}
-
-static uint32_t utf16_unit(const struct bytes *bytes, size_t at, bool big_endian)
-{
-	const unsigned char *pair = (const unsigned char *)bytes->at + at;
-	return (uint32_t)pair[!big_endian] << 8 | pair[big_endian];
-}
-
-// By hand, because iconv() loads modules that a static build or a small container lacks.
-static void convert_utf16(struct bytes *bytes, bool big_endian)
-{
-	struct bytes out = {allocate(bytes->size / 2 + 1, 3), 0};
-	for (size_t i = 0; i + 1 < bytes->size; i += 2) {
-		uint32_t code = utf16_unit(bytes, i, big_endian);
-		uint32_t next = i + 3 < bytes->size ? utf16_unit(bytes, i + 2, big_endian) : 0;
-		if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-			code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-			i += 2;
-		}
-		out.size += encode_utf8(code, out.at + out.size);
-	}
-	free(bytes->at);
-	*bytes = out;
-}
-
 // JSON starts with an ASCII character, so a NUL beside it gives UTF-16 away even without a BOM.
-static void convert_to_utf8(struct bytes *bytes)
+// Not iconv(), which loads modules that a static build or a small container lacks.
+static struct error *convert_utf16(struct bytes *bytes)
 {
-	const char *at = bytes->at;
-	if (bytes->size < 2)
-		return;
-	if (starts_with(at, "\xff\xfe") || (at[0] && !at[1]))
-		convert_utf16(bytes, false);
-	else if (starts_with(at, "\xfe\xff") || (!at[0] && at[1]))
-		convert_utf16(bytes, true);
+	uint16_t *units = (void *)bytes->at, first = bytes->size < 2 ? 0 : *units;
+	bool swapped = first == 0xfffe || (first & 0xff) == 0;
+	if (!first || (!swapped && first != 0xfeff && first > 0xff))
+		return NULL;
+	size_t count = bytes->size / 2;
+	for (size_t i = 0; swapped && i < count; i++)
+		units[i] = bswap_16(units[i]);
+	uint8_t *text = u16_to_u8(units, count, NULL, &bytes->size);
+	if (!text)
+		return error_create(errno, "cannot be read as UTF-16: %s", strerror(errno));
+	free(bytes->at);
+	bytes->at = reallocate(text, bytes->size + 1, 1);
+	bytes->at[bytes->size] = '\0';
+	return NULL;
 }
 
 // A file of "[],[],..." takes forty times its size as a tree, so the tree has a limit too.
@@ -186,7 +163,6 @@ static struct error *parse_file(struct bytes *bytes, json_t **ret)
 		return error_create(0, "is a program or a core file, not JSON");
 	if (starts_with(bytes->at, "\x1f\x8b"))
 		return error_create(0, "is compressed, and needs gunzip first");
-	convert_to_utf8(bytes);
 
 	char *text = bytes->at, *end = text + bytes->size;
 	while (starts_with(text, "\xef\xbb\xbf"))
@@ -207,9 +183,7 @@ static struct error *parse_file(struct bytes *bytes, json_t **ret)
 struct error *json_file_read(int fd, json_t **ret)
 {
 	struct bytes bytes = {.at = copy_string("")};
-	struct error *error = read_all(fd, &bytes);
-	if (!error)
-		error = parse_file(&bytes, ret);
+	struct error *error = read_all(fd, &bytes) ?: convert_utf16(&bytes) ?: parse_file(&bytes, ret);
 	free(bytes.at);
 	return error;
 }

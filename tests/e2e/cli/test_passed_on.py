@@ -75,7 +75,8 @@ def test_view(terminal, tmp_path):
     ("Two\nlines\n" + TEXT.replace('"version":', '"version"'), "damaged at line 5"),
     (TEXT[len(TEXT) // 2:], "is not a JSON object"),
     (json.dumps(SAMPLE | {"processes": [{"pid": pid} for pid in range(1, 5000)]}), "limit of 4096"),
-], ids=["two snapshots", "line numbers", "only its end", "too many processes"])
+    ((TEXT + "\ud83d").encode("utf-16", "surrogatepass"), "cannot be read as UTF-16"),
+], ids=["two snapshots", "line numbers", "only its end", "too many processes", "half a pair"])
 def test_what_is_not_one_whole_snapshot_is_refused(tmp_path, content, cause):
     result = lockwatch("dump", save(tmp_path / "hang.json", content))
     assert result.returncode == 1 and cause in result.stderr

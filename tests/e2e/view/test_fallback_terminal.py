@@ -14,6 +14,10 @@ def test_keys_colour_and_restoring(start, terminal, view, name):
     for key, index in [("Down", 1), ("Up", 0), ("End", 1), ("Home", 0)]:
         terminal.press(key)
         terminal.wait_for(selected(f"accounts[{index}].lock"))
+    for end, home in [("\x1bOF", "\x1bOH"), ("\x1b[8~", "\x1b[7~")]:  # of xterm, and of rxvt
+        for key, index in [(end, 1), (home, 0)]:
+            terminal.press("-l", key)
+            terminal.wait_for(selected(f"accounts[{index}].lock"))
     column, line = terminal.locate(row("accounts[1].lock"))
     terminal.press("-l", f"\x1b[M {chr(33 + column)}{chr(33 + line)}")  # a click, in the old code
     terminal.wait_for(selected("accounts[1].lock"))
