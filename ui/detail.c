@@ -165,8 +165,8 @@ static void add_group(struct detail *detail, const char *noun, const struct grou
 		longest = fmax(longest, actor_wait_s(group->members[i].actor));
 	struct cell time = {0};
 	if (longest > 0)
-		time = cell_format(", for %s%s", group->count > 1 ? "up to " : "",
-				   duration_text(longest).text);
+		time = cell_format(", %sfor %s%s", first->spinning ? SEEN_SPINNING " " : "",
+				   group->count > 1 ? "up to " : "", duration_text(longest).text);
 
 	if (group->count == 1) {
 		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, actor_label(first).text,

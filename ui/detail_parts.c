@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/summary.h"
+#include "analysis/waits.h"
 #include "base/text.h"
 #include "ui/words.h"
 
@@ -29,10 +29,9 @@ static void add_finding(struct detail *detail, const struct lock *lock, const st
 	vec_each (finding, &detail->snapshot->findings) {
 		if (!finding->summary || !involves(finding, lock, actor))
 			continue;
-		detail_add_paragraph(
-			detail, finding->kind == FINDING_STALL ? STYLE_WARNING : STYLE_HANG, 0,
-			arena_format(&detail->arena, "%s: %s", finding_kind_name(finding->kind),
-				     finding->summary));
+		detail_add_paragraph(detail, finding->kind->is_hang ? STYLE_HANG : STYLE_WARNING, 0,
+				     arena_format(&detail->arena, "%s: %s", finding->kind->name,
+						  finding->summary));
 		return;
 	}
 }
@@ -48,7 +47,9 @@ static void add_holder(struct detail *detail, const struct lock *lock, const str
 {
 	const struct actor *actor = holder->actor;
 	const char *doing = holder->gone ? "gone" : "not sampled";
-	const char *noun = holder->mode == MODE_SHARED ? "reader" : "holder";
+	const char *noun = holder == lock_releaser(lock) ? "releaser"
+			   : holder->mode == MODE_SHARED ? "reader"
+							 : "holder";
 	detail_add(detail, STYLE_STRONG, "%s%s %s is %s",
 		   holder->evidence == EVIDENCE_INFERRED ? "inferred " : "",
 		   lock->kind->role == ROLE_LOCK ? noun : "awaited", holder_label(holder).text,
@@ -153,7 +154,10 @@ void detail_describe_actor(struct detail *detail, const struct snapshot *snapsho
 					     process->name ?: "?", process->pid);
 	double wait_s = actor_wait_s(actor);
 	detail_add(detail, STYLE_STRONG, "%s is %s%s%s", actor_label(actor).text,
-		   actor_doing(actor), wait_s > 0 ? ", for " : "",
+		   actor_doing(actor),
+		   !(wait_s > 0)     ? ""
+		   : actor->spinning ? ", " SEEN_SPINNING " for "
+				     : ", for ",
 		   wait_s > 0 ? duration_text(wait_s).text : "");
 	add_holds(detail, actor);
 	detail_add_actor_stack(detail, actor);

@@ -1,6 +1,5 @@
 #include "ui/header.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -137,17 +136,13 @@ static void draw_finding(const struct snapshot *snapshot, size_t index, int max_
 			 struct area *area)
 {
 	const struct finding *finding = &snapshot->findings.at[index];
-	struct cell kind = cell_format("%s", finding_kind_name(finding->kind));
-	for (char *letter = kind.text; *letter; letter++)
-		*letter = (char)toupper(*letter);
 	struct cell which = {0};
 	if (snapshot->findings.count > 1)
 		which = cell_format(" (finding %zu of %zu)", index + 1, snapshot->findings.count);
-	AUTO_FREE char *text = format_string("%s%s: %s", kind.text, which.text,
+	AUTO_FREE char *text = format_string("%s%s: %s", finding->kind->heading, which.text,
 					     finding->summary ? finding->summary : "");
 	draw_banner(area, max_height,
-		    finding->kind == FINDING_STALL ? STYLE_BANNER_WARNING : STYLE_BANNER_HANG,
-		    text);
+		    finding->kind->is_hang ? STYLE_BANNER_HANG : STYLE_BANNER_WARNING, text);
 }
 
 // The worst come first, unless the user has gone on to one that would not fit.

@@ -1,7 +1,7 @@
 // Nothing here recurses, because a chain can be as long as there are threads.
 #include "ui/view_forest.h"
 
-#include "analysis/summary.h"
+#include "analysis/waits.h"
 #include "base/hash.h"
 
 struct grower {
@@ -70,7 +70,7 @@ static void cut_deadlocks(struct grower *grower)
 {
 	vec_each (finding, &grower->snapshot->findings) {
 		size_t count = finding->actors.count;
-		if (finding->kind != FINDING_DEADLOCK || !count)
+		if (!finding->kind->is_cycle || !count)
 			continue;
 		struct branch **roots = add_tree(grower, count, true);
 		for (size_t i = 0; i < count; i++)
@@ -160,7 +160,7 @@ struct forest grow_forest(const struct snapshot *snapshot, struct arena *arena)
 	vec_each (finding, &snapshot->findings)
 		vec_each (lock, &finding->locks)
 			lock_branch(&grower, *lock)->standing =
-				finding->kind == FINDING_STALL ? STANDING_STALLS : STANDING_STUCK;
+				finding->kind->is_hang ? STANDING_STUCK : STANDING_STALLS;
 
 	vec_each (lock, &snapshot->locks)
 		hang_waiters(&grower, *lock);

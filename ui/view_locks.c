@@ -1,5 +1,5 @@
 // The locks that are waited for now, and those that lately were.
-#include "analysis/summary.h"
+#include "analysis/waits.h"
 #include "base/text.h"
 #include "profile/trends.h"
 #include "ui/detail_parts.h"
@@ -134,7 +134,7 @@ static struct item *current_items(const struct scene *scene, struct arena *arena
 			(struct item){*lock, trends_lock(scene->trends, (*lock)->key),
 				      .rank = role_ranks[(*lock)->kind->role]};
 	vec_each (finding, &snapshot->findings) {
-		enum rank rank = finding->kind == FINDING_STALL ? RANK_STALL : RANK_HANG;
+		enum rank rank = finding->kind->is_hang ? RANK_HANG : RANK_STALL;
 		vec_each (lock, &finding->locks)
 			if (rank < items[(*lock)->index].rank)
 				items[(*lock)->index].rank = rank;

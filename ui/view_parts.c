@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "analysis/summary.h"
+#include "analysis/waits.h"
 #include "base/text.h"
 #include "ui/words.h"
 
@@ -23,14 +23,14 @@ enum standing *find_standings(const struct snapshot *snapshot, struct arena *are
 	vec_each (actor, &snapshot->actors)
 		all[(*actor)->index] = blocks_others(*actor) ? STANDING_BLOCKS : STANDING_ORDINARY;
 	vec_each (finding, &snapshot->findings) {
-		if (finding->kind == FINDING_STALL) {
+		if (!finding->kind->is_hang) {
 			if (finding->root)
 				all[finding->root->index] =
 					MIN(all[finding->root->index], STANDING_STALLS);
 			continue;
 		}
 		enum standing standing =
-			finding->kind == FINDING_DEADLOCK ? STANDING_DEADLOCKED : STANDING_STUCK;
+			finding->kind->is_cycle ? STANDING_DEADLOCKED : STANDING_STUCK;
 		vec_each (actor, &finding->actors)
 			all[(*actor)->index] = MIN(all[(*actor)->index], standing);
 	}

@@ -37,9 +37,9 @@ static const char *state_word(const struct actor *actor)
 {
 	enum actor_activity activity = actor_activity(actor);
 	if (actor->state == THREAD_STOPPED || actor->state == THREAD_EXITED)
-		return thread_state_name(actor->state);
+		return thread_state_names[actor->state];
 	if (activity != ACTIVITY_WORKING)
-		return activity_name(activity);
+		return activity_names[activity];
 	if (actor->state == THREAD_UNINTERRUPTIBLE)
 		return "in kernel";
 	return actor->state == THREAD_RUNNING ? "running" : "sleeping";

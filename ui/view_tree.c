@@ -1,7 +1,7 @@
 // Who blocks whom: each thread is drawn under the one that it waits for.
 #include <inttypes.h>
 
-#include "analysis/summary.h"
+#include "analysis/waits.h"
 #include "ui/detail_parts.h"
 #include "ui/view_forest.h"
 #include "ui/words.h"

@@ -5,11 +5,6 @@
 
 #include "base/text.h"
 
-const char *actor_doing(const struct actor *actor)
-{
-	return actor->doing ? actor->doing : thread_state_name(actor->state);
-}
-
 const char *inference_mark(const struct holder *holder)
 {
 	return holder && holder->evidence == EVIDENCE_INFERRED ? "?" : "";

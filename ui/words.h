@@ -3,8 +3,6 @@
 
 #include "model/snapshot.h"
 
-const char *actor_doing(const struct actor *actor); // follows "is"; never NULL
-
 // frame_name() without template arguments or parameters: "Cache<>::put".
 struct frame_text frame_short_name(const struct frame *frame);
 

@@ -1,9 +1,18 @@
 #include "analysis/incidents.h"
 
-#include "base/hash.h"
+#include "model/keyed.h"
 
-// An incident's proof can fail for a few looks while nothing changes.
+// An incident's proof can fail for a few samples while nothing changes.
 static const double REMEMBER_S = 60;
+
+// A lock, or the actor at the root of a stall, that is part of an incident.
+struct incident_mark {
+	UT_hash_handle hh;
+	uint64_t key;
+	double seen_s; // last, on the scale of snapshot.watched_s
+	bool hang;
+	bool excused; // a stop may have restarted its waits since
+};
 
 // For how long the thread's wait has been seen to get nowhere.
 static double stuck_for(const struct actor *waiter)
@@ -40,20 +49,19 @@ static double finding_age(const struct finding *finding)
 
 static bool is_incident(const struct incidents *incidents, const struct finding *finding)
 {
-	return finding->kind != FINDING_STALL || finding_age(finding) >= incidents->stuck_s;
+	return finding->kind->is_hang || finding_age(finding) >= incidents->stuck_s;
 }
 
 static uint64_t root_key(const struct finding *finding)
 {
-	return hash_mix(FINDING_STALL, actor_key(finding->root));
+	return hash_mix(finding->kind->number, actor_key(finding->root));
 }
 
 static struct incident_mark *find_mark(const struct incidents *incidents, uint64_t key)
 {
-	vec_each (mark, &incidents->marks)
-		if (mark->key == key)
-			return mark;
-	return NULL;
+	struct incident_mark *mark;
+	HASH_FIND(hh, incidents->marks, &key, sizeof(key), mark);
+	return mark;
 }
 
 static bool marked_since(const struct incidents *incidents, uint64_t key, double since_s, bool hang)
@@ -65,9 +73,9 @@ static bool marked_since(const struct incidents *incidents, uint64_t key, double
 // A stall that turns into a hang is news. A cycle of timed waits that keeps forming is not.
 static bool is_known(const struct incidents *incidents, const struct finding *finding, double now_s)
 {
-	bool hang = finding->kind != FINDING_STALL;
+	bool hang = finding->kind->is_hang;
 	double since_s = now_s - finding_age(finding) - (hang ? incidents->stuck_s : 0);
-	if (hang) // looks may be further apart than that
+	if (hang) // samples may be further apart than that
 		since_s = fmin(since_s, incidents->noted_s);
 	for (size_t i = 0; i < (hang ? finding->actors.count : count_involved(finding)); i++) {
 		const struct lock *lock = involved(finding, i)->waits_for;
@@ -107,17 +115,15 @@ static bool has_settled(const struct finding *finding)
 static void set_mark(struct incidents *incidents, uint64_t key, double now_s, bool hang,
 		     bool settled)
 {
-	struct incident_mark *mark = find_mark(incidents, key);
-	if (mark)
-		*mark = (struct incident_mark){key, now_s, hang || mark->hang,
-					       mark->excused && !settled};
-	else
-		vec_push(&incidents->marks, (struct incident_mark){key, now_s, hang, false});
+	struct incident_mark *mark = hash_obtain(incidents->marks, key);
+	mark->seen_s = now_s;
+	mark->hang |= hang;
+	mark->excused &= !settled;
 }
 
 void incidents_excuse(struct incidents *incidents)
 {
-	vec_each (mark, &incidents->marks)
+	for (struct incident_mark *mark = incidents->marks; mark; mark = mark->hh.next)
 		mark->excused = true;
 }
 
@@ -136,7 +142,7 @@ void incidents_note(struct incidents *incidents, const struct snapshot *snapshot
 	vec_each (finding, &snapshot->findings) {
 		if (!is_incident(incidents, finding))
 			continue;
-		bool hang = finding->kind != FINDING_STALL, settled = has_settled(finding);
+		bool hang = finding->kind->is_hang, settled = has_settled(finding);
 		for (size_t i = 0; i < count_involved(finding); i++) {
 			const struct lock *lock = involved(finding, i)->waits_for;
 			if (lock)
@@ -147,12 +153,11 @@ void incidents_note(struct incidents *incidents, const struct snapshot *snapshot
 	}
 	if (shows_a_stop(snapshot))
 		incidents_excuse(incidents);
-	for (size_t i = incidents->marks.count; i-- > 0;)
-		if (now_s - incidents->marks.at[i].seen_s > incidents->stuck_s + REMEMBER_S)
-			incidents->marks.at[i] = incidents->marks.at[--incidents->marks.count];
+	hash_remove_if(incidents->marks, mark,
+		       now_s - mark->seen_s > incidents->stuck_s + REMEMBER_S, free);
 }
 
 void incidents_deinit(struct incidents *incidents)
 {
-	vec_free(&incidents->marks);
+	hash_destroy(incidents->marks, free);
 }

@@ -3,18 +3,10 @@
 
 #include "model/snapshot.h"
 
-// A lock, or the thread at the root of a stall, that is part of an incident.
-struct incident_mark {
-	uint64_t key;
-	double seen_s; // last, on the scale of snapshot.watched_s
-	bool hang;
-	bool excused; // a stop may have restarted its waits since
-};
-
 struct incidents {
 	double stuck_s; // a stall is an incident once it has lasted this long
 	double noted_s; // when the latest snapshot was noted
-	VEC(struct incident_mark) marks;
+	struct incident_mark *marks;
 };
 
 // The worst finding that is an incident and continues none noted so far, or NULL.

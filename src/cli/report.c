@@ -156,7 +156,7 @@ int command_report(const struct options *options)
 		error = output_write(options->output, render, &report);
 	bool hang = false;
 	vec_each (finding, &profile_summary(profile)->findings)
-		hang |= finding->kind != FINDING_STALL;
+		hang |= finding->kind->is_hang;
 	profile_destroy(profile);
 	return command_status(error, hang ? STATUS_HANG : STATUS_OK);
 }

@@ -101,7 +101,7 @@ static void dump(struct watch *watch, const struct snapshot *snapshot,
 	struct occasion occasion = {
 		.snapshot = snapshot,
 		.finding = finding,
-		.reason = finding ? finding_kind_name(finding->kind) : "request",
+		.reason = finding ? finding->kind->name : "request",
 		.pid = finding && finding->actors.count ? finding->actors.at[0]->pid
 							: snapshot->processes.at->pid,
 	};

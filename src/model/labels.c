@@ -5,46 +5,26 @@
 
 #include "model/snapshot.h"
 
-const char *thread_state_name(enum thread_state state)
+const char *const thread_state_names[] = {"running", "parked", "uninterruptible",
+					  "stopped", "exited", NULL};
+const char *const activity_names[] = {"working", "waiting", "spinning", "idle", "blocked", NULL};
+const char *const lock_mode_names[] = {"exclusive", "shared", NULL};
+const char *const evidence_names[] = {"read", "inferred", NULL};
+const char *const lock_role_names[] = {"lock", "dependency", "event", NULL};
+const char *const lock_state_names[] = {"unknown", "held", "free", "invalid", NULL};
+
+const char *actor_doing(const struct actor *actor)
 {
-	static const char *const names[] = {"running", "parked", "uninterruptible", "stopped",
-					    "exited"};
-	return names[state];
+	return actor->doing ?: thread_state_names[actor->state];
 }
 
-const char *activity_name(enum actor_activity activity)
+const char *holder_relation(const struct lock *lock, const struct holder *holder)
 {
-	static const char *const names[] = {"working", "waiting", "spinning", "idle", "blocked"};
-	return names[activity];
-}
-
-const char *lock_mode_name(enum lock_mode mode)
-{
-	return mode == MODE_SHARED ? "shared" : "exclusive";
-}
-
-const char *evidence_name(enum evidence evidence)
-{
-	return evidence == EVIDENCE_INFERRED ? "inferred" : "read";
-}
-
-const char *lock_role_name(enum lock_role role)
-{
-	static const char *const names[] = {"lock", "dependency", "event"};
-	return names[role];
-}
-
-const char *lock_state_name(enum lock_state state)
-{
-	static const char *const names[] = {"unknown", "held", "free", "invalid"};
-	return names[state];
-}
-
-const char *finding_kind_name(enum finding_kind kind)
-{
-	static const char *const names[] = {"deadlock", "orphaned", "lost-wakeup", "invalid-lock",
-					    "stall"};
-	return names[kind];
+	if (lock->kind->role != ROLE_LOCK)
+		return "needs";
+	if (holder == lock_releaser(lock))
+		return "to be released by";
+	return holder->mode == MODE_SHARED ? "held shared by" : "held by";
 }
 
 static struct label id_label(const char *noun, uint64_t id, const char *name)
@@ -90,4 +70,21 @@ struct label lock_label(const struct lock *lock)
 	else
 		snprintf(label.text, sizeof(label.text), "%s", lock->kind->name);
 	return label;
+}
+
+void lock_describe_waiters(struct snapshot *snapshot, const struct lock *lock)
+{
+	if (!lock->address || !lock->waiters.count)
+		return;
+	struct label label = lock_label(lock);
+	const char *asleep =
+		arena_format(&snapshot->arena, "waiting %s %s",
+			     lock->kind->role == ROLE_EVENT ? "on" : "for", label.text);
+	vec_each (waiter, &lock->waiters) {
+		struct actor *actor = waiter->actor;
+		if (actor->spinning && actor->state != THREAD_STOPPED)
+			actor->doing = arena_format(&snapshot->arena, "spinning on %s", label.text);
+		else if (actor->state == THREAD_PARKED || actor->state == THREAD_RUNNING)
+			actor->doing = asleep;
+	}
 }

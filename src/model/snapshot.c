@@ -170,6 +170,28 @@ const struct holder *lock_holder(const struct lock *lock, const struct actor *ac
 	return NULL;
 }
 
+const struct holder *lock_releaser(const struct lock *lock)
+{
+	const struct holder *owner = lock->holders.at;
+	if (!lock->any_holder || !lock->kind->anyone_may_release)
+		return NULL;
+	vec_each (holder, &lock->holders)
+		if (holder != owner && holder->actor && holder->evidence == EVIDENCE_INFERRED &&
+		    (owner->gone || owner->evidence == EVIDENCE_READ))
+			return holder;
+	return NULL;
+}
+
+const struct actor *lock_spinner(const struct lock *lock)
+{
+	const struct actor *longest = NULL;
+	vec_each (waiter, &lock->waiters)
+		if (waiter->actor->spinning &&
+		    (!longest || waiter->actor->watched_s > longest->watched_s))
+			longest = waiter->actor;
+	return longest;
+}
+
 bool actor_holds_now(const struct actor *actor, const struct lock *lock)
 {
 	vec_each (holder, &lock->holders)
@@ -213,10 +235,16 @@ const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pi
 	return NULL;
 }
 
+bool snapshot_followed(const struct snapshot *snapshot, pid_t pid)
+{
+	const struct process *process = snapshot_process(snapshot, pid);
+	return process && process->followed;
+}
+
 bool snapshot_has_hang(const struct snapshot *snapshot)
 {
 	vec_each (finding, &snapshot->findings)
-		if (finding->kind != FINDING_STALL)
+		if (finding->kind->is_hang)
 			return true;
 	return false;
 }

@@ -1,5 +1,5 @@
-// One picture of who holds and who waits. Plain data: from here on, a live process and a saved
-// file look the same.
+// Who holds and who waits, at one time. Plain data: from here on, a live process and a saved
+// file are alike.
 //
 // Strings live in the snapshot's arena or are interned, are NULL when unknown, and may carry the
 // target's bytes: escape them for wherever they go. Unknown times are NAN. Ids are those of our
@@ -7,6 +7,7 @@
 #pragma once
 
 #include <math.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
@@ -128,16 +129,24 @@ struct lock {
 	size_t index;		    // in snapshot.locks
 };
 
-enum finding_kind {
-	FINDING_DEADLOCK,
-	FINDING_ORPHANED,
-	FINDING_LOST_WAKEUP,
-	FINDING_INVALID_LOCK,
-	FINDING_STALL,
+struct analysis;
+struct finding;
+struct snapshot;
+
+struct finding_kind {
+	const char *name;    // as JSON has it: "lost-wakeup"
+	unsigned number;     // as recordings have it; neither ever changes
+	const char *heading; // "LOST WAKE-UP"
+	const char *noun;    // "lost wake-up"
+	bool is_hang;	     // it is proven never to end by itself
+	bool is_cycle;	     // its actors wait for each other
+	void (*find)(struct analysis *analysis);
+	void (*summarise)(FILE *out, const struct snapshot *snapshot,
+			  const struct finding *finding);
 };
 
 struct finding {
-	enum finding_kind kind;
+	const struct finding_kind *kind;
 	// A deadlock's members, each followed by one it waits for; otherwise the direct waiters.
 	VEC(struct actor *) actors;
 	VEC(struct lock *) locks;
@@ -151,7 +160,7 @@ struct snapshot {
 	atomic_size_t references;
 	struct arena arena;
 	double time;	  // seconds since the epoch
-	double watched_s; // since the first look at the target
+	double watched_s; // since the first sample of the target
 	const char *host;
 	const char *arch;
 	VEC(struct process) processes; // those the user named come first
@@ -189,7 +198,8 @@ void snapshot_arrange(struct snapshot *snapshot);
 void snapshot_mark_namesakes(struct snapshot *snapshot); // before any lock_label()
 
 const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);
-bool snapshot_has_hang(const struct snapshot *snapshot); // any finding but a stall
+bool snapshot_followed(const struct snapshot *snapshot, pid_t pid); // as in struct process
+bool snapshot_has_hang(const struct snapshot *snapshot);
 size_t snapshot_count_threads(const struct snapshot *snapshot);
 
 pid_t actor_tid(const struct actor *actor); // 0 unless it is a thread; accepts NULL
@@ -209,17 +219,24 @@ enum actor_activity {
 
 enum actor_activity actor_activity(const struct actor *actor);
 const struct holder *lock_holder(const struct lock *lock, const struct actor *actor); // or NULL
+// For a baton, the live actor whose code releases what the first holder took. Otherwise NULL.
+const struct holder *lock_releaser(const struct lock *lock);
+const struct actor *lock_spinner(const struct lock *lock); // the longest watched one, or NULL
 // Whether the actor's stack is from a moment at which it held lock.
 bool actor_holds_now(const struct actor *actor, const struct lock *lock);
 
-// The words used in JSON and on screen.
-const char *thread_state_name(enum thread_state state);
-const char *activity_name(enum actor_activity activity);
-const char *lock_mode_name(enum lock_mode mode);
-const char *evidence_name(enum evidence evidence);
-const char *lock_role_name(enum lock_role role);
-const char *lock_state_name(enum lock_state state);
-const char *finding_kind_name(enum finding_kind kind);
+// The words used in JSON and on screen, by enum value, and then NULL.
+extern const char *const thread_state_names[],
+	*const activity_names[], *const lock_mode_names[],
+					 *const evidence_names[], *const lock_role_names[],
+									  *const lock_state_names[];
+
+const char *actor_doing(const struct actor *actor); // follows "is"; never NULL
+const char *holder_relation(const struct lock *lock, const struct holder *holder); // "held by"
+// Between two samples a spinner may have had the lock, so we claim no more than this.
+#define SEEN_SPINNING "seen spinning at every sample"
+// Sets what the waiters of a lock in memory are doing, from its label.
+void lock_describe_waiters(struct snapshot *snapshot, const struct lock *lock);
 
 struct label {
 	char text[256];

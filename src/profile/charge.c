@@ -119,12 +119,6 @@ static void charge_process(const struct sample *sample, struct actor *const *act
 	}
 }
 
-static bool is_profiled(const struct snapshot *snapshot, pid_t pid)
-{
-	const struct process *process = snapshot_process(snapshot, pid);
-	return !process || !process->followed;
-}
-
 static bool is_unheld(const struct lock *lock)
 {
 	return !lock->holders.count && (lock->state == LOCK_FREE || lock->changing_hands);
@@ -135,7 +129,7 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 	struct profile *profile = sample->profile;
 	size_t waiters = 0, shares = lock->holders.count ?: 1;
 	vec_each (waiter, &lock->waiters)
-		waiters += is_profiled(sample->snapshot, waiter->actor->pid);
+		waiters += !snapshot_followed(sample->snapshot, waiter->actor->pid);
 	for (size_t i = 0; waiters && i < shares; i++) {
 		const struct holder *holder = lock->holders.count ? &lock->holders.at[i] : NULL;
 		const struct actor *actor = holder ? holder->actor : NULL;
@@ -179,8 +173,8 @@ static void take_notes(const struct sample *sample)
 		if (!finding->locks.count || summary->findings.count >= MAX_NOTES)
 			continue;
 		// Its words change as threads queue up behind it.
-		snprintf(text, sizeof(text), "finding %zu %d %.200s", summary->sources,
-			 finding->kind, lock_label(finding->locks.at[0]).text);
+		snprintf(text, sizeof(text), "finding %zu %u %.200s", summary->sources,
+			 finding->kind->number, lock_label(finding->locks.at[0]).text);
 		if (profile_announce(profile, text))
 			vec_push(&summary->findings,
 				 (struct seen_finding){finding->kind,
@@ -211,7 +205,7 @@ void profile_add(struct profile *profile, const struct snapshot *snapshot, doubl
 	for (size_t first = 0, next = 0; first < snapshot->actors.count; first = next) {
 		while (next < snapshot->actors.count && actors[next]->pid == actors[first]->pid)
 			next++;
-		if (is_profiled(snapshot, actors[first]->pid))
+		if (!snapshot_followed(snapshot, actors[first]->pid))
 			charge_process(&sample, actors + first, next - first);
 	}
 	vec_each (lock, &snapshot->locks)

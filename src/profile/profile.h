@@ -63,7 +63,7 @@ struct inversion {
 };
 
 struct seen_finding {
-	enum finding_kind kind;
+	const struct finding_kind *kind;
 	const char *summary;
 	double at_s; // when it was first seen
 };

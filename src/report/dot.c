@@ -64,7 +64,7 @@ static void place_locks(struct graph *graph)
 static void note_findings(struct graph *graph)
 {
 	vec_each (finding, &graph->page.snapshot->findings) {
-		size_t count = finding->kind == FINDING_DEADLOCK ? finding->actors.count : 0;
+		size_t count = finding->kind->is_cycle ? finding->actors.count : 0;
 		for (size_t i = 0; i < count; i++)
 			graph->facts[finding->actors.at[i]->index].next =
 				finding->actors.at[(i + 1) % count];
@@ -236,11 +236,8 @@ static void draw_holds(struct graph *graph, const struct group *node)
 			draw_absent(graph, *edge, id);
 		}
 		fprintf(page->out, "  l%zu -> %s [label=\" %s%s \"%s%s];\n", node->index, id,
-			lock->kind->role != ROLE_LOCK ? "needs"
-			: holder->mode == MODE_SHARED ? "held shared by"
-						      : "held by",
-			inferred ? " (inferred)" : "", inferred ? ", style=dashed" : "",
-			in_cycle ? CYCLE_STYLE : "");
+			holder_relation(lock, holder), inferred ? " (inferred)" : "",
+			inferred ? ", style=dashed" : "", in_cycle ? CYCLE_STYLE : "");
 	}
 }
 
@@ -255,13 +252,14 @@ static void draw_title(struct page *page)
 			 phrase(page, "Process %d (%s)%s", first->pid, first->name ?: "?",
 				others ? phrase(page, " and %zu more", others) : ""));
 	}
-	size_t counts[FINDING_STALL + 1] = {0};
+	CLEANUP(groups_deinit) struct groups kinds = {0};
 	vec_each (finding, &snapshot->findings)
-		counts[finding->kind]++;
-	for (enum finding_kind kind = 0; kind <= FINDING_STALL; kind++)
-		if (counts[kind])
-			put_line(page->out, phrase(page, "%s: %zu found", finding_kind_name(kind),
-						   counts[kind]));
+		groups_add(&kinds, finding->kind->number, finding->kind);
+	vec_each (group, &kinds.list) {
+		const struct finding_kind *kind = (*group)->members.at[0];
+		put_line(page->out,
+			 phrase(page, "%s: %zu found", kind->name, (*group)->members.count));
+	}
 	if (!snapshot->findings.count)
 		put_line(page->out, "No hang found");
 	fputs("\";\n", page->out);

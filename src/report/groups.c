@@ -99,7 +99,7 @@ void group_locks(const struct snapshot *snapshot, bool fold, struct groups *ret)
 			alone = count <= SMALL_FINDING ? count : LONG_FINDING_LOCKS;
 		for (size_t i = 0; i < count; i++) {
 			const struct lock *lock = finding->locks.at[i];
-			uint64_t key = lock_key(lock, finding->kind + 1);
+			uint64_t key = lock_key(lock, finding->kind->number + 1);
 			if (!placed[lock->index])
 				groups_add(ret, all_alone || i < alone ? lock->index : key, lock);
 			placed[lock->index] = true;

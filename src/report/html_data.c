@@ -164,7 +164,7 @@ static void write_summary(struct writer *writer)
 	fputs(",\n\"findings\":[", out);
 	for (size_t i = 0; i < summary->findings.count; i++) {
 		const struct seen_finding *finding = &summary->findings.at[i];
-		fprintf(out, "%s[\"%s\",%d", comma(i), finding_kind_name(finding->kind),
+		fprintf(out, "%s[\"%s\",%d", comma(i), finding->kind->name,
 			pool_text(&writer->pool, finding->summary));
 		write_number(out, ",", finding->at_s);
 		fputc(']', out);
@@ -237,7 +237,7 @@ static void write_timeline(struct writer *writer)
 	write_number(out, ",\"slot\":", summary->slot_s);
 	for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
 		fprintf(out, "%s\"%s\"", activity ? "," : ",\"activities\":[",
-			activity_name((enum actor_activity)activity));
+			activity_names[activity]);
 	fputs("],\"threads\":[", out);
 	for (size_t i = 0; i < count && runs < MAX_RUNS; i++) {
 		const struct thread_timeline *line = summary->timelines.at[ranks[i].row];

@@ -188,7 +188,7 @@ const char *phrase_parked(struct page *page, const struct actor *actor)
 	if (!(seconds > 0) || (actor->state == THREAD_RUNNING && !actor->waits_for))
 		return "";
 	struct duration_text time = duration_text(seconds);
-	return phrase(page, ", %s for %s%s", actor->spinning ? "spinning" : "parked",
+	return phrase(page, ", %s for %s%s", actor->spinning ? SEEN_SPINNING : "parked",
 		      isnan(actor->parked_s) ? "at least " : "", time.text);
 }
 

@@ -174,7 +174,7 @@ static void put_notes(struct fields *top, const struct profile_summary *summary)
 	begin_list(top, "findings");
 	vec_each (finding, &summary->findings) {
 		struct fields item = begin_item(out, finding == summary->findings.at);
-		put_text(&item, "kind", finding_kind_name(finding->kind));
+		put_text(&item, "kind", finding->kind->name);
 		put_number(&item, "at_s", "", 6, finding->at_s);
 		put_text(&item, "summary", finding->summary);
 		fputc('}', out);

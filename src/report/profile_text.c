@@ -39,9 +39,9 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 				    ? phrase(page, ", from %zu files", summary->sources)
 				    : ""));
 	vec_each (finding, &summary->findings)
-		page_wrapped(page, finding->kind == FINDING_STALL ? INK_WARNING : INK_HANG, 0,
+		page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0,
 			     phrase(page, "At %s s, %s: %s", phrase_seconds(page, finding->at_s),
-				    finding_kind_name(finding->kind), finding->summary ?: ""));
+				    finding->kind->name, finding->summary ?: ""));
 }
 
 // Starts at the last frame of the lock's own code: what lies within it says little.

@@ -11,16 +11,6 @@ enum {
 	SHOWN_PLACES = 4,
 };
 
-static const struct {
-	const char *heading, *noun;
-} kinds[] = {
-	[FINDING_DEADLOCK] = {"DEADLOCK", "deadlock"},
-	[FINDING_ORPHANED] = {"ORPHANED", "orphaned lock"},
-	[FINDING_LOST_WAKEUP] = {"LOST WAKE-UP", "lost wake-up"},
-	[FINDING_INVALID_LOCK] = {"INVALID LOCK", "invalid lock"},
-	[FINDING_STALL] = {"STALL", "stall"},
-};
-
 static const struct holder *holder_of(struct page *page, const struct lock *lock,
 				      const struct actor *actor)
 {
@@ -38,7 +28,8 @@ static const char *phrase_holding(struct page *page, const struct actor *actor,
 	if (first && first->kind->role == ROLE_LOCK && holder_of(page, first, actor))
 		vec_push(&locks, first);
 	vec_each (hold, &page->holds[actor->index].list)
-		if (hold->lock != first && hold->lock->kind->role == ROLE_LOCK)
+		if (hold->lock != first && hold->lock->kind->role == ROLE_LOCK &&
+		    hold->holder != lock_releaser(hold->lock))
 			vec_push(&locks, hold->lock);
 	const char *text = "";
 	if (locks.count)
@@ -75,7 +66,8 @@ static void print_member(struct page *page, const struct finding *finding, size_
 	if (next) {
 		const struct lock *lock = actor->waits_for;
 		edge = phrase(page, ", %s %s%s%s",
-			      lock->kind->role == ROLE_LOCK ? "held by" : "which needs",
+			      lock->kind->role == ROLE_LOCK ? holder_relation(lock, next)
+							    : "which needs",
 			      next->actor == actor ? "itself" : phrase_holder(page, next),
 			      lock->holders.count > 1 ? " among others" : "",
 			      phrase_evidence(page, next));
@@ -156,11 +148,11 @@ static void print_root(struct page *page, const struct actor *root)
 
 static void print_finding(struct page *page, const struct finding *finding)
 {
-	page_wrapped(page, finding->kind == FINDING_STALL ? INK_WARNING : INK_HANG, 0,
-		     phrase(page, "%s%s%s%s", kinds[finding->kind].heading,
+	page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0,
+		     phrase(page, "%s%s%s%s", finding->kind->heading,
 			    finding->inferred ? " [inferred]" : "", finding->summary ? ": " : "",
 			    finding->summary ?: ""));
-	if (finding->kind == FINDING_DEADLOCK)
+	if (finding->kind->is_cycle)
 		print_cycle(page, finding);
 	else
 		print_waiters(page, finding);
@@ -179,9 +171,9 @@ static uint64_t finding_key(const struct finding *finding)
 {
 	uint64_t places = 0;
 	size_t count = finding->actors.count;
-	for (size_t i = 0; i < (finding->kind == FINDING_DEADLOCK ? count : MIN(count, 1)); i++)
+	for (size_t i = 0; i < (finding->kind->is_cycle ? count : MIN(count, 1)); i++)
 		places += key_place(0, finding->actors.at[i]);
-	uint64_t key = hash_mix(key_place(places, finding->root), finding->kind);
+	uint64_t key = hash_mix(key_place(places, finding->root), finding->kind->number);
 	return hash_mix(key, finding->inferred);
 }
 
@@ -195,7 +187,7 @@ static void print_alike(struct page *page, const struct group *group, size_t sho
 			vec_push(&actors, *actor);
 	}
 	page_line(page, INK_HEADING, "... and %zu more %ss in the same code, among threads %s",
-		  group->members.count - shown, kinds[first->kind].noun,
+		  group->members.count - shown, first->kind->noun,
 		  phrase_actors(page, actors.at, actors.count));
 	page_gap(page);
 	vec_free(&actors);
@@ -203,16 +195,18 @@ static void print_alike(struct page *page, const struct group *group, size_t sho
 
 void print_findings(struct page *page)
 {
-	CLEANUP(groups_deinit) struct groups alike = {0};
+	CLEANUP(groups_deinit) struct groups alike = {0}, left = {0};
 	vec_each (finding, &page->snapshot->findings)
 		groups_add(&alike, finding_key(finding), finding);
 
-	size_t printed = 0, left[ARRAY_SIZE(kinds)] = {0};
+	size_t printed = 0;
 	vec_each (each, &alike.list) {
 		const struct group *group = *each;
 		size_t count = group->members.count, shown = page_limit(page, count, ALIKE_SHOWN);
 		if (printed >= SHOWN_FINDINGS && !page->style.full) {
-			left[((const struct finding *)group->members.at[0])->kind] += count;
+			vec_each (finding, &group->members)
+				groups_add(&left, ((const struct finding *)*finding)->kind->number,
+					   *finding);
 			continue;
 		}
 		for (size_t i = 0; i < shown; i++)
@@ -223,10 +217,11 @@ void print_findings(struct page *page)
 	}
 
 	const char *rest = "";
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (left[i])
-			rest = phrase_append(page, rest,
-					     phrase_count(page, left[i], kinds[i].noun));
+	vec_each (group, &left.list) {
+		const struct finding *first = (*group)->members.at[0];
+		rest = phrase_append(
+			page, rest, phrase_count(page, (*group)->members.count, first->kind->noun));
+	}
 	if (*rest) {
 		page_line(page, INK_HEADING, "Not shown: %s; dump --full lists them.", rest);
 		page_gap(page);

@@ -18,9 +18,9 @@ static void print_lock_heading(struct page *page, const struct lock *lock)
 				      phrase(page, "with %s", phrase_lock(page, lock->mutex)));
 
 	const char *news = phrase_count(page, lock->waiters.count, "waiter");
-	struct duration_text unchanged = duration_text(lock->unchanged_s);
-	if (lock->unchanged_s > 0)
-		news = phrase(page, "%s, unchanged for %s", news, unchanged.text);
+	if (lock->unchanged_s > 0 && !lock_spinner(lock))
+		news = phrase(page, "%s, unchanged for %s", news,
+			      duration_text(lock->unchanged_s).text);
 	if (lock->note)
 		news = phrase(page, "%s; %s", news, lock->note);
 	page_line(page, INK_HEADING, "  %s%s: %s", phrase_lock(page, lock),
@@ -48,10 +48,7 @@ static void print_holder_group(struct page *page, const struct lock *lock,
 {
 	const struct holder *first = group->members.at[0];
 	size_t others = group->members.count - 1;
-	page_line(page, INK_HELD, "    %s %s%s, which is %s%s",
-		  lock->kind->role != ROLE_LOCK ? "needs"
-		  : first->mode == MODE_SHARED	? "held shared by"
-						: "held by",
+	page_line(page, INK_HELD, "    %s %s%s, which is %s%s", holder_relation(lock, first),
 		  phrase_holder(page, first), phrase_evidence(page, first),
 		  phrase_holder_news(page, first),
 		  others ? phrase(page, ", and %zu more like it", others) : "");
@@ -103,8 +100,8 @@ static void print_waiters(struct page *page, const struct lock *lock)
 		size_t count = group->members.count;
 		struct duration_text time = duration_text(actor_wait_s(longest));
 		page_line(page, INK_PLAIN, "    %s%s%s%s: %s",
-			  longest->spinning ? "spinning" : "waiting", phrase_manner(page, longest),
-			  phrase_place(page, longest->stack),
+			  longest->spinning ? SEEN_SPINNING : "waiting",
+			  phrase_manner(page, longest), phrase_place(page, longest->stack),
 			  actor_wait_s(longest) > 0
 				  ? phrase(page, " for %s%s", count > 1 ? "up to " : "", time.text)
 				  : "",

@@ -46,8 +46,7 @@ static enum rank *rank_actors(const struct snapshot *snapshot)
 	vec_each (finding, &snapshot->findings) {
 		promote(ranks, finding->root, RANK_CAUSE);
 		vec_each (actor, &finding->actors)
-			promote(ranks, *actor,
-				finding->kind == FINDING_DEADLOCK ? RANK_CAUSE : RANK_VICTIM);
+			promote(ranks, *actor, finding->kind->is_cycle ? RANK_CAUSE : RANK_VICTIM);
 		vec_each (actor, &finding->queued)
 			promote(ranks, *actor, RANK_QUEUED);
 	}

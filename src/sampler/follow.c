@@ -316,7 +316,7 @@ static void mark_what_explains(struct sampler *sampler, const struct snapshot *s
 		bool reached = false;
 		vec_each (lock, &finding->locks)
 			reached |= marks[(*lock)->index];
-		if (!reached || finding->kind == FINDING_STALL)
+		if (!reached || !finding->kind->is_hang)
 			continue;
 		vec_each (thread, &finding->actors)
 			mark_needed(sampler, (*thread)->pid);

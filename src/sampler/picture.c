@@ -220,24 +220,6 @@ static void resolve_doubt(const struct picture *picture, struct lock_entry *entr
 		lock->note = NOTE_CHANGING_HANDS;
 }
 
-static void describe_waiters(struct picture *picture, struct lock *lock)
-{
-	if (!lock->address || !lock->waiters.count)
-		return;
-	struct arena *arena = &picture->snapshot->arena;
-	const char *asleep =
-		arena_format(arena, "waiting %s %s", lock->kind->role == ROLE_EVENT ? "on" : "for",
-			     lock_label(lock).text);
-	vec_each (waiter, &lock->waiters) {
-		struct actor *thread = waiter->actor;
-		if (thread->spinning && thread->state != THREAD_STOPPED)
-			thread->doing =
-				arena_format(arena, "spinning on %s", lock_label(lock).text);
-		else if (thread->state == THREAD_PARKED || thread->state == THREAD_RUNNING)
-			thread->doing = asleep;
-	}
-}
-
 static void add_warnings(struct picture *picture, struct observed *process)
 {
 	if (process->stop_warning)
@@ -281,7 +263,7 @@ struct snapshot *picture_take(struct sampler *sampler)
 	picture_name_locks(&picture);
 	vec_each (entry, &picture.entries) {
 		drop_stale_wait((*entry)->lock);
-		describe_waiters(&picture, (*entry)->lock);
+		lock_describe_waiters(snapshot, (*entry)->lock);
 	}
 	vec_each (process, &sampler->processes)
 		add_warnings(&picture, *process);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "analysis/findings.h"
 #include "store/recording_lookup.h"
 
 struct replay *replay_create(void)
@@ -294,22 +295,25 @@ static void link_edges(struct replay *replay)
 				vec_push(&holder->actor->holds, *lock);
 }
 
+static const struct finding_kind *kind_of(struct replay *replay, uint64_t number)
+{
+	const struct finding_kind *const *kind = finding_kinds;
+	while (*kind && (*kind)->number != number)
+		kind++;
+	require(replay, *kind, "a value is out of range");
+	return *kind;
+}
+
 static void update_findings(struct replay *replay)
 {
 	struct snapshot *snapshot = replay->snapshot;
-	vec_each (finding, &snapshot->findings) {
-		vec_free(&finding->actors);
-		vec_free(&finding->locks);
-		vec_free(&finding->queued);
-	}
-	snapshot->findings.count = 0;
+	snapshot_drop_findings(snapshot);
 	each_listed(row, replay, TABLE_FINDINGS)
 	{
 		const uint64_t *values = row->values;
 		vec_push(&snapshot->findings,
 			 (struct finding){
-				 .kind = (enum finding_kind)bounded(replay, values[FOUND_KIND],
-								    FINDING_STALL),
+				 .kind = kind_of(replay, values[FOUND_KIND]),
 				 .root = values[FOUND_ROOT] ? thread_of(replay, values[FOUND_ROOT])
 							    : NULL,
 				 .inferred = values[FOUND_FLAGS] & FOUND_INFERRED,

@@ -185,7 +185,7 @@ static void put_member(struct recorder *recorder, const struct written_row *find
 static void put_finding(struct recorder *recorder, const struct finding *finding)
 {
 	struct draft draft = next_draft(recorder, TABLE_FINDINGS);
-	draft.values[FOUND_KIND] = finding->kind;
+	draft.values[FOUND_KIND] = finding->kind->number;
 	draft.values[FOUND_FLAGS] = flag(finding->inferred, FOUND_INFERRED);
 	draft.values[FOUND_ROOT] = thread_reference(recorder, finding->root);
 	set_text(&draft, FOUND_SUMMARY, finding->summary);

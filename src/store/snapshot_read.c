@@ -2,6 +2,7 @@
 // checked, and both ends of each edge agree.
 #include <string.h>
 
+#include "analysis/findings.h"
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -11,6 +12,8 @@
 
 // Much is done for each pair of a process and a thread. A recording has the same limit.
 enum { MAX_PROCESSES = 4096 };
+
+#define UNKNOWN_WORD "\"%s\" is \"%.40s\", which this lockwatch does not know"
 
 struct entry {
 	UT_hash_handle hh;
@@ -71,20 +74,18 @@ static const char *copy_text(struct reader *reader, json_t *object, const char *
 	return arena_copy(&reader->snapshot->arena, field_text(&reader->fields, object, key));
 }
 
-// The enum value, up to last, that name_of() spells as the field does.
-#define read_word(fields, object, key, name_of, last, unknown)                           \
-	({                                                                               \
-		const char *word_ = field_text(fields, object, key);                     \
-		unsigned value_ = 0;                                                     \
-		while (word_ && value_ <= (last) && strcmp(word_, name_of(value_)) != 0) \
-			value_++;                                                        \
-		if (value_ > (last))                                                     \
-			fields_fail(fields,                                              \
-				    "\"%s\" is \"%.40s\", which this lockwatch does "    \
-				    "not know",                                          \
-				    key, word_);                                         \
-		word_ &&value_ <= (last) ? value_ : (unsigned)(unknown);                 \
-	})
+// The position of the field's word among names, which end with NULL.
+static unsigned read_word(struct fields *fields, json_t *object, const char *key,
+			  const char *const *names, unsigned unknown)
+{
+	const char *word = field_text(fields, object, key);
+	for (unsigned i = 0; word && names[i]; i++)
+		if (strcmp(word, names[i]) == 0)
+			return i;
+	if (word)
+		fields_fail(fields, UNKNOWN_WORD, key, word);
+	return unknown;
+}
 
 static struct frame read_frame(struct fields *fields, json_t *object)
 {
@@ -163,7 +164,7 @@ static void read_thread(struct reader *reader, json_t *object)
 	thread->actor.name = copy_text(reader, object, "name");
 	thread->actor.doing = copy_text(reader, object, "doing");
 	thread->actor.wait_mode =
-		read_word(fields, object, "wait_mode", lock_mode_name, MODE_SHARED, MODE_EXCLUSIVE);
+		read_word(fields, object, "wait_mode", lock_mode_names, MODE_EXCLUSIVE);
 	thread->actor.timed = field_flag(fields, object, "wait_timed", false);
 	thread->actor.steady = field_flag(fields, object, "wait_steady", false);
 	thread->actor.spinning = field_flag(fields, object, "spinning", false);
@@ -173,7 +174,7 @@ static void read_thread(struct reader *reader, json_t *object)
 	thread->cpu_s = field_seconds(fields, object, "cpu_s", NAN);
 	thread->rt_priority = field_integer(fields, object, "rt_priority", 0);
 	bool parked = thread->actor.parked_s > 0 || field_value(object, "waits_for");
-	thread->actor.state = read_word(fields, object, "state", thread_state_name, THREAD_EXITED,
+	thread->actor.state = read_word(fields, object, "state", thread_state_names,
 					parked ? THREAD_PARKED : THREAD_RUNNING);
 }
 
@@ -187,10 +188,8 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 		holder.actor = look_up(reader->threads, &holder.tid, sizeof(holder.tid));
 	holder.pid = field_integer(fields, object, "pid", holder.actor ? holder.actor->pid : 0);
 	holder.name = copy_text(reader, object, "name");
-	holder.mode =
-		read_word(fields, object, "mode", lock_mode_name, MODE_SHARED, MODE_EXCLUSIVE);
-	holder.evidence = read_word(fields, object, "evidence", evidence_name, EVIDENCE_INFERRED,
-				    EVIDENCE_READ);
+	holder.mode = read_word(fields, object, "mode", lock_mode_names, MODE_EXCLUSIVE);
+	holder.evidence = read_word(fields, object, "evidence", evidence_names, EVIDENCE_READ);
 	holder.reason = copy_text(reader, object, "reason");
 	holder.current = field_flag(fields, object, "stack_current", true);
 	holder.frame = field_integer(fields, object, "frame", -1);
@@ -224,8 +223,8 @@ static void read_lock(struct reader *reader, json_t *object)
 	const char *id = copy_text(reader, object, "id"), *kind = copy_text(reader, object, "kind");
 	if (!id || !kind)
 		return;
-	enum lock_role role = read_word(fields, object, "role", lock_role_name, ROLE_EVENT,
-					lock_kind_usual_role(kind));
+	enum lock_role role =
+		read_word(fields, object, "role", lock_role_names, lock_kind_usual_role(kind));
 	struct lock *lock = snapshot_add_lock(reader->snapshot, NULL);
 	lock->id = id;
 	if (!enter(reader, &reader->locks, id, strlen(id), lock))
@@ -250,7 +249,7 @@ static void read_lock(struct reader *reader, json_t *object)
 	json_t *waiters = field_objects(fields, object, "waiters");
 	for (size_t i = 0; i < json_array_size(waiters); i++)
 		read_waiter(reader, json_array_get(waiters, i), lock);
-	lock->state = read_word(fields, object, "state", lock_state_name, LOCK_INVALID,
+	lock->state = read_word(fields, object, "state", lock_state_names,
 				lock->holders.count ? LOCK_HELD : LOCK_UNKNOWN);
 }
 
@@ -302,8 +301,12 @@ static void read_finding(struct reader *reader, json_t *object)
 	struct fields *fields = &reader->fields;
 	struct finding finding = {0};
 	field_require(fields, object, "kind");
-	finding.kind =
-		read_word(fields, object, "kind", finding_kind_name, FINDING_STALL, FINDING_STALL);
+	const char *kind = field_text(fields, object, "kind") ?: "";
+	for (size_t i = 0; finding_kinds[i]; i++)
+		if (strcmp(kind, finding_kinds[i]->name) == 0)
+			finding.kind = finding_kinds[i];
+	if (!finding.kind)
+		fields_fail(fields, UNKNOWN_WORD, "kind", kind);
 	finding.summary = copy_text(reader, object, "summary");
 	finding.inferred = field_flag(fields, object, "inferred", false);
 	if (field_value(object, "root"))

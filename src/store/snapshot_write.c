@@ -235,12 +235,12 @@ static void put_thread(struct writer *writer, const struct thread *thread)
 	put_id(writer, "tid", thread->tid);
 	put_id(writer, "ns_tid", thread->ns_tid);
 	put_text(writer, "name", thread->actor.name);
-	put_text(writer, "state", thread_state_name(thread->actor.state));
+	put_text(writer, "state", thread_state_names[thread->actor.state]);
 	put_text(writer, "doing", thread->actor.doing);
 	break_line(writer, 3);
 	put_text(writer, "waits_for", lock ? lock->id : NULL);
 	put_lock_ids(writer, "holds", thread->actor.holds.at, thread->actor.holds.count);
-	put_text(writer, "wait_mode", lock ? lock_mode_name(thread->actor.wait_mode) : NULL);
+	put_text(writer, "wait_mode", lock ? lock_mode_names[thread->actor.wait_mode] : NULL);
 	put_flag(writer, "wait_timed", thread->actor.timed);
 	put_flag(writer, "wait_steady", thread->actor.steady);
 	put_flag(writer, "spinning", thread->actor.spinning);
@@ -259,8 +259,8 @@ static void put_holder(struct writer *writer, const struct holder *holder)
 	put_id(writer, "tid", holder->tid);
 	put_id(writer, "pid", holder->pid);
 	put_text(writer, "name", holder->name ?: holder->actor ? holder->actor->name : NULL);
-	put_text(writer, "mode", lock_mode_name(holder->mode));
-	put_text(writer, "evidence", evidence_name(holder->evidence));
+	put_text(writer, "mode", lock_mode_names[holder->mode]);
+	put_text(writer, "evidence", evidence_names[holder->evidence]);
 	put_text(writer, "reason", holder->reason);
 	put_flag(writer, "gone", holder->gone);
 	put_flag(writer, "stack_current", holder->current);
@@ -299,8 +299,8 @@ static void put_lock(struct writer *writer, const struct lock *lock)
 	put_hex(writer, "address", lock->address, lock->address != 0);
 	put_text(writer, "name", lock->name);
 	put_id(writer, "pid", lock->pid);
-	put_text(writer, "role", lock_role_name(lock->kind->role));
-	put_text(writer, "state", lock_state_name(lock->state));
+	put_text(writer, "role", lock_role_names[lock->kind->role]);
+	put_text(writer, "state", lock_state_names[lock->state]);
 	put_text(writer, "detail", lock->detail);
 	put_text(writer, "note", lock->note);
 	if (lock->requested)
@@ -318,7 +318,7 @@ static void put_lock(struct writer *writer, const struct lock *lock)
 
 static void put_finding(struct writer *writer, const struct finding *finding)
 {
-	put_text(writer, "kind", finding_kind_name(finding->kind));
+	put_text(writer, "kind", finding->kind->name);
 	put_text(writer, "summary", finding->summary);
 	break_line(writer, 3);
 	put_tids(writer, "threads", finding->actors.at, finding->actors.count);

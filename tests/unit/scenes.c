@@ -70,7 +70,7 @@ struct holder *scene_hold(struct lock *lock, struct actor *thread)
 
 struct finding *scene_cycle(struct snapshot *snapshot, size_t length)
 {
-	struct finding finding = {.kind = FINDING_DEADLOCK, .summary = "Tellers wait in a ring."};
+	struct finding finding = {.kind = &finding_deadlock, .summary = "Tellers wait in a ring."};
 	for (size_t i = 0; i < length; i++) {
 		AUTO_FREE char *teller = format_string("teller-%zu", snapshot->actors.count);
 		AUTO_FREE char *account = format_string("accounts[%zu]", snapshot->locks.count);
@@ -103,7 +103,7 @@ static void add_deadlock(struct snapshot *snapshot)
 
 static void add_orphan(struct snapshot *snapshot)
 {
-	struct finding finding = {.kind = FINDING_ORPHANED, .summary = "Its holder has exited."};
+	struct finding finding = {.kind = &finding_orphaned, .summary = "Its holder has exited."};
 	struct lock *lock = scene_lock(snapshot, &kind_mutex, NULL);
 	lock->state = LOCK_HELD;
 	lock_add_holder(lock, (struct holder){.tid = 77,
@@ -120,7 +120,7 @@ static void add_orphan(struct snapshot *snapshot)
 
 static void add_stall(struct snapshot *snapshot)
 {
-	struct finding finding = {.kind = FINDING_STALL, .summary = "A reader blocks the writer."};
+	struct finding finding = {.kind = &finding_stall, .summary = "A reader blocks the writer."};
 	finding.root = scene_thread(snapshot, "reader", "on_alarm load main");
 	finding.root->doing = "blocked reading fd 0";
 	finding.root->thread->ns_tid = 7;

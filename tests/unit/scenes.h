@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/snapshot.h"
+#include "analysis/findings.h"
 
 // Empty but for process 100, "bank".
 struct snapshot *scene_create(void);

@@ -109,7 +109,7 @@ static void check_against_model(const struct snapshot *snapshot, unsigned seed)
 	int mentions[MAX_THREADS] = {0};
 	model(snapshot, reaches);
 	vec_each (finding, &snapshot->findings) {
-		assert_int_equal(finding->kind, FINDING_DEADLOCK);
+		assert_ptr_equal(finding->kind, &finding_deadlock);
 		thread_set members = 0;
 		vec_each (thread, &finding->actors)
 			members |= only(*thread);
@@ -167,7 +167,7 @@ static void age(struct snapshot *snapshot, unsigned seed)
 	}
 }
 
-// As a bit for each enum finding_kind: the hangs that the lock alone shows.
+// As a bit for each kind of finding: the hangs that the lock alone shows.
 static unsigned dead_ends(const struct snapshot *snapshot, const struct lock *lock)
 {
 	bool steady = false, untimed = false, watched = lock->unchanged_s > 1, asleep = true;
@@ -187,8 +187,8 @@ static unsigned dead_ends(const struct snapshot *snapshot, const struct lock *lo
 	bool orphaned = steady && some_gone && (all_gone || !lock->any_holder);
 	bool lost = untimed && lock->state == LOCK_FREE && !lock->any_holder && (watched || asleep);
 	bool invalid = steady && lock->state == LOCK_INVALID;
-	return (unsigned)(orphaned << FINDING_ORPHANED | lost << FINDING_LOST_WAKEUP |
-			  invalid << FINDING_INVALID_LOCK);
+	return (unsigned)(orphaned << finding_orphaned.number | lost << finding_lost_wakeup.number |
+			  invalid << finding_invalid_lock.number);
 }
 
 static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
@@ -198,11 +198,12 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 	vec_each (finding, &snapshot->findings) {
 		const struct lock *lock = finding->locks.at[0];
 		assert_non_null(finding->summary);
-		assert_true(finding == snapshot->findings.at || finding[-1].kind <= finding->kind);
-		if (finding->kind == FINDING_STALL)
+		assert_true(finding == snapshot->findings.at ||
+			    finding[-1].kind->number <= finding->kind->number);
+		if (!finding->kind->is_hang)
 			assert_true(lock->kind->role == ROLE_LOCK && lock->unchanged_s > 1);
-		else if (finding->kind != FINDING_DEADLOCK)
-			found[lock->index] |= 1U << finding->kind;
+		else if (!finding->kind->is_cycle)
+			found[lock->index] |= 1U << finding->kind->number;
 		vec_each (thread, &finding->actors)
 			named |= only(*thread);
 		vec_each (thread, &finding->queued)
@@ -224,14 +225,14 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 static void other_findings_match_the_model(void **state)
 {
 	(void)state;
-	int seen[FINDING_STALL + 1] = {0};
+	int seen[5] = {0};
 	for (unsigned seed = 1; seed <= TRIALS; seed++) {
 		struct snapshot *snapshot = random_snapshot(seed);
 		age(snapshot, ~seed);
 		find_hangs(snapshot, 1);
 		check_other_findings(snapshot, seed);
 		vec_each (finding, &snapshot->findings)
-			seen[finding->kind]++;
+			seen[finding->kind->number]++;
 		snapshot_release(snapshot);
 	}
 	for (size_t kind = 0; kind < ARRAY_SIZE(seen); kind++)
@@ -279,7 +280,7 @@ static void long_chain_has_one_root(void **state)
 		find_hangs(snapshot, 1);
 		const struct finding *finding = snapshot->findings.at;
 		assert_int_equal(snapshot->findings.count, 1);
-		assert_int_equal(finding->kind, timed ? FINDING_STALL : FINDING_DEADLOCK);
+		assert_ptr_equal(finding->kind, timed ? &finding_stall : &finding_deadlock);
 		assert_int_equal(finding->queued.count, LINKS - 2);
 	}
 	snapshot_release(snapshot);

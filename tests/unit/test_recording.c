@@ -82,7 +82,7 @@ static struct snapshot *random_scene(const unsigned short *seeds, double at_s)
 				scene_hold(*lock, *thread)->frame = (int)(nrand48(seed) % 3) - 1;
 	}
 	if (snapshot->locks.count && snapshot->actors.count && seeds[0] % 2) {
-		struct finding finding = {.kind = FINDING_STALL, .summary = words[seeds[1] % 6]};
+		struct finding finding = {.kind = &finding_stall, .summary = words[seeds[1] % 6]};
 		vec_push(&finding.locks, snapshot->locks.at[0]);
 		vec_push(&finding.queued, *vec_last(&snapshot->actors));
 		vec_push(&snapshot->findings, finding);

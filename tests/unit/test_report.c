@@ -95,7 +95,7 @@ static struct snapshot *one_hoarder(void)
 	struct snapshot *snapshot = scene_create();
 	struct actor *root = scene_thread(snapshot, "hoarder", "nap");
 	for (int i = 0; i < 2000; i++) {
-		struct finding finding = {.kind = FINDING_STALL, .root = root};
+		struct finding finding = {.kind = &finding_stall, .root = root};
 		vec_push(&finding.locks, scene_lock(snapshot, &kind_mutex, NULL));
 		vec_push(&finding.actors, scene_thread(snapshot, "worker", "enter"));
 		scene_hold(finding.locks.at[0], root)->frame = 1;

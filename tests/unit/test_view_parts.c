@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "analysis/findings.h"
 #include "feed/feed.h"
 #include "ui/table.h"
 #include "ui/words.h"
@@ -84,7 +85,7 @@ static void feed_remembers_a_hang_that_was_never_read(void **state)
 	assert_false(has_news(feed));
 
 	struct snapshot *hung = snapshot_create(), *healthy = snapshot_create();
-	vec_push(&hung->findings, (struct finding){.kind = FINDING_DEADLOCK});
+	vec_push(&hung->findings, (struct finding){.kind = &finding_deadlock});
 	feed_publish(feed, (struct feed_picture){.snapshot = hung});
 	feed_publish(feed, (struct feed_picture){.snapshot = healthy});
 	feed_end(feed, FEED_EXITED);

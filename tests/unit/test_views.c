@@ -52,7 +52,7 @@ static void a_cycle_is_closed_and_like_waiters_are_folded(void **state)
 		for (int i = 0; i < 4; i++)
 			lock_add_waiter(lock, scene_thread(snapshot, "client", "ask main"));
 		if (!confirmed)
-			snapshot->findings.at->kind = FINDING_STALL;
+			snapshot->findings.at->kind = &finding_stall;
 		AUTO_FREE char *text = tree_of(snapshot);
 		assert_string_equal(text, ",> 101 (teller-0)\n"
 					  "|  `- 4 threads\n"

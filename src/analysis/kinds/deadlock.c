@@ -1,0 +1,176 @@
+// A cycle of waits, none of which can end.
+#include <inttypes.h>
+
+#include "analysis/search.h"
+#include "analysis/sentence.h"
+
+enum { MAX_NAMED_MEMBERS = 4 };
+
+static void add_cycle(const node_list *cycle, void *context)
+{
+	struct finding *finding = add_finding(context);
+	vec_each (node, cycle) {
+		if ((*node)->actor)
+			add_member(context, finding, (*node)->actor);
+		else
+			add_lock(finding, (*node)->lock);
+	}
+}
+
+static bool needs_a_sibling(const struct actor *actor, double settle_s)
+{
+	return actor->state == THREAD_PARKED && actor->waits_for && actor->waits_for->is_private &&
+	       !actor->timed && !actor->spinning && actor->watched_s >= settle_s &&
+	       actor->waits_for->kind->ended_by != ENDED_BY_ANYTHING;
+}
+
+// Barriers, condvars and futures do not say who must act. When no thread of the process can, that
+// does not matter.
+static bool process_is_at_standstill(const struct snapshot *snapshot, pid_t pid, double settle_s)
+{
+	vec_each (actor, &snapshot->actors)
+		if ((*actor)->pid == pid && (*actor)->state != THREAD_EXITED &&
+		    !needs_a_sibling(*actor, settle_s))
+			return false;
+	return true;
+}
+
+// The actor at the end of the chain from lock, if it waits for such an event. Or NULL.
+static struct actor *standstill_root(const struct snapshot *snapshot, const struct lock *lock)
+{
+	for (size_t links = 0; links < snapshot->actors.count; links++) {
+		struct actor *holder = sole_holder(lock);
+		if (!holder || !holder->waits_for)
+			return NULL;
+		lock = holder->waits_for;
+		if (lock->kind->ended_by == ENDED_BY_ANY_THREAD)
+			return holder;
+	}
+	return NULL;
+}
+
+// The cycle runs from a waiter to the root, which needs that waiter as much as any other thread.
+static void find_standstills(struct analysis *analysis)
+{
+	pid_t judged = -1;
+	bool at_standstill = false;
+	vec_each (entry, &analysis->snapshot->locks) {
+		struct lock *lock = *entry;
+		if (!lock->is_private || lock->kind->role != ROLE_LOCK || !lock->waiters.count ||
+		    !(analysis->at_rest || heads_a_chain(analysis, lock)))
+			continue;
+		if (lock->pid != judged)
+			at_standstill = process_is_at_standstill(analysis->snapshot, lock->pid,
+								 analysis->settle_s);
+		judged = lock->pid;
+		struct actor *root =
+			at_standstill ? standstill_root(analysis->snapshot, lock) : NULL;
+		if (!root || analysis->explained[root->index])
+			continue;
+		struct finding *finding = add_finding(analysis);
+		for (struct actor *member = lock->waiters.at->actor; member;
+		     member = member == root ? NULL : sole_holder(member->waits_for)) {
+			add_member(analysis, finding, member);
+			add_lock(finding, member->waits_for);
+		}
+	}
+}
+
+static void find(struct analysis *analysis)
+{
+	graph_mark_stuck(&analysis->graph, true);
+	graph_cycles(&analysis->graph, add_cycle, analysis);
+	if (!analysis->snapshot->findings.count)
+		find_standstills(analysis);
+}
+
+// With again, next has been introduced already, and its id is enough.
+static void put_edge(FILE *out, const struct snapshot *snapshot, const struct actor *actor,
+		     const struct actor *next, bool again)
+{
+	const struct lock *lock = actor->waits_for;
+	const struct holder *holder = lock_holder(lock, next);
+	if (lock->kind == &kind_join)
+		fputs(" waits to join ", out);
+	else if (lock->kind->role != ROLE_LOCK)
+		fprintf(out, " is %s, and so waits for ", actor_doing(actor));
+	else
+		fprintf(out, " %s %s, %s ", actor->spinning ? "spins on" : "waits for",
+			lock_label(lock).text, holder ? held_by(lock, holder) : "behind");
+	if (again)
+		fprintf(out, "%s %" PRIu64, noun_of(snapshot, next), next->id);
+	else
+		put_actor(out, snapshot, next);
+	put_evidence(out, holder);
+}
+
+// The member that this one waits for. Where cycles overlap, that may not be the next in the list.
+static size_t successor(const struct finding *finding, size_t member)
+{
+	size_t count = finding->actors.count;
+	for (size_t ahead = 1; ahead <= count; ahead++)
+		if (lock_holder(finding->actors.at[member]->waits_for,
+				finding->actors.at[(member + ahead) % count]))
+			return (member + ahead) % count;
+	return member + 1 < count ? member + 1 : 0;
+}
+
+static void put_cycle(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	struct actor *const *members = finding->actors.at;
+	size_t at = 0;
+	for (int named = 0; named < MAX_NAMED_MEMBERS; named++) {
+		size_t next = successor(finding, at);
+		fputs(named ? ", which" : "", out);
+		if (members[at]->waits_for->kind->role != ROLE_LOCK &&
+		    !members[at]->waits_for->holders.count) {
+			fprintf(out, " is %s; no thread can end that wait, as all are blocked",
+				actor_doing(members[at]));
+			return;
+		}
+		put_edge(out, snapshot, members[at], members[next], next == 0);
+		if (next <= at)
+			return;
+		at = next;
+	}
+	fputs(", and so on round the cycle", out);
+}
+
+static void put_self_deadlock(FILE *out, const struct finding *finding)
+{
+	const struct actor *actor = finding->actors.at[0];
+	const struct lock *lock = actor->waits_for;
+	if (lock->kind->role != ROLE_LOCK) {
+		fprintf(out, " is %s, which only it could end", actor_doing(actor));
+		return;
+	}
+	fprintf(out, " %s %s, which it %s%s", actor->spinning ? "spins on" : "waits for",
+		lock_label(lock).text,
+		lock->kind->guards_initialiser ? "is itself initialising" : "already holds",
+		finding->inferred ? " (inferred)" : "");
+	put_interruption(out, actor->stack);
+}
+
+static void summarise(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	size_t count = finding->actors.count;
+	if (count > 2)
+		fprintf(out, "%zu threads wait for each other: ", count);
+	put_actor(out, snapshot, finding->actors.at[0]);
+	if (count == 1)
+		put_self_deadlock(out, finding);
+	else
+		put_cycle(out, snapshot, finding);
+	put_queue(out, finding, true);
+}
+
+const struct finding_kind finding_deadlock = {
+	.name = "deadlock",
+	.heading = "DEADLOCK",
+	.noun = "deadlock",
+	.number = 0,
+	.is_hang = true,
+	.is_cycle = true,
+	.find = find,
+	.summarise = summarise,
+};

@@ -1,0 +1,19 @@
+// The parts that the summaries of findings are made of.
+#pragma once
+
+#include "model/snapshot.h"
+
+const char *held_by(const struct lock *lock, const struct holder *holder); // "held by", or the like
+const char *noun_of(const struct snapshot *snapshot, const struct actor *actor); // "thread", "pid"
+
+void put_actor(FILE *out, const struct snapshot *snapshot, const struct actor *actor);
+void put_identity(FILE *out, const struct snapshot *snapshot, const struct holder *holder);
+void put_evidence(FILE *out, const struct holder *holder); // " (inferred)" or nothing; accepts NULL
+void put_holder(FILE *out, const struct snapshot *snapshot, const struct holder *holder); // both
+// "2 threads wait for cache_lock".
+void put_waiters(FILE *out, const struct snapshot *snapshot, const struct finding *finding,
+		 const char *singular, const char *plural_verb);
+// Points at a signal handler on the stack, if there is one, and at what it interrupted.
+void put_interruption(FILE *out, const struct stack *stack);
+// Ends the sentence. It counts the finding's actors too, unless they were named.
+void put_queue(FILE *out, const struct finding *finding, bool named);
