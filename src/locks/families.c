@@ -5,6 +5,7 @@
 #include "locks/families.h"
 
 #include "code/functions.h"
+#include "locks/alarm.h"
 
 static const struct lock_family *const families[] = {
 #define FAMILY(name) &(name),
@@ -109,6 +110,8 @@ struct wait recognise_wait(const struct task *task)
 			break;
 		}
 	}
+	if (wait.kind->signal_ends_wait && wait.kind->ended_by != ENDED_BY_ANYTHING)
+		wait.timed |= alarm_may_interrupt(task);
 	return wait;
 }
 

@@ -20,8 +20,9 @@ pid_t proc_inner_id(const char *status);
 // A status field such as NSpgid has an id for each nested namespace, from our own at level 0.
 unsigned proc_namespace_level(const char *status);			      // the innermost
 pid_t proc_id_at_level(const char *status, const char *name, unsigned level); // or 0
-uint64_t proc_signals(const char *status, const char *name); // bit n-1 for signal n
-int proc_fd_flags(const char *fdinfo);			     // O_PATH for NULL
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+uint64_t proc_signals(const char *status, const char *name);
+int proc_fd_flags(const char *fdinfo); // O_PATH for NULL
 
 typedef VEC(pid_t) pid_list;
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/kcmp.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -110,9 +109,6 @@ static bool recognise(const struct site *site, struct wait *ret)
 	pid_t pid = site->process->target->pid;
 	ret->kind = &kind_file_lock;
 	ret->layout = !ranged ? FLOCK : command == F_OFD_SETLKW ? OFD : POSIX;
-	// These calls take no timeout, so programs such as flock -w set an alarm.
-	AUTO_FREE char *status = host_status(site->process->host, pid);
-	ret->timed = proc_signals(status, "SigCgt") >> (SIGALRM - 1) & 1;
 	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->file.open.id.device),
 			    ret->file.open.id.inode);
 	if (!ranged) {

@@ -20,17 +20,13 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return true;
 }
 
-static uint64_t bit(int signal)
-{
-	return 1ULL << (signal - 1);
-}
-
 // A process may read a pipe that its own signal handlers write. Handlers for crashes, libc's own
 // two and a lone SIGINT are in too many programs to suggest that.
 static bool may_be_self_pipe(const struct host *host, pid_t pid, int write_flags)
 {
-	uint64_t usual = bit(SIGSEGV) | bit(SIGBUS) | bit(SIGILL) | bit(SIGFPE) | bit(SIGABRT) |
-			 bit(32) | bit(33) | (write_flags & O_NONBLOCK ? 0 : bit(SIGINT));
+	uint64_t usual = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
+			 SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(32) |
+			 SIGNAL_BIT(33) | (write_flags & O_NONBLOCK ? 0 : SIGNAL_BIT(SIGINT));
 	AUTO_FREE char *status = host_status(host, pid);
 	return proc_signals(status, "SigCgt") & ~usual;
 }
