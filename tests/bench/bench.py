@@ -7,6 +7,7 @@ import bench_accuracy
 import bench_dump
 import bench_keys
 import bench_overhead
+import bench_pipes
 import bench_watch
 from figures import Figure, show
 
@@ -17,6 +18,8 @@ BENCHMARKS: dict[str, tuple[str, Benchmark]] = {
               lambda options: bench_dump.against_peers(options.threads, options.runs)),
     "scale": ("One dump of ever more threads",
               lambda options: bench_dump.scaling(options.runs)),
+    "pipes": ("The CPU time for ten times the threads on pipes",
+              lambda options: bench_pipes.scaling(options.runs)),
     "overhead": ("Recording 160 threads, one of them busy, at 100 Hz",
                  lambda options: bench_overhead.one_busy_thread(options.seconds)),
     "server": ("Recording memcached under load at 100 Hz",
