@@ -7,11 +7,14 @@ SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci packaging tests --exclude='*.
 TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/harness/*.py tests/targets/*.py \
 	tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
 
-.PHONY: linters format python shell javascript $(TIDY) $(WERROR)
+.PHONY: linters circles format python shell javascript $(TIDY) $(WERROR)
 linters: format python shell javascript $(WERROR) $(TIDY)
 
 format:
 	@clang-format --dry-run -Werror $(CODE)
+
+circles: $(OBJECTS)
+	@.ci/circles $(BUILD)/obj $^
 
 python:
 	flake8 tests
