@@ -15,7 +15,8 @@ LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where packaging/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-UNSANITIZED = shipping/test_shipping.py locks/test_corpus.py # the slowest, left out to keep CI short
+# The slowest, left out to keep CI short; and one that would measure the sanitizer's memory.
+UNSANITIZED = shipping/test_shipping.py locks/test_corpus.py profiles/test_memory.py
 
 SOURCES = $(sort $(shell find src ui arch -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -14,17 +14,6 @@ void aarch64_decoder_destroy(struct decoder *decoder)
 	(void)decoder;
 }
 
-enum condition aarch64_condition(unsigned code)
-{
-	static const uint8_t conditions[ALWAYS] = {
-		IF_EQUAL,    IF_NOT_EQUAL,	IF_ABOVE_OR_EQUAL,   IF_BELOW,
-		IF_NEGATIVE, IF_NOT_NEGATIVE,	IF_UNKNOWN,	     IF_UNKNOWN,
-		IF_ABOVE,    IF_BELOW_OR_EQUAL, IF_GREATER_OR_EQUAL, IF_LESS,
-		IF_GREATER,  IF_LESS_OR_EQUAL,
-	};
-	return code < ALWAYS ? (enum condition)conditions[code] : IF_UNKNOWN;
-}
-
 static void go_to(struct insn *insn, enum insn_op op, int64_t instructions)
 {
 	insn->op = (uint8_t)op;

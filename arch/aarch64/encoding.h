@@ -41,7 +41,17 @@ static inline struct operand destination(uint32_t word, unsigned low, unsigned s
 }
 
 enum { ALWAYS = 14 }; // this condition code and the next
-enum condition aarch64_condition(unsigned code);
+
+static inline enum condition aarch64_condition(unsigned code)
+{
+	static const uint8_t conditions[ALWAYS] = {
+		IF_EQUAL,    IF_NOT_EQUAL,	IF_ABOVE_OR_EQUAL,   IF_BELOW,
+		IF_NEGATIVE, IF_NOT_NEGATIVE,	IF_UNKNOWN,	     IF_UNKNOWN,
+		IF_ABOVE,    IF_BELOW_OR_EQUAL, IF_GREATER_OR_EQUAL, IF_LESS,
+		IF_GREATER,  IF_LESS_OR_EQUAL,
+	};
+	return code < ALWAYS ? (enum condition)conditions[code] : IF_UNKNOWN;
+}
 
 // Each leaves INSN_UNKNOWN in insn for what it does not know.
 void aarch64_decode_immediate(uint32_t word, struct insn *insn);

@@ -1,29 +1,12 @@
 #include "code/code.h"
 
-#include "base/hash.h"
+#include <string.h>
+
 #include "code/exclusive.h"
 #include "code/helpers.h"
 
 enum { PAGE = 4096, MAX_INSN_LENGTH = 15 };
-// A cache that reaches its limit starts again, which keeps memory flat.
 enum { MAX_PAGES = 2048, MAX_INSNS = 100000, MAX_MEMOS = 200000 };
-
-struct cached_page {
-	UT_hash_handle hh;
-	uint64_t address;
-	uint8_t bytes[PAGE];
-};
-
-struct cached_insn {
-	UT_hash_handle hh;
-	struct insn insn;
-};
-
-struct memo {
-	UT_hash_handle hh;
-	uint64_t key[2];
-	uint64_t answer;
-};
 
 void code_init(struct code *code, struct target *target, struct symbols *symbols)
 {
@@ -32,9 +15,9 @@ void code_init(struct code *code, struct target *target, struct symbols *symbols
 
 static void forget(struct code *code)
 {
-	hash_destroy(code->pages, free);
-	hash_destroy(code->insns, free);
-	hash_destroy(code->memos, free);
+	cache_clear(&code->pages);
+	cache_clear(&code->insns);
+	cache_clear(&code->memos);
 }
 
 void code_deinit(struct code *code)
@@ -57,25 +40,17 @@ bool code_is_executable(struct code *code, uint64_t address)
 	return mapping && mapping->executable;
 }
 
-static const struct cached_page *constant_page(struct code *code, uint64_t address)
+static const uint8_t *constant_page(struct code *code, uint64_t address)
 {
-	struct cached_page *page;
-	HASH_FIND(hh, code->pages, &address, sizeof(address), page);
-	if (page)
-		return page;
+	const uint8_t *known = cache_find(&code->pages, address, 0);
+	if (known)
+		return known;
+	uint8_t page[PAGE];
 	const struct mapping *mapping = target_mapping(code->target, address);
-	if (!mapping || mapping->writable || !target_module(code->target, address))
+	if (!mapping || mapping->writable || !target_module(code->target, address) ||
+	    !target_read(code->target, address, page, PAGE))
 		return NULL;
-	if (HASH_COUNT(code->pages) >= MAX_PAGES)
-		hash_destroy(code->pages, free);
-	page = allocate(1, sizeof(*page));
-	if (!target_read(code->target, address, page->bytes, PAGE)) {
-		free(page);
-		return NULL;
-	}
-	page->address = address;
-	HASH_ADD(hh, code->pages, address, sizeof(address), page);
-	return page;
+	return memcpy(cache_add(&code->pages, MAX_PAGES, address, 0, PAGE), page, PAGE);
 }
 
 bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_t size)
@@ -84,10 +59,10 @@ bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_
 	for (size_t done = 0; done < size;) {
 		size_t offset = (address + done) % PAGE;
 		size_t part = size - done < PAGE - offset ? size - done : PAGE - offset;
-		const struct cached_page *page = constant_page(code, address + done - offset);
+		const uint8_t *page = constant_page(code, address + done - offset);
 		if (!page)
 			return false;
-		memcpy((char *)buffer + done, page->bytes + offset, part);
+		memcpy((char *)buffer + done, page + offset, part);
 		done += part;
 	}
 	return true;
@@ -110,78 +85,58 @@ static bool decode(struct code *code, uint64_t address, struct insn *ret)
 	return constant;
 }
 
-static const struct cached_insn *find_insn(struct code *code, uint64_t address)
+static const struct insn *find_insn(struct code *code, uint64_t address)
 {
 	notice_changes(code);
-	struct cached_insn *cached;
-	HASH_FIND(hh, code->insns, &address, sizeof(address), cached);
-	return cached;
+	return cache_find(&code->insns, address, 0);
 }
 
 struct insn code_decode_alone(struct code *code, uint64_t address)
 {
-	const struct cached_insn *cached = find_insn(code, address);
-	if (cached && !cached->insn.folded)
-		return cached->insn;
+	const struct insn *known = find_insn(code, address);
+	if (known && !known->folded)
+		return *known;
 	struct insn insn;
 	decode(code, address, &insn);
 	return insn;
 }
 
-static struct insn decode_for_fusing(void *code, uint64_t address)
+static struct insn decode_part(void *code, uint64_t address)
 {
 	return code_decode_alone(code, address);
 }
 
 struct insn code_decode(struct code *code, uint64_t address)
 {
-	const struct cached_insn *known = find_insn(code, address);
+	const struct insn *known = find_insn(code, address);
 	if (known)
-		return known->insn;
+		return *known;
 	struct insn insn;
 	bool constant = decode(code, address, &insn);
 	if (insn.may_call_helper)
-		fold_helper(code, &insn);
+		fold_helper(&(struct helper_code){code->arch, decode_part, code}, &insn);
 	if (insn.exclusive == EXCLUSIVE_LOAD)
-		fuse_exclusive(&insn, decode_for_fusing, code);
-	if (!constant)
-		return insn;
-
-	if (HASH_COUNT(code->insns) >= MAX_INSNS)
-		hash_destroy(code->insns, free);
-	struct cached_insn *cached = allocate(1, sizeof(*cached));
-	cached->insn = insn;
-	HASH_ADD(hh, code->insns, insn.address, sizeof(address), cached);
+		fuse_exclusive(&insn, decode_part, code);
+	if (constant)
+		*(struct insn *)cache_add(&code->insns, MAX_INSNS, address, 0, sizeof(insn)) = insn;
 	return insn;
-}
-
-static struct memo *find_memo(struct code *code, const void *question, uint64_t address)
-{
-	notice_changes(code);
-	const uint64_t key[2] = {(uintptr_t)question, address};
-	struct memo *memo;
-	HASH_FIND(hh, code->memos, key, sizeof(key), memo);
-	return memo;
 }
 
 bool code_recall(struct code *code, const void *question, uint64_t address, uint64_t *ret)
 {
-	const struct memo *memo = find_memo(code, question, address);
-	if (memo)
-		*ret = memo->answer;
-	return memo;
+	notice_changes(code);
+	const uint64_t *known = cache_find(&code->memos, (uintptr_t)question, address);
+	if (known)
+		*ret = *known;
+	return known;
 }
 
 uint64_t code_remember(struct code *code, const void *question, uint64_t address, uint64_t answer)
 {
-	struct memo *memo = find_memo(code, question, address);
-	if (!memo) {
-		if (HASH_COUNT(code->memos) >= MAX_MEMOS)
-			hash_destroy(code->memos, free);
-		memo = allocate(1, sizeof(*memo));
-		memo->key[0] = (uintptr_t)question;
-		memo->key[1] = address;
-		HASH_ADD(hh, code->memos, key, sizeof(memo->key), memo);
-	}
-	return memo->answer = answer;
+	notice_changes(code);
+	uint64_t *kept = cache_find(&code->memos, (uintptr_t)question, address);
+	if (!kept)
+		kept = cache_add(&code->memos, MAX_MEMOS, (uintptr_t)question, address,
+				 sizeof(answer));
+	return *kept = answer;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "binary/cache.h"
 #include "symbols/symbols.h"
 #include "target/target.h"
 
@@ -13,9 +14,7 @@ struct code {
 
 	unsigned generation;
 	struct decoder *decoder;
-	struct cached_page *pages;
-	struct cached_insn *insns;
-	struct memo *memos;
+	struct cache pages, insns, memos; // never shared, as a process can rewrite its own code
 };
 
 void code_init(struct code *code, struct target *target, struct symbols *symbols);

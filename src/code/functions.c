@@ -6,13 +6,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "target/modules.h"
 
-enum {
-	MAX_TAIL_CALL_DEPTH = 2,
-	MAX_SCANNED_INSNS = 4000,
-	MAX_DYNAMIC_TAGS = 512,
-	MAX_STUB_TAIL = 3
-};
+enum { MAX_TAIL_CALL_DEPTH = 2, MAX_SCANNED_INSNS = 4000, MAX_STUB_TAIL = 3 };
 
 bool code_unwind_table(struct code *code, const struct module *module, struct unwind_table *ret)
 {
@@ -115,28 +111,14 @@ static struct callee callee_in_slot(struct code *code, uint64_t slot)
 	return callee;
 }
 
-// The address of a module's GOT, or 0.
-static uint64_t find_got(struct code *code, const struct module *module)
-{
-	unsigned size = code->arch->pointer_size;
-	for (uint64_t i = 0; module->dynamic && i < MAX_DYNAMIC_TAGS; i++) {
-		uint64_t at = module->dynamic + 2 * i * size, tag = 0, value = 0;
-		if (!target_read(code->target, at, &tag, size) || tag == DT_NULL ||
-		    !target_read(code->target, at + size, &value, size))
-			break;
-		if (tag == DT_PLTGOT) // glibc relocates it in place, and musl does not
-			return value >= module->start ? value : value + module->bias;
-	}
-	return 0;
-}
-
 uint64_t code_got(struct code *code, uint64_t address)
 {
 	static const char question;
 	const struct module *module = target_module(code->target, address);
 	uint64_t got = 0;
 	if (module && !code_recall(code, &question, module->start, &got))
-		got = code_remember(code, &question, module->start, find_got(code, module));
+		got = code_remember(code, &question, module->start,
+				    module_tag_address(code->target, module, DT_PLTGOT));
 	return got;
 }
 

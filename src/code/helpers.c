@@ -1,13 +1,13 @@
 // They are known by their code, so a stripped program's are too.
 #include "code/helpers.h"
 
-static struct insn next(struct code *code, const struct insn *insn)
+static struct insn next(const struct helper_code *code, const struct insn *insn)
 {
-	return code_decode_alone(code, insn_next(insn));
+	return code->decode(code->context, insn_next(insn));
 }
 
-// __x86.get_pc_thunk.bx and its kin copy their return address to a register.
-static bool gives_pc(struct code *code, const struct insn *first)
+// __x86.get_pc_thunk.bx and the like copy their return address to a register.
+static bool gives_pc(const struct helper_code *code, const struct insn *first)
 {
 	const struct operand *from = &first->src;
 	return code->arch->link_register == NO_REGISTER && first->op == INSN_MOVE &&
@@ -16,9 +16,9 @@ static bool gives_pc(struct code *code, const struct insn *first)
 	       !from->value && next(code, first).op == INSN_RETURN;
 }
 
-// __aarch64_cas4_acq and its kin, from libgcc or compiler-rt, test a flag that says whether the CPU
-// has the instruction. It comes next, and the loop that does the same without it comes last.
-static bool is_outline_atomic(struct code *code, struct insn insn, struct insn *ret)
+// __aarch64_cas4_acq and the like, from libgcc or compiler-rt, test a flag that says whether the
+// CPU has the instruction. It comes next, and the loop that does the same without it comes last.
+static bool is_outline_atomic(const struct helper_code *code, struct insn insn, struct insn *ret)
 {
 	static const uint8_t test[] = {INSN_ADDRESS, INSN_MOVE, INSN_BRANCH};
 	if (insn.op == INSN_NOP)
@@ -37,10 +37,10 @@ static bool is_outline_atomic(struct code *code, struct insn insn, struct insn *
 	       next(code, &insn).op == INSN_RETURN;
 }
 
-void fold_helper(struct code *code, struct insn *call)
+void fold_helper(const struct helper_code *code, struct insn *call)
 {
 	uint64_t helper = (uint64_t)call->src.value;
-	struct insn first = code_decode_alone(code, helper), folded;
+	struct insn first = code->decode(code->context, helper), folded;
 	if (gives_pc(code, &first)) {
 		folded = first;
 		folded.op = INSN_ADDRESS;

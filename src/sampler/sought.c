@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "binary/ranges.h"
 #include "sampler/picture.h"
 #include "sampler/scan.h"
 #include "symbols/lookup.h"
-#include "symbols/ranges.h"
 
 enum { CONDVAR_BYTES = 48 };
 

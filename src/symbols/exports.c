@@ -1,37 +1,9 @@
 #include "symbols/exports.h"
 
 #include "arch/arch.h"
+#include "target/modules.h"
 
-enum { MAX_TAGS = 1024, MAX_SYMBOLS = 1 << 20, MAX_NAMES_SIZE = 64 << 20 };
-
-struct tables {
-	uint64_t symbols, names, names_size, hash, gnu_hash;
-};
-
-static struct tables find_tables(struct target *target, const struct module *module)
-{
-	struct tables tables = {0};
-	uint64_t word = target->arch->pointer_size, tag, value;
-	for (size_t i = 0; i < MAX_TAGS; i++) {
-		uint64_t at = module->dynamic + 2 * i * word;
-		if (!target_read_pointer(target, at, &tag) || tag == DT_NULL ||
-		    !target_read_pointer(target, at + word, &value))
-			break;
-		// glibc relocates these pointers in place, and musl does not.
-		uint64_t address = value < module->start ? value + module->bias : value;
-		if (tag == DT_SYMTAB)
-			tables.symbols = address;
-		else if (tag == DT_STRTAB)
-			tables.names = address;
-		else if (tag == DT_STRSZ)
-			tables.names_size = value;
-		else if (tag == DT_HASH)
-			tables.hash = address;
-		else if (tag == DT_GNU_HASH)
-			tables.gnu_hash = address;
-	}
-	return tables;
-}
+enum { MAX_SYMBOLS = 1 << 20, MAX_NAMES_SIZE = 64 << 20 };
 
 // Only the hash table tells how many symbols there are: the last one ends the highest chain.
 static uint32_t count_by_gnu_hash(struct target *target, uint64_t table)
@@ -77,24 +49,24 @@ static bool read_symbols(struct target *target, uint64_t table, Elf64_Sym *symbo
 
 char *symtab_add_exports(struct symtab *symtab, struct target *target, const struct module *module)
 {
-	if (!module->dynamic)
-		return NULL;
-	struct tables tables = find_tables(target, module);
+	uint64_t hash = module_tag_address(target, module, DT_HASH);
+	uint64_t names_size = module_tag(target, module, DT_STRSZ);
 	uint32_t count;
-	if (!tables.hash || !target_read_u32(target, tables.hash + sizeof(count), &count))
-		count = count_by_gnu_hash(target, tables.gnu_hash);
-	if (count == 0 || count > MAX_SYMBOLS || tables.names_size > MAX_NAMES_SIZE)
+	if (!hash || !target_read_u32(target, hash + sizeof(count), &count))
+		count = count_by_gnu_hash(target, module_tag_address(target, module, DT_GNU_HASH));
+	if (count == 0 || count > MAX_SYMBOLS || names_size > MAX_NAMES_SIZE)
 		return NULL;
 
 	AUTO_FREE Elf64_Sym *symbols = allocate(count, sizeof(*symbols));
-	char *names = allocate(tables.names_size + 1, 1);
-	if (!read_symbols(target, tables.symbols, symbols, count) ||
-	    !target_read(target, tables.names, names, tables.names_size)) {
+	char *names = allocate(names_size + 1, 1);
+	if (!read_symbols(target, module_tag_address(target, module, DT_SYMTAB), symbols, count) ||
+	    !target_read(target, module_tag_address(target, module, DT_STRTAB), names,
+			 names_size)) {
 		free(names);
 		return NULL;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (symbols[i].st_name < tables.names_size)
+		if (symbols[i].st_name < names_size)
 			symtab_add(symtab, &symbols[i], names + symbols[i].st_name, false);
 	return names;
 }

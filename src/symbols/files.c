@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libdeflate.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,8 +13,6 @@
 #include "symbols/fetch.h"
 
 enum { MAX_VDSO_SIZE = 1 << 20 };
-
-static const uint64_t MAX_CHECKSUM_SIZE = UINT64_C(4) << 30;
 
 static void add_debug_dir(struct file_search *search, const char *dir)
 {
@@ -50,14 +47,6 @@ struct quest {
 	const char *path, *mismatch;
 };
 
-static bool is_wanted(const struct quest *quest, const struct elf_file *file)
-{
-	if (quest->build_id)
-		return file->build_id == quest->build_id;
-	return file->image.size <= MAX_CHECKSUM_SIZE &&
-	       libdeflate_crc32(0, file->image.bytes, file->image.size) == quest->checksum;
-}
-
 static void consider(struct quest *quest, int fd, const char *path)
 {
 	struct elf_file *file = elf_file_open(fd);
@@ -66,14 +55,15 @@ static void consider(struct quest *quest, int fd, const char *path)
 	// dwz's shared file may hold nothing but strings.
 	if (elf_file_has_dwarf(file) || elf_file_has_symtab(file) ||
 	    elf_file_named_contents(file, ".debug_str").at) {
-		if (is_wanted(quest, file)) {
+		if (quest->build_id ? file->build_id == quest->build_id
+				    : elf_file_has_checksum(file, quest->checksum)) {
 			quest->found = file;
 			quest->path = intern(path);
 			return;
 		}
 		quest->mismatch = intern(path);
 	}
-	elf_file_destroy(file);
+	elf_file_release(file);
 }
 
 enum roots { TARGET_ROOT, BOTH_ROOTS };
@@ -121,17 +111,19 @@ static void try_name(struct quest *quest, const char *module_path, const char *n
 	}
 }
 
-static void find_debug_file(struct module_files *files, const struct file_search *search,
-			    const struct module *module)
+// Returns its path, or NULL.
+static const char *find_debug_file(struct module_files *files, const struct file_search *search,
+				   const struct module *module)
 {
 	struct quest quest = {.search = search, .build_id = intern(module->build_id)};
-	if (!quest.build_id && files->loaded)
-		quest.build_id = files->loaded->build_id;
+	if (!quest.build_id && files->found.loaded)
+		quest.build_id = files->found.loaded->build_id;
 	// Asked before the search, so that a file that arrives during it is not missed.
 	bool has_arrived = fetch_path(quest.build_id);
 	try_build_id(&quest);
-	const char *link =
-		files->loaded ? dwelf_elf_gnu_debuglink(files->loaded->elf, &quest.checksum) : NULL;
+	const char *link = files->found.loaded ? dwelf_elf_gnu_debuglink(files->found.loaded->elf,
+									 &quest.checksum)
+					       : NULL;
 	if (link)
 		try_name(&quest, module->path, link);
 	// People also keep NAME.debug, or the file as it was before strip, with no link to it.
@@ -141,11 +133,12 @@ static void find_debug_file(struct module_files *files, const struct file_search
 		vec_each (dir, &search->debug_dirs)
 			try_path(&quest, BOTH_ROOTS, "%s/%s", *dir, path_base(module->name));
 	}
-	if (!has_arrived && !elf_file_has_dwarf(files->loaded) && !elf_file_has_dwarf(quest.found))
+	if (!has_arrived && !elf_file_has_dwarf(files->found.loaded) &&
+	    !elf_file_has_dwarf(quest.found))
 		files->awaited = quest.build_id;
-	files->debug = quest.found;
-	files->debug_path = quest.path;
+	files->found.debug = quest.found;
 	files->mismatch = quest.found ? NULL : quest.mismatch;
+	return quest.path;
 }
 
 // The section holds a path, a zero, and a build-id. Returns that, or NULL.
@@ -159,8 +152,9 @@ static const char *shared_file_id(const struct elf_file *file, const char **path
 	return build_id_text((struct bytes){link.at + length + 1, link.size - length - 1});
 }
 
-struct elf_file *open_shared_debug_file(const struct file_search *search,
-					const struct elf_file *file, const char *path)
+// The file into which dwz moved the DWARF that file, found at path, shares with others; or NULL.
+static struct elf_file *open_shared_debug_file(const struct file_search *search,
+					       const struct elf_file *file, const char *path)
 {
 	const char *link = NULL;
 	struct quest quest = {.search = search, .build_id = shared_file_id(file, &link)};
@@ -198,14 +192,15 @@ static struct elf_file *read_vdso(struct target *target, const struct module *mo
 static void open_loaded_file(struct module_files *files, struct target *target,
 			     const struct module *module)
 {
-	files->loaded = module_is_vdso(module) ? read_vdso(target, module)
-					       : elf_file_open(target_open_module(target, module));
-	if (!files->loaded) {
+	files->found.loaded = module_is_vdso(module)
+				      ? read_vdso(target, module)
+				      : elf_file_open(target_open_module(target, module));
+	if (!files->found.loaded) {
 		files->problem = module->first.deleted ? "it was deleted or replaced after loading"
 						       : intern(strerror(errno));
-	} else if (module->build_id && files->loaded->build_id != intern(module->build_id)) {
-		elf_file_destroy(files->loaded);
-		files->loaded = NULL;
+	} else if (module->build_id && files->found.loaded->build_id != intern(module->build_id)) {
+		elf_file_release(files->found.loaded);
+		files->found.loaded = NULL;
 		files->problem = "it is not the build that was loaded";
 	}
 }
@@ -215,13 +210,19 @@ void module_files_init(struct module_files *files, const struct file_search *sea
 {
 	*files = (struct module_files){0};
 	open_loaded_file(files, search->target, module);
-	if (!elf_file_has_dwarf(files->loaded) || !elf_file_has_symtab(files->loaded))
-		find_debug_file(files, search, module);
-	if (files->loaded && !elf_file_has_symtab(files->debug))
-		files->mini = elf_file_mini_debug(files->loaded);
+	const struct elf_file *loaded = files->found.loaded;
+	bool has_dwarf = elf_file_has_dwarf(loaded);
+	const char *debug_path = has_dwarf && elf_file_has_symtab(loaded)
+					 ? NULL
+					 : find_debug_file(files, search, module);
+	if (has_dwarf)
+		files->found.shared = open_shared_debug_file(search, loaded, module->path);
+	else if (debug_path)
+		files->found.shared =
+			open_shared_debug_file(search, files->found.debug, debug_path);
 	// A debug file from a server has its dwz file there too.
-	if (files->debug && files->debug_path == fetch_path(files->debug->build_id)) {
-		const char *link, *shared = shared_file_id(files->debug, &link);
+	if (debug_path && debug_path == fetch_path(files->found.debug->build_id)) {
+		const char *link, *shared = shared_file_id(files->found.debug, &link);
 		files->awaited = fetch_path(shared) ? NULL : shared;
 	}
 }
@@ -233,7 +234,7 @@ bool module_files_are_outdated(const struct module_files *files)
 
 void module_files_deinit(struct module_files *files)
 {
-	elf_file_destroy(files->loaded);
-	elf_file_destroy(files->debug);
-	elf_file_destroy(files->mini);
+	elf_file_release(files->found.loaded);
+	elf_file_release(files->found.debug);
+	elf_file_release(files->found.shared);
 }

@@ -6,8 +6,6 @@
 #include "symbols/routes.h"
 #include "symbols/types.h"
 
-enum { STACK_SIZE = 8, MAX_OPERATIONS = 32 };
-
 struct context {
 	struct symbols *symbols;
 	struct target *target;
@@ -16,101 +14,29 @@ struct context {
 	struct expression frame_base;
 };
 
-// A variable's address, or its value when it has no address.
-struct place {
-	uint64_t number;
-	bool is_value;
-};
-
-static bool evaluate(const struct context *context, struct expression expression,
-		     struct place *ret);
-
-static bool read_register(const struct context *context, int number, uint64_t *ret)
+static bool read_word(void *target, uint64_t address, uint64_t *ret)
 {
-	const struct registers *registers = &context->frame->registers;
-	if (number >= MAX_REGISTERS || !register_known(registers, number))
-		return false;
-	*ret = registers->value[number];
-	return true;
-}
-
-static bool frame_base(const struct context *context, uint64_t *ret)
-{
-	struct context without = *context;
-	without.frame_base.count = 0;
-	struct place base;
-	if (!evaluate(&without, context->frame_base, &base))
-		return false;
-	*ret = base.number;
-	return true;
-}
-
-// For the operations that push a number and take none.
-static bool operand(const struct context *context, const Dwarf_Op *op, uint64_t *ret)
-{
-	bool known = true;
-	*ret = 0;
-	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
-		*ret = (uint64_t)(op->atom - DW_OP_lit0);
-		return true;
-	}
-	if (op->atom == DW_OP_call_frame_cfa) {
-		*ret = context->frame->cfa;
-		return *ret;
-	}
-	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-		known = read_register(context, op->atom - DW_OP_breg0, ret);
-	else if (op->atom == DW_OP_fbreg)
-		known = frame_base(context, ret);
-	else if (op->atom < DW_OP_const1u || op->atom > DW_OP_consts)
-		return false;
-	*ret += op->number;
-	return known;
+	return target_read_pointer(target, address, ret);
 }
 
 static bool evaluate(const struct context *context, struct expression expression, struct place *ret)
 {
+	struct expression_frame frame = {context->target->arch,
+					 &context->frame->registers,
+					 context->frame->cfa,
+					 context->frame_base,
+					 read_word,
+					 .source = context->target};
 	// Of a variable in pieces, such as a shared_ptr, the first word is often all that we need.
-	bool first_piece = false;
-	for (size_t i = 0; i < expression.count && !first_piece; i++) {
-		first_piece = expression.ops[i].atom == DW_OP_piece;
-		if (first_piece)
-			expression.count =
-				expression.ops[i].number == context->target->arch->pointer_size ? i
-												: 0;
-	}
-	int number = expression_register(expression);
-	ret->is_value = number >= 0;
-	if (ret->is_value)
-		return read_register(context, number, &ret->number);
-	if (expression.count > MAX_OPERATIONS)
-		return false;
-	uint64_t stack[STACK_SIZE];
-	size_t depth = 0;
 	for (size_t i = 0; i < expression.count; i++) {
-		const Dwarf_Op *op = &expression.ops[i];
-		if (depth && op->atom == DW_OP_stack_value) {
-			ret->is_value = true;
-		} else if (depth && op->atom == DW_OP_plus_uconst) {
-			stack[depth - 1] += op->number;
-		} else if (depth && op->atom == DW_OP_deref) {
-			if (!target_read_pointer(context->target, stack[depth - 1],
-						 &stack[depth - 1]))
-				return false;
-		} else if (depth > 1 && (op->atom == DW_OP_plus || op->atom == DW_OP_minus)) {
-			depth--;
-			stack[depth - 1] += op->atom == DW_OP_plus ? stack[depth] : -stack[depth];
-		} else if (depth == STACK_SIZE || !operand(context, op, &stack[depth++])) {
-			return false;
-		}
+		if (expression.ops[i].atom != DW_OP_piece)
+			continue;
+		ret->is_value = true;
+		return expression.ops[i].number == frame.arch->pointer_size &&
+		       expression_contents(&frame, (struct expression){expression.ops, i},
+					   &ret->number);
 	}
-	if (!depth)
-		return false;
-	ret->number = stack[depth - 1];
-	if (!first_piece || ret->is_value)
-		return true;
-	ret->is_value = true;
-	return target_read_pointer(context->target, ret->number, &ret->number);
+	return expression_place(&frame, expression, ret);
 }
 
 // The parameter may have changed since, but what it pointed at then still has its type.

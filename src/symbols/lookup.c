@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "symbols/demangle.h"
+#include "binary/demangle.h"
 #include "symbols/member_path.h"
 #include "symbols/module_names.h"
 #include "symbols/runtime.h"
@@ -28,19 +28,13 @@ struct cursor {
 	struct suggestions members;
 };
 
-static bool variable_at(struct symbols *symbols, uint64_t start, Dwarf_Die *ret)
-{
-	struct module_names *names = symbols_names_at(symbols, start);
-	struct debug_info *info = symbols_debug_info(symbols, names);
-	return info && debug_info_variable(info, start - names->module.bias, ret);
-}
-
 struct declared symbols_declared(struct symbols *symbols, uint64_t address)
 {
 	struct elf_symbol object;
 	Dwarf_Die variable, type;
 	if (!symbols_object(symbols, address, &object) ||
-	    !variable_at(symbols, object.address, &variable) || !die_type(&variable, &type))
+	    !symbols_variable_entry(symbols, object.address, &variable) ||
+	    !die_type(&variable, &type))
 		return (struct declared){0};
 	struct member member = member_at(&type, address - object.address, sizeof(int));
 	return (struct declared){member.kind, member.in_integers};
@@ -145,7 +139,7 @@ static struct error *locate(struct symbols *symbols, struct elf_symbol object, c
 {
 	struct cursor cursor = {.steps_left = MAX_STEPS};
 	Dwarf_Die variable;
-	bool typed = variable_at(symbols, object.address, &variable) &&
+	bool typed = symbols_variable_entry(symbols, object.address, &variable) &&
 		     die_type(&variable, &cursor.type);
 	if (typed)
 		follow_path(&cursor, &path);
@@ -214,7 +208,7 @@ static bool is_called(struct symbols *symbols, struct elf_symbol object, const c
 	Dwarf_Die variable;
 	if (strcmp(object.name, wanted) == 0 || strcmp(demangle(object.name), wanted) == 0)
 		return true;
-	const char *name = variable_at(symbols, object.address, &variable)
+	const char *name = symbols_variable_entry(symbols, object.address, &variable)
 				   ? die_qualified_name(&variable)
 				   : NULL;
 	return name && strcmp(name, wanted) == 0;

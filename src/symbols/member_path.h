@@ -2,8 +2,8 @@
 
 #include <stdint.h>
 
+#include "binary/die.h"
 #include "model/lock_kind.h"
-#include "symbols/die.h"
 
 // Names the lock of size bytes that lies offset bytes into variable: "accounts[3].lock".
 // Interned; NULL when the variable has no name.

@@ -1,21 +1,13 @@
 #include "symbols/module_names.h"
 
-#include <stdalign.h>
+#include <string.h>
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "symbols/exports.h"
 #include "symbols/fetch.h"
 #include "symbols/runtime.h"
 
-// A long recording of running threads meets ever new addresses.
-enum { MAX_ANSWERS = 1 << 16 };
-
-struct answer {
-	UT_hash_handle hh;
-	uint64_t key[3];
-	alignas(uint64_t) char bytes[];
-};
+enum { MAX_ANSWERS = 1 << 15 }; // to each question
 
 struct module_names *module_names_create(const struct file_search *search,
 					 const struct module *module)
@@ -24,7 +16,7 @@ struct module_names *module_names_create(const struct file_search *search,
 	names->module = *module;
 	names->module.first.path = NULL;
 	module_files_init(&names->files, search, module);
-	imports_init(&names->imports, names->files.loaded);
+	names->binary = binary_open(names->files.found);
 	return names;
 }
 
@@ -32,11 +24,11 @@ void module_names_destroy(struct module_names *names)
 {
 	if (!names)
 		return;
-	hash_destroy(names->answers, free);
-	debug_info_destroy(names->debug_info);
-	symtab_deinit(&names->symtab);
+	for (int i = 0; i < QUESTIONS; i++)
+		cache_clear(&names->answers[i]);
+	symtab_deinit(&names->exports);
 	free(names->export_names);
-	imports_deinit(&names->imports);
+	binary_release(names->binary);
 	module_files_deinit(&names->files);
 	free(names);
 }
@@ -52,16 +44,13 @@ bool module_names_describe(const struct module_names *names, const struct module
 
 struct symtab *module_symtab(struct module_names *names, struct target *target)
 {
-	if (!names->has_symtab) {
-		names->has_symtab = true;
-		symtab_add_file(&names->symtab, names->files.loaded);
-		symtab_add_file(&names->symtab, names->files.debug);
-		symtab_add_file(&names->symtab, names->files.mini);
-		if (names->symtab.entries.count == 0)
-			names->export_names =
-				symtab_add_exports(&names->symtab, target, &names->module);
-	}
-	return &names->symtab;
+	struct symtab *symtab = binary_symtab(names->binary);
+	if (symtab->entries.count)
+		return symtab;
+	if (!names->tried_exports)
+		names->export_names = symtab_add_exports(&names->exports, target, &names->module);
+	names->tried_exports = true;
+	return &names->exports;
 }
 
 void module_request_debug_file(const struct module_names *names)
@@ -72,46 +61,32 @@ void module_request_debug_file(const struct module_names *names)
 
 bool module_has_names(const struct module_names *names)
 {
-	return elf_file_has_symtab(names->files.loaded) || elf_file_has_symtab(names->files.debug);
+	return elf_file_has_symtab(names->files.found.loaded) ||
+	       elf_file_has_symtab(names->files.found.debug);
 }
 
-struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search)
+struct debug_info *module_debug_info(struct module_names *names)
 {
-	if (!names->has_debug_info) {
-		names->has_debug_info = true;
-		module_request_debug_file(names);
-		names->debug_info = debug_info_create(search, &names->files, names->module.path);
-	}
-	return names->debug_info;
-}
-
-static unsigned hash_key(const uint64_t key[3])
-{
-	return (unsigned)hash_mix(hash_mix(hash_mix(0, key[0]), key[1]), key[2]);
+	if (!names)
+		return NULL;
+	module_request_debug_file(names);
+	return binary_debug_info(names->binary);
 }
 
 const void *module_recall(const struct module_names *names, enum question question, uint64_t first,
 			  uint64_t second)
 {
-	uint64_t key[] = {question, first, second};
-	struct answer *answer;
-	HASH_FIND_BYHASHVALUE(hh, names->answers, key, sizeof(key), hash_key(key), answer);
-	if (answer)
-		return answer->bytes;
-	image_catch_faults(); // the caller is about to read the files
-	return NULL;
+	const void *answer = cache_find(&names->answers[question], first, second);
+	if (!answer)
+		image_catch_faults(); // the caller is about to read the files
+	return answer;
 }
 
 const void *module_remember(struct module_names *names, enum question question, uint64_t first,
 			    uint64_t second, const void *answer, size_t size)
 {
-	if (HASH_COUNT(names->answers) >= MAX_ANSWERS)
-		hash_destroy(names->answers, free);
-	struct answer *kept = allocate(1, sizeof(*kept) + size);
-	memcpy(kept->key, (uint64_t[]){question, first, second}, sizeof(kept->key));
-	memcpy(kept->bytes, answer, size);
-	HASH_ADD_BYHASHVALUE(hh, names->answers, key, sizeof(kept->key), hash_key(kept->key), kept);
-	return kept->bytes;
+	return memcpy(cache_add(&names->answers[question], MAX_ANSWERS, first, second, size),
+		      answer, size);
 }
 
 static char *places_searched(const struct file_search *search)
@@ -142,11 +117,11 @@ void module_names_explain(const struct module_names *names, const struct file_se
 	// With a symbol table, a gap is nothing the user can fill. A stripped libc is the rule, and
 	// gets only a footnote in the text report.
 	if (!names->lacked_name || module_has_names(names) ||
-	    ((files->loaded || search->saved) && is_runtime_module(module->name)))
+	    ((files->found.loaded || search->saved) && is_runtime_module(module->name)))
 		return;
-	AUTO_FREE char *why =
-		files->loaded ? format_string("%s is stripped", module->path)
-			      : format_string("cannot use %s (%s)", module->path, files->problem);
+	AUTO_FREE char *why = files->found.loaded ? format_string("%s is stripped", module->path)
+						  : format_string("cannot use %s (%s)",
+								  module->path, files->problem);
 	AUTO_FREE char *places = places_searched(search);
 	AUTO_FREE char *where =
 		files->mismatch ? format_string("%s belongs to another build", files->mismatch)
@@ -154,7 +129,8 @@ void module_names_explain(const struct module_names *names, const struct file_se
 	AUTO_FREE char *text = format_string(
 		MISSING_NAMES "%s, and %s; %sinstall its debug symbols%s%s%s%s, or give "
 			      "their directory with --debug-dir",
-		why, where, files->loaded || search->saved || geteuid() == 0 ? "" : "run as root, ",
+		why, where,
+		files->found.loaded || search->saved || geteuid() == 0 ? "" : "run as root, ",
 		module->build_id ? " (build-id " : "", module->build_id ? module->build_id : "",
 		module->build_id ? ")" : "",
 		is_packaged(module) ? " from its -dbgsym or -debuginfo package" : "");

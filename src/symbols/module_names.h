@@ -1,20 +1,28 @@
-// Everything we know about the names in one module, each part loaded when first needed.
+// One module of one process: its binary, and the answers that depend on where it was loaded.
 #pragma once
 
-#include "symbols/debug_info.h"
-#include "symbols/imports.h"
-#include "symbols/symtab.h"
+#include "binary/cache.h"
+#include "symbols/files.h"
+
+enum question {
+	ASK_FUNCTION,
+	ASK_OBJECT,
+	ASK_NAME,
+	ASK_IMPORT,
+	ASK_FRAMES,
+	ASK_VARIABLE,
+	ASK_ROUTES,
+	QUESTIONS
+};
 
 struct module_names {
 	struct module module; // a copy; first.path is not kept
 	struct module_files files;
-	struct imports imports;
-	struct symtab symtab;
+	struct binary *binary;
+	struct symtab exports; // from memory, when the files have no symbols
 	char *export_names;
-	struct debug_info *debug_info;
-	bool has_symtab, has_debug_info; // whether we have tried to load them
-	bool lacked_name;
-	struct answer *answers;
+	bool tried_exports, lacked_name;
+	struct cache answers[QUESTIONS];
 };
 
 struct module_names *module_names_create(const struct file_search *search,
@@ -23,22 +31,11 @@ void module_names_destroy(struct module_names *names); // accepts NULL
 bool module_names_describe(const struct module_names *names, const struct module *module);
 
 struct symtab *module_symtab(struct module_names *names, struct target *target);
-struct debug_info *module_debug_info(struct module_names *names, const struct file_search *search);
+struct debug_info *module_debug_info(struct module_names *names); // accepts NULL, and may return it
 
-// For the other files that answer questions about a struct symbols. Both may return NULL.
+// For the other files that answer questions about a struct symbols. NULL outside any module.
 struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address);
-struct debug_info *symbols_debug_info(struct symbols *symbols, struct module_names *names);
-
-// The cache of answers.
-enum question {
-	ASK_FUNCTION,
-	ASK_OBJECT,
-	ASK_NAME,
-	ASK_IMPORT,
-	ASK_FRAMES,
-	ASK_VARIABLE,
-	ASK_ROUTES
-};
+bool symbols_variable_entry(struct symbols *symbols, uint64_t start, Dwarf_Die *ret);
 
 // Both take a question with up to two arguments. module_recall() returns NULL for a new question;
 // module_remember() copies size bytes and returns the copy.

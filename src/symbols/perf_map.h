@@ -1,8 +1,8 @@
 // Names for generated code, from the /tmp/perf-PID.map that a JIT compiler writes.
 #pragma once
 
+#include "binary/ranges.h"
 #include "model/snapshot.h"
-#include "symbols/ranges.h"
 #include "target/target.h"
 
 // A zeroed one is ready for use.

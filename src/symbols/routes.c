@@ -16,22 +16,15 @@ struct explorer {
 	int steps_left, variables_left;
 };
 
-int expression_register(struct expression expression)
-{
-	if (expression.count != 1 || expression.ops->atom < DW_OP_reg0 ||
-	    expression.ops->atom > DW_OP_reg31)
-		return -1;
-	return expression.ops->atom - DW_OP_reg0;
-}
-
 static struct expression expression_at(Dwarf_Die *die, unsigned name, uint64_t pc)
 {
 	Dwarf_Attribute attribute;
-	struct expression found;
+	Dwarf_Op *ops;
+	size_t count;
 	if (!dwarf_attr(die, name, &attribute) ||
-	    dwarf_getlocation_addr(&attribute, pc, &found.ops, &found.count, 1) != 1)
+	    dwarf_getlocation_addr(&attribute, pc, &ops, &count, 1) != 1)
 		return (struct expression){0};
-	return found;
+	return (struct expression){ops, count};
 }
 
 static bool contains_lock(struct explorer *explorer, Dwarf_Die type, int depth)
@@ -135,7 +128,7 @@ static void explore_scope(struct explorer *explorer, Dwarf_Die *scope, int line)
 static bool function_at(struct symbols *symbols, uint64_t address, Dwarf_Die *unit, Dwarf_Die *ret)
 {
 	struct module_names *names = symbols_names_at(symbols, address);
-	struct debug_info *info = symbols_debug_info(symbols, names);
+	struct debug_info *info = module_debug_info(names);
 	if (info)
 		debug_info_need_locations(info);
 	return info && debug_info_unit(info, address - names->module.bias, 0, unit) &&

@@ -1,14 +1,10 @@
 // The ways from the variables in scope at one pc to objects that contain a lock.
 #pragma once
 
+#include "binary/expression.h"
 #include "symbols/module_names.h"
 
 enum { MAX_HOPS = 3, MAX_ROUTES = 64 };
-
-struct expression {
-	Dwarf_Op *ops;
-	size_t count;
-};
 
 struct route {
 	Dwarf_Die variable, type; // type is that of the object at the end
@@ -32,5 +28,3 @@ const struct routes *routes_at(struct symbols *symbols, uint64_t address);
 // What the call that returns to return_address passed to callee in a register.
 struct expression call_argument(struct symbols *symbols, uint64_t return_address, Dwarf_Die *callee,
 				int number);
-
-int expression_register(struct expression expression); // -1 unless it is just a register

@@ -5,8 +5,8 @@
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "symbols/demangle.h"
-#include "symbols/regions.h"
+#include "binary/demangle.h"
+#include "binary/regions.h"
 
 // The path as the compiler was given it: relative, if it lies under the build directory.
 static const char *source_path(Dwarf_Die *unit, const char *path)

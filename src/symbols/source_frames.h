@@ -1,6 +1,7 @@
 #pragma once
 
-#include "symbols/debug_info.h"
+#include "binary/debug_info.h"
+#include "symbols/symbols.h"
 
 // Fills in function, file, line and inlined for the frames at pc, an address of the ELF file,
 // innermost first. Returns their number, at least 1. info may be NULL, and symbol, the one that

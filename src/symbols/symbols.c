@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
-#include "symbols/demangle.h"
+#include "binary/demangle.h"
 #include "symbols/fetch.h"
 #include "symbols/member_path.h"
 #include "symbols/module_names.h"
@@ -102,11 +102,6 @@ struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address)
 	return *names;
 }
 
-struct debug_info *symbols_debug_info(struct symbols *symbols, struct module_names *names)
-{
-	return names ? module_debug_info(names, &symbols->search) : NULL;
-}
-
 static bool symbol_at(struct symbols *symbols, struct module_names *names, enum symbol_kind kind,
 		      uint64_t address, struct elf_symbol *ret)
 {
@@ -117,7 +112,8 @@ static bool symbol_at(struct symbols *symbols, struct module_names *names, enum 
 	if (!known) {
 		struct elf_symbol found;
 		uint64_t offset = address - names->module.bias;
-		if ((kind == SYMBOL_FUNCTION && imports_stub(&names->imports, offset, &found)) ||
+		if ((kind == SYMBOL_FUNCTION &&
+		     imports_stub(binary_imports(names->binary), offset, &found)) ||
 		    symtab_at(module_symtab(names, symbols->target), kind, offset, &found))
 			found.address += names->module.bias;
 		else
@@ -186,7 +182,8 @@ const char *symbols_import(struct symbols *symbols, uint64_t slot)
 		return NULL;
 	const char *const *known = module_recall(names, ASK_IMPORT, slot, 0);
 	if (!known) {
-		const char *name = imports_slot(&names->imports, slot - names->module.bias);
+		const char *name =
+			imports_slot(binary_imports(names->binary), slot - names->module.bias);
 		known = module_remember(names, ASK_IMPORT, slot, 0, &name, sizeof(name));
 	}
 	return *known;
@@ -200,7 +197,7 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 		symbol.address -= names->module.bias;
 	bool brief = symbols->brief_libc && is_libc_module(names->module.name) &&
 		     module_has_names(names);
-	ret->count = source_frames(brief ? NULL : module_debug_info(names, &symbols->search),
+	ret->count = source_frames(brief ? NULL : module_debug_info(names),
 				   address - names->module.bias, symbol, ret->frames);
 	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
 		frame->pc = pc;
@@ -235,15 +232,20 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 	return known->count;
 }
 
+bool symbols_variable_entry(struct symbols *symbols, uint64_t start, Dwarf_Die *ret)
+{
+	struct module_names *names = symbols_names_at(symbols, start);
+	struct debug_info *info = module_debug_info(names);
+	return info && debug_info_variable(info, start - names->module.bias, ret);
+}
+
 static const char *name_from_dwarf(struct symbols *symbols, uint64_t start, uint64_t offset,
 				   uint64_t size)
 {
-	struct module_names *names = symbols_names_at(symbols, start);
-	struct debug_info *info = symbols_debug_info(symbols, names);
 	Dwarf_Die variable;
-	if (!info || !debug_info_variable(info, start - names->module.bias, &variable))
-		return NULL;
-	return member_path(&variable, offset, size);
+	return symbols_variable_entry(symbols, start, &variable)
+		       ? member_path(&variable, offset, size)
+		       : NULL;
 }
 
 static const char *describe_data(struct symbols *symbols, struct module_names *names,
@@ -260,7 +262,7 @@ static const char *describe_data(struct symbols *symbols, struct module_names *n
 	// The loader moves a library's variable into a program that uses it; its DWARF stays
 	// behind.
 	if (!name && names->module.main &&
-	    imports_is_copy(&names->imports, address - names->module.bias) &&
+	    imports_is_copy(binary_imports(names->binary), address - names->module.bias) &&
 	    find_among(symbols, false, object.name, &original) && original.size == object.size)
 		name = name_from_dwarf(symbols, original.address, offset, size);
 	if (name)

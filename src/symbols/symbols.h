@@ -2,9 +2,10 @@
 //
 // Files are opened when first needed and answers are cached, so a repeated question costs a hash
 // look-up. Every call notices a change of target->generation by itself. Returned strings are
-// interned. Not thread-safe.
+// interned. Processes share their binaries, so only one thread at a time may use any of these.
 #pragma once
 
+#include "binary/symbol.h"
 #include "model/snapshot.h"
 #include "target/target.h"
 
@@ -23,15 +24,8 @@ struct symbols *symbols_create(struct target *target, const struct symbol_option
 void symbols_destroy(struct symbols *symbols); // accepts NULL
 
 // Puts to use the files that debuginfod has sent since the last call. True if names may have
-// changed; target->generation then has too. Call it between looks.
+// changed; target->generation then has too. Call it between passes.
 bool symbols_take_arrivals(struct symbols *symbols);
-
-struct elf_symbol {
-	// As linked: mangled, without a version. Of several aliases, the one a programmer would
-	// write: pthread_mutex_lock rather than __pthread_mutex_lock.
-	const char *name;
-	uint64_t address, size;
-};
 
 // The function or the object that covers address; never one that is merely near.
 // These use symbol tables alone, and load no DWARF.

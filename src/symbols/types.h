@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
+#include "binary/die.h"
 #include "model/lock_kind.h"
-#include "symbols/die.h"
 
 enum { MAX_RANK = 16, MAX_TYPE_DEPTH = 64 };
 

@@ -45,7 +45,7 @@ uint64_t elf_word(const void *words, size_t size, size_t index)
 
 uint64_t elf_auxiliary_value(const void *vector, size_t bytes, size_t size, uint64_t type)
 {
-	for (size_t i = 0; i + 1 < bytes / size; i += 2)
+	for (size_t i = 0; i + 1 < bytes / size && elf_word(vector, size, i); i += 2)
 		if (elf_word(vector, size, i) == type)
 			return elf_word(vector, size, i + 1);
 	return 0;

@@ -25,5 +25,5 @@ void elf_widen_segments(const Elf64_Ehdr *header, Elf64_Phdr *segments, size_t c
 
 // Word number index of an array whose words have size bytes.
 uint64_t elf_word(const void *words, size_t size, size_t index);
-// The value for an AT_ type in an auxiliary vector of such words, or 0.
+// The value for a type in an auxiliary vector or a dynamic section of such words, or 0.
 uint64_t elf_auxiliary_value(const void *vector, size_t bytes, size_t size, uint64_t type);

@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "target/elf_class.h"
 
-enum { MAX_SEGMENTS = 64, MAX_NOTE_BYTES = 1024, MAX_BUILD_ID = 64 };
+enum { MAX_SEGMENTS = 64, MAX_TAGS = 1024, MAX_NOTE_BYTES = 1024, MAX_BUILD_ID = 64 };
 
 static const char *read_build_id(struct target *target, uint64_t address, const Elf64_Phdr *segment)
 {
@@ -108,4 +109,21 @@ void modules_find(struct target *target)
 		if (read_module(target, mapping, &module))
 			vec_push(&target->modules, module);
 	}
+}
+
+uint64_t module_tag(struct target *target, const struct module *module, uint64_t tag)
+{
+	uint64_t tags[2 * MAX_TAGS];
+	size_t word = target->arch->pointer_size;
+	size_t size = module->dynamic
+			      ? target_read_some(target, module->dynamic, tags, word * 2 * MAX_TAGS)
+			      : 0;
+	return elf_auxiliary_value(tags, size, word, tag);
+}
+
+// glibc relocates these in place, and musl does not.
+uint64_t module_tag_address(struct target *target, const struct module *module, uint64_t tag)
+{
+	uint64_t value = module_tag(target, module, tag);
+	return value && value < module->start ? value + module->bias : value;
 }

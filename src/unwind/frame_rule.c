@@ -11,7 +11,7 @@
 enum { MAX_STEPS = 8000, MAX_PATHS = 512, MAX_PUSHES = 16, MAX_CASES = 256 };
 enum { STACK_ALIGNMENT = 16, MAX_OFFSET = 1 << 27, MAX_FUNCTION = 4096, MAX_PROLOGUE = 64 };
 enum { SPACING = 48, LONGEST_PADDING = 15 };
-enum { STEP_EFFORT = 32 }; // where a look at one visited place is 1
+enum { STEP_EFFORT = 32 }; // where a check of one visited place is 1
 // Added to an address, stands for what was there before the run.
 static const uint64_t CONTENTS = 1ULL << 60;
 

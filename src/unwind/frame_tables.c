@@ -4,35 +4,23 @@
 #include <sys/param.h>
 
 #include "code/functions.h"
+#include "symbols/module_names.h"
 
 enum { MAX_TABLE_BYTES = 128 << 20, HEADROOM = 128 };
 
-struct source {
-	bool tried;
+struct copied_table {
+	uint64_t module_start;
+	struct elf_file *file;
 	Dwarf_CFI *entries;
-};
-
-struct module_tables {
-	uint64_t start;
-	struct source memory, eh_frame, debug_frame;
-	char *image;
-	Elf *made_up, *file;
-	Dwarf *dwarf;
 };
 
 void frame_tables_clear(struct frame_tables *tables)
 {
-	vec_each (entry, &tables->modules) {
-		struct module_tables *module = *entry;
-		dwarf_cfi_end(module->memory.entries);
-		dwarf_cfi_end(module->eh_frame.entries);
-		dwarf_end(module->dwarf);
-		elf_end(module->made_up);
-		elf_end(module->file);
-		free(module->image);
-		free(module);
+	vec_each (copy, &tables->copies) {
+		dwarf_cfi_end(copy->entries);
+		elf_file_release(copy->file);
 	}
-	vec_free(&tables->modules);
+	vec_free(&tables->copies);
 }
 
 // libdw reads only ELF files, so the copy gets a header and one segment: the search table.
@@ -64,8 +52,7 @@ static void write_headers(char *image, const struct arch *arch, uint64_t address
 #undef HEADERS
 }
 
-static Dwarf_CFI *copy_from_memory(struct module_tables *tables, struct code *code,
-				   const struct module *module)
+static struct elf_file *copy_from_memory(struct code *code, const struct module *module)
 {
 	struct unwind_table table;
 	int32_t distance;
@@ -75,93 +62,39 @@ static Dwarf_CFI *copy_from_memory(struct module_tables *tables, struct code *co
 	// Nothing gives the size of the entries, so take all that follows in their mapping.
 	uint64_t entries = table.base + 4 + (uint64_t)distance, start = MIN(entries, table.base);
 	const struct mapping *last = target_mapping(code->target, MAX(entries, table.base));
-	if (!last)
+	struct image image;
+	if (!last || !image_allocate(HEADROOM + MIN(last->end - start, MAX_TABLE_BYTES), &image))
 		return NULL;
-	size_t size = MIN(last->end - start, MAX_TABLE_BYTES);
-	tables->image = allocate(HEADROOM + size, 1);
-	size = target_read_some(code->target, start, tables->image + HEADROOM, size);
+	size_t size = target_read_some(code->target, start, image.bytes + HEADROOM,
+				       image.size - HEADROOM);
 	uint64_t table_end = table.entries + 8 * (uint64_t)table.count;
-	if (MAX(table_end, entries) - start > size)
+	if (MAX(table_end, entries) - start <= size) // or else it is no ELF file, and is refused
+		write_headers(image.bytes, code->arch, table.base,
+			      (uint32_t)(HEADROOM + table.base - start),
+			      (uint32_t)(table_end - table.base));
+	return elf_file_from_image(image);
+}
+
+static Dwarf_CFI *copied_entries(struct frame_tables *tables, struct code *code,
+				 const struct module *module)
+{
+	vec_each (copy, &tables->copies)
+		if (copy->module_start == module->start)
+			return copy->entries;
+	struct elf_file *file = copy_from_memory(code, module);
+	vec_push(&tables->copies, (struct copied_table){module->start, file,
+							file ? dwarf_getcfi_elf(file->elf) : NULL});
+	return vec_last(&tables->copies)->entries;
+}
+
+Dwarf_Frame *frame_tables_find(struct frame_tables *tables, struct code *code, uint64_t address)
+{
+	const struct module_names *names = symbols_names_at(code->symbols, address);
+	if (!names)
 		return NULL;
-	write_headers(tables->image, code->arch, table.base,
-		      (uint32_t)(HEADROOM + table.base - start),
-		      (uint32_t)(table_end - table.base));
-	tables->made_up = elf_memory(tables->image, HEADROOM + size);
-	return dwarf_getcfi_elf(tables->made_up);
-}
-
-static Dwarf_CFI *read_eh_frame(struct module_tables *tables, struct code *code,
-				const struct module *module)
-{
-	AUTO_CLOSE int fd = target_open_module(code->target, module);
-	if (fd < 0)
-		return NULL;
-	tables->file = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-	elf_cntl(tables->file, ELF_C_FDDONE);
-	return dwarf_getcfi_elf(tables->file);
-}
-
-// Opening a file's DWARF unpacks all of it, so look first.
-static bool has_debug_frame(Elf *file)
-{
-	size_t names;
-	GElf_Shdr header;
-	if (elf_getshdrstrndx(file, &names) != 0)
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(file, names, header.sh_name)
-					   : NULL;
-		if (name && (!strcmp(name, ".debug_frame") || !strcmp(name, ".zdebug_frame")))
-			return true;
-	}
-	return false;
-}
-
-static Dwarf_CFI *read_debug_frame(struct module_tables *tables, struct code *code,
-				   const struct module *module)
-{
-	(void)code, (void)module;
-	if (tables->file && has_debug_frame(tables->file))
-		tables->dwarf = dwarf_begin_elf(tables->file, DWARF_C_READ, NULL);
-	return dwarf_getcfi(tables->dwarf);
-}
-
-static struct module_tables *tables_of(struct frame_tables *tables, const struct module *module)
-{
-	vec_each (known, &tables->modules)
-		if ((*known)->start == module->start)
-			return *known;
-	elf_version(EV_CURRENT);
-	struct module_tables *added = allocate(1, sizeof(*added));
-	added->start = module->start;
-	vec_push(&tables->modules, added);
-	return added;
-}
-
-Dwarf_Frame *frame_tables_find(struct frame_tables *tables, struct code *code, uint64_t address,
-			       bool from_memory)
-{
-	const struct module *module = target_module(code->target, address);
-	if (!module)
-		return NULL;
-	struct module_tables *own = tables_of(tables, module);
-	const struct {
-		struct source *source;
-		Dwarf_CFI *(*load)(struct module_tables *, struct code *, const struct module *);
-		uint64_t address;
-	} places[] = {{&own->memory, copy_from_memory, address},
-		      {&own->eh_frame, read_eh_frame, address - module->bias},
-		      {&own->debug_frame, read_debug_frame, address - module->bias}};
-	for (size_t i = !from_memory; i < ARRAY_SIZE(places); i++) {
-		struct source *source = places[i].source;
-		if (!source->tried)
-			source->entries = places[i].load(own, code, module);
-		source->tried = true;
-		Dwarf_Frame *frame;
-		if (source->entries &&
-		    dwarf_cfi_addrframe(source->entries, places[i].address, &frame) == 0)
-			return frame;
-	}
-	return NULL;
+	Dwarf_Frame *entry;
+	if (tables && !(names->files.found.loaded && names->module.build_id) &&
+	    dwarf_cfi_addrframe(copied_entries(tables, code, &names->module), address, &entry) == 0)
+		return entry;
+	return binary_unwind_entry(names->binary, address - names->module.bias);
 }

@@ -5,14 +5,13 @@
 
 #include "code/code.h"
 
+// Copies from the target's memory, for modules whose file is gone or cannot be checked.
 struct frame_tables {
-	VEC(struct module_tables *) modules;
+	VEC(struct copied_table) copies;
 };
 
 void frame_tables_clear(struct frame_tables *tables);
 
-// The entry for address, which the caller frees; or NULL. With from_memory the search starts in
-// the target's memory, which also has the vDSO and deleted files. The module's file adds
-// .debug_frame, and programs with no search table.
-Dwarf_Frame *frame_tables_find(struct frame_tables *tables, struct code *code, uint64_t address,
-			       bool from_memory);
+// The entry for address, which the caller frees; or NULL. Only the module's file has .debug_frame,
+// and serves a program with no search table. A NULL tables searches nothing else.
+Dwarf_Frame *frame_tables_find(struct frame_tables *tables, struct code *code, uint64_t address);

@@ -11,7 +11,7 @@ enum { GUESSED = 1 }; // marks an address, which is otherwise aligned
 
 struct call_search {
 	struct code *code;
-	struct entry_unwinder *entries;
+	struct unwinder *unwinder;
 	uint64_t leaf;
 	int budget;
 	uint64_t found, function; // the address after the first call, and where its function starts
@@ -25,10 +25,9 @@ static void note_call(struct call_search *search, uint64_t back, uint64_t functi
 		search->function = function;
 	} else if (back != search->found) {
 		search->several = true;
-		search->unlike |=
-			function != search->function ||
-			entry_fingerprint(search->entries, search->code, back - 1) !=
-				entry_fingerprint(search->entries, search->code, search->found - 1);
+		search->unlike |= function != search->function ||
+				  entry_fingerprint(search->unwinder, back - 1) !=
+					  entry_fingerprint(search->unwinder, search->found - 1);
 	}
 }
 
@@ -59,7 +58,7 @@ static void find_calls(struct call_search *search, uint64_t function, int tail_c
 // Where the leaf returns to, if the function that returns to outer has just one call of it. As a
 // last resort inside a library, any of several will do if they leave the same frame: the function
 // and all its callers are then right, if not the offset.
-static uint64_t find_call(struct entry_unwinder *entries, const struct walk *walk, uint64_t outer,
+static uint64_t find_call(struct unwinder *unwinder, const struct walk *walk, uint64_t outer,
 			  uint64_t leaf)
 {
 	static const char questions[2];
@@ -69,7 +68,7 @@ static uint64_t find_call(struct entry_unwinder *entries, const struct walk *wal
 	if (code_recall(code, &questions[walk->last_resort], key, &answer))
 		return answer;
 	struct call_search search = {
-		.code = code, .entries = entries, .leaf = leaf, .budget = MAX_SCANNED_INSNS};
+		.code = code, .unwinder = unwinder, .leaf = leaf, .budget = MAX_SCANNED_INSNS};
 	if (code_call_before(code, outer, &call))
 		find_calls(&search, code_callee(code, &call).address, 0);
 	const struct module *module = target_module(code->target, search.found);
@@ -80,7 +79,7 @@ static uint64_t find_call(struct entry_unwinder *entries, const struct walk *wal
 		!search.several || any_will_do ? search.found | (search.several ? GUESSED : 0) : 0);
 }
 
-bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
+bool recover_link_register(struct unwinder *unwinder, struct walk *walk)
 {
 	struct code *code = walk->code;
 	const struct arch *arch = code->arch;
@@ -95,11 +94,11 @@ bool recover_link_register(struct entry_unwinder *entries, struct walk *walk)
 			return false;
 		outer &= walk->code_mask;
 		uint64_t back = code_is_executable(code, outer)
-					? find_call(entries, walk, outer, leaf.start)
+					? find_call(unwinder, walk, outer, leaf.start)
 					: 0;
 		bool guessed = back & GUESSED;
 		back -= guessed;
-		if (!back || !entry_return_slot(entries, code, back - 1, &base, &expected))
+		if (!back || !entry_return_slot(unwinder, back - 1, &base, &expected))
 			continue;
 		// The word must be just where that function keeps it, or it is a leftover. An entry
 		// in terms of the frame pointer shows that only for a frame with nothing below.

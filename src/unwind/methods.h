@@ -1,7 +1,16 @@
 // The ways to take a walk a step further.
 #pragma once
 
+#include "unwind/frame_tables.h"
 #include "unwind/walk.h"
+
+// What the methods remember of one process, until its modules change.
+struct unwinder {
+	struct code *code;
+	unsigned generation;
+	struct cache rules, entries; // libunwind's and libdw's, by address
+	struct frame_tables tables;
+};
 
 // libunwind is built for one CPU, and on aarch64 it stops at a signed return address.
 static inline bool uses_libunwind(const struct arch *arch)
@@ -10,22 +19,17 @@ static inline bool uses_libunwind(const struct arch *arch)
 }
 
 // With libunwind, for as many frames as it can.
-struct table_unwinder *table_unwinder_create(void);
-void table_unwinder_destroy(struct table_unwinder *unwinder);
-void walk_with_tables(struct table_unwinder *unwinder, struct walk *walk);
+void walk_with_tables(struct unwinder *unwinder, struct walk *walk);
 
 // With libdw, which reads any CPU's tables, .debug_frame, and programs with no search table.
-struct entry_unwinder *entry_unwinder_create(void);
-void entry_unwinder_destroy(struct entry_unwinder *unwinder);
-bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk);
+bool step_with_entry(struct unwinder *unwinder, struct walk *walk);
 // Equal for addresses whose entries agree on the caller's pc, sp and frame pointer.
-uint64_t entry_fingerprint(struct entry_unwinder *unwinder, struct code *code, uint64_t address);
+uint64_t entry_fingerprint(struct unwinder *unwinder, uint64_t address);
 // Whether the code at address keeps its return address at a register plus an offset.
-bool entry_return_slot(struct entry_unwinder *unwinder, struct code *code, uint64_t address,
-		       int *base, uint64_t *offset);
+bool entry_return_slot(struct unwinder *unwinder, uint64_t address, int *base, uint64_t *offset);
 
 // For a CPU with a link register: these give the last frame that register, or step by it.
-bool recover_link_register(struct entry_unwinder *entries, struct walk *walk);
+bool recover_link_register(struct unwinder *unwinder, struct walk *walk);
 bool step_by_link_register(struct walk *walk);
 
 // These two give the last frame its frame pointer, or its caller. False if they cannot.

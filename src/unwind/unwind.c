@@ -3,25 +3,24 @@
 #include "code/functions.h"
 #include "unwind/methods.h"
 
-struct unwinder {
-	struct code *code;
-	struct table_unwinder *tables;
-	struct entry_unwinder *entries;
-};
-
 struct unwinder *unwinder_create(struct code *code)
 {
 	struct unwinder *unwinder = allocate(1, sizeof(*unwinder));
-	*unwinder = (struct unwinder){code, table_unwinder_create(), entry_unwinder_create()};
+	unwinder->code = code;
 	return unwinder;
+}
+
+static void forget(struct unwinder *unwinder)
+{
+	cache_clear(&unwinder->rules);
+	cache_clear(&unwinder->entries);
+	frame_tables_clear(&unwinder->tables);
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
-	if (!unwinder)
-		return;
-	table_unwinder_destroy(unwinder->tables);
-	entry_unwinder_destroy(unwinder->entries);
+	if (unwinder)
+		forget(unwinder);
 	free(unwinder);
 }
 
@@ -58,19 +57,22 @@ static bool step(struct unwinder *unwinder, struct walk *walk)
 	walk->needs_register = walk->had_entry = false;
 	walk->leaf_cfa = 0;
 	if (uses_libunwind(arch))
-		walk_with_tables(unwinder->tables, walk);
+		walk_with_tables(unwinder, walk);
 	// A signal frame comes before the tables, which on aarch64 give only two of its registers.
-	if (walk->over || (!walk->needs_register && (walk_leave_signal_frame(walk) ||
-						     step_with_entry(unwinder->entries, walk))))
+	if (walk->over || (!walk->needs_register &&
+			   (walk_leave_signal_frame(walk) || step_with_entry(unwinder, walk))))
 		return true;
 	if (!walk->needs_register)
 		return !walk->had_entry && step_without_tables(walk);
 	return arch->link_register == NO_REGISTER ? recover_frame_pointer(walk)
-						  : recover_link_register(unwinder->entries, walk);
+						  : recover_link_register(unwinder, walk);
 }
 
 static void run(struct unwinder *unwinder, struct walk *walk, const struct registers *registers)
 {
+	if (unwinder->generation != walk->code->target->generation)
+		forget(unwinder);
+	unwinder->generation = walk->code->target->generation;
 	walk_begin(walk, registers);
 	while (!walk->over)
 		if (!step(unwinder, walk))

@@ -2,10 +2,10 @@
 // reports success for a missing register, guesses where it has no entry, and keeps the signatures
 // on return addresses.
 #include <dwarf.h>
+#include <string.h>
 
 #include "base/hash.h"
-#include "unwind/expression.h"
-#include "unwind/frame_tables.h"
+#include "binary/expression.h"
 #include "unwind/methods.h"
 
 enum { MAX_ENTRIES = 16384, MAX_OPS = 256 };
@@ -14,36 +14,11 @@ enum { FOR_CFA, FOR_RETURN, FOR_SP, FOR_SAVED, COLUMNS = FOR_SAVED + MAX_SAVED_R
 
 // How to leave the frame at one address. An empty expression leaves its register as it is.
 struct entry {
-	UT_hash_handle hh;
-	uint64_t address;
 	bool exists, outermost, is_signal_frame;
 	int return_register;
 	uint16_t end[COLUMNS]; // of each expression in ops
 	Dwarf_Op ops[];
 };
-
-struct entry_unwinder {
-	struct frame_tables tables;
-	struct entry *entries;
-	unsigned generation;
-};
-
-struct entry_unwinder *entry_unwinder_create(void)
-{
-	return allocate(1, sizeof(struct entry_unwinder));
-}
-
-static void reset(struct entry_unwinder *unwinder)
-{
-	frame_tables_clear(&unwinder->tables);
-	hash_destroy(unwinder->entries, free);
-}
-
-void entry_unwinder_destroy(struct entry_unwinder *unwinder)
-{
-	reset(unwinder);
-	free(unwinder);
-}
 
 static struct expression column(const struct entry *entry, int index)
 {
@@ -51,8 +26,9 @@ static struct expression column(const struct entry *entry, int index)
 	return (struct expression){entry->ops + start, entry->end[index] - start};
 }
 
-static struct entry *copy_entry(const struct arch *arch, Dwarf_Frame *frame)
+static struct entry *keep_entry(struct unwinder *unwinder, uint64_t address, Dwarf_Frame *frame)
 {
+	const struct arch *arch = unwinder->code->arch;
 	struct entry head = {.exists = true};
 	head.return_register = dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame);
 	Dwarf_Op all[MAX_OPS];
@@ -76,39 +52,33 @@ static struct entry *copy_entry(const struct arch *arch, Dwarf_Frame *frame)
 		total += count;
 		head.end[i] = (uint16_t)total;
 	}
-	struct entry *entry = allocate(1, sizeof(head) + total * sizeof(*all));
+	struct entry *entry = cache_add(&unwinder->entries, MAX_ENTRIES, address, 0,
+					sizeof(head) + total * sizeof(*all));
 	*entry = head;
 	memcpy(entry->ops, all, total * sizeof(*all));
 	return entry;
 }
 
-static const struct entry *find_entry(struct entry_unwinder *unwinder, struct code *code,
-				      uint64_t address)
+static const struct entry *find_entry(struct unwinder *unwinder, uint64_t address)
 {
-	if (unwinder->generation != code->target->generation)
-		reset(unwinder);
-	unwinder->generation = code->target->generation;
-	struct entry *entry;
-	unsigned hash = (unsigned)hash_mix(0, address);
-	HASH_FIND_BYHASHVALUE(hh, unwinder->entries, &address, sizeof(address), hash, entry);
-	if (entry)
-		return entry;
-	AUTO_FREE Dwarf_Frame *frame =
-		frame_tables_find(&unwinder->tables, code, address, !uses_libunwind(code->arch));
-	entry = frame ? copy_entry(code->arch, frame) : allocate(1, sizeof(*entry));
-	entry->address = address;
-	if (HASH_COUNT(unwinder->entries) >= MAX_ENTRIES)
-		hash_destroy(unwinder->entries, free);
-	HASH_ADD_BYHASHVALUE(hh, unwinder->entries, address, sizeof(address), hash, entry);
-	return entry;
+	const struct entry *known = cache_find(&unwinder->entries, address, 0);
+	if (known)
+		return known;
+	struct code *code = unwinder->code;
+	// What is in memory, libunwind has searched already.
+	AUTO_FREE Dwarf_Frame *frame = frame_tables_find(
+		uses_libunwind(code->arch) ? NULL : &unwinder->tables, code, address);
+	return frame ? keep_entry(unwinder, address, frame)
+		     : cache_add(&unwinder->entries, MAX_ENTRIES, address, 0, sizeof(*known));
 }
 
-uint64_t entry_fingerprint(struct entry_unwinder *unwinder, struct code *code, uint64_t address)
+uint64_t entry_fingerprint(struct unwinder *unwinder, uint64_t address)
 {
-	const struct entry *entry = find_entry(unwinder, code, address);
+	const struct entry *entry = find_entry(unwinder, address);
+	const struct arch *arch = unwinder->code->arch;
 	uint64_t hash = 0;
-	for (int i = 0; i < FOR_SAVED + code->arch->saved_count; i++) {
-		if (i >= FOR_SAVED && code->arch->saved[i - FOR_SAVED] != code->arch->frame_pointer)
+	for (int i = 0; i < FOR_SAVED + arch->saved_count; i++) {
+		if (i >= FOR_SAVED && arch->saved[i - FOR_SAVED] != arch->frame_pointer)
 			continue;
 		struct expression rule = column(entry, i);
 		hash = hash_mix(hash, rule.count + 1);
@@ -127,10 +97,9 @@ static bool saved_at(struct expression rule, uint64_t *ret)
 	       (rule.count == 1 || (rule.count == 2 && rule.ops[1].atom == DW_OP_plus_uconst));
 }
 
-bool entry_return_slot(struct entry_unwinder *unwinder, struct code *code, uint64_t address,
-		       int *base, uint64_t *offset)
+bool entry_return_slot(struct unwinder *unwinder, uint64_t address, int *base, uint64_t *offset)
 {
-	const struct entry *entry = find_entry(unwinder, code, address);
+	const struct entry *entry = find_entry(unwinder, address);
 	struct expression cfa = column(entry, FOR_CFA);
 	if (cfa.count != 1 || cfa.ops->atom != DW_OP_bregx ||
 	    !saved_at(column(entry, FOR_RETURN), offset))
@@ -140,44 +109,52 @@ bool entry_return_slot(struct entry_unwinder *unwinder, struct code *code, uint6
 	return true;
 }
 
-static bool find_cfa(struct walk *walk, const struct entry *entry, uint64_t *ret)
+static bool read_word(void *walk, uint64_t address, uint64_t *ret)
+{
+	return walk_read(walk, address, ret);
+}
+
+static bool find_cfa(const struct walk *walk, const struct entry *entry,
+		     struct expression_frame *frame)
 {
 	const struct arch *arch = walk->code->arch;
 	uint64_t offset;
-	if (!walk->sp_is_rough)
-		return expression_value(walk, column(entry, FOR_CFA), 0, ret);
 	// The frame pointer points at where its old value was saved.
-	for (int i = 0; i < arch->saved_count; i++) {
+	for (int i = 0; walk->sp_is_rough && i < arch->saved_count; i++) {
 		if (arch->saved[i] == arch->frame_pointer &&
 		    register_known(&walk->registers, arch->frame_pointer) &&
 		    saved_at(column(entry, FOR_SAVED + i), &offset)) {
-			*ret = walk->registers.value[arch->frame_pointer] - offset;
+			frame->cfa = walk->registers.value[arch->frame_pointer] - offset;
 			return true;
 		}
 	}
-	return expression_value(walk, column(entry, FOR_CFA), 0, ret);
+	struct place cfa;
+	if (!expression_place(frame, column(entry, FOR_CFA), &cfa))
+		return false;
+	frame->cfa = cfa.number;
+	return true;
 }
 
-static bool find_return(struct walk *walk, const struct entry *entry, uint64_t cfa, uint64_t *ret)
+static bool find_return(struct walk *walk, const struct entry *entry,
+			struct expression_frame *frame, uint64_t *ret)
 {
 	struct expression rule = column(entry, FOR_RETURN);
 	int link = walk->code->arch->link_register;
 	if (rule.count)
-		return expression_contents(walk, rule, cfa, ret);
+		return expression_contents(frame, rule, ret);
 	// Any call would have overwritten it.
 	if (entry->return_register != link || link == NO_REGISTER || !walk_last(walk)->exact)
 		return false;
-	walk->needs_register = !register_known(&walk->registers, link);
-	walk->leaf_cfa = cfa;
+	frame->lacked_register = !register_known(&walk->registers, link);
+	walk->leaf_cfa = frame->cfa;
 	*ret = walk->registers.value[link];
-	return !walk->needs_register;
+	return !frame->lacked_register;
 }
 
-bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk)
+bool step_with_entry(struct unwinder *unwinder, struct walk *walk)
 {
 	const struct arch *arch = walk->code->arch;
-	const struct entry *entry =
-		find_entry(unwinder, walk->code, frame_address(walk_last(walk)));
+	const struct entry *entry = find_entry(unwinder, frame_address(walk_last(walk)));
 	if (!entry->exists)
 		return false;
 	walk->had_entry = true;
@@ -186,11 +163,15 @@ bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk)
 		return true;
 	}
 	struct registers caller = {0};
-	uint64_t cfa, value;
-	if (!find_cfa(walk, entry, &cfa) || !find_return(walk, entry, cfa, &caller.pc))
+	struct expression_frame frame = {arch, &walk->registers, .read = read_word, .source = walk};
+	if (!find_cfa(walk, entry, &frame) || !find_return(walk, entry, &frame, &caller.pc)) {
+		walk->needs_register = frame.lacked_register;
 		return walk->over;
+	}
+	uint64_t value;
 	register_set(&caller, arch->stack_pointer,
-		     expression_contents(walk, column(entry, FOR_SP), cfa, &value) ? value : cfa);
+		     expression_contents(&frame, column(entry, FOR_SP), &value) ? value
+										: frame.cfa);
 	for (int i = 0; i < arch->saved_count; i++) {
 		struct expression rule = column(entry, FOR_SAVED + i);
 		int number = arch->saved[i];
@@ -198,7 +179,7 @@ bool step_with_entry(struct entry_unwinder *unwinder, struct walk *walk)
 			continue;
 		if (!rule.count && register_known(&walk->registers, number))
 			register_set(&caller, number, walk->registers.value[number]);
-		else if (expression_contents(walk, rule, cfa, &value))
+		else if (expression_contents(&frame, rule, &value))
 			register_set(&caller, number, value);
 	}
 	if (walk->over)

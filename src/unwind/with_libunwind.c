@@ -4,8 +4,8 @@
 // by its path, which is slow with many threads, misses the vDSO and deleted files, and blocks on a
 // FIFO. The search table is in the target's memory already.
 #include <libunwind.h>
+#include <string.h>
 
-#include "base/hash.h"
 #include "code/functions.h"
 #include "unwind/methods.h"
 
@@ -19,16 +19,8 @@ enum { MAX_RULES = 16384 };
 // How to leave the frame at one address. libunwind's own cache blocks signals around each use,
 // which costs two system calls a frame, so we keep its rules ourselves.
 struct rule {
-	UT_hash_handle hh;
-	uint64_t address;
 	bool is_signal_frame;
 	max_align_t opaque[];
-};
-
-struct table_unwinder {
-	unw_addr_space_t space;
-	struct rule *rules;
-	unsigned generation;
 };
 
 struct session {
@@ -104,28 +96,23 @@ static int no_float_registers(unw_addr_space_t space, unw_regnum_t number, unw_f
 	return -UNW_EBADREG;
 }
 
-struct table_unwinder *table_unwinder_create(void)
+// It holds only the accessors, so all processes share one.
+static unw_addr_space_t address_space(void)
 {
+	static unw_addr_space_t space;
 	unw_accessors_t accessors = {.find_proc_info = find_proc_info,
 				     .put_unwind_info = put_unwind_info,
 				     .get_dyn_info_list_addr = no_dynamic_info,
 				     .access_mem = access_memory,
 				     .access_reg = access_register,
 				     .access_fpreg = no_float_registers};
-	struct table_unwinder *unwinder = allocate(1, sizeof(*unwinder));
-	unwinder->space = unw_create_addr_space(&accessors, 0);
-	return unwinder;
-}
-
-void table_unwinder_destroy(struct table_unwinder *unwinder)
-{
-	if (unwinder->space)
-		unw_destroy_addr_space(unwinder->space);
-	hash_destroy(unwinder->rules, free);
-	free(unwinder);
+	if (!space)
+		space = unw_create_addr_space(&accessors, 0);
+	return space;
 }
 
 struct rule_search {
+	struct cache *rules;
 	uint64_t address;
 	struct rule *found;
 };
@@ -135,33 +122,28 @@ static int keep_rule(void *argument, void *opaque, size_t size, unw_word_t start
 	struct rule_search *search = argument;
 	if (search->found || search->address < start || search->address >= end)
 		return 0;
-	search->found = allocate(1, sizeof(*search->found) + size);
-	search->found->address = search->address;
+	search->found = cache_add(search->rules, MAX_RULES, search->address, 0,
+				  sizeof(*search->found) + size);
 	memcpy(search->found->opaque, opaque, size);
 	return 0;
 }
 
 // NULL, with walk->had_entry set accordingly, if there is none.
-static struct rule *find_rule(struct table_unwinder *unwinder, struct walk *walk, uint64_t address)
+static struct rule *find_rule(struct unwinder *unwinder, struct walk *walk, uint64_t address)
 {
-	struct rule_search search = {address, NULL};
-	HASH_FIND_BYHASHVALUE(hh, unwinder->rules, &address, sizeof(address),
-			      (unsigned)hash_mix(0, address), search.found);
+	struct rule_search search = {&unwinder->rules, address,
+				     cache_find(&unwinder->rules, address, 0)};
 	if (search.found)
 		return search.found;
 	struct session session = {.walk = walk, .first = walk->registers, .no_entry = true};
 	session.first.pc = address;
 	unw_cursor_t cursor;
-	if (unw_init_remote(&cursor, unwinder->space, &session) == 0)
+	if (unw_init_remote(&cursor, address_space(), &session) == 0)
 		unw_reg_states_iterate(&cursor, keep_rule, &search);
 	walk->had_entry = !session.no_entry;
-	if (!search.found)
-		return NULL;
-	if (HASH_COUNT(unwinder->rules) >= MAX_RULES)
-		hash_destroy(unwinder->rules, free);
-	search.found->is_signal_frame = is_signal_trampoline(walk->code, walk_last(walk)->pc);
-	HASH_ADD_BYHASHVALUE(hh, unwinder->rules, address, sizeof(address),
-			     (unsigned)hash_mix(0, address), search.found);
+	if (search.found)
+		search.found->is_signal_frame =
+			is_signal_trampoline(walk->code, walk_last(walk)->pc);
 	return search.found;
 }
 
@@ -195,16 +177,12 @@ static bool is_outermost(unw_cursor_t *cursor, const struct arch *arch)
 	       location.type == UNW_SLT_NONE;
 }
 
-void walk_with_tables(struct table_unwinder *unwinder, struct walk *walk)
+void walk_with_tables(struct unwinder *unwinder, struct walk *walk)
 {
 	const struct arch *arch = walk->code->arch;
-	if (unwinder->generation != walk->code->target->generation)
-		hash_destroy(unwinder->rules, free);
-	unwinder->generation = walk->code->target->generation;
-
 	struct session session = {.walk = walk, .first = walk->registers};
 	unw_cursor_t cursor;
-	if (!unwinder->space || unw_init_remote(&cursor, unwinder->space, &session) != 0)
+	if (!address_space() || unw_init_remote(&cursor, address_space(), &session) != 0)
 		return;
 	while (!walk->over) {
 		walk->had_entry = false;

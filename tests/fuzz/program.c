@@ -1,12 +1,12 @@
 // What is read from a program: its unwind tables, its instructions, its symbols and its perf map.
 #include <string.h>
 
+#include "binary/demangle.h"
 #include "code/functions.h"
 #include "fake_target.h"
 #include "infer/holds.h"
 #include "infer/spin.h"
 #include "locks/families.h"
-#include "symbols/demangle.h"
 #include "symbols/exports.h"
 #include "symbols/perf_map.h"
 

@@ -13,9 +13,9 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "symbols/demangle.h"
-#include "symbols/image.h"
-#include "symbols/ranges.h"
+#include "binary/demangle.h"
+#include "binary/image.h"
+#include "binary/ranges.h"
 #include "symbols/runtime.h"
 #include "symbols/symbols.h"
 #include "target/live.h"

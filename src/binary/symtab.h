@@ -1,9 +1,9 @@
 // The symbols of one module, merged from all its tables. Addresses are those of the ELF file.
 #pragma once
 
-#include "symbols/elf_file.h"
-#include "symbols/ranges.h"
-#include "symbols/symbols.h"
+#include "binary/elf_file.h"
+#include "binary/ranges.h"
+#include "binary/symbol.h"
 
 enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_OBJECT, SYMBOL_OTHER };
 

@@ -1,4 +1,4 @@
-#include "symbols/symtab.h"
+#include "binary/symtab.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/vec.h"
-#include "symbols/elf_file.h"
+#include "binary/elf_file.h"
 
 struct dwarf_file {
 	Dwarf *dwarf;
@@ -17,8 +17,10 @@ struct dwarf_file {
 	struct bytes info, addresses; // .debug_info and .debug_addr
 };
 
-// The file must outlive ret, and serve no other dwarf_file.
-bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file);
+enum dwarf_part { DWARF_NAMES, DWARF_FRAMES };
+
+// The file must outlive ret.
+bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file, enum dwarf_part part);
 // Location lists are large and seldom needed, so packed ones read as empty until this is called.
 void dwarf_file_need_locations(struct dwarf_file *dwarf);
 void dwarf_file_deinit(struct dwarf_file *dwarf); // accepts a zeroed one

@@ -1,10 +1,10 @@
-#include "symbols/die.h"
+#include "binary/die.h"
 
 #include <string.h>
 
 #include "base/intern.h"
 #include "base/memory.h"
-#include "symbols/demangle.h"
+#include "binary/demangle.h"
 
 enum { MAX_REFERENCES = 16, MAX_NESTING = 8, MAX_PART = 512 };
 

@@ -1,11 +1,11 @@
-#include "symbols/debug_info.h"
+#include "binary/debug_info.h"
 
 #include <string.h>
 
 #include "base/hash.h"
-#include "symbols/dwarf_file.h"
-#include "symbols/ranges.h"
-#include "symbols/regions.h"
+#include "binary/dwarf_file.h"
+#include "binary/ranges.h"
+#include "binary/regions.h"
 
 // Linkers give the code that they discard an address of 0 or 1, where it may overlap real code.
 enum { FIRST_REAL_ADDRESS = 2 };
@@ -26,7 +26,6 @@ struct named_region {
 struct debug_info {
 	VEC(struct named_region) regions;
 	struct dwarf_file own, shared;
-	struct elf_file *shared_file;
 	struct ranges listed;  // the units in .debug_aranges, which clang does not write
 	struct ranges scanned; // all the units, read only when that list fails us
 	bool has_scanned;
@@ -51,19 +50,14 @@ static void read_aranges(struct debug_info *info)
 	ranges_sort(&info->listed);
 }
 
-struct debug_info *debug_info_create(const struct file_search *search,
-				     const struct module_files *files, const char *module_path)
+struct debug_info *debug_info_create(const struct elf_file *file, const struct elf_file *shared)
 {
-	bool separate = !elf_file_has_dwarf(files->loaded);
-	const struct elf_file *file = separate ? files->debug : files->loaded;
 	struct dwarf_file own;
-	if (!elf_file_has_dwarf(file) || !dwarf_file_init(&own, file))
+	if (!elf_file_has_dwarf(file) || !dwarf_file_init(&own, file, DWARF_NAMES))
 		return NULL;
 	struct debug_info *info = allocate(1, sizeof(*info));
 	info->own = own;
-	info->shared_file =
-		open_shared_debug_file(search, file, separate ? files->debug_path : module_path);
-	if (info->shared_file && dwarf_file_init(&info->shared, info->shared_file))
+	if (shared && dwarf_file_init(&info->shared, shared, DWARF_NAMES))
 		dwarf_setalt(own.dwarf, info->shared.dwarf);
 	read_aranges(info);
 	return info;
@@ -85,7 +79,6 @@ void debug_info_destroy(struct debug_info *info)
 	ranges_deinit(&info->scanned);
 	dwarf_file_deinit(&info->own);
 	dwarf_file_deinit(&info->shared);
-	elf_file_destroy(info->shared_file);
 	vec_free(&info->regions);
 	free(info);
 }

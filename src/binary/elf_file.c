@@ -1,16 +1,20 @@
-#include "symbols/elf_file.h"
+#include "binary/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <endian.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/intern.h"
 #include "base/memory.h"
 
 enum { MAX_BUILD_ID = 64, MAX_MINI_DEBUG = 128 << 20 };
+static const uint64_t MAX_CHECKSUM_SIZE = UINT64_C(4) << 30;
+
+static struct elf_file *open_files;
 
 const char *build_id_text(struct bytes id)
 {
@@ -22,43 +26,79 @@ const char *build_id_text(struct bytes id)
 	return intern(text);
 }
 
+// libelf allocates for every section, and a sparse file can claim billions. Only gcore has more
+// than the header can count, and of those we need just the first, which counts the segments.
+static void hide_overflowing_sections(struct image image)
+{
+	Elf64_Ehdr *wide = (Elf64_Ehdr *)image.bytes;
+	Elf32_Ehdr *narrow = (Elf32_Ehdr *)image.bytes;
+	if (wide->e_ident[EI_CLASS] == ELFCLASS64 && wide->e_shoff && !wide->e_shnum)
+		wide->e_shnum = 1;
+	if (wide->e_ident[EI_CLASS] == ELFCLASS32 && narrow->e_shoff && !narrow->e_shnum)
+		narrow->e_shnum = 1;
+}
+
 struct elf_file *elf_file_from_image(struct image image)
 {
 	elf_version(EV_CURRENT);
+	hide_overflowing_sections(image);
 	struct elf_file *file = allocate(1, sizeof(*file));
-	file->image = image;
-	file->elf = elf_memory(image.bytes, image.size);
-	int our_order = BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB;
-	if (!file->elf || !gelf_getehdr(file->elf, &file->header) ||
-	    file->header.e_ident[EI_DATA] != our_order) {
-		elf_file_destroy(file);
+	*file = (struct elf_file){image, elf_memory(image.bytes, image.size), .users = 1};
+	if (!gelf_getehdr(file->elf, &file->header) ||
+	    file->header.e_ident[EI_DATA] != ELFDATA2LSB) {
+		elf_file_release(file);
 		errno = ENOEXEC;
 		return NULL;
 	}
 	const void *id;
-	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+	ssize_t size = file->header.e_type == ET_CORE ? 0 : dwelf_elf_gnu_build_id(file->elf, &id);
 	if (size > 0)
 		file->build_id = build_id_text((struct bytes){id, (size_t)size});
 	return file;
 }
 
+// Our mapping keeps the inode from being reused, and the time shows a file that was rewritten.
 struct elf_file *elf_file_open(int fd)
 {
-	if (fd < 0)
+	AUTO_CLOSE int taken = fd;
+	struct stat status;
+	if (taken < 0 || fstat(taken, &status) != 0)
 		return NULL;
+	const uint64_t identity[] = {status.st_ino, status.st_dev, (uint64_t)status.st_size,
+				     (uint64_t)status.st_ctim.tv_sec,
+				     (uint64_t)status.st_ctim.tv_nsec};
+	struct elf_file *file;
+	HASH_FIND(hh, open_files, identity, sizeof(identity), file);
+	if (file) {
+		file->users++;
+		return file;
+	}
 	struct image image;
-	bool mapped = image_map(fd, &image);
-	close(fd);
-	return mapped ? elf_file_from_image(image) : NULL;
+	if (!image_map(taken, &image) || !(file = elf_file_from_image(image)))
+		return NULL;
+	memcpy(file->identity, identity, sizeof(identity));
+	HASH_ADD(hh, open_files, identity, sizeof(identity), file);
+	return file;
 }
 
-void elf_file_destroy(struct elf_file *file)
+void elf_file_release(struct elf_file *file)
 {
-	if (!file)
+	if (!file || --file->users)
 		return;
+	if (file->hh.tbl)
+		HASH_DEL(open_files, file);
 	elf_end(file->elf);
 	image_deinit(&file->image);
 	free(file);
+}
+
+bool elf_file_has_checksum(struct elf_file *file, uint32_t checksum)
+{
+	if (file->image.size > MAX_CHECKSUM_SIZE)
+		return false;
+	if (!file->checksum)
+		file->checksum = libdeflate_crc32(0, file->image.bytes, file->image.size);
+	return file->checksum == checksum;
 }
 
 struct elf_file *elf_file_mini_debug(const struct elf_file *file)

@@ -1,7 +1,7 @@
 // clang before 17 calls every OpenMP region ".omp_outlined.", and does not say whose it is.
 #pragma once
 
-#include "symbols/die.h"
+#include "binary/die.h"
 
 bool is_anonymous_region(const char *name); // false for NULL
 

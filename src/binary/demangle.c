@@ -1,4 +1,4 @@
-#include "symbols/demangle.h"
+#include "binary/demangle.h"
 
 #include <ctype.h>
 #include <setjmp.h>

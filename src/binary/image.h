@@ -7,7 +7,8 @@
 
 enum { IMAGE_HEADROOM = 4096 };
 
-// IMAGE_HEADROOM writable bytes come before the image, and at least one zero after it.
+// IMAGE_HEADROOM writable bytes come before the image, and at least one zero after it. Of a mapped
+// file only the first page is writable, and the file itself is never changed.
 struct image {
 	char *bytes;
 	size_t size;

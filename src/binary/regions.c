@@ -1,4 +1,4 @@
-#include "symbols/regions.h"
+#include "binary/regions.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "symbols/ranges.h"
+#include "binary/ranges.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 

@@ -1,4 +1,4 @@
-#include "symbols/dwarf_file.h"
+#include "binary/dwarf_file.h"
 
 #include <endian.h>
 #include <libdeflate.h>
@@ -9,13 +9,13 @@
 
 #include "base/memory.h"
 
-// Macros, frames and name indexes are left out.
+// Macros and name indexes are left out.
 static const char *const wanted[] = {
-	"info",	       "addr",	  "abbrev", "str",   "line", "line_str", "rnglists",
-	"str_offsets", "aranges", "ranges", "types", "loc",  "loclists",
+	"info",	    "addr",	   "frame",   "abbrev", "str",	 "line", "line_str",
+	"rnglists", "str_offsets", "aranges", "ranges", "types", "loc",	 "loclists",
 };
 
-enum { INFO, ADDRESSES, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };
+enum { INFO, ADDRESSES, FRAME, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };
 enum { FIRST_OF_LOCATIONS = SECTION_COUNT - 2 };
 enum packing { PLAIN, ZLIB, ZSTD }; // as ch_type counts them
 
@@ -40,7 +40,8 @@ struct made_up_header {
 	char names[1 + SECTION_COUNT][NAME_SIZE];
 };
 
-_Static_assert(sizeof(struct made_up_header) <= IMAGE_HEADROOM, "the header must fit");
+enum { HEADER_ROOM = IMAGE_HEADROOM / 2 }; // for each part
+_Static_assert(sizeof(struct made_up_header) <= HEADER_ROOM, "the header must fit");
 
 static struct section packed_section(struct bytes stored, size_t header_size, uint64_t size,
 				     uint32_t packing)
@@ -156,10 +157,10 @@ static void narrow_header(struct made_up_header *header)
 }
 
 static Elf *make_up_elf(const struct elf_file *file, const struct image *image,
-			const struct section *sections)
+			const struct section *sections, enum dwarf_part part)
 {
-	char *base = image->bytes - IMAGE_HEADROOM;
-	struct made_up_header *header = (struct made_up_header *)base;
+	char *base = image->bytes - (size_t)(part + 1) * HEADER_ROOM;
+	struct made_up_header *header = memset(base, 0, sizeof(*header));
 	header->file = (Elf64_Ehdr){
 		.e_type = ET_DYN,
 		.e_machine = file->header.e_machine,
@@ -189,20 +190,22 @@ static Elf *make_up_elf(const struct elf_file *file, const struct image *image,
 	}
 	if (file->header.e_ident[EI_CLASS] == ELFCLASS32)
 		narrow_header(header);
-	return elf_memory(base, IMAGE_HEADROOM + image->size);
+	return elf_memory(base, (size_t)(image->bytes - base) + image->size);
 }
 
-bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file)
+bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file, enum dwarf_part part)
 {
 	*ret = (struct dwarf_file){0};
 	struct section sections[SECTION_COUNT];
 	bool packed = false;
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
-		sections[i] = find_section(file, wanted[i]);
+		sections[i] = (i == FRAME) == (part == DWARF_FRAMES) ? find_section(file, wanted[i])
+								     : (struct section){0};
 		packed |= sections[i].packing != PLAIN;
 	}
 	if (!packed || unpack_all(sections, ret))
-		ret->elf = make_up_elf(file, packed ? &ret->unpacked : &file->image, sections);
+		ret->elf =
+			make_up_elf(file, packed ? &ret->unpacked : &file->image, sections, part);
 	if (ret->elf)
 		ret->dwarf = dwarf_begin_elf(ret->elf, DWARF_C_READ, NULL);
 	if (!ret->dwarf) {

@@ -2,12 +2,11 @@
 // file.
 #pragma once
 
-#include "symbols/die.h"
-#include "symbols/files.h"
+#include "binary/die.h"
+#include "binary/elf_file.h"
 
-// NULL when the module has no usable DWARF. The files must outlive the result.
-struct debug_info *debug_info_create(const struct file_search *search,
-				     const struct module_files *files, const char *module_path);
+// NULL when the file has no usable DWARF. Either file may be NULL; both must outlive the result.
+struct debug_info *debug_info_create(const struct elf_file *file, const struct elf_file *shared);
 void debug_info_destroy(struct debug_info *info);	 // accepts NULL
 void debug_info_need_locations(struct debug_info *info); // before reading a location list
 

@@ -2,9 +2,9 @@
 // variables that the loader copies into it. Addresses are those of the ELF file.
 #pragma once
 
-#include "symbols/elf_file.h"
-#include "symbols/ranges.h"
-#include "symbols/symbols.h"
+#include "binary/elf_file.h"
+#include "binary/ranges.h"
+#include "binary/symbol.h"
 
 struct imports {
 	const struct elf_file *file;

@@ -1,4 +1,4 @@
-#include "symbols/image.h"
+#include "binary/image.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -45,7 +45,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 	uintptr_t page = (uintptr_t)info->si_addr & ~(page_size() - 1);
 	const struct guard *guard = info->si_code > 0 ? find_guard(page) : NULL;
 	if (guard &&
-	    mmap((void *)page, guard->end - page, PROT_READ | PROT_WRITE,
+	    mmap((void *)page, guard->end - page,
+		 PROT_READ | (page == guard->start ? PROT_WRITE : 0),
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED)
 		return;
 	sigaction(number, &earlier_action, NULL);
@@ -92,13 +93,13 @@ static size_t size_with_margins(size_t size)
 	return whole_pages(size) + 2 * page_size();
 }
 
-bool image_allocate(size_t size, struct image *ret)
+static bool reserve(size_t size, int protection, struct image *ret)
 {
 	if (size > SIZE_MAX / 2) {
 		errno = EFBIG;
 		return false;
 	}
-	char *area = mmap(NULL, size_with_margins(size), PROT_READ | PROT_WRITE,
+	char *area = mmap(NULL, size_with_margins(size), protection,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (area == MAP_FAILED)
 		return false;
@@ -106,14 +107,20 @@ bool image_allocate(size_t size, struct image *ret)
 	return true;
 }
 
+bool image_allocate(size_t size, struct image *ret)
+{
+	return reserve(size, PROT_READ | PROT_WRITE, ret);
+}
+
+// Writable pages would count against the limit on committed memory, and a core can be huge.
 bool image_map(int fd, struct image *ret)
 {
 	struct stat status;
-	if (fstat(fd, &status) < 0 || !image_allocate((size_t)status.st_size, ret))
+	if (fstat(fd, &status) < 0 || !reserve((size_t)status.st_size, PROT_READ, ret))
 		return false;
-	// Writable, because libelf expects that of an image in memory. The file is never changed.
-	if (ret->size && mmap(ret->bytes, ret->size, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_NORESERVE | MAP_FIXED, fd, 0) == MAP_FAILED) {
+	if ((ret->size && mmap(ret->bytes, ret->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) ==
+				  MAP_FAILED) ||
+	    mprotect(ret->bytes - page_size(), 2 * page_size(), PROT_READ | PROT_WRITE) != 0) {
 		int code = errno;
 		image_deinit(ret);
 		errno = code;

@@ -1,4 +1,4 @@
-#include "symbols/imports.h"
+#include "binary/imports.h"
 
 #include <string.h>
 
