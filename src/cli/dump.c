@@ -49,7 +49,7 @@ static struct error *read_core(const struct options *options, struct snapshot **
 	return sample_core(&options->core, &sampling, ret);
 }
 
-static void render(FILE *out, const void *context)
+static struct error *render(FILE *out, const void *context)
 {
 	const struct dump *dump = context;
 	if (dump->options->json)
@@ -58,6 +58,7 @@ static void render(FILE *out, const void *context)
 		report_dot(out, dump->snapshot);
 	else
 		command_print_text(out, dump->options, dump->snapshot);
+	return NULL;
 }
 
 int command_dump(const struct options *options)
@@ -74,7 +75,7 @@ int command_dump(const struct options *options)
 
 	if (options->file ? options->debug_dirs.count > 0 : fetch_was_requested())
 		name_snapshot_later(dump.snapshot, command_symbol_options(options));
-	error = output_write(options->output, render, &dump);
+	error = output_write(options->output, (struct content){render, &dump});
 	int status = command_fails_on(options, dump.snapshot) ? STATUS_HANG : STATUS_OK;
 	snapshot_release(dump.snapshot);
 	return command_status(error, status);

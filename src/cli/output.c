@@ -9,11 +9,6 @@
 
 #include "base/text.h"
 
-struct content {
-	void (*fill)(FILE *out, const void *context);
-	const void *context;
-};
-
 struct error *output_error(const char *name, int code)
 {
 	const char *cure = "choose another place with -o";
@@ -26,16 +21,10 @@ struct error *output_error(const char *name, int code)
 	return error_create(code, "cannot write %s: %s; %s", name, strerror(code), cure);
 }
 
-// Returns an errno value. After an earlier failed write, errno still holds its cause.
-static int flush_stream(FILE *out)
-{
-	return fflush(out) || ferror(out) ? errno ?: EIO : 0;
-}
-
+// After an earlier failed write, errno still holds its cause.
 struct error *output_flush(FILE *out, const char *name)
 {
-	int code = flush_stream(out);
-	return code ? output_error(name, code) : NULL;
+	return fflush(out) || ferror(out) ? output_error(name, errno ?: EIO) : NULL;
 }
 
 // Reopening /dev/stdout would cut short a log that the shell is appending to.
@@ -87,22 +76,41 @@ struct error *output_check(const char *path, const char *const *inputs, size_t i
 	return eaccess(dirname(copy), W_OK) ? output_error(path, errno) : NULL;
 }
 
-// Closes fd, and returns an errno value.
-static int fill_descriptor(int fd, struct content content, bool sync)
+// Closes fd.
+static struct error *fill(int fd, const char *path, struct content content, bool sync)
 {
 	FILE *out = fdopen(fd, "w");
 	if (!out) {
-		int code = errno;
 		close(fd);
-		return code;
+		return output_error(path, ENOMEM);
 	}
-	content.fill(out, content.context);
-	int code = flush_stream(out);
-	if (!code && sync && fsync(fd) && errno != EINVAL)
-		code = errno;
-	if (fclose(out) && !code)
-		code = errno;
-	return code;
+	struct error *error = content.write(out, content.context) ?: output_flush(out, path);
+	if (!error && sync && fsync(fd) != 0 && errno != EINVAL)
+		error = output_error(path, errno);
+	if (fclose(out) != 0 && !error)
+		error = output_error(path, errno);
+	return error;
+}
+
+static char *temporary_beside(const char *path)
+{
+	return format_string("%.*s.lockwatch-XXXXXX", (int)(path_base(path) - path), path);
+}
+
+struct error *output_create(const char *path, struct content content)
+{
+	AUTO_FREE char *temporary = temporary_beside(path);
+	int fd = mkostemp(temporary, O_CLOEXEC);
+	if (fd < 0)
+		return output_error(path, errno);
+	fchmod(fd, 0600);				     // whatever the umask
+	struct error *error = fill(fd, path, content, true); // a hang is often cured by a power cut
+	if (!error && renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
+		return NULL;
+	if (!error && link(temporary, path) != 0) // NFS has no RENAME_NOREPLACE
+		error = output_error(path, errno);
+	unlink(temporary);
+	return error;
 }
 
 static void copy_permissions(int fd, const struct stat *old)
@@ -118,55 +126,53 @@ static void copy_permissions(int fd, const struct stat *old)
 	fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
 }
 
-// Writes beside path and renames. Returns an errno value.
-static int replace_file(const char *path, const struct stat *old, struct content content)
+static struct error *refusal(const char *path, const struct stat *old, int code)
 {
-	AUTO_FREE char *temporary =
-		format_string("%.*s.lockwatch-XXXXXX", (int)(path_base(path) - path), path);
-	int fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0)
-		return errno;
-	copy_permissions(fd, old);
-	int code = fill_descriptor(fd, content, old != NULL);
-	if (!code && rename(temporary, path))
-		code = errno;
-	if (code)
-		unlink(temporary);
-	return code;
-}
-
-static struct error *write_regular(const char *path, const struct stat *old, struct content content)
-{
-	AUTO_FREE char *resolved = old ? realpath(path, NULL) : NULL; // keep a symlink a symlink
-
-	// Ctrl-C waits, so that it leaves no temporary file.
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	int code = replace_file(resolved ?: path, old, content);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-
 	if (old && (code == EACCES || code == EPERM || code == EBUSY))
 		return error_create(code,
 				    "cannot replace %s safely: %s; use the shell's > to "
 				    "overwrite it in place",
 				    path, strerror(code));
-	return code ? output_error(path, code) : NULL;
+	return output_error(path, code);
 }
 
-struct error *output_write(const char *path, void (*fill)(FILE *out, const void *context),
-			   const void *context)
+static struct error *replace_file(const char *path, const struct stat *old, struct content content)
+{
+	AUTO_FREE char *resolved = old ? realpath(path, NULL) : NULL; // keep a symlink a symlink
+	AUTO_FREE char *temporary = temporary_beside(resolved ?: path);
+	int fd = mkostemp(temporary, O_CLOEXEC);
+	if (fd < 0)
+		return refusal(path, old, errno);
+	copy_permissions(fd, old);
+	struct error *error = fill(fd, path, content, old != NULL);
+	if (!error && rename(temporary, resolved ?: path) != 0)
+		error = refusal(path, old, errno);
+	if (error)
+		unlink(temporary);
+	return error;
+}
+
+// Ctrl-C waits, so that it leaves no temporary file.
+static struct error *write_regular(const char *path, const struct stat *old, struct content content)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	struct error *error = replace_file(path, old, content);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return error;
+}
+
+struct error *output_write(const char *path, struct content content)
 {
 	FILE *stream = standard_stream(path);
-	if (stream) {
-		fill(stream, context);
-		return output_flush(stream, stream == stdout ? "standard output" : path);
-	}
+	if (stream)
+		return content.write(stream, content.context)
+			       ?: output_flush(stream, stream == stdout ? "standard output" : path);
 	struct error *error = output_check(path, NULL, 0);
 	if (error)
 		return error;
 
-	struct content content = {fill, context};
 	struct stat status;
 	if (lstat(path, &status))
 		return write_regular(path, NULL, content);
@@ -176,6 +182,5 @@ struct error *output_write(const char *path, void (*fill)(FILE *out, const void 
 
 	// A FIFO, a device, an inherited descriptor, or a link to a file that is yet to be made.
 	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0666);
-	int code = fd < 0 ? errno : fill_descriptor(fd, content, false);
-	return code ? output_error(path, code) : NULL;
+	return fd < 0 ? output_error(path, errno) : fill(fd, path, content, false);
 }

@@ -13,9 +13,15 @@ bool same_file(const char *one, const char *other);
 // the files being read.
 struct error *output_check(const char *path, const char *const *inputs, size_t input_count);
 
-// Calls fill with a stream for path, of which NULL and "-" mean standard output.
-struct error *output_write(const char *path, void (*fill)(FILE *out, const void *context),
-			   const void *context);
+struct content {
+	struct error *(*write)(FILE *out, const void *context); // need not check the stream
+	const void *context;
+};
+
+// Writes content to path, of which NULL and "-" mean standard output.
+struct error *output_write(const char *path, struct content content);
+// Makes a file that only its owner can read. It appears whole and synced, and replaces none.
+struct error *output_create(const char *path, struct content content);
 
 // Says why name cannot be written, from an errno value.
 struct error *output_error(const char *name, int code);

@@ -86,7 +86,7 @@ static struct error *add_files(struct profile *profile, const struct options *op
 	return NULL;
 }
 
-static void render(FILE *out, const void *context)
+static struct error *render(FILE *out, const void *context)
 {
 	const struct report *report = context;
 	struct profile_view view = report->view;
@@ -113,6 +113,7 @@ static void render(FILE *out, const void *context)
 		report_html(out, view.profile, view.sort);
 		break;
 	}
+	return NULL;
 }
 
 // --sort orders rows and --metric picks what a graph shows. Each stands in for the other.
@@ -153,7 +154,7 @@ int command_report(const struct options *options)
 	// Text on standard output shows its own warnings.
 	error = add_files(profile, options, format != REPORT_TEXT || options->output);
 	if (!error)
-		error = output_write(options->output, render, &report);
+		error = output_write(options->output, (struct content){render, &report});
 	bool hang = false;
 	vec_each (finding, &profile_summary(profile)->findings)
 		hang |= finding->kind->is_hang;

@@ -25,23 +25,14 @@ bool parse_count(const char *text, unsigned long max, unsigned long *ret)
 	return !errno && !*skip_spaces(end) && *ret >= 1 && *ret <= max;
 }
 
-// Not strtod(), which follows the locale and takes signs, "nan" and hex.
+// Digits and a point only: strtod() alone would take signs, "nan" and hex.
 static bool take_decimal(const char **text, double *ret)
 {
-	double digits = 0, scale = 1;
-	bool any = false, fraction = false;
-	for (;; (*text)++) {
-		if (**text == '.' && !fraction) {
-			fraction = true;
-		} else if (isdigit((unsigned char)**text)) {
-			digits = digits * 10 + (**text - '0');
-			scale *= fraction ? 10 : 1;
-			any = true;
-		} else {
-			*ret = digits / scale;
-			return any;
-		}
-	}
+	size_t length = strspn(*text, ".0123456789");
+	char *end;
+	*ret = strtod(*text, &end);
+	*text += length;
+	return length && end == *text;
 }
 
 int find_word(const char *word, const char *const *spellings)

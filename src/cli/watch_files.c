@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -16,22 +15,19 @@ enum { MAX_IN_ONE_SECOND = 10000 };
 static const char *const extensions[PART_COUNT] = {
 	[PART_TEXT] = "txt", [PART_RECORDING] = "lw", [PART_JSON] = "json"};
 
-static int create_temporary(const char *directory, char **ret)
-{
-	*ret = format_string("%s/.lockwatch-XXXXXX", directory);
-	int fd = mkostemp(*ret, O_CLOEXEC);
-	if (fd >= 0)
-		fchmod(fd, 0600); // whatever the umask
-	return fd;
-}
+struct part {
+	enum dump_part kind;
+	const char *path;
+	const struct watchdog *watchdog;
+};
 
 struct error *dump_directory_prepare(const char *directory, char **ret)
 {
 	AUTO_FREE char *name = format_string("dumps into %s", directory);
 	if (mkdir(directory, 0700) != 0 && errno != EEXIST)
 		return output_error(name, errno);
-	AUTO_FREE char *temporary = NULL;
-	AUTO_CLOSE int fd = create_temporary(directory, &temporary);
+	AUTO_FREE char *temporary = format_string("%s/.lockwatch-XXXXXX", directory);
+	AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
 	if (fd < 0)
 		return output_error(name, errno);
 	unlink(temporary);
@@ -58,46 +54,17 @@ static struct error *write_past(int fd, const char *path, const struct watchdog 
 	return error_first(error, recorder_finish(recorder));
 }
 
-// Closes fd.
-static struct error *fill(int fd, const char *path, enum dump_part part,
-			  const struct watchdog *watchdog)
+static struct error *write_part(FILE *out, const void *context)
 {
-	FILE *out = fdopen(fd, "w");
-	if (!out) {
-		close(fd);
-		return output_error(path, ENOMEM);
-	}
-	const struct snapshot *snapshot = vec_last(&watchdog->past)->snapshot;
-	struct error *error = NULL;
-	if (part == PART_TEXT)
-		report_text(out, snapshot, (struct text_style){0});
-	else if (part == PART_JSON)
+	const struct part *part = context;
+	const struct snapshot *snapshot = vec_last(&part->watchdog->past)->snapshot;
+	if (part->kind == PART_RECORDING)
+		return write_past(fileno(out), part->path, part->watchdog);
+	if (part->kind == PART_JSON)
 		snapshot_write_json(out, snapshot);
 	else
-		error = write_past(fd, path, watchdog);
-	error = error ?: output_flush(out, path);
-	// A hang is often cured with the power switch.
-	if (!error && fsync(fd) != 0 && errno != EINVAL)
-		error = output_error(path, errno);
-	if (fclose(out) != 0 && !error)
-		error = output_error(path, errno);
-	return error;
-}
-
-static struct error *write_part(const char *directory, const char *path, enum dump_part part,
-				const struct watchdog *watchdog)
-{
-	AUTO_FREE char *temporary = NULL;
-	int fd = create_temporary(directory, &temporary);
-	if (fd < 0)
-		return output_error(path, errno);
-	struct error *error = fill(fd, path, part, watchdog);
-	if (!error && renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
-		return NULL;
-	if (!error && link(temporary, path) != 0) // NFS has no RENAME_NOREPLACE
-		error = output_error(path, errno);
-	unlink(temporary);
-	return error;
+		report_text(out, snapshot, (struct text_style){0});
+	return NULL;
 }
 
 static bool is_taken(const char *stem)
@@ -131,7 +98,8 @@ struct error *dump_files_write(const char *directory, pid_t pid, const struct wa
 	struct error *first = NULL;
 	for (enum dump_part part = 0; part < PART_COUNT; part++) {
 		AUTO_FREE char *path = format_string("%s.%s", stem, extensions[part]);
-		struct error *error = write_part(directory, path, part, watchdog);
+		struct error *error = output_create(
+			path, (struct content){write_part, &(struct part){part, path, watchdog}});
 		ret->paths[part] = error ? NULL : copy_string(path);
 		first = error_first(first, error);
 	}
