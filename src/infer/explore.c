@@ -41,6 +41,16 @@ bool outcome_returns(const struct outcome *outcome)
 	return false;
 }
 
+const struct machine *outcome_sole_return(const struct outcome *outcome, bool *ambiguous)
+{
+	const struct machine *sole = NULL;
+	for (int phase = 0; phase < MAX_PHASES; phase++) {
+		*ambiguous |= sole && outcome->returns[phase];
+		sole = outcome->returns[phase] ?: sole;
+	}
+	return sole;
+}
+
 // True if the path goes on.
 static bool obey(struct activation *run, struct way *way, enum action action)
 {

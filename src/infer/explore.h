@@ -64,3 +64,5 @@ void explore(struct explorer *explorer, const struct machine *start, long budget
 	     struct outcome *ret);
 void outcome_deinit(struct outcome *outcome);
 bool outcome_returns(const struct outcome *outcome);
+// The machine to go on with, or NULL. Sets *ambiguous if paths return in different phases.
+const struct machine *outcome_sole_return(const struct outcome *outcome, bool *ambiguous);

@@ -30,8 +30,10 @@ void machine_resume(struct machine *machine, struct world *world, size_t frame, 
 	if (frame == 0 && task->sample.call.id != CALL_NONE)
 		registers.known &= ~arch->syscall_clobbers;
 
+	world->frame = frame;
+	bool in_own_code = frame == 0 && task->sample.call.id == CALL_NONE;
 	for (int i = 0; !returned && i < arch->register_count; i++)
-		machine->registers[i] = value_unknown(0);
+		machine->registers[i] = value_unknown(in_own_code ? FROM_MISSING : 0);
 	for (int i = 0; i < arch->saved_count; i++) {
 		uint64_t constant;
 		bool found = !register_known(&registers, arch->saved[i]) &&

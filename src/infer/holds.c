@@ -4,6 +4,7 @@
 #include "infer/explore.h"
 #include "infer/frames.h"
 #include "infer/past.h"
+#include "infer/undo.h"
 
 enum { STEPS_PER_FRAME = 24000, STEPS_PER_THREAD = 48000 };
 // A pointer this far below a lock may be to the object that contains it.
@@ -103,6 +104,9 @@ static bool may_be_giving_up(const struct inquiry *inquiry, const struct machine
 static enum action on_word_write(struct inquiry *inquiry, struct machine *machine,
 				 const struct write *write)
 {
+	if (undoes_failed_attempt(&inquiry->explorer, write))
+		return GO_ON;
+	inquiry->explorer.lacks_register |= write->after.origin & FROM_MISSING;
 	// A waiter's stale view of the word can make it fail once more, or announce itself.
 	bool in_vain = write->before.bits != inquiry->explorer.world.word_value[TAKING] ||
 		       write->insn->op == INSN_OR;
@@ -256,17 +260,6 @@ static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
 	return wait->resumes_in_place ? 0 : wait->inner_frames;
 }
 
-// The machine to go on with, or NULL. Paths that disagree about the phase prove nothing.
-static const struct machine *sole_return(const struct outcome *outcome, bool *ambiguous)
-{
-	const struct machine *sole = NULL;
-	for (int phase = 0; phase < MAX_PHASES; phase++) {
-		*ambiguous |= sole && outcome->returns[phase];
-		sole = outcome->returns[phase] ?: sole;
-	}
-	return sole;
-}
-
 static bool is_worth_exploring(struct inquiry *inquiry, const struct trace_frame *frame)
 {
 	struct code *code = inquiry->explorer.world.code;
@@ -329,7 +322,7 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 		bool refuted = outcome.against || outcome.waits_on_lock ||
 			       (outcome.found && doubted == module);
 		doubted = outcome.doubt ? module : NULL;
-		const struct machine *after = sole_return(&outcome, &refuted);
+		const struct machine *after = outcome_sole_return(&outcome, &refuted);
 		// Once some path releases it, every other must be seen to.
 		refuted |=
 			found && (outcome.lost || outcome.dead_end || (!after && !outcome.found));

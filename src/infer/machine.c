@@ -15,7 +15,7 @@ void world_init(struct world *world, const struct task *task)
 	world->stack_end = vec_last(&trace->frames)->sp;
 	if (trace->end != TRACE_COMPLETE)
 		world->stack_end += LINE_SIZE;
-	world->thread_pointer = world->word = 0;
+	world->thread_pointer = world->word = world->frame = 0;
 	world->word_size = 0;
 	world->word_loads = 0;
 	world->sought_thread_pointer = false;

@@ -40,7 +40,7 @@ struct cell {
 	uint8_t size;
 };
 
-enum { MAX_CELLS = 96, MAX_PHASES = 3 };
+enum { MAX_CELLS = 96, MAX_PHASES = 4 };
 
 // What an exclusive store would do. Being interrupted makes it fail.
 enum reservation { STORE_FAILS, STORE_WRITES, STORE_IS_DONE };
@@ -70,6 +70,7 @@ struct world {
 	struct code *code;
 	const struct arch *arch;
 	uint64_t stack_start, stack_end; // the part in use, red zone included
+	size_t frame;			 // the real one in which the machine last resumed
 	uint64_t thread_pointer;
 	bool sought_thread_pointer;
 

@@ -169,7 +169,7 @@ bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)
 			return true;
 	if (waits_with_ticket(&probe, ret))
 		return true;
-	ret->lacks_register = probe.lacks_address;
+	ret->lacks_register = probe.lacks_operand;
 	if (!may_wait && !probe.loops)
 		code_remember(code, &hopeless, place, true);
 	return false;

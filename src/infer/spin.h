@@ -15,7 +15,7 @@ struct spin {
 	enum lock_mode mode;
 	bool bounded;	// the loop has another way out, such as a count or a deadline
 	unsigned frame; // the real frame that holds the loop
-	// When none is found: it tries some word, and only a stop would tell us which.
+	// When none is found: it tries some word, and only a stop would tell us which, or how.
 	bool lacks_register;
 };
 

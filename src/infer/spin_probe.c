@@ -3,6 +3,7 @@
 #include "code/exclusive.h"
 #include "infer/calls.h"
 #include "infer/frames.h"
+#include "infer/undo.h"
 
 static const char RELAXING[] = "sched_yield pthread_yield thrd_yield usleep nanosleep "
 			       "clock_nanosleep thrd_sleep ZNSt11this_thread11__sleep_for*";
@@ -74,6 +75,11 @@ static enum action on_any_insn(struct explorer *explorer, struct machine *machin
 
 // First: which words does the nearby code try to change atomically, whatever memory holds?
 
+static bool is_missing(struct value value)
+{
+	return value.known < 8 && value.origin & FROM_MISSING;
+}
+
 static enum action survey_effect(struct explorer *explorer, struct machine *machine,
 				 const struct effect *effect)
 {
@@ -85,8 +91,9 @@ static enum action survey_effect(struct explorer *explorer, struct machine *mach
 	    !code_read_constant(explorer->world.code, effect->read_address.bits, &constant, 1))
 		probe->polled =
 			(struct candidate){effect->read_address.bits, effect->read_size, false};
-	probe->lacks_address |= effect->writes && write->insn->atomic && write->address.known < 8 &&
-				write->address.origin & FROM_MISSING;
+	probe->lacks_operand |= effect->writes && write->insn->atomic &&
+				(is_missing(write->address) || is_missing(write->before) ||
+				 is_missing(write->after));
 	if (!effect->writes || !write->insn->atomic || write->address.known < 8 || write->size > 8)
 		return GO_ON;
 	for (size_t i = 0; i < probe->atomic_count; i++)
@@ -123,7 +130,7 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 {
 	struct probe *probe = probe_of(explorer);
 	probe->tested_word |= tests_word(machine, insn);
-	probe->loops |= machine->phase == SEEN && probe->tested_word && is_at_start(probe, insn);
+	probe->loops |= machine->phase != UNSEEN && probe->tested_word && is_at_start(probe, insn);
 	probe->uses_constant = insn->src.kind == OPERAND_CONSTANT;
 	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
 		     !operand_is_register(&insn->src, insn->left.reg);
@@ -164,6 +171,8 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	bool lowers =
 		write->after.bits < write->before.bits && write->insn->op != INSN_COMPARE_EXCHANGE;
 	bool undoes = machine->phase == ADDED;
+	if (!undoes && undoes_failed_attempt(explorer, write))
+		return GO_ON;
 	if (undoes && lowers)
 		probe->undone_at = explorer->site;
 	// A compare-exchange that works has got in, unless it only raises a flag in what it read,
@@ -183,6 +192,8 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	bool adds = write->after.origin & FROM_COUNTING && !lowers && !undoes &&
 		    probe->style == WORD_FALLS_TO_ZERO && write->insn->op != INSN_COMPARE_EXCHANGE;
 	probe->counts |= adds;
+	if (adds && write->after.known == 8)
+		world->word_value[ADDED] = write->after.bits;
 	machine->phase =
 		adds || (undoes && write->after.origin & FROM_COUNTING && !lowers) ? ADDED : SEEN;
 	return GO_ON;
@@ -193,7 +204,9 @@ const struct question probe_held = {
 
 // Third: with the word free, does it take it, and then look at how that went?
 
-enum { TRYING, TOOK, TESTED };
+// What the thread read before it was stopped is stale. Merged with what it reads next, neither
+// would be known.
+enum { STALE, TRYING, TOOK, TESTED };
 
 static enum action free_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
@@ -217,6 +230,11 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 		effect->writes && world_hits_word(&explorer->world, write->address, write->size);
 	bool reads = effect->reads &&
 		     world_hits_word(&explorer->world, effect->read_address, effect->read_size);
+	if (machine->phase == STALE && (reads || writes)) {
+		machine->phase = TRYING;
+		if (writes && undoes_failed_attempt(explorer, write))
+			return GO_ON;
+	}
 	// A loop that updates a counter succeeds too, but then goes round again and releases
 	// nothing.
 	if (machine->phase == TESTED) {

@@ -22,7 +22,7 @@ struct probe {
 
 	struct candidate atomics[MAX_CANDIDATES], polled;
 	size_t atomic_count;
-	bool lacks_address;
+	bool lacks_operand; // of an atomic instruction
 
 	enum word_style style;
 	bool relaxes, counts, tested_word, loops;

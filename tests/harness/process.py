@@ -1,18 +1,23 @@
 """A running target, and the truth that it reports. tests/targets/target.h is the other end."""
 import contextlib
+import functools
 import shutil
 import signal
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pytest
 
+from .cpus import CHOSEN_CPU
 from .machine import MACHINE
 
 # Seconds. Only a failing test waits this long.
 TIMEOUT = 60
+# Far more than the way into a wait takes. A thread that yields or naps gets slices but little time.
+SETTLING_NS = 50_000_000 if CHOSEN_CPU == "aarch64" else 3_000_000
+SETTLING_SLICES = 10
 
 T = TypeVar("T")
 
@@ -24,6 +29,39 @@ def wait_until(condition: Callable[[], T | None], what: str, timeout: float = TI
         assert time.monotonic() < deadline, f"timed out waiting until {what}"
         time.sleep(0.005)
     return value
+
+
+class Progress(NamedTuple):
+    state: str
+    run_ns: int
+    slices: int
+
+
+def _progress(pid: int, tid: int) -> Progress:
+    try:
+        stat = MACHINE.read(f"/proc/{pid}/task/{tid}/stat")
+        run_ns, _, slices = map(int, MACHINE.read(f"/proc/{pid}/task/{tid}/schedstat").split())
+    except (FileNotFoundError, ProcessLookupError):
+        return Progress("X", 0, 0)
+    return Progress(stat.rpartition(b")")[2].split()[0].decode(), run_ns, slices)
+
+
+def wait_settled(pid: int, tids: Sequence[int] = ()) -> None:
+    """For threads that have said that they are about to wait, and may spin or nap instead of
+    parking. Each has got there once it stays asleep, or has run on for a while."""
+    def read() -> dict[int, Progress]:
+        return {tid: _progress(pid, tid)
+                for tid in tids or map(int, MACHINE.listdir(f"/proc/{pid}/task"))}
+
+    def settled(start: dict[int, Progress]) -> bool:
+        before = read()
+        return all(now.state in "SZX" and now == before.get(tid)
+                   or now.run_ns - start.setdefault(tid, now).run_ns > SETTLING_NS
+                   or now.slices - start[tid].slices > SETTLING_SLICES
+                   for tid, now in read().items())
+
+    for _ in range(2):  # one thread may have set out for its wait only as another arrived
+        wait_until(functools.partial(settled, read()), "the threads have settled")
 
 
 def require(program: str) -> str:

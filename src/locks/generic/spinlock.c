@@ -71,11 +71,12 @@ static bool recognise(const struct site *site, struct wait *ret)
 	bool on_cpu = task->sample.call.id == CALL_NONE || task->sample.call.id == CALL_YIELD;
 	int first = on_cpu || is_napping(site) ? first_frame(site) : -1;
 	struct spin spin = {0};
-	bool retries = first >= 0 && tbb_waits_for_entry(site, &spin);
-	if (first < 0 || !(retries || find_spin(task, (unsigned)first, &spin))) {
-		ret->wants_registers |= spin.lacks_register;
+	bool retries = first >= 0 && on_cpu && tbb_waits_for_entry(site, (size_t)first, &spin);
+	bool spins = retries || (first >= 0 && find_spin(task, (unsigned)first, &spin));
+	// Of a thread that job control has stopped, /proc gives only two registers.
+	ret->wants_registers |= spin.lacks_register || (on_cpu && task->sample.blocked);
+	if (!spins)
 		return false;
-	}
 	ret->kind = &kind_spinlock;
 	ret->address = spin.word;
 	ret->size = spin.size;

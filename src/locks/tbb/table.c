@@ -1,18 +1,19 @@
 // A thread that waits for an entry of a concurrent_hash_map is no plain spinner. It tries the
 // entry's spin_rw_mutex a few times, lets go of the bucket, yields, and looks the entry up again.
 //
-// It is mostly caught in that yield, with nothing left that points to the entry. So we run its next
+// For most of a round nothing points to the entry. So we run on to the yield, and through the next
 // round: the lock is the last word that it reads, with the bucket taken, before it pauses.
 #include "infer/calls.h"
 #include "locks/tbb/tbb.h"
 
-enum { SEARCHED_FRAMES = 4, STEPS = 8000, ONE_READER = 4 };
-enum phase { STARTING, IN_BUCKET, LEFT_BUCKET };
+enum { SEARCHED_FRAMES = 8, STEPS = 16000, WRITER = 1, ONE_READER = 4 };
+enum phase { BEFORE_YIELD, STARTING, IN_BUCKET, LEFT_BUCKET };
 
 struct probe {
 	struct explorer explorer; // first, for the casts below
+	const struct trace_frame *start;
 	uint64_t bucket, word;
-	bool paused, adds;
+	bool paused, adds, came_round;
 	struct insn scan; // a bit scan that is being run, and its operand
 	struct value scanned;
 };
@@ -24,6 +25,11 @@ static enum action on_insn(struct explorer *explorer, struct machine *machine,
 	probe->scan = *insn;
 	if (insn->bit_scan)
 		probe->scanned = machine_operand(machine, &explorer->world, &insn->src);
+	if (machine->phase == BEFORE_YIELD)
+		return GO_ON;
+	// A thread in the PLT is at no instruction that we run, but its caller is.
+	probe->came_round |=
+		insn->address == probe->start[0].pc || insn->address == probe->start[1].pc;
 	if (insn->op != INSN_PAUSE)
 		return GO_ON;
 	probe->paused = true;
@@ -49,6 +55,8 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 	const struct world *world = &explorer->world;
 	const struct write *write = &effect->write;
 	finish_bit_scan(probe, machine);
+	if (machine->phase == BEFORE_YIELD)
+		return GO_ON;
 	if (effect->writes && write->insn->atomic) {
 		if (write->address.known < 8 || write->size != sizeof(uint64_t))
 			return STOP_AGAINST;
@@ -72,9 +80,11 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	struct code *code = explorer->world.code;
-	if (callee_is(code, callee, "sched_yield"))
-		return machine->phase == LEFT_BUCKET && !explorer->world.word ? STOP_FOUND
-									      : STOP_AGAINST;
+	if (callee_is(code, callee, "sched_yield")) {
+		if (machine->phase == LEFT_BUCKET && !explorer->world.word)
+			return STOP_FOUND;
+		return machine->phase++ == BEFORE_YIELD ? SKIP_CALL : STOP_AGAINST;
+	}
 	if (callee.address && !is_system_code(code, callee.address))
 		return GO_ON;
 	return callee_is(code, callee, "memcmp bcmp strcmp strlen") ? SKIP_CALL : STOP_AGAINST;
@@ -84,33 +94,34 @@ static const struct question question = {
 	.on_insn = on_insn, .on_effect = on_effect, .on_call = on_call};
 
 // With a free_word, that word reads as 0, and the round must take it. Without, it must yield again.
-static bool run_round(const struct task *task, uint64_t free_word, struct probe *probe,
-		      size_t *frame)
+static bool run_round(const struct task *task, size_t first, uint64_t free_word,
+		      struct probe *probe, size_t *frame)
 {
 	struct outcome outcome;
-	*probe = (struct probe){0};
+	struct world *world = &probe->explorer.world;
+	*probe = (struct probe){.start = &task->trace.frames.at[first]};
 	explorer_init(&probe->explorer, &question, task, STEPS);
-	probe->explorer.world.word = free_word;
-	probe->explorer.world.word_size = free_word ? sizeof(uint64_t) : 0;
-	*frame = tbb_run_ahead(&probe->explorer, 1, &outcome);
+	world->word = free_word;
+	world->word_size = free_word ? sizeof(uint64_t) : 0;
+	world->word_value[BEFORE_YIELD] = WRITER;
+	*frame = tbb_run_ahead(&probe->explorer, first, &outcome);
 	return outcome.found;
 }
 
-bool tbb_waits_for_entry(const struct site *site, struct spin *ret)
+bool tbb_waits_for_entry(const struct site *site, size_t first, struct spin *ret)
 {
 	const struct task *task = site->task;
 	bool backs_off = false;
-	if (site_find(site, "sched_yield", 1) != 0)
-		return false;
-	for (size_t i = 1; i <= SEARCHED_FRAMES && i < task->trace.frames.count; i++)
+	for (size_t i = first; i < first + SEARCHED_FRAMES && i < task->trace.frames.count; i++)
 		backs_off = backs_off || tbb_backs_off(task, i);
 	struct probe probe;
 	size_t frame;
-	if (!backs_off || !run_round(task, 0, &probe, &frame))
+	if (!backs_off || first + 1 == task->trace.frames.count ||
+	    !run_round(task, first, 0, &probe, &frame) || !probe.came_round)
 		return false;
 	uint64_t word = probe.word, value;
 	if (word == probe.bucket || !target_read_pointer(site->process->target, word, &value) ||
-	    value / ONE_READER > LARGEST_TID || !run_round(task, word, &probe, &frame))
+	    value / ONE_READER > LARGEST_TID || !run_round(task, first, word, &probe, &frame))
 		return false;
 	*ret = (struct spin){.word = word,
 			     .size = sizeof(value),

@@ -14,9 +14,10 @@ size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *re
 	for (size_t last = frame + MAX_FRAMES;; frame++) {
 		struct outcome outcome;
 		explore(explorer, &machine, explorer->steps_left, &outcome);
-		bool returns = outcome.returns[0];
+		const struct machine *after = outcome_sole_return(&outcome, &outcome.lost);
+		bool returns = after;
 		if (returns)
-			machine_copy(&machine, outcome.returns[0]);
+			machine_copy(&machine, after);
 		outcome_deinit(&outcome);
 		*ret = (struct outcome){.found = outcome.found,
 					.against = outcome.against,

@@ -21,8 +21,8 @@ size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *re
 // 16, and then yields.
 bool tbb_backs_off(const struct task *task, size_t frame);
 
-// tbb_table.c: whether the thread yields between tries at an entry of a concurrent_hash_map.
-bool tbb_waits_for_entry(const struct site *site, struct spin *ret);
+// Whether the thread, from that frame outwards, keeps trying an entry of a concurrent_hash_map.
+bool tbb_waits_for_entry(const struct site *site, size_t first, struct spin *ret);
 
 // A place where a word of some thread's live stack has a given value.
 struct sighting {
