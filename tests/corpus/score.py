@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 
-from harness import MACHINE, Snapshot, Target, dump, wait_until
+from harness import MACHINE, Snapshot, Target, dump, wait_settled
 from programs import ATOMICS, LEVELS, Family, Variant, binary, families, variants
 
 BARS = {False: 0.9, True: 0.8}  # the share of holders to name, by whether the build is stripped
@@ -42,24 +42,6 @@ def total(scores: Iterable[Score]) -> Score:
         result.counts.update(score.counts)
         result.remarks += score.remarks
     return result
-
-
-def wait_settled(target: Target) -> None:
-    """A busy thread reports just before its loop, so it is there once it has run some more."""
-    def progress(tid: int) -> tuple[int, int]:
-        status = target.status(tid)
-        stat = MACHINE.read(f"/proc/{target.pid}/task/{tid}/stat").rpartition(b")")[2].split()
-        return (int(status["voluntary_ctxt_switches"]) + int(status["nonvoluntary_ctxt_switches"]),
-                int(stat[11]) + int(stat[12]))
-
-    def settled(tid: int) -> bool:
-        return target.state(tid) == "S" or any(
-            now >= then + 2 for now, then in zip(progress(tid), before[tid]))
-
-    before = {tid: progress(tid) for tid in target.busy}
-    target.wait_parked()
-    for tid in before:
-        wait_until(functools.partial(settled, tid), "a busy thread is in its loop")
 
 
 def judge(target: Target, snapshot: Snapshot, scenes: Sequence[str], where: str) -> Score:
@@ -123,7 +105,8 @@ def examine(family: Family, variant: Variant, share: int = 1, only: str = "*",
         batch = scenes[first:first + family.scenes_at_once]
         with Target([binary(family, variant), family.scenario, *batch]) as target:
             target.wait_ready()
-            wait_settled(target)
+            target.wait_parked()
+            wait_settled(target.pid, list(target.busy))
             snapshot = dump(target)
         if show:
             print(dict(target.tids), snapshot.locks, sep="\n")

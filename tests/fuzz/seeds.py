@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import (MACHINE, ROOT, TARGETS, TIMEOUT, Build, Target, build, environment, lockwatch,
-                     require, wait_until)
+                     require, wait_settled)
 from harness.cpus import CHOSEN_CPU, CPU, compiler_for
 
 SAMPLES = ROOT / "tests" / "samples"
@@ -93,9 +93,7 @@ def running(scene: Scene, directory: Path | str = "/") -> Iterator[Target]:
     env = os.environ | {"MALLOC_ARENA_MAX": "1", "OMP_STACKSIZE": "256K"} | scene.settings
     with Target([*limits, *scene.command()], cwd=directory, env=env) as target:
         target.wait_ready()
-        # Spinners give no other sign that they have arrived. Some scenes have only idle threads.
-        with contextlib.suppress(AssertionError):
-            wait_until(lambda: '"waits_for": "L' in snapshot_of(target), "someone waits", 2)
+        wait_settled(target.pid)
         yield target
 
 

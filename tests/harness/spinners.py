@@ -1,21 +1,17 @@
 """For targets whose waiters spin, and so never park."""
-from .process import Target, wait_until
+from .process import Target, wait_settled
 from .tool import Json, Snapshot, dump
 
 
-def dump_waiting(target: Target, *roles: str, settle: str = "0") -> Snapshot:
-    """Dumps until every thread in those roles is seen to wait for a lock."""
-    def look() -> Snapshot | None:
-        snapshot = dump(target, settle=settle)
-        waits = [snapshot.thread(tid)["waits_for"] for role in roles for tid in target.tids[role]]
-        waiting = all(wait and snapshot.lock(wait)["role"] == "lock" for wait in waits)
-        return snapshot if waiting else None
-    return wait_until(look, f"{' and '.join(roles)} threads wait")
+def dump_settled(target: Target | int, settle: str | None = "0") -> Snapshot:
+    """One dump, once every thread has got to where it stays."""
+    wait_settled(target if isinstance(target, int) else target.pid)
+    return dump(target, settle=settle)
 
 
-def await_deadlock(target: Target) -> Json:
+def spinners_deadlock(target: Target) -> Json:
     """A spinner's cycle is proved only by watching it."""
-    (finding,) = wait_until(lambda: dump(target, settle="100ms").hangs, "a hang is found")
+    (finding,) = dump_settled(target, settle=None).hangs
     assert finding["kind"] == "deadlock"
     return finding
 

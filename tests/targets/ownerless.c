@@ -276,6 +276,7 @@ FRAME static void spin_at_high_priority(void *arg)
 	confine(2);
 	while (!atomic_load(&flags[0]))
 		usleep(1000);
+	atomic_store(&flags[1], 1);
 	pthread_spin_lock(&spin_lock);
 	pthread_spin_unlock(&spin_lock);
 }
@@ -287,6 +288,8 @@ static void inversion(char **args)
 	MUST(pthread_barrier_init(&both_hold, NULL, 2));
 	spawn_busy("low", work_at_low_priority, NULL);
 	spawn_busy("high", spin_at_high_priority, NULL);
+	while (!atomic_load(&flags[1]))
+		usleep(1000);
 }
 
 /* Correct and busy: every kind of lock above, always in one order. */

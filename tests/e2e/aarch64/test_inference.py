@@ -1,7 +1,6 @@
 """Spinners and inferred holders on aarch64: a sample of tests/corpus."""
 import pytest
 
-from harness import wait_until
 from programs import FAMILIES, Variant
 from score import examine
 
@@ -16,10 +15,8 @@ def play(name, variant, scenes):
 # Between them, these call each of libgcc's swp, cas, ldset, ldclr and ldadd.
 @pytest.mark.parametrize("name", ["test-and-set", "cas-yield", "bit-lock", "ticket"])
 def test_spin_locks_that_call_libgcc(name):
-    """A look gives up on a spinner whose emulated CPU stalls. It may miss, but must never err."""
     variant = Variant("gcc", "O2", stripped=True)
-    wait_until(lambda: play(name, variant, "deep lost-yet-to-take").recall() == 1,
-               "the holder is named")
+    assert play(name, variant, "deep lost-yet-to-take").recall() == 1
 
 
 def test_exclusive_loops_that_wait_for_no_lock():

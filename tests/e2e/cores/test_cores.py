@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import (TIMEOUT, Build, Snapshot, build, dump, environment, functions, lockwatch,
-                     require, wait_until)
+                     require, wait_settled)
 
 each_writer = pytest.mark.parametrize("writer", ["kernel", "gcore"])
 
@@ -125,7 +125,7 @@ def test_same_verdict(start, crash_site, take_core, writer, source, scenario, ki
 @pytest.mark.parametrize("scenario", ["spin-cycle", "mixed-cycle"])
 def test_spinners_deadlock(start, crash_site, take_core, writer, scenario):
     target = start("ownerless.c", scenario, **crash_site)
-    wait_until(lambda: dump(target, settle="50ms").hangs, "the threads deadlock")
+    wait_settled(target.pid)
     finding = read(take_core(target, writer)).finding("deadlock")
     assert set(finding["threads"]) == {target.tid("left"), target.tid("right")}
 
@@ -146,7 +146,7 @@ def test_lost_wake_up_is_only_suspected(start, crash_site, take_core):
 def test_lock_that_came_over_fork(start, crash_site, take_core):
     target = start("hangs.c", "forked", "plain", **crash_site)
     child = target.tid("child")
-    wait_until(lambda: dump(child).hangs, "the child waits")
+    wait_settled(child)
     finding = read(take_core(target, "gcore", child)).finding("orphaned")
     assert finding["threads"] == [child] and "over fork" in finding["summary"]
 
@@ -158,9 +158,9 @@ def test_gcore_from_outside_a_pid_namespace(launch, crash_site, take_core):
     target = launch([*unshare, build("bank.c", Build()), "cycle", 2], **crash_site)
     target.wait_ready()
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
-    wait_until(lambda: dump(pid).hangs, "the threads deadlock")
+    wait_settled(pid)
     live, core = dump(pid), read(take_core(target, "gcore", pid))
-    assert essence(core) == essence(live)
+    assert live.hangs and essence(core) == essence(live)
 
 
 def test_other_ways_to_ask(start, crash_site, take_core, tmp_path):

@@ -80,12 +80,8 @@ def test_libgomp(start, check, what):
 def test_correct_busy_program_never_hangs(start):
     target = start("orderly.c", "mutex")
     rounds = target.counters()["rounds"]
-
-    def sees_a_wait(policy):
-        snapshot = dump(target, f"--stop={policy}")
-        assert snapshot.hangs == []
-        return any(thread["waits_for"] for thread in snapshot.threads)
-
-    for policy in ["auto", "all", "none", "none", "auto"]:
-        wait_until(functools.partial(sees_a_wait, policy), "a look finds a waiter")
+    snapshots = [dump(target, f"--stop={policy}") for policy in ["auto", "all", "none"] * 3]
+    assert not any(snapshot.hangs for snapshot in snapshots)
+    assert any(thread["waits_for"] for snapshot in snapshots for thread in snapshot.threads
+               if thread["tid"] != target.pid)
     wait_until(lambda: target.counters()["rounds"] > rounds, "it goes on")

@@ -7,7 +7,7 @@ from verdicts import test_inferred_hangs
 from locks import test_libc_waits
 from locks import test_locks
 from cpus.every_cpu import *  # noqa: F401, F403
-from harness import Build, dump, wait_until
+from harness import Build, dump, wait_settled
 from programs import Variant, families
 from score import BARS, examine_all, total
 
@@ -36,15 +36,17 @@ def test_range_of_a_file_lock(start, tmp_path, how, style):
         target.send(f"{tmp_path}/file {style} w {first} 10")
         target.expect("locked")
     waiter.send(f"{tmp_path}/file {style} r 15 20")
-    lock = wait_until(lambda: [it for it in dump(waiter).locks if it["kind"] == "file-lock"],
-                      "it waits")[0]
+    wait_settled(waiter.pid)  # the line has woken it
+    lock = dump(waiter).awaited(waiter.pid)
     assert (lock["detail"], lock["note"]) == (style, "bytes 15 to 34")
     assert [each["tid"] for each in lock["holders"]] == [holder.pid]
 
 
 def test_parent_waits_before_reading(start):
     target = start("processes.c", "unread", "pid")
-    (finding,) = wait_until(lambda: dump(target).hangs, "a hang is found")
+    wait_settled(target.tid("child"))
+    wait_settled(target.pid)
+    (finding,) = dump(target).hangs
     assert sorted(finding["threads"]) == sorted([target.pid, target.tid("child")])
 
 

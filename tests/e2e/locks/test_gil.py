@@ -9,6 +9,7 @@ import pytest
 
 from harness import LOCKWATCH, TARGETS, Build, build, dump, wait_until
 from harness.cpus import SYSCALLS
+from harness.spinners import dump_settled
 from harness.terminal import Terminal
 
 FUTEX = str(SYSCALLS["futex"])
@@ -149,7 +150,7 @@ def test_cycle_through_a_static_guard(launch, how):
     library = f"-l:{sysconfig.get_config_var('INSTSONAME')}"
     target = launch([build("guard_and_gil.cpp", replace(how, libraries=(library,)))])
     target.wait_ready()
-    snapshot = wait_until(lambda: (seen := dump(target, settle=None)).hangs and seen, "it hangs")
+    snapshot = dump_settled(target, settle=None)
     finding = snapshot.finding("deadlock")
     assert set(finding["threads"]) == {target.tid("initialiser"), target.pid}
     assert {snapshot.lock(lock)["kind"] for lock in finding["locks"]} == {"gil", "static-guard"}

@@ -4,7 +4,8 @@ import os
 from dataclasses import replace
 
 import pytest
-from harness import Build, build, dump, functions, wait_until
+from harness import Build, build, dump, functions
+from harness.spinners import dump_settled
 
 GOMP = Build("gcc", flags=("-fopenmp",))
 KMP = Build("clang", flags=("-fopenmp",), libraries=("-latomic",))
@@ -54,15 +55,14 @@ def holders(lock):
 
 
 def settled(target, tids, kind):
-    """The first snapshot in which those threads wait. A spinner has no other sign of arrival."""
-    def look():
-        snapshot = dump(target)
-        return all(kind_awaited(snapshot, tid) == kind for tid in tids) and snapshot
-    return wait_until(look, f"{tids} wait for an {kind}")
+    """A snapshot, in which those threads must wait for that kind of lock."""
+    snapshot = dump_settled(target)
+    assert [kind_awaited(snapshot, tid) for tid in tids] == [kind] * len(tids)
+    return snapshot
 
 
 def hang(target):
-    return wait_until(lambda: dump(target, settle="250ms").hangs, "a hang is found")
+    return dump_settled(target, settle=None).hangs
 
 
 @pytest.mark.parametrize("what", LOCKS)
@@ -146,7 +146,7 @@ def test_other_waits_are_told_apart(scene, runtime, what):
 
 
 @each_runtime
-def test_idle_pool_is_idle_in_every_look(scene, runtime):
+def test_idle_pool_is_idle_in_every_snapshot(scene, runtime):
     target = scene(runtime, "idle")
     workers = target.tids["worker"]
     settled(target, workers, "omp-idle")
@@ -168,9 +168,9 @@ def test_team_left_behind_by_fork(scene, runtime):
 def test_correct_busy_program_never_hangs(scene, runtime):
     target = scene(runtime, "busy")
     kinds = set()
-    for look in range(int(os.environ.get("LOCKWATCH_OPENMP_LOOKS", 20))):
-        snapshot = dump(target, "--stop=all" if look % 5 == 4 else "--stop=auto",
-                        settle="0" if look % 10 else "100ms")
+    for turn in range(20):
+        snapshot = dump(target, "--stop=all" if turn % 5 == 4 else "--stop=auto",
+                        settle="0" if turn % 10 else "100ms")
         assert not snapshot.hangs
         kinds |= {lock["kind"] for lock in snapshot.locks}
     assert "omp-barrier" in kinds
@@ -182,8 +182,8 @@ def test_fortran(start, optimize, what):
     how = Build("gcc", optimize, flags=("-fopenmp",))
     target = start("openmp_fortran.f90", what, how=how, parked=False)
     holder, waiter = target.tid("holder"), target.tid("waiter")
-    settled(target, [target.tid("early")], "omp-barrier")
     snapshot = settled(target, [waiter], LOCKS[what][0])
+    assert kind_awaited(snapshot, target.tid("early")) == "omp-barrier"
     assert holders(snapshot.awaited(waiter)) == [holder]
     assert holders(snapshot.awaited(target.tid("early"))) == sorted([holder, waiter])
     if what == "named":
@@ -203,8 +203,6 @@ def test_xl_stand_in(start, calls, innermost, kind):
     library = build("libxlsmp.c", Build(flags=("-shared", "-fPIC")))
     target = start("xlsmp_user.c", library, *calls.split(), parked=False)
     tid = target.tid("member")
-
-    def look():
-        snapshot = dump(target)
-        return innermost in functions(snapshot.thread(tid)) and snapshot
-    assert kind_awaited(wait_until(look, f"it is in {innermost}"), tid) == kind
+    snapshot = dump_settled(target)
+    assert innermost in functions(snapshot.thread(tid))
+    assert kind_awaited(snapshot, tid) == kind

@@ -2,7 +2,7 @@
 import pytest
 
 from harness import Build
-from harness.spinners import await_deadlock, dump_waiting, holders
+from harness.spinners import dump_settled, holders, spinners_deadlock
 
 SHARED = Build(libraries=("-lpapi",))
 ARCHIVE = ("-l:libpapi.a", "-l:libpfm.so.4", "-ldl")
@@ -12,7 +12,7 @@ BUILDS = [SHARED, Build("gcc", "-O0", libraries=("-lpapi",)),
 
 
 def check(target, name):
-    lock = dump_waiting(target, "waiter").awaited(target.tid("waiter"))
+    lock = dump_settled(target).awaited(target.tid("waiter"))
     assert (lock["kind"], lock["name"]) == ("spinlock", name)
     assert holders(lock) == {(target.tid("holder"), "exclusive", "inferred")}
 
@@ -30,14 +30,14 @@ def test_waiter_inside_the_library(start, how):
 
 def test_stripped_archive_keeps_its_holder(start):
     target = start("papi_locks.c", "internal", how=Build(stripped=True, libraries=ARCHIVE))
-    lock = dump_waiting(target, "waiter").awaited(target.tid("waiter"))
+    lock = dump_settled(target).awaited(target.tid("waiter"))
     assert holders(lock) == {(target.tid("holder"), "exclusive", "inferred")}
 
 
 @pytest.mark.parametrize("how", BUILDS)
 def test_deadlock(start, how):
     target = start("papi_locks.c", "cycle", how=how)
-    finding = await_deadlock(target)
+    finding = spinners_deadlock(target)
     assert sorted(finding["threads"]) == sorted(target.tids["member"])
     assert finding["inferred"]
     assert "PAPI USR1" in finding["summary"] and "PAPI USR2" in finding["summary"]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import Build, dump, functions, wait_until
-from harness.spinners import await_deadlock, dump_waiting, holders
+from harness.spinners import dump_settled, holders, spinners_deadlock
 
 
 def tbb(compiler, optimize, *flags, stripped=False):
@@ -29,7 +29,7 @@ def scene(start):
 
 def awaited(target, settle):
     """The one lock that all the waiters wait for."""
-    snapshot = dump_waiting(target, "waiter", "reader", settle=settle)
+    snapshot = dump_settled(target, settle)
     waiters = target.tids["waiter"] + target.tids["reader"]
     lock = snapshot.awaited(waiters[0])
     assert {snapshot.thread(tid)["waits_for"] for tid in waiters} == {lock["id"]}
@@ -59,7 +59,7 @@ def test_holders(scene, name, scenario, where, how):
 @pytest.mark.parametrize("name", ["speculative_spin_mutex", "speculative_spin_rw_mutex"])
 def test_speculative_cycle(scene, name):
     target = scene("cycle", name, how=SPECULATIVE)
-    finding = await_deadlock(target)
+    finding = spinners_deadlock(target)
     assert (set(finding["threads"]), finding["inferred"]) == (set(target.tids["member"]), True)
 
 
@@ -90,7 +90,7 @@ def test_awkward_queue_nodes(scene, scenario, node, name, how):
 @pytest.mark.parametrize("name", KINDS)
 def test_cycle(scene, name, how):
     target = scene("cycle", name, how=how)
-    finding = await_deadlock(target)
+    finding = spinners_deadlock(target)
     assert sorted(finding["threads"]) == sorted(target.tids["member"])
     assert finding["inferred"] == (name not in QUEUING)
 
@@ -98,24 +98,19 @@ def test_cycle(scene, name, how):
 @pytest.mark.parametrize("how", BUILDS)
 def test_static_constructor_reenters_a_spin_lock(scene, how):
     target = scene(how=how, parked=False, env=os.environ | {"REENTER": "1"})
-    finding = await_deadlock(target)
+    finding = spinners_deadlock(target)
     assert (finding["threads"], finding["inferred"]) == ([target.pid], True)
 
 
 @pytest.mark.parametrize("name", KINDS)
 def test_correct_busy_program_never_hangs(scene, name):
     target = scene("busy", name)
-    kinds, looks = set(), itertools.count(1)
-
-    def look():
-        number = next(looks)
-        snapshot = dump(target, settle="0" if number % 2 else "20ms")
+    kinds = set()
+    for settle in ["0", "0", "20ms"] * 10:
+        snapshot = dump(target, settle=settle)
         assert not snapshot.hangs
         kinds.update(lock["kind"] for lock in snapshot.locks
                      if lock["address"] == hex(target.locks["lock"]))
-        return kinds and number >= 10
-
-    wait_until(look, "the lock is seen contended")
     assert kinds == {KINDS[name]}
 
 
@@ -143,7 +138,7 @@ def test_spinning_workers_are_idle_and_working_ones_are_not(scene):
     target = scene("trickle", parked=False)
     spinning = []
 
-    def look():
+    def sample():
         snapshot = dump(target)
         assert not snapshot.hangs
         for thread in snapshot.threads:
@@ -153,5 +148,5 @@ def test_spinning_workers_are_idle_and_working_ones_are_not(scene):
                 spinning.append(idleness(snapshot, thread))
         return len(spinning) >= 10
 
-    wait_until(look, "idle threads are caught spinning")
+    wait_until(sample, "idle threads are caught spinning")
     assert None not in spinning

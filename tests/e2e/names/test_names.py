@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import Build, build, dump, functions, lockwatch, require, wait_until
+from harness import Build, build, dump, functions, lockwatch, require, wait_settled
 
 DWARF_BUILDS = [
     Build("gcc", "-O0"),
@@ -87,10 +87,10 @@ def test_cpp(start, how):
 
 
 def own_frames(target, role="waiter"):
-    def look():
-        thread = dump(target).thread(target.tid(role))
-        return thread["waits_for"] and [frame for frame in thread["frames"] if not frame["runtime"]]
-    return wait_until(look, f"the {role} waits")
+    wait_settled(target.pid)
+    thread = dump(target).thread(target.tid(role))
+    assert thread["waits_for"]
+    return [frame for frame in thread["frames"] if not frame["runtime"]]
 
 
 @pytest.mark.parametrize("compiler, region", [("gcc", "solver::step._omp_fn.0"),

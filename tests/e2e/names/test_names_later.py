@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import (LOCKWATCH, TARGETS, Build, Snapshot, build, dump, environment, functions,
-                     lockwatch, require, wait_until)
+                     lockwatch, require, wait_settled, wait_until)
 from names.test_names import build_id, check_c_snapshot, lock_names, run, split
 from verdicts.test_real_programs import allow_any_tracer
 
@@ -230,7 +230,7 @@ def generated(launch):
                     cwd=build("generated.c").parent)
     target.wait_ready()
     pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
-    wait_until(lambda: any(thread["waits_for"] for thread in dump(pid).threads), "a thread waits")
+    wait_settled(pid)
     return pid, target.locks["code"], Path(f"/proc/{pid}/root/tmp/perf-1.map")
 
 
@@ -262,8 +262,9 @@ def test_perf_map_of_a_jvm(launch):
     assert any("Compiler.perfmap" in warning for warning in dump(target).warnings)
     try:
         run("jcmd", str(target.pid), "Compiler.perfmap")
-        wait_until(lambda: any("void Pool.main(java.lang.String[])" in functions(thread)
-                               for thread in dump(target).threads), "main has its name")
+        wait_settled(target.pid)
+        assert any("void Pool.main(java.lang.String[])" in functions(thread)
+                   for thread in dump(target).threads)
     finally:
         path.unlink(missing_ok=True)
         target.process.terminate()  # so that it removes its own files from /tmp

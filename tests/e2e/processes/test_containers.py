@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import (LOCKWATCH, TIMEOUT, Build, Snapshot, build, environment, functions, require,
-                     wait_until)
+                     wait_settled)
 
 NOBODY = 65534
 LIBRARY = Build(flags=("-DLIBRARY", "-shared", "-fPIC", "-Wl,-soname,libcross.so"))
@@ -53,10 +53,10 @@ class Host:
                               **self.as_user)
 
     def deadlock(self, pid):
-        def look():
-            snapshot = Snapshot(self.run("dump", "-p", pid, "--json", "--settle", "0"))
-            return snapshot if snapshot.hangs else None
-        return wait_until(look, "the threads are deadlocked")
+        wait_settled(pid)
+        snapshot = Snapshot(self.run("dump", "-p", pid, "--json", "--settle", "0"))
+        assert snapshot.hangs
+        return snapshot
 
 
 @pytest.fixture(params=["root", "user"])

@@ -13,11 +13,10 @@ from pathlib import Path
 import pytest
 
 from harness import (CPU, LOCKWATCH, Build, Snapshot, build, dump, environment, functions,
-                     wait_until)
-from harness.spinners import dump_waiting
+                     wait_settled, wait_until)
 from harness.terminal import KEY_BAR
 from cores.test_cores import crash_site, take_core  # noqa: F401
-from locks.test_openmp import KMP, settled
+from locks.test_openmp import KMP
 from locks.test_tbb import PLAIN
 
 MEMORY_MIB, CPU_SECONDS = 256, 20
@@ -159,7 +158,7 @@ if CPU == "x86_64":
 @pytest.mark.parametrize("name, links", [("queuing_mutex", [8]), ("queuing_rw_mutex", [16, 8])])
 def test_a_cyclic_tbb_queue(start, name, links, knot):
     target = start("tbb_locks.cpp", "held", name, how=PLAIN)
-    dump_waiting(target, "waiter", "reader")
+    wait_settled(target.pid)
     memory, lock = Memory(target), target.locks["lock"]
     before = {memory.word(node + links[0]): node for node, value in memory.words()
               if value == lock}
@@ -179,7 +178,7 @@ def test_a_cyclic_tbb_queue(start, name, links, knot):
 
 def test_a_cyclic_libomp_queue(start):
     target = start("openmp.c", "contend", "lock", how=KMP, parked=False)
-    settled(target, target.tids["waiter"], "omp-lock")
+    wait_settled(target.pid)
     memory = Memory(target)
     # A queuing lock starts with its own address, and has the ids of its tail and head at 16.
     queues = [at for at, value in memory.words() if value == at and all(

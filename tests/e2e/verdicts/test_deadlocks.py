@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from harness import BUILDS, dump, wait_until
+from harness import BUILDS, dump
 
 
 def check_cycle(target, snapshot, length):
@@ -45,8 +45,7 @@ def test_threads_queued_behind_a_cycle_are_not_members(start):
 @pytest.mark.parametrize("policy", ["auto", "all", "none"])
 def test_cycle_among_long_sleepers_that_are_read_ahead(start, policy):
     target = start("bank.c", "cycle", 3, 100)
-    wait_until(lambda: min(thread["parked_s"] for thread in dump(target).threads) > 0.3,
-               "every thread has slept long enough to be read without its counters")
+    time.sleep(0.35)  # the least that a thread must have slept to be read without its counters
     check_cycle(target, dump(target, f"--stop={policy}"), 3)
     check_cycle(target, dump(target, f"--stop={policy}", settle="50ms"), 3)
 

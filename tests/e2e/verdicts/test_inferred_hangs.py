@@ -1,18 +1,10 @@
 """Hangs that run through a lock whose holder has to be inferred."""
 import pytest
-from harness import Build, dump, functions, wait_until
+from harness import Build, dump, functions, wait_settled
+from harness.spinners import dump_settled
 
 BUILDS = [Build("gcc", "-O0"), Build("gcc", "-O2", stripped=True), Build("clang", "-O2")]
 each_build = pytest.mark.parametrize("how", BUILDS)
-
-
-def once_waiting(target, *roles):
-    """A dump with the default settle, once each of those threads is in its wait."""
-    def waiting():
-        snapshot = dump(target)
-        return all(snapshot.thread(target.tid(role))["waits_for"] for role in roles)
-    wait_until(waiting, "the threads wait")
-    return dump(target, settle=None)
 
 
 def holders(lock):
@@ -30,7 +22,7 @@ def test_signal_handler_reenters_libc(start, how):
 
 def test_spinner_holds_its_own_lock(start):
     target = start("ownerless.c", "spin-twice")
-    finding = once_waiting(target, "spinner").finding("deadlock")
+    finding = dump_settled(target, settle=None).finding("deadlock")
     assert finding["threads"] == [target.tid("spinner")] and finding["inferred"]
 
 
@@ -68,29 +60,24 @@ def test_writer_in_a_nameless_libc_does_not_wait_for_itself(start):
 @pytest.mark.parametrize("scenario", ["spin-cycle", "mixed-cycle"])
 def test_cycle_through_a_spinner(start, scenario, how):
     target = start("ownerless.c", scenario, how=how)
-    finding = once_waiting(target, "left", "right").finding("deadlock")
+    finding = dump_settled(target, settle=None).finding("deadlock")
     assert set(finding["threads"]) == {target.tid("left"), target.tid("right")}
     assert finding["inferred"] and "(inferred)" in finding["summary"]
-    assert dump(target).hangs == [], "one look cannot prove that a spinner stays"
+    assert dump(target).hangs == [], "one sample cannot prove that a spinner stays"
 
 
 @each_build
 def test_spin_with_a_deadline_is_no_deadlock(start, how):
     target = start("ownerless.c", "bounded-cycle", how=how)
-    snapshot = once_waiting(target, "left", "right")
+    snapshot = dump_settled(target, settle=None)
     assert snapshot.hangs == []
     assert snapshot.finding("stall")
 
 
 def test_spinner_starves_the_holder(start):
     target = start("ownerless.c", "inversion")
-
-    def with_holder():
-        # The holder can stop only in the moment that the spinner is stopped, and may miss it.
-        finding = once_waiting(target, "high").finding("stall")
-        return finding["root"] and finding
-
-    finding = wait_until(with_holder, "the holder is named")
+    wait_settled(target.pid, [target.tid("high")])
+    finding = dump(target, settle=None).finding("stall")
     assert finding["root"] == target.tid("low")
     for words in ["runnable but not running", "priority 1", "priority 2"]:
         assert words in finding["summary"]

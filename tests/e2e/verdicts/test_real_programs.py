@@ -1,11 +1,13 @@
 """Programs that know nothing of lockwatch: no finding, and the same frames as eu-stack."""
 import ctypes
 import os
+import signal
 import socket
 import subprocess
 import sys
 
 from harness import TARGETS, TIMEOUT, dump, environment, require, wait_until
+from harness.stepping import stop
 
 PR_SET_PTRACER = 0x59616d61
 
@@ -33,16 +35,11 @@ def check(target, min_threads):
     snapshot = dump(target, settle=None)
     assert snapshot.findings == []
     assert len(snapshot.threads) >= min_threads
-    # A thread may move between the two tools' looks, so each gets several chances to agree.
-    unmatched = {thread["tid"] for thread in snapshot.threads}
-    for _ in range(10):
-        ours = {thread["tid"]: [frame["pc"] for frame in thread["frames"] if not frame["inlined"]]
-                for thread in dump(target).threads}
-        theirs = eu_stack(target.pid)
-        unmatched = {tid for tid in unmatched if ours.get(tid) != theirs.get(tid)}
-        if not unmatched:
-            break
-    assert {tid: ours.get(tid) for tid in unmatched} == {tid: theirs.get(tid) for tid in unmatched}
+    stop(target)  # so that both tools see the same moment
+    ours = {thread["tid"]: [frame["pc"] for frame in thread["frames"] if not frame["inlined"]]
+            for thread in dump(target).threads}
+    assert ours == eu_stack(target.pid)
+    os.kill(target.pid, signal.SIGCONT)
 
 
 def test_python(launch):

@@ -1,7 +1,8 @@
 """Verdicts on programs in the plain style of a bug report."""
 import pytest
 
-from harness import Build, dump, functions, wait_until
+from harness import Build, dump, functions
+from harness.spinners import dump_settled
 
 STRIPPED = Build(stripped=True)
 
@@ -30,15 +31,14 @@ def test_idle_pool_with_every_thread_blocked(start):
 
 def test_stall_whose_waiter_keeps_getting_signals(start):
     target = start("reported.cpp", "condvar", "signals", how=STRIPPED)
-    snapshot = wait_until(lambda: (seen := dump(target, settle="200ms")).findings and seen,
-                          "a finding", timeout=10)
+    snapshot = dump_settled(target, settle=None)
     assert kinds(snapshot) == ["stall"]
     assert snapshot.findings[0]["root"] == target.tid("holder")
 
 
 def test_pthread_spinlock_taken_twice(start):
     target = start("reported.cpp", "spin-twice", how=STRIPPED)
-    snapshot = wait_until(lambda: (seen := dump(target, settle="60ms")).hangs and seen, "a hang")
+    snapshot = dump_settled(target, settle=None)
     assert snapshot.finding("deadlock")["threads"] == [target.tid("holder")]
 
 
