@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "process/state.h"
-#include "target/elf_class.h"
+#include "target/elf_memory.h"
 
 // Where the record precedes the thread pointer, this is where glibc has its robust list in it.
 enum { ROBUST_LIST_OFFSET = 0xe0 };

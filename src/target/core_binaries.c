@@ -1,46 +1,40 @@
 #include "target/core_binaries.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
+#include "binary/elf_file.h"
 #include "os/files.h"
-#include "target/elf_class.h"
 
-enum { MAX_BUILD_ID = 64, MAX_WARNINGS = 32 };
+enum { MAX_WARNINGS = 32 };
+
+struct file_part {
+	int fd;
+	uint64_t offset, size;
+};
+
+static size_t read_part(void *source, uint64_t offset, void *buffer, size_t size)
+{
+	const struct file_part *part = source;
+	if (offset >= part->size)
+		return 0;
+	ssize_t got = pread(part->fd, buffer, MIN(size, part->size - offset),
+			    (off_t)(part->offset + offset));
+	return got < 0 ? 0 : (size_t)got;
+}
 
 bool read_load_segments(int fd, uint64_t offset, uint64_t size, struct load_segments *ret)
 {
-	Elf64_Ehdr header;
+	struct elf_head head;
+	bool found = elf_head_read(read_part, &(struct file_part){fd, offset, size}, &head);
 	ret->count = 0;
-	if (size < sizeof(header) ||
-	    pread(fd, &header, sizeof(header), (off_t)offset) != sizeof(header) ||
-	    !elf_widen_header(&header) || header.e_phnum > MAX_LOADS)
-		return false;
-	size_t bytes = header.e_phnum * elf_segment_size(&header);
-	if (header.e_phoff > size || bytes > size - header.e_phoff ||
-	    pread(fd, ret->at, bytes, (off_t)(offset + header.e_phoff)) != (ssize_t)bytes)
-		return false;
-	elf_widen_segments(&header, ret->at, header.e_phnum);
-	for (size_t i = 0; i < header.e_phnum; i++)
-		if (ret->at[i].p_type == PT_LOAD)
-			ret->at[ret->count++] = ret->at[i];
-	return ret->count > 0;
-}
-
-static void read_build_id(int fd, char hex[static 2 * MAX_BUILD_ID + 1])
-{
-	elf_version(EV_CURRENT);
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	const void *id = NULL;
-	ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-	*hex = '\0';
-	for (ssize_t i = 0; i < length && i < MAX_BUILD_ID; i++)
-		snprintf(hex + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
-	elf_end(elf);
+	for (size_t i = 0; i < head.count; i++)
+		if (head.segments[i].p_type == PT_LOAD)
+			ret->at[ret->count++] = head.segments[i];
+	return found;
 }
 
 // Why the file will not do, or NULL.
@@ -54,10 +48,11 @@ static char *find_fault(const struct core_target *core, const struct core_region
 		return copy_string("not an ELF program or library");
 	if (!module)
 		return NULL;
-	char id[2 * MAX_BUILD_ID + 1];
-	read_build_id(fd, id);
-	if (module->build_id && strcmp(id, module->build_id) != 0)
-		return format_string("not used, because its build-id is %s", *id ? id : "missing");
+	struct elf_file *file = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	const char *id = file ? file->build_id : NULL;
+	elf_file_release(file);
+	if (module->build_id && id != module->build_id)
+		return format_string("not used, because its build-id is %s", id ?: "missing");
 	if (!read_load_segments(core->file.fd, first->offset, first->dumped, &loaded) ||
 	    found.count != loaded.count ||
 	    memcmp(found.at, loaded.at, found.count * sizeof(*found.at)) != 0)

@@ -1,14 +1,11 @@
 // Finds the program and the libraries that a core's process had loaded.
 #pragma once
 
-#include <elf.h>
-
 #include "target/core.h"
-
-enum { MAX_LOADS = 64 };
+#include "target/elf_memory.h"
 
 struct load_segments {
-	Elf64_Phdr at[MAX_LOADS];
+	GElf_Phdr at[MAX_SEGMENTS];
 	size_t count;
 };
 

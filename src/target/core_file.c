@@ -1,6 +1,5 @@
 #include "target/core_file.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -8,11 +7,12 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "binary/elf_file.h"
 #include "os/files.h"
-#include "target/elf_class.h"
+#include "target/elf_memory.h"
 
-enum { MAX_MAPPINGS = 1 << 20, MAX_THREADS = 1 << 16, MAX_NOTE_BYTES = 64 << 20 };
-enum { MAX_NOTES = 16 * MAX_THREADS };
+enum { MAX_MAPPINGS = 1 << 20, MAX_THREADS = 1 << 16, MAX_NOTE_BYTES = 1 << 30 };
+enum { MAX_NOTE_SEGMENTS = 64, MAX_NOTES = 16 * MAX_THREADS };
 
 // Offsets in elf_prstatus and elf_prpsinfo.
 struct note_layout {
@@ -25,27 +25,25 @@ static struct note_layout layout_of(const struct core_file *file)
 					     : (struct note_layout){24, 72, 12, 16, 28};
 }
 
-static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
-{
-	return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
-}
-
 static uint16_t header_field(const Elf64_Ehdr *header, uint16_t value)
 {
 	return header->e_ident[EI_DATA] == ELFDATA2MSB ? __builtin_bswap16(value) : value;
 }
 
-static bool is_core_header(const Elf64_Ehdr *header)
+// Both classes begin alike, as far as the machine.
+static bool read_core_header(int fd, Elf64_Ehdr *ret)
 {
-	return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-	       header_field(header, header->e_type) == ET_CORE;
+	*ret = (Elf64_Ehdr){0};
+	return pread(fd, ret, sizeof(*ret), 0) == sizeof(*ret) &&
+	       memcmp(ret->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       header_field(ret, ret->e_type) == ET_CORE;
 }
 
 bool looks_like_core(const char *path)
 {
 	Elf64_Ehdr header;
 	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
-	return fd >= 0 && read_at(fd, 0, &header, sizeof(header)) && is_core_header(&header);
+	return fd >= 0 && read_core_header(fd, &header);
 }
 
 static struct error *explain_not_a_core(const struct core_file *file, const Elf64_Ehdr *header)
@@ -180,78 +178,62 @@ static void read_mapped_files(struct core_file *file, const uint8_t *bytes, size
 	}
 }
 
-static uint64_t padded(uint64_t size)
+static void read_note(struct core_file *file, uint32_t type, const uint8_t *bytes, size_t size)
 {
-	return (size + 3) / 4 * 4;
-}
-
-static void read_note(struct core_file *file, const Elf64_Nhdr *note, uint64_t offset)
-{
-	void (*reader)(struct core_file *, const uint8_t *, size_t) =
-		note->n_type == NT_PRSTATUS   ? read_thread
-		: note->n_type == NT_PRPSINFO ? read_process
-		: note->n_type == NT_AUXV     ? read_auxiliary_vector
-		: note->n_type == NT_FILE     ? read_mapped_files
-					      : NULL;
-	const char *expected = "CORE";
-	if (note->n_type && note->n_type == file->arch->thread_pointer_note) {
-		reader = read_thread_pointer;
-		expected = "LINUX";
-	}
-	char owner[sizeof("LINUX")];
-	if (!reader || note->n_namesz != strlen(expected) + 1 ||
-	    !read_at(file->fd, offset + sizeof(*note), owner, note->n_namesz) ||
-	    memcmp(owner, expected, note->n_namesz) != 0)
-		return;
-	size_t size = MIN(note->n_descsz, MAX_NOTE_BYTES);
-	AUTO_FREE uint8_t *bytes = allocate(size + 1, 1);
-	if (read_at(file->fd, offset + sizeof(*note) + padded(note->n_namesz), bytes, size))
-		reader(file, bytes, size);
-	else
-		file->lists_every_thread = false;
+	if (type == NT_PRSTATUS)
+		read_thread(file, bytes, size);
+	else if (type == NT_PRPSINFO)
+		read_process(file, bytes, size);
+	else if (type == NT_AUXV)
+		read_auxiliary_vector(file, bytes, size);
+	else if (type == NT_FILE)
+		read_mapped_files(file, bytes, size);
 }
 
 // What is left for all the segments together, since they may overlap.
 struct note_budget {
-	size_t notes;
+	int segments, notes;
 	uint64_t bytes;
 };
 
-static void read_notes(struct core_file *file, const Elf64_Phdr *segment, struct note_budget *left)
+static void read_notes(struct core_file *file, Elf *elf, const GElf_Phdr *segment,
+		       struct note_budget *left)
 {
-	uint64_t at = segment->p_offset, end = at + segment->p_filesz;
-	Elf64_Nhdr note;
-	while (at < end && left->notes && read_at(file->fd, at, &note, sizeof(note))) {
-		uint64_t size = sizeof(note) + padded(note.n_namesz) + padded(note.n_descsz);
-		if (at + size > MIN(end, file->size) || size > left->bytes)
-			break;
-		read_note(file, &note, at);
-		at += size;
-		left->notes--;
-		left->bytes -= size;
+	uint64_t present = file->size - MIN(segment->p_offset, file->size);
+	size_t size = MIN(MIN(segment->p_filesz, present), left->bytes), at = 0;
+	left->bytes -= size;
+	Elf_Data *notes =
+		left->segments-- > 0
+			? elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, size, ELF_T_NHDR)
+			: NULL;
+	GElf_Nhdr note;
+	for (size_t next, name, contents;
+	     left->notes-- > 0 && (next = gelf_getnote(notes, at, &note, &name, &contents));
+	     at = next) {
+		const uint8_t *bytes = (const uint8_t *)notes->d_buf + contents;
+		if (elf_note_is_from(notes, &note, name, "CORE"))
+			read_note(file, note.n_type, bytes, note.n_descsz);
+		else if (note.n_type && note.n_type == file->arch->thread_pointer_note &&
+			 elf_note_is_from(notes, &note, name, "LINUX"))
+			read_thread_pointer(file, bytes, note.n_descsz);
 	}
-	file->lists_every_thread &= at == end;
+	file->lists_every_thread &= at == segment->p_filesz;
 }
 
-static struct error *read_segments(struct core_file *file, const Elf64_Ehdr *header)
+static struct error *read_segments(struct core_file *file, Elf *elf)
 {
-	size_t count = header->e_phnum;
-	size_t info = elf_is_64_bit(header) ? offsetof(Elf64_Shdr, sh_info)
-					    : offsetof(Elf32_Shdr, sh_info);
-	uint32_t overflow;
-	if (count == PN_XNUM &&
-	    read_at(file->fd, header->e_shoff + info, &overflow, sizeof(overflow)))
-		count = overflow;
+	size_t count;
+	if (elf_getphdrnum(elf, &count) != 0)
+		return damaged(file, "its table of segments cannot be read");
 	if (count > MAX_MAPPINGS)
 		return error_create(EFBIG, "%s lists %zu mappings, and the limit is %d; try gdb",
 				    file->path, count, MAX_MAPPINGS);
-	AUTO_FREE Elf64_Phdr *segments = allocate(count + 1, sizeof(*segments));
-	if (header->e_phentsize != elf_segment_size(header) ||
-	    !read_at(file->fd, header->e_phoff, segments, count * header->e_phentsize))
-		return damaged(file, "its table of segments cannot be read");
-	elf_widen_segments(header, segments, count);
-	struct note_budget budget = {MAX_NOTES, MIN(file->size, 1U << 30)};
-	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+	struct note_budget budget = {MAX_NOTE_SEGMENTS, MAX_NOTES, MIN(file->size, MAX_NOTE_BYTES)};
+	for (int i = 0; i < (int)count; i++) {
+		GElf_Phdr copy;
+		const GElf_Phdr *segment = gelf_getphdr(elf, i, &copy);
+		if (!segment)
+			return damaged(file, "its table of segments cannot be read");
 		if (segment->p_offset > INT64_MAX || segment->p_filesz > INT64_MAX)
 			return damaged(file, "a segment lies beyond any file's end");
 		if (segment->p_filesz)
@@ -259,7 +241,7 @@ static struct error *read_segments(struct core_file *file, const Elf64_Ehdr *hea
 				MAX(file->full_size, segment->p_offset + segment->p_filesz);
 		uint64_t end = segment->p_vaddr + segment->p_memsz;
 		if (segment->p_type == PT_NOTE)
-			read_notes(file, segment, &budget);
+			read_notes(file, elf, segment, &budget);
 		else if (segment->p_type == PT_LOAD && end > segment->p_vaddr)
 			vec_push(&file->segments,
 				 (struct core_segment){segment->p_vaddr, end, segment->p_offset,
@@ -319,15 +301,24 @@ struct error *core_file_open(const char *path, struct core_file *ret)
 	ret->size = ret->full_size = (uint64_t)status.st_size;
 	ret->written_at = (double)status.st_mtime;
 
-	Elf64_Ehdr header = {0};
-	if (!read_at(ret->fd, 0, &header, sizeof(header)) || !is_core_header(&header))
+	Elf64_Ehdr header;
+	if (!read_core_header(ret->fd, &header))
 		return explain_not_a_core(ret, &header);
-	if (elf_widen_header(&header))
-		ret->arch = arch_for_elf(header.e_machine, elf_is_64_bit(&header));
+	if (header.e_ident[EI_DATA] == ELFDATA2LSB)
+		ret->arch = arch_for_elf(header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS64);
 	if (!ret->arch)
 		return explain_other_cpu(ret, &header);
-	ret->lists_every_mapping = header.e_shnum <= 1; // only gcore writes sections
-	return read_segments(ret, &header) ?: arrange(ret);
+	struct elf_file *file = elf_file_open(fcntl(ret->fd, F_DUPFD_CLOEXEC, 0));
+	if (!file)
+		return errno == ENOEXEC
+			       ? damaged(ret, "its header cannot be read")
+			       : error_create(errno, "cannot map %s: %s; check 'ulimit -v'", path,
+					      strerror(errno));
+	ret->lists_every_mapping =
+		file->header.e_shstrndx == SHN_UNDEF; // only gcore names sections
+	struct error *error = read_segments(ret, file->elf) ?: arrange(ret);
+	elf_file_release(file);
+	return error;
 }
 
 void core_file_deinit(struct core_file *file)

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "os/files.h"
 #include "os/proc.h"
-#include "target/elf_class.h"
+#include "target/elf_memory.h"
 #include "target/refusal.h"
 
 enum { MAX_MAPS_BYTES = 256 << 20, READ_ATTEMPTS = 16 };
@@ -250,7 +250,7 @@ static struct error *choose_cpu(struct live_target *live)
 	for (size_t i = 0; i < ARRAY_SIZE(live->headers); i++) {
 		Elf64_Ehdr header;
 		if (!target_read(target, live->headers[i] & ~4095ULL, &header, sizeof(header)) ||
-		    !elf_widen_header(&header))
+		    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 			continue;
 		const struct arch *arch = arch_for_elf(header.e_machine, false);
 		if (!arch_runs_here(arch))

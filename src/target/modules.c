@@ -1,38 +1,23 @@
 #include "target/modules.h"
 
-#include <elf.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "arch/arch.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "target/elf_class.h"
+#include "target/elf_memory.h"
 
-enum { MAX_SEGMENTS = 64, MAX_TAGS = 1024, MAX_NOTE_BYTES = 1024, MAX_BUILD_ID = 64 };
+enum { MAX_TAGS = 1024 };
 
-static const char *read_build_id(struct target *target, uint64_t address, const Elf64_Phdr *segment)
+struct loaded_file {
+	struct target *target;
+	uint64_t start;
+};
+
+static size_t read_loaded(void *source, uint64_t offset, void *buffer, size_t size)
 {
-	uint8_t notes[MAX_NOTE_BYTES];
-	size_t size = segment->p_filesz < sizeof(notes) ? segment->p_filesz : sizeof(notes);
-	size = target_read_some(target, address, notes, size);
-	size_t round = segment->p_align == 8 ? 7 : 3;
-	for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
-		Elf64_Nhdr note;
-		memcpy(&note, notes + at, sizeof(note));
-		size_t name = at + sizeof(note), id = (name + note.n_namesz + round) & ~round;
-		if (id + note.n_descsz > size)
-			break;
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && note.n_descsz &&
-		    note.n_descsz <= MAX_BUILD_ID && memcmp(notes + name, "GNU", 4) == 0) {
-			char hex[2 * MAX_BUILD_ID + 1];
-			for (size_t i = 0; i < note.n_descsz; i++)
-				snprintf(hex + 2 * i, 3, "%02x", notes[id + i]);
-			return intern(hex);
-		}
-		at = (id + note.n_descsz + round) & ~round;
-	}
-	return NULL;
+	const struct loaded_file *file = source;
+	return target_read_some(file->target, file->start + offset, buffer, size);
 }
 
 // A file that is merely mapped for reading has no executable mapping where its code belongs.
@@ -49,37 +34,29 @@ static bool code_is_loaded(const struct target *target, const struct module *mod
 
 static bool read_module(struct target *target, const struct mapping *first, struct module *ret)
 {
-	Elf64_Ehdr header;
-	Elf64_Phdr segments[MAX_SEGMENTS];
-	if (!target_read(target, first->start, &header, sizeof(header)) ||
-	    !elf_widen_header(&header) || header.e_phentsize != elf_segment_size(&header) ||
-	    header.e_phnum > MAX_SEGMENTS ||
-	    !target_read(target, first->start + header.e_phoff, segments,
-			 header.e_phnum * elf_segment_size(&header)))
+	struct elf_head head;
+	if (!elf_head_read(read_loaded, &(struct loaded_file){target, first->start}, &head))
 		return false;
-	elf_widen_segments(&header, segments, header.e_phnum);
-
-	*ret = (struct module){.start = first->start, .first = *first};
+	// The mapping starts where the file does, at any page size.
+	*ret = (struct module){.start = first->start,
+			       .bias = first->start - head.base,
+			       .build_id = head.build_id,
+			       .first = *first};
 	bool has_code = false;
-	for (const Elf64_Phdr *load = segments; load < segments + header.e_phnum; load++) {
-		if (load->p_type != PT_LOAD)
-			continue;
-		if (!ret->end) // the mapping starts where the file does, at any page size
-			ret->bias = first->start - (load->p_vaddr - load->p_offset);
-		ret->end = ret->bias + load->p_vaddr + load->p_memsz;
-		has_code |= load->p_flags & PF_X && code_is_loaded(target, ret, load);
+	for (const GElf_Phdr *segment = head.segments; segment < head.segments + head.count;
+	     segment++) {
+		uint64_t address = ret->bias + segment->p_vaddr;
+		if (segment->p_type == PT_LOAD) {
+			ret->end = address + segment->p_memsz;
+			has_code |= segment->p_flags & PF_X && code_is_loaded(target, ret, segment);
+		} else if (segment->p_type == PT_GNU_EH_FRAME) {
+			ret->eh_frame_hdr = address;
+		} else if (segment->p_type == PT_DYNAMIC) {
+			ret->dynamic = address;
+		}
 	}
 	if (!has_code || ret->end <= ret->start)
 		return false;
-	for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
-		uint64_t address = ret->bias + segment->p_vaddr;
-		if (segment->p_type == PT_GNU_EH_FRAME)
-			ret->eh_frame_hdr = address;
-		else if (segment->p_type == PT_DYNAMIC)
-			ret->dynamic = address;
-		else if (segment->p_type == PT_NOTE && !ret->build_id)
-			ret->build_id = read_build_id(target, address, segment);
-	}
 	ret->first.path = ret->path = intern(first->path);
 	ret->name = intern(path_base(first->path));
 	ret->main = target->entry >= ret->start && target->entry < ret->end;
@@ -113,11 +90,11 @@ void modules_find(struct target *target)
 
 uint64_t module_tag(struct target *target, const struct module *module, uint64_t tag)
 {
+	if (!module->dynamic)
+		return 0;
 	uint64_t tags[2 * MAX_TAGS];
 	size_t word = target->arch->pointer_size;
-	size_t size = module->dynamic
-			      ? target_read_some(target, module->dynamic, tags, word * 2 * MAX_TAGS)
-			      : 0;
+	size_t size = target_read_some(target, module->dynamic, tags, word * 2 * MAX_TAGS);
 	return elf_auxiliary_value(tags, size, word, tag);
 }
 

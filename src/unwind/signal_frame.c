@@ -1,6 +1,6 @@
 #include "unwind/signal_frame.h"
 
-#include "target/elf_class.h"
+#include "target/elf_memory.h"
 
 static const struct signal_return *form_at(struct code *code, uint64_t address)
 {
