@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/waits.h"
 #include "base/text.h"
 
 void act_quit(struct ui_state *state, long unused)
@@ -175,9 +176,11 @@ void act_finding(struct ui_state *state, long unused)
 void act_holder(struct ui_state *state, long unused)
 {
 	(void)unused;
-	const struct view *view = state->tab->view;
 	const struct row *row = table_selection(&state->tab->table);
-	uint64_t actor_id = row && view->holder ? view->holder(&state->scene, row->item) : 0;
+	const struct holder *holder = row && row->awaited ? telling_holder(row->awaited) : NULL;
+	uint64_t actor_id = row && row->is_blamed ? row->actor_id : 0;
+	if (holder && holder->actor)
+		actor_id = actor_key(holder->actor);
 	if (!actor_id)
 		state_say(state, "This row has no known holder to go to.");
 	else if (!go_to_thread(state, actor_id))
@@ -218,6 +221,6 @@ void act_seek(struct ui_state *state, long percent)
 {
 	struct feed_wish wish = {.rewind = percent <= -100};
 	if (!wish.rewind)
-		wish.skip_s = state->update.picture.duration_s * ((double)percent / 100);
+		wish.skip_s = state->update.item.duration_s * ((double)percent / 100);
 	feed_ask(state->feed, wish);
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "report/page.h"
 #include "ui/detail_source.h"
 #include "ui/table.h"
 #include "ui/words.h"
@@ -38,11 +39,7 @@ void detail_add_paragraph(struct detail *detail, enum style style, int indent, c
 	// Counting bytes errs on the short side for whatever is not ASCII.
 	size_t width = (size_t)MAX((COLS > 0 ? COLS : 80) - indent - 2, NARROWEST_PARAGRAPH);
 	while (*text) {
-		size_t length = strnlen(text, width + 1);
-		if (length > width) {
-			const char *space = memrchr(text, ' ', length);
-			length = space ? (size_t)(space - text) : strcspn(text, " ");
-		}
+		size_t length = wrapped_length(text, width);
 		detail_add(detail, style, "%*s%.*s", indent, "", (int)length, text);
 		text += length + strspn(text + length, " ");
 	}
@@ -115,65 +112,36 @@ void detail_add_actor_stack(struct detail *detail, const struct actor *actor)
 	add_frames(detail, actor->stack, remarks);
 }
 
-struct member {
-	const struct actor *actor;
-	size_t position;
-};
-
-struct group {
-	const struct member *members;
-	size_t count;
-};
-
-static int compare_likeness(const struct actor *a, const struct actor *b)
-{
-	if (a->stack->hash != b->stack->hash)
-		return COMPARE(a->stack->hash, b->stack->hash);
-	return strcmp(actor_doing(a), actor_doing(b));
-}
-
-static int compare_members(const void *a, const void *b)
-{
-	const struct member *x = a, *y = b;
-	int likeness = compare_likeness(x->actor, y->actor);
-	return likeness ? likeness : COMPARE(x->position, y->position);
-}
-
-static int compare_groups(const void *a, const void *b)
-{
-	const struct group *x = a, *y = b;
-	return COMPARE(x->members->position, y->members->position);
-}
-
 static void add_names(struct detail *detail, const struct group *group)
 {
 	const char *names = "";
-	for (size_t i = 0; i < MIN(group->count, NAMES_SHOWN); i++)
+	for (size_t i = 0; i < MIN(group->members.count, NAMES_SHOWN); i++)
 		names = arena_format(&detail->arena, "%s%s%s", names, i ? ", " : "",
-				     actor_label(group->members[i].actor).text);
-	if (group->count > NAMES_SHOWN)
+				     actor_label(group->members.at[i]).text);
+	if (group->members.count > NAMES_SHOWN)
 		names = arena_format(&detail->arena, "%s and %zu more", names,
-				     group->count - NAMES_SHOWN);
+				     group->members.count - NAMES_SHOWN);
 	detail_add_paragraph(detail, STYLE_PLAIN, 2, names);
 }
 
 static void add_group(struct detail *detail, const char *noun, const struct group *group)
 {
-	const struct actor *first = group->members->actor;
+	const struct actor *first = group->members.at[0];
 	double longest = NAN;
-	for (size_t i = 0; i < group->count; i++)
-		longest = fmax(longest, actor_wait_s(group->members[i].actor));
+	for (size_t i = 0; i < group->members.count; i++)
+		longest = fmax(longest, actor_wait_s(group->members.at[i]));
 	struct cell time = {0};
 	if (longest > 0)
 		time = cell_format(", %sfor %s%s", first->spinning ? SEEN_SPINNING " " : "",
-				   group->count > 1 ? "up to " : "", duration_text(longest).text);
+				   group->members.count > 1 ? "up to " : "",
+				   duration_text(longest).text);
 
-	if (group->count == 1) {
+	if (group->members.count == 1) {
 		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, actor_label(first).text,
 			   actor_doing(first), time.text);
 		detail_add_actor_stack(detail, first);
 	} else {
-		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->count, noun,
+		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->members.count, noun,
 			   actor_doing(first), time.text);
 		add_names(detail, group);
 		detail_add_stack(detail, first->stack);
@@ -183,29 +151,21 @@ static void add_group(struct detail *detail, const char *noun, const struct grou
 void detail_add_actors(struct detail *detail, const char *noun, struct actor *const *actors,
 		       size_t count)
 {
-	VEC(struct member) members = {0};
-	for (size_t i = 0; i < count; i++)
-		vec_push(&members, (struct member){actors[i], i});
-	vec_sort(&members, compare_members);
-
-	VEC(struct group) groups = {0};
-	vec_each (member, &members) {
-		const struct actor *last = groups.count ? vec_last(&groups)->members->actor : NULL;
-		if (last && !compare_likeness(last, member->actor) &&
-		    stack_equal(last->stack, member->actor->stack))
-			vec_last(&groups)->count++;
-		else
-			vec_push(&groups, (struct group){member, 1});
+	CLEANUP(groups_deinit) struct groups groups = {0};
+	for (size_t i = 0; i < count; i++) {
+		const struct stack *stack = actors[i]->stack;
+		uint64_t key =
+			key_text(stack->hash + (uintptr_t)stack->cut, actor_doing(actors[i]));
+		for (size_t j = 0; j < stack->count; j++)
+			key = key_frame(key, &stack->frames[j]);
+		groups_add(&groups, key, actors[i]);
 	}
-	vec_sort(&groups, compare_groups);
 
-	for (size_t i = 0; i < MIN(groups.count, MAX_GROUPS); i++)
-		add_group(detail, noun, &groups.at[i]);
-	if (groups.count > MAX_GROUPS)
+	for (size_t i = 0; i < MIN(groups.list.count, MAX_GROUPS); i++)
+		add_group(detail, noun, groups.list.at[i]);
+	if (groups.list.count > MAX_GROUPS)
 		detail_add(detail, STYLE_DIM, "and %zu more stacks; the Threads view has each",
-			   groups.count - MAX_GROUPS);
-	vec_free(&groups);
-	vec_free(&members);
+			   groups.list.count - MAX_GROUPS);
 }
 
 static size_t last_position(const struct detail *detail)
@@ -223,7 +183,7 @@ static void draw_frame(struct pen pen, const struct detail_line *line)
 	const struct frame *frame = line->frame;
 	struct cell place = {0}, remark = {0};
 	if (frame->file && frame->line)
-		place = cell_format("  %s:%d", path_base(frame->file), frame->line);
+		place = cell_format("  %s", frame_line(frame).text);
 	else if (frame->function && frame->module)
 		place = cell_format("  %s", frame->module);
 	if (line->text)

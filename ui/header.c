@@ -65,18 +65,18 @@ static struct cell time_text(const struct snapshot *snapshot, const char *format
 
 static struct cell source_text(const struct ui_state *state)
 {
-	const struct feed_picture *picture = &state->update.picture;
+	const struct feed_item *item = &state->update.item;
 	if (state->options.file)
 		return cell_format("%s, %s", path_base(state->options.file),
-				   time_text(picture->snapshot, "%F %T").text);
+				   time_text(item->snapshot, "%F %T").text);
 	if (state->update.state != FEED_LIVE)
 		return (struct cell){0};
 	struct duration_text interval = duration_text(state->options.interval_s);
-	if (picture->rate_hz <= 0)
+	if (item->rate_hz <= 0)
 		return cell_format("every %s", interval.text);
-	return cell_format("%s%.*f Hz, own CPU %.1f%%, every %s",
-			   picture->slowed ? "slowed to " : "", picture->rate_hz < 9.95,
-			   picture->rate_hz, 100 * picture->cpu_share, interval.text);
+	return cell_format("%s%.*f Hz, own CPU %.1f%%, every %s", item->slowed ? "slowed to " : "",
+			   item->rate_hz < 9.95, item->rate_hz, 100 * item->cpu_share,
+			   interval.text);
 }
 
 static void draw_title(const struct ui_state *state, struct pen pen)
@@ -85,11 +85,10 @@ static void draw_title(const struct ui_state *state, struct pen pen)
 	struct cell source = source_text(state);
 	int width = text_width(source.text) + 2;
 	struct pen names = pen_take(&pen, MAX(pen_room(pen) - width, ROOM_FOR_NAMES));
-	pen_format(&pen, state->update.picture.slowed ? STYLE_WARNING : STYLE_DIM, " %s",
-		   source.text);
+	pen_format(&pen, state->update.item.slowed ? STYLE_WARNING : STYLE_DIM, " %s", source.text);
 
 	pen_write(&names, STYLE_PLACE, " lockwatch");
-	vec_each (process, &state->update.picture.snapshot->processes) {
+	vec_each (process, &state->update.item.snapshot->processes) {
 		pen_format(&names, STYLE_STRONG, "  %s", process->name ? process->name : "?");
 		pen_format(&names, STYLE_PLAIN, " (pid %d)", process->pid);
 	}
@@ -97,14 +96,14 @@ static void draw_title(const struct ui_state *state, struct pen pen)
 
 static void draw_position(struct ui_state *state, struct pen pen)
 {
-	const struct feed_picture *picture = &state->update.picture;
-	struct cell total = cell_format("%.3fs", picture->duration_s);
-	pen_write(&pen, STYLE_STRONG, picture->playing ? " Playing " : " Paused  ");
-	pen_format(&pen, STYLE_PLAIN, "%*.3fs of %s [", text_width(total.text) - 1, picture->at_s,
+	const struct feed_item *item = &state->update.item;
+	struct cell total = cell_format("%.3fs", item->duration_s);
+	pen_write(&pen, STYLE_STRONG, item->playing ? " Playing " : " Paused  ");
+	pen_format(&pen, STYLE_PLAIN, "%*.3fs of %s [", text_width(total.text) - 1, item->at_s,
 		   total.text);
 	struct pen bar = state->position_bar = pen_take(&pen, pen_room(pen) - 2);
 	pen_write(&pen, STYLE_PLAIN, "]");
-	double done = picture->duration_s > 0 ? fmin(picture->at_s / picture->duration_s, 1) : 1;
+	double done = item->duration_s > 0 ? fmin(item->at_s / item->duration_s, 1) : 1;
 	pen_fill(pen_take(&bar, (int)ceil(done * pen_room(bar))), STYLE_PLACE, theme_bar(1));
 	pen_fill(bar, STYLE_DIM, theme_glyph(GLYPH_RULE));
 }
@@ -116,18 +115,18 @@ static void draw_banner(struct area *area, int max_height, enum style style, con
 	area_take_top(area, draw_paragraph(room, style, text));
 }
 
-// Why the picture does not move.
+// Why the snapshot does not move.
 static void draw_standstill(const struct ui_state *state, struct area *area)
 {
-	const char *what = state->paused ? "Paused; Z goes on. This picture is"
+	const char *what = state->paused ? "Paused; Z goes on. This snapshot is"
 			   : state->update.state == FEED_EXITED
-				   ? "The process has exited. This is its last picture,"
+				   ? "The process has exited. This is its last snapshot,"
 			   : state->update.state == FEED_FAILED
-				   ? "Reading failed (quit to see why). This is the last picture,"
+				   ? "Reading failed (quit to see why). This is the last snapshot,"
 				   : NULL;
 	if (!what)
 		return;
-	struct cell when = time_text(state->update.picture.snapshot, "%T");
+	struct cell when = time_text(state->update.item.snapshot, "%T");
 	draw_banner(area, 1, STYLE_BANNER_WARNING,
 		    cell_format("%s from %s.", what, when.text).text);
 }
@@ -148,7 +147,7 @@ static void draw_finding(const struct snapshot *snapshot, size_t index, int max_
 // The worst come first, unless the user has gone on to one that would not fit.
 static void draw_findings(struct ui_state *state, int height, struct area *area)
 {
-	const struct snapshot *snapshot = state->update.picture.snapshot;
+	const struct snapshot *snapshot = state->update.item.snapshot;
 	size_t count = snapshot->findings.count, shown = MIN(count, 1 + (size_t)height / 24);
 	size_t visited = MIN(state->findings_visited, count);
 	size_t first = visited > shown ? visited - shown : 0;
@@ -161,12 +160,11 @@ static void draw_findings(struct ui_state *state, int height, struct area *area)
 		draw_banner(area, 1, STYLE_GOOD, "No deadlock, hang or stall found.");
 }
 
-static void draw_warnings(const struct feed_picture *picture, int height, struct area *area)
+static void draw_warnings(const struct feed_item *item, int height, struct area *area)
 {
-	if (picture->damage)
-		draw_banner(area, 2, STYLE_WARNING,
-			    cell_format("warning: %s", picture->damage).text);
-	const struct snapshot *snapshot = picture->snapshot;
+	if (item->damage)
+		draw_banner(area, 2, STYLE_WARNING, cell_format("warning: %s", item->damage).text);
+	const struct snapshot *snapshot = item->snapshot;
 	size_t count = snapshot->warnings.count;
 	for (size_t i = 0; i < MIN(count, 1 + (size_t)height / 24); i++) {
 		struct cell text = cell_format("warning: %s", snapshot->warnings.at[i]);
@@ -211,12 +209,12 @@ static void draw_tabs(struct ui_state *state, struct pen pen)
 		state_add_button(state, place, '1' + i);
 		pen_write(&place, current ? STYLE_HEADING : STYLE_PLAIN, text.text);
 	}
-	draw_sparkline(state->update.picture.trends, pen);
+	draw_sparkline(state->update.item.trends, pen);
 }
 
 void header_draw(struct ui_state *state, struct area *area)
 {
-	const struct snapshot *snapshot = state->update.picture.snapshot;
+	const struct snapshot *snapshot = state->update.item.snapshot;
 	// On a short screen, a finding matters more than the rest of the header.
 	int height = area->height;
 	if (height > 3 || !snapshot->findings.count)
@@ -228,7 +226,7 @@ void header_draw(struct ui_state *state, struct area *area)
 	draw_standstill(state, area);
 	draw_findings(state, height, area);
 	if (height > 11)
-		draw_warnings(&state->update.picture, height, area);
+		draw_warnings(&state->update.item, height, area);
 	if (height > 9)
 		draw_tabs(state, pen_at(area_take_top(area, 1), 0));
 }

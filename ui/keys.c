@@ -57,7 +57,7 @@ static const struct binding {
 	{{'<'}, PANES, act_next_sort, -1, NULL, NULL, NULL, NULL},
 	{{'I'}, PANES, act_invert, 0, NULL, NULL, NULL, NULL},
 	{{'Z', 'z', ' ', 'p'}, PANES | LIVE, act_pause, 0, "Z", "Pause",
-	 "Z Space", "hold the picture; sampling goes on"},
+	 "Z Space", "hold the snapshot; sampling goes on"},
 	{{'\r', '\n', KEY_ENTER, KEY_RIGHT}, TABLE, act_focus, FOCUS_DETAIL, "Enter", "Stacks",
 	 "Enter Right", "go to the stacks; Esc or Left comes back"},
 	{{'\t'}, PANES, act_next_tab, 1, "Tab", "View",
@@ -195,8 +195,7 @@ static const char *label_of(const struct ui_state *state, const struct binding *
 	    (binding->keys[0] == '\\' && state->tab->filter[0]) ||
 	    (binding->act == act_pause && state->paused))
 		return NULL;
-	return binding->act == act_pause && state->update.picture.playing ? "Pause"
-									  : binding->label;
+	return binding->act == act_pause && state->update.item.playing ? "Pause" : binding->label;
 }
 
 void keys_draw_bar(struct ui_state *state, struct pen pen)

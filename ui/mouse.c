@@ -22,7 +22,7 @@ static void seek_to(struct ui_state *state, int x)
 	double fraction = (double)(x - bar.x) / MAX(pen_room(bar) - 1, 1);
 	feed_ask(state->feed,
 		 (struct feed_wish){.rewind = true,
-				    .skip_s = fraction * state->update.picture.duration_s});
+				    .skip_s = fraction * state->update.item.duration_s});
 }
 
 static void click(struct ui_state *state, const MEVENT *event)

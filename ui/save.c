@@ -1,4 +1,4 @@
-// Saves the picture on the screen as a snapshot, in the current directory.
+// Saves the snapshot on the screen, in the current directory.
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -30,15 +30,15 @@ void state_deinit(struct ui_state *state)
 	detail_clear(&state->help);
 	for (size_t i = 0; i < VIEW_COUNT; i++)
 		table_deinit(&state->tabs[i].table);
-	feed_picture_release(&state->update.picture);
+	feed_item_release(&state->update.item);
 	vec_free(&state->buttons);
 	free(state->message);
 }
 
 static struct scene current_scene(const struct ui_state *state)
 {
-	struct scene scene = {.snapshot = state->update.picture.snapshot,
-			      .trends = state->update.picture.trends};
+	struct scene scene = {.snapshot = state->update.item.snapshot,
+			      .trends = state->update.item.trends};
 	memcpy(scene.choices, state->tab->choices, sizeof(scene.choices));
 	return scene;
 }
@@ -68,10 +68,10 @@ void state_take_update(struct ui_state *state)
 		struct feed_update old = state->update;
 		state->update = spare;
 		spare = old;
-		if (state->update.picture.trends != old.picture.trends)
+		if (state->update.item.trends != old.item.trends)
 			list_rows(state, clock_now() - state->moved_at < HOLD_STILL_S);
 	}
-	feed_picture_release(&spare.picture);
+	feed_item_release(&spare.item);
 }
 
 void state_show(struct ui_state *state, enum tab_id id)

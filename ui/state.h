@@ -34,7 +34,7 @@ struct ui_state {
 	struct scene scene; // that the rows were made from
 	enum tab_id before_tree;
 	struct detail detail, help;
-	bool detail_stale; // the picture or the selection has changed
+	bool detail_stale; // the snapshot or the selection has changed
 	enum focus focus;
 	size_t findings_visited;
 	double moved_at; // when the user last moved the selection

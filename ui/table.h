@@ -53,6 +53,8 @@ struct row {
 	// What the row stands for, if anything: the keys that jump to a holder or a finding use it.
 	uint64_t actor_id; // as actor_key() gives it
 	const struct lock *lock;
+	const struct lock *awaited; // whose holder is to blame for the row
+	bool is_blamed;		    // the actor itself is
 };
 
 struct place {

@@ -91,7 +91,7 @@ void ui_run(struct feed *feed, struct ui_options options)
 			continue;
 		if (!screen_wait(feed_descriptor(feed)))
 			break;
-		handle_keys(&state); // on the picture that the user saw
+		handle_keys(&state); // on the snapshot that the user saw
 	}
 	state_deinit(&state);
 }

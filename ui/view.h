@@ -35,9 +35,6 @@ struct view {
 	// Adds the rows. It may put items in table->arena, and replace table->columns.
 	void (*list)(const struct scene *scene, struct table *table);
 	void (*describe)(const struct scene *scene, const void *item, struct detail *detail);
-	// Optional: the key of the actor that holds the row's lock, or what the row waits for. 0 if
-	// unknown.
-	uint64_t (*holder)(const struct scene *scene, const void *item);
 };
 
 extern const struct view locks_view, threads_view, tree_view, blame_view;

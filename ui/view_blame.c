@@ -1,6 +1,6 @@
 // The code that lately made others wait or idle, grouped as `lockwatch report` groups it.
-#include "base/hash.h"
 #include "base/text.h"
+#include "model/keyed.h"
 #include "profile/trends.h"
 #include "ui/view_parts.h"
 #include "ui/words.h"
@@ -39,7 +39,6 @@ struct item {
 	enum metric metric;
 	struct estimate estimate;
 	double share, threads;
-	uint64_t actor_id;
 };
 
 static struct cell name_cell(const void *pointer)
@@ -152,17 +151,14 @@ static void add_rows(const struct scene *scene, struct table *table, enum group_
 				      .metric = metric,
 				      .estimate = estimate,
 				      .share = estimate.seconds / summary->total_s[metric],
-				      .threads = estimate.seconds / summary->duration_s,
-				      .actor_id = (uint64_t)row->tid};
-		uint64_t hash = metric;
-		for (const char *letter = row->folded ?: item->name; *letter; letter++)
-			hash = hash_mix(hash, (unsigned char)*letter);
+				      .threads = estimate.seconds / summary->duration_s};
 		bool says_little =
 			estimate.samples < ENOUGH_SAMPLES && summary->samples >= ENOUGH_SAMPLES;
 		vec_push(&table->rows,
-			 (struct row){.key = hash,
+			 (struct row){.key = key_text(metric, row->folded ?: item->name),
 				      .item = item,
 				      .actor_id = (uint64_t)row->tid,
+				      .is_blamed = true,
 				      // Until the user chooses, the top row is the selected one.
 				      .rank = table->rows.count > 0,
 				      .order = table->rows.count,
@@ -210,12 +206,6 @@ static void describe_blame(const struct scene *scene, const void *pointer, struc
 	detail_add_stack(detail, item->stack);
 }
 
-static uint64_t blamed_thread(const struct scene *scene, const void *item)
-{
-	(void)scene;
-	return ((const struct item *)item)->actor_id;
-}
-
 const struct view blame_view = {
 	.name = "Blame",
 	.columns = columns[KEY_FUNCTION],
@@ -225,5 +215,4 @@ const struct view blame_view = {
 	.option_count = ARRAY_SIZE(options),
 	.list = list_blame,
 	.describe = describe_blame,
-	.holder = blamed_thread,
 };

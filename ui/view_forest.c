@@ -2,7 +2,7 @@
 #include "ui/view_forest.h"
 
 #include "analysis/waits.h"
-#include "base/hash.h"
+#include "model/keyed.h"
 
 struct grower {
 	const struct snapshot *snapshot;
@@ -24,9 +24,8 @@ static uint64_t likeness(const struct actor *actor)
 	uint64_t hash = hash_mix(actor->waits_for->key, actor->spinning);
 	if (!own)
 		return hash;
-	for (const char *letter = own->function ?: ""; *letter; letter++)
-		hash = hash_mix(hash, (unsigned char)*letter);
-	return hash_mix(hash, own->function ? (uint64_t)own->line : own->offset);
+	return hash_mix(key_text(hash, own->function),
+			own->function ? (uint64_t)own->line : own->offset);
 }
 
 static void hang_waiters(struct grower *grower, const struct lock *lock)

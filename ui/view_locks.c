@@ -117,6 +117,7 @@ static void add_row(struct table *table, const struct item *item)
 	vec_push(&table->rows, (struct row){.key = item->lock->key,
 					    .item = item,
 					    .lock = item->is_past ? NULL : item->lock,
+					    .awaited = item->lock,
 					    .rank = 2 * (int)item->rank + faded,
 					    .order = percents_left << 24 | table->rows.count,
 					    .style = faded ? STYLE_DIM : styles[item->rank]});
@@ -176,12 +177,6 @@ static void describe_lock(const struct scene *scene, const void *pointer, struct
 	detail_describe_lock(detail, scene->snapshot, item->lock);
 }
 
-static uint64_t holder_of_row(const struct scene *scene, const void *item)
-{
-	(void)scene;
-	return holder_key(lock_of(item));
-}
-
 const struct view locks_view = {
 	.name = "Locks",
 	.columns = columns,
@@ -189,5 +184,4 @@ const struct view locks_view = {
 	.when_empty = "No thread is waiting for a lock.",
 	.list = list_locks,
 	.describe = describe_lock,
-	.holder = holder_of_row,
 };

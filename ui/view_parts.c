@@ -55,12 +55,6 @@ bool is_quiet_pipe(const struct lock *lock)
 	return true;
 }
 
-uint64_t holder_key(const struct lock *lock)
-{
-	const struct holder *holder = lock ? telling_holder(lock) : NULL;
-	return holder && holder->actor ? actor_key(holder->actor) : 0;
-}
-
 struct cell share_cell(double fraction)
 {
 	if (!(fraction > 0))

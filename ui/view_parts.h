@@ -18,7 +18,6 @@ enum style standing_style(enum standing standing);
 
 // A reader on an empty pipe is idle, unless someone waits behind it.
 bool is_quiet_pipe(const struct lock *lock);
-uint64_t holder_key(const struct lock *lock); // of a live holder, or 0; accepts NULL
 
 struct cell share_cell(double fraction);
 struct cell wait_cell(double seconds);

@@ -199,6 +199,7 @@ static void list_threads(const struct scene *scene, struct table *table)
 			 (struct row){.key = actor_key(actor),
 				      .item = item,
 				      .actor_id = actor_key(actor),
+				      .awaited = actor->waits_for,
 				      .rank = (int)item->standing + resting,
 				      .order = actor->index,
 				      .style = resting ? STYLE_DIM
@@ -213,12 +214,6 @@ static void describe_thread(const struct scene *scene, const void *item, struct 
 		   "RECENT:  = working   W waiting for a lock   S spinning   . idle   _ blocked");
 }
 
-static uint64_t thread_holder(const struct scene *scene, const void *item)
-{
-	(void)scene;
-	return holder_key(actor_of(item)->waits_for);
-}
-
 const struct view threads_view = {
 	.name = "Threads",
 	.columns = columns,
@@ -226,5 +221,4 @@ const struct view threads_view = {
 	.when_empty = "No thread was seen.",
 	.list = list_threads,
 	.describe = describe_thread,
-	.holder = thread_holder,
 };

@@ -147,6 +147,7 @@ static void add_row(struct table *table, struct item value)
 			      .order = table->rows.count,
 			      .style = is_calm ? STYLE_DIM : standing_style(branch->standing),
 			      .actor_id = actor_of(item) ? actor_key(actor) : 0,
+			      .awaited = actor ? lock : NULL,
 			      .lock = item->closes_cycle ? NULL : lock});
 }
 
@@ -230,13 +231,6 @@ static void describe_branch(const struct scene *scene, const void *pointer, stru
 		detail_describe_actor(detail, scene->snapshot, item->branch->actor);
 }
 
-static uint64_t branch_holder(const struct scene *scene, const void *item)
-{
-	(void)scene;
-	const struct actor *actor = ((const struct item *)item)->branch->actor;
-	return actor ? holder_key(actor->waits_for) : 0;
-}
-
 const struct view tree_view = {
 	.name = "Tree",
 	.columns = columns,
@@ -245,5 +239,4 @@ const struct view tree_view = {
 	.keeps_order = true,
 	.list = list_tree,
 	.describe = describe_branch,
-	.holder = branch_holder,
 };

@@ -37,11 +37,8 @@ struct frame_text lock_short_name(const struct lock *lock)
 struct frame_text own_line(const struct stack *stack)
 {
 	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
-	struct frame_text place = {""};
-	if (own && own->file && own->line)
-		snprintf(place.text, sizeof(place.text), "%.255s:%d", path_base(own->file),
-			 own->line);
-	else if (own && own->function && own->module)
+	struct frame_text place = own ? frame_line(own) : (struct frame_text){""};
+	if (!*place.text && own && own->function && own->module)
 		snprintf(place.text, sizeof(place.text), "%s", own->module);
 	return place;
 }

@@ -100,16 +100,15 @@ static struct error *show_file(struct replay *replay)
 		error = player_create(replay->recording, replay->name, feed,
 				      replay->options->delay_s, &player);
 	else
-		feed_publish(feed,
-			     (struct feed_picture){.snapshot = snapshot_retain(replay->snapshot),
-						   .trends = trends_of(replay->snapshot)});
+		feed_publish(feed, (struct feed_item){.snapshot = snapshot_retain(replay->snapshot),
+						      .trends = trends_of(replay->snapshot)});
 	error = error ?: show_feed(replay, feed, player);
 	error = error_first(error, player ? player_finish(player) : NULL);
 
 	struct feed_update last = feed_take(feed);
 	replay->failed =
 		replay->options->fail_on == FAIL_ON_STALL ? last.finding_seen : last.hang_seen;
-	feed_picture_release(&last.picture);
+	feed_item_release(&last.item);
 	feed_destroy(feed);
 	return error;
 }

@@ -95,13 +95,13 @@ static struct error *show_screen(struct sampler *sampler, const struct options *
 	error = show_feed(sampler, feed, options);
 
 	struct feed_update last = feed_take(feed);
-	const struct snapshot *snapshot = last.picture.snapshot;
+	const struct snapshot *snapshot = last.item.snapshot;
 	outcome->failed = options->fail_on == FAIL_ON_STALL ? last.finding_seen : last.hang_seen;
 	outcome->hung = snapshot && snapshot_has_hang(snapshot);
 	// When -n closes the screen, the user may have had no time to read it.
 	if (!error && options->count && last.state != FEED_LIVE)
 		command_print_text(stdout, options, snapshot);
-	feed_picture_release(&last.picture);
+	feed_item_release(&last.item);
 	feed_destroy(feed);
 	return error ?: output_flush(stdout, "standard output");
 }

@@ -40,30 +40,30 @@ void feed_destroy(struct feed *feed)
 {
 	if (!feed)
 		return;
-	feed_picture_release(&feed->latest.picture);
+	feed_item_release(&feed->latest.item);
 	pthread_cond_destroy(&feed->asked);
 	pthread_mutex_destroy(&feed->mutex);
 	close(feed->event);
 	free(feed);
 }
 
-void feed_picture_release(struct feed_picture *picture)
+void feed_item_release(struct feed_item *item)
 {
-	snapshot_release(picture->snapshot);
-	trends_release(picture->trends);
-	*picture = (struct feed_picture){0};
+	snapshot_release(item->snapshot);
+	trends_release(item->trends);
+	*item = (struct feed_item){0};
 }
 
-void feed_publish(struct feed *feed, struct feed_picture picture)
+void feed_publish(struct feed *feed, struct feed_item item)
 {
 	pthread_mutex_lock(&feed->mutex);
-	struct feed_picture old = feed->latest.picture;
-	feed->latest.picture = picture;
-	feed->latest.hang_seen |= snapshot_has_hang(picture.snapshot);
-	feed->latest.finding_seen |= picture.snapshot->findings.count > 0;
+	struct feed_item old = feed->latest.item;
+	feed->latest.item = item;
+	feed->latest.hang_seen |= snapshot_has_hang(item.snapshot);
+	feed->latest.finding_seen |= item.snapshot->findings.count > 0;
 	pthread_mutex_unlock(&feed->mutex);
 	eventfd_write(feed->event, 1);
-	feed_picture_release(&old);
+	feed_item_release(&old);
 }
 
 void feed_end(struct feed *feed, enum feed_state state)
@@ -110,8 +110,8 @@ struct feed_update feed_take(struct feed *feed)
 
 	pthread_mutex_lock(&feed->mutex);
 	struct feed_update update = feed->latest;
-	snapshot_retain(update.picture.snapshot);
-	trends_retain(update.picture.trends);
+	snapshot_retain(update.item.snapshot);
+	trends_retain(update.item.trends);
 	pthread_mutex_unlock(&feed->mutex);
 	return update;
 }

@@ -1,5 +1,5 @@
-// Hands the newest picture from a producer thread to a reader, and the reader's wishes back. The
-// producer never waits for the reader: a picture that was not taken is replaced by the next.
+// Hands the newest snapshot from a producer thread to a reader, and the reader's wishes back. The
+// producer never waits for the reader: a snapshot that was not taken is replaced by the next.
 #pragma once
 
 #include "base/error.h"
@@ -12,17 +12,17 @@ enum feed_state {
 	FEED_LIVE,
 	FEED_EXITED,   // the target is gone
 	FEED_FAILED,   // the producer cannot go on, and its owner knows why
-	FEED_COMPLETE, // as many pictures as were asked for
+	FEED_COMPLETE, // as many snapshots as were asked for
 };
 
-struct feed_picture {
+struct feed_item {
 	struct snapshot *snapshot; // NULL before the first
 	struct trends *trends;
 
 	// Of a running process.
-	double rate_hz;	  // looks a second; 0 until known
+	double rate_hz;	  // samples a second; 0 until known
 	double cpu_share; // ours; 1 is a whole CPU
-	bool slowed;	  // to fewer looks than usual, or than were asked for
+	bool slowed;	  // to fewer samples than usual, or than were asked for
 
 	// Of a recording.
 	double at_s, duration_s;
@@ -31,16 +31,16 @@ struct feed_picture {
 };
 
 struct feed_update {
-	struct feed_picture picture; // the newest
-	bool hang_seen;		     // in any picture so far, taken or not
-	bool finding_seen;	     // the same, stalls included
+	struct feed_item item; // the newest
+	bool hang_seen;	       // in any snapshot so far, taken or not
+	bool finding_seen;     // the same, stalls included
 	enum feed_state state;
 };
 
 // Wishes add up until the producer takes them. A zeroed one asks for nothing.
 struct feed_wish {
 	bool stop;
-	double interval_s; // between pictures from now on
+	double interval_s; // between snapshots from now on
 
 	// Of a recording, in this order.
 	bool rewind;
@@ -52,16 +52,16 @@ struct feed_wish {
 struct error *feed_create(struct feed **ret);
 void feed_destroy(struct feed *feed); // accepts NULL
 
-void feed_picture_release(struct feed_picture *picture);
+void feed_item_release(struct feed_item *item);
 
 // For the producer.
-void feed_publish(struct feed *feed, struct feed_picture picture); // takes its references
-void feed_end(struct feed *feed, enum feed_state state);	   // the last picture stays
+void feed_publish(struct feed *feed, struct feed_item item); // takes its references
+void feed_end(struct feed *feed, enum feed_state state);     // the last snapshot stays
 // Sleeps until there is a wish, or until deadline, which is on clock_now()'s scale or INFINITY.
 struct feed_wish feed_await_wish(struct feed *feed, double deadline);
 bool feed_is_stopped(struct feed *feed);
 
 // For the reader.
 int feed_descriptor(const struct feed *feed);	 // readable when feed_take() has news
-struct feed_update feed_take(struct feed *feed); // the caller releases the picture
+struct feed_update feed_take(struct feed *feed); // the caller releases the item
 void feed_ask(struct feed *feed, struct feed_wish wish);

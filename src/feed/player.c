@@ -112,7 +112,7 @@ static struct error *obey(struct player *player, struct feed_wish wish, double e
 static void publish(struct player *player)
 {
 	const char *damage = recording_damage(player->recording);
-	feed_publish(player->feed, (struct feed_picture){
+	feed_publish(player->feed, (struct feed_item){
 					   .snapshot = snapshot_retain(player->shown.snapshot),
 					   .trends = trends_take(player->tracker),
 					   .at_s = player->shown.at_s,

@@ -1,9 +1,25 @@
-// Hash tables whose items have the members hh and key.
+// The hash tables that readers, writers and profiles share.
 #pragma once
 
+#include "base/arena.h"
 #include "base/hash.h"
-#include "base/memory.h"
 
+uint64_t key_text(uint64_t key, const char *text); // adds to a hash; accepts NULL
+
+// An entry of a table of byte strings. A NULL table is empty, and HASH_CLEAR() empties one.
+struct keyed {
+	UT_hash_handle hh;
+	unsigned number; // from 1, in order of arrival
+	void *item;	 // the caller's; NULL at first
+	char key[];	 // with a NUL after it
+};
+
+struct keyed *keyed_find(struct keyed *table, const void *key, size_t size); // or NULL
+// Adds it, in arena, if it is not there.
+NEVER_NULL struct keyed *keyed_obtain(struct keyed **table, struct arena *arena, const void *key,
+				      size_t size);
+
+// These two are for tables whose items have the members hh and key.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 // The item with that key, which is added, and otherwise zeroed, if there is none.
 #define hash_obtain(table, wanted)                                           \

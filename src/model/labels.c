@@ -72,6 +72,14 @@ struct label lock_label(const struct lock *lock)
 	return label;
 }
 
+struct frame_text lock_name_at(const struct lock *lock, const struct frame *frame)
+{
+	struct frame_text name;
+	snprintf(name.text, sizeof(name.text), "%.20s in %.487s", lock->kind->name,
+		 frame_place(frame).text);
+	return name;
+}
+
 void lock_describe_waiters(struct snapshot *snapshot, const struct lock *lock)
 {
 	if (!lock->address || !lock->waiters.count)

@@ -11,9 +11,11 @@ static int compare_names(const void *left, const void *right)
 void snapshot_mark_namesakes(struct snapshot *snapshot)
 {
 	VEC(struct lock *) named = {0};
-	vec_each (lock, &snapshot->locks)
+	vec_each (lock, &snapshot->locks) {
+		(*lock)->has_namesake = false;
 		if ((*lock)->name && (*lock)->address)
 			vec_push(&named, *lock);
+	}
 	vec_sort(&named, compare_names);
 	for (size_t i = 1; i < named.count; i++)
 		if (compare_names(&named.at[i - 1], &named.at[i]) == 0)

@@ -245,3 +245,5 @@ struct label {
 struct label actor_label(const struct actor *actor); // "4121 (teller-1)", "goroutine 7"
 struct label holder_label(const struct holder *holder);
 struct label lock_label(const struct lock *lock); // "accounts[1].lock" or "mutex 0x55d0c0df40a8"
+// For one that is in no variable: "mutex in main (a.c:3)".
+struct frame_text lock_name_at(const struct lock *lock, const struct frame *frame);

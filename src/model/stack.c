@@ -5,8 +5,8 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
-#include "base/memory.h"
 #include "base/text.h"
+#include "base/vec.h"
 
 struct stack *stack_create(const struct frame *frames, size_t count, const char *cut)
 {
@@ -34,18 +34,19 @@ void stack_release(struct stack *stack)
 		free(stack);
 }
 
+int stack_compare(const struct stack *a, const struct stack *b)
+{
+	int order = COMPARE(a->hash, b->hash) ?: COMPARE(a->count, b->count) ?: COMPARE((uintptr_t)a->cut, (uintptr_t)b->cut);
+	for (size_t i = 0; a != b && !order && i < a->count; i++) {
+		const struct frame *x = &a->frames[i], *y = &b->frames[i];
+		order = COMPARE(x->pc, y->pc) ?: COMPARE((uintptr_t)x->function, (uintptr_t)y->function) ?: COMPARE((uintptr_t)x->module, (uintptr_t)y->module);
+	}
+	return order;
+}
+
 bool stack_equal(const struct stack *a, const struct stack *b)
 {
-	if (a == b)
-		return true;
-	if (a->hash != b->hash || a->count != b->count || a->cut != b->cut)
-		return false;
-	for (size_t i = 0; i < a->count; i++) {
-		const struct frame *x = &a->frames[i], *y = &b->frames[i];
-		if (x->pc != y->pc || x->function != y->function || x->module != y->module)
-			return false;
-	}
-	return true;
+	return a == b || stack_compare(a, b) == 0;
 }
 
 const struct frame *stack_own_frame(const struct stack *stack)
@@ -77,6 +78,15 @@ struct frame_text frame_function(const struct frame *frame)
 	struct frame start = *frame;
 	start.offset = frame->function_offset ?: frame->offset;
 	return frame_name(&start);
+}
+
+struct frame_text frame_line(const struct frame *frame)
+{
+	struct frame_text out = {""};
+	if (frame->file && frame->line)
+		snprintf(out.text, sizeof(out.text), "%.100s:%d", path_base(frame->file),
+			 frame->line);
+	return out;
 }
 
 struct frame_text frame_place(const struct frame *frame)

@@ -32,6 +32,7 @@ struct stack *stack_create(const struct frame *frames, size_t count, const char 
 struct stack *stack_retain(struct stack *stack); // accepts NULL
 void stack_release(struct stack *stack);	 // accepts NULL
 
+int stack_compare(const struct stack *a, const struct stack *b); // in an order that means nothing
 bool stack_equal(const struct stack *a, const struct stack *b);
 
 // The innermost frame of the program's own code; failing that the innermost with a name, or the
@@ -45,4 +46,5 @@ struct frame_text {
 struct frame_text frame_name(const struct frame *frame); // "transfer", "bank+0x1234" or "0x7f..."
 // Like frame_name(), but the same all through a function with no name, if its start is known.
 struct frame_text frame_function(const struct frame *frame);
+struct frame_text frame_line(const struct frame *frame);  // "bank.c:41", or ""
 struct frame_text frame_place(const struct frame *frame); // "transfer (bank.c:41)"

@@ -6,11 +6,6 @@
 
 static const double FIRST_BATCH_S = 0.04;
 
-struct name {
-	UT_hash_handle hh;
-	char text[];
-};
-
 struct profile *profile_create(const struct profile_options *options)
 {
 	struct profile *profile = allocate(1, sizeof(*profile));
@@ -38,12 +33,12 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	struct profile_summary *summary = &profile->summary;
-	orders_forget(profile);
+	hash_destroy(profile->orders, free);
 	hash_destroy(profile->cells, destroy_cell);
 	tdestroy(profile->stacks, destroy_stack);
 	hash_destroy(profile->accounts, free);
-	hash_destroy(profile->names, free);
-	hash_destroy(profile->announced, free);
+	HASH_CLEAR(hh, profile->names);
+	HASH_CLEAR(hh, profile->announced);
 	vec_free(&profile->recent);
 	vec_free(&summary->processes);
 	vec_free(&summary->inversions);
@@ -59,7 +54,7 @@ void profile_next_source(struct profile *profile)
 	profile->summary.sources++;
 	profile->source_duration_s = 0;
 	profile->recent.count = 0;
-	orders_forget(profile);
+	hash_destroy(profile->orders, free);
 }
 
 const struct profile_summary *profile_summary(const struct profile *profile)
@@ -67,29 +62,23 @@ const struct profile_summary *profile_summary(const struct profile *profile)
 	return &profile->summary;
 }
 
-static const char *find_or_add(struct name **table, const char *text)
-{
-	unsigned length = (unsigned)strlen(text);
-	struct name *name;
-	HASH_FIND(hh, *table, text, length, name);
-	if (!name) {
-		name = allocate(1, sizeof(*name) + length + 1);
-		memcpy(name->text, text, length);
-		HASH_ADD_KEYPTR(hh, *table, name->text, length, name);
-	}
-	return name->text;
-}
-
 const char *profile_name(struct profile *profile, const char *text)
 {
-	return text ? find_or_add(&profile->names, text) : NULL;
+	return text ? keyed_obtain(&profile->names, &profile->arena, text, strlen(text))->key
+		    : NULL;
 }
 
 bool profile_announce(struct profile *profile, const char *text)
 {
 	unsigned before = HASH_COUNT(profile->announced);
-	find_or_add(&profile->announced, text);
-	return HASH_COUNT(profile->announced) > before;
+	return keyed_obtain(&profile->announced, &profile->arena, text, strlen(text))->number >
+	       before;
+}
+
+void profile_warn(struct profile *profile, const char *text)
+{
+	if (profile_announce(profile, text))
+		vec_push(&profile->summary.warnings, profile_name(profile, text));
 }
 
 const char *profile_lock_name(struct profile *profile, const struct lock *lock)
@@ -98,20 +87,9 @@ const char *profile_lock_name(struct profile *profile, const struct lock *lock)
 	return profile_name(profile, lock->name ?: lock_label(lock).text);
 }
 
-// Any order will do, as long as it ties exactly the stacks that stack_equal() calls equal.
 static int compare_stacks(const void *left, const void *right)
 {
-	const struct stack *a = left, *b = right;
-	int order = COMPARE(a->hash, b->hash)
-			    ?: COMPARE(a->count, b->count)
-				       ?: COMPARE((uintptr_t)a->cut, (uintptr_t)b->cut);
-	for (size_t i = 0; a != b && !order && i < a->count; i++) {
-		const struct frame *x = &a->frames[i], *y = &b->frames[i];
-		order = COMPARE(x->pc, y->pc)
-				?: COMPARE((uintptr_t)x->function, (uintptr_t)y->function)
-					   ?: COMPARE((uintptr_t)x->module, (uintptr_t)y->module);
-	}
-	return order;
+	return stack_compare(left, right);
 }
 
 // A tree rather than a hash table, since a file can give any number of stacks the same hash.
@@ -164,12 +142,10 @@ static struct account *add_account(struct profile *profile, const struct snapsho
 				   struct account_key key)
 {
 	const struct process *process = snapshot_process(snapshot, key.pid);
-	struct account *account = allocate(1, sizeof(*account));
-	account->key = key;
+	struct account *account = hash_obtain(profile->accounts, key);
 	account->process = profile_name(profile, process ? process->name : NULL);
 	account->is_wanted = any_matches(profile->options.threads, profile->options.thread_count,
 					 key.name, (uint64_t)key.tid);
-	HASH_ADD(hh, profile->accounts, key, sizeof(key), account);
 	char id[64];
 	snprintf(id, sizeof(id), "thread %zu %d", key.source, key.tid);
 	profile->summary.threads += account->is_wanted && profile_announce(profile, id);
@@ -193,14 +169,7 @@ struct account *profile_account(struct profile *profile, const struct snapshot *
 
 struct cell *profile_cell(struct profile *profile, struct cell_key key)
 {
-	struct cell *cell;
-	HASH_FIND(hh, profile->cells, &key, sizeof(key), cell);
-	if (!cell) {
-		cell = allocate(1, sizeof(*cell));
-		cell->key = key;
-		HASH_ADD(hh, profile->cells, key, sizeof(key), cell);
-	}
-	return cell;
+	return hash_obtain(profile->cells, key);
 }
 
 static void widen_batches(struct profile *profile)

@@ -1,7 +1,7 @@
 // The inside of a profile: its finest rows, which every grouping is made from.
 #pragma once
 
-#include "base/hash.h"
+#include "model/keyed.h"
 #include "profile/profile.h"
 
 // Time is cut into at most this many batches, which widen as it passes.
@@ -10,7 +10,7 @@ enum { MAX_BATCHES = 64 };
 // About 1 GiB. A small recording can unpack to any number of frames.
 enum { MAX_KEPT_FRAMES = 16 << 20 };
 
-// A thread of one source. One that changes its name becomes another.
+// An actor of one source. One that changes its name becomes another.
 struct account {
 	UT_hash_handle hh;
 	struct account_key {
@@ -48,18 +48,27 @@ struct cell {
 	size_t last_sample[METRIC_COUNT + 1]; // so that none is counted twice
 };
 
+struct order {
+	UT_hash_handle hh;
+	uint64_t key[2]; // the lock held, and the one waited for
+	struct lock_order seen;
+	bool only_reads;  // it holds the first, and wants the second, as a reader
+	size_t inversion; // its place in the summary, from 1; 0 if it has none
+	bool is_other;
+};
+
 struct profile {
 	struct profile_options options;
 	struct profile_summary summary;
 	struct arena arena;
-	struct name *names;
+	struct keyed *names;
 	void *stacks;	    // a tree for tsearch()
 	size_t kept_frames; // in those
 	struct account *accounts;
 	VEC(struct account *) recent; // by index in the last snapshot
 	struct cell *cells;
 	struct order *orders;
-	struct name *announced; // findings, warnings and processes that the summary has
+	struct keyed *announced; // findings, warnings and processes that the summary has
 
 	double batch_s;
 	double batch_weights[MAX_BATCHES]; // the time sampled in each, over all sources
@@ -82,13 +91,8 @@ bool profile_announce(struct profile *profile, const char *text);
 // The batch for that time, after widening them all if it lies beyond the last.
 unsigned profile_batch(struct profile *profile, double at_s);
 
-// orders.c
-void orders_add(struct profile *profile, const struct actor *waiter);
-void orders_forget(struct profile *profile);
-
-// timeline.c
+void orders_add(struct profile *profile, const struct actor *waiter); // orders.c
 void timeline_add(struct profile *profile, struct account *account, const struct actor *actor,
-		  double at_s, double weight_s);
-
+		  double at_s, double weight_s); // timeline.c
 // merge.c: adds another stretch of the same source. Batches, and so intervals, are not kept.
 void profile_merge_totals(struct profile *profile, const struct profile *other);

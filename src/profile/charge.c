@@ -148,12 +148,6 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 	}
 }
 
-void profile_warn(struct profile *profile, const char *text)
-{
-	if (profile_announce(profile, text))
-		vec_push(&profile->summary.warnings, profile_name(profile, text));
-}
-
 static void take_notes(const struct sample *sample)
 {
 	struct profile *profile = sample->profile;

@@ -5,14 +5,8 @@ static const struct account *same_account(struct profile *profile, const struct 
 {
 	struct account_key key = other->key;
 	key.name = profile_name(profile, key.name);
-	struct account *account;
-	HASH_FIND(hh, profile->accounts, &key, sizeof(key), account);
-	if (!account) {
-		account = allocate(1, sizeof(*account));
-		account->key = key;
-		account->process = profile_name(profile, other->process);
-		HASH_ADD(hh, profile->accounts, key, sizeof(key), account);
-	}
+	struct account *account = hash_obtain(profile->accounts, key);
+	account->process = account->process ?: profile_name(profile, other->process);
 	return account;
 }
 

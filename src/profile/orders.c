@@ -3,15 +3,6 @@
 
 enum { MAX_ORDERS = 100000, MAX_INVERSIONS = 100 };
 
-struct order {
-	UT_hash_handle hh;
-	uint64_t key[2]; // the lock held, and the one waited for
-	struct lock_order seen;
-	bool only_reads;  // it holds the first, and wants the second, as a reader
-	size_t inversion; // its place in the summary, from 1; 0 if it has none
-	bool is_other;
-};
-
 static struct order *find_order(const struct profile *profile, uint64_t held, uint64_t wanted)
 {
 	const uint64_t key[2] = {held, wanted};
@@ -75,9 +66,4 @@ void orders_add(struct profile *profile, const struct actor *waiter)
 		if ((*held)->kind->role == ROLE_LOCK && !(*held)->any_holder &&
 		    (*held)->key != waiter->waits_for->key && actor_holds_now(waiter, *held))
 			add_order(profile, waiter, *held);
-}
-
-void orders_forget(struct profile *profile)
-{
-	hash_destroy(profile->orders, free);
 }

@@ -119,7 +119,7 @@ struct profile_row {
 
 	struct estimate metrics[METRIC_COUNT];
 	size_t samples;
-	size_t waits;	 // how many distinct waits were observed; short ones fall between samples
+	size_t waits;	 // how many distinct waits were seen; short ones fall between samples
 	double unheld_s; // the part of blame for which the lock was free, or changing hands
 };
 

@@ -28,15 +28,16 @@ struct tracked_lock {
 
 struct tracked_actor {
 	UT_hash_handle hh;
+	uint64_t key;
 	struct actor_trend trend;
-	size_t look;
+	size_t sample;
 	double cpu_s, used_s, elapsed_s; // the last two decayed
 	double step_s[ACTIVITY_COUNT];
 };
 
 struct trend_tracker {
 	struct snapshot *latest;
-	size_t looks;
+	size_t samples;
 	double at_s, start_s, step; // step counts from start_s
 	double wanting_s;	    // decayed
 	double step_wanting_s, step_waiting_s;
@@ -159,11 +160,7 @@ static void add_locks(struct trend_tracker *tracker, const struct snapshot *snap
 		HASH_FIND(hh, tracker->locks, &lock->key, sizeof(lock->key), tracked);
 		if (!tracked && HASH_COUNT(tracker->locks) >= MAX_LOCKS)
 			continue;
-		if (!tracked) {
-			tracked = allocate(1, sizeof(*tracked));
-			tracked->key = lock->key;
-			HASH_ADD(hh, tracker->locks, key, sizeof(tracked->key), tracked);
-		}
+		tracked = tracked ?: hash_obtain(tracker->locks, lock->key);
 		tracked->waited_s += weight_s * (double)lock->waiters.count;
 		tracked->seen_s = at_s;
 		tracked->lock = lock;
@@ -184,7 +181,7 @@ static void add_locks(struct trend_tracker *tracker, const struct snapshot *snap
 	}
 }
 
-// Moves a series on by some steps, which repeat its last element: a look stands for its gap.
+// Moves a series on by some steps, which repeat its last element: a sample stands for its gap.
 static void shift(void *series, size_t count, size_t size, size_t steps)
 {
 	char *bytes = series;
@@ -196,14 +193,11 @@ static void shift(void *series, size_t count, size_t size, size_t steps)
 
 static struct tracked_actor *track_actor(struct trend_tracker *tracker, uint64_t key)
 {
-	struct tracked_actor *tracked;
-	HASH_FIND(hh, tracker->actors, &key, sizeof(key), tracked);
-	if (!tracked) {
-		tracked = allocate(1, sizeof(*tracked));
+	struct tracked_actor *tracked = hash_obtain(tracker->actors, key);
+	if (!tracked->sample) {
 		tracked->trend.key = key;
 		tracked->trend.cpu = tracked->cpu_s = NAN;
 		memset(tracked->trend.strip, ACTIVITY_COUNT, STRIP_SLOTS);
-		HASH_ADD(hh, tracker->actors, trend.key, sizeof(key), tracked);
 	}
 	return tracked;
 }
@@ -229,7 +223,7 @@ static void add_actors(struct trend_tracker *tracker, const struct snapshot *sna
 		const struct actor *actor = *entry;
 		struct tracked_actor *tracked = track_actor(tracker, actor_key(actor));
 		enum actor_activity activity = actor_activity(actor);
-		tracked->look = tracker->looks;
+		tracked->sample = tracker->samples;
 		add_activity(tracked, activity, weight_s, steps);
 		double cpu_s = actor->thread ? actor->thread->cpu_s : NAN;
 		if (cpu_s >= tracked->cpu_s) {
@@ -246,13 +240,7 @@ static void add_actors(struct trend_tracker *tracker, const struct snapshot *sna
 		tracker->step_wanting_s += wanting_s;
 		tracker->step_waiting_s += waits ? weight_s : 0;
 	}
-	struct tracked_actor *tracked, *next;
-	HASH_ITER (hh, tracker->actors, tracked, next) {
-		if (tracked->look != tracker->looks) {
-			HASH_DEL(tracker->actors, tracked); // NOLINT(clang-analyzer-unix.Malloc)
-			free(tracked);
-		}
-	}
+	hash_remove_if(tracker->actors, tracked, tracked->sample != tracker->samples, free);
 }
 
 static void add_to_epoch(struct trend_tracker *tracker, const struct snapshot *snapshot,
@@ -280,7 +268,7 @@ void trends_add(struct trend_tracker *tracker, const struct snapshot *snapshot, 
 		weight_s = USUAL_WEIGHT_S;
 	if (at_s < tracker->at_s)
 		forget(tracker);
-	if (tracker->looks++ == 0) {
+	if (tracker->samples++ == 0) {
 		tracker->start_s = tracker->at_s = at_s;
 		tracker->point_count = 1;
 	}

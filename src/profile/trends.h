@@ -39,14 +39,14 @@ struct trends {
 struct trend_tracker *trend_tracker_create(void);
 void trend_tracker_destroy(struct trend_tracker *tracker); // accepts NULL
 
-// Adds a look that stands for the weight_s seconds up to at_s, and may keep a reference to it. A
-// weight of 0, as of a first look, counts as a usual one. If time goes back, all is forgotten.
+// Adds a sample that stands for the weight_s seconds up to at_s, and may keep a reference to it. A
+// weight of 0, as of a first sample, counts as a usual one. If time goes back, all is forgotten.
 void trends_add(struct trend_tracker *tracker, const struct snapshot *snapshot, double at_s,
 		double weight_s);
 
 // Each returns one reference, which outlasts the tracker.
 NEVER_NULL struct trends *trends_take(const struct trend_tracker *tracker);
-NEVER_NULL struct trends *trends_of(const struct snapshot *snapshot); // of that one look
+NEVER_NULL struct trends *trends_of(const struct snapshot *snapshot); // of that one sample
 
 struct trends *trends_retain(struct trends *trends); // accepts NULL
 void trends_release(struct trends *trends);	     // accepts NULL

@@ -6,13 +6,9 @@ enum { FEW_LOCKS = 12, FIRST_FINDINGS = 2, SMALL_FINDING = 8, LONG_FINDING_LOCKS
 
 struct group *groups_add(struct groups *groups, uint64_t key, const void *member)
 {
-	struct group *group;
-	HASH_FIND(hh, groups->table, &key, sizeof(key), group);
-	if (!group) {
-		group = allocate(1, sizeof(*group));
-		group->key = key;
+	struct group *group = hash_obtain(groups->table, key);
+	if (!group->members.count) {
 		group->index = groups->list.count;
-		HASH_ADD(hh, groups->table, key, sizeof(key), group);
 		vec_push(&groups->list, group);
 	}
 	vec_push(&group->members, member);
@@ -29,23 +25,9 @@ void groups_deinit(struct groups *groups)
 	vec_free(&groups->list);
 }
 
-// hash_mix() alone would give one key to (0, 1) and (1, 0).
-static uint64_t key_start(uint64_t key)
-{
-	return hash_mix(key, 0x5851f42d4c957f2d);
-}
-
-uint64_t key_text(uint64_t key, const char *text)
-{
-	key = key_start(key);
-	while (text && *text)
-		key = hash_mix(key, (unsigned char)*text++);
-	return key;
-}
-
 uint64_t key_frame(uint64_t key, const struct frame *frame)
 {
-	key = hash_mix(key_start(key), (uintptr_t)frame->function);
+	key = hash_mix(key_text(key, ""), (uintptr_t)frame->function);
 	key = hash_mix(key, (uintptr_t)frame->module);
 	if (frame->file && frame->line && frame->function)
 		return hash_mix(hash_mix(key, (uintptr_t)frame->file), (uint64_t)frame->line);
@@ -57,7 +39,7 @@ uint64_t key_frame(uint64_t key, const struct frame *frame)
 uint64_t key_place(uint64_t key, const struct actor *actor)
 {
 	const struct frame *frame = actor ? stack_own_frame(actor->stack) : NULL;
-	return frame ? key_frame(key, frame) : key_start(key);
+	return frame ? key_frame(key, frame) : key_text(key, "");
 }
 
 bool lock_is_idle(const struct lock *lock)

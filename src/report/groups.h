@@ -1,7 +1,7 @@
 // Sorts things into groups of alike ones, in order of first appearance. A zeroed set is empty.
 #pragma once
 
-#include "base/hash.h"
+#include "model/keyed.h"
 #include "model/snapshot.h"
 
 struct group {
@@ -21,7 +21,6 @@ NEVER_NULL struct group *groups_add(struct groups *groups, uint64_t key, const v
 void groups_deinit(struct groups *groups);
 
 // These add to a key. Frames count as they are printed, so one program in two processes is alike.
-uint64_t key_text(uint64_t key, const char *text);
 uint64_t key_frame(uint64_t key, const struct frame *frame);
 uint64_t key_place(uint64_t key, const struct actor *actor); // its own frame; accepts NULL
 

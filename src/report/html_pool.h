@@ -4,13 +4,15 @@
 
 #include <stdio.h>
 
+#include "model/keyed.h"
 #include "model/stack.h"
 
 enum { POOL_NONE = -1 };
 
 struct html_pool {
-	struct pool_entry *texts, *frames;
-	struct pool_entry *calls; // a frame under its caller: stacks share their outer ends
+	struct keyed *texts, *frames;
+	struct keyed *calls; // a frame under its caller: stacks share their outer ends
+	struct arena arena;
 };
 
 // Both give POOL_NONE for NULL. A stack's index is that of its innermost call.

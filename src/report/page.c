@@ -48,16 +48,20 @@ void page_line(struct page *page, enum ink ink, const char *format, ...)
 	page->lines++;
 }
 
+size_t wrapped_length(const char *text, size_t room)
+{
+	size_t length = strnlen(text, room + 1);
+	if (length <= room)
+		return length;
+	const char *space = memrchr(text, ' ', length);
+	return space && space > text ? (size_t)(space - text) : 1 + strcspn(text + 1, " ");
+}
+
 void page_wrapped(struct page *page, enum ink ink, int indent, const char *text)
 {
 	enum { COLUMNS = 100, HANGING = 4 };
 	for (int margin = indent; *text; margin = indent + HANGING) {
-		size_t room = (size_t)(COLUMNS - margin), length = strnlen(text, room + 1);
-		if (length > room) {
-			const char *space = memrchr(text, ' ', length);
-			length = space && space > text ? (size_t)(space - text)
-						       : 1 + strcspn(text + 1, " ");
-		}
+		size_t length = wrapped_length(text, (size_t)(COLUMNS - margin));
 		page_line(page, ink, "%*s%.*s", margin, "", (int)length, text);
 		text += length + strspn(text + length, " ");
 	}

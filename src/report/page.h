@@ -31,6 +31,7 @@ void page_deinit(struct page *page);
 
 // The whole line is escaped, so the target's text may go anywhere in it.
 void page_line(struct page *page, enum ink ink, const char *format, ...) PRINTF_LIKE(3, 4);
+size_t wrapped_length(const char *text, size_t room); // of its first line; it must not be empty
 // Breaks at spaces, and indents the lines after the first.
 void page_wrapped(struct page *page, enum ink ink, int indent, const char *text);
 void page_gap(struct page *page);

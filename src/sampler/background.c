@@ -76,8 +76,8 @@ static void count_cost(struct background *background, double elapsed_s)
 static void publish(struct background *background, struct snapshot *snapshot)
 {
 	const struct meter *meter = &background->meter;
-	struct feed_picture picture = {.snapshot = snapshot_retain(snapshot),
-				       .trends = trends_take(background->tracker)};
+	struct feed_item picture = {.snapshot = snapshot_retain(snapshot),
+				    .trends = trends_take(background->tracker)};
 	if (meter->elapsed_s > 0) {
 		double wanted_hz = 1 / wanted_period_s(&background->options);
 		double planned_hz = 1 / background->pace.period_s;

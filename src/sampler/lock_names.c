@@ -99,9 +99,7 @@ static const char *name_by_place(const struct lock *lock)
 		lock->waiters.count ? stack_own_frame(lock->waiters.at->actor->stack) : NULL;
 	if (!frame || frame->runtime || !frame->module)
 		return NULL;
-	struct frame_text place = frame_place(frame);
-	AUTO_FREE char *name = format_string("%s in %s", lock->kind->name, place.text);
-	return intern(name);
+	return intern(lock_name_at(lock, frame).text);
 }
 
 static void name_lock(struct picture *picture, struct lock_entry *entry)

@@ -2,13 +2,6 @@
 
 #include <string.h>
 
-// A text, frame or stack that the file has, found by its bytes.
-struct definition {
-	UT_hash_handle hh;
-	uint64_t number;
-	char key[];
-};
-
 void encoder_reset(struct encoder *encoder)
 {
 	for (struct written_table *table = encoder->tables; table < encoder->tables + TABLE_COUNT;
@@ -151,19 +144,13 @@ void encoder_set(struct encoder *encoder, enum table_id table, struct written_ro
 }
 
 // Numbers start at 1. Sets *is_new if the caller must write the definition.
-static const struct definition *define(struct encoder *encoder, struct definition **table,
-				       const void *key, size_t size, bool *is_new)
+static const struct keyed *define(struct encoder *encoder, struct keyed **table, const void *key,
+				  size_t size, bool *is_new)
 {
-	struct definition *found;
-	HASH_FIND(hh, *table, key, (unsigned)size, found);
-	*is_new = !found;
-	if (found)
-		return found;
-	found = arena_allocate(&encoder->arena, sizeof(*found) + size + 1);
-	memcpy(found->key, key, size);
-	found->number = HASH_COUNT(*table) + 1;
-	HASH_ADD_KEYPTR(hh, *table, found->key, (unsigned)size, found);
-	encoder->entries++;
+	unsigned before = HASH_COUNT(*table);
+	const struct keyed *found = keyed_obtain(table, &encoder->arena, key, size);
+	*is_new = found->number > before;
+	encoder->entries += *is_new;
 	return found;
 }
 
@@ -174,7 +161,7 @@ uint64_t encoder_text(struct encoder *encoder, const char *text, uint64_t before
 	if (before && strcmp(text, encoder->text_list.at[before - 1]) == 0)
 		return before;
 	bool is_new;
-	const struct definition *known =
+	const struct keyed *known =
 		define(encoder, &encoder->texts, text, strnlen(text, MAX_TEXT_SIZE), &is_new);
 	if (is_new) {
 		vec_push(&encoder->text_list, known->key);
@@ -198,8 +185,7 @@ static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 				(uintptr_t)frame->file,
 				line << 8 | flags};
 	bool is_new;
-	const struct definition *known =
-		define(encoder, &encoder->frames, key, sizeof(key), &is_new);
+	const struct keyed *known = define(encoder, &encoder->frames, key, sizeof(key), &is_new);
 	if (is_new) {
 		uint64_t values[MAX_COLUMNS] = {
 			[FRAME_PC] = frame->pc,
@@ -215,7 +201,7 @@ static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 		put_columns(encoder, differences((const uint64_t[MAX_COLUMNS]){0}, values), 0,
 			    values);
 	}
-	return (uint32_t)known->number;
+	return known->number;
 }
 
 static uint64_t stack_number(struct encoder *encoder, const struct stack *stack)
@@ -230,7 +216,7 @@ static uint64_t stack_number(struct encoder *encoder, const struct stack *stack)
 	for (size_t i = 0; i < count; i++)
 		numbers[i + 1] = frame_number(encoder, &stack->frames[i]);
 	bool is_new;
-	const struct definition *known =
+	const struct keyed *known =
 		define(encoder, &encoder->stacks, numbers, (count + 1) * sizeof(*numbers), &is_new);
 	if (is_new) {
 		encoder->entries += count;

@@ -1,7 +1,7 @@
 // Remembers what a recording's reader knows, and writes the records that bring it up to date.
 #pragma once
 
-#include "base/hash.h"
+#include "model/keyed.h"
 #include "model/snapshot.h"
 #include "store/recording_block.h"
 #include "store/recording_format.h"
@@ -27,7 +27,7 @@ struct encoder {
 	struct bytes *out;
 	uint64_t sample, at_us;
 	struct written_table tables[TABLE_COUNT];
-	struct definition *texts, *frames, *stacks;
+	struct keyed *texts, *frames, *stacks;
 	VEC(const char *) text_list;
 	size_t entries;	    // as MAX_SPAN_ENTRIES counts them
 	const char *excess; // what there was too much of

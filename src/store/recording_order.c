@@ -33,7 +33,7 @@ static int compare_ranked(const void *left, const void *right)
 	return COMPARE(a->slot, b->slot);
 }
 
-bool order_mend(struct order *order)
+bool order_update(struct order *order)
 {
 	if (!order->moved.count)
 		return false;

@@ -1,4 +1,4 @@
-// A sorted list of a table's slots, which is cheap to mend when few of them move.
+// A sorted list of a table's slots, which is cheap to update when few of them move.
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,7 @@ struct placing {
 
 // A zeroed order is empty.
 struct order {
-	VEC(struct ranked) sorted; // as of the last order_mend()
+	VEC(struct ranked) sorted; // as of the last order_update()
 	VEC(struct ranked) arrivals;
 	VEC(struct placing) placings; // by slot
 	VEC(size_t) moved;
@@ -30,5 +30,5 @@ struct order {
 
 void order_place(struct order *order, size_t slot, struct rank rank);
 void order_remove(struct order *order, size_t slot);
-bool order_mend(struct order *order); // false if nothing has moved
+bool order_update(struct order *order); // false if nothing has moved
 void order_deinit(struct order *order);

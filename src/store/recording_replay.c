@@ -239,7 +239,7 @@ static void arrange_locks(struct replay *replay)
 							   (MAX_ROWS - lock->waiters.count),
 						   lock->address, lock->key}});
 	}
-	if (!order_mend(&replay->lock_order))
+	if (!order_update(&replay->lock_order))
 		return;
 	snapshot->locks.count = 0;
 	vec_each (place, &replay->lock_order.sorted) {
@@ -256,7 +256,7 @@ static void arrange_locks(struct replay *replay)
 static void arrange_threads(struct replay *replay)
 {
 	struct snapshot *snapshot = replay->snapshot;
-	if (!order_mend(&replay->thread_order))
+	if (!order_update(&replay->thread_order))
 		return;
 	snapshot->actors.count = 0;
 	vec_each (place, &replay->thread_order.sorted) {
@@ -284,7 +284,7 @@ static void link_edges(struct replay *replay)
 		if (lock)
 			lock_add_waiter(lock, &item->thread.actor);
 	}
-	order_mend(&replay->holder_order);
+	order_update(&replay->holder_order);
 	vec_each (place, &replay->holder_order.sorted)
 		link_holder(replay,
 			    replay->decoder->tables[TABLE_HOLDERS].rows.at[place->slot].values);
@@ -375,7 +375,7 @@ static void update(struct replay *replay, bool all, uint64_t at_us)
 	if (replay->fault)
 		return;
 	arrange_threads(replay);
-	replay->relink |= order_mend(&replay->waiter_order);
+	replay->relink |= order_update(&replay->waiter_order);
 	if (replay->relink)
 		link_edges(replay);
 	if (replay->relink || tables[TABLE_FINDINGS].changed.count ||

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "analysis/findings.h"
-#include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "model/keyed.h"
 #include "store/json_fields.h"
 #include "store/json_file.h"
 #include "store/snapshot_json.h"
@@ -15,36 +15,26 @@ enum { MAX_PROCESSES = 4096 };
 
 #define UNKNOWN_WORD "\"%s\" is \"%.40s\", which this lockwatch does not know"
 
-struct entry {
-	UT_hash_handle hh;
-	void *item;
-};
-
 struct reader {
 	struct fields fields;
 	struct snapshot *snapshot;
 	struct arena entries;
-	struct entry *processes, *threads, *locks; // by pid, tid and id
+	struct keyed *processes, *threads, *locks; // by pid, tid and id
 };
 
-static void *look_up(struct entry *table, const void *key, size_t size)
+static void *look_up(struct keyed *table, const void *key, size_t size)
 {
-	struct entry *entry;
-	HASH_FIND(hh, table, key, (unsigned)size, entry);
+	const struct keyed *entry = keyed_find(table, key, size);
 	return entry ? entry->item : NULL;
 }
 
 // Returns false when the key is taken.
-static bool enter(struct reader *reader, struct entry **table, const void *key, size_t size,
+static bool enter(struct reader *reader, struct keyed **table, const void *key, size_t size,
 		  void *item)
 {
-	if (look_up(*table, key, size))
-		return false;
-	struct entry *entry = arena_allocate(&reader->entries, sizeof(*entry) + size);
-	entry->item = item;
-	memcpy(entry + 1, key, size);
-	HASH_ADD_KEYPTR(hh, *table, entry + 1, (unsigned)size, entry);
-	return true;
+	struct keyed *entry = keyed_obtain(table, &reader->entries, key, size);
+	entry->item = entry->item ?: item;
+	return entry->item == item;
 }
 
 static struct actor *thread_named(struct reader *reader, json_t *value, const char *key)

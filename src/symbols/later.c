@@ -2,12 +2,12 @@
 
 #include <string.h>
 
+#include "analysis/findings.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/text.h"
+#include "model/keyed.h"
 #include "symbols/fetch.h"
 #include "symbols/module_names.h"
-#include "symbols/rewording.h"
 #include "symbols/saved_target.h"
 
 // A snapshot has no sizes. Known lock types need none, and the rest are mostly one futex word.
@@ -21,13 +21,14 @@ enum { MAX_REMEMBERED_FRAMES = 1 << 20 };
 struct named_stack {
 	UT_hash_handle hh;
 	struct stack *old, *named; // a reference to each is ours
-	size_t new_indices[];	   // where each of the old frames has moved to
+	bool is_better;
+	size_t new_indices[]; // where each of the old frames has moved to
 };
 
 struct named_process {
 	UT_hash_handle hh;
 	uint64_t key; // of its pid and its modules
-	bool present; // in the snapshot in hand
+	size_t seen;  // the number of the last snapshot that had it
 	struct target *target;
 	struct symbols *symbols;
 	struct named_stack *stacks;
@@ -37,12 +38,13 @@ struct named_process {
 struct naming {
 	struct symbol_options options;
 	double begun;
-	struct rewording rewording;
+	size_t snapshots;
 	struct named_process *processes;
 
 	// In hand.
 	struct snapshot *snapshot;
 	struct named_process *process;
+	bool renamed; // a frame or a lock of it
 };
 
 static const struct module *findable_module(const struct naming *naming, uint64_t address)
@@ -75,18 +77,13 @@ static const struct named_stack *name_stack(struct naming *naming, struct stack 
 	known = allocate(1, sizeof(*known) + old->count * sizeof(*known->new_indices));
 	VEC(struct frame) frames = {0};
 	for (size_t i = 0; i < old->count; i++) {
-		const struct frame *better = NULL, *own = NULL;
+		const struct frame *better = NULL;
 		size_t count = better_frames(naming, old, i, &better);
-		for (size_t j = 0; j < count; j++) {
+		for (size_t j = 0; j < count; j++)
 			vec_push(&frames, better[j]);
-			if (!own && (!better[j].runtime || j + 1 == count))
-				own = &better[j];
-		}
+		known->is_better |= count > 0;
 		if (!count)
 			vec_push(&frames, old->frames[i]);
-		if (!old->frames[i].function)
-			rewording_add(&naming->rewording, frame_name(&old->frames[i]).text,
-				      frame_place(own ?: &old->frames[i]).text);
 		known->new_indices[i] = frames.count - 1;
 	}
 	known->old = stack_retain(old);
@@ -100,7 +97,9 @@ static const struct named_stack *name_stack(struct naming *naming, struct stack 
 static void replace_stack(struct naming *naming, struct stack **stack)
 {
 	struct stack *old = *stack;
-	*stack = stack_retain(name_stack(naming, old)->named);
+	const struct named_stack *known = name_stack(naming, old);
+	naming->renamed |= known->is_better;
+	*stack = stack_retain(known->named);
 	stack_release(old);
 }
 
@@ -125,6 +124,28 @@ static const char *variable_at(struct naming *naming, const struct lock *lock)
 	    !symbols_object(naming->process->symbols, lock->address, &object))
 		return NULL;
 	return symbols_variable(naming->process->symbols, lock->address, LOCK_SIZE);
+}
+
+// A lock in no variable is named after the call that waited for it: "mutex in bank+0x1234".
+static const char *place_of(struct naming *naming, const struct lock *lock)
+{
+	const char *offset = lock->name ? strrchr(lock->name, '+') : NULL;
+	if (!starts_with(offset, "+0x"))
+		return NULL;
+	vec_each (module, &naming->process->target->modules) {
+		struct frame old = {.module = module->name, .offset = strtoull(offset, NULL, 16)};
+		uint64_t pc = module->bias + old.offset;
+		if (findable_module(naming, pc - 1) != module ||
+		    strcmp(lock->name, lock_name_at(lock, &old).text) != 0)
+			continue;
+		const struct frame *own;
+		for (size_t count = symbols_frames(naming->process->symbols, pc, true, &own);
+		     count > 1 && own->runtime; count--)
+			own++;
+		if (own->function)
+			return arena_copy(&naming->snapshot->arena, lock_name_at(lock, own).text);
+	}
+	return NULL;
 }
 
 // Asking for a name is what starts a fetch.
@@ -175,27 +196,20 @@ static void update_warnings(struct naming *naming)
 static uint64_t process_key(const struct process *process)
 {
 	uint64_t key = (uint64_t)process->pid;
-	vec_each (module, &process->modules) {
-		key = hash_mix(key, module->bias);
-		for (const char *digit = module->build_id ?: ""; *digit; digit++)
-			key = hash_mix(key, (unsigned char)*digit);
-	}
+	vec_each (module, &process->modules)
+		key = key_text(hash_mix(key, module->bias), module->build_id);
 	return key;
 }
 
 static struct named_process *find_process(struct naming *naming, const struct process *process)
 {
 	uint64_t key = process_key(process);
-	struct named_process *known;
-	HASH_FIND(hh, naming->processes, &key, sizeof(key), known);
-	if (!known) {
-		known = allocate(1, sizeof(*known));
-		known->key = key;
+	struct named_process *known = hash_obtain(naming->processes, key);
+	if (!known->target) {
 		known->target = saved_target_create(process);
 		known->symbols = symbols_create(known->target, &naming->options);
-		HASH_ADD(hh, naming->processes, key, sizeof(key), known);
 	}
-	known->present = true;
+	known->seen = naming->snapshots;
 	if (known->frame_count > MAX_REMEMBERED_FRAMES)
 		forget_stacks(known);
 	return known;
@@ -209,19 +223,6 @@ static void named_process_destroy(struct named_process *process)
 	free(process);
 }
 
-static void forget_absent_processes(struct naming *naming)
-{
-	struct named_process *process, *next;
-	HASH_ITER (hh, naming->processes, process, next) {
-		if (process->present) {
-			process->present = false;
-		} else {
-			HASH_DEL(naming->processes, process);
-			named_process_destroy(process);
-		}
-	}
-}
-
 static void name_process(struct naming *naming, const struct process *process)
 {
 	naming->process = find_process(naming, process);
@@ -229,7 +230,7 @@ static void name_process(struct naming *naming, const struct process *process)
 	vec_each (each, &naming->snapshot->locks) {
 		struct lock *lock = *each;
 		if (lock->pid == process->pid)
-			lock->name = variable_at(naming, lock) ?: lock->name;
+			lock->name = variable_at(naming, lock) ?: place_of(naming, lock) ?: lock->name;
 		vec_each (holder, &lock->holders) {
 			const struct actor *actor = holder->actor;
 			if (actor && actor->pid == process->pid && holder->frame >= 0)
@@ -245,26 +246,18 @@ static void name_process(struct naming *naming, const struct process *process)
 	update_warnings(naming);
 }
 
-static void reword_sentences(struct naming *naming, const struct label *old_labels)
+static void remake_sentences(struct naming *naming, const struct label *old_labels)
 {
 	struct snapshot *snapshot = naming->snapshot;
-	struct rewording *rewording = &naming->rewording;
-	struct arena *arena = &snapshot->arena;
-	vec_each (lock, &snapshot->locks) {
-		(*lock)->name = reword(rewording, arena, (*lock)->name); // "mutex in bank+0x1234"
-		(*lock)->has_namesake = false;
-	}
 	snapshot_mark_namesakes(snapshot);
-	for (size_t i = 0; i < snapshot->locks.count; i++)
-		rewording_add(rewording, old_labels[i].text,
-			      lock_label(snapshot->locks.at[i]).text);
-	vec_each (actor, &snapshot->actors)
-		(*actor)->doing = reword(rewording, arena, (*actor)->doing);
-	vec_each (finding, &snapshot->findings)
-		finding->summary = reword(rewording, arena, finding->summary);
-	vec_each (lock, &snapshot->locks)
-		vec_each (holder, &(*lock)->holders)
-			holder->reason = reword(rewording, arena, holder->reason);
+	vec_each (lock, &snapshot->locks) {
+		if (strcmp(old_labels[(*lock)->index].text, lock_label(*lock).text) == 0)
+			continue;
+		lock_describe_waiters(snapshot, *lock);
+		naming->renamed = true;
+	}
+	if (naming->renamed)
+		summarise_findings(snapshot);
 }
 
 static void explain_fetches(struct snapshot *snapshot)
@@ -290,7 +283,6 @@ void naming_destroy(struct naming *naming)
 	if (!naming)
 		return;
 	hash_destroy(naming->processes, named_process_destroy);
-	rewording_deinit(&naming->rewording);
 	free(naming);
 }
 
@@ -298,13 +290,16 @@ void naming_apply(void *context, struct snapshot *snapshot)
 {
 	struct naming *naming = context;
 	naming->snapshot = snapshot;
+	naming->snapshots++;
+	naming->renamed = false;
 	AUTO_FREE struct label *labels = allocate(snapshot->locks.count + 1, sizeof(*labels));
 	for (size_t i = 0; i < snapshot->locks.count; i++)
 		labels[i] = lock_label(snapshot->locks.at[i]);
 	vec_each (process, &snapshot->processes)
 		name_process(naming, process);
-	forget_absent_processes(naming);
-	reword_sentences(naming, labels);
+	hash_remove_if(naming->processes, known, known->seen != naming->snapshots,
+		       named_process_destroy);
+	remake_sentences(naming, labels);
 	explain_fetches(snapshot);
 }
 

@@ -61,8 +61,6 @@ static void list_view(const struct view *view, const struct scene *scene)
 		detail_clear(&detail);
 		for (size_t column = 0; column < table.column_count; column++)
 			table.columns[column].cell(item);
-		if (view->holder)
-			view->holder(scene, item);
 	}
 	table_deinit(&table);
 }

@@ -86,17 +86,17 @@ static void feed_remembers_a_hang_that_was_never_read(void **state)
 
 	struct snapshot *hung = snapshot_create(), *healthy = snapshot_create();
 	vec_push(&hung->findings, (struct finding){.kind = &finding_deadlock});
-	feed_publish(feed, (struct feed_picture){.snapshot = hung});
-	feed_publish(feed, (struct feed_picture){.snapshot = healthy});
+	feed_publish(feed, (struct feed_item){.snapshot = hung});
+	feed_publish(feed, (struct feed_item){.snapshot = healthy});
 	feed_end(feed, FEED_EXITED);
 	assert_true(has_news(feed));
 
 	struct feed_update update = feed_take(feed);
-	assert_ptr_equal(update.picture.snapshot, healthy);
+	assert_ptr_equal(update.item.snapshot, healthy);
 	assert_true(update.hang_seen);
 	assert_int_equal(update.state, FEED_EXITED);
 	assert_false(has_news(feed));
-	snapshot_release(update.picture.snapshot);
+	snapshot_release(update.item.snapshot);
 	feed_destroy(feed);
 }
 

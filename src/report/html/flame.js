@@ -147,6 +147,6 @@ function flameView(choices) {
       el("div.card", graph),
       el("p.faint", "Callers are above, width is time, and grey is libc or a runtime. Click a box to zoom " +
         "and see narrower ones. Arrow keys move, Enter zooms, Escape resets."),
-    ] : empty(`No ${metric} was observed${lock ? " for this lock" : ""}.`),
+    ] : empty(`No ${metric} was seen${lock ? " for this lock" : ""}.`),
   ];
 }

@@ -27,7 +27,7 @@ function stacksOf(lock, metric, title) {
   return el("section", {id: `stacks-${metric}`},
     el("div.title", el("h2", title), whole > 0 &&
       el("a.figure", {href: route.link({view: "flame", metric, lock: lock.lockId})}, "Flame graph")),
-    whole > 0 ? [list, more] : el("p.faint", "None was observed."),
+    whole > 0 ? [list, more] : el("p.faint", "None was seen."),
     profile.tables.stacks.leftOut > 0 && leftOut > whole / 1000 &&
       el("p.faint", `Small stacks worth ${duration(leftOut)} are left out of this page.`));
 }

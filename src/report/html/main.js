@@ -49,7 +49,7 @@ function switchTheme() {
   root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
 }
 
-document.getElementById("subject").textContent = profile.processes[0] || "";
+document.getElementById("target").textContent = profile.processes[0] || "";
 document.title = [profile.processes[0], "lockwatch report"].filter(part => part).join(" – ");
 document.getElementById("theme").addEventListener("click", switchTheme);
 addEventListener("keydown", onShortcut);

@@ -44,7 +44,7 @@ function headline() {
   if (hangs.length)
     return [`The program hung: ${hangs[0].kind}.`, `First seen ${duration(hangs[0].at)} into the recording.`];
   if (!lock) {
-    return ["No lock contention was observed.",
+    return ["No lock contention was seen.",
       `No thread was waiting for a lock in ${count(profile.samples, "sample")}. ` +
       "Short waits can fall between samples."];
   }

@@ -103,7 +103,7 @@ function tablesView(choices) {
     fill(result,
       kept.length
         ? el("div.card.scroll", el("table", el("thead", el("tr", columns.map(header))), body))
-        : empty(rows.length ? "No row matches the filter." : "Nothing was observed."),
+        : empty(rows.length ? "No row matches the filter." : "Nothing was seen."),
       more,
       el("p.faint", {role: "status"}, `${count(kept.length, "row")}. `,
         `Figures in italics rest on fewer than ${profile.enoughSamples} samples. `,
