@@ -13,14 +13,15 @@ FEW, MANY, BAR = 200, 2000, 12
 
 def cpu_s(*args: object) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert lockwatch(*args).returncode == 0
+    result = lockwatch(*args)
+    assert result.returncode == 0, result.stderr
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def scaling(runs: int) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        commands = [["dump"], ["record", "-d", "2s", "-F", "10", "-o", f"{folder}/recording"]]
+        commands = [["dump"], ["record", "-d", "2s", "-F", "2", "-o", f"{folder}/recording"]]
         for scenario, words in [("own", "a pipe each"), ("one", "all on one pipe")]:
             costs = []
             for threads in (FEW, MANY):
