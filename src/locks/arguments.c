@@ -2,7 +2,7 @@
 #include "code/functions.h"
 #include "locks/family.h"
 
-enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16 };
+enum { ARGUMENT_INSNS = 8, PROLOGUE = 40, MAX_FUNCTION_BYTES = 1 << 16 };
 
 static const char *name_called(struct code *code, uint64_t return_address)
 {
@@ -90,4 +90,54 @@ uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned in
 	}
 	int argument = code->arch->arguments[index];
 	return register_known(&registers, argument) ? registers.value[argument] : 0;
+}
+
+// Where a function keeps an argument.
+enum { HOME_REGISTER = 1 << 16, HOME_STACK = 1 << 17, HOME_MASK = 0xffff };
+
+static uint64_t find_home(struct code *code, uint64_t address, unsigned index)
+{
+	const struct arch *arch = code->arch;
+	struct extent body;
+	uint32_t copies = arch->arguments_on_stack ? 0 : 1U << arch->arguments[index];
+	if (!copies || !code_function(code, address, &body))
+		return 0;
+	uint64_t at = body.start;
+	for (int i = 0; i < PROLOGUE; i++) {
+		struct insn insn = code_decode(code, at);
+		if (!insn.length || insn.op == INSN_CALL || insn.op == INSN_JUMP)
+			break;
+		at = insn_next(&insn);
+		bool is_copy = insn.op == INSN_MOVE && insn.src.kind == OPERAND_REGISTER &&
+			       insn.src.size == 8 && copies >> insn.src.reg & 1;
+		if (is_copy && insn.dst.kind == OPERAND_MEMORY &&
+		    insn.dst.reg == arch->stack_pointer && (uint64_t)insn.dst.value <= HOME_MASK)
+			return HOME_STACK | (uint64_t)insn.dst.value;
+		copies &= ~insn_written_registers(&insn);
+		if (is_copy && insn.dst.kind == OPERAND_REGISTER)
+			copies |= 1U << insn.dst.reg;
+	}
+	for (int i = 0; i < arch->saved_count; i++)
+		if (copies >> arch->saved[i] & 1)
+			return HOME_REGISTER | (uint64_t)i;
+	return 0;
+}
+
+uint64_t task_kept_argument(const struct task *task, unsigned frame, unsigned index,
+			    struct wait *wait)
+{
+	static const char questions[MAX_ARGUMENTS];
+	struct code *code = &task->process->code;
+	const struct trace_frame *from = &task->trace.frames.at[frame];
+	uint64_t home, address = frame_address(from), value = 0;
+	if (!code_recall(code, &questions[index], address, &home))
+		home = code_remember(code, &questions[index], address,
+				     find_home(code, address, index));
+	uint64_t where = home & HOME_MASK;
+	if (home & HOME_STACK)
+		return task_read(task, from->sp + where, &value, sizeof(value)) ? value : 0;
+	if (home & HOME_REGISTER && from->known >> where & 1)
+		return from->saved[where];
+	wait->wants_registers |= home && task->sample.blocked;
+	return 0;
 }

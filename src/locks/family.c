@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/intern.h"
 #include "base/text.h"
 #include "code/functions.h"
 
@@ -51,8 +50,9 @@ void reading_note(struct reading *reading, const char *format, ...)
 void reading_detail(struct reading *reading, const char *word)
 {
 	size_t used = strlen(reading->detail);
-	snprintf(reading->detail + used, sizeof(reading->detail) - used, "%s%s", used ? ", " : "",
-		 word);
+	if (word)
+		snprintf(reading->detail + used, sizeof(reading->detail) - used, "%s%s",
+			 used ? ", " : "", word);
 }
 
 void reading_owner(struct reading *reading, uint32_t inner_tid)
@@ -99,20 +99,4 @@ size_t site_stack_words(const struct site *site, uint64_t *words, size_t count)
 	for (size_t i = count; i-- > 0;)
 		words[i] = image_pointer(site->process, (const uint8_t *)words, i * word);
 	return count;
-}
-
-const char *stream_name(const struct task *task, uint32_t fd, bool standard)
-{
-	static const char *const names[] = {"FILE stdin", "FILE stdout", "FILE stderr"};
-	if (fd > INT32_MAX)
-		return "FILE without a descriptor";
-	if (standard && fd < ARRAY_SIZE(names))
-		return names[fd];
-	char path[201], name[240];
-	const struct host *host = task->process->host;
-	if (host && host_fd_path(host, task->sample.tid, (int)fd, path, sizeof(path)))
-		snprintf(name, sizeof(name), "FILE fd %u (%s)", fd, path);
-	else
-		snprintf(name, sizeof(name), "FILE fd %u", fd);
-	return intern(name);
 }

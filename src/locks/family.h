@@ -45,7 +45,6 @@ struct reading {
 	enum lock_state state;
 	VEC(struct claim) claims;
 	bool any_holder, more_holders; // as in struct lock
-	bool process_shared;
 	bool owner_must_release; // the library or the kernel refuses an unlock by another thread
 	bool changing_hands;
 	// Its holders were found by their descriptors; unswept if not every process was searched.
@@ -57,7 +56,7 @@ struct reading {
 	uint64_t progress; // any count that moves when the lock changes hands
 	uint64_t mutex;	   // a condvar's
 	// How code releases it. With that, the frame that holds it can be marked, and the holders
-	// that it has but does not name can be sought.
+	// that it has but does not name can be inferred.
 	struct lock_rule rule;
 	unsigned unnamed_holders;
 	enum lock_mode unnamed_mode;
@@ -90,7 +89,7 @@ struct lock_family {
 	// May be NULL. Corrects a sleeper's wait, or clears its family to have it recognised
 	// afresh.
 	void (*revisit)(const struct task *task, struct wait *wait);
-	lock_reader *read;
+	lock_reader *read; // may be NULL
 };
 
 #define FAMILY(name) extern const struct lock_family name;
@@ -128,10 +127,20 @@ static inline const struct libc_layout *libc_layout(const struct process_state *
 	return libc_layout_of(process->target->arch->elf_machine);
 }
 
+static inline void wait_on(struct wait *wait, const struct lock_kind *kind, uint64_t address,
+			   size_t size)
+{
+	wait->kind = kind;
+	wait->address = address;
+	wait->size = (uint32_t)size;
+}
+
 enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT
 
 void reading_note(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3);
-void reading_detail(struct reading *reading, const char *word);	 // adds to the list
+#define reading_invalid(reading, ...) \
+	((reading)->state = LOCK_INVALID, reading_note(reading, __VA_ARGS__))
+void reading_detail(struct reading *reading, const char *word);	 // adds it, unless NULL
 void reading_owner(struct reading *reading, uint32_t inner_tid); // an exclusive holder, as read
 
 // A holder that a thread's stack implies. If the thread has ended since, it is not called gone.
@@ -140,13 +149,6 @@ void reading_infer(struct reading *reading, const struct task *task, enum lock_m
 
 // The name that a frame's caller called it by, or NULL.
 const char *task_called_as(const struct task *task, unsigned frame);
-// The same in every libc.
-#define MUTEX_LOCK_CALLS                                                     \
-	"pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock* " \
-	"pthread_mutex_clocklock* mtx_lock mtx_trylock mtx_timedlock*"
-#define MUTEX_UNLOCK_CALLS "pthread_mutex_unlock mtx_unlock"
-#define RWLOCK_LOCK_CALLS "pthread_rwlock_*rdlock pthread_rwlock_*wrlock pthread_rwlock_*lock64"
-#define RWLOCK_UNLOCK_CALLS "pthread_rwlock_unlock"
 
 enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word has room for
 
@@ -161,5 +163,7 @@ int site_find(const struct site *site, const char *patterns, unsigned depth);
 size_t site_stack_words(const struct site *site, uint64_t *words, size_t count);
 // An argument of the call that this frame is making, or 0. Check it against memory.
 uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned index);
-// Names a FILE by its descriptor. standard: it is the object stdin, stdout or stderr. Interned.
-const char *stream_name(const struct task *task, uint32_t fd, bool standard);
+// An argument that this frame's function was given, from where its prologue put it; or 0. Sets
+// wait->wants_registers if a stop would tell.
+uint64_t task_kept_argument(const struct task *task, unsigned frame, unsigned index,
+			    struct wait *wait);

@@ -19,16 +19,9 @@ static const struct {
 	 "std::__detail::__wait_*"},
 };
 
-static void begin(const struct site *site, const struct lock_kind *kind, struct wait *ret)
-{
-	ret->kind = kind;
-	ret->address = site->futex.address;
-	ret->size = sizeof(uint32_t);
-}
-
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	begin(site, &kind_future, ret);
+	wait_on(ret, &kind_future, site->futex.address, sizeof(uint32_t));
 	return site->futex.waiting;
 }
 
@@ -48,7 +41,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 		site->futex.waiting ? kind_on_stack(site->task->stack) : NULL;
 	if (!kind)
 		return false;
-	begin(site, kind, ret);
+	wait_on(ret, kind, site->futex.address, sizeof(uint32_t));
 	struct elf_symbol symbol;
 	if (symbols_object(site->process->symbols, ret->address, &symbol) &&
 	    name_matches(symbol.name, "*__waiter_pool* *__waitable_state*")) {

@@ -23,9 +23,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	const struct futex_call *futex = &site->futex;
 	if (!futex->waiting || futex->op != FUTEX_WAIT || futex->expected != (PENDING | AWAITED))
 		return false;
-	ret->kind = &kind_static_guard;
-	ret->address = futex->address;
-	ret->size = SIZE;
+	wait_on(ret, &kind_static_guard, futex->address, SIZE);
 	ret->name = name_variable(site->process, futex->address);
 	return true;
 }
@@ -43,12 +41,9 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		    struct reading *ret)
 {
 	(void)process;
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	uint32_t word = image_u32(image, 0);
 	if (word & ~(uint32_t)(DONE | PENDING | AWAITED))
-		reading_note(ret, "not a guard: word=0x%x", word);
+		reading_invalid(ret, "not a guard: word=0x%x", word);
 	else
 		ret->state = word & PENDING ? LOCK_HELD : LOCK_FREE;
 	if (ret->state == LOCK_HELD)
@@ -61,5 +56,6 @@ const struct lock_family cxx_guard = {
 	.depth = 2,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
+	.needs_image = true,
 	.read = inspect,
 };

@@ -5,9 +5,8 @@
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	ret->kind = site->futex.op == FUTEX_LOCK_PI ? &kind_pi_futex : &kind_futex;
-	ret->address = site->futex.address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, site->futex.op == FUTEX_LOCK_PI ? &kind_pi_futex : &kind_futex,
+		site->futex.address, sizeof(uint32_t));
 	ret->layout = site->futex.op;
 	ret->provisional = site->futex.waiting && site_is_nameless(site);
 	return site->futex.waiting;

@@ -1,9 +1,9 @@
 // pthread_barrier_t. It counts arrivals, and cannot say who is missing.
-#include "locks/family.h"
+#include "locks/posix.h"
 
 enum layout { SINCE_2_23, BEFORE_2_23 };
 
-enum { ENTERED = 0, ROUND = 4, COUNT = 8, SHARED = 12 };
+enum { ENTERED = 0, ROUND = 4, COUNT = 8 };
 enum { OLD_MISSING = 8, OLD_COUNT = 12 };
 
 // Waiters sleep on the round, which the old layout had first.
@@ -18,10 +18,9 @@ static bool is_second_word(const struct site *site)
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	ret->kind = &kind_barrier;
 	ret->layout = is_second_word(site) ? SINCE_2_23 : BEFORE_2_23;
-	ret->address = site->futex.address - (ret->layout == SINCE_2_23 ? ROUND : 0);
-	ret->size = libc_layout(site->process)->barrier_size;
+	wait_on(ret, &kind_barrier, site->futex.address - (ret->layout == SINCE_2_23 ? ROUND : 0),
+		libc_layout(site->process)->barrier_size);
 	// Where the round now is, the old layout has a small lock, which a helper function takes.
 	return site->futex.waiting && site_find(site, "lll_lock_wait*", 1) < 0;
 }
@@ -30,24 +29,18 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		    struct reading *ret)
 {
 	(void)process;
-	if (!image) {
-		ret->state = LOCK_INVALID;
-		return;
-	}
 	bool old = wait->layout == BEFORE_2_23;
 	uint32_t count = image_u32(image, old ? OLD_COUNT : COUNT);
 	uint32_t arrived = old ? count - image_u32(image, OLD_MISSING)
 			       : image_u32(image, ENTERED) - image_u32(image, ROUND);
 	ret->progress = image_u64(image, 0);
-	ret->process_shared = !old && image_u32(image, SHARED);
-	if (arrived < count && count <= LARGEST_TID)
-		reading_note(ret, "%u of %u threads arrived, %u missing", arrived, count,
-			     count - arrived);
+	reading_arrivals(ret, arrived, count);
 }
 
 const struct lock_family glibc_barrier = {
 	.entry_points = "pthread_barrier_wait",
 	.depth = 3,
 	.recognise = recognise,
+	.needs_image = true,
 	.read = inspect,
 };

@@ -35,19 +35,12 @@ static bool find_record(const struct site *site, struct wait *ret)
 	return false;
 }
 
-static void begin(const struct site *site, struct wait *ret)
-{
-	ret->kind = &kind_condvar;
-	ret->address = site->futex.address;
-	ret->size = sizeof(uint32_t);
-}
-
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	struct mutex_image mutex;
 	if (!site->futex.waiting)
 		return false;
-	begin(site, ret);
+	wait_on(ret, &kind_condvar, site->futex.address, sizeof(uint32_t));
 	// After its wake-up it takes the mutex again, in frames that a stripped libc does not name.
 	if (!site->futex.timed && site_waits_on_mutex(site, &mutex))
 		wait_for_mutex(site->process, ret, site->futex.address);
@@ -59,7 +52,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
 	uint32_t references;
-	begin(site, ret);
+	wait_on(ret, &kind_condvar, site->futex.address, sizeof(uint32_t));
 	return site->futex.op == FUTEX_WAIT_BITSET && site_is_nameless(site) &&
 	       find_record(site, ret) &&
 	       target_read_u32(site->process->target,
@@ -83,7 +76,7 @@ static void revisit(const struct task *task, struct wait *wait)
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	ret->state = image ? LOCK_UNKNOWN : LOCK_INVALID;
+	(void)image;
 	ret->mutex = wait->partner;
 	if (!wait->partner)
 		return;
@@ -100,5 +93,6 @@ const struct lock_family glibc_condvar = {
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
 	.revisit = revisit,
+	.needs_image = true,
 	.read = inspect,
 };

@@ -3,7 +3,7 @@
 #include <linux/futex.h>
 #include <string.h>
 
-enum { MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16, TAKEN_OVER = 0x7fffffff };
+enum { MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16 };
 enum { WRITE_PHASE = 1, WRITE_HELD = 3, ONE_READER = 8 };
 
 static bool is_alive(const struct process_state *process, uint32_t inner_tid)
@@ -36,7 +36,7 @@ enum likeness mutex_likeness(const struct process_state *process, const uint8_t 
 	if (!owner)
 		return robust && mutex.word & FUTEX_OWNER_DIED ? LIKE_ORPHAN : LIKE_NOTHING;
 	bool users_fit = mutex.kind & MUTEX_SHARED || mutex.users <= process->tasks.count;
-	return (mutex.owner == owner || mutex.owner == TAKEN_OVER) && users_fit &&
+	return (mutex.owner == owner || mutex.owner == MUTEX_INCONSISTENT) && users_fit &&
 			       is_alive(process, owner)
 		       ? LIKE_OWNED
 		       : LIKE_HELD;

@@ -40,8 +40,8 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	if (!image || wait->size == owned_lock_size(process)) {
-		glibc_read_owned_lock(process, image, ret);
+	if (wait->size == owned_lock_size(process)) {
+		glibc_read_owned_lock(process, wait, image, ret);
 		return;
 	}
 	uint32_t word = image_u32(image, 0);
@@ -53,5 +53,5 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 			true;
 }
 
-const struct lock_family glibc_internal = {.recognise_nameless = recognise_nameless,
-					   .read = inspect};
+const struct lock_family glibc_internal = {
+	.recognise_nameless = recognise_nameless, .needs_image = true, .read = inspect};

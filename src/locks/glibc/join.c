@@ -1,7 +1,8 @@
-// pthread_join and its kin sleep on a word in the other thread's control block, which the kernel
+// pthread_join and its like sleep on a word in the other thread's control block, which the kernel
 // clears when that thread ends. The word was the thread's id until glibc 2.43 made it a state.
 #include "locks/glibc/frames.h"
 #include "locks/glibc/thread.h"
+#include "locks/posix.h"
 
 enum layout { WORD_IS_ID, WORD_IS_STATE };
 enum { LAST_JOINABLE_STATE = 2 };
@@ -13,9 +14,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (!futex->waiting || futex->is_private || !futex->expected ||
 	    futex->expected > LARGEST_TID)
 		return false;
-	ret->kind = &kind_join;
-	ret->address = futex->address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, &kind_join, futex->address, sizeof(uint32_t));
 	// In a new PID namespace an id can be as small as a state, but the block then agrees.
 	ret->layout = futex->expected > LAST_JOINABLE_STATE ? WORD_IS_ID : WORD_IS_STATE;
 	ret->partner = ret->layout == WORD_IS_ID
@@ -36,24 +35,10 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	if (!image) {
-		ret->state = LOCK_INVALID;
-		return;
-	}
 	uint32_t word = image_u32(image, 0), id = word == wait->partner ? word : 0;
 	if (wait->layout == WORD_IS_STATE)
 		id = (uint32_t)glibc_thread_id(process, wait->partner);
-	if (!word) {
-		ret->state = LOCK_FREE;
-		reading_note(ret, "the thread has ended");
-	} else if (id) {
-		ret->state = LOCK_HELD;
-		vec_push(&ret->claims,
-			 (struct claim){.inner_tid = (pid_t)id,
-					.reason = process_inner_task(process, (pid_t)id)
-							  ? NULL
-							  : "does not exist"});
-	}
+	reading_join(ret, process, word, id);
 }
 
 const struct lock_family glibc_join = {
@@ -62,5 +47,6 @@ const struct lock_family glibc_join = {
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
+	.needs_image = true,
 	.read = inspect,
 };

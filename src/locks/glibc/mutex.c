@@ -3,13 +3,13 @@
 #include <linux/futex.h>
 
 #include "locks/glibc/frames.h"
+#include "locks/posix.h"
 
 enum {
 	CONTENDED = 2,
 	BELOW_CEILING = (1 << 19) - 1, // a priority-protected word has its ceiling above these bits
 	MAX_USERS = 1 << 22,
-	NOT_RECOVERABLE = 0x7ffffffe, // in the owner field of a robust mutex
-	INCONSISTENT = 0x7fffffff,
+
 };
 
 struct mutex_image mutex_from_bytes(const struct process_state *process, const uint8_t *bytes)
@@ -63,8 +63,8 @@ bool mutex_is_well_formed(const struct mutex_image *mutex)
 		return false;
 	if (!robust && (mutex->robust_list[0] || mutex->robust_list[1]))
 		return false;
-	if (mutex->owner > LARGEST_TID &&
-	    !(robust && (mutex->owner == NOT_RECOVERABLE || mutex->owner == INCONSISTENT)))
+	if (mutex->owner > LARGEST_TID && !(robust && (mutex->owner == MUTEX_NOT_RECOVERABLE ||
+						       mutex->owner == MUTEX_INCONSISTENT)))
 		return false;
 	if (word_holds_owner(mutex))
 		return lock_bits(mutex) <= LARGEST_TID;
@@ -81,9 +81,7 @@ uint32_t mutex_owner(const struct mutex_image *mutex)
 void wait_for_mutex(const struct process_state *process, struct wait *wait, uint64_t address)
 {
 	wait->family = &glibc_mutex;
-	wait->kind = &kind_mutex;
-	wait->address = address;
-	wait->size = mutex_size(process);
+	wait_on(wait, &kind_mutex, address, mutex_size(process));
 }
 
 static bool is_mutex_call(const struct futex_call *futex)
@@ -120,26 +118,6 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	       mutex_owner(&mutex) && mutex.users && mutex.users < MAX_USERS;
 }
 
-static void describe_kind(const struct mutex_image *mutex, struct reading *ret)
-{
-	static const char *const types[] = {NULL, "recursive", "errorcheck", "adaptive"};
-	if (types[mutex->kind & MUTEX_TYPE_MASK])
-		reading_detail(ret, types[mutex->kind & MUTEX_TYPE_MASK]);
-	if (mutex->kind & MUTEX_ROBUST)
-		reading_detail(ret, "robust");
-	if (mutex->kind & MUTEX_INHERIT)
-		reading_detail(ret, "priority-inheritance");
-	if (mutex->kind & MUTEX_PROTECT)
-		reading_detail(ret, "priority-protected");
-	// Every robust mutex has the shared bit.
-	if (mutex->kind & MUTEX_SHARED && !(mutex->kind & MUTEX_ROBUST))
-		reading_detail(ret, "process-shared");
-	ret->process_shared = mutex->kind & MUTEX_SHARED;
-	uint32_t type = mutex->kind & MUTEX_TYPE_MASK;
-	ret->owner_must_release = (type && type != MUTEX_ADAPTIVE) || word_holds_owner(mutex) ||
-				  mutex->kind & MUTEX_PROTECT;
-}
-
 static void note_fields(const struct mutex_image *mutex, const char *why, struct reading *ret)
 {
 	reading_note(ret, "%s: lock=0x%x count=0x%x owner=0x%x users=0x%x kind=0x%x", why,
@@ -149,15 +127,23 @@ static void note_fields(const struct mutex_image *mutex, const char *why, struct
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	struct mutex_image mutex = mutex_from_bytes(process, image);
 	if (!mutex_is_well_formed(&mutex)) {
+		ret->state = LOCK_INVALID;
 		note_fields(&mutex, mutex.kind == UINT32_MAX ? "destroyed" : "not a mutex", ret);
 		return;
 	}
-	describe_kind(&mutex, ret);
+	uint32_t type = mutex.kind & MUTEX_TYPE_MASK;
+	bool robust = mutex.kind & MUTEX_ROBUST;
+	// Every robust mutex has the shared bit.
+	struct mutex_attributes attributes = {.recursive = type == MUTEX_RECURSIVE,
+					      .errorcheck = type == MUTEX_ERRORCHECK,
+					      .adaptive = type == MUTEX_ADAPTIVE,
+					      .robust = robust,
+					      .inherits = mutex.kind & MUTEX_INHERIT,
+					      .protects = mutex.kind & MUTEX_PROTECT,
+					      .shared = mutex.kind & MUTEX_SHARED && !robust};
+	reading_attributes(ret, attributes);
 	ret->state = lock_bits(&mutex) ? LOCK_HELD : LOCK_FREE;
 	uint32_t owner = mutex_owner(&mutex);
 	bool elided = mutex.kind & MUTEX_ELIDED;
@@ -165,16 +151,16 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 				elided && mutex.word, MODE_EXCLUSIVE),
 		   wait->address, MUTEX_LOCK_CALLS, MUTEX_UNLOCK_CALLS);
 	if (ret->state == LOCK_FREE) {
-		if (mutex.kind & MUTEX_ROBUST && mutex.word & FUTEX_OWNER_DIED)
+		if (robust && mutex.word & FUTEX_OWNER_DIED)
 			reading_note(ret, "its owner died; the next to lock it gets EOWNERDEAD");
 	} else if (elided) {
 		reading_note(ret, "an elided mutex records no owner");
 	} else if (owner && ((mutex.users && mutex.users < MAX_USERS) || word_holds_owner(&mutex) ||
 			     process_inner_task(process, (pid_t)owner))) {
 		reading_owner(ret, owner);
-		if (mutex.owner == INCONSISTENT)
+		if (mutex.owner == MUTEX_INCONSISTENT)
 			reading_note(ret, "taken over from an owner that died");
-		else if ((mutex.kind & MUTEX_TYPE_MASK) == MUTEX_RECURSIVE && mutex.count > 1)
+		else if (type == MUTEX_RECURSIVE && mutex.count > 1)
 			reading_note(ret, "locked %u times", mutex.count);
 	} else {
 		// The owner is stored just after the word is taken, and cleared just before.
@@ -188,5 +174,6 @@ const struct lock_family glibc_mutex = {
 	.depth = 4,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
+	.needs_image = true,
 	.read = inspect,
 };

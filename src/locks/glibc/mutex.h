@@ -16,6 +16,7 @@ struct mutex_image {
 enum {
 	MUTEX_TYPE_MASK = 3,
 	MUTEX_RECURSIVE = 1,
+	MUTEX_ERRORCHECK = 2,
 	MUTEX_ADAPTIVE = 3,
 	MUTEX_ROBUST = 0x10,
 	MUTEX_INHERIT = 0x20,
@@ -29,6 +30,7 @@ enum {
 	"pthread_mutex_lock pthread_mutex_timedlock* pthread_mutex_clocklock* " \
 	"pthread_mutex_lock_full pthread_mutex_cond_lock* pthread_mutex_setprioceiling"
 
+enum { MUTEX_NOT_RECOVERABLE = 0x7ffffffe, MUTEX_INCONSISTENT }; // as a robust mutex's owner
 enum { MAX_MUTEX_BYTES = 48 };
 
 static inline unsigned mutex_size(const struct process_state *process)

@@ -4,6 +4,7 @@
 
 #include "code/functions.h"
 #include "locks/glibc/frames.h"
+#include "locks/posix.h"
 
 enum { STATE_MASK = 3, IN_PROGRESS = 1, DONE = 2 }; // the other bits count forks
 enum { MAX_FRAME_BYTES = 512 };
@@ -27,9 +28,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	    (futex->expected & STATE_MASK) != IN_PROGRESS ||
 	    (frame > site->first && !site_frame_is(site, site->first, "futex_wait*")))
 		return false;
-	ret->kind = &kind_once;
-	ret->address = futex->address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, &kind_once, futex->address, sizeof(uint32_t));
 	ret->partner = frame_address(&site->task->trace.frames.at[frame]);
 	return true;
 }
@@ -55,53 +54,33 @@ static bool has_own_copy(const struct task *task, const struct trace_frame *fram
 	return count > count_in_registers(frame + 1, value);
 }
 
-static bool is_initialising(const struct task *task, struct extent function, uint64_t once)
+static bool is_initialising(const struct task *task, const struct wait *once)
 {
+	struct extent function;
+	if (!code_function(&task->process->code, once->partner, &function))
+		return false;
 	for (size_t i = site_of(task).first + 1; i + 1 < task->trace.frames.count; i++) {
 		const struct trace_frame *frame = &task->trace.frames.at[i];
 		struct insn call;
 		if (!frame->exact && frame->pc > function.start && frame->pc <= function.end &&
 		    code_call_before(&task->process->code, frame->pc, &call) &&
-		    call.src.kind != OPERAND_CONSTANT && has_own_copy(task, frame, once))
+		    call.src.kind != OPERAND_CONSTANT && has_own_copy(task, frame, once->address))
 			return true;
 	}
 	return false;
 }
 
-static void claim_initialiser(struct process_state *process, const struct wait *wait,
-			      struct reading *ret)
-{
-	struct extent function;
-	const struct task *found = NULL;
-	if (!code_function(&process->code, wait->partner, &function))
-		return;
-	vec_each (task, &process->tasks) {
-		if (!is_initialising(*task, function, wait->address))
-			continue;
-		if (found)
-			return;
-		found = *task;
-	}
-	if (found)
-		reading_infer(ret, found, MODE_EXCLUSIVE, "it is running the initialiser");
-}
-
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	uint32_t word = image_u32(image, 0);
 	if (word == 0 || word == DONE) {
 		ret->state = LOCK_FREE;
 	} else if ((word & STATE_MASK) == IN_PROGRESS) {
 		ret->state = LOCK_HELD;
-		claim_initialiser(process, wait, ret);
-		if (!ret->claims.count)
-			reading_note(ret, "no thread was seen running the initialiser");
+		reading_initialiser(ret, process, wait, is_initialising);
 	} else {
-		reading_note(ret, "not a once control: state=0x%x", word);
+		reading_invalid(ret, "not a once control: state=0x%x", word);
 	}
 }
 
@@ -109,5 +88,6 @@ const struct lock_family glibc_once = {
 	.entry_points = "pthread_once pthread_once_slow pthread_once_slow.* call_once",
 	.depth = 3,
 	.recognise = recognise,
+	.needs_image = true,
 	.read = inspect,
 };

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "locks/glibc/frames.h"
+#include "locks/posix.h"
 
 // Since 2.25.
 enum { PHASE_FUTEX = 8, WRITERS_FUTEX = 12, WRITER_AWAITS_PHASE = 2 };
@@ -81,9 +82,8 @@ static void locate(const struct site *site, struct wait *ret)
 {
 	const struct futex_call *futex = &site->futex;
 	bool queued = sleeps_on_writers_futex(site);
-	ret->kind = &kind_rwlock;
-	ret->size = rwlock_size(site->process);
-	ret->address = futex->address - (queued ? WRITERS_FUTEX : PHASE_FUTEX);
+	wait_on(ret, &kind_rwlock, futex->address - (queued ? WRITERS_FUTEX : PHASE_FUTEX),
+		rwlock_size(site->process));
 	struct rwlock_image lock;
 	bool old = futex->op == FUTEX_WAIT ||
 		   (futex->timed &&
@@ -125,15 +125,12 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	struct rwlock_image lock = rwlock_from_bytes(process, image);
 	uint32_t word = lock.word, writer = lock.writer;
 	if (!is_well_formed(&lock, (enum rwlock_layout)wait->layout)) {
-		reading_note(ret,
-			     "not a rwlock: state=0x%x futexes=0x%x,0x%x writer=0x%x flags=0x%x",
-			     word, lock.phase_futex, lock.writers_futex, writer, lock.flags);
+		reading_invalid(ret,
+				"not a rwlock: state=0x%x futexes=0x%x,0x%x writer=0x%x flags=0x%x",
+				word, lock.phase_futex, lock.writers_futex, writer, lock.flags);
 		return;
 	}
 	bool old = wait->layout == RWLOCK_BEFORE_2_25;
@@ -141,19 +138,17 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	// In a write phase the count is of readers that wait.
 	uint32_t readers = old ? lock.writers : (word & WRITE_PHASE ? 0 : word >> READER_SHIFT);
 	ret->state = written || readers ? LOCK_HELD : LOCK_FREE;
-	ret->process_shared = lock.shared;
 	if (lock.flags == (old ? 1 : 2))
 		reading_detail(ret, "prefers writers");
-	if (ret->process_shared)
+	if (lock.shared)
 		reading_detail(ret, "process-shared");
 	rule_calls(reading_seek(ret, wait->address + (old ? OLD_READERS : 0), sizeof(word),
 				old ? readers : word, readers, MODE_SHARED),
 		   wait->address, RWLOCK_LOCK_CALLS, RWLOCK_UNLOCK_CALLS);
-	if (written && writer) {
+	if (written && writer)
 		reading_owner(ret, writer);
-	} else if (readers) {
+	else if (readers)
 		reading_note(ret, "held by %u reader%s", readers, plural(readers));
-	}
 }
 
 const struct lock_family glibc_rwlock = {
@@ -161,5 +156,6 @@ const struct lock_family glibc_rwlock = {
 	.depth = 4,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
+	.needs_image = true,
 	.read = inspect,
 };

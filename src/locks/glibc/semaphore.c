@@ -7,9 +7,8 @@ enum { MAX_SIZE = 32 };
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	ret->kind = &kind_semaphore;
-	ret->address = site->futex.address;
-	ret->size = libc_layout(site->process)->semaphore.size;
+	wait_on(ret, &kind_semaphore, site->futex.address,
+		libc_layout(site->process)->semaphore.size);
 	return site->futex.waiting;
 }
 
@@ -29,17 +28,10 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	       recognise(site, ret);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
-{
-	(void)process, (void)wait;
-	ret->state = image ? LOCK_UNKNOWN : LOCK_INVALID;
-}
-
 const struct lock_family glibc_semaphore = {
 	.entry_points = "sem_wait sem_timedwait* sem_clockwait* new_sem_wait*",
 	.depth = 6,
 	.recognise = recognise,
 	.recognise_nameless = recognise_nameless,
-	.read = inspect,
+	.needs_image = true,
 };

@@ -1,6 +1,7 @@
 // The lock of a FILE. Dozens of functions take it, so it is known by the FILE that points to it.
 #include "locks/glibc/frames.h"
 #include "locks/glibc/thread.h"
+#include "locks/posix.h"
 
 enum { FILE_MAGIC = 0xfbad, MAX_DISTANCE = 512, MAX_DATA_BYTES = 4 << 20 };
 
@@ -57,20 +58,13 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 		module ? standard_stream(process, module, lock) : allocated_stream(process, lock);
 	if (!file)
 		return false;
-	ret->kind = &kind_stdio;
-	ret->address = lock;
-	ret->size = owned_lock_size(process);
+	wait_on(ret, &kind_stdio, lock, owned_lock_size(process));
 	uint32_t fd;
 	if (target_read_u32(process->target, file + libc_layout(process)->file.descriptor, &fd))
 		ret->name = stream_name(site->task, fd, module != NULL);
 	return true;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
-{
-	(void)wait;
-	glibc_read_owned_lock(process, image, ret);
-}
-
-const struct lock_family glibc_stdio = {.recognise_nameless = recognise_nameless, .read = inspect};
+const struct lock_family glibc_stdio = {.recognise_nameless = recognise_nameless,
+					.needs_image = true,
+					.read = glibc_read_owned_lock};

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "locks/glibc/frames.h"
+#include "locks/posix.h"
 
 enum { BLOCK_SIZE = 2304, MAX_HEADER = 240 };
 
@@ -110,16 +111,15 @@ static bool was_a_thread(struct process_state *process, uint64_t block)
 		!target_read_pointer(process->target, block, &word));
 }
 
-void glibc_read_owned_lock(struct process_state *process, const uint8_t *image, struct reading *ret)
+void glibc_read_owned_lock(struct process_state *process, const struct wait *wait,
+			   const uint8_t *image, struct reading *ret)
 {
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
+	(void)wait;
 	uint32_t word = image_u32(image, 0), depth = image_u32(image, 4);
 	uint64_t owner = image_pointer(process, image, 8);
 	if (word > 2 || depth > INT32_MAX) {
-		reading_note(ret, "not a stdio lock: lock=0x%x depth=0x%x owner=0x%" PRIx64, word,
-			     depth, owner);
+		reading_invalid(ret, "not a stdio lock: lock=0x%x depth=0x%x owner=0x%" PRIx64,
+				word, depth, owner);
 		return;
 	}
 	ret->state = word ? LOCK_HELD : LOCK_FREE;
@@ -129,9 +129,7 @@ void glibc_read_owned_lock(struct process_state *process, const uint8_t *image, 
 	if (id)
 		reading_owner(ret, (uint32_t)id);
 	else if (was_a_thread(process, owner))
-		vec_push(&ret->claims,
-			 (struct claim){.gone = true,
-					.reason = "exited or was cancelled without unlocking it"});
+		reading_abandoned(ret);
 	else
 		reading_note(ret, "its owner field, 0x%" PRIx64 ", is no thread", owner);
 }

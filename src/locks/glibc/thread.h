@@ -20,5 +20,4 @@ static inline unsigned owned_lock_size(const struct process_state *process)
 	return 2 * sizeof(uint32_t) + pointer_size(process);
 }
 
-void glibc_read_owned_lock(struct process_state *process, const uint8_t *image,
-			   struct reading *ret);
+lock_reader glibc_read_owned_lock;

@@ -5,8 +5,6 @@
 // GCond is a counter after a pointer. GRecMutex and GRWLock point to a libc lock on the heap.
 // Every g_once waiter sleeps on one GCond. The initialiser runs beneath g_once_impl(once), or
 // between g_once_init_enter(location) and g_once_init_leave(location).
-#include <string.h>
-
 #include "code/functions.h"
 #include "locks/family.h"
 
@@ -14,23 +12,6 @@
 
 enum layout { MUTEX, COND, ONCE, ONCE_INIT, UNKNOWN_ONCE };
 enum { CONTENDED = 2, COUNTERS_SIZE = 8, ONCE_IN_PROGRESS = 1 };
-enum { PROLOGUE_INSNS = 24 };
-
-// The preserved register to which the function of this frame copied its first argument.
-static int home_of_argument(struct code *code, const struct trace_frame *frame)
-{
-	struct extent body;
-	if (code->arch->arguments_on_stack || !code_function(code, frame_address(frame), &body))
-		return NO_REGISTER;
-	struct insn insn = code_decode(code, body.start);
-	for (int i = 0; i < PROLOGUE_INSNS && insn.length && insn.op != INSN_CALL; i++) {
-		if (insn.op == INSN_MOVE && insn.dst.kind == OPERAND_REGISTER &&
-		    operand_is_register(&insn.src, code->arch->arguments[0]))
-			return insn.dst.reg;
-		insn = code_decode(code, insn_next(&insn));
-	}
-	return NO_REGISTER;
-}
 
 static void recognise_once(const struct site *site, struct wait *ret)
 {
@@ -41,21 +22,16 @@ static void recognise_once(const struct site *site, struct wait *ret)
 		return;
 	const struct trace_frame *frame = &trace->frames.at[at];
 	bool has_status = code_is_in(code, frame_address(frame), "g_once_impl");
-	struct registers registers = trace_registers(trace, code->arch, (size_t)at);
-	int home = home_of_argument(code, frame);
+	uint64_t once = task_kept_argument(site->task, (unsigned)at, 0, ret);
 	uint32_t word;
 	ret->kind = &kind_unlocated_once;
 	ret->inner_frames = (unsigned)at + 1;
 	ret->layout = UNKNOWN_ONCE;
-	ret->wants_registers = home != NO_REGISTER && !register_known(&registers, home);
-	if (home == NO_REGISTER || ret->wants_registers ||
-	    !target_read_u32(code->target, registers.value[home], &word) ||
+	if (!once || !target_read_u32(code->target, once, &word) ||
 	    word != (has_status ? ONCE_IN_PROGRESS : 0))
 		return;
-	ret->kind = &kind_once;
 	ret->layout = has_status ? ONCE : ONCE_INIT;
-	ret->address = registers.value[home];
-	ret->size = (has_status ? 2 : 1) * pointer_size(site->process);
+	wait_on(ret, &kind_once, once, (has_status ? 2 : 1) * pointer_size(site->process));
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
@@ -67,16 +43,13 @@ static bool recognise(const struct site *site, struct wait *ret)
 		return false;
 	// g_cond_wait ends by jumping to g_mutex_lock, so the name that was called proves nothing.
 	if (code_is_in(code, pc, MUTEX_FUNCTIONS)) {
-		ret->kind = &kind_mutex;
 		ret->layout = MUTEX;
-		ret->address = site->futex.address;
-		ret->size = sizeof(uint64_t);
+		wait_on(ret, &kind_mutex, site->futex.address, sizeof(uint64_t));
 		return site->futex.expected == CONTENDED;
 	}
-	ret->kind = &kind_condvar;
 	ret->layout = COND;
-	ret->address = site->futex.address - pointer_size(site->process);
-	ret->size = pointer_size(site->process) + COUNTERS_SIZE;
+	wait_on(ret, &kind_condvar, site->futex.address - pointer_size(site->process),
+		pointer_size(site->process) + COUNTERS_SIZE);
 	recognise_once(site, ret);
 	return code_is_in(code, pc, "g_cond_wait g_cond_wait_until");
 }
@@ -93,8 +66,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 	uint32_t word = image_u32(image, 0);
 	if (wait->layout == MUTEX && word > CONTENDED) {
-		ret->state = LOCK_INVALID;
-		reading_note(ret, "not a GMutex: lock=0x%x", word);
+		reading_invalid(ret, "not a GMutex: lock=0x%x", word);
 	} else if (wait->layout == MUTEX) {
 		ret->state = word ? LOCK_HELD : LOCK_FREE;
 		rule_calls(reading_seek(ret, wait->address, sizeof(word), word, word != 0,

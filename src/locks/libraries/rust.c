@@ -165,8 +165,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 	uint32_t word = image_u32(image, 0), count = word & WRITE_LOCKED;
 	if (wait->layout == MUTEX && word > CONTENDED) {
-		ret->state = LOCK_INVALID;
-		reading_note(ret, "not a Mutex: lock=0x%x", word);
+		reading_invalid(ret, "not a Mutex: lock=0x%x", word);
 	} else if (wait->layout == MUTEX) {
 		ret->state = word ? LOCK_HELD : LOCK_FREE;
 		reading_seek(ret, wait->address, sizeof(word), word, word != 0, MODE_EXCLUSIVE);

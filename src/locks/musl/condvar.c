@@ -89,9 +89,7 @@ static bool queued_for_mutex(struct process_state *process, const struct frame_v
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)process;
-	ret->state = image ? LOCK_UNKNOWN : LOCK_INVALID;
-	ret->process_shared = wait->layout;
+	(void)process, (void)image;
 	ret->mutex = wait->partner;
 }
 
@@ -109,7 +107,8 @@ static void revisit(const struct task *task, struct wait *wait)
 
 bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.revisit = revisit, .read = inspect};
+	static const struct lock_family family = {
+		.revisit = revisit, .needs_image = true, .read = inspect};
 	const struct site *site = at->site;
 	struct target *target = site->process->target;
 	uint64_t futex = site->futex.address, mark;
@@ -129,10 +128,9 @@ bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 	uint64_t address = shared ? futex - offsetof(struct condvar, head)
 				  : find_condvar(target, &values, node_address);
 	ret->family = &family;
-	ret->kind = &kind_condvar;
 	ret->layout = shared;
-	ret->address = address ?: futex;
-	ret->size = address ? sizeof(struct condvar) : sizeof(uint32_t);
+	wait_on(ret, &kind_condvar, address ?: futex,
+		address ? sizeof(struct condvar) : sizeof(uint32_t));
 	struct musl_mutex mutex;
 	for (size_t i = 0; address && i < values.count && !ret->partner; i++)
 		if (values.at[i] == address)

@@ -11,26 +11,21 @@ static void inspect_stdio(struct process_state *process, const struct wait *wait
 			  const uint8_t *image, struct reading *ret)
 {
 	(void)process, (void)wait;
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	uint32_t word = image_u32(image, 0), owner = word & ~(uint32_t)MAYBE_WAITERS;
 	if (owner > LARGEST_TID) {
-		reading_note(ret, "not a stream's lock: 0x%x", word);
+		reading_invalid(ret, "not a stream's lock: 0x%x", word);
 		return;
 	}
 	ret->state = word ? LOCK_HELD : LOCK_FREE;
 	if (owner)
 		reading_owner(ret, owner);
 	else if (word) // as a thread leaves each stream that it has locked when it exits
-		vec_push(&ret->claims,
-			 (struct claim){.gone = true,
-					.reason = "exited or was cancelled without unlocking it"});
+		reading_abandoned(ret);
 }
 
 bool musl_stdio_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_stdio};
+	static const struct lock_family family = {.needs_image = true, .read = inspect_stdio};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->process->target;
 	uint64_t file = futex->address - FILE_LOCK;
@@ -39,9 +34,7 @@ bool musl_stdio_wait(const struct musl_site *at, struct wait *ret)
 	    !target_read_u32(target, file + FILE_DESCRIPTOR, &fd))
 		return false;
 	ret->family = &family;
-	ret->kind = &kind_stdio;
-	ret->address = futex->address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, &kind_stdio, futex->address, sizeof(uint32_t));
 	// The standard streams have static storage, and no other does. malloc can hand out spare
 	// bytes of a module's pages, though, so the flag that forbids freeing decides.
 	uint32_t flags;
@@ -59,10 +52,6 @@ enum layout {
 static void inspect_internal(struct process_state *process, const struct wait *wait,
 			     const uint8_t *image, struct reading *ret)
 {
-	if (!image) {
-		ret->state = LOCK_INVALID;
-		return;
-	}
 	uint32_t word = image_u32(image, 0);
 	ret->state = (wait->layout == OWNED ? word : word & MUSL_WAITERS) ? LOCK_HELD : LOCK_FREE;
 	if (wait->layout != OWNED && ret->state == LOCK_HELD)
@@ -95,7 +84,7 @@ static const char *name_by_caller(const struct site *site)
 
 bool musl_internal_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_internal};
+	static const struct lock_family family = {.needs_image = true, .read = inspect_internal};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->process->target;
 	bool counted = futex->is_private && futex->expected - MUSL_WAITERS <= LARGEST_TID;
@@ -104,10 +93,8 @@ bool musl_internal_wait(const struct musl_site *at, struct wait *ret)
 	if (at->in_timedwait || !(counted || owned))
 		return false;
 	ret->family = &family;
-	ret->kind = &kind_libc_lock;
 	ret->layout = owned ? OWNED : COUNTED;
-	ret->address = futex->address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, &kind_libc_lock, futex->address, sizeof(uint32_t));
 	ret->name = owned ? "libc's list of threads" : name_by_caller(at->site);
 	return true;
 }

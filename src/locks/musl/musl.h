@@ -3,7 +3,7 @@
 // Offsets are those of musl 1.2 on 64-bit CPUs.
 #pragma once
 
-#include "locks/family.h"
+#include "locks/posix.h"
 
 static const uint32_t MUSL_WAITERS = 0x80000000; // in a lock word: someone may be asleep
 

@@ -32,29 +32,18 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		    struct reading *ret)
 {
 	(void)process;
-	static const struct {
-		uint32_t bit;
-		const char *word;
-	} traits[] = {{RECURSIVE, "recursive"},
-		      {ERRORCHECK, "errorcheck"},
-		      {ROBUST, "robust"},
-		      {INHERIT, "priority-inheritance"},
-		      {SHARED, "process-shared"}};
 	struct musl_mutex mutex;
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	memcpy(&mutex, image, sizeof(mutex));
 	if (!is_well_formed(&mutex)) {
-		reading_note(ret, "not a mutex: type=0x%x lock=0x%x waiters=0x%x count=0x%x",
-			     mutex.type, mutex.word, mutex.waiters, mutex.count);
+		reading_invalid(ret, "not a mutex: type=0x%x lock=0x%x waiters=0x%x count=0x%x",
+				mutex.type, mutex.word, mutex.waiters, mutex.count);
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(traits); i++)
-		if (mutex.type & traits[i].bit)
-			reading_detail(ret, traits[i].word);
-	ret->process_shared = mutex.type & SHARED;
-	ret->owner_must_release = mutex.type & RECORDS_OWNER;
+	reading_attributes(ret, (struct mutex_attributes){.recursive = mutex.type & RECURSIVE,
+							  .errorcheck = mutex.type & ERRORCHECK,
+							  .robust = mutex.type & ROBUST,
+							  .inherits = mutex.type & INHERIT,
+							  .shared = mutex.type & SHARED});
 	ret->state = mutex.word & ~MUSL_WAITERS ? LOCK_HELD : LOCK_FREE;
 	uint32_t owner = mutex.word & FUTEX_TID_MASK;
 	if (ret->state == LOCK_FREE)
@@ -78,20 +67,16 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		reading_note(ret, "its owner died; the next to lock it gets EOWNERDEAD");
 	} else {
 		// An exiting thread replaces its id with this mark, robust or not.
-		vec_push(&ret->claims,
-			 (struct claim){.gone = true,
-					.reason = "exited or was cancelled without unlocking it"});
+		reading_abandoned(ret);
 	}
 }
 
-static const struct lock_family family = {.read = inspect};
+static const struct lock_family family = {.needs_image = true, .read = inspect};
 
 void musl_wait_for_mutex(struct wait *wait, uint64_t address)
 {
 	wait->family = &family;
-	wait->kind = &kind_mutex;
-	wait->address = address;
-	wait->size = sizeof(struct musl_mutex);
+	wait_on(wait, &kind_mutex, address, sizeof(struct musl_mutex));
 }
 
 static bool inherits_priority(struct process_state *process, uint64_t address)

@@ -12,13 +12,10 @@ static void inspect_rwlock(struct process_state *process, const struct wait *wai
 			   const uint8_t *image, struct reading *ret)
 {
 	(void)process;
-	ret->state = LOCK_INVALID;
-	if (!image)
-		return;
 	uint32_t word = image_u32(image, WORD), flag = image_u32(image, FLAG);
 	if (image_u32(image, WAITERS) > LARGEST_TID || (flag && flag != FLAG_SET)) {
-		reading_note(ret, "not a rwlock: lock=0x%x waiters=0x%x shared=0x%x", word,
-			     image_u32(image, WAITERS), flag);
+		reading_invalid(ret, "not a rwlock: lock=0x%x waiters=0x%x shared=0x%x", word,
+				image_u32(image, WAITERS), flag);
 		return;
 	}
 	uint32_t readers = word & ~MUSL_WAITERS;
@@ -27,7 +24,6 @@ static void inspect_rwlock(struct process_state *process, const struct wait *wai
 	rule_calls(reading_seek(ret, wait->address + WORD, sizeof(word), word,
 				written ? 1 : readers, written ? MODE_EXCLUSIVE : MODE_SHARED),
 		   wait->address, RWLOCK_LOCK_CALLS, RWLOCK_UNLOCK_CALLS);
-	ret->process_shared = flag;
 	if (flag)
 		reading_detail(ret, "process-shared");
 	if (written)
@@ -38,14 +34,12 @@ static void inspect_rwlock(struct process_state *process, const struct wait *wai
 
 bool musl_rwlock_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_rwlock};
+	static const struct lock_family family = {.needs_image = true, .read = inspect_rwlock};
 	const struct futex_call *futex = &at->site->futex;
 	if (!at->in_timedwait || futex->address % 8 || !(futex->expected & MUSL_WAITERS))
 		return false;
 	ret->family = &family;
-	ret->kind = &kind_rwlock;
-	ret->address = futex->address;
-	ret->size = RWLOCK_SIZE;
+	wait_on(ret, &kind_rwlock, futex->address, RWLOCK_SIZE);
 	ret->inner_frames++; // __timedwait
 	// Behind a writer, readers and writers make the same call.
 	if (site_find(at->site, "pthread_rwlock_timedrdlock", ret->inner_frames) >= 0)
@@ -53,23 +47,13 @@ bool musl_rwlock_wait(const struct musl_site *at, struct wait *ret)
 	return true;
 }
 
-static void inspect_semaphore(struct process_state *process, const struct wait *wait,
-			      const uint8_t *image, struct reading *ret)
-{
-	(void)process, (void)wait;
-	ret->state = image ? LOCK_UNKNOWN : LOCK_INVALID;
-	ret->process_shared = image && !image_u32(image, FLAG);
-}
-
 bool musl_semaphore_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_semaphore};
+	static const struct lock_family family = {.needs_image = true};
 	const struct futex_call *futex = &at->site->futex;
 	uint32_t flag;
 	ret->family = &family;
-	ret->kind = &kind_semaphore;
-	ret->address = futex->address;
-	ret->size = SEMAPHORE_SIZE;
+	wait_on(ret, &kind_semaphore, futex->address, SEMAPHORE_SIZE);
 	// -1 until 1.2.3. The flag means private here, and shared in a rwlock.
 	return at->in_timedwait &&
 	       (futex->expected == UINT32_MAX || futex->expected == MUSL_WAITERS) &&

@@ -9,17 +9,10 @@ static void inspect_join(struct process_state *process, const struct wait *wait,
 			 const uint8_t *image, struct reading *ret)
 {
 	uint32_t id;
-	if (!image || !target_read_u32(process->target, wait->address - ID_TO_STATE, &id)) {
+	if (target_read_u32(process->target, wait->address - ID_TO_STATE, &id))
+		reading_join(ret, process, image_u32(image, 0), id);
+	else
 		ret->state = LOCK_INVALID;
-	} else if (!image_u32(image, 0)) {
-		ret->state = LOCK_FREE;
-		reading_note(ret, "the thread has ended");
-	} else if (id && id <= LARGEST_TID) {
-		ret->state = LOCK_HELD;
-		bool exists = process_inner_task(process, (pid_t)id);
-		vec_push(&ret->claims, (struct claim){.inner_tid = (pid_t)id,
-						      .reason = exists ? NULL : "does not exist"});
-	}
 }
 
 static bool points_to_itself(struct target *target, uint64_t address)
@@ -30,14 +23,12 @@ static bool points_to_itself(struct target *target, uint64_t address)
 
 bool musl_join_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_join};
+	static const struct lock_family family = {.needs_image = true, .read = inspect_join};
 	const struct futex_call *futex = &at->site->futex;
 	struct target *target = at->site->process->target;
 	const uint8_t *state = libc_layout(at->site->process)->musl_thread_state;
 	ret->family = &family;
-	ret->kind = &kind_join;
-	ret->address = futex->address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, &kind_join, futex->address, sizeof(uint32_t));
 	return at->in_timedwait && futex->address % 8 == 0 && futex->expected &&
 	       futex->expected <= JOINABLE &&
 	       (points_to_itself(target, futex->address - state[0]) ||
@@ -56,18 +47,15 @@ static void inspect_barrier(struct process_state *process, const struct wait *wa
 			    const uint8_t *image, struct reading *ret)
 {
 	uint32_t later = 0;
-	if (!image || (wait->key && !target_read_u32(process->target, wait->key, &later))) {
+	if (wait->key && !target_read_u32(process->target, wait->key, &later)) {
 		ret->state = LOCK_INVALID;
 		return;
 	}
 	uint32_t arrived = wait->key ? later + 1 : image_u32(image, SHARED_COUNT);
 	uint32_t size =
 		wait->size == BARRIER_SIZE ? (image_u32(image, LIMIT) & ~MUSL_WAITERS) + 1 : 0;
-	ret->process_shared = !wait->key;
 	ret->progress = arrived;
-	if (arrived < size && size <= LARGEST_TID)
-		reading_note(ret, "%u of %u threads arrived, %u missing", arrived, size,
-			     size - arrived);
+	reading_arrivals(ret, arrived, size);
 }
 
 static bool is_barrier_of(struct target *target, uint64_t address, uint64_t round)
@@ -117,7 +105,7 @@ static uint64_t find_barrier(const struct site *site, uint64_t round)
 
 bool musl_barrier_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_barrier};
+	static const struct lock_family family = {.needs_image = true, .read = inspect_barrier};
 	const struct site *site = at->site;
 	const struct futex_call *futex = &site->futex;
 	struct target *target = site->process->target;
@@ -174,39 +162,23 @@ static bool is_initialising(const struct task *task, const struct wait *wait)
 static void inspect_once(struct process_state *process, const struct wait *wait,
 			 const uint8_t *image, struct reading *ret)
 {
-	uint32_t word = image ? image_u32(image, 0) : 0;
-	if (!image || word > ONCE_AWAITED) {
-		ret->state = LOCK_INVALID;
-		if (image)
-			reading_note(ret, "not a once control: state=0x%x", word);
-		return;
-	}
+	uint32_t word = image_u32(image, 0);
 	ret->state = word & ONCE_RUNNING ? LOCK_HELD : LOCK_FREE;
-	if (ret->state == LOCK_FREE)
-		return;
-	vec_each (task, &process->tasks)
-		if (is_initialising(*task, wait))
-			vec_push(&ret->claims,
-				 (struct claim){.inner_tid = (*task)->sample.inner_tid,
-						.evidence = EVIDENCE_INFERRED,
-						.reason = "it is running the initialiser"});
-	if (ret->claims.count != 1) {
-		ret->claims.count = 0;
-		reading_note(ret, "no thread was seen running the initialiser");
-	}
+	if (word > ONCE_AWAITED)
+		reading_invalid(ret, "not a once control: state=0x%x", word);
+	else if (ret->state == LOCK_HELD)
+		reading_initialiser(ret, process, wait, is_initialising);
 }
 
 bool musl_once_wait(const struct musl_site *at, struct wait *ret)
 {
-	static const struct lock_family family = {.read = inspect_once};
+	static const struct lock_family family = {.needs_image = true, .read = inspect_once};
 	const struct futex_call *futex = &at->site->futex;
 	const struct trace *trace = &at->site->task->trace;
 	if (at->in_timedwait || !futex->is_private || futex->expected != ONCE_AWAITED)
 		return false;
 	ret->family = &family;
-	ret->kind = &kind_once;
-	ret->address = futex->address;
-	ret->size = sizeof(uint32_t);
+	wait_on(ret, &kind_once, futex->address, sizeof(uint32_t));
 	ret->partner = trace->frames.count > 1 ? trace->frames.at[1].pc : 0;
 	return true;
 }

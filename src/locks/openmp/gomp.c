@@ -99,40 +99,21 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return type != OMP_NO_WAIT && omp_wait(site, type, address, stack.frame[1], ret);
 }
 
-static void seek_holder(const struct wait *wait, struct reading *ret, unsigned holders)
-{
-	// 1 is held with nobody asleep, for which an unlock wakes nobody.
-	struct lock_rule *rule = reading_seek(ret, wait->address, 4, 1, holders, MODE_EXCLUSIVE);
-	switch (wait->layout) {
-	case OMP_LOCK:
-		rule_calls(rule, wait->address, "omp_set_lock* omp_test_lock*", "omp_unset_lock*");
-		break;
-	case OMP_NEST_LOCK:
-		// Fortran's names take a pointer to a pointer, and are followed instead.
-		rule_calls(rule, wait->address, "omp_set_nest_lock omp_test_nest_lock",
-			   "omp_unset_nest_lock");
-		break;
-	case OMP_CRITICAL:
-		rule_calls(rule, wait->address, "GOMP_critical_name_start",
-			   "GOMP_critical_name_end");
-		break;
-	case OMP_UNNAMED_CRITICAL:
-		rule_calls(rule, wait->address, "GOMP_critical_start", "GOMP_critical_end");
-		rule->handle_argument = -1;
-		break;
-	default:
-		rule_calls(rule, wait->address, "GOMP_atomic_start", "GOMP_atomic_end");
-		rule->handle_argument = -1;
-	}
-}
+static const struct omp_calls calls[OMP_BARRIER] = {
+	[OMP_LOCK] = {"omp_set_lock* omp_test_lock*", "omp_unset_lock*", 0},
+	// Fortran's names take a pointer to a pointer, and are followed instead.
+	[OMP_NEST_LOCK] = {"omp_set_nest_lock omp_test_nest_lock", "omp_unset_nest_lock", 0},
+	[OMP_CRITICAL] = {"GOMP_critical_name_start", "GOMP_critical_name_end", 0},
+	[OMP_UNNAMED_CRITICAL] = {"GOMP_critical_start", "GOMP_critical_end", -1},
+	[OMP_ATOMIC] = {"GOMP_atomic_start", "GOMP_atomic_end", -1},
+};
 
 static void inspect_lock(struct process_state *process, const struct wait *wait,
 			 const uint8_t *image, struct reading *ret)
 {
 	uint32_t word = image ? image_u32(image, 0) : 0;
 	if (!image || (word > 1 && word != UINT32_MAX)) {
-		ret->state = LOCK_INVALID;
-		reading_note(ret, "not an OpenMP lock: word=0x%x", word);
+		reading_invalid(ret, "not an OpenMP lock: word=0x%x", word);
 		return;
 	}
 	ret->state = word ? LOCK_HELD : LOCK_FREE;
@@ -146,9 +127,9 @@ static void inspect_lock(struct process_state *process, const struct wait *wait,
 		if (image_u32(image, NEST_DEPTH) > 1)
 			reading_note(ret, "set %u times", image_u32(image, NEST_DEPTH));
 	}
-	if (owner)
-		reading_owner(ret, (uint32_t)owner->sample.inner_tid);
-	seek_holder(wait, ret, !owner);
+	// 1 is held with nobody asleep, for which an unlock wakes nobody.
+	reading_seek(ret, wait->address, sizeof(word), 1, 0, MODE_EXCLUSIVE);
+	omp_add_holder(wait, owner, calls, ret);
 }
 
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "code/functions.h"
+#include "locks/openmp/openmp.h"
 
 enum {
 	LONGEST_WAIT_FUNCTION = 4096,
@@ -83,7 +84,7 @@ static bool is_behind(struct code *code, uint64_t start, const char *name)
 		ends_in(code, symbol.address, start, 0));
 }
 
-static enum gomp_place find_place(struct code *code, uint64_t address)
+static unsigned find_place(struct code *code, uint64_t address)
 {
 	struct extent body;
 	if (!is_runtime(code, address))
@@ -118,15 +119,7 @@ static enum gomp_place find_place(struct code *code, uint64_t address)
 
 static enum gomp_place place_of(const struct task *task, unsigned frame)
 {
-	static const char question;
-	struct code *code = &task->process->code;
-	uint64_t place;
-	if (frame >= task->trace.frames.count)
-		return OUTSIDE;
-	uint64_t address = frame_address(&task->trace.frames.at[frame]);
-	if (!code_recall(code, &question, address, &place))
-		place = code_remember(code, &question, address, find_place(code, address));
-	return (enum gomp_place)place;
+	return omp_place(task, frame, find_place, OUTSIDE);
 }
 
 bool gomp_stack_of(const struct site *site, struct gomp_stack *ret)

@@ -39,15 +39,7 @@ static unsigned find_place(struct code *code, uint64_t address)
 
 static unsigned place_of(const struct task *task, unsigned frame)
 {
-	static const char question;
-	struct code *code = &task->process->code;
-	const struct trace *trace = &task->trace;
-	if (frame >= trace->frames.count || trace->frames.at[frame].signal)
-		return IN_PROGRAM;
-	uint64_t place, address = frame_address(&trace->frames.at[frame]);
-	if (!code_recall(code, &question, address, &place))
-		place = code_remember(code, &question, address, find_place(code, address));
-	return (unsigned)place;
+	return omp_place(task, frame, find_place, IN_PROGRAM);
 }
 
 // A worker waits in the same place at the end of a region and between regions.
@@ -85,7 +77,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 		       task->sample.tid != site->process->target->pid &&
 		       recognise_worker(site, runtime, kmp_record_of(task, runtime), entry, ret);
 	if (omp_is_lock(place))
-		return kmp_recognise_lock(site, runtime, place, entry, entry + 1, ret);
+		return kmp_recognise_lock(site, runtime, place, entry, ret);
 	if (place == OMP_ORDERED || place == OMP_TASKWAIT)
 		return omp_wait(site, place, 0, entry + 1, ret);
 	return entry > 0 &&

@@ -12,8 +12,7 @@ uint64_t kmp_active_team(struct process_state *process, uint64_t runtime, uint64
 void kmp_inspect_barrier(struct process_state *process, const struct wait *wait,
 			 struct reading *ret);
 
-// entry is the frame of the public function, and the last of the runtime's is inner_frames - 1.
+// entry is the frame of the public function.
 bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait_type type,
-			unsigned entry, unsigned inner_frames, struct wait *ret);
-void kmp_inspect_lock(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		      struct reading *ret);
+			unsigned entry, struct wait *ret);
+lock_reader kmp_inspect_lock;

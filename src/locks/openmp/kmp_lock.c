@@ -1,59 +1,13 @@
 // libomp's locks. The program's own word is either the lock itself, marked by an odd tag, or
 // stands for one that the runtime allocated.
-#include "code/functions.h"
 #include "locks/openmp/kmp.h"
 
 enum { TAG_MASK = 0xff, TAG_BITS = 8, TAG_TAS = 3, TAG_FUTEX = 5, LARGEST_TAG = 9 };
-enum { LARGEST_INDEX = 1 << 28, LARGEST_ID = 1 << 20, PROLOGUE = 40 };
+enum { LARGEST_INDEX = 1 << 28, LARGEST_ID = 1 << 20 };
 // A queuing lock starts with its own address, and a ticket lock has it next. Ids are gtid + 1.
 enum { QUEUE_TAIL = 16, QUEUE_HEAD = 20, TICKET_SELF = 8, TICKET_NEXT = 24, TICKET_SERVING = 28 };
 enum { OWNER = 32, DEPTH = 36, INNER_SIZE = 40 };
 enum { LOCK_ARGUMENT = 2 }; // after the source location and the gtid
-
-// Where a function keeps its lock argument.
-enum { HOME_REGISTER = 1 << 16, HOME_STACK = 1 << 17, HOME_MASK = 0xffff };
-
-static uint64_t find_home(struct code *code, uint64_t address)
-{
-	const struct arch *arch = code->arch;
-	struct extent body;
-	uint32_t copies = 1U << arch->arguments[LOCK_ARGUMENT];
-	if (!code_function(code, address, &body))
-		return 0;
-	uint64_t at = body.start;
-	for (int i = 0; i < PROLOGUE; i++) {
-		struct insn insn = code_decode(code, at);
-		if (!insn.length || insn.op == INSN_CALL || insn.op == INSN_JUMP)
-			break;
-		at = insn_next(&insn);
-		bool is_copy = insn.op == INSN_MOVE && insn.src.kind == OPERAND_REGISTER &&
-			       insn.src.size == 8 && copies >> insn.src.reg & 1;
-		if (is_copy && insn.dst.kind == OPERAND_MEMORY &&
-		    insn.dst.reg == arch->stack_pointer && (uint64_t)insn.dst.value <= HOME_MASK)
-			return HOME_STACK | (uint64_t)insn.dst.value;
-		copies &= ~insn_written_registers(&insn);
-		if (is_copy && insn.dst.kind == OPERAND_REGISTER)
-			copies |= 1U << insn.dst.reg;
-	}
-	for (int i = 0; i < arch->saved_count; i++)
-		if (copies >> arch->saved[i] & 1)
-			return HOME_REGISTER | (uint64_t)i;
-	return 0;
-}
-
-static uint64_t lock_argument(const struct task *task, unsigned entry)
-{
-	static const char question;
-	struct code *code = &task->process->code;
-	const struct trace_frame *frame = &task->trace.frames.at[entry];
-	uint64_t home, address = frame_address(frame), value = 0;
-	if (!code_recall(code, &question, address, &home))
-		home = code_remember(code, &question, address, find_home(code, address));
-	uint64_t where = home & HOME_MASK;
-	if (home & HOME_STACK)
-		return task_read(task, frame->sp + where, &value, sizeof(value)) ? value : 0;
-	return home & HOME_REGISTER && frame->known >> where & 1 ? frame->saved[where] : 0;
-}
 
 enum inner_kind { NOT_A_LOCK, QUEUING, TICKET };
 
@@ -108,7 +62,7 @@ static uint32_t direct_owner(uint32_t word)
 }
 
 bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait_type type,
-			unsigned entry, unsigned inner_frames, struct wait *ret)
+			unsigned entry, struct wait *ret)
 {
 	struct process_state *process = site->process;
 	const struct task *task = site->task;
@@ -116,11 +70,11 @@ bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait
 		uint64_t inner = find_inner(task, entry);
 		if (!inner)
 			return false;
-		omp_wait(site, type, inner, inner_frames, ret);
+		omp_wait(site, type, inner, entry + 1, ret);
 		ret->partner = inner;
 		return true;
 	}
-	uint64_t address = lock_argument(task, entry), inner = 0;
+	uint64_t address = task_kept_argument(task, entry, LOCK_ARGUMENT, ret), inner = 0;
 	// A critical section's word is static. Some builds reuse its register for what it leads to.
 	if (type == OMP_CRITICAL && address && !target_module(process->target, address)) {
 		uint64_t word = task_call_argument(task, entry + 1, LOCK_ARGUMENT);
@@ -149,27 +103,18 @@ bool kmp_recognise_lock(const struct site *site, uint64_t runtime, enum omp_wait
 		if (type == OMP_CRITICAL && !inner)
 			return false;
 	}
-	omp_wait(site, type, address, inner_frames, ret);
+	omp_wait(site, type, address, entry + 1, ret);
 	ret->size = type == OMP_CRITICAL ? 4 : 8;
 	ret->partner = inner;
 	return true;
 }
 
-static void seek_holder(const struct wait *wait, struct reading *ret, unsigned holders)
-{
-	struct lock_rule *rule = reading_seek(ret, 0, 0, 0, holders, MODE_EXCLUSIVE);
-	if (wait->layout == OMP_LOCK) {
-		rule_calls(rule, wait->address, "omp_set_lock* omp_test_lock*", "omp_unset_lock*");
-	} else if (wait->layout == OMP_NEST_LOCK) {
-		rule_calls(rule, wait->address, "omp_set_nest_lock* omp_test_nest_lock*",
-			   "omp_unset_nest_lock*");
-	} else if (wait->layout == OMP_ATOMIC) {
-		ret->unnamed_holders = 0; // atomic's is released inside the runtime
-	} else {
-		rule_calls(rule, wait->address, "kmpc_critical*", "kmpc_end_critical");
-		rule->handle_argument = LOCK_ARGUMENT;
-	}
-}
+// The lock of atomic is released inside the runtime.
+static const struct omp_calls calls[OMP_BARRIER] = {
+	[OMP_LOCK] = {"omp_set_lock* omp_test_lock*", "omp_unset_lock*", 0},
+	[OMP_NEST_LOCK] = {"omp_set_nest_lock* omp_test_nest_lock*", "omp_unset_nest_lock*", 0},
+	[OMP_CRITICAL] = {"kmpc_critical*", "kmpc_end_critical", LOCK_ARGUMENT},
+};
 
 // Sets the state, and returns the holder's gtid + 1 where that is recorded.
 static uint32_t inspect_inner(struct process_state *process, const struct wait *wait,
@@ -203,8 +148,5 @@ void kmp_inspect_lock(struct process_state *process, const struct wait *wait, co
 	}
 	if (ret->state != LOCK_HELD)
 		return;
-	const struct task *owner = id ? kmp_task_of(process, wait->runtime, id - 1) : NULL;
-	if (owner)
-		reading_owner(ret, (uint32_t)owner->sample.inner_tid);
-	seek_holder(wait, ret, !owner);
+	omp_add_holder(wait, id ? kmp_task_of(process, wait->runtime, id - 1) : NULL, calls, ret);
 }

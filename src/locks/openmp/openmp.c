@@ -98,6 +98,30 @@ void omp_add_late(struct reading *reading, const struct task *task)
 				.reason = "it is in the team, and has not arrived or runs a task"});
 }
 
+void omp_add_holder(const struct wait *wait, const struct task *owner,
+		    const struct omp_calls *calls, struct reading *ret)
+{
+	const struct omp_calls *own = &calls[wait->layout];
+	if (owner)
+		reading_owner(ret, (uint32_t)owner->sample.inner_tid);
+	ret->more_holders = !owner;
+	ret->unnamed_holders = !owner && own->releases;
+	rule_calls(&ret->rule, wait->address, own->acquires, own->releases);
+	ret->rule.handle_argument = own->handle_argument;
+}
+
+unsigned omp_place(const struct task *task, unsigned frame,
+		   unsigned (*find)(struct code *code, uint64_t address), unsigned beyond)
+{
+	struct code *code = &task->process->code;
+	if (frame >= task->trace.frames.count || task->trace.frames.at[frame].signal)
+		return beyond;
+	uint64_t place, address = frame_address(&task->trace.frames.at[frame]);
+	if (!code_recall(code, find, address, &place))
+		place = code_remember(code, find, address, find(code, address));
+	return (unsigned)place;
+}
+
 void omp_revisit(const struct task *task, struct wait *wait)
 {
 	if (wait->spinning && futex_call_of(&task->sample.call).waiting)

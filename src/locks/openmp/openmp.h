@@ -30,8 +30,21 @@ bool omp_is_at_barrier(const struct task *task, const struct wait *barrier);
 // Says what can be said without the runtime's memory.
 void omp_describe(const struct wait *wait, struct reading *ret);
 void omp_add_late(struct reading *reading, const struct task *task);
+// The calls that take and release one type of lock, as in struct lock_rule.
+struct omp_calls {
+	const char *acquires, *releases;
+	int handle_argument;
+};
+
+// Claims a held lock's owner, or for NULL has it inferred. calls has a row for each type of lock.
+void omp_add_holder(const struct wait *wait, const struct task *owner,
+		    const struct omp_calls *calls, struct reading *ret);
 // The sampler carries a spinning wait over a nap. These runtimes go on to sleep for good.
 void omp_revisit(const struct task *task, struct wait *wait);
+
+// What find says of a frame's address, cached; or beyond, for a signal's frame or past the last.
+unsigned omp_place(const struct task *task, unsigned frame,
+		   unsigned (*find)(struct code *code, uint64_t address), unsigned beyond);
 
 // The name in a symbol such as .gomp_critical_user_NAME, as "critical(NAME)"; or NULL.
 const char *omp_critical_name(struct process_state *process, uint64_t address);

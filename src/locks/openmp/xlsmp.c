@@ -35,14 +35,9 @@ static unsigned find_place(struct code *code, uint64_t address)
 
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	static const char question;
-	struct code *code = &site->process->code;
-	const struct trace *trace = &site->task->trace;
-	for (unsigned at = 0; at < OMP_MAX_FRAMES && at < trace->frames.count; at++) {
-		uint64_t place, address = frame_address(&trace->frames.at[at]);
-		if (!code_recall(code, &question, address, &place))
-			place = code_remember(code, &question, address, find_place(code, address));
-		if (place == AT_WORK || trace->frames.at[at].signal)
+	for (unsigned at = 0; at < OMP_MAX_FRAMES; at++) {
+		unsigned place = omp_place(site->task, at, find_place, AT_WORK);
+		if (place == AT_WORK)
 			return false;
 		if (place == PASSED_OVER)
 			continue;
@@ -64,8 +59,7 @@ static bool refine(const struct site *site, struct wait *wait)
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
-	(void)process;
-	(void)image;
+	(void)process, (void)image;
 	omp_describe(wait, ret);
 	reading_detail(ret, "IBM XL");
 	ret->more_holders = wait->kind->role != ROLE_EVENT;
