@@ -7,6 +7,7 @@
 #include "infer/holds.h"
 #include "infer/spin.h"
 #include "locks/families.h"
+#include "locks/posix.h"
 #include "symbols/exports.h"
 #include "symbols/perf_map.h"
 
