@@ -114,6 +114,13 @@ void act_invert(struct ui_state *state, long unused)
 	sort(state, state->tab->table.sorted_by, !state->tab->table.inverted);
 }
 
+void act_clear_filter(struct ui_state *state, long unused)
+{
+	(void)unused;
+	state->tab->filter[0] = '\0';
+	state_list(state);
+}
+
 static bool select_here(struct ui_state *state, const struct lock *lock, uint64_t actor_id)
 {
 	struct table *table = &state->tab->table;

@@ -3,6 +3,10 @@
 
 #include "ui/state.h"
 
+#define CONTROL(letter) ((letter)&0x1f)
+
+enum { ESCAPE = 27, DELETE = 127 };
+
 void act_quit(struct ui_state *state, long unused);
 void act_redraw(struct ui_state *state, long unused);
 void act_focus(struct ui_state *state, long focus);
@@ -18,6 +22,7 @@ void act_sort_by(struct ui_state *state, long column); // counted from 1; invert
 void act_next_sort(struct ui_state *state, long direction);
 void act_invert(struct ui_state *state, long unused);
 
+void act_clear_filter(struct ui_state *state, long unused);
 void act_finding(struct ui_state *state, long unused);
 void act_holder(struct ui_state *state, long unused);
 
@@ -29,9 +34,12 @@ void act_seek(struct ui_state *state, long percent);
 // In prompt.c.
 void act_prompt(struct ui_state *state, long prompt);
 void act_search(struct ui_state *state, long direction);
-void act_clear_filter(struct ui_state *state, long unused);
 bool prompt_take_key(struct ui_state *state, int key); // false if it keeps its usual meaning
 void prompt_draw(const struct ui_state *state, struct pen pen);
+
+// In mouse.c, for after KEY_MOUSE. A click on a button goes to press.
+typedef void key_handler(struct ui_state *state, int key);
+void mouse_handle(struct ui_state *state, key_handler *press);
 
 // In save.c.
 void act_save(struct ui_state *state, long unused);

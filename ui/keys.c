@@ -132,7 +132,7 @@ void keys_handle(struct ui_state *state, int key)
 	free(state->message);
 	state->message = NULL;
 	if (key == KEY_MOUSE) {
-		mouse_handle(state);
+		mouse_handle(state, keys_handle);
 		return;
 	}
 	if (state->prompt && prompt_take_key(state, key))

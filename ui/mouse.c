@@ -2,7 +2,6 @@
 #include <sys/param.h>
 
 #include "ui/actions.h"
-#include "ui/keys.h"
 
 enum { WHEEL_LINES = 3 };
 
@@ -25,12 +24,12 @@ static void seek_to(struct ui_state *state, int x)
 				    .skip_s = fraction * state->update.item.duration_s});
 }
 
-static void click(struct ui_state *state, const MEVENT *event)
+static void click(struct ui_state *state, const MEVENT *event, key_handler *press)
 {
 	state->prompt = PROMPT_NONE;
 	vec_each (button, &state->buttons) {
 		if (is_on(button->place, event)) {
-			keys_handle(state, button->key);
+			press(state, button->key);
 			return;
 		}
 	}
@@ -60,7 +59,7 @@ static void turn_wheel(struct ui_state *state, const MEVENT *event, long lines)
 	state->focus = focus;
 }
 
-void mouse_handle(struct ui_state *state)
+void mouse_handle(struct ui_state *state, key_handler *press)
 {
 	// Events that arrive together share one KEY_MOUSE, and come out newest first.
 	MEVENT events[16];
@@ -70,7 +69,7 @@ void mouse_handle(struct ui_state *state)
 	while (count) {
 		const MEVENT *event = &events[--count];
 		if (event->bstate & BUTTON1_PRESSED)
-			click(state, event);
+			click(state, event, press);
 		else if (event->bstate & BUTTON4_PRESSED)
 			turn_wheel(state, event, -WHEEL_LINES);
 		else if (event->bstate & BUTTON5_PRESSED)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "ui/actions.h"
-#include "ui/keys.h"
 
 void act_prompt(struct ui_state *state, long prompt)
 {
@@ -24,13 +23,6 @@ void act_search(struct ui_state *state, long direction)
 		state_note_move(state);
 	else if (!state->prompt)
 		state_say(state, "No row shows '%s'.", state->search);
-}
-
-void act_clear_filter(struct ui_state *state, long unused)
-{
-	(void)unused;
-	state->tab->filter[0] = '\0';
-	state_list(state);
 }
 
 // False if the key is not one that edits.
