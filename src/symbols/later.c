@@ -130,7 +130,7 @@ static const char *variable_at(struct naming *naming, const struct lock *lock)
 static const char *place_of(struct naming *naming, const struct lock *lock)
 {
 	const char *offset = lock->name ? strrchr(lock->name, '+') : NULL;
-	if (!starts_with(offset, "+0x"))
+	if (!offset || !starts_with(offset, "+0x"))
 		return NULL;
 	vec_each (module, &naming->process->target->modules) {
 		struct frame old = {.module = module->name, .offset = strtoull(offset, NULL, 16)};
