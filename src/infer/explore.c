@@ -275,7 +275,8 @@ static void run_way(struct activation *run, struct way *way, struct machine *mac
 		} else {
 			last_test = insn.sets_flags ? insn : last_test;
 			struct effect effect = machine_execute(machine, &explorer->world, &insn);
-			going = obey(run, way, question->on_effect(explorer, machine, &effect));
+			going = !question->on_effect ||
+				obey(run, way, question->on_effect(explorer, machine, &effect));
 		}
 	}
 }

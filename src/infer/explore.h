@@ -20,7 +20,7 @@ enum action {
 struct explorer;
 
 struct question {
-	// Each may change the machine's phase. The first may be NULL.
+	// Each may change the machine's phase. The first two may be NULL.
 	enum action (*on_insn)(struct explorer *explorer, struct machine *machine,
 			       const struct insn *insn); // before it runs
 	enum action (*on_effect)(struct explorer *explorer, struct machine *machine,

@@ -49,10 +49,33 @@ static bool refine(const struct site *site, struct wait *wait)
 	return false;
 }
 
+static bool recognise_awake(const struct site *site, struct wait *ret)
+{
+	enum { SEARCHED_FRAMES = 6 };
+	const struct trace *trace = &site->task->trace;
+	if (site->task->sample.call.id != CALL_NONE && site->task->sample.call.id != CALL_FUTEX)
+		return false;
+	for (unsigned at = 0; at < SEARCHED_FRAMES && at < trace->frames.count; at++) {
+		const struct module *module =
+			target_module(site->process->target, trace->frames.at[at].pc);
+		for (size_t i = 0; module && i < ARRAY_SIZE(runtimes); i++) {
+			if (runtimes[i]->recognise_awake &&
+			    is_in(runtimes[i], site->process, module) &&
+			    runtimes[i]->recognise_awake(site, at, ret)) {
+				ret->family = &runtime_waits;
+				ret->explained_by = runtimes[i];
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
 static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
 		    struct reading *ret)
 {
 	wait->explained_by->list_holders(process, wait, image, ret);
 }
 
-const struct lock_family runtime_waits = {.refine = refine, .read = inspect};
+const struct lock_family runtime_waits = {
+	.recognise_nameless = recognise_awake, .refine = refine, .read = inspect};

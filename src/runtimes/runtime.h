@@ -9,9 +9,11 @@ struct runtime {
 	// lock records means nothing by itself.
 	bool moves_between_threads;
 
-	// Both may be NULL. Turns a libc wait that the runtime's code in that frame called into one
+	// All may be NULL. Turns a libc wait that the runtime's code in that frame called into one
 	// of the runtime's own, and returns whether it did.
 	bool (*explain_wait)(const struct site *site, unsigned frame, struct wait *wait);
+	// Whether its code in that frame is in one of those waits, though awake just now.
+	bool (*recognise_awake)(const struct site *site, unsigned frame, struct wait *ret);
 	lock_reader *list_holders; // of such a wait
 };
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "locks/glibc/mutex.h"
+#include "runtimes/cpython/naps.h"
 #include "runtimes/cpython/threads.h"
 #include "runtimes/runtime.h"
 
@@ -75,6 +76,28 @@ static void list_holders(struct process_state *process, const struct wait *wait,
 		cpython_claim_thread(process, wait, gil.last_holder, ret);
 }
 
+static bool recognise_awake(const struct site *site, unsigned frame, struct wait *ret)
+{
+	struct nap nap = next_nap(site->task, frame);
+	struct wait wait = {.kind = &kind_condvar,
+			    .timed = true,
+			    .address = nap.condvar ?: nap.mutex - CONDVAR_SIZE,
+			    .partner = nap.mutex ?: nap.condvar + CONDVAR_SIZE};
+	struct gil_image gil;
+	if (!(nap.condvar || nap.mutex) || !explain_gil(site, frame, &wait) ||
+	    !target_read(site->process->target, wait.address, &gil, sizeof(gil)))
+		return false;
+	// It may have found the GIL free, and have taken it since its stack was copied.
+	struct reading reading = {0};
+	cpython_claim_thread(site->process, &wait, gil.last_holder, &reading);
+	bool has_it = reading.claims.count &&
+		      reading.claims.at[0].inner_tid == site->task->sample.inner_tid;
+	vec_free(&reading.claims);
+	if (!has_it)
+		*ret = wait;
+	return !has_it;
+}
+
 // From 3.13, a thread parks on a semaphore on its own stack, just after the address that it waits
 // on. That may be a threading.Lock, which any thread may release, so this is no contention.
 static bool explain_parked(const struct site *site, unsigned frame, struct wait *wait)
@@ -102,5 +125,7 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 	return explain_gil(site, frame, wait) || explain_parked(site, frame, wait);
 }
 
-const struct runtime cpython_runtime = {
-	.detect = detect, .explain_wait = explain_wait, .list_holders = list_holders};
+const struct runtime cpython_runtime = {.detect = detect,
+					.explain_wait = explain_wait,
+					.recognise_awake = recognise_awake,
+					.list_holders = list_holders};

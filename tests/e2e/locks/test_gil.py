@@ -1,4 +1,5 @@
 """CPython's GIL. matrix/test_python.py runs TestEveryVersion on other versions."""
+import itertools
 import re
 import sys
 import sysconfig
@@ -10,6 +11,7 @@ import pytest
 from harness import LOCKWATCH, TARGETS, Build, build, dump, wait_until
 from harness.cpus import SYSCALLS
 from harness.spinners import dump_settled
+from harness.stepping import each_instruction, stop
 from harness.terminal import Terminal
 
 FUTEX = str(SYSCALLS["futex"])
@@ -86,6 +88,12 @@ class TestEveryVersion:
         check_gil(snapshot, target)
         assert set(snapshot.finding("deadlock")["threads"]) == {target.pid, target.tid("keeper")}
 
+    def test_waiter_is_known_between_its_naps(self, launch, python):
+        target = hang(launch, python, "deadlock")
+        stop(target)
+        for _ in itertools.islice(each_instruction(target, target.pid), 0, None, 7):
+            check_gil(dump(target), target)
+
     def test_long_call_is_a_stall(self, launch, python):
         target = hang(launch, python, "long_call")
         snapshot = dump(target, settle=None)
@@ -105,10 +113,10 @@ class TestEveryVersion:
         assert untimed == timed and timed["kind"] == "semaphore"
 
 
-@pytest.mark.parametrize("stop", ["none", "all"])
-def test_deadlock_in_other_stop_modes(launch, stop):
+@pytest.mark.parametrize("policy", ["none", "all"])
+def test_deadlock_in_other_stop_modes(launch, policy):
     target = hang(launch, [sys.executable], "deadlock")
-    check_gil(snapshot := dump(target, f"--stop={stop}", settle=None), target)
+    check_gil(snapshot := dump(target, f"--stop={policy}", settle=None), target)
     assert snapshot.finding("deadlock")
 
 
