@@ -24,6 +24,12 @@ bool call_is_meant_to_return(struct code *code, uint64_t return_address);
 // libc and the language runtimes, which know nothing of the program's locks.
 bool is_system_code(struct code *code, uint64_t address);
 
+// Whether a call leads to code of the program's own, and we know where.
+static inline bool is_program_call(struct code *code, struct callee callee)
+{
+	return callee.address && !is_system_code(code, callee.address);
+}
+
 // symbol_matches, remembered.
 bool callee_is(struct code *code, struct callee callee, const char *patterns);
 
@@ -31,6 +37,12 @@ bool callee_is_lock_like(struct code *code, struct callee callee); // by its nam
 
 // code_function, remembered. Empty when unknown.
 struct extent function_around(struct code *code, uint64_t address);
+
+// Goes through the first limit bytes of a function, and over what the decoder does not know.
+#define each_insn(insn, code, body, limit)                                       \
+	for (struct insn insn = code_decode(code, (body).start);                 \
+	     insn.address < (body).end && insn.address - (body).start < (limit); \
+	     insn = code_decode(code, insn.address + (insn.length ?: 1)))
 
 // What the function at address takes off its caller's stack. On 32-bit x86, one that returns a
 // structure pops the pointer to it.

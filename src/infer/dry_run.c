@@ -19,7 +19,7 @@ void dry_run_begin(struct dry_run *run, struct process_state *process, uint64_t 
 	world_init(world, stage);
 	machine_start(&run->machine, world, 0);
 	world->thread_pointer = PRETEND_THREAD_POINTER;
-	world->sought_thread_pointer = true;
+	world->has_thread_pointer = true;
 	for (int i = 0; i < world->arch->register_count; i++)
 		if (i != world->arch->stack_pointer)
 			run->machine.registers[i] = value_unknown(0);

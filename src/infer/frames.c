@@ -2,9 +2,18 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "infer/calls.h"
 #include "infer/constants.h"
 #include "unwind/signal_frame.h"
+
+uint64_t place_in_code(const struct task *task, size_t first, size_t count)
+{
+	uint64_t place = 0;
+	for (size_t i = first; i < task->trace.frames.count && i < first + count; i++)
+		place = hash_mix(place, task->trace.frames.at[i].pc);
+	return place;
+}
 
 // A signal frame keeps every register of the code that it interrupted, but we ignore the flags.
 static void add_interrupted(struct world *world, size_t frame, struct registers *registers)

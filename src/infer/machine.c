@@ -18,7 +18,7 @@ void world_init(struct world *world, const struct task *task)
 	world->thread_pointer = world->word = world->frame = 0;
 	world->word_size = 0;
 	world->word_loads = 0;
-	world->sought_thread_pointer = false;
+	world->has_thread_pointer = false;
 	for (size_t i = 0; i < LINE_COUNT; i++)
 		world->lines[i].address = 1;
 }

@@ -72,7 +72,7 @@ struct world {
 	uint64_t stack_start, stack_end; // the part in use, red zone included
 	size_t frame;			 // the real one in which the machine last resumed
 	uint64_t thread_pointer;
-	bool sought_thread_pointer;
+	bool has_thread_pointer; // or has found none
 
 	// The lock's word, which keeps one value in each phase whatever is written to it.
 	uint64_t word;

@@ -58,9 +58,9 @@ struct value machine_address(const struct machine *machine, struct world *world,
 					: machine->registers[operand->index],
 			 operand->scale);
 	if (operand->per_thread) {
-		if (!world->sought_thread_pointer)
+		if (!world->has_thread_pointer)
 			world->thread_pointer = task_thread_pointer(world->task);
-		world->sought_thread_pointer = true;
+		world->has_thread_pointer = true;
 		add_term(&sum,
 			 world->thread_pointer ? value_of(world->thread_pointer)
 					       : value_unknown(FROM_DOUBT | FROM_MISSING),

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/hash.h"
+#include "infer/frames.h"
 #include "infer/spin_probe.h"
 
 enum { MAX_FRAMES = 8, STEPS_TO_SURVEY = 1500, STEPS_TO_TEST = 6000 };
@@ -25,8 +25,7 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 	probe->awaited = value_unknown(0);
 	pin_word(probe, candidate, value);
 	bool bounded = probe_run(probe, &probe_held, STEPS_TO_TEST, probe->first_frame + MAX_FRAMES,
-				 &probe->loops)
-			       .against;
+				 &probe->loops);
 	*ret = (struct spin){candidate->address,
 			     candidate->size,
 			     probe->style,
@@ -49,15 +48,15 @@ static uint64_t read_word(const struct probe *probe, uint64_t address, unsigned 
 	return value;
 }
 
-// While the thread was stopped, if we looked then. Afterwards it may have taken the lock itself.
+// While the thread was stopped, if we read it then. Afterwards it may have taken the lock itself.
 static bool is_seen_held(const struct probe *probe, const struct candidate *candidate,
 			 uint64_t free_value)
 {
-	const uint8_t *glimpse =
+	const uint8_t *image =
 		task_glimpse(probe->task, &(struct wait){.address = candidate->address,
 							 .size = candidate->size});
-	if (glimpse)
-		return memcmp(glimpse, &free_value, candidate->size) != 0;
+	if (image)
+		return memcmp(image, &free_value, candidate->size) != 0;
 	for (int i = 0; i < READS_TO_BE_SURE; i++)
 		if (read_word(probe, candidate->address, candidate->size) == free_value)
 			return false;
@@ -147,11 +146,8 @@ bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)
 {
 	static const char hopeless;
 	struct code *code = &task->process->code;
-	uint64_t place = 0, answer;
+	uint64_t place = place_in_code(task, first_frame, MAX_FRAMES), answer;
 	*ret = (struct spin){0};
-	for (size_t i = first_frame; i < task->trace.frames.count && i < first_frame + MAX_FRAMES;
-	     i++)
-		place = hash_mix(place, task->trace.frames.at[i].pc);
 	if (!place || code_recall(code, &hopeless, place, &answer))
 		return false;
 

@@ -112,7 +112,7 @@ const struct question probe_survey = {.on_insn = on_any_insn,
 				      .on_call = on_call,
 				      .distrusts_shared = true};
 
-// Second: with the word held, does it come round to the same place, having looked at the word?
+// Second: with the word held, does it come round to the same place, having read the word?
 
 enum { UNSEEN, SEEN, ADDED };
 
@@ -202,7 +202,7 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 const struct question probe_held = {
 	.on_insn = held_insn, .on_effect = held_effect, .on_call = on_call};
 
-// Third: with the word free, does it take it, and then look at how that went?
+// Third: with the word free, does it take it, and then test how that went?
 
 // What the thread read before it was stopped is stale. Merged with what it reads next, neither
 // would be known.
@@ -277,12 +277,12 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 const struct question probe_free = {
 	.on_insn = free_insn, .on_effect = free_effect, .on_call = on_call};
 
-struct outcome probe_run(struct probe *probe, const struct question *question, long steps,
-			 unsigned last_frame, const bool *done)
+bool probe_run(struct probe *probe, const struct question *question, long steps,
+	       unsigned last_frame, const bool *done)
 {
 	struct explorer *explorer = &probe->explorer;
 	const struct trace *trace = &probe->task->trace;
-	struct outcome all = {0};
+	bool leaves = false;
 	struct machine waiting[MAX_PHASES];
 	size_t count = 1;
 	explorer->question = question;
@@ -302,9 +302,8 @@ struct outcome probe_run(struct probe *probe, const struct question *question, l
 		count = 0;
 		for (const struct outcome *outcome = outcomes; outcome < outcomes + explored;
 		     outcome++) {
-			all.found |= outcome->found;
-			all.against |= outcome->against || outcome->lost ||
-				       (!go_on && outcome_returns(outcome));
+			leaves |= outcome->against || outcome->lost ||
+				  (!go_on && outcome_returns(outcome));
 			for (int phase = 0; go_on && phase < MAX_PHASES && count < MAX_PHASES;
 			     phase++) {
 				if (outcome->returns[phase]) {
@@ -319,5 +318,5 @@ struct outcome probe_run(struct probe *probe, const struct question *question, l
 		if (!go_on)
 			break;
 	}
-	return all;
+	return leaves;
 }

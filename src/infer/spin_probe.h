@@ -40,5 +40,6 @@ extern const struct question probe_held;   // does it loop while the word is hel
 extern const struct question probe_free;   // does it take the word once that is free?
 
 // Explores the frames from the innermost outwards, for as long as they return and done is false.
-struct outcome probe_run(struct probe *probe, const struct question *question, long steps,
-			 unsigned last_frame, const bool *done);
+// Returns whether some path left the loop, or was lost.
+bool probe_run(struct probe *probe, const struct question *question, long steps,
+	       unsigned last_frame, const bool *done);

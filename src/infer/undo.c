@@ -62,9 +62,7 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	(void)machine;
-	return callee.address && !is_system_code(explorer->world.code, callee.address)
-		       ? GO_ON
-		       : STOP_AGAINST;
+	return is_program_call(explorer->world.code, callee) ? GO_ON : STOP_AGAINST;
 }
 
 static const struct question question = {
@@ -94,15 +92,11 @@ static bool follows_failed_addition(const struct task *task, size_t frame, uint6
 	explorer_init(&attempt.explorer, &question, task, 0);
 	struct extent body = function_around(code, site);
 	bool found = false;
-	for (uint64_t at = body.start;
-	     !found && at < body.end && at - body.start < LARGEST_FUNCTION;) {
-		struct insn insn = code_decode(code, at);
-		found = (is_addition(&insn) ||
-			 (insn.op == INSN_CALL && site - at < WRAPPER_REACH)) &&
-			leads_to_undo(&attempt, frame, at, TAKEN_WORD) &&
-			!leads_to_undo(&attempt, frame, at, 0);
-		at += insn.length ?: 1;
-	}
+	each_insn (insn, code, body, LARGEST_FUNCTION)
+		found = found || ((is_addition(&insn) ||
+				   (insn.op == INSN_CALL && site - insn.address < WRAPPER_REACH)) &&
+				  leads_to_undo(&attempt, frame, insn.address, TAKEN_WORD) &&
+				  !leads_to_undo(&attempt, frame, insn.address, 0));
 	return code_remember(code, &question, site, found);
 }
 

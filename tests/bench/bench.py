@@ -24,7 +24,7 @@ BENCHMARKS: dict[str, tuple[str, Benchmark]] = {
                  lambda options: bench_overhead.one_busy_thread(options.seconds)),
     "server": ("Recording memcached under load at 100 Hz",
                lambda options: bench_overhead.server(options.seconds)),
-    "look": ("The CPU time of one look at parked threads",
+    "look": ("The CPU time of one snapshot of parked threads",
              lambda options: bench_overhead.unchanged_threads(options.seconds)),
     "keys": ("The live view at 200x60",
              lambda options: bench_keys.verdicts(options.threads)),

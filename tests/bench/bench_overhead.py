@@ -41,7 +41,7 @@ class Recorder:
 
 @contextlib.contextmanager
 def recording(pid: int) -> Iterator[Recorder]:
-    """Enters once the first look, which loads symbols, is over."""
+    """Enters once the first snapshot, which loads symbols, is over."""
     with tempfile.NamedTemporaryFile() as file, subprocess.Popen(
             [str(LOCKWATCH), "record", "-p", str(pid), "-o", file.name], stderr=subprocess.PIPE,
             text=True, env=environment(libc_symbols=True), preexec_fn=os.setpgrp) as process:

@@ -78,10 +78,10 @@ def build(source: str | Path, how: Build = Build()) -> Path:
     """Returns the binary, named as its source is. A relative source is in tests/targets."""
     path = TARGETS / source
     command = how.command(path)
-    digest = hashlib.sha256(repr(command).encode())
+    key = hashlib.sha256(repr(command).encode())
     for part in [path, *sorted({TARGETS / "target.h", *path.parent.glob("*.h")})]:
-        digest.update(part.read_bytes())
-    binary = CACHE / digest.hexdigest()[:16] / path.stem
+        key.update(part.read_bytes())
+    binary = CACHE / key.hexdigest()[:16] / path.stem
     binary.parent.mkdir(parents=True, exist_ok=True)
     with open(binary.parent / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # pytest-xdist's workers share the cache

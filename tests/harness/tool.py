@@ -83,7 +83,7 @@ def _only(items: list[Json], key: str, value: object) -> Json:
 
 def dump(target: Target | int, *args: object, settle: str | None = "0",
          **lockwatch_args: Any) -> Snapshot:
-    """Runs `dump --json`. It takes one look unless told a time; None is lockwatch's default."""
+    """Runs `dump --json`. It takes one snapshot unless told a time; None is lockwatch's default."""
     pid = target if isinstance(target, int) else target.pid
     options = [] if settle is None else ["--settle", settle]
     return Snapshot(lockwatch("dump", "-p", pid, "--json", *options, *args, **lockwatch_args))

@@ -68,6 +68,6 @@ def figures(scale: float) -> Iterator[Figure]:
             f"  {counts['lost']} lost and {counts['stray']} stray, of "
             f"{counts['rounds'] + counts['numbered']:,} signals in the target (bar: 0)")
         if number == signal.SIGKILL:
-            yield None, f"  {failures} calls failed with EINTR: killed before it could mend them"
+            yield None, f"  {failures} calls failed with EINTR: killed before it could restart them"
         else:
             yield not failures, f"  {failures} calls failed with EINTR (bar: 0)"

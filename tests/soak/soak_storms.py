@@ -24,7 +24,7 @@ FREEZERS = {"cgroup2": ("cgroup.freeze", "1", "0"), "cgroup": ("freezer.state", 
 
 
 class Ordeal:
-    """Looks at one target, and keeps the score."""
+    """Samples one target, and keeps the score."""
 
     def __init__(self, target: Target, lasting_lock: bool = False):
         self.target, self.lasting_lock = target, lasting_lock

@@ -68,7 +68,7 @@ static int first_frame(const struct site *site)
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	const struct task *task = site->task;
-	bool on_cpu = task->sample.call.id == CALL_NONE || task->sample.call.id == CALL_YIELD;
+	bool on_cpu = site_is_on_cpu(site);
 	int first = on_cpu || is_napping(site) ? first_frame(site) : -1;
 	struct spin spin = {0};
 	bool retries = first >= 0 && on_cpu && tbb_waits_for_entry(site, (size_t)first, &spin);

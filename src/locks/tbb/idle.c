@@ -20,15 +20,13 @@ static bool pauses_at_length(struct code *code, struct extent body)
 		return answer;
 	bool pauses = false, at_length = false;
 	uint64_t count_set_at = 0;
-	for (uint64_t at = body.start; at < body.end && at - body.start < LARGEST_LOOP;) {
-		struct insn insn = code_decode(code, at);
+	each_insn (insn, code, body, LARGEST_LOOP) {
 		pauses |= insn.op == INSN_PAUSE;
 		at_length |= insn.reads_clock ||
-			     (insn.op == INSN_PAUSE && at - count_set_at <= SET_UP_BYTES);
+			     (insn.op == INSN_PAUSE && insn.address - count_set_at <= SET_UP_BYTES);
 		if (insn.op == INSN_MOVE && insn.src.kind == OPERAND_CONSTANT &&
 		    insn.src.value == LONG_PAUSE)
-			count_set_at = at;
-		at += insn.length ?: 1; // it has instructions that some decoders do not know
+			count_set_at = insn.address;
 	}
 	return code_remember(code, &question, body.start, pauses && at_length);
 }

@@ -2,15 +2,14 @@
 //
 // A waiter spins briefly in its own code, then calls wait_on_address(lock, predicate, context) and
 // sleeps on a futex in a node on its own stack. Only the code that reads the lock tells its size.
-#include "base/hash.h"
 #include "base/text.h"
 #include "infer/calls.h"
+#include "infer/frames.h"
 #include "locks/tbb/tbb.h"
 
 #define WAIT_CALL TBB_RUNTIME("15wait_on_address*")
 
-enum { WRITER = 1, WRITER_PENDING = 2, ONE_READER = 4, READER_CONTEXT = 1 };
-enum { STEPS = 4000, PLACE_FRAMES = 6 };
+enum { READER_CONTEXT = 1, STEPS = 4000 };
 
 struct sleep_node {
 	uint64_t vtable, next, previous;
@@ -47,24 +46,16 @@ static enum action seek_sleep(struct explorer *explorer, struct machine *machine
 		return given.known < 8 || given.bits == ((struct probe *)explorer)->lock
 			       ? STOP_FOUND
 			       : STOP_AGAINST;
-	return callee.address && !is_system_code(code, callee.address) ? GO_ON : SKIP_CALL;
+	return is_program_call(code, callee) ? GO_ON : SKIP_CALL;
 }
 
 static const struct question question = {.on_effect = note_size, .on_call = seek_sleep};
-
-static uint64_t place_of(const struct task *task, size_t first)
-{
-	uint64_t place = 0;
-	for (size_t i = first; i < task->trace.frames.count && i < first + PLACE_FRAMES; i++)
-		place = hash_mix(place, task->trace.frames.at[i].pc);
-	return place;
-}
 
 // How much of the lock the waiter reads when it wakes; 0 when that cannot be seen.
 static unsigned size_read_next(const struct task *task, size_t frame, uint64_t lock)
 {
 	struct code *code = &task->process->code;
-	uint64_t place = place_of(task, frame), size;
+	uint64_t place = place_in_code(task, frame, PLACE_FRAMES), size;
 	if (code_recall(code, &question, place, &size))
 		return (unsigned)size;
 	struct probe probe = {.lock = lock};
@@ -107,7 +98,7 @@ static bool refine(const struct site *site, struct wait *wait)
 	struct code *code = &site->process->code;
 	if (wait->family != &any_spinlock || !wait->timed)
 		return false;
-	uint64_t place = place_of(site->task, wait->inner_frames), sleeps;
+	uint64_t place = place_in_code(site->task, wait->inner_frames, PLACE_FRAMES), sleeps;
 	if (!code_recall(code, &sleeps_question, place, &sleeps)) {
 		struct probe probe = {.lock = wait->address};
 		struct outcome outcome;

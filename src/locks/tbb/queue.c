@@ -10,7 +10,7 @@
 #include "locks/tbb/tbb.h"
 
 enum { STEPS_TO_POLL = 2000, STEPS_TO_RELEASE = 8000, STEPS_FOR_RIVALS = 200000 };
-enum { PLACE_FRAMES = 6, LONGEST_QUEUE = 4096, MAX_CANDIDATES = 64 };
+enum { LONGEST_QUEUE = 4096, MAX_CANDIDATES = 64 };
 
 struct node {
 	uint64_t mutex, next;
@@ -67,9 +67,7 @@ static enum action poll_call(struct explorer *explorer, struct machine *machine,
 		((struct probe *)explorer)->yields = true;
 		return SKIP_CALL;
 	}
-	return callee.address && !is_system_code(explorer->world.code, callee.address)
-		       ? GO_ON
-		       : STOP_AGAINST;
+	return is_program_call(explorer->world.code, callee) ? GO_ON : STOP_AGAINST;
 }
 
 static const struct question poll_question = {.on_effect = poll_effect, .on_call = poll_call};
@@ -85,9 +83,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (trace->frames.count <= in_yield ||
 	    is_system_code(code, frame_address(&trace->frames.at[in_yield])))
 		return false;
-	uint64_t place = 0, hopeless;
-	for (size_t i = 0; i < trace->frames.count && i < PLACE_FRAMES; i++)
-		place = hash_mix(place, trace->frames.at[i].pc);
+	uint64_t place = place_in_code(site->task, 0, PLACE_FRAMES), hopeless;
 	if (code_recall(code, &poll_question, place, &hopeless))
 		return false;
 
@@ -164,8 +160,7 @@ static enum action release_call(struct explorer *explorer, struct machine *machi
 				struct callee callee)
 {
 	(void)machine;
-	return callee.address && !is_system_code(explorer->world.code, callee.address) ? GO_ON
-										       : SKIP_CALL;
+	return is_program_call(explorer->world.code, callee) ? GO_ON : SKIP_CALL;
 }
 
 static const struct question release_question = {

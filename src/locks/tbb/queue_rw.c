@@ -10,7 +10,7 @@
 	TBB_RUNTIME("17upgrade_to_writerERNS0_2d116queuing_rw_mutex*")
 #define RELEASE_CALL TBB_RUNTIME("7releaseERNS0_2d116queuing_rw_mutex*")
 
-enum { WRITER = 1, READER = 2, READER_AND_NEXT = 4, ACTIVE_READER = 8, UPGRADING = 0x70 };
+enum { READER = 2, READER_AND_NEXT = 4, ACTIVE_READER = 8, UPGRADING = 0x70 };
 enum { LONGEST_QUEUE = 4096, MAX_POINTERS = 2048, STEPS_FOR_HEAP_NODES = 400000 };
 static const uint64_t POINTER_BITS = ~(uint64_t)1; // the lowest is a flag
 
@@ -210,7 +210,7 @@ static void name_holders(const struct queue *queue, struct reading *ret)
 }
 
 // Inference may stop threads for their registers. That finds who releases the head's node; or, if
-// the head is unknown, gives the next look more pointers to try.
+// the head is unknown, gives the next sample more pointers to try.
 static void seek_releaser(const struct queue *queue, struct reading *ret)
 {
 	const struct member *head = vec_last(&queue->members);

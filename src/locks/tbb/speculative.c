@@ -8,7 +8,6 @@
 #define ACQUIRE_CALLS TBB_RUNTIME("*acquire*rtm_*mutex* ") TBB_RUNTIME("7upgrade*rtm_rw_mutex*")
 #define RELEASE_CALLS TBB_RUNTIME("7release*rtm_*mutex*")
 
-enum { WRITER = 1, WRITER_PENDING = 2, ONE_READER = 4 };
 enum { REAL = 2, REAL_READER = 3, REAL_WRITER = 4 }; // a guard's state, outside a transaction
 enum { STEPS = 400000 };
 

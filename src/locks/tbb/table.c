@@ -6,7 +6,7 @@
 #include "infer/calls.h"
 #include "locks/tbb/tbb.h"
 
-enum { SEARCHED_FRAMES = 8, STEPS = 16000, WRITER = 1, ONE_READER = 4 };
+enum { SEARCHED_FRAMES = 8, STEPS = 16000 };
 enum phase { BEFORE_YIELD, STARTING, IN_BUCKET, LEFT_BUCKET };
 
 struct probe {
@@ -85,7 +85,7 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 			return STOP_FOUND;
 		return machine->phase++ == BEFORE_YIELD ? SKIP_CALL : STOP_AGAINST;
 	}
-	if (callee.address && !is_system_code(code, callee.address))
+	if (is_program_call(code, callee))
 		return GO_ON;
 	return callee_is(code, callee, "memcmp bcmp strcmp strlen") ? SKIP_CALL : STOP_AGAINST;
 }

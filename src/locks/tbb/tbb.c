@@ -22,7 +22,6 @@ size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *re
 		*ret = (struct outcome){.found = outcome.found,
 					.against = outcome.against,
 					.lost = outcome.lost || returns,
-					.aborts = outcome.aborts,
 					.exits = outcome.exits};
 		if (!returns || outcome.found || outcome.against || outcome.lost || frame == last ||
 		    frame + 1 == trace->frames.count || trace->frames.at[frame + 1].signal)

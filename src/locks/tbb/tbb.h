@@ -8,6 +8,10 @@
 // Mangled names, as code_is_in takes them.
 #define TBB_RUNTIME(name) "ZN3tbb6detail2r1" name
 
+// The word of a read-write mutex. The first is also the state of a writer's node in a queue.
+enum { WRITER = 1, WRITER_PENDING = 2, ONE_READER = 4 };
+enum { PLACE_FRAMES = 6 };
+
 static inline bool site_is_on_cpu(const struct site *site)
 {
 	return site->task->sample.call.id == CALL_NONE || site->task->sample.call.id == CALL_YIELD;

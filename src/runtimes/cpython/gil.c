@@ -79,12 +79,10 @@ static void list_holders(struct process_state *process, const struct wait *wait,
 static bool recognise_awake(const struct site *site, unsigned frame, struct wait *ret)
 {
 	struct nap nap = next_nap(site->task, frame);
-	struct wait wait = {.kind = &kind_condvar,
-			    .timed = true,
-			    .address = nap.condvar ?: nap.mutex - CONDVAR_SIZE,
-			    .partner = nap.mutex ?: nap.condvar + CONDVAR_SIZE};
+	struct wait wait = {
+		.kind = &kind_condvar, .timed = true, .address = nap.condvar, .partner = nap.mutex};
 	struct gil_image gil;
-	if (!(nap.condvar || nap.mutex) || !explain_gil(site, frame, &wait) ||
+	if (!nap.condvar || !explain_gil(site, frame, &wait) ||
 	    !target_read(site->process->target, wait.address, &gil, sizeof(gil)))
 		return false;
 	// It may have found the GIL free, and have taken it since its stack was copied.

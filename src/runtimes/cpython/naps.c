@@ -9,7 +9,7 @@ enum { LARGEST_FUNCTION = 4096, STEPS = 2000 };
 
 struct probe {
 	struct explorer explorer; // first, for the cast below
-	struct value condvar, mutex;
+	struct nap nap;
 };
 
 static bool naps(struct code *code, struct extent body)
@@ -19,12 +19,9 @@ static bool naps(struct code *code, struct extent body)
 	if (code_recall(code, &question, body.start, &found))
 		return found;
 	found = false;
-	for (uint64_t at = body.start; at < body.end && at - body.start < LARGEST_FUNCTION;) {
-		struct insn insn = code_decode(code, at);
+	each_insn (insn, code, body, LARGEST_FUNCTION)
 		found |= insn.op == INSN_CALL &&
 			 callee_is(code, resolve_callee(code, &insn, 0), NAP);
-		at += insn.length ?: 1;
-	}
 	return code_remember(code, &question, body.start, found);
 }
 
@@ -33,8 +30,11 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 	struct probe *probe = (struct probe *)explorer;
 	if (!callee_is(explorer->world.code, callee, NAP))
 		return SKIP_CALL;
-	probe->condvar = machine_argument(machine, &explorer->world, 0);
-	probe->mutex = machine_argument(machine, &explorer->world, 1);
+	struct value condvar = machine_argument(machine, &explorer->world, 0);
+	struct value mutex = machine_argument(machine, &explorer->world, 1);
+	// Paths that run on past a fatal error arrive too, with their registers spoilt.
+	if (!probe->nap.condvar && condvar.known == 8 && mutex.known == 8)
+		probe->nap = (struct nap){condvar.bits, mutex.bits};
 	return STOP_FOUND;
 }
 
@@ -51,6 +51,5 @@ struct nap next_nap(const struct task *task, unsigned frame)
 	machine_start(&machine, &probe.explorer.world, frame);
 	explore(&probe.explorer, &machine, STEPS, &outcome);
 	outcome_deinit(&outcome);
-	return (struct nap){probe.condvar.known == 8 ? probe.condvar.bits : 0,
-			    probe.mutex.known == 8 ? probe.mutex.bits : 0};
+	return probe.nap;
 }

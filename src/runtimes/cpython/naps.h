@@ -3,7 +3,7 @@
 
 #include "process/task.h"
 
-// What the function in that frame is about to nap on. Each is 0 if it is not known.
+// What the function in that frame is about to nap on. Zeros if that is not known.
 struct nap {
 	uint64_t condvar, mutex;
 };

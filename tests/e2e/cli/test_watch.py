@@ -91,7 +91,7 @@ def test_one_dump_for_each_incident_up_to_the_cap(start, watch):
     for count in (1, 2, 3):
         target.send("hold")
         watcher.await_log("stall in process", count)
-        watcher.request()  # a later look at the same incident, which the cap does not refuse
+        watcher.request()  # a later snapshot of the same incident, which the cap does not refuse
         assert watcher.log().count("stall in process") == count
         target.send("release")
         target.expect("visited")

@@ -147,8 +147,8 @@ def test_kinds_with_libc_symbols(scene, scenario, kind):
 def test_no_false_hang_in_a_busy_program(scene, policy):
     target = scene("busy", parked=False)
     kinds = set()
-    for look in range(40):
-        snapshot = dump(target, f"--stop={policy}", settle="20ms" if look % 8 == 0 else "0")
+    for turn in range(40):
+        snapshot = dump(target, f"--stop={policy}", settle="20ms" if turn % 8 == 0 else "0")
         assert snapshot.hangs == []
         kinds |= {lock["kind"] for lock in snapshot.locks}
     assert kinds

@@ -1,4 +1,4 @@
-"""Names that come from elsewhere: a later look at a snapshot, debuginfod, and perf maps."""
+"""Names that come from elsewhere: a snapshot opened later, debuginfod, and perf maps."""
 import json
 import os
 import shutil

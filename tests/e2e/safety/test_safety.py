@@ -66,7 +66,7 @@ def settling(target):
     """A dump that has seen the target's lock wait, and so goes on looking for a while."""
     with watching(target, settle="2s") as process:
         wait_until(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(),
-                   "the first look is over")
+                   "the first snapshot is over")
         yield process
 
 
@@ -114,7 +114,7 @@ def test_parked_calls_are_not_interrupted(start_calls, how, policy):
 @pytest.mark.parametrize("policy", STOPPING)
 @pytest.mark.parametrize("how", [Build("gcc", "-O0"), Build("gcc", "-O2")])
 def test_timeouts_still_end(start_calls, how, policy):
-    """Restarting a call at each look would restart its timeout too."""
+    """Restarting a call at each sample would restart its timeout too."""
     target = start_calls(timeout_ms=500, how=how)
 
     def all_timed_out():

@@ -49,20 +49,20 @@ def test_descriptors():
 
 
 def test_sleeper_that_wakes_among_many_is_recorded(start, launch, tmp_path):
-    def let_it_look():
+    def let_it_sample():
         enough = recorder.switches(recorder.pid) + 25
-        wait_until(lambda: recorder.switches(recorder.pid) > enough, "it has looked several times")
+        wait_until(lambda: recorder.switches(recorder.pid) > enough, "it has sampled several times")
 
     target, path, woken = start("restless.c", "dormitory"), tmp_path / "sleepers.lw", set()
     recorder = launch([LOCKWATCH, "record", "-p", target.pid, "-o", path], env=environment())
     wait_until(lambda: len(list(Path(f"/proc/{recorder.pid}/fd").iterdir())) > 100, "it has begun")
     for _ in range(3):
-        let_it_look()
+        let_it_sample()
         target.send("wake")
         tid = int(*target.expect("woke"))
         wait_until(lambda: target.state(tid) == "S", "the sleeper waits for the lock")
         woken.add(tid)
-        let_it_look()
+        let_it_sample()
         target.send("release")
         target.expect("passed")
     recorder.process.terminate()

@@ -114,7 +114,7 @@ def test_holder_ended_in_its_critical_section(hang, variant, end):
 def test_holder_that_ends_while_watched_keeps_its_name_and_place(hang, launch):
     target = hang("abandoned", "cancel,watched", how=Build())
     view = launch([LOCKWATCH, "top", "-p", target.pid, "-n", 100], env=environment())
-    text = view.process.stdout.readline()  # it has had its first look
+    text = view.process.stdout.readline()  # it has taken its first snapshot
     target.send("go")
     deadline = time.monotonic() + TIMEOUT
     while b"was last seen in work_until_told" not in b" ".join(text.split()):
