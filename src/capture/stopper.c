@@ -1,6 +1,7 @@
 #include "capture/stopper.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -14,7 +15,7 @@
 
 // We give up on the threads that remain once none has stopped for this long.
 static const double PATIENCE_S = 0.25;
-// How often a tracer that is blocked in the kernel is woken to look at the clock.
+// How often a tracer that is blocked in the kernel is woken to check the clock.
 static const double NUDGE_S = 0.05;
 
 struct held_thread {
@@ -26,6 +27,10 @@ struct stopper {
 	void (*job)(struct stopper *, void *);
 	void *context;
 	VEC(struct held_thread) held;
+	pthread_t tracer;
+	sigset_t callers_mask;
+	bool lingers; // until may_release is posted
+	sem_t job_done, may_release;
 };
 
 struct batch {
@@ -175,7 +180,7 @@ static void await_all(struct batch *batch)
 {
 	if (!batch->keep)
 		await_any(batch);
-	// Threads of the other processes may still need their calls mended.
+	// Threads of the other processes may still need their calls restarted.
 	if (batch->keep || batch->saw_exit)
 		await_each(batch);
 	for (size_t i = 0; i < batch->count; i++)
@@ -219,6 +224,11 @@ static void *tracer_main(void *argument)
 	sigaddset(&nudge, SIGRTMIN);
 	pthread_sigmask(SIG_UNBLOCK, &nudge, NULL);
 	stopper->job(stopper, stopper->context);
+	if (stopper->lingers) {
+		sem_post(&stopper->job_done);
+		while (sem_wait(&stopper->may_release) != 0)
+			; // a late nudge
+	}
 	vec_each (thread, &stopper->held)
 		release(*thread);
 	return NULL;
@@ -230,25 +240,63 @@ static void install_nudge_handler(void)
 		  NULL);
 }
 
-struct error *stopper_run(void (*job)(struct stopper *stopper, void *context), void *context)
+static void finish(struct stopper *stopper)
+{
+	stop_gate_open();
+	pthread_sigmask(SIG_SETMASK, &stopper->callers_mask, NULL);
+	vec_free(&stopper->held);
+	free(stopper);
+}
+
+static struct error *start(struct stopper plan, struct stopper **ret)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, install_nudge_handler);
+	struct stopper *stopper = allocate(1, sizeof(*stopper));
+	*stopper = plan;
+	sem_init(&stopper->job_done, 0, 0);
+	sem_init(&stopper->may_release, 0, 0);
 
 	// Suspended in the middle of a stop, we would leave the thread frozen.
-	sigset_t all, old;
+	sigset_t all;
 	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &old);
+	pthread_sigmask(SIG_BLOCK, &all, &stopper->callers_mask);
 	stop_gate_close();
+	struct error *error = thread_start(tracer_main, stopper, &stopper->tracer);
+	if (error)
+		finish(stopper);
+	*ret = error ? NULL : stopper;
+	return error;
+}
 
-	struct stopper stopper = {.job = job, .context = context};
-	pthread_t tracer;
-	struct error *error = thread_start(tracer_main, &stopper, &tracer);
-	while (!error && !thread_join_within(tracer, NUDGE_S))
-		pthread_kill(tracer, SIGRTMIN);
-	vec_free(&stopper.held);
+void stopper_release(struct stopper *stopper)
+{
+	if (!stopper)
+		return;
+	sem_post(&stopper->may_release);
+	while (!thread_join_within(stopper->tracer, NUDGE_S))
+		pthread_kill(stopper->tracer, SIGRTMIN);
+	finish(stopper);
+}
 
-	stop_gate_open();
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+struct error *stopper_run(void (*job)(struct stopper *stopper, void *context), void *context)
+{
+	struct stopper *stopper;
+	struct error *error = start((struct stopper){.job = job, .context = context}, &stopper);
+	stopper_release(stopper);
+	return error;
+}
+
+struct error *stopper_hold(void (*job)(struct stopper *stopper, void *context), void *context,
+			   struct stopper **ret)
+{
+	struct error *error =
+		start((struct stopper){.job = job, .context = context, .lingers = true}, ret);
+	while (!error) {
+		struct timespec deadline = clock_timespec(clock_now() + NUDGE_S);
+		if (sem_clockwait(&(*ret)->job_done, CLOCK_MONOTONIC, &deadline) == 0)
+			break;
+		pthread_kill((*ret)->tracer, SIGRTMIN);
+	}
 	return error;
 }

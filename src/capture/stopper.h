@@ -30,6 +30,11 @@ struct stopper;
 // when it returns, and the end of that thread frees any tracee that never came to a stop.
 struct error *stopper_run(void (*job)(struct stopper *stopper, void *context), void *context);
 
+// The same, but the threads stay stopped, and our signals held back, until stopper_release().
+struct error *stopper_hold(void (*job)(struct stopper *stopper, void *context), void *context,
+			   struct stopper **ret);
+void stopper_release(struct stopper *stopper); // accepts NULL
+
 // From a job: stops each thread and visits it. It then runs again at once, unless keep is set.
 void stopper_stop(struct stopper *stopper, struct stop_request *requests, size_t count,
 		  stop_visitor *visit, bool keep);

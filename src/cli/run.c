@@ -47,12 +47,12 @@ struct sampler_options command_sampler_options(const struct options *options)
 	return (struct sampler_options){
 		.stop = options->stop,
 		.children = options->children,
-		.settle_s = options->settle_s,
-		.all_locks = options->all_locks,
-		.rescan = options->command != COMMAND_DUMP,
-		.recent_locks = options->command != COMMAND_DUMP,
-		.locks = options->locks.at,
-		.lock_count = options->locks.count,
+		.resolving.settle_s = options->settle_s,
+		.resolving.all_locks = options->all_locks,
+		.resolving.rescan = options->command != COMMAND_DUMP,
+		.resolving.recent_locks = options->command != COMMAND_DUMP,
+		.resolving.locks = options->locks.at,
+		.resolving.lock_count = options->locks.count,
 		.symbols = command_symbol_options(options),
 	};
 }

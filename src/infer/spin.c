@@ -52,11 +52,10 @@ static uint64_t read_word(const struct probe *probe, uint64_t address, unsigned 
 static bool is_seen_held(const struct probe *probe, const struct candidate *candidate,
 			 uint64_t free_value)
 {
-	const uint8_t *image =
-		task_glimpse(probe->task, &(struct wait){.address = candidate->address,
-							 .size = candidate->size});
-	if (image)
-		return memcmp(image, &free_value, candidate->size) != 0;
+	const struct lock_copy *copy =
+		lock_copies_find(&probe->task->sample.locks, candidate->address, candidate->size);
+	if (copy)
+		return memcmp(copy->image, &free_value, candidate->size) != 0;
 	for (int i = 0; i < READS_TO_BE_SURE; i++)
 		if (read_word(probe, candidate->address, candidate->size) == free_value)
 			return false;
@@ -136,7 +135,7 @@ static bool waits_with_ticket(struct probe *probe, struct spin *ret)
 		uint64_t next =
 			read_word(probe, word->address + (uint64_t)neighbours[i], word->size);
 		uint64_t drawn = low_bytes(next - serving, word->size);
-		if (ahead && ahead < drawn && drawn <= probe->task->process->tasks.count)
+		if (ahead && ahead < drawn && drawn <= probe->task->sample.thread_count)
 			return true;
 	}
 	return false;

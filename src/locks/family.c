@@ -8,24 +8,6 @@
 #include "base/text.h"
 #include "code/functions.h"
 
-enum { LOCK_PI2 = 13 }; // newer than some kernel headers
-
-struct futex_call futex_call_of(const struct syscall_state *call)
-{
-	int op = (int)call->args[1] & FUTEX_CMD_MASK;
-	if (op == LOCK_PI2)
-		op = FUTEX_LOCK_PI;
-	if (call->id != CALL_FUTEX || (op != FUTEX_WAIT && op != FUTEX_WAIT_BITSET &&
-				       op != FUTEX_LOCK_PI && op != FUTEX_WAIT_REQUEUE_PI))
-		return (struct futex_call){0};
-	return (struct futex_call){.waiting = true,
-				   .op = op,
-				   .is_private = call->args[1] & FUTEX_PRIVATE_FLAG,
-				   .timed = call->args[3] != 0,
-				   .address = call->args[0],
-				   .expected = (uint32_t)call->args[2]};
-}
-
 struct site site_of(const struct task *task)
 {
 	const struct trace *trace = &task->trace;

@@ -6,17 +6,6 @@
 #include "process/rule.h"
 #include "process/state.h"
 
-// A futex wait, with restart_syscall seen through.
-struct futex_call {
-	bool waiting;
-	int op; // FUTEX_WAIT, FUTEX_WAIT_BITSET, FUTEX_LOCK_PI..., without flags
-	bool is_private, timed;
-	uint64_t address;
-	uint32_t expected;
-};
-
-struct futex_call futex_call_of(const struct syscall_state *call);
-
 // A thread, as a family sees it.
 struct site {
 	struct process_state *process;

@@ -99,6 +99,7 @@ enum lock_state {
 	LOCK_INVALID, // the memory is not a lock of this kind
 };
 
+#define WARNING_TRUNCATED "the core is truncated"
 #define NOTE_CHANGING_HANDS "changing hands" // how files hold lock.changing_hands
 
 struct waiter {
@@ -163,6 +164,7 @@ struct snapshot {
 	double watched_s; // since the first sample of the target
 	const char *host;
 	const char *arch;
+	bool truncated; // from a core that was cut short; files hold only the warning
 	VEC(struct process) processes; // those the user named come first
 	VEC(struct actor *) actors;    // by process, then threads by tid, then the others
 	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { FIRST_COPY_LIMIT = 32 * 1024 };
+#include "base/clock.h"
+#include "process/stacks.h"
+#include "unwind/unwind.h"
 
 void process_init(struct process_state *process, struct target *target,
 		  const struct symbol_options *options)
@@ -10,61 +12,96 @@ void process_init(struct process_state *process, struct target *target,
 	process->target = target;
 	process->symbols = symbols_create(target, options);
 	code_init(&process->code, target, process->symbols);
+	process->unwinder = unwinder_create(&process->code);
+	process->stacks = stack_cache_create(&process->code);
+	process->mapped_at = clock_now();
 }
 
-void process_deinit(struct process_state *process)
+void task_destroy(struct task *task)
 {
-	vec_each (task, &process->tasks)
-		task_retire(*task);
-	vec_free(&process->tasks);
-	for (size_t i = 0; i < MAX_DEPARTED; i++)
-		stack_release(process->departed[i].stack);
-	code_deinit(&process->code);
-	symbols_destroy(process->symbols);
-	target_destroy(process->target);
-}
-
-struct task *task_create(struct process_state *process, pid_t tid)
-{
-	struct task *task = allocate(1, sizeof(*task));
-	task->process = process;
-	task->sample.tid = task->sample.inner_tid = tid;
-	task->activity_fd = task->call_fd = -1;
-	task->copy_limit = FIRST_COPY_LIMIT;
-	task->parked_since = NAN;
-	return task;
-}
-
-void task_retire(struct task *task)
-{
-	struct process_state *process = task->process;
-	struct departed *departed = &process->departed[process->departed_count++ % MAX_DEPARTED];
-	stack_release(departed->stack);
-	*departed = (struct departed){task->sample.tid, task->sample.inner_tid, "", task->stack};
-	memcpy(departed->name, task->name, sizeof(departed->name));
-
-	close_descriptor(&task->activity_fd);
-	close_descriptor(&task->call_fd);
-	stack_copy_deinit(&task->sample.copy);
-	vec_free(&task->glimpses);
-	vec_free(&task->verdicts);
+	if (!task)
+		return;
+	struct sample sample = task->sample;
+	sample_deinit(&sample);
+	stack_release(task->stack);
+	vec_free(&task->holds);
 	vec_free(&task->trace.frames);
 	free(task->doing);
 	free(task);
 }
 
-static int locate_task(const void *tid, const void *task)
+void process_deinit(struct process_state *process)
 {
-	return COMPARE(*(const pid_t *)tid, (*(struct task *const *)task)->sample.tid);
+	vec_each (task, &process->tasks)
+		task_destroy(*task);
+	vec_free(&process->tasks);
+	for (size_t i = 0; i < MAX_DEPARTED; i++)
+		stack_release(process->departed[i].stack);
+	stack_cache_destroy(process->stacks);
+	unwinder_destroy(process->unwinder);
+	code_deinit(&process->code);
+	symbols_destroy(process->symbols);
+	target_destroy(process->target);
+}
+
+bool process_remap(struct process_state *process, double since)
+{
+	if (process->mapped_at >= since)
+		return false;
+	double start = clock_now();
+	// On failure the old map stays, and the next pass finds out what became of the process.
+	error_destroy(target_refresh(process->target));
+	process->mapped_at = clock_now();
+	process->mapping_cost_s = process->mapped_at - start;
+	return true;
+}
+
+size_t process_task_index(const struct process_state *process, pid_t tid)
+{
+	size_t low = 0;
+	for (size_t high = process->tasks.count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (process->tasks.at[middle]->sample.tid < tid)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 struct task *process_task(const struct process_state *process, pid_t tid)
 {
-	if (!process->tasks.count)
-		return NULL;
-	struct task **found = bsearch(&tid, process->tasks.at, process->tasks.count,
-				      sizeof(*process->tasks.at), locate_task);
-	return found ? *found : NULL;
+	size_t at = process_task_index(process, tid);
+	return at < process->tasks.count && process->tasks.at[at]->sample.tid == tid
+		       ? process->tasks.at[at]
+		       : NULL;
+}
+
+struct task *process_new_task(struct process_state *process, const struct sample *sample)
+{
+	struct task *task = reallocate(NULL, 1, sizeof(*task));
+	memcpy(task, &(struct task){.sample = *sample, .process = process}, sizeof(*task));
+	__auto_type tasks = &process->tasks;
+	size_t at = process_task_index(process, sample->tid);
+	if (at == tasks->count || tasks->at[at]->sample.tid != task->sample.tid) {
+		vec_push(tasks, NULL);
+		memmove(tasks->at + at + 1, tasks->at + at, (tasks->count - at - 1) * sizeof(task));
+	}
+	return tasks->at[at] = task;
+}
+
+void process_retire_task(struct task *task)
+{
+	struct process_state *process = task->process;
+	struct departed *departed = &process->departed[process->departed_count++ % MAX_DEPARTED];
+	stack_release(departed->stack);
+	*departed = (struct departed){task->sample.tid, task->sample.inner_tid, "",
+				      stack_retain(task->stack)};
+	memcpy(departed->name, task->sample.name, sizeof(departed->name));
+	size_t at = process_task_index(process, task->sample.tid);
+	memmove(process->tasks.at + at, process->tasks.at + at + 1,
+		(--process->tasks.count - at) * sizeof(task));
+	task_destroy(task);
 }
 
 struct task *process_inner_task(const struct process_state *process, pid_t inner_tid)
@@ -93,12 +130,4 @@ bool task_read(const struct task *task, uint64_t address, void *buffer, size_t s
 {
 	return stack_copy_read(&task->sample.copy, address, buffer, size) ||
 	       target_read(task->process->target, address, buffer, size);
-}
-
-const uint8_t *task_glimpse(const struct task *task, const struct wait *lock)
-{
-	vec_each (glimpse, &task->glimpses)
-		if (glimpse->address == lock->address && glimpse->size == wait_image_size(lock))
-			return glimpse->image;
-	return NULL;
 }

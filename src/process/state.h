@@ -1,5 +1,4 @@
-// One process under observation: its memory, its code and its threads. The sampler fills it in,
-// and the lock families read it.
+// What we know of one process: its memory, its code, and the latest task of each thread.
 #pragma once
 
 #include "code/code.h"
@@ -19,6 +18,9 @@ struct process_state {
 	struct symbols *symbols;
 	struct host *host; // NULL for a core
 	struct code code;
+	struct unwinder *unwinder;
+	struct stack_cache *stacks;
+	double mapped_at, mapping_cost_s;
 	VEC(struct task *) tasks;		// by tid
 	struct departed departed[MAX_DEPARTED]; // a ring
 	size_t departed_count;
@@ -28,9 +30,16 @@ void process_init(struct process_state *process, struct target *target,
 		  const struct symbol_options *options);
 void process_deinit(struct process_state *process); // destroys the target too
 
-struct task *task_create(struct process_state *process, pid_t tid);
-void task_retire(struct task *task); // destroys it, and remembers it among the departed
+// Reads the mappings again, unless that was done since the given time. False if it did not.
+bool process_remap(struct process_state *process, double since);
 
+// Takes the sample's memory; nothing is derived yet. The task stands in place of its thread's last,
+// which is then the caller's to destroy.
+struct task *process_new_task(struct process_state *process, const struct sample *sample);
+void task_destroy(struct task *task);	     // accepts NULL
+void process_retire_task(struct task *task); // destroys it, and remembers it among the departed
+
+size_t process_task_index(const struct process_state *process, pid_t tid); // or where it would go
 struct task *process_task(const struct process_state *process, pid_t tid);
 struct task *process_inner_task(const struct process_state *process, pid_t inner_tid);
 const struct departed *process_departed(const struct process_state *process, pid_t inner_tid);

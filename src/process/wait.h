@@ -1,11 +1,8 @@
 // What a thread waits for, as recognised from its stack and its system call.
 #pragma once
 
-#include "model/snapshot.h"
+#include "capture/sample.h"
 #include "os/host.h"
-
-// The most bytes of a lock that are read in one go.
-enum { MAX_LOCK_IMAGE = 64 };
 
 struct wait {
 	const struct lock_family *family; // NULL when the thread waits for nothing that we know
@@ -22,7 +19,7 @@ struct wait {
 	bool polling;
 	// Its reading's progress moves whenever another thread takes it, without fail.
 	bool counts_handovers;
-	// Memory alone could not tell what this is, and a later look may.
+	// Memory alone could not tell what this is, and a later pass may.
 	bool provisional;
 	// It would be better known with the registers that only a stop gives.
 	bool wants_registers;

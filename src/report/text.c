@@ -108,21 +108,13 @@ static void print_warnings(struct page *page)
 			  count - shown);
 }
 
-static bool is_from_truncated_core(const struct snapshot *snapshot)
-{
-	vec_each (warning, &snapshot->warnings)
-		if (starts_with(*warning, "the core is truncated"))
-			return true;
-	return false;
-}
-
 void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style)
 {
 	struct page page;
 	page_init(&page, out, snapshot, style);
 	if (snapshot->findings.count)
 		print_findings(&page);
-	else if (is_from_truncated_core(snapshot))
+	else if (snapshot->truncated)
 		page_line(&page, INK_WARNING,
 			  "No hang found in what is left of this truncated core.");
 	else

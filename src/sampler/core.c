@@ -1,19 +1,18 @@
 #include "sampler/core.h"
 
-#include <errno.h>
-#include <string.h>
-
-#include "analysis/findings.h"
 #include "base/clock.h"
-#include "locks/families.h"
-#include "sampler/capture.h"
-#include "sampler/picture.h"
-#include "target/calls.h"
+#include "capture/core.h"
+#include "locks/family.h"
+#include "resolve/requested.h"
+#include "resolve/resolver.h"
 
-static pid_t recorded_tid(const struct task *task, uint64_t offset)
+typedef VEC(struct sample) sample_list;
+
+static pid_t recorded_tid(struct process_state *process, const struct sample *sample,
+			  uint64_t offset)
 {
-	struct target *target = task->process->target;
-	uint64_t block = task_pthread(task), self;
+	struct target *target = process->target;
+	uint64_t block = task_pthread(&(struct task){.sample = *sample, .process = process}), self;
 	uint32_t value;
 	if (!target_read_pointer(target, block, &self) ||
 	    (self != block && !target->arch->thread_record_precedes) ||
@@ -23,139 +22,62 @@ static pid_t recorded_tid(const struct task *task, uint64_t offset)
 }
 
 // gcore, run outside a container, lists threads by other ids than those in their locks.
-static void translate_ids(struct observed *process)
+static void translate_ids(struct process_state *process, sample_list *samples)
 {
-	const struct arch *arch = process->state.target->arch;
+	struct target *target = process->target;
 	uint64_t offset = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(arch->tid_offsets); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(target->arch->tid_offsets); i++) {
 		size_t plausible = 0;
-		vec_each (task, &process->state.tasks) {
-			pid_t tid = recorded_tid(*task, arch->tid_offsets[i]);
-			if (tid == (*task)->sample.tid)
+		vec_each (sample, samples) {
+			pid_t tid = recorded_tid(process, sample, target->arch->tid_offsets[i]);
+			if (tid == sample->tid)
 				return;
 			plausible += tid != 0;
 		}
-		if (!offset && 2 * plausible > process->state.tasks.count)
-			offset = arch->tid_offsets[i];
+		if (!offset && 2 * plausible > samples->count)
+			offset = target->arch->tid_offsets[i];
 	}
-	if (!offset)
-		return;
-	process->live->foreign_ids = true;
-	vec_each (task, &process->state.tasks)
-		(*task)->sample.inner_tid = recorded_tid(*task, offset);
+	target->foreign_ids = offset != 0;
+	for (size_t i = 0; offset && i < samples->count; i++) {
+		samples->at[i].inner_tid = recorded_tid(process, &samples->at[i], offset);
+		target->lacks_threads |= !samples->at[i].inner_tid;
+	}
 }
 
-// The dump interrupted every sleeping call, which left its mark in place of a result.
-static bool was_asleep(const struct stopped_state *state)
-{
-	return state->call.id != CALL_NONE &&
-	       (call_was_interrupted(state) ||
-		(state->call_result == -EINTR && state->call.id != CALL_FUTEX));
-}
-
-static void add_task(struct observed *process, const struct core_thread *thread)
-{
-	struct task *task = task_create(&process->state, thread->tid);
-	if (thread->tid == process->core->file.pid) // a core names no other thread
-		memcpy(task->name, process->live->name, sizeof(task->name));
-	task->sample.held = task->tried_stop = true;
-	struct stopped_state state = thread->state;
-	target_settle_stop(process->state.target, &state);
-	task->sample.blocked = was_asleep(&state);
-	task->sample.state = task->sample.blocked ? THREAD_PARKED : THREAD_RUNNING;
-	task->sample.call = state.call;
-	task->sample.registers = state.registers;
-	vec_push(&process->state.tasks, task);
-}
-
-static void read_stack(struct sampler *sampler, struct task *task)
-{
-	struct target *target = task->process->target;
-	do
-		stack_copy_take(&task->sample.copy, target,
-				task->sample.registers.value[target->arch->stack_pointer],
-				task->copy_limit);
-	while (!digest(sampler, task, &task->sample.copy));
-	stack_copy_deinit(&task->sample.copy); // the core keeps still, so it can be read in place
-	task->parked_since = NAN;
-}
-
-// Each frame takes room in the core, unless its notes give many threads the same stack.
-static void read_stacks(struct sampler *sampler, struct observed *process)
+static void deliver_samples(struct resolver_process *process, struct core_target *core)
 {
 	enum { FRAME_BYTES = 16, SPARE_FRAMES = 1 << 16 };
-	uint64_t frames = 0, most = process->core->file.size / FRAME_BYTES + SPARE_FRAMES;
+	sample_list samples = {0};
+	vec_each (thread, &core->file.threads)
+		vec_push(&samples, core_sample(core, thread, process->resolver->now));
+	translate_ids(&process->state, &samples);
+	// Each frame takes room in the core, unless its notes give many threads the same stack.
+	uint64_t frames = 0, most = core->file.size / FRAME_BYTES + SPARE_FRAMES;
+	struct sample_sink sink = resolver_sink(process);
+	vec_each (sample, &samples) {
+		sample->missing = frames < most ? STACK_NOT_MISSING : MISSING_FROM_CORE;
+		sink.take(sink.context, sample);
+		frames += process_task(&process->state, sample->tid)->trace.frames.count;
+	}
+	vec_free(&samples);
+}
+
+// A waker changes the word before it wakes, so an unchanged word shows that none has come.
+static void judge_rest(struct resolver_process *process, const struct core_target *core)
+{
+	struct resolver *resolver = process->resolver;
+	resolver->at_rest = !core->warnings.count;
+	resolver->nobody_woken = !core->target.lacks_threads;
 	vec_each (task, &process->state.tasks) {
-		if (frames < most)
-			read_stack(sampler, *task);
-		else
-			digest_without_stack(sampler, *task,
-					     "the core has more frames than it has room for");
-		frames += (*task)->trace.frames.count;
+		const struct sample *sample = &(*task)->sample;
+		struct futex_call futex = futex_call_of(&sample->call);
+		uint32_t word;
+		resolver->at_rest &= sample->blocked;
+		resolver->nobody_woken &=
+			sample->blocked && futex.waiting &&
+			target_read_u32(process->state.target, futex.address, &word) &&
+			word == futex.expected;
 	}
-}
-
-static bool knows_every_id(const struct observed *process)
-{
-	vec_each (task, &process->state.tasks)
-		if (!(*task)->sample.inner_tid)
-			return false;
-	return process->core->file.lists_every_thread;
-}
-
-bool core_identify(struct lock_entry *entry, pid_t inner_tid, struct holder *holder)
-{
-	const struct observed *process = entry->process;
-	const struct core_file *file = &process->core->file;
-	const struct task *task = process_inner_task(&process->state, inner_tid);
-	holder->pid = file->pid;
-	holder->tid = task ? task->sample.tid : process->live->foreign_ids ? 0 : inner_tid;
-	if (task)
-		return true;
-	if (!entry->lock->is_private) {
-		holder->pid = 0; // perhaps alive, in another process
-		return holder->tid != 0;
-	}
-	// An id older than the process came over fork. If that thread was the one that forked, it
-	// lives on as the main thread, which may yet unlock.
-	const struct task *main = process_task(&process->state, file->pid);
-	bool inherited = main && (inner_tid < main->sample.inner_tid || inner_tid == file->parent);
-	if (!knows_every_id(process) ||
-	    (inherited && main->thread && main->thread->waits_for != entry->lock))
-		return false;
-	holder->gone = true;
-	if (inherited)
-		holder->reason = "is no thread of this process: it exited, or the lock came over "
-				 "fork already locked";
-	holder->reason = holder->reason ?: "exited or was cancelled without unlocking it";
-	return true;
-}
-
-bool core_omits(const struct lock_entry *entry)
-{
-	const struct core_target *core = entry->process->core;
-	return core && entry->wait.address && !entry->readable &&
-	       !core_proves_unmapped(core, entry->wait.address);
-}
-
-bool core_is_at_rest(const struct lock_entry *entry)
-{
-	const struct core_target *core = entry->process->core;
-	if (!core || !entry->lock->is_private || core->warnings.count)
-		return false;
-	vec_each (task, &entry->process->state.tasks)
-		if (!(*task)->sample.blocked)
-			return false;
-	return true;
-}
-
-bool core_keeps_polling(const struct task *task)
-{
-	// One that has just written its id into the lock is still inside the call that takes it.
-	vec_each (holder, &task->thread->waits_for->holders)
-		if (holder->actor == task->thread && holder->evidence == EVIDENCE_READ)
-			return task->sample.blocked;
-	return true;
 }
 
 // Threads stop one by one for a dump, so a waiter may have left the kernel's queue just before an
@@ -177,55 +99,25 @@ static void warn_of_free_locks(struct snapshot *snapshot)
 	}
 }
 
-// A waker changes the word before it wakes, so an unchanged word shows that none has come.
-static bool nobody_was_woken(const struct observed *process)
+struct snapshot *core_resolve(struct resolver_process *process)
 {
-	vec_each (task, &process->state.tasks) {
-		struct futex_call futex = futex_call_of(&(*task)->sample.call);
-		uint32_t word;
-		if (!(*task)->sample.blocked || !futex.waiting ||
-		    !target_read_u32(process->state.target, futex.address, &word) ||
-		    word != futex.expected)
-			return false;
-	}
-	return knows_every_id(process);
-}
+	struct resolver *resolver = process->resolver;
+	struct core_target *core = (struct core_target *)process->state.target;
+	resolver->single_moment = true;
+	resolver->options.settle_s = 0;
+	resolver_begin_pass(resolver, clock_now());
+	resolver->last_round = true;
+	deliver_samples(process, core);
+	judge_rest(process, core);
 
-struct snapshot *core_look(struct sampler *sampler, struct observed *process)
-{
-	const struct core_target *core = process->core;
-	vec_each (thread, &core->file.threads)
-		add_task(process, thread);
-	translate_ids(process);
-	read_stacks(sampler, process);
-	vec_each (each, &process->state.tasks)
-		revisit_wait(*each, &(*each)->wait);
-
-	struct snapshot *snapshot = picture_take(sampler);
-	if (nobody_was_woken(process))
-		find_hangs_at_rest(snapshot);
+	struct snapshot *snapshot = resolve(resolver); // every sample is held, so none comes later
 	snapshot->time = core->file.written_at;
-	snapshot->host = NULL;
 	snapshot->watched_s = NAN;
-	vec_each (thread, &snapshot->actors)
-		(*thread)->thread->cpu_s = NAN;
+	snapshot->truncated = core->file.full_size > core->file.size;
 	vec_each (warning, &core->warnings)
 		snapshot_warn(snapshot, "%s", *warning);
 	warn_of_free_locks(snapshot);
 	return snapshot;
-}
-
-struct sampler *core_sampler_create(struct core_target *core, const struct sampler_options *options)
-{
-	struct sampler *sampler = sampler_create(options);
-	sampler->options.stop = STOP_NONE;
-	sampler->options.settle_s = 0;
-	sampler->options.symbols.saved = true;
-	sampler->now = sampler->first_look = clock_now();
-	struct observed *process = observed_create(sampler, &core->process);
-	process->core = core;
-	vec_push(&sampler->processes, process);
-	return sampler;
 }
 
 struct error *sample_core(const struct core_paths *paths, const struct sampler_options *options,
@@ -235,10 +127,16 @@ struct error *sample_core(const struct core_paths *paths, const struct sampler_o
 	struct error *error = core_target_open(paths, &core);
 	if (error)
 		return error;
-	struct sampler *sampler = core_sampler_create(core, options);
-	error = sampler_check_locks(sampler);
+	struct symbol_options symbols = options->symbols;
+	symbols.saved = true;
+	struct resolver resolver = {.options = options->resolving};
+	AUTO_FREE struct resolver_process *process = allocate(1, sizeof(*process));
+	resolver_process_init(process, &resolver, &core->target, NULL, &symbols);
+	vec_push(&resolver.processes, process);
+	error = requested_check(&resolver);
 	if (!error)
-		*ret = core_look(sampler, sampler->processes.at[0]);
-	sampler_destroy(sampler);
+		*ret = core_resolve(process);
+	resolver_process_deinit(process);
+	resolver_deinit(&resolver);
 	return error;
 }

@@ -4,12 +4,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "analysis/graph.h"
-#include "base/text.h"
-#include "locks/families.h"
-
-enum { MAX_PROBES = 64 };
-static const double PROBE_AGAIN_S = 0.1, OPEN_AGAIN_S = 1, LINGER_S = 2;
+#include "os/fd_index.h"
+#include "resolve/chains.h"
+#include "sampler/limits.h"
 
 static bool is_passed_over(const struct sampler *sampler, pid_t pid, bool needed)
 {
@@ -35,31 +32,30 @@ void follow_forget(struct sampler *sampler)
 {
 	expire_notes(sampler, INFINITY);
 	vec_free(&sampler->passed_over);
-	vec_free(&sampler->unswept);
 }
 
-static struct observed *open_other(struct sampler *sampler, pid_t pid, bool needed)
+static struct resolver_process *open_other(struct sampler *sampler, pid_t pid, bool needed)
 {
-	struct observed *process = NULL;
-	struct error *error = pid == getpid() ? NULL : observed_open(sampler, pid, &process);
+	struct resolver_process *process = NULL;
+	struct error *error = pid == getpid() ? NULL : process_open(sampler, pid, false, &process);
 	if (error && error->code != ESRCH && error->code != EAGAIN && error->code != EIO)
 		vec_push(&sampler->passed_over,
-			 (struct passed_over){pid, sampler->now + OPEN_AGAIN_S, !needed,
+			 (struct passed_over){pid, sampler->capture.now + OPEN_AGAIN_S, !needed,
 					      needed ? format_string("process %d is left out: %s",
 								     pid, error->message)
 						     : NULL});
 	error_destroy(error);
 	if (process)
-		vec_push(&sampler->processes, process);
+		vec_push(&sampler->resolver.processes, process);
 	return process;
 }
 
 static void put_followed_last(struct sampler *sampler)
 {
-	struct observed **list = sampler->processes.at;
-	for (size_t i = 1; i < sampler->processes.count; i++) {
+	struct resolver_process **list = sampler->resolver.processes.at;
+	for (size_t i = 1; i < sampler->resolver.processes.count; i++) {
 		for (size_t at = i; at && list[at - 1]->followed && !list[at]->followed; at--) {
-			struct observed *moved = list[at];
+			struct resolver_process *moved = list[at];
 			list[at] = list[at - 1];
 			list[at - 1] = moved;
 		}
@@ -68,24 +64,24 @@ static void put_followed_last(struct sampler *sampler)
 
 void follow_children(struct sampler *sampler)
 {
-	expire_notes(sampler, sampler->now);
-	if (!sampler->options.children || sampler->now < sampler->tree_expires)
+	expire_notes(sampler, sampler->capture.now);
+	if (!sampler->options.children || sampler->capture.now < sampler->tree_expires)
 		return;
 	double work = work_done();
 	pid_list tree = {0};
-	vec_each (process, &sampler->processes)
+	vec_each (process, &sampler->resolver.processes)
 		if (!(*process)->followed)
-			vec_push(&tree, (*process)->live->target.pid);
+			vec_push(&tree, (*process)->state.target->pid);
 	size_t known = tree.count;
 	sampler->tree_cut = !host_add_descendants(&live_host, &tree, MAX_TREE);
 	sampler->tree_expires = repeat_after(work, 0);
 	for (size_t i = known; i < tree.count; i++) {
-		struct observed *process = sampler_process(sampler, tree.at[i]);
+		struct resolver_process *process = resolver_find(&sampler->resolver, tree.at[i]);
 		if (!process && !is_passed_over(sampler, tree.at[i], true))
 			process = open_other(sampler, tree.at[i], true);
 		if (process) {
 			process->followed = false;
-			process->descendant = true;
+			attachment_of(process)->descendant = true;
 		}
 	}
 	vec_free(&tree);
@@ -113,22 +109,13 @@ static bool is_untimed_wait(pid_t tid, const struct syscall_state *call)
 	}
 }
 
-// The shell or script that runs us waits only until we are done.
-static bool is_our_ancestor(pid_t pid)
-{
-	enum { MAX_GENERATIONS = 64 };
-	struct proc_stat stat = {.parent = getppid()};
-	for (int i = 0; i < MAX_GENERATIONS && stat.parent && stat.parent != pid; i++)
-		if (!host_stat(&live_host, stat.parent, &stat))
-			return false;
-	return stat.parent == pid;
-}
-
 // From /proc alone: whether every thread is in a call that could be part of a cycle.
 static bool could_be_stuck(pid_t pid, const struct arch *arch)
 {
 	pid_list tids = {0};
-	bool stuck = !is_our_ancestor(pid) && host_list(&live_host, &tids, "/proc/%d/task", pid);
+	// The shell or script that runs us waits only until we are done.
+	bool stuck = !host_is_ancestor(&live_host, pid, getpid()) &&
+		     host_list(&live_host, &tids, "/proc/%d/task", pid);
 	for (size_t i = 0; i < tids.count && stuck; i++) {
 		char text[256];
 		struct syscall_state call;
@@ -145,35 +132,24 @@ static bool could_be_stuck(pid_t pid, const struct arch *arch)
 
 static bool is_outside(const struct sampler *sampler, const struct holder *holder)
 {
-	return holder->pid && !holder->gone && !sampler_process(sampler, holder->pid);
-}
-
-// Where any holder can end the wait, one that is free to act is the end of the chain.
-static bool has_free_holder(const struct lock *lock)
-{
-	vec_each (holder, &lock->holders) {
-		const struct actor *thread = holder->actor;
-		if (lock->any_holder && thread &&
-		    (!thread->waits_for || thread->waits_for->kind->role == ROLE_EVENT))
-			return true;
-	}
-	return false;
+	return !holder->actor && holder->pid && !holder->gone &&
+	       !resolver_find(&sampler->resolver, holder->pid);
 }
 
 static bool could_close_cycle(struct sampler *sampler, const struct lock *lock)
 {
-	const struct arch *arch = sampler->processes.at[0]->live->target.arch;
+	const struct arch *arch = sampler->resolver.processes.at[0]->state.target->arch;
 	size_t outside = 0;
-	if (has_free_holder(lock))
-		return false;
 	vec_each (holder, &lock->holders) {
 		if (is_outside(sampler, holder) &&
 		    (++outside > MAX_PROBES || is_passed_over(sampler, holder->pid, false)))
 			return false;
 	}
 	vec_each (holder, &lock->holders) {
+		if (!is_outside(sampler, holder))
+			continue;
 		double work = work_done();
-		if (is_outside(sampler, holder) && !could_be_stuck(holder->pid, arch)) {
+		if (!could_be_stuck(holder->pid, arch)) {
 			vec_push(&sampler->passed_over,
 				 (struct passed_over){holder->pid,
 						      repeat_after(work, PROBE_AGAIN_S), true,
@@ -184,173 +160,102 @@ static bool could_close_cycle(struct sampler *sampler, const struct lock *lock)
 	return true;
 }
 
-enum { UNREACHED, REACHED, BEHIND_LOCK };
-
-// For each lock: whether a chain from a named process leads to it, and whether through a lock.
-static unsigned char *trace_chains(const struct snapshot *snapshot)
-{
-	unsigned char *marks = allocate(snapshot->locks.count + 1, 1);
-	VEC(const struct lock *) open = {0};
-	vec_each (thread, &snapshot->actors) {
-		const struct lock *lock = (*thread)->waits_for;
-		if (!lock || marks[lock->index] ||
-		    snapshot_process(snapshot, (*thread)->pid)->followed)
-			continue;
-		marks[lock->index] = lock->kind->role == ROLE_LOCK ? BEHIND_LOCK : REACHED;
-		vec_push(&open, lock);
-	}
-	while (open.count) {
-		const struct lock *lock = open.at[--open.count];
-		if (has_free_holder(lock))
-			continue;
-		vec_each (holder, &lock->holders) {
-			const struct lock *next = holder->actor ? holder->actor->waits_for : NULL;
-			if (next && marks[next->index] < marks[lock->index]) {
-				marks[next->index] = marks[lock->index];
-				vec_push(&open, next);
-			}
-		}
-	}
-	vec_free(&open);
-	return marks;
-}
-
-// Whoever feeds a program's input, such as the shell that started it, has simply nothing to say.
-// Its own child may be worth a look.
-static bool explains_lock(const unsigned char *marks, const struct lock *lock,
-			  const struct holder *holder)
-{
-	struct proc_stat stat;
-	if (marks[lock->index] != BEHIND_LOCK)
-		return false;
-	return lock->kind != &kind_empty_pipe ||
-	       (holder->tid == holder->pid && host_stat(&live_host, holder->pid, &stat) &&
-		stat.parent == lock->pid);
-}
-
 static size_t count_followed(const struct sampler *sampler)
 {
 	size_t count = 0;
-	vec_each (process, &sampler->processes)
+	vec_each (process, &sampler->resolver.processes)
 		count += (*process)->followed;
 	return count;
 }
 
-void follow_holders(struct sampler *sampler, const struct snapshot *snapshot)
+static bool open_holders(struct sampler *sampler)
 {
-	AUTO_FREE unsigned char *marks = trace_chains(snapshot);
-	vec_each (entry, &snapshot->locks) {
-		const struct lock *lock = *entry;
-		bool needed = false;
-		vec_each (holder, &lock->holders)
-			needed |= explains_lock(marks, lock, holder);
-		if (!marks[lock->index] || (!needed && !could_close_cycle(sampler, lock)))
+	size_t known = sampler->resolver.processes.count;
+	sampler->follow_cut = false;
+	vec_each (need, &sampler->resolver.needs) {
+		if (need->kind != NEED_HOLDERS ||
+		    (!need->explains && !could_close_cycle(sampler, need->lock)))
 			continue;
-		vec_each (holder, &lock->holders) {
+		vec_each (holder, &need->lock->holders) {
 			if (!is_outside(sampler, holder) ||
-			    is_passed_over(sampler, holder->pid, needed))
+			    is_passed_over(sampler, holder->pid, need->explains))
 				continue;
-			if (count_followed(sampler) >= MAX_FOLLOWED) {
-				sampler->follow_cut = true;
-				return;
-			}
-			struct observed *process = open_other(sampler, holder->pid, needed);
-			if (process) {
-				process->followed = true;
-				fd_index_predate_sweep(&sampler->machine);
-			}
+			sampler->follow_cut |= count_followed(sampler) >= MAX_FOLLOWED;
+			struct resolver_process *process =
+				sampler->follow_cut
+					? NULL
+					: open_other(sampler, holder->pid, need->explains);
+			if (!process)
+				continue;
+			process->followed = true;
+			process_sample(sampler, process);
+			fd_index_predate_sweep(&sampler->host);
 		}
 	}
+	return sampler->resolver.processes.count > known;
 }
 
-static void note_cycle(const node_list *cycle, void *context)
+static bool sweep_for_proof(struct sampler *sampler, struct snapshot *snapshot)
 {
-	vec_each (node, cycle)
-		if ((*node)->lock)
-			((bool *)context)[(*node)->lock->index] = true;
-}
-
-bool follow_prove(struct sampler *sampler, struct snapshot *snapshot)
-{
-	sampler->cycle_in_doubt = false;
-	if (!sampler->unswept.count)
-		return false;
-	AUTO_FREE bool *in_cycle = allocate(snapshot->locks.count, sizeof(bool));
-	vec_each (lock, &sampler->unswept)
-		(*lock)->more_holders = false;
-	struct graph graph;
-	graph_init(&graph, snapshot);
-	graph_mark_stuck(&graph, true);
-	graph_cycles(&graph, note_cycle, in_cycle);
-	graph_deinit(&graph);
-	bool wanted = false;
-	vec_each (lock, &sampler->unswept) {
-		(*lock)->more_holders = true;
-		wanted |= in_cycle[(*lock)->index];
-	}
+	double now = sampler->capture.now;
+	bool wanted = chains_need_sweep(&sampler->resolver, snapshot);
 	// Still so after a sweep that came after every thread in it.
-	sampler->cycle_in_doubt = wanted && fd_index_swept_at(&sampler->machine) == sampler->now;
-	if (!wanted || sampler->now < sampler->prove_after)
+	sampler->cycle_in_doubt = wanted && fd_index_swept_at(&sampler->host) == now;
+	if (!wanted || now < sampler->sweep_after)
 		return false;
 	double work = work_done();
-	fd_index_sweep(&sampler->machine);
-	sampler->prove_after = repeat_after(work, 0);
+	fd_index_sweep(&sampler->host);
+	sampler->sweep_after = repeat_after(work, 0);
 	return true;
 }
 
-static void mark_needed(struct sampler *sampler, pid_t pid)
+static void mark_needed(struct sampler *sampler, const struct snapshot *snapshot)
 {
-	struct observed *process = sampler_process(sampler, pid);
-	if (process)
-		process->needed_until = sampler->now + LINGER_S;
-}
-
-static void mark_what_explains(struct sampler *sampler, const struct snapshot *snapshot)
-{
-	AUTO_FREE unsigned char *marks = trace_chains(snapshot);
-	vec_each (lock, &snapshot->locks)
-		vec_each (holder, &(*lock)->holders)
-			if (explains_lock(marks, *lock, holder))
-				mark_needed(sampler, holder->pid);
-	vec_each (finding, &snapshot->findings) {
-		bool reached = false;
-		vec_each (lock, &finding->locks)
-			reached |= marks[(*lock)->index];
-		if (!reached || !finding->kind->is_hang)
-			continue;
-		vec_each (thread, &finding->actors)
-			mark_needed(sampler, (*thread)->pid);
-		vec_each (thread, &finding->queued)
-			mark_needed(sampler, (*thread)->pid);
+	pid_list needed = chains_explaining(&sampler->resolver, snapshot);
+	vec_each (pid, &needed) {
+		struct resolver_process *process = resolver_find(&sampler->resolver, *pid);
+		if (process)
+			attachment_of(process)->needed_until = sampler->capture.now + LINGER_S;
 	}
+	vec_free(&needed);
 }
 
-bool follow_prune(struct sampler *sampler, const struct snapshot *snapshot, double work_before)
+static bool prune(struct sampler *sampler, const struct snapshot *snapshot)
 {
-	double again = repeat_after(work_before, OPEN_AGAIN_S);
+	double again = repeat_after(sampler->work_before_pass, OPEN_AGAIN_S);
 	if (count_followed(sampler))
-		mark_what_explains(sampler, snapshot);
-	size_t kept = 0, before = sampler->processes.count;
+		mark_needed(sampler, snapshot);
+	size_t kept = 0, before = sampler->resolver.processes.count;
 	for (size_t i = 0; i < before; i++) {
-		struct observed *process = sampler->processes.at[i];
-		bool dull = process->followed && process->needed_until < sampler->now;
-		bool changed = (process->followed || process->descendant) &&
-			       live_target_check(process->live) != LIVE_SAME;
-		// The last of a tree stays, for the next look to say what became of it.
+		struct resolver_process *process = sampler->resolver.processes.at[i];
+		bool dull = process->followed &&
+			    attachment_of(process)->needed_until < sampler->capture.now;
+		bool changed = (process->followed || attachment_of(process)->descendant) &&
+			       process_status(process) != LIVE_SAME;
+		// The last of a tree stays, for the next pass to say what became of it.
 		if ((!dull && !changed) || (!kept && !process->followed && i + 1 == before)) {
-			sampler->processes.at[kept++] = process;
+			sampler->resolver.processes.at[kept++] = process;
 			continue;
 		}
 		if (changed)
 			sampler->tree_expires = 0;
-		else if (process->needed_until == 0)
-			vec_push(
-				&sampler->passed_over,
-				(struct passed_over){process->live->target.pid, again, true, NULL});
-		observed_close(sampler, process);
+		else if (attachment_of(process)->needed_until == 0)
+			vec_push(&sampler->passed_over,
+				 (struct passed_over){process->state.target->pid, again, true,
+						      NULL});
+		process_close(process);
 	}
-	sampler->processes.count = kept;
+	sampler->resolver.processes.count = kept;
 	return kept < before;
+}
+
+bool follow(struct sampler *sampler, struct snapshot *snapshot, enum following *stage)
+{
+	if (*stage == FOLLOW_HOLDERS && !open_holders(sampler))
+		*stage = FOLLOW_SWEEP;
+	if (*stage == FOLLOW_SWEEP && !sweep_for_proof(sampler, snapshot))
+		*stage = FOLLOW_PRUNE;
+	return *stage != FOLLOW_PRUNE || prune(sampler, snapshot);
 }
 
 void follow_warn(const struct sampler *sampler, struct snapshot *snapshot)

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,13 +34,6 @@ void pace_wake_promptly(void)
 		ours.runtime_ns = SLICE_NS;
 		syscall(SYS_sched_setattr, 0, &ours, 0);
 	}
-}
-
-void pace_take_precedence(void)
-{
-	// Whoever started us with less priority than usual meant it.
-	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) <= 0)
-		sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
 // Anywhere in a whole period, so that a target with that very period is seen in every phase.

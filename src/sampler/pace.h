@@ -14,9 +14,6 @@ struct pace {
 
 // Asks the scheduler to wake this thread, and those it starts, on time. Children would inherit it.
 void pace_wake_promptly(void);
-// Gives the calling thread the lowest real-time priority, if it may have that. For a thread that
-// does little and soon ends: woken late, it would run as a hold ends, when most threads wait.
-void pace_take_precedence(void);
 
 void pace_init(struct pace *pace, double rate_hz, double start);
 // Counts a sample that was begun and ended at these times, and sets when the next is due.

@@ -345,6 +345,7 @@ static void read_document(struct reader *reader, json_t *root)
 	json_t *warnings = field_list(fields, root, "warnings");
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
 		const char *text = json_string_value(json_array_get(warnings, i));
+		snapshot->truncated |= starts_with(text, WARNING_TRUNCATED);
 		if (text)
 			snapshot_warn(snapshot, "%s", text);
 		else

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "model/snapshot.h"
 #include "os/files.h"
 #include "target/core_binaries.h"
 
@@ -20,7 +21,7 @@ static struct core_target *as_core(struct target *target)
 
 static struct core_region *region_at(const struct core_target *core, uint64_t address)
 {
-	const struct target *target = &core->process.target;
+	const struct target *target = &core->target;
 	const struct mapping *mapping = target_mapping(target, address);
 	return mapping ? &core->regions.at[mapping - target->mappings.at] : NULL;
 }
@@ -93,11 +94,17 @@ static void destroy(struct target *target)
 	free(core);
 }
 
+static bool omits(struct target *target, uint64_t address)
+{
+	return !as_core(target)->file.lists_every_mapping || region_at(as_core(target), address);
+}
+
 static const struct target_ops core_ops = {.read = read_memory,
 					   .read_mappings = read_mappings,
 					   .open_module = open_module,
 					   .open_path = open_path,
-					   .destroy = destroy};
+					   .destroy = destroy,
+					   .omits = omits};
 
 // A core records no inodes, so a hash of the path stands in.
 static uint64_t inode_for(const char *path)
@@ -222,7 +229,8 @@ static void warn_of_damage(struct core_target *core)
 	const struct core_file *file = &core->file;
 	if (file->full_size > file->size)
 		vec_push(&core->warnings,
-			 format_string("the core is truncated to %" PRIu64 " of %" PRIu64
+			 format_string(WARNING_TRUNCATED
+				       " to %" PRIu64 " of %" PRIu64
 				       " bytes, so stacks, locks and hangs may be missing; check "
 				       "'ulimit -c' and the free space where it was written",
 				       file->size, file->full_size));
@@ -237,12 +245,13 @@ static void warn_of_damage(struct core_target *core)
 
 static struct error *load(struct core_target *core)
 {
-	struct target *target = &core->process.target;
+	struct target *target = &core->target;
 	target->arch = core->file.arch;
 	target->pid = core->file.pid;
 	target->entry = core->file.entry;
-	core->process.parent = core->file.parent;
-	memcpy(core->process.name, core->file.name, sizeof(core->file.name));
+	target->parent = core->file.parent;
+	memcpy(target->name, core->file.name, sizeof(core->file.name));
+	target->lacks_threads = !core->file.lists_every_thread;
 	warn_of_damage(core);
 
 	merge_regions(core);
@@ -288,20 +297,14 @@ static struct error *check_paths(struct core_target *core)
 struct error *core_target_open(const struct core_paths *paths, struct core_target **ret)
 {
 	struct core_target *core = allocate(1, sizeof(*core));
-	core->process = (struct live_target){
-		.target.ops = &core_ops, .proc_fd = -1, .task_fd = -1, .memory_fd = -1};
+	core->target.ops = &core_ops;
 	core->paths = *paths;
 	core->root_fd = -1;
 	struct error *error =
 		core_file_open(paths->core, &core->file) ?: check_paths(core) ?: load(core);
 	if (error)
-		target_destroy(&core->process.target);
+		target_destroy(&core->target);
 	else
 		*ret = core;
 	return error;
-}
-
-bool core_proves_unmapped(const struct core_target *core, uint64_t address)
-{
-	return core->file.lists_every_mapping && !region_at(core, address);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "target/core_file.h"
-#include "target/live.h"
 
 // The strings must outlive the target.
 struct core_paths {
@@ -21,8 +20,7 @@ struct core_region {
 };
 
 struct core_target {
-	// Its descriptors are -1, so nothing read through them can reach a process on this machine.
-	struct live_target process;
+	struct target target;
 	struct core_file file;
 	struct core_paths paths;
 	int root_fd;
@@ -31,6 +29,3 @@ struct core_target {
 };
 
 struct error *core_target_open(const struct core_paths *paths, struct core_target **ret);
-
-// Whether the process had no memory at address, as opposed to memory that the core lacks.
-bool core_proves_unmapped(const struct core_target *core, uint64_t address);

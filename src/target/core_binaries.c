@@ -63,7 +63,7 @@ static char *find_fault(const struct core_target *core, const struct core_region
 
 static bool is_program(const struct core_target *core, const struct core_region *first)
 {
-	const struct target *target = &core->process.target;
+	const struct target *target = &core->target;
 	const struct mapping *entry = target_mapping(target, target->entry);
 	return entry && entry->inode == first->mapping.inode;
 }

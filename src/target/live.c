@@ -120,8 +120,9 @@ static struct error *explain_no_memory(const struct live_target *live)
 	if (is_alive(live))
 		return error_create(EAGAIN,
 				    "process %d (%s) is in the middle of exec or exit; try again",
-				    live->target.pid, live->name);
-	return error_create(ESRCH, "process %d (%s) has exited", live->target.pid, live->name);
+				    live->target.pid, live->target.name);
+	return error_create(ESRCH, "process %d (%s) has exited", live->target.pid,
+			    live->target.name);
 }
 
 static struct error *read_mappings(struct target *target)
@@ -134,7 +135,7 @@ static struct error *read_mappings(struct target *target)
 		free(text);
 		text = proc_read_all(live->task_fd, MAX_MAPS_BYTES, "%d/maps", live->reader);
 		if (!text && (errno == EACCES || errno == EPERM))
-			return explain_refusal(target->pid, live->name);
+			return explain_refusal(target->pid, live->target.name);
 	}
 	if (!text || !*text)
 		return error_create(EIO, "cannot read the memory map of process %d: %s; try again",
@@ -199,8 +200,19 @@ static void destroy(struct target *target)
 	free(live);
 }
 
-static const struct target_ops live_ops = {read_memory, read_mappings, open_module, open_path,
-					   destroy};
+static int open_pagemap(struct target *target)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "%d/pagemap", as_live(target)->reader);
+	return openat(as_live(target)->task_fd, path, O_RDONLY | O_CLOEXEC);
+}
+
+static const struct target_ops live_ops = {.read = read_memory,
+					   .read_mappings = read_mappings,
+					   .open_module = open_module,
+					   .open_path = open_path,
+					   .destroy = destroy,
+					   .open_pagemap = open_pagemap};
 
 static struct error *read_auxiliary_vector(struct live_target *live)
 {
@@ -209,7 +221,7 @@ static struct error *read_auxiliary_vector(struct live_target *live)
 		proc_read(live->task_fd, (char *)entries, sizeof(entries), "%d/auxv", live->reader);
 	if (size < 0)
 		return errno == EACCES || errno == EPERM
-			       ? explain_refusal(live->target.pid, live->name)
+			       ? explain_refusal(live->target.pid, live->target.name)
 			       : explain_no_memory(live);
 	// A 32-bit vector puts each value where the upper half of our type would be.
 	for (size_t i = 0; i < (size_t)size / sizeof(*entries); i++)
@@ -221,7 +233,7 @@ static struct error *read_auxiliary_vector(struct live_target *live)
 	live->headers[1] = elf_auxiliary_value(entries, (size_t)size, word, AT_SYSINFO_EHDR);
 	if (!live->target.entry)
 		return error_create(EAGAIN, "process %d (%s) is in the middle of exec; try again",
-				    live->target.pid, live->name);
+				    live->target.pid, live->target.name);
 	return NULL;
 }
 
@@ -236,7 +248,7 @@ static struct error *check_memory_access(struct live_target *live)
 	snprintf(path, sizeof(path), "%d/mem", live->reader);
 	live->memory_fd = openat(live->task_fd, path, O_RDONLY | O_CLOEXEC);
 	if (live->memory_fd < 0)
-		return explain_refusal(target->pid, live->name);
+		return explain_refusal(target->pid, live->target.name);
 	target_read(target, live->random_address, live->random, sizeof(live->random));
 	return NULL;
 }
@@ -257,7 +269,7 @@ static struct error *choose_cpu(struct live_target *live)
 			return error_create(ENOEXEC,
 					    "process %d (%s) is %s program, which lockwatch cannot "
 					    "read; try gdb -p %d",
-					    target->pid, live->name,
+					    target->pid, live->target.name,
 					    header.e_machine == EM_X86_64 ? "an x32"
 					    : header.e_machine == EM_ARM
 						    ? "a 32-bit ARM"
@@ -317,7 +329,7 @@ static struct error *identify(struct live_target *live, pid_t id)
 	pid_t pid = live->target.pid = (pid_t)proc_number(status, "Tgid", id);
 	if (pid == getpid())
 		return error_create(EINVAL, "%d is lockwatch itself; name another process", id);
-	live->foreign_ids = proc_inner_id(status) != 0;
+	live->target.foreign_ids = proc_inner_id(status) != 0;
 
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d", pid);
@@ -329,8 +341,8 @@ static struct error *identify(struct live_target *live, pid_t id)
 		return errno == EMFILE
 			       ? error_create(EMFILE, "too many open files; raise ulimit -n")
 			       : no_such_process(id);
-	memcpy(live->name, stat.name, sizeof(live->name));
-	live->parent = stat.parent;
+	memcpy(live->target.name, stat.name, sizeof(live->target.name));
+	live->target.parent = stat.parent;
 	read_identity(live);
 	if (stat.kernel_thread)
 		return error_create(

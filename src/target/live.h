@@ -10,9 +10,6 @@ struct live_target {
 	int proc_fd, task_fd;
 	pid_t reader; // a live thread; the main one may have exited, taking /proc/PID/maps along
 	double pid_trusted_until;
-	pid_t parent;
-	char name[64];
-	bool foreign_ids;    // it lives in another PID namespace
 	int memory_fd;	     // used only where process_vm_readv is forbidden
 	uint64_t headers[2]; // in the first pages of the program and of the vDSO
 	bool narrow;	     // it has 32-bit pointers

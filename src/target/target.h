@@ -36,11 +36,19 @@ struct target_ops {
 	int (*open_module)(struct target *target, const struct module *module);
 	int (*open_path)(struct target *target, const char *path);
 	void (*destroy)(struct target *target);
+	// For a core: whether unreadable memory may yet have been there. NULL for a process.
+	bool (*omits)(struct target *target, uint64_t address);
+	// For a process: opens the file that says which pages are in RAM. NULL for a core.
+	int (*open_pagemap)(struct target *target);
 };
 
 struct target {
 	const struct target_ops *ops;
 	pid_t pid;
+	pid_t parent;
+	char name[64];
+	bool foreign_ids;   // its threads know themselves by other ids than we do
+	bool lacks_threads; // a damaged core may not list them all
 	// These three are known of a running process only.
 	pid_t inner_pid; // as it knows itself
 	uid_t owner;

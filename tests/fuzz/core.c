@@ -8,7 +8,8 @@ static void run(const uint8_t *data, size_t size)
 	AUTO_FILE file = memory_file_create(data, size);
 	struct snapshot *snapshot = NULL;
 	error_destroy(sample_core(&(struct core_paths){.core = file.path},
-				  &(struct sampler_options){.all_locks = size % 2}, &snapshot));
+				  &(struct sampler_options){.resolving.all_locks = size % 2},
+				  &snapshot));
 	if (snapshot)
 		render_snapshot(snapshot);
 	snapshot_release(snapshot);

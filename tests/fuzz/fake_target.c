@@ -73,27 +73,32 @@ static void destroy(struct target *target)
 	memory_file_deinit(&((struct fake *)target)->file);
 }
 
-static const struct target_ops fake_ops = {read_memory, read_mappings, open_module, open_path,
-					   destroy};
+static const struct target_ops fake_ops = {.read = read_memory,
+					   .read_mappings = read_mappings,
+					   .open_module = open_module,
+					   .open_path = open_path,
+					   .destroy = destroy};
 
 static void add_task(struct fake *fake)
 {
 	const struct fake_header *header = &fake->header;
 	const struct arch *arch = fake->target.arch;
-	struct task *task = fake->task = task_create(&fake->process, 1);
-	vec_push(&fake->process.tasks, task);
-	task->sample.blocked = header->flags & FAKE_BLOCKED;
-	task->sample.state = task->sample.blocked ? THREAD_PARKED : THREAD_RUNNING;
-	task->sample.registers = (struct registers){.pc = fake_value(header->pc),
-						    .has_flags = !task->sample.blocked,
-						    .flags.zero = header->flags & FAKE_ZERO_FLAG,
-						    .thread_pointer = DATA_AT + PAGE};
+	enum { COPIED = 1024 };
+	struct sample sample = {.tid = 1, .inner_tid = 1};
+	sample.blocked = header->flags & FAKE_BLOCKED;
+	sample.state = sample.blocked ? THREAD_PARKED : THREAD_RUNNING;
+	sample.registers = (struct registers){.pc = fake_value(header->pc),
+					      .has_flags = !sample.blocked,
+					      .flags.zero = header->flags & FAKE_ZERO_FLAG,
+					      .thread_pointer = DATA_AT + PAGE};
 	for (int i = 0; i < arch->register_count; i++)
 		if (i == arch->stack_pointer || !(header->unknown_registers >> i % 16 & 1))
-			register_set(&task->sample.registers, i, fake_value(header->registers[i]));
-	task->sample.call =
+			register_set(&sample.registers, i, fake_value(header->registers[i]));
+	sample.call =
 		arch_call(arch, header->flags & FAKE_IN_CALL ? header->registers[0] % 512 : -1,
-			  &task->sample.registers);
+			  &sample.registers);
+	sample_copy_stack(&sample, &fake->target, COPIED);
+	fake->task = process_new_task(&fake->process, &sample);
 }
 
 bool fake_init(struct fake *fake, const uint8_t *data, size_t size)
@@ -124,13 +129,8 @@ void fake_deinit(struct fake *fake)
 
 void fake_unwind(struct fake *fake)
 {
-	enum { COPIED = 1024 };
 	struct task *task = fake->task;
-	struct unwinder *unwinder = unwinder_create(&fake->process.code);
-	stack_copy_take(&task->sample.copy, &fake->target,
-			task->sample.registers.value[fake->target.arch->stack_pointer], COPIED);
-	unwind(unwinder, &task->sample.registers, &task->sample.copy,
+	unwind(fake->process.unwinder, &task->sample.registers, &task->sample.copy,
 	       fake->header.flags & FAKE_LAST_RESORT, &task->trace);
-	unwinder_destroy(unwinder);
 	MUST_HOLD(task->trace.frames.count >= 1 && task->trace.frames.count <= MAX_TRACE_FRAMES);
 }

@@ -6,8 +6,10 @@
 
 #include "base/text.h"
 #include "harness.h"
+#include "resolve/history.h"
+#include "resolve/lock_names.h"
+#include "resolve/resolver.h"
 #include "sampler/core.h"
-#include "sampler/picture.h"
 
 enum { MAX_PATCHES = 24, LARGEST_OBJECT = 512, WORDS_IN_FRAME = 12, FRAMES = 8 };
 
@@ -19,12 +21,13 @@ struct patch {
 
 typedef VEC(uint64_t) address_list;
 
-// It stays open, since reading its symbols takes far longer than a look.
+// It stays open, since reading its symbols takes far longer than a snapshot.
 struct scene {
 	const char *path;
-	struct sampler *sampler;
-	struct observed *process;
-	address_list objects, stacks; // the 32-bit words that a look at the unchanged core uses
+	struct core_target *core;
+	struct resolver resolver;
+	struct resolver_process process;
+	address_list objects, stacks; // the 32-bit words that a snapshot of the unchanged core uses
 };
 
 static const struct target_ops *core_ops;
@@ -55,15 +58,15 @@ static size_t read_patched(struct target *target, uint64_t address, void *buffer
 	return size;
 }
 
-static struct snapshot *look(struct scene *scene)
+static struct snapshot *take_snapshot(struct scene *scene)
 {
-	struct process_state *process = &scene->process->state;
-	vec_each (task, &process->tasks)
-		task_retire(*task);
-	process->tasks.count = process->departed_count = 0;
-	history_forget(scene->sampler);
-	lock_names_forget(scene->sampler);
-	return core_look(scene->sampler, scene->process);
+	struct process_state *process = &scene->process.state;
+	while (process->tasks.count)
+		process_retire_task(*vec_last(&process->tasks));
+	process->departed_count = 0;
+	history_forget(&scene->resolver);
+	lock_names_forget(&scene->resolver);
+	return core_resolve(&scene->process);
 }
 
 static void open_scene(struct scene *scene)
@@ -72,16 +75,18 @@ static void open_scene(struct scene *scene)
 	MUST_HOLD(!core_target_open(
 		&(struct core_paths){.core = scene->path, .sysroot = getenv("FUZZ_SYSROOT")},
 		&core));
-	core_ops = core->process.target.ops;
+	core_ops = core->target.ops;
 	patched_ops = *core_ops;
 	patched_ops.read = read_patched;
-	core->process.target.ops = &patched_ops;
-	scene->sampler = core_sampler_create(core, &(struct sampler_options){0});
-	scene->process = scene->sampler->processes.at[0];
+	core->target.ops = &patched_ops;
+	static const struct symbol_options symbols = {.saved = true};
+	scene->core = core;
+	resolver_process_init(&scene->process, &scene->resolver, &core->target, NULL, &symbols);
+	vec_push(&scene->resolver.processes, &scene->process);
 	learning = scene;
-	snapshot_release(look(scene));
+	snapshot_release(take_snapshot(scene));
 	learning = NULL;
-	vec_each (task, &scene->process->state.tasks)
+	vec_each (task, &scene->process.state.tasks)
 		for (size_t i = 0; i < MIN((*task)->trace.frames.count, FRAMES); i++)
 			learn(&scene->stacks, (*task)->trace.frames.at[i].sp - 16,
 			      (size_t)WORDS_IN_FRAME * 8);
@@ -101,7 +106,7 @@ static struct scene *find_scene(const char *name, size_t length)
 		if (strlen(base) != length || memcmp(base, name, length) != 0)
 			continue;
 		scenes[i].path = cores.gl_pathv[i];
-		if (!scenes[i].sampler)
+		if (!scenes[i].core)
 			open_scene(&scenes[i]);
 		return &scenes[i];
 	}
@@ -116,10 +121,10 @@ static uint64_t place_in(const struct scene *scene, bool stack, size_t place)
 }
 
 // Addresses and copies of other words are what tie a queue in a knot.
-static struct overwrite resolve(const struct scene *scene, struct patch patch)
+static struct overwrite overwrite_for(const struct scene *scene, struct patch patch)
 {
-	struct target *target = scene->process->state.target;
-	const struct core_file *file = &scene->process->core->file;
+	struct target *target = scene->process.state.target;
+	const struct core_file *file = &scene->core->file;
 	size_t pointer = target->arch->pointer_size;
 	uint64_t address = place_in(scene, patch.where % 4 == 1, patch.place), old = 0;
 	uint64_t other = place_in(scene, patch.where & 4, patch.value) / pointer * pointer;
@@ -162,10 +167,10 @@ static void run(const uint8_t *data, size_t size)
 	for (struct patch patch; at + sizeof(patch) <= data + size && overwrite_count < MAX_PATCHES;
 	     at += sizeof(patch)) {
 		memcpy(&patch, at, sizeof(patch));
-		struct overwrite next = resolve(scene, patch);
+		struct overwrite next = overwrite_for(scene, patch);
 		overwrites[overwrite_count++] = next;
 	}
-	struct snapshot *snapshot = look(scene);
+	struct snapshot *snapshot = take_snapshot(scene);
 	render_snapshot(snapshot);
 	snapshot_release(snapshot);
 }

@@ -28,6 +28,7 @@ static struct {
 	struct process_state process;
 	struct saved_host saved;
 	struct task *task;
+	pid_t inner_tid;
 	struct reading reading;
 	uint8_t memory[END - CODE];
 } world;
@@ -60,6 +61,21 @@ static void destroy(struct target *target)
 	(void)target;
 }
 
+static void sleep_in(struct syscall_state call)
+{
+	struct task *last = process_task(&world.process, PID);
+	world.task = process_new_task(&world.process, &(struct sample){.tid = PID,
+								       .inner_tid = world.inner_tid,
+								       .state = THREAD_PARKED,
+								       .thread_count = 1,
+								       .blocked = true,
+								       .call = call});
+	task_destroy(last);
+	world.task->stack = stack_create(&(struct frame){.pc = CODE}, 1, NULL);
+	vec_push(&world.task->trace.frames,
+		 (struct trace_frame){.pc = CODE, .sp = END - 512, .exact = true});
+}
+
 static int set_up(void **state)
 {
 	(void)state;
@@ -86,13 +102,8 @@ static int set_up(void **state)
 	saved_host_init(&world.saved);
 	saved_host_add_process(&world.saved, PID, 1, "");
 	world.process.host = &world.saved.host;
-	world.task = task_create(&world.process, PID);
-	world.task->sample.blocked = true;
-	world.task->sample.state = THREAD_PARKED;
-	world.task->stack = stack_create(&(struct frame){.pc = CODE}, 1, NULL);
-	vec_push(&world.task->trace.frames,
-		 (struct trace_frame){.pc = CODE, .sp = END - 512, .exact = true});
-	vec_push(&world.process.tasks, world.task);
+	world.inner_tid = PID;
+	sleep_in((struct syscall_state){0});
 	return 0;
 }
 
@@ -114,8 +125,7 @@ static uint8_t *put(uint64_t address, const void *bytes, size_t size)
 
 static struct wait wait_in(enum syscall_id call, uint64_t first, uint64_t second, uint64_t third)
 {
-	world.task->sample.call =
-		(struct syscall_state){.id = call, .args = {first, second, third}};
+	sleep_in((struct syscall_state){.id = call, .args = {first, second, third}});
 	return recognise_wait(world.task);
 }
 
@@ -279,7 +289,7 @@ static void a_child_wait_names_the_children_that_it_accepts(void **state)
 static void a_child_is_known_by_its_id_in_the_parents_namespace(void **state)
 {
 	(void)state;
-	world.task->sample.inner_tid = 1;
+	world.inner_tid = 1;
 	saved_host_add_process(&world.saved, PID, 1, "NSpid:\t100\t1\n");
 	saved_host_add_process(&world.saved, CHILD, PID, "NSpid:\t101\t7\t2\n");
 	saved_host_add_process(&world.saved, CHILD + 1, PID, "NSpid:\t102\t2\n");

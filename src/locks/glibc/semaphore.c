@@ -22,7 +22,7 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	    !target_read(site->process->target, futex->address, image, libc->semaphore.size))
 		return false;
 	uint32_t waiters = image_u32(image, libc->semaphore.waiters);
-	return waiters >= 1 && waiters <= site->process->tasks.count &&
+	return waiters >= 1 && waiters <= site->task->sample.thread_count &&
 	       image_u32(image, libc->semaphore.shared) ==
 		       (futex->is_private ? 0 : FUTEX_PRIVATE_FLAG) &&
 	       recognise(site, ret);

@@ -113,7 +113,8 @@ uint64_t kmp_record_of(const struct task *task, uint64_t runtime)
 			return record;
 	}
 	uint64_t found = 0;
-	for (uint32_t gtid = 0; gtid < process->tasks.count + (found ? 0 : SPARE_GTIDS); gtid++) {
+	for (uint32_t gtid = 0; gtid < task->sample.thread_count + (found ? 0 : SPARE_GTIDS);
+	     gtid++) {
 		uint64_t record = record_at(process, &layout, gtid);
 		uint64_t its_block = pthread_of(process, &layout, record);
 		if (its_block)

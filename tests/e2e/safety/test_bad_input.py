@@ -124,7 +124,8 @@ def test_a_deadlock_under_runaway_recursion(start, tmp_path, count):
     text = capped("dump", "-p", target.pid, "--settle", "0")
     assert text.returncode == 3 and "DEADLOCK" in text.stdout
     recording = tmp_path / "deep.lw"
-    assert capped("record", "-p", target.pid, "-d", "100ms", "-o", recording).returncode == 3
+    assert capped("record", "-p", target.pid, "-d", "100ms", "--settle", "100ms",
+                  "-o", recording).returncode == 3
     assert capped("report", recording, "-o", tmp_path / "deep.html").returncode == 3
 
 

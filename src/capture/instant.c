@@ -1,0 +1,189 @@
+#include "capture/instant.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+#include "capture/ptrace.h"
+#include "capture/stop_safety.h"
+
+enum { MOST_AT_ONCE = 48 };
+static const double LIVELY_S = 1;
+static const double LONGEST_EXTRA_HOLD_S = 0.0001;
+
+struct lively {
+	struct stop stop; // its sample, stopped or not
+	enum stop_result result;
+	bool lost; // it woke before it was copied, or is gone
+};
+
+struct instant {
+	struct capture *capture;
+	double when;
+	const struct instant_process *processes;
+	size_t process_count, count;
+	struct lively threads[MOST_AT_ONCE];
+	size_t copied; // how far the copying of the sleepers on no futex has got
+};
+
+// Woken late, we would run as a hold ends, when most threads wait. This thread soon ends.
+static void take_precedence(void)
+{
+	// Whoever started us with less priority than usual meant it.
+	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) <= 0)
+		sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+}
+
+static void read_state(struct lively *lively, double now)
+{
+	struct live_thread *thread = lively->stop.thread;
+	const struct sample *last = thread->last;
+	struct sample *sample = &lively->stop.sample;
+	struct counters counters;
+	lively->lost = !thread_read_counters(thread, &counters);
+	if (lively->lost)
+		return;
+	lock_copies locks = sample->locks;
+	if (last->blocked && !last->too_late && counters_stood_still(last->counters, counters)) {
+		*sample = sample_following(last, now);
+	} else {
+		*sample = thread_begin_sample(thread);
+		sample->blocked = thread_read_call(thread, &sample->call, &sample->registers);
+	}
+	sample->counters = counters;
+	sample->locks = locks;
+	sample->at_instant = true;
+}
+
+static void copy_sleeper(struct lively *lively)
+{
+	struct live_thread *thread = lively->stop.thread;
+	struct sample *sample = &lively->stop.sample;
+	if (lively->lost || !sample->blocked)
+		return;
+	if (!sample->continues)
+		sample_copy_stack(sample, &thread->process->live->target, thread->stack_bytes);
+	struct counters now;
+	if (thread_read_counters(thread, &now) && counters_stood_still(sample->counters, now))
+		sample->until = moment_next();
+	else
+		lively->lost = !sample->continues;
+}
+
+static bool is_on_futex(const struct lively *lively)
+{
+	enum syscall_id call = lively->stop.sample.call.id;
+	return call == CALL_FUTEX || call == CALL_RESTART;
+}
+
+static void copy_other_sleepers(struct instant *instant, double deadline)
+{
+	for (; instant->copied < instant->count && clock_now() < deadline; instant->copied++)
+		if (!is_on_futex(&instant->threads[instant->copied]))
+			copy_sleeper(&instant->threads[instant->copied]);
+}
+
+// A sleeper that wakes before it is copied is read again, which is a second chance to be seen
+// waiting. So this comes before the wait for the stops, which can be long. Futex waiters are first:
+// the running threads would wake them as soon as they go on.
+static void copy_sleepers(void *context)
+{
+	struct instant *instant = context;
+	for (size_t i = 0; i < instant->count; i++)
+		if (is_on_futex(&instant->threads[i]))
+			copy_sleeper(&instant->threads[i]);
+	copy_other_sleepers(instant, clock_now() + LONGEST_EXTRA_HOLD_S);
+}
+
+static void catch_at_instant(struct stopper *stopper, void *context)
+{
+	struct instant *instant = context;
+	take_precedence();
+	clock_sleep_until(instant->when);
+	instant->capture->now = clock_now();
+	struct stop_request requests[MOST_AT_ONCE];
+	size_t count = 0;
+	for (struct lively *it = instant->threads; it < instant->threads + instant->count; it++) {
+		read_state(it, instant->capture->now);
+		if (!it->lost && !it->stop.sample.blocked &&
+		    process_may_be_stopped(it->stop.thread->process))
+			requests[count++] = stop_request_for(&it->stop);
+	}
+	for (size_t i = 0; i < instant->process_count; i++)
+		lock_copies_read(instant->processes[i].at_instant,
+				 &instant->processes[i].process->live->target);
+	stopper_stop_together(stopper, requests, count, stop_copy, copy_sleepers);
+	for (size_t i = 0; i < count; i++)
+		((struct lively *)requests[i].owner)->result = requests[i].result;
+	copy_other_sleepers(instant, INFINITY);
+}
+
+static void deliver(struct lively *lively, double now)
+{
+	struct live_thread *thread = lively->stop.thread;
+	struct sample *sample = &lively->stop.sample;
+	if (lively->lost) {
+		thread->woke_at = sample->blocked && !is_on_futex(lively) ? now : 0;
+		sample_deinit(sample);
+		return;
+	}
+	thread->caught_at = now;
+	if (lively->result != STOP_DONE)
+		vec_free(&sample->locks);
+	if (sample->blocked && !sample->continues) {
+		procfs_deliver_blocked(thread, sample);
+		return;
+	}
+	if (!sample->blocked)
+		procfs_describe_running(thread, sample);
+	// It ran at the instant, and fell asleep while we were stopping the others.
+	sample->too_late = sample->restarting;
+	if (lively->result == STOP_DONE || lively->result == STOP_TIMED_OUT) {
+		stop_deliver(&lively->stop, lively->result);
+		return;
+	}
+	if (!sample->blocked)
+		sample->missing = thread->process->running;
+	thread_deliver(thread, sample);
+}
+
+static void choose_threads(struct instant *instant, const struct instant_process *from)
+{
+	vec_each (entry, &from->process->threads) {
+		struct live_thread *thread = *entry;
+		const struct sample *last = thread->last;
+		if (instant->count == MOST_AT_ONCE || thread->moved_at == 0 ||
+		    instant->when - thread->moved_at > LIVELY_S || !last ||
+		    (last->blocked && last->stopped) || last->state == THREAD_EXITED)
+			continue;
+		struct stop *stop = &instant->threads[instant->count++].stop;
+		stop->thread = thread;
+		vec_each (lock, &from->during_stops)
+			vec_push(&stop->sample.locks, *lock);
+	}
+}
+
+struct error *instant_sample(struct capture *capture, double when,
+			     const struct instant_process *processes, size_t count)
+{
+	AUTO_FREE struct instant *instant = allocate(1, sizeof(*instant));
+	instant->capture = capture;
+	instant->when = when;
+	instant->processes = processes;
+	instant->process_count = count;
+	for (size_t i = 0; i < count; i++)
+		choose_threads(instant, &processes[i]);
+	struct error *error = instant->count ? stopper_run(catch_at_instant, instant) : NULL;
+	if (!instant->count || error) {
+		for (size_t i = 0; i < count; i++)
+			processes[i].at_instant->count = 0;
+		clock_sleep_until(when);
+		capture->now = clock_now();
+	}
+	for (struct lively *it = instant->threads; it < instant->threads + instant->count; it++) {
+		it->lost |= error != NULL;
+		deliver(it, capture->now);
+	}
+	return error;
+}

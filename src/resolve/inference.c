@@ -1,0 +1,325 @@
+#include "resolve/inference.h"
+
+#include "base/intern.h"
+#include "infer/holds.h"
+#include "resolve/tasks.h"
+#include "runtimes/runtime.h"
+
+// What a sleeper's code says is kept, so work that does not fit in one pass goes on in the next.
+enum { STEPS_PER_PASS = 3000000, STOPS_PER_PASS = 512, MAX_KNOWN_HOLDS = 64 };
+enum { LARGEST_READER_UNIT = 256 };
+
+struct suspect {
+	const struct task *task;
+	struct hold hold;
+};
+
+struct search {
+	struct builder *builder;
+	struct lock_entry *entry;
+	VEC(struct suspect) suspects;
+	bool cut_short, awaits_registers;
+};
+
+static bool is_out_of_steps(const struct resolver *resolver)
+{
+	return resolver->inference.steps > STEPS_PER_PASS;
+}
+
+static struct hold ask(const struct lock_entry *entry, struct task *task,
+		       const struct lock_rule *rule, bool is_owner)
+{
+	vec_each (known, &task->holds)
+		if (known->address == entry->wait.address && known->value == rule->value &&
+		    known->is_owner == is_owner)
+			return known->hold;
+	long steps_left = 0;
+	struct hold hold = infer_hold(task, entry->wait.address, entry->wait.size, rule, is_owner,
+				      &steps_left);
+	entry->process->resolver->inference.steps -= steps_left;
+	if (task->holds.count == MAX_KNOWN_HOLDS)
+		task->holds.count = 0;
+	vec_push(&task->holds,
+		 (struct known_hold){entry->wait.address, rule->value, is_owner, hold});
+	return hold;
+}
+
+// The lock as it was while this running thread was stopped. False if it was free then.
+static bool rule_for(const struct lock_entry *entry, const struct task *task, struct lock_rule *ret)
+{
+	*ret = entry->reading.rule;
+	const struct lock_copy *copy = entry_copy_in(entry, &task->sample.locks);
+	if (!copy)
+		return true;
+	struct reading then = entry_inspect(entry, copy->image);
+	vec_free(&then.claims);
+	*ret = then.rule;
+	return then.state == LOCK_HELD && (then.unnamed_holders || !entry->reading.unnamed_holders);
+}
+
+enum stops { NO_STOPS, STOP_FOR_ADDRESSES, STOP_FOR_ANY_REGISTER };
+
+static void question(struct search *search, struct task *task, enum stops stops)
+{
+	struct resolver *resolver = search->builder->resolver;
+	struct lock_rule rule;
+	vec_each (suspect, &search->suspects)
+		if (suspect->task == task)
+			return;
+	search->cut_short = is_out_of_steps(resolver);
+	if (search->cut_short || !rule_for(search->entry, task, &rule))
+		return;
+	struct hold hold = ask(search->entry, task, &rule, false);
+	bool needs_stop = stops == STOP_FOR_ADDRESSES
+				  ? hold.lacks_address
+				  : stops == STOP_FOR_ANY_REGISTER && hold.lacks_register;
+	if (hold.holds) {
+		vec_push(&search->suspects, (struct suspect){task, hold});
+	} else if (needs_stop && resolver->inference.stops < STOPS_PER_PASS &&
+		   task_ask_for_registers(task)) {
+		resolver->inference.stops++;
+		search->awaits_registers = true;
+	}
+}
+
+static void question_all(struct search *search, bool waiters, enum stops stops)
+{
+	const struct resolver_process *process = search->entry->process;
+	struct actor **actors = search->builder->snapshot->actors.at + process->first_actor;
+	for (size_t i = 0; i < process->state.tasks.count && !search->cut_short; i++)
+		if ((actors[i]->waits_for == search->entry->lock) == waiters)
+			question(search, process->state.tasks.at[i], stops);
+}
+
+// Where the word has no count that we know of, the suspects' own releases tell us its unit.
+static unsigned holders_expected(const struct search *search, enum lock_mode *mode)
+{
+	const struct reading *reading = &search->entry->reading;
+	*mode = reading->unnamed_mode;
+	if (reading->unnamed_holders != HOLDERS_UNCOUNTED)
+		return reading->unnamed_holders;
+	uint64_t unit = 0;
+	vec_each (suspect, &search->suspects) {
+		if (!suspect->hold.subtracts || !suspect->hold.amount ||
+		    suspect->hold.amount > LARGEST_READER_UNIT ||
+		    (unit && unit != suspect->hold.amount))
+			return 1;
+		unit = suspect->hold.amount;
+	}
+	if (!unit)
+		return 1;
+	*mode = MODE_SHARED;
+	// Any higher bits are flags.
+	return (unsigned)(reading->rule.value / unit & 0xffff);
+}
+
+static bool is_short_of_holders(const struct search *search)
+{
+	enum lock_mode mode;
+	return search->suspects.count < holders_expected(search, &mode);
+}
+
+// Of the frames that a real frame stands for, the innermost that goes on to the release.
+static int holding_frame(const struct task *task, const struct hold *hold)
+{
+	const struct stack *stack = task->stack;
+	size_t first = 0, last = 0;
+	for (size_t real = 0; last < stack->count; last++) {
+		if (stack->frames[last].inlined)
+			continue;
+		if (real++ == hold->frame)
+			break;
+		first = last + 1;
+	}
+	if (last == stack->count)
+		return -1;
+	const struct frame *releasing;
+	size_t depth = symbols_frames(task->process->symbols, hold->release_at, false, &releasing);
+	// Library frames, such as those by which std::thread calls a lambda, are passed through.
+	size_t own = last;
+	for (depth--; last > first && depth > 0 &&
+		      stack->frames[last - 1].function == releasing[depth - 1].function;
+	     depth--)
+		if (!stack->frames[--last].runtime)
+			own = last;
+	return (int)own;
+}
+
+static const char *explain(const struct task *task, const struct hold *hold)
+{
+	const struct frame *frames;
+	size_t count = symbols_frames(task->process->symbols, hold->release_at, false, &frames),
+	       own = 0;
+	while (own + 1 < count && frames[own].runtime)
+		own++;
+	AUTO_FREE char *reason =
+		format_string("its code goes on to release the lock in %s, without taking it first",
+			      frame_place(&frames[own]).text);
+	return intern(reason);
+}
+
+static void accuse(struct search *search, const struct suspect *suspect, enum lock_mode mode)
+{
+	const struct task *task = suspect->task;
+	lock_add_holder(search->entry->lock,
+			(struct holder){.pid = task->process->target->pid,
+					.tid = task->sample.tid,
+					.actor = builder_actor(search->builder, task),
+					.mode = mode,
+					.evidence = EVIDENCE_INFERRED,
+					.reason = explain(task, &suspect->hold),
+					.current = true, // the stack is the evidence
+					.frame = holding_frame(task, &suspect->hold)});
+}
+
+static void add_note(struct builder *builder, struct lock *lock, const char *why)
+{
+	lock->note = lock->note ? arena_format(&builder->snapshot->arena, "%s; %s", lock->note, why)
+				: why;
+}
+
+static const char *explain_failure(const struct search *search)
+{
+	if (search->cut_short)
+		return "too many threads to search for its holder in one pass";
+	vec_each (task, &search->entry->process->state.tasks)
+		if ((*task)->sample.state == THREAD_RUNNING && !(*task)->trace.frames.count)
+			return "it records no owner, and a running thread has no stack";
+	return "it records no owner, and no thread's code is seen to release it";
+}
+
+static void find_holders(struct builder *builder, struct lock_entry *entry)
+{
+	// The count only guards against a mistake if the true holder has been heard too, so the
+	// first round is always whole. A waiter holds the lock only if it is deadlocked on it.
+	static const struct {
+		bool waiters;
+		enum stops stops;
+	} rounds[] = {{false, STOP_FOR_ADDRESSES},
+		      {true, NO_STOPS},
+		      {false, STOP_FOR_ANY_REGISTER},
+		      {true, STOP_FOR_ADDRESSES}};
+	struct search search = {.builder = builder, .entry = entry};
+	for (size_t i = 0; i < ARRAY_SIZE(rounds) && !search.awaits_registers; i++)
+		if (i == 0 || is_short_of_holders(&search))
+			question_all(&search, rounds[i].waiters, rounds[i].stops);
+
+	enum lock_mode mode;
+	size_t expected = holders_expected(&search, &mode), found = search.suspects.count;
+	if (found > expected)
+		add_note(builder, entry->lock,
+			 "more threads seem to hold it than its word allows, so none is named");
+	else if (!found)
+		add_note(builder, entry->lock, explain_failure(&search));
+	for (size_t i = 0; i < found && found <= expected; i++)
+		accuse(&search, &search.suspects.at[i], mode);
+	entry->lock->more_holders = found != expected;
+	vec_free(&search.suspects);
+}
+
+static void mark_frames(struct builder *builder, struct lock_entry *entry)
+{
+	vec_each (holder, &entry->lock->holders) {
+		struct task *task = holder->actor ? builder_task(builder, holder->actor) : NULL;
+		if (!task || task->process != &entry->process->state ||
+		    is_out_of_steps(builder->resolver))
+			continue;
+		struct hold hold = ask(entry, task, &entry->reading.rule, true);
+		if (hold.holds)
+			holder->frame = holding_frame(task, &hold);
+	}
+}
+
+// Its stack reaches from libc's start of a thread to where it is, with no switch of stacks.
+static bool is_plain_thread(const struct task *task)
+{
+	const struct stack *stack = task->stack;
+	return task->trace.end == TRACE_COMPLETE && stack->count &&
+	       stack->frames[stack->count - 1].runtime;
+}
+
+// Where code moves between threads, the one that took a lock may have nothing more to do with it.
+static void check_owner_stayed(struct builder *builder, struct lock_entry *entry)
+{
+	struct lock *lock = entry->lock;
+	const struct holder *owner = lock->holders.at;
+	if (lock->holders.count != 1 || owner->evidence != EVIDENCE_READ || owner->frame >= 0 ||
+	    !owner->actor || !entry_may_be_passed_on(entry) ||
+	    !runtime_moves_between_threads(&entry->process->state) ||
+	    is_plain_thread(builder_task(builder, owner->actor)))
+		return;
+	add_note(builder, lock,
+		 arena_format(&builder->snapshot->arena,
+			      "it was taken on thread %d, by a coroutine that may have left it",
+			      owner->tid));
+	lock_drop_holders(lock);
+}
+
+static bool has_rule(const struct lock_entry *entry)
+{
+	const struct lock_rule *rule = &entry->reading.rule;
+	return entry->lock->state == LOCK_HELD && (rule->word || rule->releases);
+}
+
+void infer_holders(struct builder *builder, struct lock_entry *entry)
+{
+	if (!has_rule(entry))
+		return;
+	if (entry->lock->holders.count) {
+		mark_frames(builder, entry);
+		check_owner_stayed(builder, entry);
+	} else if (entry->reading.unnamed_holders) {
+		find_holders(builder, entry);
+	}
+}
+
+// Such a wait may take the mutex again before it returns, and we do not follow its code.
+static bool may_retake(const struct actor *actor, const struct lock *lock)
+{
+	const struct lock *awaited = actor->waits_for;
+	return awaited && (awaited->kind == &kind_futex ||
+			   (awaited->kind == &kind_condvar && (awaited->mutex ?: lock) == lock));
+}
+
+static bool find_releaser(struct builder *builder, struct lock_entry *entry, const bool *stuck)
+{
+	struct lock *lock = entry->lock;
+	if (!has_rule(entry) || !entry_may_be_passed_on(entry) || lock->holders.count != 1 ||
+	    lock->holders.at->evidence != EVIDENCE_READ)
+		return false;
+	// An owner that will release it, once it can, has not passed it on.
+	if (lock->holders.at->frame >= 0 && lock->holders.at->actor->waits_for != lock)
+		return false;
+	struct search search = {.builder = builder, .entry = entry};
+	vec_each (task, &entry->process->state.tasks) {
+		const struct actor *actor = builder_actor(builder, *task);
+		if (!stuck[actor->index] && !may_retake(actor, lock) && !search.cut_short)
+			question(&search, *task, STOP_FOR_ADDRESSES);
+	}
+	vec_each (suspect, &search.suspects)
+		accuse(&search, suspect, MODE_EXCLUSIVE);
+	bool found = search.suspects.count;
+	lock->any_holder |= found;
+	vec_free(&search.suspects);
+	return found;
+}
+
+bool infer_releasers(struct builder *builder)
+{
+	const struct snapshot *snapshot = builder->snapshot;
+	AUTO_FREE bool *stuck = allocate(snapshot->actors.count + 1, sizeof(bool));
+	bool found = false;
+	vec_each (finding, &snapshot->findings) {
+		if (!finding->kind->is_hang)
+			continue;
+		vec_each (actor, &finding->actors)
+			stuck[(*actor)->index] = true;
+		vec_each (actor, &finding->queued)
+			stuck[(*actor)->index] = true;
+	}
+	vec_each (finding, &snapshot->findings)
+		for (size_t i = 0; finding->kind->is_hang && i < finding->locks.count; i++)
+			found |= find_releaser(builder,
+					       builder_entry(builder, finding->locks.at[i]), stuck);
+	return found;
+}

@@ -1,0 +1,167 @@
+#include "resolve/lock_names.h"
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "resolve/lock_argument.h"
+#include "symbols/locals.h"
+
+enum { MAX_FRAMES = 24, WAITERS_ASKED = 4, HOLDERS_ASKED = 2 };
+// After so long out of sight, the memory may have become another object.
+static const double FORGET_S = 2;
+
+struct lock_name {
+	UT_hash_handle hh;
+	uint64_t key;
+	uint64_t witnesses; // a hash of the stacks last asked
+	double seen_at;
+	struct local_name typed;
+	const char *place;
+};
+
+static struct frame_state state_of(const struct task *task, size_t index)
+{
+	const struct trace *trace = &task->trace;
+	return (struct frame_state){
+		.address = frame_address(&trace->frames.at[index]),
+		.cfa = index + 1 < trace->frames.count ? trace->frames.at[index + 1].sp : 0,
+		.registers = trace_registers(trace, task->process->target->arch, index),
+	};
+}
+
+static bool is_settled(struct local_name name)
+{
+	return name.text && !name.weak;
+}
+
+static void ask_frame(const struct lock_entry *entry, const struct task *task, size_t index,
+		      struct local_name *best)
+{
+	struct process_state *process = task->process;
+	const struct trace *trace = &task->trace;
+	struct frame_state frame = state_of(task, index), caller;
+	if (index + 1 < trace->frames.count && !trace->frames.at[index + 1].exact) {
+		caller = state_of(task, index + 1);
+		frame.caller = &caller;
+	}
+	// Further out, a lock call is one that a signal or a callback interrupted.
+	if (task->wait.family && task->wait.address == entry->wait.address && index &&
+	    index <= task->wait.inner_frames + 1 && !trace->frames.at[index].exact)
+		registers_from_lock(&process->code, &entry->wait, &frame.registers);
+	struct local_name name = symbols_local_name(process->symbols, process->target, &frame,
+						    entry->wait.address, entry->wait.size);
+	if (name.text && (!best->text || !name.weak))
+		*best = name;
+}
+
+// The thread on whose stack a lock lies has the variable itself.
+static void ask_stack_owner(const struct lock_entry *entry, struct local_name *best)
+{
+	uint64_t address = entry->wait.address;
+	const struct mapping *mapping = target_mapping(entry->process->state.target, address);
+	if (mapping && starts_with(mapping->path, "[heap]"))
+		return;
+	vec_each (task, &entry->process->state.tasks) {
+		const struct trace_frame *frames = (*task)->trace.frames.at;
+		size_t count = (*task)->trace.frames.count;
+		if (!count || address < frames[0].sp || address >= frames[count - 1].sp)
+			continue;
+		for (size_t i = 0; i + 1 < count; i++)
+			if (address >= frames[i].sp && address < frames[i + 1].sp)
+				ask_frame(entry, *task, i, best);
+	}
+}
+
+static size_t choose_witnesses(const struct builder *builder, const struct lock_entry *entry,
+			       const struct task **ret)
+{
+	const struct lock *lock = entry->lock;
+	size_t count = 0;
+	vec_each (waiter, &lock->waiters) {
+		const struct task *task = builder_task(builder, waiter->actor);
+		bool repeats = task->process != &entry->process->state;
+		for (size_t i = 0; i < count; i++)
+			repeats |= ret[i]->stack->hash == task->stack->hash;
+		if (!repeats && count < WAITERS_ASKED)
+			ret[count++] = task;
+	}
+	for (size_t i = 0; i < lock->holders.count && i < HOLDERS_ASKED; i++) {
+		const struct actor *thread = lock->holders.at[i].actor;
+		if (thread && thread->pid == lock->pid)
+			ret[count++] = builder_task(builder, thread);
+	}
+	return count;
+}
+
+static const char *name_by_place(const struct lock *lock)
+{
+	const struct frame *frame =
+		lock->waiters.count ? stack_own_frame(lock->waiters.at->actor->stack) : NULL;
+	if (!frame || frame->runtime || !frame->module)
+		return NULL;
+	return intern(lock_name_at(lock, frame).text);
+}
+
+static void name_lock(struct builder *builder, struct lock_entry *entry)
+{
+	struct resolver *resolver = builder->resolver;
+	struct lock *lock = entry->lock;
+	struct lock_name *known;
+	HASH_FIND(hh, resolver->lock_names, &lock->key, sizeof(lock->key), known);
+	if (!known) {
+		known = allocate(1, sizeof(*known));
+		known->key = lock->key;
+		HASH_ADD(hh, resolver->lock_names, key, sizeof(known->key), known);
+	}
+	const struct task *witnesses[WAITERS_ASKED + HOLDERS_ASKED];
+	size_t count = choose_witnesses(builder, entry, witnesses);
+	uint64_t hash = 1;
+	for (size_t i = 0; i < count; i++)
+		hash = hash_mix(hash,
+				witnesses[i]->stack->hash + witnesses[i]->sample.registers.known);
+	if (hash != known->witnesses) {
+		struct local_name best = {0};
+		ask_stack_owner(entry, &best);
+		for (size_t i = 0; i < count; i++)
+			for (size_t at = 0; at < witnesses[i]->trace.frames.count &&
+					    at < MAX_FRAMES && !is_settled(best);
+			     at++)
+				ask_frame(entry, witnesses[i], at, &best);
+		if (is_settled(best) || !known->typed.text)
+			known->typed = best;
+		known->place = known->place ?: name_by_place(lock);
+	}
+	known->witnesses = hash;
+	known->seen_at = resolver->now;
+	lock->name = known->typed.text ?: known->place;
+}
+
+static void drop_names_before(struct resolver *resolver, double time)
+{
+	struct lock_name *name = resolver->lock_names;
+	HASH_CLEAR(hh, resolver->lock_names);
+	for (struct lock_name *next; name; name = next) {
+		next = name->hh.next;
+		if (name->seen_at < time)
+			free(name);
+		else
+			HASH_ADD(hh, resolver->lock_names, key, sizeof(name->key), name);
+	}
+}
+
+void name_locks(struct builder *builder)
+{
+	vec_each (each, &builder->entries) {
+		struct lock_entry *entry = *each;
+		if (!entry->lock->name && entry->wait.address &&
+		    !target_module(entry->process->state.target, entry->wait.address))
+			name_lock(builder, entry);
+	}
+	drop_names_before(builder->resolver, builder->resolver->now - FORGET_S);
+	snapshot_mark_namesakes(builder->snapshot);
+}
+
+void lock_names_forget(struct resolver *resolver)
+{
+	hash_destroy(resolver->lock_names, free);
+}

@@ -1,0 +1,193 @@
+#include "resolve/proof.h"
+
+#include "resolve/history.h"
+
+enum { WAITERS_TRIED = 4 }; // of each mode, for one that has stayed
+// However short the settle time, a mutex that is passed between threads gets this long.
+static const double LEAST_LASTING_S = 0.1;
+
+bool samples_prove_wait(const struct sample *before, const struct sample *after, uint64_t first,
+			uint64_t last)
+{
+	return before->tid == after->tid && before->moment < first && last < after->moment &&
+	       before->blocked && !before->stopped && after->blocked &&
+	       counters_stood_still(before->counters, after->counters);
+}
+
+// A thread that was caught waiting after the lock last changed cannot have had it since. Without a
+// count of hand-overs we may have missed a change, and only watching makes that unlikely.
+static bool has_kept_polling(const struct resolver *resolver, const struct task *task,
+			     const struct actor *actor)
+{
+	const struct lock *lock = actor->waits_for;
+	if (resolver->single_moment) {
+		// One that has just written its id into the lock is still in the call that takes
+		// it.
+		const struct holder *holder = lock_holder(lock, actor);
+		return !holder || holder->evidence != EVIDENCE_READ || task->sample.blocked;
+	}
+	double settle_s = resolver->options.settle_s;
+	bool has_tried = task->age.napped || task->age.seen_run_ns != task->age.first_run_ns;
+	return resolver->now - task->age.seen_at < lock->unchanged_s &&
+	       (task->wait.counts_handovers ||
+		(has_tried && settle_s > 0 &&
+		 fmin(actor->watched_s, lock->unchanged_s) >= settle_s));
+}
+
+// False while that waits for a later sample.
+static bool judge(struct builder *builder, struct actor *actor)
+{
+	struct resolver *resolver = builder->resolver;
+	struct member *member = &builder->members.at[actor->index];
+	const struct task *task = member->task;
+	const struct sample *sample = &task->sample;
+	if (member->judged)
+		return true;
+	if (actor->waits_for && task->wait.polling) {
+		actor->steady = has_kept_polling(resolver, task, actor);
+	} else if (sample->held) {
+		actor->steady = sample->blocked || task->resuming;
+	} else if (sample->blocked && !member->later) {
+		member->later = allocate(1, sizeof(*member->later));
+		vec_push(&resolver->needs, (struct need){.kind = NEED_LATER_SAMPLE,
+							 .process = resolver_process_of(task),
+							 .tid = sample->tid,
+							 .later = member->later});
+		return false;
+	} else if (sample->blocked) {
+		if (!member->later->moment && resolver->needs.count)
+			return false; // asked for in this very round
+		actor->steady = samples_prove_wait(sample, member->later, builder->first_reading,
+						   builder->last_reading);
+	}
+	vec_push(&resolver->witnesses, sample->tid);
+	return member->judged = true;
+}
+
+// Only holders and one waiter in each mode can take part in a proof, so only they are checked.
+static void judge_lock(struct builder *builder, const struct lock_entry *entry)
+{
+	const struct lock *lock = entry->lock;
+	vec_each (holder, &lock->holders)
+		if (holder->actor)
+			judge(builder, holder->actor);
+	vec_each (actor, &entry->assumed_waiting)
+		judge(builder, *actor);
+	if (lock->kind->role == ROLE_EVENT && lock->state != LOCK_INVALID)
+		return;
+	int tries[2][2] = {{0}};
+	vec_each (waiter, &lock->waiters) {
+		struct actor *actor = waiter->actor;
+		int *tried = &tries[actor->wait_mode][actor->timed];
+		if ((*tried)++ < WAITERS_TRIED && (!judge(builder, actor) || actor->steady))
+			*tried = WAITERS_TRIED;
+	}
+}
+
+void prove_waits(struct builder *builder)
+{
+	// A lock that has changed since we read it is part of no hang.
+	vec_each (entry, &builder->entries)
+		for (size_t i = 0; (*entry)->bygone && i < (*entry)->lock->waiters.count; i++)
+			builder->members.at[(*entry)->lock->waiters.at[i].actor->index].judged =
+				true;
+	vec_each (entry, &builder->entries)
+		if (!(*entry)->bygone)
+			judge_lock(builder, *entry);
+}
+
+// A waiter that turns out to own the lock has got it since we saw it wait.
+static void drop_stale_wait(struct lock *lock)
+{
+	vec_each (holder, &lock->holders) {
+		struct actor *actor = holder->actor;
+		if (!actor || actor->waits_for != lock || actor->steady || actor->spinning ||
+		    holder->mode == MODE_SHARED || lock->any_holder)
+			continue;
+		size_t kept = 0;
+		vec_each (waiter, &lock->waiters)
+			if (waiter->actor != actor)
+				lock->waiters.at[kept++] = *waiter;
+		lock->waiters.count = kept;
+		actor->waits_for = NULL;
+		actor->doing = "taking the lock";
+	}
+}
+
+static double asleep_for(const struct actor *actor)
+{
+	return actor->spinning ? 0 : actor_wait_s(actor);
+}
+
+// For how long no thread can have released a lock whose owner waits for it, or is gone. An unlock
+// wakes a waiter. INFINITY for any other lock.
+static double dead_end_lasted(const struct lock *lock)
+{
+	const struct holder *owner = lock->holders.count == 1 ? lock->holders.at : NULL;
+	double lasted_s = INFINITY;
+	if (!owner || owner->evidence != EVIDENCE_READ)
+		return lasted_s;
+	if (owner->actor && owner->actor->waits_for == lock)
+		return asleep_for(owner->actor);
+	vec_each (waiter, &lock->waiters)
+		if (owner->gone)
+			lasted_s = fmin(lasted_s, asleep_for(waiter->actor));
+	return lasted_s;
+}
+
+// An owner says who took a lock, and not who will release it.
+static void require_lasting(struct builder *builder, struct lock_entry *entry)
+{
+	struct resolver *resolver = builder->resolver;
+	struct lock *lock = entry->lock;
+	double least_s = fmax(resolver->options.settle_s, LEAST_LASTING_S);
+	double lasted_s = dead_end_lasted(lock);
+	if (resolver->single_moment || !entry_may_be_passed_on(entry) || lasted_s >= least_s)
+		return;
+	// Signals and timeouts wake its waiters too, and then only the lock can tell.
+	if (lock->unchanged_s >= least_s && (entry->polled || lock->holders.at->gone))
+		return;
+	if (lock->unchanged_s >= least_s)
+		history_ask_for_poll(builder, entry);
+	else
+		resolver->too_young =
+			fmax(resolver->too_young,
+			     builder->built_at + least_s - fmax(lasted_s, lock->unchanged_s));
+	lock->any_holder = lock->more_holders = true;
+}
+
+void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
+{
+	struct lock *lock = entry->lock;
+	const struct host *host = entry->process->state.host;
+	bool any_steady = false, any_returning = false;
+	vec_each (actor, &entry->assumed_waiting)
+		if (!(*actor)->steady)
+			lock_drop_holders(lock);
+	vec_each (holder, &lock->holders)
+		holder->current |= !entry->bygone && holder->actor && holder->actor->steady &&
+				   !holder->actor->spinning;
+	vec_each (waiter, &lock->waiters) {
+		struct actor *actor = waiter->actor;
+		const struct sample *sample = &builder_task(builder, actor)->sample;
+		any_steady |= actor->steady;
+		any_returning |= sample->blocked && sample->stopped && !sample->held;
+		// A frozen cgroup wakes its threads and parks them again, still inside their calls.
+		if (actor->steady && lock->state == LOCK_FREE && host &&
+		    host_is_frozen(host, sample->tid)) {
+			actor->state = THREAD_STOPPED;
+			actor->doing = "frozen with its cgroup";
+		}
+	}
+	// Our own stop must not cost a verdict.
+	bool dead_end =
+		lock->state == LOCK_INVALID || (lock->holders.count && lock->holders.at->gone);
+	builder->resolver->unproven |= dead_end && any_returning && !any_steady;
+	// Its waiters may have left, and the memory been freed, since we saw them.
+	if (lock->state == LOCK_INVALID && !any_steady && lock->waiters.count) {
+		lock->state = LOCK_UNKNOWN;
+		lock->note = NULL;
+	}
+	drop_stale_wait(lock);
+	require_lasting(builder, entry);
+}

@@ -1,0 +1,108 @@
+#include "resolve/threads.h"
+
+#include "base/text.h"
+
+static const char *describe(struct arena *arena, const struct task *task)
+{
+	switch (task->sample.state) {
+	case THREAD_EXITED:
+		return "no longer running: it has exited";
+	case THREAD_STOPPED:
+		return "stopped by a signal or a debugger";
+	case THREAD_RUNNING:
+		return task->sample.starved ? "runnable but not running" : "running";
+	case THREAD_UNINTERRUPTIBLE:
+		return arena_format(arena, "%s, uninterruptibly", task->doing ?: "blocked");
+	default:
+		return arena_copy(arena, task->doing ?: "blocked");
+	}
+}
+
+// One that is awake in such a call is on its way in or out, unless the call also moves data.
+static bool is_listening(const struct task *task)
+{
+	enum syscall_id call = task->sample.call.id;
+	if (task->sample.blocked)
+		return task->sample.state == THREAD_PARKED && syscall_listens(call);
+	if (task->sample.state != THREAD_RUNNING)
+		return false;
+	if (call != CALL_NONE)
+		return syscall_listens(call) && call != CALL_READ && call != CALL_RECEIVE &&
+		       call != CALL_MESSAGE && call != CALL_ASYNC_IO;
+	const struct frame *top = task->stack->count ? task->stack->frames : NULL;
+	return top && top->runtime &&
+	       name_matches(top->function, "*epoll_wait *epoll_pwait* poll *_poll ppoll *_ppoll "
+					   "select *_select pselect *_pselect");
+}
+
+static void add_thread(struct builder *builder, struct task *task)
+{
+	struct snapshot *snapshot = builder->snapshot;
+	const struct sample *sample = &task->sample;
+	const struct target *target = task->process->target;
+	struct thread *thread =
+		snapshot_add_thread(snapshot, target->pid, sample->tid, task->stack);
+	struct actor *actor = &thread->actor;
+	vec_push(&builder->members, (struct member){.task = task});
+	thread->ns_tid = target->foreign_ids ? sample->inner_tid : 0;
+	thread->starved = sample->starved;
+	thread->sleeping = sample->blocked && sample->call.id == CALL_SLEEP && !task->wait.family;
+	thread->cpu_s = sample->counters.lacks_times ? NAN : (double)sample->counters.run_ns / 1e9;
+	thread->rt_priority = sample->rt_priority;
+	if (*sample->name || task->process->host)
+		actor->name = arena_copy(&snapshot->arena, sample->name);
+	actor->state = sample->state;
+	actor->listening = is_listening(task);
+	actor->doing = describe(&snapshot->arena, task);
+	if (sample->too_late && !task->wait.family && sample->call.id == CALL_FUTEX) {
+		actor->state = THREAD_RUNNING; // as it was at the instant
+		actor->doing = "running";
+	} else if (sample->blocked || task->wait.family) {
+		actor->watched_s = builder->resolver->now - task->age.since;
+		actor->parked_s = builder->resolver->single_moment
+					  ? NAN
+					  : builder->built_at - task->age.parked_since;
+		if (actor->parked_s < 0)
+			actor->parked_s = 0;
+	}
+	if (!task->wait.family)
+		return;
+	actor->wait_mode = task->wait.mode;
+	actor->timed = task->wait.timed;
+	actor->spinning = task->wait.spinning;
+	lock_add_waiter(builder_lock(builder, resolver_process_of(task), &task->wait)->lock, actor);
+}
+
+void add_process(struct builder *builder, struct resolver_process *process)
+{
+	struct snapshot *snapshot = builder->snapshot;
+	const struct target *target = process->state.target;
+	struct process entry = {.pid = target->pid,
+				.parent = target->parent,
+				.name = arena_copy(&snapshot->arena, target->name),
+				.followed = process->followed};
+	vec_each (module, &target->modules)
+		vec_push(&entry.modules, (struct module_info){module->name, module->path,
+							      module->build_id, module->bias});
+	vec_push(&snapshot->processes, entry);
+	snapshot->arch = target->arch->name;
+	process->first_actor = snapshot->actors.count;
+	process->with_lock_copies.count = 0;
+	process->survey = (struct survey){0};
+	vec_each (task, &process->state.tasks) {
+		add_thread(builder, *task);
+		if ((*task)->sample.locks.count)
+			vec_push(&process->with_lock_copies, *task);
+	}
+}
+
+void describe_waiters(struct builder *builder, const struct lock_entry *entry)
+{
+	const struct lock *lock = entry->lock;
+	const char *doing = entry->reading.doing;
+	vec_each (waiter, &lock->waiters)
+		if (doing && lock->name && waiter->actor->state == THREAD_PARKED)
+			waiter->actor->doing =
+				arena_format(&builder->snapshot->arena, "%s %s", doing, lock->name);
+	lock_describe_waiters(builder->snapshot, lock);
+}

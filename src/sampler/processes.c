@@ -1,0 +1,123 @@
+#include "sampler/processes.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+#include "capture/stop_safety.h"
+#include "resolve/resolver.h"
+#include "sampler/limits.h"
+
+struct error *process_open(struct sampler *sampler, pid_t id, bool patient,
+			   struct resolver_process **ret)
+{
+	struct live_target *live;
+	struct error *error = live_target_open(id, &live);
+	for (int opens = 1; patient && error && error->code == EAGAIN && opens < OPENS_DURING_EXEC;
+	     opens++) {
+		error_destroy(error);
+		clock_sleep_until(clock_now() + EXEC_PAUSE_S);
+		error = live_target_open(id, &live);
+	}
+	if (error)
+		return error;
+	struct attachment *attachment = allocate(1, sizeof(*attachment));
+	struct resolver_process *process = *ret = &attachment->resolved;
+	resolver_process_init(process, &sampler->resolver, &live->target, &sampler->host,
+			      &sampler->options.symbols);
+	attachment->sources = (struct live_process){.capture = &sampler->capture,
+						    .live = live,
+						    .sink = resolver_sink(process),
+						    .code = &process->state.code,
+						    .unwinder = process->state.unwinder};
+	return NULL;
+}
+
+void process_close(struct resolver_process *process)
+{
+	threads_deinit(&attachment_of(process)->sources);
+	resolver_process_deinit(process);
+	free(process);
+}
+
+void process_apply_policy(const struct sampler *sampler, struct resolver_process *process)
+{
+	struct live_process *sources = &attachment_of(process)->sources;
+	sources->running = process->followed			? MISSING_FOLLOWED
+			   : sampler->options.stop == STOP_NONE ? MISSING_NO_STOPS
+			   : sources->traced			? MISSING_TRACED
+								: MISSING_UNTIL_STOPPED;
+	process->may_stop = process_may_be_stopped(sources);
+}
+
+void process_sample(struct sampler *sampler, struct resolver_process *process)
+{
+	struct attachment *attachment = attachment_of(process);
+	struct live_process *sources = &attachment->sources;
+	double now = sampler->capture.now;
+	process_remap(&process->state,
+		      now - fmax(RECHECK_S, REMAP_REST * process->state.mapping_cost_s));
+	if (sampler->options.stop != STOP_NONE && !process->followed &&
+	    now - attachment->tracer_checked_at > (sources->stop_warning ? 0 : RECHECK_S)) {
+		check_for_tracer(sources, sources->live->reader, false);
+		attachment->tracer_checked_at = now;
+	}
+	process_apply_policy(sampler, process);
+	sources->stop_timeouts = 0;
+	procfs_sample_all(sources);
+	if (now != sampler->capture.first_pass || !process->may_stop ||
+	    !scout_running_threads(sources))
+		return;
+	// That took long enough for the sleepers to have moved on.
+	vec_each (thread, &sources->threads)
+		if ((*thread)->last && (*thread)->last->blocked)
+			procfs_sample(*thread, false, sources->running);
+}
+
+// The process to go on with: the same one, its successor after an exec, or NULL.
+static struct resolver_process *renew(struct sampler *sampler, struct resolver_process *process)
+{
+	enum live_status status = process_status(process);
+	if (status == LIVE_SAME)
+		return process;
+	const struct target *target = process->state.target;
+	struct resolver_process *successor = NULL;
+	struct error *error =
+		status == LIVE_EXECED ? process_open(sampler, target->pid, true, &successor) : NULL;
+	// Our old descriptor proves that the id has not gone to a stranger meanwhile.
+	if (successor && process_status(process) == LIVE_EXITED) {
+		process_close(successor);
+		successor = NULL;
+	}
+	if (successor) {
+		successor->followed = process->followed;
+		attachment_of(successor)->descendant = attachment_of(process)->descendant;
+		attachment_of(successor)->needed_until = attachment_of(process)->needed_until;
+	} else if (!process->followed) {
+		error_destroy(sampler->last_loss);
+		sampler->last_loss = error && error->code != ESRCH
+					     ? error_create(error->code, "%s", error->message)
+					     : error_create(ESRCH, "process %d (%s) has exited",
+							    target->pid, target->name);
+	}
+	error_destroy(error);
+	process_close(process);
+	return successor;
+}
+
+struct error *processes_renew(struct sampler *sampler)
+{
+	__auto_type processes = &sampler->resolver.processes;
+	size_t kept = 0;
+	vec_each (process, processes) {
+		struct resolver_process *current = renew(sampler, *process);
+		if (current)
+			processes->at[kept++] = current;
+	}
+	processes->count = kept;
+	if (kept && !processes->at[0]->followed)
+		return NULL;
+	return sampler->last_loss
+		       ? error_create(sampler->last_loss->code, "%s", sampler->last_loss->message)
+		       : error_create(ESRCH, "no process to sample");
+}

@@ -1,0 +1,118 @@
+#include "sampler/serve.h"
+
+#include <sys/param.h>
+
+#include "capture/instant.h"
+#include "capture/lock_poll.h"
+#include "capture/procfs.h"
+#include "capture/ptrace.h"
+#include "resolve/history.h"
+#include "resolve/recent.h"
+#include "resolve/tasks.h"
+#include "sampler/limits.h"
+
+struct error *serve_instant(struct sampler *sampler, double when)
+{
+	VEC(struct instant_process) processes = {0};
+	vec_each (entry, &sampler->resolver.processes) {
+		struct resolver_process *process = *entry;
+		if (process->followed || sampler->options.stop == STOP_ALL)
+			continue;
+		process_apply_policy(sampler, process);
+		recent_plan_instant(process);
+		vec_push(&processes, (struct instant_process){&attachment_of(process)->sources,
+							      tasks_locks_to_copy(process),
+							      &process->at_instant});
+	}
+	struct error *error =
+		instant_sample(&sampler->capture, when, processes.at, processes.count);
+	vec_each (process, &processes)
+		vec_free(&process->during_stops);
+	vec_free(&processes);
+	return error;
+}
+
+struct stop_plan {
+	stop_list stops;
+	const struct resolver_process *process; // whose locks these are
+	lock_copies locks;
+};
+
+static void plan_stop(struct stop_plan *plan, const struct need *need, struct live_thread *thread)
+{
+	lock_copies locks = {0};
+	if (!thread->last->blocked && plan->process != need->process) {
+		vec_free(&plan->locks);
+		plan->locks = tasks_locks_to_copy(need->process);
+		plan->process = need->process;
+	}
+	for (size_t i = 0; !thread->last->blocked && i < plan->locks.count; i++)
+		vec_push(&locks, plan->locks.at[i]);
+	if (need->address && !lock_copies_find(&locks, need->address, need->size))
+		vec_push(&locks, (struct lock_copy){.address = need->address, .size = need->size});
+	stops_add(&plan->stops, thread, locks);
+}
+
+struct error *serve_thread_needs(struct sampler *sampler)
+{
+	struct stop_plan plan = {0};
+	vec_each (need, &sampler->resolver.needs) {
+		struct live_process *sources = &attachment_of(need->process)->sources;
+		struct live_thread *thread = threads_find(sources, need->tid);
+		const struct sample *last = thread->last;
+		bool by_stop = need->kind == NEED_STOP;
+		if (need->kind == NEED_DEEPER) {
+			thread->stack_bytes = MIN(last->stack_bytes * STACK_GROWTH, MAX_STACK_COPY);
+			by_stop = last->registers.has_flags && need->process->may_stop;
+		}
+		if (need->kind == NEED_LATER_SAMPLE)
+			*need->later = procfs_peek(thread);
+		else if (by_stop)
+			plan_stop(&plan, need, thread);
+		else
+			procfs_sample(thread, true, last->missing ?: sources->running);
+	}
+	vec_free(&plan.locks);
+	return ptrace_sample(&plan.stops);
+}
+
+struct error *serve_hold(struct sampler *sampler, bool everyone, struct stopper **ret)
+{
+	thread_list threads = {0};
+	vec_each (process, &sampler->resolver.processes) {
+		const struct live_process *sources = &attachment_of(*process)->sources;
+		(*process)->at_instant.count = 0;
+		if (!(*process)->may_stop)
+			continue;
+		for (size_t i = 0; everyone && i < sources->threads.count; i++)
+			vec_push(&threads, sources->threads.at[i]);
+		for (size_t i = 0; !everyone && i < sampler->resolver.witnesses.count; i++) {
+			struct live_thread *thread =
+				threads_find(sources, sampler->resolver.witnesses.at[i]);
+			if (thread)
+				vec_push(&threads, thread);
+		}
+	}
+	struct error *error = ptrace_hold(&threads, everyone, ret);
+	vec_free(&threads);
+	return error;
+}
+
+bool serve_polls(struct sampler *sampler)
+{
+	struct resolver *resolver = &sampler->resolver;
+	double seconds = fmin(POLL_S, resolver->options.settle_s ?: POLL_S);
+	bool stood_still = false;
+	vec_each (need, &resolver->needs) {
+		if (need->kind != NEED_POLL)
+			continue;
+		const struct live_process *sources = &attachment_of(need->process)->sources;
+		struct poll *poll = need->poll;
+		uint64_t sleeps = lock_poll(
+			sources->live, &poll->entry.copy, threads_find(sources, poll->spinner),
+			fmax(seconds / (double)resolver->polls.count, SHORTEST_POLL_S),
+			poll_take_image, poll);
+		stood_still |= poll_finish(resolver, poll, sleeps);
+	}
+	return stood_still;
+}
