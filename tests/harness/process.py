@@ -50,8 +50,8 @@ def wait_settled(pid: int, tids: Sequence[int] = ()) -> None:
     """For threads that have said that they are about to wait, and may spin or nap instead of
     parking. Each has got there once it stays asleep, or has run on for a while."""
     def read() -> dict[int, Progress]:
-        return {tid: _progress(pid, tid)
-                for tid in tids or map(int, MACHINE.listdir(f"/proc/{pid}/task"))}
+        chosen = tids or [int(name) for name in MACHINE.listdir(f"/proc/{pid}/task")]
+        return {tid: _progress(pid, tid) for tid in chosen}
 
     def settled(start: dict[int, Progress]) -> bool:
         before = read()

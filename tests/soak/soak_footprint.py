@@ -43,7 +43,7 @@ def figures(scale: float, most_growth_kib: float = MOST_GROWTH_KIB) -> Iterator[
                 readings[command].append(footprint(process.pid))
         for command, series in readings.items():
             periods = series[:2 * READINGS // 3], series[2 * READINGS // 3:]
-            # Memory rises and falls with each block of a recording; descriptors, with each snapshot.
+            # Memory rises and falls with each block of a recording; descriptors, with each pass.
             kib = [max(memory for memory, _ in period) for period in periods]
             files = [statistics.median(count for _, count in period) for period in periods]
             threads = targets[command].counters()["rounds"]
