@@ -39,10 +39,10 @@ bool callee_is_lock_like(struct code *code, struct callee callee); // by its nam
 struct extent function_around(struct code *code, uint64_t address);
 
 // Goes through the first limit bytes of a function, and over what the decoder does not know.
-#define each_insn(insn, code, body, limit)                                       \
-	for (struct insn insn = code_decode(code, (body).start);                 \
-	     insn.address < (body).end && insn.address - (body).start < (limit); \
-	     insn = code_decode(code, insn.address + (insn.length ?: 1)))
+#define each_insn(insn, code, body, limit)                                           \
+	for (struct insn insn = code_decode(code, (body).start);                     \
+	     (insn).address < (body).end && (insn).address - (body).start < (limit); \
+	     (insn) = code_decode(code, (insn).address + ((insn).length ?: 1)))
 
 // What the function at address takes off its caller's stack. On 32-bit x86, one that returns a
 // structure pops the pointer to it.
