@@ -242,7 +242,7 @@ static struct value extend_sign(struct value value, unsigned size)
 	return value;
 }
 
-static struct operand following(struct operand memory)
+static struct operand memory_after(struct operand memory)
 {
 	memory.value += memory.size;
 	return memory;
@@ -251,7 +251,7 @@ static struct operand following(struct operand memory)
 static void load_pair(struct step *step)
 {
 	const struct insn *insn = step->insn;
-	struct operand next = following(insn->src);
+	struct operand next = memory_after(insn->src);
 	struct value second = get(step, &next), first = get(step, &insn->src);
 	unsigned sign_size = insn->src.is_signed ? insn->src.size : 8;
 	step->effect.read_size *= 2;
@@ -263,7 +263,7 @@ static void load_pair(struct step *step)
 static void store_pair(struct step *step)
 {
 	const struct insn *insn = step->insn;
-	struct operand next = following(insn->dst);
+	struct operand next = memory_after(insn->dst);
 	put(step, &next, get(step, &insn->extra));
 	put(step, &insn->dst, get(step, &insn->src));
 	step->effect.write.size *= 2;
