@@ -9,13 +9,13 @@
 #include "sampler/pace.h"
 
 static const double CPU_BUDGET = 0.07;	  // of one CPU, which leaves a margin below a tenth
-static const double LONGEST_PERIOD_S = 2; // however dear a look is
+static const double LONGEST_PERIOD_S = 2; // however dear a snapshot is
 static const double LEAD_S = 0.02;	  // the sampler does the last of the waiting itself
 static const double METER_S = 2;	  // how far back the figures in the header reach
 
 // Sums in which the past fades.
 struct meter {
-	double looks, cpu_s, elapsed_s;
+	double snapshots, cpu_s, elapsed_s;
 };
 
 struct background {
@@ -25,12 +25,12 @@ struct background {
 	struct trend_tracker *tracker;
 	struct pace pace;
 
-	double cpu_used_s;  // by the whole program, at the last look
-	double look_cost_s; // a running mean, with the drawing that goes with a look
+	double cpu_used_s;	// by the whole program, at the last snapshot
+	double snapshot_cost_s; // a running mean, with the drawing that goes with a snapshot
 	struct meter meter;
 
 	unsigned long published;
-	double picture_due;
+	double publish_due;
 	bool hang_shown;
 
 	bool started;
@@ -53,7 +53,7 @@ static double wanted_period_s(const struct background_options *options)
 
 static void choose_period(struct background *background)
 {
-	double affordable_s = fmin(background->look_cost_s / CPU_BUDGET, LONGEST_PERIOD_S);
+	double affordable_s = fmin(background->snapshot_cost_s / CPU_BUDGET, LONGEST_PERIOD_S);
 	background->pace.period_s = fmax(wanted_period_s(&background->options),
 					 background->options.insist ? 0 : affordable_s);
 }
@@ -65,35 +65,35 @@ static void count_cost(struct background *background, double elapsed_s)
 
 	struct meter *meter = &background->meter;
 	double kept = exp(-elapsed_s / METER_S);
-	*meter = (struct meter){meter->looks * kept + 1, meter->cpu_s * kept + cost_s,
+	*meter = (struct meter){meter->snapshots * kept + 1, meter->cpu_s * kept + cost_s,
 				meter->elapsed_s * kept + elapsed_s};
 
-	// One dear look, as when a library's symbols are read, must not blind us for seconds.
+	// One dear snapshot, as when a library's symbols are read, must not blind us for seconds.
 	cost_s = fmin(cost_s, 4 * CPU_BUDGET * background->pace.period_s);
-	background->look_cost_s += (cost_s - background->look_cost_s) / 4;
+	background->snapshot_cost_s += (cost_s - background->snapshot_cost_s) / 4;
 }
 
 static void publish(struct background *background, struct snapshot *snapshot)
 {
 	const struct meter *meter = &background->meter;
-	struct feed_item picture = {.snapshot = snapshot_retain(snapshot),
-				    .trends = trends_take(background->tracker)};
+	struct feed_item item = {.snapshot = snapshot_retain(snapshot),
+				 .trends = trends_take(background->tracker)};
 	if (meter->elapsed_s > 0) {
 		double wanted_hz = 1 / wanted_period_s(&background->options);
 		double planned_hz = 1 / background->pace.period_s;
-		double achieved_hz = meter->looks / meter->elapsed_s;
+		double achieved_hz = meter->snapshots / meter->elapsed_s;
 		// Jitter makes the count wobble, so it is shown only when it is far off the plan.
-		picture.rate_hz = achieved_hz < 0.7 * planned_hz ? achieved_hz : planned_hz;
-		picture.slowed = picture.rate_hz < 0.95 * wanted_hz;
-		picture.cpu_share = meter->cpu_s / meter->elapsed_s;
+		item.rate_hz = achieved_hz < 0.7 * planned_hz ? achieved_hz : planned_hz;
+		item.slowed = item.rate_hz < 0.95 * wanted_hz;
+		item.cpu_share = meter->cpu_s / meter->elapsed_s;
 	}
-	feed_publish(background->feed, picture);
+	feed_publish(background->feed, item);
 	background->published++;
 	background->hang_shown = snapshot_has_hang(snapshot);
-	background->picture_due = clock_now() + background->options.interval_s;
+	background->publish_due = clock_now() + background->options.interval_s;
 }
 
-static struct error *look(struct background *background)
+static struct error *take_snapshot(struct background *background)
 {
 	struct pace *pace = &background->pace;
 	double when = pace->due;
@@ -101,15 +101,15 @@ static struct error *look(struct background *background)
 	struct error *error = sampler_snapshot_at(background->sampler, &when, &snapshot);
 	if (error)
 		return error;
-	// A look cannot stand for all the time that we spent suspended.
+	// A snapshot cannot stand for all the time that we spent suspended.
 	double weight_s = fmin(when - pace->last, 2 * pace->period_s + LONGEST_PERIOD_S);
 	trends_add(background->tracker, snapshot, when - pace->start, weight_s);
 	count_cost(background, when - pace->last);
 	choose_period(background);
 	pace_advance(pace, when, clock_now());
 
-	// This look is the picture if the next would be further from the time for one.
-	if ((clock_now() + pace->due) / 2 >= background->picture_due ||
+	// This one is published if the next would be further from the time for that.
+	if ((clock_now() + pace->due) / 2 >= background->publish_due ||
 	    (snapshot_has_hang(snapshot) && !background->hang_shown))
 		publish(background, snapshot);
 	snapshot_release(snapshot);
@@ -126,7 +126,7 @@ static bool rest(struct background *background)
 			return false;
 		if (wish.interval_s > 0) {
 			background->options.interval_s = wish.interval_s;
-			background->picture_due = clock_now();
+			background->publish_due = clock_now();
 			choose_period(background);
 			pace->due = fmin(pace->due, clock_now() + pace->period_s);
 		}
@@ -134,10 +134,10 @@ static bool rest(struct background *background)
 	return true;
 }
 
-static enum feed_state look_repeatedly(struct background *background)
+static enum feed_state sample_repeatedly(struct background *background)
 {
 	while (background->published != background->options.count && rest(background)) {
-		struct error *error = look(background);
+		struct error *error = take_snapshot(background);
 		if (error && error->code == ESRCH) {
 			error_destroy(error);
 			return FEED_EXITED;
@@ -162,7 +162,7 @@ static void *run(void *argument)
 
 	pace_wake_promptly();
 	background->cpu_used_s = cpu_used_s();
-	feed_end(background->feed, look_repeatedly(background));
+	feed_end(background->feed, sample_repeatedly(background));
 	if (replaced)
 		sigaltstack(&old, NULL);
 	return NULL;

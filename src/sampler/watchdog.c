@@ -5,11 +5,12 @@
 #include "base/clock.h"
 #include "os/process_tree.h"
 
-// A look that costs more than this delays the next in proportion: 0.3% of a core at one a second.
-static const double LOOK_BUDGET_S = 0.003, MOST_DELAY = 10, COST_SMOOTHING = 0.25;
-static const double LONGEST_PERIOD_S = 1, LOOKS_PER_STALL = 5, LONGEST_PROBE_PERIOD_S = 10;
+// A snapshot that costs more than this delays the next in proportion: 0.3% of a core at one a
+// second.
+static const double SNAPSHOT_BUDGET_S = 0.003, MOST_DELAY = 10, COST_SMOOTHING = 0.25;
+static const double LONGEST_PERIOD_S = 1, SNAPSHOTS_PER_STALL = 5, LONGEST_PROBE_PERIOD_S = 10;
 static const double PAST_S = 60;
-enum { MAX_PAST_LOOKS = 256, MAX_PAST_ITEMS = 50000 };
+enum { MAX_PAST_SNAPSHOTS = 256, MAX_PAST_ITEMS = 50000 };
 
 void watchdog_init(struct watchdog *watchdog, struct sampler *sampler, enum stop_policy stop,
 		   double stuck_s)
@@ -17,7 +18,7 @@ void watchdog_init(struct watchdog *watchdog, struct sampler *sampler, enum stop
 	*watchdog = (struct watchdog){
 		.sampler = sampler,
 		.stop = stop,
-		.shortest_period_s = fmin(stuck_s / LOOKS_PER_STALL, LONGEST_PERIOD_S),
+		.shortest_period_s = fmin(stuck_s / SNAPSHOTS_PER_STALL, LONGEST_PERIOD_S),
 		.probe_period_s = fmin(stuck_s, LONGEST_PROBE_PERIOD_S),
 	};
 	pace_init(&watchdog->pace, 1 / watchdog->shortest_period_s, clock_now());
@@ -26,8 +27,8 @@ void watchdog_init(struct watchdog *watchdog, struct sampler *sampler, enum stop
 
 void watchdog_deinit(struct watchdog *watchdog)
 {
-	vec_each (look, &watchdog->past)
-		snapshot_release(look->snapshot);
+	vec_each (past, &watchdog->past)
+		snapshot_release(past->snapshot);
 	vec_free(&watchdog->past);
 	vec_free(&watchdog->restless);
 }
@@ -35,17 +36,18 @@ void watchdog_deinit(struct watchdog *watchdog)
 static void remember(struct watchdog *watchdog, struct snapshot *snapshot, double at)
 {
 	vec_push(&watchdog->past, (struct past_snapshot){snapshot, at});
-	struct past_snapshot *looks = watchdog->past.at;
+	struct past_snapshot *snapshots = watchdog->past.at;
 	size_t count = watchdog->past.count, first = count - 1, items = 0;
-	for (; first > 0 && count - first < MAX_PAST_LOOKS; first--) {
-		items += looks[first].snapshot->actors.count + looks[first].snapshot->locks.count;
-		if (items > MAX_PAST_ITEMS || at - looks[first - 1].at > PAST_S)
+	for (; first > 0 && count - first < MAX_PAST_SNAPSHOTS; first--) {
+		items += snapshots[first].snapshot->actors.count +
+			 snapshots[first].snapshot->locks.count;
+		if (items > MAX_PAST_ITEMS || at - snapshots[first - 1].at > PAST_S)
 			break;
 	}
 	for (size_t i = 0; i < first; i++)
-		snapshot_release(looks[i].snapshot);
+		snapshot_release(snapshots[i].snapshot);
 	watchdog->past.count -= first;
-	memmove(looks, looks + first, watchdog->past.count * sizeof(*looks));
+	memmove(snapshots, snapshots + first, watchdog->past.count * sizeof(*snapshots));
 }
 
 static bool seems_stuck(const struct watchdog *watchdog, const struct lock *lock)
@@ -66,7 +68,7 @@ static bool is_restless(const struct actor *thread)
 }
 
 // Only a stop tells a thread that spins on a lock from one that works, and some futex waits from
-// idleness. So a thread that has kept at either for a whole period earns one look with stops.
+// idleness. So a thread that has kept at either for a whole period earns one snapshot with stops.
 static bool wants_probe(struct watchdog *watchdog, const struct snapshot *snapshot, double now)
 {
 	bool due = now >= watchdog->probe_at, wanted = false;
@@ -89,19 +91,19 @@ static bool wants_probe(struct watchdog *watchdog, const struct snapshot *snapsh
 	return due && wanted;
 }
 
-// The first look loads symbols, and says nothing of what the others will cost.
+// The first snapshot loads symbols, and says nothing of what the others will cost.
 static void schedule(struct watchdog *watchdog, double begun)
 {
 	struct timespec used;
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
 	double cpu_s = (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-	double cost_s = fmin(cpu_s - watchdog->cpu_s, MOST_DELAY * LOOK_BUDGET_S);
+	double cost_s = fmin(cpu_s - watchdog->cpu_s, MOST_DELAY * SNAPSHOT_BUDGET_S);
 	if (watchdog->pace.samples)
-		watchdog->look_cost_s += COST_SMOOTHING * (cost_s - watchdog->look_cost_s);
+		watchdog->snapshot_cost_s += COST_SMOOTHING * (cost_s - watchdog->snapshot_cost_s);
 	watchdog->cpu_s = cpu_s;
-	watchdog->pace.period_s =
-		watchdog->shortest_period_s * fmax(1, watchdog->look_cost_s / LOOK_BUDGET_S);
-	watchdog->pace.due = begun; // a look may be early, on request
+	watchdog->pace.period_s = watchdog->shortest_period_s *
+				  fmax(1, watchdog->snapshot_cost_s / SNAPSHOT_BUDGET_S);
+	watchdog->pace.due = begun; // a snapshot may be early, on request
 	pace_advance(&watchdog->pace, begun, clock_now());
 }
 
