@@ -1,7 +1,7 @@
 // The branches that one exploration has met, the ways between them, and the work still to do.
 #pragma once
 
-#include "infer/explore.h"
+#include "infer/question.h"
 
 // The straight stretch of code that leaves a junction in one direction.
 struct way {
