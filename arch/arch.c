@@ -4,31 +4,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-const struct arch *arch_of_host(void)
-{
-#if defined(__x86_64__)
-	return &arch_x86_64;
-#elif defined(__aarch64__)
-	return &arch_aarch64;
-#else
-#error "lockwatch runs on x86-64 and aarch64; arch/arch.h says how to add a CPU"
-#endif
-}
-
-bool arch_runs_here(const struct arch *arch)
-{
-	return arch && arch->read_stopped == arch_of_host()->read_stopped;
-}
-
-const struct arch *arch_for_elf(unsigned machine, bool is_64_bit)
-{
-	static const struct arch *const all[] = {&arch_x86_64, &arch_i386, &arch_aarch64, NULL};
-	for (const struct arch *const *arch = all; *arch; arch++)
-		if ((*arch)->elf_machine == machine && ((*arch)->pointer_size == 8) == is_64_bit)
-			return *arch;
-	return NULL;
-}
-
 const struct signal_return *arch_signal_return(const struct arch *arch, const uint8_t *bytes,
 					       size_t size)
 {
@@ -51,7 +26,8 @@ struct syscall_state arch_call(const struct arch *arch, long number,
 	struct syscall_state call = {.number = number < 0 ? -1 : number,
 				     .id = entry.id,
 				     .detail = entry.detail,
-				     .narrow_time = entry.detail == NARROW_TIME};
+				     .narrow_time = entry.detail == NARROW_TIME &&
+						    arch->pointer_size == 4};
 	for (int i = 0; i < MAX_ARGUMENTS; i++)
 		call.args[i] = registers->value[arch->syscall_arguments[i]];
 	if (arch->unwrap_call)

@@ -1,7 +1,7 @@
 // Everything that depends on the CPU, as one constant table.
 //
 // To add a CPU: fill a struct arch in a new folder, translate its instructions to struct insn,
-// and list it in arch.c. Registers go by their DWARF numbers throughout.
+// give it a column in syscalls.c, and list it in cpus.c. Registers go by their DWARF numbers.
 #pragma once
 
 #include <stdbool.h>
@@ -88,8 +88,7 @@ struct arch {
 	int syscall_number;	   // the register that selects the call
 	uint32_t syscall_clobbers; // a bit for each register
 
-	const struct syscall_entry *syscalls;
-	long restart_number; // of restart_syscall
+	enum syscall_numbering syscalls;
 	// Turns a call that stands for others into the one that it stands for. May be NULL.
 	void (*unwrap_call)(struct syscall_state *call);
 	// The number that the code ending at a syscall instruction loads, or -1.
@@ -101,8 +100,8 @@ struct arch {
 	// Where the kernel forgets the call before a stop, finds it from the same bytes. Or NULL.
 	void (*recall_call)(const uint8_t *bytes, struct stopped_state *state);
 	struct signal_return signal_returns[3]; // ending in an empty one
-	// Where each register is among the saved ones, which trace_signal_context finds.
-	uint16_t signal_frame_slot[MAX_REGISTERS], signal_frame_pc;
+	// Which of the saved words is each register.
+	uint8_t signal_frame_slot[MAX_REGISTERS], signal_frame_pc;
 
 	// From the registers in a core's NT_PRSTATUS note. False if there are too few bytes.
 	bool (*read_dumped)(const void *bytes, size_t size, struct stopped_state *ret);
@@ -116,17 +115,12 @@ struct arch {
 	bool (*rewind_call)(pid_t tid, uint64_t first_argument);
 
 	uint8_t call_lengths[8]; // likeliest first, ending in 0
-	struct decoder *(*decoder_create)(void);
-	void (*decoder_destroy)(struct decoder *decoder);
-	// Gives INSN_UNKNOWN for bytes that it cannot decode.
-	void (*decode)(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-		       struct insn *ret);
+	// Gives INSN_UNKNOWN for bytes that it cannot decode. On x86, for one thread at a time.
+	struct insn (*decode)(const uint8_t *bytes, size_t size, uint64_t address);
 };
 
 extern const struct arch arch_x86_64, arch_i386, arch_aarch64;
 
-const struct arch *arch_of_host(void);
-bool arch_runs_here(const struct arch *arch);
 // A call from its number, which is negative for none, and its argument registers.
 struct syscall_state arch_call(const struct arch *arch, long number,
 			       const struct registers *registers);
@@ -137,5 +131,3 @@ bool call_moves_data_in_pieces(const struct syscall_state *call);
 // The entry of signal_returns that bytes begin with, or NULL.
 const struct signal_return *arch_signal_return(const struct arch *arch, const uint8_t *bytes,
 					       size_t size);
-
-const struct arch *arch_for_elf(unsigned machine, bool is_64_bit); // NULL when unsupported

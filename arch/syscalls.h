@@ -38,17 +38,17 @@ enum syscall_id {
 	CALL_EXIT,
 };
 
-// What sets a call apart from others with the same id.
+// What sets a call apart from others with the same id. NARROW_TIME holds only on a 32-bit CPU.
 enum syscall_detail { PLAIN_CALL, SIZE_IN_THIRD, FLAGS_IN_THIRD, FLAGS_IN_FOURTH, NARROW_TIME };
 
 struct syscall_entry {
 	uint8_t id, detail;
 };
 
-enum { SYSCALL_NUMBERS = 512 };
+// Each CPU numbers the calls in its own way, and so does i386's socketcall.
+enum syscall_numbering { BY_X86_64, BY_AARCH64, BY_I386, BY_SOCKETCALL, NUMBERINGS };
 
-// In one CPU's table, which is indexed by number.
-struct syscall_entry syscall_look_up(const struct syscall_entry *table, long number);
+struct syscall_entry syscall_look_up(enum syscall_numbering numbering, long number);
 
 // What a ptrace stop does to a thread that is blocked in the call.
 enum stop_effect {

@@ -3,17 +3,6 @@
 
 #include "arch/aarch64/encoding.h"
 
-// There is no state to keep.
-struct decoder *aarch64_decoder_create(void)
-{
-	return NULL;
-}
-
-void aarch64_decoder_destroy(struct decoder *decoder)
-{
-	(void)decoder;
-}
-
 static void go_to(struct insn *insn, enum insn_op op, int64_t instructions)
 {
 	insn->op = (uint8_t)op;
@@ -96,8 +85,10 @@ static void decode_control(uint32_t word, struct insn *insn)
 		insn->clobbers = 1U << X30;
 }
 
-static struct insn decode_one(const uint8_t *bytes, uint64_t address)
+struct insn aarch64_decode(const uint8_t *bytes, size_t size, uint64_t address)
 {
+	if (size < INSN_BYTES || address % INSN_BYTES)
+		return (struct insn){.address = address};
 	struct insn insn = {.address = address, .length = INSN_BYTES};
 	uint32_t word;
 	memcpy(&word, bytes, sizeof(word));
@@ -114,12 +105,4 @@ static struct insn decode_one(const uint8_t *bytes, uint64_t address)
 	else if (bits(word, 25, 3) == 7)
 		aarch64_decode_vector(word, &insn);
 	return insn.op == INSN_UNKNOWN ? (struct insn){.address = address} : insn;
-}
-
-void aarch64_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-		    struct insn *ret)
-{
-	(void)decoder;
-	bool is_whole = size >= INSN_BYTES && address % INSN_BYTES == 0;
-	*ret = is_whole ? decode_one(bytes, address) : (struct insn){.address = address};
 }

@@ -1,8 +1,11 @@
-// What the parts of the decoder share. It reads the bits itself: the encoding is regular, and
-// capstone 4 knows neither the LSE atomics nor pointer authentication.
+// What the files of this folder share. The decoder reads the bits itself: the encoding is regular,
+// and capstone 4 knows neither the LSE atomics nor pointer authentication.
 #pragma once
 
-#include "arch/aarch64/aarch64.h"
+#include "arch/arch.h"
+
+// X0 + n is xn. The zero register has no number.
+enum { X0, X1, X2, X3, X4, X5, X6, X7, X8, X16 = 16, X17, X18, X19, X28 = 28, X29, X30, SP, PC };
 
 enum { INSN_BYTES = 4, ZERO_OR_SP = 31 };
 
@@ -53,6 +56,7 @@ static inline enum condition aarch64_condition(unsigned code)
 	return code < ALWAYS ? (enum condition)conditions[code] : IF_UNKNOWN;
 }
 
+struct insn aarch64_decode(const uint8_t *bytes, size_t size, uint64_t address);
 // Each leaves INSN_UNKNOWN in insn for what it does not know.
 void aarch64_decode_immediate(uint32_t word, struct insn *insn);
 void aarch64_decode_registers(uint32_t word, struct insn *insn);

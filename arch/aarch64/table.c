@@ -4,9 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-#include "arch/aarch64/aarch64.h"
-
-enum { INSN_SIZE = 4 };
+#include "arch/aarch64/encoding.h"
 
 // The kernel's user_pt_regs.
 struct dumped {
@@ -15,9 +13,9 @@ struct dumped {
 
 static long number_in_code(const uint8_t *bytes, size_t size)
 {
-	for (size_t end = size; end >= INSN_SIZE; end -= INSN_SIZE) {
+	for (size_t end = size; end >= INSN_BYTES; end -= INSN_BYTES) {
 		uint32_t word;
-		memcpy(&word, bytes + end - INSN_SIZE, INSN_SIZE);
+		memcpy(&word, bytes + end - INSN_BYTES, INSN_BYTES);
 		if ((word & 0x7fe0001f) == 0x52800008) // mov x8 or w8, #number
 			return word >> 5 & 0xffff;
 	}
@@ -26,7 +24,7 @@ static long number_in_code(const uint8_t *bytes, size_t size)
 
 static bool is_svc(const uint8_t *bytes)
 {
-	return memcmp(bytes, "\x01\x00\x00\xd4", INSN_SIZE) == 0;
+	return memcmp(bytes, "\x01\x00\x00\xd4", INSN_BYTES) == 0;
 }
 
 // A call that has failed is beyond recall, since its result took the place of its first argument.
@@ -45,11 +43,11 @@ static void recall_call(const uint8_t *bytes, struct stopped_state *state)
 {
 	struct registers *registers = &state->registers;
 	if (call_around(bytes, registers, &state->call)) {
-		registers->pc += INSN_SIZE;
+		registers->pc += INSN_BYTES;
 		state->call_result = -ERESTARTSYS;
 		return;
 	}
-	if (!is_svc(bytes + CALL_REACH - INSN_SIZE))
+	if (!is_svc(bytes + CALL_REACH - INSN_BYTES))
 		return;
 	struct syscall_state call =
 		arch_call(&arch_aarch64, (int32_t)registers->value[X8], registers);
@@ -100,11 +98,9 @@ static bool rewind_call(pid_t tid, uint64_t first_argument)
 	if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &r, sizeof(r)))
 		return false;
 	r.x[X0] = first_argument;
-	r.pc -= INSN_SIZE;
+	r.pc -= INSN_BYTES;
 	return transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &r, sizeof(r));
 }
-
-#define FOUR_SLOTS(first) 8 * (first), 8 * (first) + 8, 8 * (first) + 16, 8 * (first) + 24
 
 // There is no pause call here: libc polls nothing, with no timeout.
 static void unwrap_call(struct syscall_state *call)
@@ -134,22 +130,19 @@ const struct arch arch_aarch64 = {
 	.syscall_number = X8,
 	.syscall_clobbers = 1 << X0,
 	.unwrap_call = unwrap_call,
-	.syscalls = aarch64_calls,
-	.restart_number = 128,
+	.syscalls = BY_AARCH64,
 	.number_in_code = number_in_code,
 	.call_around = call_around,
 	.recall_call = recall_call,
 	// mov x8, #SYS_rt_sigreturn; svc #0. The registers follow a siginfo and a ucontext's head.
 	.signal_returns = {{{0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4}, 8, 128 + 184}},
-	.signal_frame_slot = {FOUR_SLOTS(0), FOUR_SLOTS(4), FOUR_SLOTS(8), FOUR_SLOTS(12),
-			      FOUR_SLOTS(16), FOUR_SLOTS(20), FOUR_SLOTS(24), FOUR_SLOTS(28)},
-	.signal_frame_pc = 8 * PC,
+	.signal_frame_slot = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+			      16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
+	.signal_frame_pc = PC,
 	.read_dumped = read_dumped,
 	.thread_pointer_note = NT_ARM_TLS,
 	.read_stopped = read_stopped,
 	.rewind_call = rewind_call,
-	.call_lengths = {INSN_SIZE},
-	.decoder_create = aarch64_decoder_create,
-	.decoder_destroy = aarch64_decoder_destroy,
+	.call_lengths = {INSN_BYTES},
 	.decode = aarch64_decode,
 };

@@ -18,7 +18,6 @@ enum { LARGEST_SIGNAL_FRAME = 16384, LONGEST_SET_UP = 16, BRANCH_REACH = 1024 };
 // The code around a system call, on a CPU whose instructions have one length.
 struct wrapper {
 	const struct arch *arch;
-	struct decoder *decoder;
 	uint64_t start;
 	size_t size;
 	uint8_t bytes[2 * BRANCH_REACH];
@@ -26,12 +25,10 @@ struct wrapper {
 
 static struct insn decode_at(const struct wrapper *wrapper, uint64_t address)
 {
-	struct insn insn = {0};
 	uint64_t at = address - wrapper->start;
-	if (at < wrapper->size)
-		wrapper->arch->decode(wrapper->decoder, wrapper->bytes + at, wrapper->size - at,
-				      address, &insn);
-	return insn;
+	return at < wrapper->size
+		       ? wrapper->arch->decode(wrapper->bytes + at, wrapper->size - at, address)
+		       : (struct insn){0};
 }
 
 // Whether some nearby branch arrives after first and before end.
@@ -79,13 +76,11 @@ static bool find_argument_move(struct target *target, uint64_t pc, struct insn *
 	const struct mapping *code = target_mapping(target, pc);
 	if (!code)
 		return false;
-	struct wrapper wrapper = {.arch = target->arch, .decoder = target->arch->decoder_create()};
+	struct wrapper wrapper = {.arch = target->arch};
 	wrapper.start = pc - code->start > BRANCH_REACH ? pc - BRANCH_REACH : code->start;
 	wrapper.size =
 		target_read_some(target, wrapper.start, wrapper.bytes, sizeof(wrapper.bytes));
-	bool found = find_move(&wrapper, pc, ret);
-	target->arch->decoder_destroy(wrapper.decoder);
-	return found;
+	return find_move(&wrapper, pc, ret);
 }
 
 bool call_can_be_restarted(struct target *target, uint64_t pc)

@@ -13,24 +13,17 @@ void code_init(struct code *code, struct target *target, struct symbols *symbols
 	*code = (struct code){.target = target, .symbols = symbols, .arch = target->arch};
 }
 
-static void forget(struct code *code)
+void code_deinit(struct code *code)
 {
 	cache_clear(&code->pages);
 	cache_clear(&code->insns);
 	cache_clear(&code->memos);
 }
 
-void code_deinit(struct code *code)
-{
-	forget(code);
-	if (code->decoder)
-		code->arch->decoder_destroy(code->decoder);
-}
-
 static void notice_changes(struct code *code)
 {
 	if (code->generation != code->target->generation)
-		forget(code);
+		code_deinit(code);
 	code->generation = code->target->generation;
 }
 
@@ -79,9 +72,7 @@ static bool decode(struct code *code, uint64_t address, struct insn *ret)
 	bool constant = code_read_constant(code, address, bytes, size);
 	if (!constant)
 		size = target_read_some(code->target, address, bytes, size);
-	if (!code->decoder)
-		code->decoder = code->arch->decoder_create();
-	code->arch->decode(code->decoder, bytes, size, address, ret);
+	*ret = code->arch->decode(bytes, size, address);
 	return constant;
 }
 

@@ -13,7 +13,6 @@ struct code {
 	const struct arch *arch;
 
 	unsigned generation;
-	struct decoder *decoder;
 	struct cache pages, insns, memos; // never shared, as a process can rewrite its own code
 };
 

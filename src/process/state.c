@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "process/stacks.h"
+#include "target/modules.h"
 #include "unwind/unwind.h"
 
 void process_init(struct process_state *process, struct target *target,

@@ -21,21 +21,14 @@ static void add_debug_dir(struct file_search *search, const char *dir)
 		vec_push(&search->debug_dirs, intern(absolute ? absolute : dir));
 }
 
-void file_search_init(struct file_search *search, struct target *target,
-		      const struct symbol_options *options)
+void file_search_add_dirs(struct file_search *search, const char *const *dirs, size_t count)
 {
-	*search = (struct file_search){.target = target, .saved = options && options->saved};
-	for (size_t i = 0; options && i < options->debug_dir_count; i++)
-		add_debug_dir(search, options->debug_dirs[i]);
+	for (size_t i = 0; i < count; i++)
+		add_debug_dir(search, dirs[i]);
 	const char *setting = getenv("LOCKWATCH_DEBUG_PATH");
-	AUTO_FREE char *dirs = copy_string(setting ? setting : "/usr/lib/debug");
-	for (char *rest = dirs; rest;)
+	AUTO_FREE char *defaults = copy_string(setting ? setting : "/usr/lib/debug");
+	for (char *rest = defaults; rest;)
 		add_debug_dir(search, strsep(&rest, ":"));
-}
-
-void file_search_deinit(struct file_search *search)
-{
-	vec_free(&search->debug_dirs);
 }
 
 // One search for one file, which is known by its build-id or else by its checksum.

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "symbols/symbols.h"
+#include "target/target.h"
 
 struct file_search {
 	struct target *target;
 	VEC(const char *) debug_dirs; // interned
-	bool saved;
+	bool saved;		      // as in struct symbol_options
 };
 
-void file_search_init(struct file_search *search, struct target *target,
-		      const struct symbol_options *options);
-void file_search_deinit(struct file_search *search);
+// Adds those directories, and then the default ones.
+void file_search_add_dirs(struct file_search *search, const char *const *dirs, size_t count);
 
 // Any of these may be NULL. Strings are interned.
 struct module_files {

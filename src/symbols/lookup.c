@@ -33,7 +33,7 @@ struct declared symbols_declared(struct symbols *symbols, uint64_t address)
 	struct elf_symbol object;
 	Dwarf_Die variable, type;
 	if (!symbols_object(symbols, address, &object) ||
-	    !symbols_variable_entry(symbols, object.address, &variable) ||
+	    !module_variable(symbols_names_at(symbols, address), object.address, &variable) ||
 	    !die_type(&variable, &type))
 		return (struct declared){0};
 	struct member member = member_at(&type, address - object.address, sizeof(int));
@@ -134,12 +134,12 @@ static void follow_path(struct cursor *cursor, const char **path)
 	}
 }
 
-static struct error *locate(struct symbols *symbols, struct elf_symbol object, const char *name,
+static struct error *locate(struct module_names *names, struct elf_symbol object, const char *name,
 			    const char *path, address_list *ret)
 {
 	struct cursor cursor = {.steps_left = MAX_STEPS};
 	Dwarf_Die variable;
-	bool typed = symbols_variable_entry(symbols, object.address, &variable) &&
+	bool typed = module_variable(names, object.address, &variable) &&
 		     die_type(&variable, &cursor.type);
 	if (typed)
 		follow_path(&cursor, &path);
@@ -203,12 +203,12 @@ static bool is_near(const char *wanted, const char *name)
 	return row[other] <= (length > 4 ? 2 : 1);
 }
 
-static bool is_called(struct symbols *symbols, struct elf_symbol object, const char *wanted)
+static bool is_called(struct module_names *names, struct elf_symbol object, const char *wanted)
 {
 	Dwarf_Die variable;
 	if (strcmp(object.name, wanted) == 0 || strcmp(demangle(object.name), wanted) == 0)
 		return true;
-	const char *name = symbols_variable_entry(symbols, object.address, &variable)
+	const char *name = module_variable(names, object.address, &variable)
 				   ? die_qualified_name(&variable)
 				   : NULL;
 	return name && strcmp(name, wanted) == 0;
@@ -233,9 +233,9 @@ struct error *symbols_look_up(struct symbols *symbols, struct target *target, co
 				continue;
 			struct elf_symbol object = {entry->name, entry->address + module->bias,
 						    entry->size};
-			if (strstr(entry->name, bare) && is_called(symbols, object, wanted)) {
+			if (strstr(entry->name, bare) && is_called(names, object, wanted)) {
 				error_destroy(error);
-				error = locate(symbols, object, name, path, ret);
+				error = locate(names, object, name, path, ret);
 			} else if (own && ret->count == before && near.count < MAX_SUGGESTIONS &&
 				   is_near(bare, last_part(demangle(entry->name)))) {
 				suggest(&near, demangle(entry->name));

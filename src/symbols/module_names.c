@@ -73,6 +73,12 @@ struct debug_info *module_debug_info(struct module_names *names)
 	return binary_debug_info(names->binary);
 }
 
+bool module_variable(struct module_names *names, uint64_t address, Dwarf_Die *ret)
+{
+	struct debug_info *info = module_debug_info(names);
+	return info && debug_info_variable(info, address - names->module.bias, ret);
+}
+
 const void *module_recall(const struct module_names *names, enum question question, uint64_t first,
 			  uint64_t second)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/cache.h"
+#include "model/snapshot.h"
 #include "symbols/files.h"
 
 enum question {
@@ -33,9 +34,8 @@ bool module_names_describe(const struct module_names *names, const struct module
 struct symtab *module_symtab(struct module_names *names, struct target *target);
 struct debug_info *module_debug_info(struct module_names *names); // accepts NULL, and may return it
 
-// For the other files that answer questions about a struct symbols. NULL outside any module.
-struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address);
-bool symbols_variable_entry(struct symbols *symbols, uint64_t start, Dwarf_Die *ret);
+// The static variable that begins at address. Accepts a NULL names.
+bool module_variable(struct module_names *names, uint64_t address, Dwarf_Die *ret);
 
 // Both take a question with up to two arguments. module_recall() returns NULL for a new question;
 // module_remember() copies size bytes and returns the copy.

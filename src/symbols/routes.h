@@ -3,6 +3,7 @@
 
 #include "binary/expression.h"
 #include "symbols/module_names.h"
+#include "symbols/symbols.h"
 
 enum { MAX_HOPS = 3, MAX_ROUTES = 64 };
 

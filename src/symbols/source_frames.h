@@ -1,7 +1,8 @@
 #pragma once
 
 #include "binary/debug_info.h"
-#include "symbols/symbols.h"
+#include "binary/symbol.h"
+#include "model/stack.h"
 
 // Fills in function, file, line and inlined for the frames at pc, an address of the ELF file,
 // innermost first. Returns their number, at least 1. info may be NULL, and symbol, the one that

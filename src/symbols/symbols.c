@@ -54,9 +54,10 @@ static void follow_modules(struct symbols *symbols)
 struct symbols *symbols_create(struct target *target, const struct symbol_options *options)
 {
 	struct symbols *symbols = allocate(1, sizeof(*symbols));
-	symbols->target = target;
-	symbols->brief_libc = options && options->brief_libc;
-	file_search_init(&symbols->search, target, options);
+	struct symbol_options given = options ? *options : (struct symbol_options){0};
+	*symbols = (struct symbols){
+		target, {target, .saved = given.saved}, .brief_libc = given.brief_libc};
+	file_search_add_dirs(&symbols->search, given.debug_dirs, given.debug_dir_count);
 	return symbols;
 }
 
@@ -67,7 +68,7 @@ void symbols_destroy(struct symbols *symbols)
 	for (size_t i = 0; i < symbols->module_count; i++)
 		module_names_destroy(symbols->modules[i]);
 	free(symbols->modules);
-	file_search_deinit(&symbols->search);
+	vec_free(&symbols->search.debug_dirs);
 	perf_map_deinit(&symbols->perf_map);
 	free(symbols);
 }
@@ -232,18 +233,11 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 	return known->count;
 }
 
-bool symbols_variable_entry(struct symbols *symbols, uint64_t start, Dwarf_Die *ret)
-{
-	struct module_names *names = symbols_names_at(symbols, start);
-	struct debug_info *info = module_debug_info(names);
-	return info && debug_info_variable(info, start - names->module.bias, ret);
-}
-
 static const char *name_from_dwarf(struct symbols *symbols, uint64_t start, uint64_t offset,
 				   uint64_t size)
 {
 	Dwarf_Die variable;
-	return symbols_variable_entry(symbols, start, &variable)
+	return module_variable(symbols_names_at(symbols, start), start, &variable)
 		       ? member_path(&variable, offset, size)
 		       : NULL;
 }

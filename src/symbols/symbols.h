@@ -23,6 +23,9 @@ struct symbol_options {
 struct symbols *symbols_create(struct target *target, const struct symbol_options *options);
 void symbols_destroy(struct symbols *symbols); // accepts NULL
 
+// What is known of the module at address, for those that ask it more; or NULL.
+struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address);
+
 // Puts to use the files that debuginfod has sent since the last call. True if names may have
 // changed; target->generation then has too. Call it between passes.
 bool symbols_take_arrivals(struct symbols *symbols);
@@ -39,8 +42,6 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 
 // The symbol that a GOT slot is relocated to, whether or not it is bound yet; or NULL.
 const char *symbols_import(struct symbols *symbols, uint64_t slot);
-
-enum { MAX_INLINE_DEPTH = 64 };
 
 // Describes pc as frames, innermost first: any inlined ones, then the function itself. Returns
 // their number, at least 1. The array lasts until the next call. A return address is looked up

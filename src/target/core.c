@@ -6,12 +6,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "model/snapshot.h"
 #include "os/files.h"
-#include "target/core_binaries.h"
+#include "target/elf_memory.h"
+#include "target/modules.h"
 
+enum { MAX_WARNINGS = 32 };
 static const uint64_t FARTHEST_HEAP = (1ULL << 30) + (64 << 20); // from the end of the program
 
 static struct core_target *as_core(struct target *target)
@@ -106,38 +107,19 @@ static const struct target_ops core_ops = {.read = read_memory,
 					   .destroy = destroy,
 					   .omits = omits};
 
-// A core records no inodes, so a hash of the path stands in.
-static uint64_t inode_for(const char *path)
-{
-	uint64_t hash = 0;
-	for (; *path; path++)
-		hash = hash_mix(hash, (unsigned char)*path);
-	return hash ?: 1;
-}
-
 // Either of segment and mapped may be NULL.
-static void add_region(struct core_target *core, const struct core_segment *segment,
-		       const struct core_mapped_file *mapped)
+static void add_region(struct core_target *core, const struct core_region *segment,
+		       const struct mapping *mapped)
 {
-	struct core_region region = {.first = core->regions.count, .fd = -1};
+	struct core_region region = segment ? *segment : (struct core_region){.mapping = *mapped};
 	struct mapping *mapping = &region.mapping;
-	*mapping = mapped ? (struct mapping){.start = mapped->start,
-					     .end = mapped->end,
-					     .offset = mapped->offset,
-					     .inode = inode_for(mapped->path),
-					     .path = mapped->path,
-					     .readable = true,
-					     .deleted = mapped->deleted}
-			  : (struct mapping){.path = ""};
-	if (segment) {
-		mapping->start = segment->start;
-		mapping->end = segment->end;
-		mapping->readable = segment->flags & PF_R;
-		mapping->writable = segment->flags & PF_W;
-		mapping->executable = segment->flags & PF_X;
-		region.offset = segment->offset;
-		region.dumped = segment->dumped;
-		region.listed = true;
+	region.first = core->regions.count;
+	region.fd = -1;
+	if (mapped) {
+		mapping->offset = mapped->offset;
+		mapping->inode = mapped->inode;
+		mapping->path = mapped->path;
+		mapping->deleted = mapped->deleted;
 	}
 	const struct core_region *last = core->regions.count ? vec_last(&core->regions) : NULL;
 	if (last && last->mapping.end > mapping->start)
@@ -160,10 +142,10 @@ static void merge_regions(struct core_target *core)
 	const struct core_file *file = &core->file;
 	for (size_t s = 0, m = 0; s < file->segments.count || m < file->mapped.count;) {
 		int order = s == file->segments.count ? 1
-			    : m == file->mapped.count
-				    ? -1
-				    : COMPARE(file->segments.at[s].start, file->mapped.at[m].start);
-		const struct core_segment *segment = order <= 0 ? &file->segments.at[s++] : NULL;
+			    : m == file->mapped.count ? -1
+						      : COMPARE(file->segments.at[s].mapping.start,
+								file->mapped.at[m].start);
+		const struct core_region *segment = order <= 0 ? &file->segments.at[s++] : NULL;
 		add_region(core, segment, order >= 0 ? &file->mapped.at[m++] : NULL);
 	}
 }
@@ -171,11 +153,11 @@ static void merge_regions(struct core_target *core)
 // gcore gives no permissions for what it leaves out, but the file's own headers do. A mapping
 // starts up to a page before its segment, and the core's pages need not be the size of ours.
 static void infer_permissions(struct core_region *region, const struct core_region *first,
-			      const struct load_segments *loads)
+			      const struct elf_head *head)
 {
-	uint64_t bias = first->mapping.start - (loads->at[0].p_vaddr - loads->at[0].p_offset);
+	uint64_t bias = first->mapping.start - head->base;
 	uint64_t start = region->mapping.start - bias, end = region->mapping.end - bias;
-	for (const Elf64_Phdr *load = loads->at; load < loads->at + loads->count; load++) {
+	for (const Elf64_Phdr *load = head->loads; load < head->loads + head->count; load++) {
 		if (end <= load->p_vaddr || start >= load->p_vaddr + load->p_memsz)
 			continue;
 		region->mapping.executable = load->p_flags & PF_X;
@@ -183,30 +165,40 @@ static void infer_permissions(struct core_region *region, const struct core_regi
 	}
 }
 
+static void open_binary(struct core_target *core, struct core_region *first,
+			const struct module *module)
+{
+	AUTO_FREE char *warning = NULL;
+	first->fd = core_open_binary(&(struct core_binary){&core->target, &first->mapping, module},
+				     &core->paths, core->root_fd, &warning);
+	if (warning && core->warnings.count < MAX_WARNINGS)
+		vec_push(&core->warnings, copy_string(warning));
+}
+
 // Returns how many binaries had to be taken on trust, because the core lacks their headers.
 static size_t classify_files(struct core_target *core)
 {
 	size_t unchecked = 0, described = SIZE_MAX;
-	struct load_segments loads = {0};
+	struct elf_head head = {0};
 	vec_each (region, &core->regions) {
 		struct core_region *first = &core->regions.at[region->first];
 		if (!region->mapping.inode)
 			continue;
 		if (described != region->first) {
 			described = region->first;
-			if (!read_load_segments(core->file.fd, first->offset, first->dumped,
-						&loads) &&
+			if (!elf_head_read(&core->target, first->mapping.start, &head) &&
 			    first == region && !first->mapping.offset && !first->mapping.writable) {
-				core_open_binary(core, first, NULL);
-				unchecked += read_load_segments(first->fd, 0, INT64_MAX, &loads);
+				open_binary(core, first, NULL);
+				unchecked +=
+					elf_head_read(&core->target, first->mapping.start, &head);
 			}
 		}
 		// A core does not say which mappings are shared, so any file but a binary may be.
-		region->mapping.shared = !loads.count && !first->mapping.executable &&
+		region->mapping.shared = !head.count && !first->mapping.executable &&
 					 (region->mapping.writable || !region->listed) &&
 					 first->mapping.writable == region->mapping.writable;
-		if (loads.count && !region->listed)
-			infer_permissions(region, first, &loads);
+		if (head.count && !region->listed)
+			infer_permissions(region, first, &head);
 	}
 	return unchecked;
 }
@@ -269,7 +261,7 @@ static struct error *load(struct core_target *core)
 		struct core_region *first =
 			&core->regions.at[region_at(core, module->start)->first];
 		if (first->mapping.inode && first->fd < 0)
-			core_open_binary(core, first, module);
+			open_binary(core, first, module);
 		if (module->main)
 			name_heap(core, module);
 	}

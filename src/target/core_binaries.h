@@ -1,18 +1,23 @@
 // Finds the program and the libraries that a core's process had loaded.
 #pragma once
 
-#include "target/core.h"
-#include "target/elf_memory.h"
+#include "target/target.h"
 
-struct load_segments {
-	GElf_Phdr at[MAX_SEGMENTS];
-	size_t count;
+// The strings must outlive the target.
+struct core_paths {
+	const char *core;
+	const char *exe;     // the program, if not at the path that the core records; or NULL
+	const char *sysroot; // a copy of the process's root directory, or NULL
 };
 
-// The PT_LOAD entries of the ELF image at that offset of a file. False if there is none.
-bool read_load_segments(int fd, uint64_t offset, uint64_t size, struct load_segments *ret);
+struct core_binary {
+	struct target *core;
+	const struct mapping *first; // the one that holds its ELF header
+	const struct module
+		*module; // NULL if the core has no header to check it by; it may be data
+};
 
-// Opens the file of the region that holds an ELF header, if it is the one that was loaded, and
-// otherwise warns. Without a module, the core has no header to check it by, and it may be data.
-void core_open_binary(struct core_target *core, struct core_region *first,
-		      const struct module *module);
+// Opens the file, if it is the one that was loaded. Otherwise returns -1, and may set *warning to
+// text that the caller frees. root_fd is open on the sysroot.
+int core_open_binary(const struct core_binary *wanted, const struct core_paths *paths, int root_fd,
+		     char **warning);

@@ -7,6 +7,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "arch/cpus.h"
+#include "base/hash.h"
 #include "binary/elf_file.h"
 #include "os/files.h"
 #include "target/elf_memory.h"
@@ -149,6 +151,15 @@ static void read_auxiliary_vector(struct core_file *file, const uint8_t *bytes, 
 	file->initial_stack = elf_auxiliary_value(bytes, size, word, AT_RANDOM);
 }
 
+// A core records no inodes, so a hash of the path stands in.
+static uint64_t inode_for(const char *path)
+{
+	uint64_t hash = 0;
+	for (; *path; path++)
+		hash = hash_mix(hash, (unsigned char)*path);
+	return hash ?: 1;
+}
+
 // A count and a page size, then a start, an end and a page for each file, then their names.
 static void read_mapped_files(struct core_file *file, const uint8_t *bytes, size_t size)
 {
@@ -173,8 +184,9 @@ static void read_mapped_files(struct core_file *file, const uint8_t *bytes, size
 			path[length - strlen(suffix)] = '\0';
 		if (row[0] < row[1] && length < PATH_MAX)
 			vec_push(&file->mapped,
-				 (struct core_mapped_file){row[0], row[1], row[2] * page, path,
-							   deleted});
+				 (struct mapping){row[0], row[1], row[2] * page,
+						  .inode = inode_for(path), path, .readable = true,
+						  .deleted = deleted});
 	}
 }
 
@@ -220,6 +232,20 @@ static void read_notes(struct core_file *file, Elf *elf, const GElf_Phdr *segmen
 	file->lists_every_thread &= at == segment->p_filesz;
 }
 
+static void add_segment(struct core_file *file, const GElf_Phdr *load)
+{
+	struct mapping mapping = {load->p_vaddr,
+				  load->p_vaddr + load->p_memsz,
+				  .path = "",
+				  .readable = load->p_flags & PF_R,
+				  .writable = load->p_flags & PF_W,
+				  .executable = load->p_flags & PF_X};
+	if (mapping.end > mapping.start)
+		vec_push(&file->segments,
+			 (struct core_region){mapping, load->p_offset,
+					      MIN(load->p_filesz, load->p_memsz), .listed = true});
+}
+
 static struct error *read_segments(struct core_file *file, Elf *elf)
 {
 	size_t count;
@@ -239,14 +265,10 @@ static struct error *read_segments(struct core_file *file, Elf *elf)
 		if (segment->p_filesz)
 			file->full_size =
 				MAX(file->full_size, segment->p_offset + segment->p_filesz);
-		uint64_t end = segment->p_vaddr + segment->p_memsz;
 		if (segment->p_type == PT_NOTE)
 			read_notes(file, elf, segment, &budget);
-		else if (segment->p_type == PT_LOAD && end > segment->p_vaddr)
-			vec_push(&file->segments,
-				 (struct core_segment){segment->p_vaddr, end, segment->p_offset,
-						       MIN(segment->p_filesz, segment->p_memsz),
-						       segment->p_flags});
+		else if (segment->p_type == PT_LOAD)
+			add_segment(file, segment);
 	}
 	return NULL;
 }

@@ -4,16 +4,13 @@
 #include "arch/arch.h"
 #include "target/target.h"
 
-struct core_segment {
-	uint64_t start, end;
+struct core_region {
+	struct mapping mapping;
 	uint64_t offset, dumped; // where its first bytes are in the core, and how many
-	uint32_t flags;		 // PF_R, PF_W and PF_X
-};
-
-struct core_mapped_file {
-	uint64_t start, end, offset;
-	const char *path;
-	bool deleted;
+	bool listed;		 // as a segment, so its permissions are known
+	// For a core that is a target.
+	size_t first; // the index of the first region of the same file
+	int fd;	      // in that first region: the file, once it is trusted; or -1
 };
 
 struct core_thread {
@@ -34,9 +31,9 @@ struct core_file {
 	pid_t pid, parent;
 	char name[17];
 	uint64_t entry, vdso, initial_stack;
-	VEC(struct core_segment) segments;   // by address
-	VEC(struct core_mapped_file) mapped; // by address
-	VEC(struct core_thread) threads;     // by tid; never empty
+	VEC(struct core_region) segments; // by address
+	VEC(struct mapping) mapped;	  // by address
+	VEC(struct core_thread) threads;  // by tid; never empty
 	struct arena paths;
 };
 

@@ -14,27 +14,31 @@ struct gathered {
 	char notes[MAX_NOTE_BYTES];
 };
 
-static bool read_segments(elf_head_reader *read, void *source, Elf *elf, struct gathered *parts,
-			  struct elf_head *ret)
+bool elf_head_of(Elf *elf, struct elf_head *ret)
+{
+	GElf_Phdr segment;
+	*ret = (struct elf_head){0};
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			ret->loads[ret->count++] = segment;
+		else if (segment.p_type == PT_GNU_EH_FRAME)
+			ret->eh_frame_hdr = segment.p_vaddr;
+		else if (segment.p_type == PT_DYNAMIC)
+			ret->dynamic = segment.p_vaddr;
+	ret->base = ret->loads->p_vaddr - ret->loads->p_offset;
+	return ret->count;
+}
+
+static bool gather_segments(struct target *target, uint64_t start, Elf *elf, struct gathered *parts)
 {
 	GElf_Ehdr header;
 	if (!gelf_getehdr(elf, &header) || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-	    header.e_phnum > MAX_SEGMENTS)
-		return false;
-	size_t size = gelf_fsize(elf, ELF_T_PHDR, header.e_phnum, EV_CURRENT);
-	if (read(source, header.e_phoff, parts->segments, size) != size)
+	    header.e_phnum > MAX_SEGMENTS ||
+	    !target_read(target, start + header.e_phoff, parts->segments,
+			 gelf_fsize(elf, ELF_T_PHDR, header.e_phnum, EV_CURRENT)))
 		return false;
 	header.e_phoff = offsetof(struct gathered, segments);
-	gelf_update_ehdr(elf, &header);
-	bool loads = false;
-	for (GElf_Phdr *segment = ret->segments;
-	     ret->count < header.e_phnum && gelf_getphdr(elf, (int)ret->count, segment);
-	     ret->count++, segment++) {
-		if (segment->p_type == PT_LOAD && !loads)
-			ret->base = segment->p_vaddr - segment->p_offset;
-		loads |= segment->p_type == PT_LOAD;
-	}
-	return loads;
+	return gelf_update_ehdr(elf, &header);
 }
 
 static const char *find_build_id(Elf_Data *notes)
@@ -47,24 +51,25 @@ static const char *find_build_id(Elf_Data *notes)
 	return NULL;
 }
 
-bool elf_head_read(elf_head_reader *read, void *source, struct elf_head *ret)
+bool elf_head_read(struct target *target, uint64_t start, struct elf_head *ret)
 {
 	struct gathered parts = {0};
 	*ret = (struct elf_head){0};
-	if (read(source, 0, &parts.header, sizeof(parts.header)) != sizeof(parts.header))
+	if (!target_read(target, start, &parts.header, sizeof(parts.header)))
 		return false;
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_memory((char *)&parts, sizeof(parts));
-	bool found = read_segments(read, source, elf, &parts, ret);
-	for (const GElf_Phdr *segment = ret->segments; segment < ret->segments + ret->count;
-	     segment++) {
-		if (segment->p_type != PT_NOTE || ret->build_id)
+	bool found = gather_segments(target, start, elf, &parts) && elf_head_of(elf, ret);
+	GElf_Phdr segment;
+	for (int i = 0; found && !ret->build_id && gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_NOTE)
 			continue;
-		size_t size = read(source, segment->p_vaddr - ret->base, parts.notes,
-				   MIN(segment->p_filesz, sizeof(parts.notes)));
+		size_t size =
+			target_read_some(target, start + segment.p_vaddr - ret->base, parts.notes,
+					 MIN(segment.p_filesz, sizeof(parts.notes)));
 		ret->build_id = find_build_id(
 			elf_getdata_rawchunk(elf, offsetof(struct gathered, notes), size,
-					     segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
+					     segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
 	}
 	elf_end(elf);
 	return found;

@@ -2,24 +2,23 @@
 #pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
-#include <stddef.h>
+
+#include "target/target.h"
 
 enum { MAX_SEGMENTS = 64 };
 
 // The headers at the start of a loaded program or library.
 struct elf_head {
-	GElf_Phdr segments[MAX_SEGMENTS];
+	GElf_Phdr loads[MAX_SEGMENTS];
 	size_t count;
-	uint64_t base;	      // the ELF address of the file's first byte
-	const char *build_id; // interned hex, or NULL
+	uint64_t base;			// the ELF address of the file's first byte
+	uint64_t eh_frame_hdr, dynamic; // ELF addresses, or 0
+	const char *build_id;		// interned hex, or NULL
 };
 
-// Reads at an offset from the ELF header, and returns how much it got.
-typedef size_t elf_head_reader(void *source, uint64_t offset, void *buffer, size_t size);
-
-// False unless there is a little-endian ELF header, with a segment to load.
-bool elf_head_read(elf_head_reader *read, void *source, struct elf_head *ret);
+// Both are false unless there is a little-endian ELF header, with a segment to load.
+bool elf_head_read(struct target *target, uint64_t start, struct elf_head *ret);
+bool elf_head_of(Elf *elf, struct elf_head *ret); // leaves out the build-id
 
 // Takes what gelf_getnote() gave.
 bool elf_note_is_from(const Elf_Data *notes, const GElf_Nhdr *note, size_t name, const char *owner);

@@ -8,10 +8,12 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "arch/cpus.h"
 #include "base/clock.h"
 #include "os/files.h"
 #include "os/proc.h"
 #include "target/elf_memory.h"
+#include "target/modules.h"
 #include "target/refusal.h"
 
 enum { MAX_MAPS_BYTES = 256 << 20, READ_ATTEMPTS = 16 };

@@ -3,22 +3,12 @@
 #include <string.h>
 
 #include "arch/arch.h"
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "target/elf_memory.h"
 
 enum { MAX_TAGS = 1024 };
-
-struct loaded_file {
-	struct target *target;
-	uint64_t start;
-};
-
-static size_t read_loaded(void *source, uint64_t offset, void *buffer, size_t size)
-{
-	const struct loaded_file *file = source;
-	return target_read_some(file->target, file->start + offset, buffer, size);
-}
 
 // A file that is merely mapped for reading has no executable mapping where its code belongs.
 static bool code_is_loaded(const struct target *target, const struct module *module,
@@ -35,25 +25,19 @@ static bool code_is_loaded(const struct target *target, const struct module *mod
 static bool read_module(struct target *target, const struct mapping *first, struct module *ret)
 {
 	struct elf_head head;
-	if (!elf_head_read(read_loaded, &(struct loaded_file){target, first->start}, &head))
+	if (!elf_head_read(target, first->start, &head))
 		return false;
 	// The mapping starts where the file does, at any page size.
 	*ret = (struct module){.start = first->start,
 			       .bias = first->start - head.base,
 			       .build_id = head.build_id,
 			       .first = *first};
+	ret->eh_frame_hdr = head.eh_frame_hdr ? ret->bias + head.eh_frame_hdr : 0;
+	ret->dynamic = head.dynamic ? ret->bias + head.dynamic : 0;
 	bool has_code = false;
-	for (const GElf_Phdr *segment = head.segments; segment < head.segments + head.count;
-	     segment++) {
-		uint64_t address = ret->bias + segment->p_vaddr;
-		if (segment->p_type == PT_LOAD) {
-			ret->end = address + segment->p_memsz;
-			has_code |= segment->p_flags & PF_X && code_is_loaded(target, ret, segment);
-		} else if (segment->p_type == PT_GNU_EH_FRAME) {
-			ret->eh_frame_hdr = address;
-		} else if (segment->p_type == PT_DYNAMIC) {
-			ret->dynamic = address;
-		}
+	for (const GElf_Phdr *load = head.loads; load < head.loads + head.count; load++) {
+		ret->end = ret->bias + load->p_vaddr + load->p_memsz;
+		has_code |= load->p_flags & PF_X && code_is_loaded(target, ret, load);
 	}
 	if (!has_code || ret->end <= ret->start)
 		return false;
@@ -73,7 +57,7 @@ static bool file_has_code(const struct target *target, const struct mapping *fir
 	return false;
 }
 
-void modules_find(struct target *target)
+static void find_modules(struct target *target)
 {
 	target->modules.count = 0;
 	vec_each (mapping, &target->mappings) {
@@ -86,6 +70,29 @@ void modules_find(struct target *target)
 		if (read_module(target, mapping, &module))
 			vec_push(&target->modules, module);
 	}
+}
+
+static uint64_t fingerprint_code(const struct target *target)
+{
+	uint64_t hash = 1;
+	vec_each (mapping, &target->mappings)
+		if (mapping->executable && mapping->inode)
+			hash = hash_mix(hash_mix(hash, mapping->start), mapping->inode);
+	return hash;
+}
+
+struct error *target_refresh(struct target *target)
+{
+	struct error *error = target->ops->read_mappings(target);
+	if (error)
+		return error;
+	uint64_t fingerprint = fingerprint_code(target);
+	if (fingerprint != target->code_fingerprint) {
+		target->code_fingerprint = fingerprint;
+		target->generation++;
+		find_modules(target);
+	}
+	return NULL;
 }
 
 uint64_t module_tag(struct target *target, const struct module *module, uint64_t tag)

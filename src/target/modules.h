@@ -2,9 +2,9 @@
 
 #include "target/target.h"
 
-// Rebuilds target->modules from the ELF headers in its memory. No file is opened, so deleted and
-// replaced ones make no difference.
-void modules_find(struct target *target);
+// Reads the mappings again and, if they changed, the modules: from the ELF headers in memory. No
+// file is opened, so deleted and replaced ones make no difference.
+struct error *target_refresh(struct target *target);
 
 // The value of a DT_ tag in the module's dynamic section, or 0; and the same for one that points
 // into the module.

@@ -1,9 +1,7 @@
 #include "target/target.h"
 
 #include "arch/arch.h"
-#include "base/hash.h"
 #include "base/text.h"
-#include "target/modules.h"
 
 void target_destroy(struct target *target)
 {
@@ -13,29 +11,6 @@ void target_destroy(struct target *target)
 	vec_free(&target->modules);
 	arena_deinit(&target->paths);
 	target->ops->destroy(target);
-}
-
-static uint64_t fingerprint_code(const struct target *target)
-{
-	uint64_t hash = 1;
-	vec_each (mapping, &target->mappings)
-		if (mapping->executable && mapping->inode)
-			hash = hash_mix(hash_mix(hash, mapping->start), mapping->inode);
-	return hash;
-}
-
-struct error *target_refresh(struct target *target)
-{
-	struct error *error = target->ops->read_mappings(target);
-	if (error)
-		return error;
-	uint64_t fingerprint = fingerprint_code(target);
-	if (fingerprint != target->code_fingerprint) {
-		target->code_fingerprint = fingerprint;
-		target->generation++;
-		modules_find(target);
-	}
-	return NULL;
 }
 
 size_t target_read_some(struct target *target, uint64_t address, void *buffer, size_t size)

@@ -64,9 +64,6 @@ struct target {
 
 void target_destroy(struct target *target); // accepts NULL
 
-// Reads the mappings again, and the modules if they changed.
-struct error *target_refresh(struct target *target);
-
 // Reads until size or the first unreadable page, and returns the number of bytes.
 size_t target_read_some(struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);

@@ -1,6 +1,7 @@
 // The ways to take a walk a step further.
 #pragma once
 
+#include "arch/cpus.h"
 #include "unwind/frame_tables.h"
 #include "unwind/walk.h"
 

@@ -32,12 +32,13 @@ bool signal_frame_read(struct code *code, const struct stack_copy *copy,
 {
 	const struct arch *arch = code->arch;
 	uint64_t context = trace_signal_context(code, frame), saved[MAX_REGISTERS + 1];
-	size_t word = arch->pointer_size, size = arch->signal_frame_pc + word; // pc comes last
+	size_t word = arch->pointer_size,
+	       size = (arch->signal_frame_pc + 1U) * word; // pc comes last
 	if (!context || !(stack_copy_read(copy, context, saved, size) ||
 			  target_read(code->target, context, saved, size)))
 		return false;
-	*ret = (struct registers){.pc = elf_word(saved, word, arch->signal_frame_pc / word)};
+	*ret = (struct registers){.pc = elf_word(saved, word, arch->signal_frame_pc)};
 	for (int i = 0; i < arch->register_count; i++)
-		register_set(ret, i, elf_word(saved, word, arch->signal_frame_slot[i] / word));
+		register_set(ret, i, elf_word(saved, word, arch->signal_frame_slot[i]));
 	return true;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "target/modules.h"
 #include "unwind/unwind.h"
 
 enum { PAGE = 4096, DATA_SIZE = 0x4000, STACK_SIZE = 0x2000, MAX_PROGRAM = DATA_AT - PROGRAM_AT };

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "arch/aarch64/aarch64.h"
+#include "arch/aarch64/encoding.h"
 #include "os/proc.h"
 
 static struct syscall_state i386_call(const char *text)

@@ -17,7 +17,6 @@ enum { BASE = 0x10000, SPACING = 128, STACK = 0x7000 };
 
 struct program {
 	const struct arch *arch;
-	struct decoder *decoder;
 	uint8_t bytes[1 << 14];
 	size_t size;
 };
@@ -59,19 +58,16 @@ static void assemble(const struct arch *arch, const void *rows, size_t count, si
 	size_t size = fread(image, 1, sizeof(image), object);
 	assert_int_equal(pclose(object), 0);
 	fclose(source);
-	*ret = (struct program){.arch = arch, .decoder = arch->decoder_create()};
+	*ret = (struct program){.arch = arch};
 	take_text(image, size, ret);
 }
 
 static struct insn decode_alone(void *context, uint64_t address)
 {
 	const struct program *program = context;
-	struct insn insn;
 	size_t offset = address - BASE;
 	assert_true(offset < program->size);
-	program->arch->decode(program->decoder, program->bytes + offset, program->size - offset,
-			      address, &insn);
-	return insn;
+	return program->arch->decode(program->bytes + offset, program->size - offset, address);
 }
 
 static struct insn decode_at(struct program *program, uint64_t address)
@@ -126,7 +122,6 @@ static void check_computations(const struct arch *arch, const struct computation
 		if (result != rows[i].result)
 			fail_msg("%s: %#lx, not %#lx", rows[i].source, result, rows[i].result);
 	}
-	arch->decoder_destroy(program.decoder);
 }
 
 // x1 = 0x80f0, x2 = -3, x3 = 5
@@ -241,7 +236,6 @@ static void check_meanings(const struct arch *arch, const struct meaning *rows, 
 			fail_msg("%s: op %d, atomic size %u", rows[i].source, insn.op, size);
 		assert_int_equal(insn.length == 0, insn.op == INSN_UNKNOWN);
 	}
-	arch->decoder_destroy(program.decoder);
 }
 
 static void aarch64_means(void **state)
@@ -308,8 +302,7 @@ static void aarch64_survives_any_word(void **state)
 	(void)state;
 	for (uint64_t count = 0; count < 1 << 20; count++) {
 		uint32_t word = (uint32_t)(count * 2654435761U);
-		struct insn insn;
-		arch_aarch64.decode(NULL, (const uint8_t *)&word, sizeof(word), BASE, &insn);
+		struct insn insn = arch_aarch64.decode((const uint8_t *)&word, sizeof(word), BASE);
 		const struct operand operands[] = {insn.dst, insn.left, insn.src, insn.extra};
 		for (const struct operand *at = operands; at < operands + ARRAY_SIZE(operands);
 		     at++) {

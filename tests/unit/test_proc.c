@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "arch/cpus.h"
 #include "os/proc.h"
 
 static const char STAT[] = "77 (a) R 1 (b\n) S 42 77 77 0 -1 4194560 1 2 3 4 5 6 7 8 -51 0 9 0 100 "

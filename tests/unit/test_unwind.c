@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "target/modules.h"
 #include "unwind/unwind.h"
 
 // The memory is one piece: a program, a page of generated code, and a stack.
@@ -299,8 +300,8 @@ static void a_signal_frame_leads_to_another_stack(void **cpu)
 	return_to(TRAMPOLINE);
 	uint64_t context = top + arch->signal_returns[0].context;
 	top = STACK + 0x100;
-	put_word(context + arch->signal_frame_pc, BY_SP);
-	put_word(context + arch->signal_frame_slot[arch->stack_pointer], top);
+	put_word(context + arch->pointer_size * arch->signal_frame_pc, BY_SP);
+	put_word(context + arch->pointer_size * arch->signal_frame_slot[arch->stack_pointer], top);
 	recurse(1);
 	expect(TRACE_COMPLETE, 5);
 	assert_true(trace.frames.at[1].signal && trace.frames.at[2].exact);

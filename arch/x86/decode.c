@@ -1,9 +1,7 @@
 // Translates capstone's x86 instructions, 64-bit or 32-bit, to struct insn.
-#include <capstone/capstone.h>
+#include "arch/x86/decode.h"
 
-#include "arch/i386/i386.h"
-#include "arch/x86_64/x86_64.h"
-#include "base/memory.h"
+#include <capstone/capstone.h>
 
 struct decoder {
 	csh handle;
@@ -11,34 +9,13 @@ struct decoder {
 	bool is_32_bit;
 };
 
-static struct decoder *create(cs_mode mode)
+static void open_decoder(struct decoder *decoder)
 {
-	struct decoder *decoder = allocate(1, sizeof(*decoder));
-	decoder->is_32_bit = mode == CS_MODE_32;
-	if (cs_open(CS_ARCH_X86, mode, &decoder->handle) == CS_ERR_OK) {
-		cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-		decoder->scratch = cs_malloc(decoder->handle);
-	}
-	return decoder;
-}
-
-struct decoder *x86_decoder_create(void)
-{
-	return create(CS_MODE_64);
-}
-
-struct decoder *i386_decoder_create(void)
-{
-	return create(CS_MODE_32);
-}
-
-void x86_decoder_destroy(struct decoder *decoder)
-{
-	if (decoder->scratch) {
-		cs_free(decoder->scratch, 1);
-		cs_close(&decoder->handle);
-	}
-	free(decoder);
+	if (cs_open(CS_ARCH_X86, decoder->is_32_bit ? CS_MODE_32 : CS_MODE_64, &decoder->handle) !=
+	    CS_ERR_OK)
+		return;
+	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+	decoder->scratch = cs_malloc(decoder->handle);
 }
 
 #define WIDTHS(number, q, d, w, b)                                                                \
@@ -310,33 +287,48 @@ static void translate_32_bit_idioms(const cs_insn *from, uint8_t next_byte, stru
 	}
 }
 
-void x86_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
-		struct insn *ret)
+static struct insn decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
+			  uint64_t address)
 {
-	*ret = (struct insn){.address = address, .op = INSN_UNKNOWN};
+	struct insn insn = {.address = address, .op = INSN_UNKNOWN};
+	if (!decoder->handle)
+		open_decoder(decoder);
 	const cs_insn *from = decoder->scratch;
 	if (!from || !cs_disasm_iter(decoder->handle, &bytes, &size, &address, decoder->scratch))
-		return;
+		return insn;
 	const cs_x86 *x86 = &from->detail->x86;
 	struct meaning meaning = from->id < X86_INS_ENDING ? meanings[from->id] : meanings[0];
-	ret->length = (uint8_t)from->size;
-	ret->op = meaning.op;
-	ret->condition = meaning.condition;
+	insn.length = (uint8_t)from->size;
+	insn.op = meaning.op;
+	insn.condition = meaning.condition;
 	bool writes_high_byte = x86->op_count && is_high_byte(&x86->operands[0]) &&
-				ret->op != INSN_TEST && ret->op != INSN_COMPARE;
+				insn.op != INSN_TEST && insn.op != INSN_COMPARE;
 	bool widening = from->id == X86_INS_IMUL && x86->op_count == 1;
-	if (ret->op == INSN_UNKNOWN || writes_high_byte || widening)
-		translate_other(decoder, from, ret);
+	if (insn.op == INSN_UNKNOWN || writes_high_byte || widening)
+		translate_other(decoder, from, &insn);
 	else
-		translate_operands(decoder, from, ret);
+		translate_operands(decoder, from, &insn);
 	if (from->id == X86_INS_BSR || from->id == X86_INS_LZCNT) {
-		ret->bit_scan = from->id == X86_INS_BSR ? SCAN_HIGHEST_BIT : SCAN_LEADING_ZEROS;
-		ret->dst = translate_operand(decoder, from, 0);
-		ret->src = translate_operand(decoder, from, 1);
+		insn.bit_scan = from->id == X86_INS_BSR ? SCAN_HIGHEST_BIT : SCAN_LEADING_ZEROS;
+		insn.dst = translate_operand(decoder, from, 0);
+		insn.src = translate_operand(decoder, from, 1);
 	}
-	ret->reads_clock = from->id == X86_INS_RDTSC;
-	ret->atomic = ret->dst.kind == OPERAND_MEMORY &&
-		      (x86->prefix[0] == X86_PREFIX_LOCK || ret->op == INSN_EXCHANGE);
+	insn.reads_clock = from->id == X86_INS_RDTSC;
+	insn.atomic = insn.dst.kind == OPERAND_MEMORY &&
+		      (x86->prefix[0] == X86_PREFIX_LOCK || insn.op == INSN_EXCHANGE);
 	if (decoder->is_32_bit)
-		translate_32_bit_idioms(from, size ? *bytes : 0, ret);
+		translate_32_bit_idioms(from, size ? *bytes : 0, &insn);
+	return insn;
+}
+
+struct insn x86_64_decode(const uint8_t *bytes, size_t size, uint64_t address)
+{
+	static struct decoder decoder;
+	return decode(&decoder, bytes, size, address);
+}
+
+struct insn i386_decode(const uint8_t *bytes, size_t size, uint64_t address)
+{
+	static struct decoder decoder = {.is_32_bit = true};
+	return decode(&decoder, bytes, size, address);
 }
