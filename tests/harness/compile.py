@@ -39,6 +39,9 @@ class Build:
         return "".join(words + [trait for trait, present in traits.items() if present])
 
     def command(self, source: Path) -> list[str]:
+        """All of it but the output."""
+        if source.suffix == ".go":
+            return ["go", "build", *(["-ldflags=-s -w"] if self.stripped else []), str(source)]
         if source.suffix == ".rs":
             return self._rust_command(source)
         drivers, language_flags = LANGUAGES[source.suffix]
@@ -88,8 +91,9 @@ def build(source: str | Path, how: Build = Build()) -> Path:
         if not binary.exists():
             partial = binary.with_suffix(".partial")
             modules = [f"-J{binary.parent}"] if path.suffix == ".f90" else []
-            result = subprocess.run([*command, *modules, "-o", partial], capture_output=True,
-                                    text=True)
+            at = -1 if path.suffix == ".go" else len(command)  # go takes no flag after its source
+            result = subprocess.run([*command[:at], *modules, "-o", partial, *command[at:]],
+                                    capture_output=True, text=True)
             assert result.returncode == 0, f"{' '.join(command)}\n{result.stderr}"
             partial.rename(binary)
     return binary

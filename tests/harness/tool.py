@@ -1,6 +1,7 @@
 """Runs lockwatch, and looks things up in its JSON."""
 import json
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -87,3 +88,21 @@ def dump(target: Target | int, *args: object, settle: str | None = "0",
     pid = target if isinstance(target, int) else target.pid
     options = [] if settle is None else ["--settle", settle]
     return Snapshot(lockwatch("dump", "-p", pid, "--json", *options, *args, **lockwatch_args))
+
+
+class Reports:
+    """What `top` prints when it has no terminal: a report for each snapshot."""
+
+    def __init__(self, result: subprocess.CompletedProcess[str]):
+        assert result.returncode in (0, 3), f"status {result.returncode}\n{result.stderr}"
+        self.text = result.stdout
+        self.count = self.text.count("\nTaken ")
+        self.hangs: list[str] = re.findall(
+            r"^(?:DEADLOCK|ORPHANED|LOST WAKE-UP|INVALID LOCK)\b.*(?:\n .*)*", self.text, re.M)
+        assert result.returncode == (3 if self.hangs else 0), self.hangs
+
+
+def top(target: Target, count: int, *args: object) -> Reports:
+    """One lockwatch takes that many snapshots, as fast as it can."""
+    return Reports(lockwatch("top", "-p", target.pid, "-d", "1ms", "-n", count, *args,
+                             timeout=TIMEOUT + count / 10))

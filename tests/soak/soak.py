@@ -17,7 +17,7 @@ PARTS: dict[str, tuple[str, Callable[[float], Iterable[Figure]]]] = {
     "calls": ("Samples of threads that go in and out of calls with timeouts", soak_calls.figures),
     "storms": ("Targets that change, stop or freeze under lockwatch", soak_storms.figures),
     "identity": ("Ids that pass to another process between two calls", soak_identity.figures),
-    "verdicts": ("Dumps of correct, busy programs", soak_verdicts.figures),
+    "verdicts": ("Snapshots of correct, busy programs", soak_verdicts.figures),
     "footprint": ("lockwatch's memory and descriptors over time", soak_footprint.figures),
 }
 
