@@ -77,7 +77,8 @@ static void list_afresh(struct ui_state *state)
 void act_choose(struct ui_state *state, long option)
 {
 	struct tab *tab = state->tab;
-	tab->choices[option] = (tab->choices[option] + 1) % tab->view->options[option].value_count;
+	size_t *choice = &tab->scene.choices[option];
+	*choice = (*choice + 1) % tab->view->options[option].value_count;
 	memset(tab->table.widest, 0, sizeof(tab->table.widest));
 	tab->table.chosen = false;
 	list_afresh(state);
@@ -151,7 +152,7 @@ static bool go_to_thread(struct ui_state *state, uint64_t actor_id)
 {
 	if (state->tab == &state->tabs[TAB_TREE] && select_here(state, NULL, actor_id))
 		return true;
-	vec_each (actor, &state->scene.snapshot->actors)
+	vec_each (actor, &state->snapshot->actors)
 		if (actor_key(*actor) == actor_id)
 			return select_in(state, TAB_THREADS, NULL, actor_id);
 	return false;
@@ -160,7 +161,7 @@ static bool go_to_thread(struct ui_state *state, uint64_t actor_id)
 void act_finding(struct ui_state *state, long unused)
 {
 	(void)unused;
-	const struct snapshot *snapshot = state->scene.snapshot;
+	const struct snapshot *snapshot = state->snapshot;
 	if (!snapshot->findings.count) {
 		state_say(state, "There is no finding to go to.");
 		return;

@@ -1,13 +1,11 @@
 #include "ui/detail.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "report/page.h"
 #include "ui/detail_source.h"
 #include "ui/table.h"
-#include "ui/words.h"
 
 enum {
 	NAMES_SHOWN = 6,
@@ -34,14 +32,18 @@ void detail_add(struct detail *detail, enum style style, const char *format, ...
 	vec_push(&detail->lines, (struct detail_line){.style = style, .text = text});
 }
 
-void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *text)
+void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *format,
+			  ...)
 {
+	va_list args;
+	va_start(args, format);
+	const char *text = arena_vformat(&detail->arena, format, args);
+	va_end(args);
 	// Counting bytes errs on the short side for whatever is not ASCII.
 	size_t width = (size_t)MAX((COLS > 0 ? COLS : 80) - indent - 2, NARROWEST_PARAGRAPH);
 	while (*text) {
-		size_t length = wrapped_length(text, width);
-		detail_add(detail, style, "%*s%.*s", indent, "", (int)length, text);
-		text += length + strspn(text + length, " ");
+		struct span line = wrap_line(&text, width);
+		detail_add(detail, style, "%*s%.*s", indent, "", line.length, line.text);
 	}
 }
 
@@ -68,10 +70,7 @@ static void add_frames(struct detail *detail, const struct stack *stack, const c
 	const struct frame *own = stack_own_frame(stack);
 	// A short screen starts at the call that the program made, so that its own frame is in
 	// sight.
-	bool is_short = LINES > 0 && LINES < ROOMY_LINES;
-	size_t first = is_short && own && !own->runtime && own > stack->frames
-			       ? (size_t)(own - stack->frames) - 1
-			       : 0;
+	size_t first = LINES > 0 && LINES < ROOMY_LINES ? first_telling_frame(stack) : 0;
 	for (size_t i = first; i < stack->count; i++) {
 		struct detail_line line = {.frame = &stack->frames[i],
 					   .depth = i,
@@ -121,7 +120,7 @@ static void add_names(struct detail *detail, const struct group *group)
 	if (group->members.count > NAMES_SHOWN)
 		names = arena_format(&detail->arena, "%s and %zu more", names,
 				     group->members.count - NAMES_SHOWN);
-	detail_add_paragraph(detail, STYLE_PLAIN, 2, names);
+	detail_add_paragraph(detail, STYLE_PLAIN, 2, "%s", names);
 }
 
 static void add_group(struct detail *detail, const char *noun, const struct group *group)

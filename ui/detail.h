@@ -27,7 +27,8 @@ void detail_clear(struct detail *detail); // frees everything, and keeps the scr
 void detail_add(struct detail *detail, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 
 // Wrapped to the width of the screen.
-void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *text);
+void detail_add_paragraph(struct detail *detail, enum style style, int indent, const char *format,
+			  ...) PRINTF_LIKE(4, 5);
 
 // With the locks that the thread holds marked at their frames, where those are known.
 void detail_add_actor_stack(struct detail *detail, const struct actor *actor);
@@ -41,3 +42,9 @@ void detail_add_actors(struct detail *detail, const char *noun, struct actor *co
 
 void detail_scroll(struct detail *detail, long change);
 void detail_draw(struct detail *detail, struct area area, bool focused);
+
+// In detail_parts.c. These need detail->snapshot.
+void detail_describe_lock(struct detail *detail, const struct lock *lock);
+void detail_describe_actor(struct detail *detail, const struct actor *actor);
+// Several threads that wait for one lock.
+void detail_describe_waiters(struct detail *detail, struct actor *const *actors, size_t count);

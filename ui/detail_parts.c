@@ -1,11 +1,9 @@
-#include "ui/detail_parts.h"
-
+// What the pane says about a lock or a thread, in whichever view it was selected.
 #include <inttypes.h>
-#include <sys/param.h>
 
 #include "analysis/waits.h"
 #include "base/text.h"
-#include "ui/words.h"
+#include "ui/view_parts.h"
 
 enum { HOLDERS_SHOWN = 16, HOLDS_SHOWN = 8 };
 
@@ -30,17 +28,15 @@ static void add_finding(struct detail *detail, const struct lock *lock, const st
 		if (!finding->summary || !involves(finding, lock, actor))
 			continue;
 		detail_add_paragraph(detail, finding->kind->is_hang ? STYLE_HANG : STYLE_WARNING, 0,
-				     arena_format(&detail->arena, "%s: %s", finding->kind->name,
-						  finding->summary));
+				     "%s: %s", finding->kind->name, finding->summary);
 		return;
 	}
 }
 
 static void add_evidence(struct detail *detail, const struct holder *holder)
 {
-	if (holder->reason)
-		detail_add_paragraph(detail, STYLE_PLAIN, 2,
-				     arena_format(&detail->arena, "evidence: %s", holder->reason));
+	if (holder && holder->reason)
+		detail_add_paragraph(detail, STYLE_PLAIN, 2, "evidence: %s", holder->reason);
 }
 
 static void add_holder(struct detail *detail, const struct lock *lock, const struct holder *holder)
@@ -71,7 +67,7 @@ static void add_holder(struct detail *detail, const struct lock *lock, const str
 static void add_holders(struct detail *detail, const struct lock *lock)
 {
 	if (lock->note)
-		detail_add_paragraph(detail, STYLE_PLAIN, 0, lock->note);
+		detail_add_paragraph(detail, STYLE_PLAIN, 0, "%s", lock->note);
 	const struct holder *first = telling_holder(lock);
 	if (!first) {
 		if (lock->kind->role == ROLE_LOCK && !lock->note)
@@ -92,8 +88,7 @@ static void add_holders(struct detail *detail, const struct lock *lock)
 		detail_add(detail, STYLE_DIM, "there may be other holders");
 }
 
-void detail_describe_lock(struct detail *detail, const struct snapshot *snapshot,
-			  const struct lock *lock)
+void detail_describe_lock(struct detail *detail, const struct lock *lock)
 {
 	struct arena *arena = &detail->arena;
 	const char *title = arena_copy(arena, lock_label(lock).text);
@@ -101,7 +96,6 @@ void detail_describe_lock(struct detail *detail, const struct snapshot *snapshot
 		title = arena_format(arena, "%s: %s 0x%" PRIx64, title, lock->kind->name,
 				     lock->address);
 	detail->title = lock->detail ? arena_format(arena, "%s, %s", title, lock->detail) : title;
-	detail->snapshot = snapshot;
 	add_holders(detail, lock);
 
 	VEC(struct actor *) waiters = {0};
@@ -126,8 +120,7 @@ static void add_holds(struct detail *detail, const struct actor *actor)
 			   *inference_mark(holder) ? " (inferred)" : "", waiters, plural(waiters),
 			   holder && !holder->current ? "; the stack may be from another moment"
 						      : "");
-		if (holder)
-			add_evidence(detail, holder);
+		add_evidence(detail, holder);
 	}
 	if (count > HOLDS_SHOWN)
 		detail_add(detail, STYLE_PLAIN, "  and %zu more locks", count - HOLDS_SHOWN);
@@ -141,15 +134,13 @@ static void add_obstacle(struct detail *detail, const struct actor *actor)
 	add_finding(detail, NULL, actor);
 }
 
-void detail_describe_actor(struct detail *detail, const struct snapshot *snapshot,
-			   const struct actor *actor)
+void detail_describe_actor(struct detail *detail, const struct actor *actor)
 {
 	struct arena *arena = &detail->arena;
-	const struct process *process = snapshot_process(snapshot, actor->pid);
-	detail->snapshot = snapshot;
+	const struct process *process = snapshot_process(detail->snapshot, actor->pid);
 	detail->title = arena_format(arena, "%s%s", actor->thread ? "thread " : "",
 				     actor_label(actor).text);
-	if (snapshot->processes.count > 1 && process)
+	if (detail->snapshot->processes.count > 1 && process)
 		detail->title = arena_format(arena, "%s of %s (pid %d)", detail->title,
 					     process->name ?: "?", process->pid);
 	double wait_s = actor_wait_s(actor);
@@ -164,10 +155,8 @@ void detail_describe_actor(struct detail *detail, const struct snapshot *snapsho
 	add_obstacle(detail, actor);
 }
 
-void detail_describe_waiters(struct detail *detail, const struct snapshot *snapshot,
-			     struct actor *const *actors, size_t count)
+void detail_describe_waiters(struct detail *detail, struct actor *const *actors, size_t count)
 {
-	detail->snapshot = snapshot;
 	detail->title = arena_format(&detail->arena, "%zu threads waiting for %s", count,
 				     lock_label(actors[0]->waits_for).text);
 	detail_add_actors(detail, "waiter", actors, count);

@@ -1,7 +1,7 @@
 #include "ui/draw.h"
 
-#include <string.h>
 #include <sys/param.h>
+#include <unistr.h>
 #include <wchar.h>
 
 #include "base/escape.h"
@@ -17,24 +17,16 @@ struct wide_text {
 static void widen(const char *text, struct wide_text *ret)
 {
 	char safe[LONGEST_TEXT];
-	const char *next = escape_terminal_into(safe, sizeof(safe), text);
-	const char *end = next + strlen(next);
+	const uint8_t *next = (uint8_t *)escape_terminal_into(safe, sizeof(safe), text);
 	ret->count = ret->width = 0;
-	while (next < end) {
-		wchar_t character = (unsigned char)*next;
-		size_t length = 1;
-		if (character >= 0x80) {
-			bool decoded = theme_is_unicode() &&
-				       mbtowc(&character, next, (size_t)(end - next)) > 0;
-			// A combining mark with no base would join whatever is drawn before it.
-			if (!decoded || wcwidth(character) < (ret->count ? 0 : 1))
-				character = L'?';
-			while ((next[length] & 0xc0) == 0x80)
-				length++;
-		}
+	for (ucs4_t code; (next = u8_next(&code, next));) {
+		wchar_t character = (wchar_t)code;
+		// A combining mark with no base would join whatever is drawn before it.
+		if (code >= 0x80 &&
+		    (!theme_is_unicode() || wcwidth(character) < (ret->count ? 0 : 1)))
+			character = L'?';
 		ret->at[ret->count++] = character;
 		ret->width += wcwidth(character);
-		next += length;
 	}
 }
 
@@ -65,9 +57,7 @@ static void put_clipped(struct pen *pen, enum style style, const wchar_t *text, 
 		return;
 	}
 	put(pen, style, text, count_fitting(text, count, room - 1));
-	struct wide_text ellipsis;
-	widen(theme_glyph(GLYPH_ELLIPSIS), &ellipsis);
-	put(pen, style, ellipsis.at, ellipsis.count);
+	put(pen, style, theme_is_unicode() ? L"…" : L"~", 1);
 	pen->x = pen->end;
 }
 

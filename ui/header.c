@@ -1,66 +1,46 @@
 #include "ui/header.h"
 
 #include <sys/param.h>
-#include <time.h>
 
 #include "base/text.h"
 #include "profile/trends.h"
 
-enum occupation { RUNNING, WAITING, SPINNING, IDLE, IN_KERNEL, STOPPED, EXITED, OCCUPATIONS };
-
-static enum occupation occupation_of(const struct actor *actor)
-{
-	static const enum occupation by_state[] = {
-		[THREAD_RUNNING] = RUNNING,
-		[THREAD_PARKED] = IDLE,
-		[THREAD_UNINTERRUPTIBLE] = IN_KERNEL,
-		[THREAD_STOPPED] = STOPPED,
-		[THREAD_EXITED] = EXITED,
-	};
-	if (actor->state != THREAD_STOPPED && actor->waits_for &&
-	    actor->waits_for->kind->role == ROLE_LOCK)
-		return actor->spinning ? SPINNING : WAITING;
-	return by_state[actor->state];
-}
-
 static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 {
+	enum { WAITING = THREAD_EXITED + 1, SPINNING, OCCUPATIONS }; // beside the thread states
 	static const struct {
+		size_t occupation;
 		const char *words;
 		enum style style;
 		bool always;
 	} kinds[OCCUPATIONS] = {
-		[RUNNING] = {"running", STYLE_GOOD, true},
-		[WAITING] = {"waiting for locks", STYLE_WARNING, true},
-		[SPINNING] = {"spinning", STYLE_WARNING, true},
-		[IDLE] = {"idle", STYLE_PLAIN, true},
-		[IN_KERNEL] = {"uninterruptible", STYLE_WARNING, false},
-		[STOPPED] = {"stopped", STYLE_WARNING, false},
-		[EXITED] = {"exited", STYLE_PLAIN, false},
+		{THREAD_RUNNING, "running", STYLE_GOOD, true},
+		{WAITING, "waiting for locks", STYLE_WARNING, true},
+		{SPINNING, "spinning", STYLE_WARNING, true},
+		{THREAD_PARKED, "idle", STYLE_PLAIN, true},
+		{THREAD_UNINTERRUPTIBLE, "uninterruptible", STYLE_WARNING, false},
+		{THREAD_STOPPED, "stopped", STYLE_WARNING, false},
+		{THREAD_EXITED, "exited", STYLE_PLAIN, false},
 	};
-	size_t counts[OCCUPATIONS] = {0};
-	vec_each (actor, &snapshot->actors)
-		counts[occupation_of(*actor)] += (*actor)->thread != NULL;
+	size_t counts[OCCUPATIONS] = {0}, total = snapshot_count_threads(snapshot);
+	vec_each (each, &snapshot->actors) {
+		const struct actor *actor = *each;
+		size_t occupation = actor->state;
+		if (actor->state != THREAD_STOPPED && actor->waits_for &&
+		    actor->waits_for->kind->role == ROLE_LOCK)
+			occupation = actor->spinning ? SPINNING : WAITING;
+		counts[occupation] += actor->thread != NULL;
+	}
 
-	size_t total = snapshot_count_threads(snapshot);
 	pen_format(&pen, STYLE_PLAIN, " %zu thread%s", total, plural(total));
 	for (size_t i = 0; i < OCCUPATIONS; i++) {
-		if (!counts[i] && !kinds[i].always)
+		size_t count = counts[kinds[i].occupation];
+		if (!count && !kinds[i].always)
 			continue;
 		pen_write(&pen, STYLE_PLAIN, i ? ", " : ": ");
-		pen_format(&pen, counts[i] ? kinds[i].style : STYLE_PLAIN, "%zu %s", counts[i],
+		pen_format(&pen, count ? kinds[i].style : STYLE_PLAIN, "%zu %s", count,
 			   kinds[i].words);
 	}
-}
-
-static struct cell time_text(const struct snapshot *snapshot, const char *format)
-{
-	time_t when = fabs(snapshot->time) < 1e12 ? (time_t)snapshot->time : 0;
-	struct tm local;
-	struct cell cell = {.text = "?"};
-	if (localtime_r(&when, &local))
-		strftime(cell.text, sizeof(cell.text), format, &local);
-	return cell;
 }
 
 static struct cell source_text(const struct ui_state *state)
@@ -68,7 +48,7 @@ static struct cell source_text(const struct ui_state *state)
 	const struct feed_item *item = &state->update.item;
 	if (state->options.file)
 		return cell_format("%s, %s", path_base(state->options.file),
-				   time_text(item->snapshot, "%F %T").text);
+				   cell_time(item->snapshot->time, "%F %T").text);
 	if (state->update.state != FEED_LIVE)
 		return (struct cell){0};
 	struct duration_text interval = duration_text(state->options.interval_s);
@@ -88,7 +68,7 @@ static void draw_title(const struct ui_state *state, struct pen pen)
 	pen_format(&pen, state->update.item.slowed ? STYLE_WARNING : STYLE_DIM, " %s", source.text);
 
 	pen_write(&names, STYLE_PLACE, " lockwatch");
-	vec_each (process, &state->update.item.snapshot->processes) {
+	vec_each (process, &state->snapshot->processes) {
 		pen_format(&names, STYLE_STRONG, "  %s", process->name ? process->name : "?");
 		pen_format(&names, STYLE_PLAIN, " (pid %d)", process->pid);
 	}
@@ -108,8 +88,14 @@ static void draw_position(struct ui_state *state, struct pen pen)
 	pen_fill(bar, STYLE_DIM, theme_glyph(GLYPH_RULE));
 }
 
-static void draw_banner(struct area *area, int max_height, enum style style, const char *text)
+PRINTF_LIKE(4, 5)
+static void draw_banner(struct area *area, int max_height, enum style style, const char *format,
+			...)
 {
+	va_list args;
+	va_start(args, format);
+	AUTO_FREE char *text = vformat_string(format, args);
+	va_end(args);
 	struct area room = *area;
 	room.height = MIN(room.height, max_height);
 	area_take_top(area, draw_paragraph(room, style, text));
@@ -124,36 +110,33 @@ static void draw_standstill(const struct ui_state *state, struct area *area)
 			   : state->update.state == FEED_FAILED
 				   ? "Reading failed (quit to see why). This is the last snapshot,"
 				   : NULL;
-	if (!what)
-		return;
-	struct cell when = time_text(state->update.item.snapshot, "%T");
-	draw_banner(area, 1, STYLE_BANNER_WARNING,
-		    cell_format("%s from %s.", what, when.text).text);
+	if (what)
+		draw_banner(area, 1, STYLE_BANNER_WARNING, "%s from %s.", what,
+			    cell_time(state->snapshot->time, "%T").text);
 }
 
-static void draw_finding(const struct snapshot *snapshot, size_t index, int max_height,
-			 struct area *area)
+// " 2 of 3", or nothing for the only one.
+static struct cell which_of(size_t index, size_t count, const char *before, const char *after)
 {
-	const struct finding *finding = &snapshot->findings.at[index];
-	struct cell which = {0};
-	if (snapshot->findings.count > 1)
-		which = cell_format(" (finding %zu of %zu)", index + 1, snapshot->findings.count);
-	AUTO_FREE char *text = format_string("%s%s: %s", finding->kind->heading, which.text,
-					     finding->summary ? finding->summary : "");
-	draw_banner(area, max_height,
-		    finding->kind->is_hang ? STYLE_BANNER_HANG : STYLE_BANNER_WARNING, text);
+	return count > 1 ? cell_format("%s %zu of %zu%s", before, index + 1, count, after)
+			 : cell_text("");
 }
 
 // The worst come first, unless the user has gone on to one that would not fit.
 static void draw_findings(struct ui_state *state, int height, struct area *area)
 {
-	const struct snapshot *snapshot = state->update.item.snapshot;
+	const struct snapshot *snapshot = state->snapshot;
 	size_t count = snapshot->findings.count, shown = MIN(count, 1 + (size_t)height / 24);
 	size_t visited = MIN(state->findings_visited, count);
 	size_t first = visited > shown ? visited - shown : 0;
 	int top = area->top;
-	for (size_t i = first; i < first + shown; i++)
-		draw_finding(snapshot, i, MAX(1, MIN(height / 7, 3)), area);
+	for (size_t i = first; i < first + shown; i++) {
+		const struct finding *finding = &snapshot->findings.at[i];
+		draw_banner(area, MAX(1, MIN(height / 7, 3)),
+			    finding->kind->is_hang ? STYLE_BANNER_HANG : STYLE_BANNER_WARNING,
+			    "%s%s: %s", finding->kind->heading,
+			    which_of(i, count, " (finding", ")").text, finding->summary ?: "");
+	}
 	for (int y = top; y < area->top; y++)
 		state_add_button(state, (struct pen){y, 0, area->width}, 'f');
 	if (!count && height > 11)
@@ -163,16 +146,12 @@ static void draw_findings(struct ui_state *state, int height, struct area *area)
 static void draw_warnings(const struct feed_item *item, int height, struct area *area)
 {
 	if (item->damage)
-		draw_banner(area, 2, STYLE_WARNING, cell_format("warning: %s", item->damage).text);
+		draw_banner(area, 2, STYLE_WARNING, "warning: %s", item->damage);
 	const struct snapshot *snapshot = item->snapshot;
 	size_t count = snapshot->warnings.count;
-	for (size_t i = 0; i < MIN(count, 1 + (size_t)height / 24); i++) {
-		struct cell text = cell_format("warning: %s", snapshot->warnings.at[i]);
-		if (count > 1)
-			text = cell_format("warning %zu of %zu: %s", i + 1, count,
-					   snapshot->warnings.at[i]);
-		draw_banner(area, 2, STYLE_WARNING, text.text);
-	}
+	for (size_t i = 0; i < MIN(count, 1 + (size_t)height / 24); i++)
+		draw_banner(area, 2, STYLE_WARNING, "warning%s: %s",
+			    which_of(i, count, "", "").text, snapshot->warnings.at[i]);
 }
 
 // The newest point is on the right, beside its figure.
@@ -214,7 +193,7 @@ static void draw_tabs(struct ui_state *state, struct pen pen)
 
 void header_draw(struct ui_state *state, struct area *area)
 {
-	const struct snapshot *snapshot = state->update.item.snapshot;
+	const struct snapshot *snapshot = state->snapshot;
 	// On a short screen, a finding matters more than the rest of the header.
 	int height = area->height;
 	if (height > 3 || !snapshot->findings.count)

@@ -182,7 +182,7 @@ static void draw_settings(struct ui_state *state, struct pen *pen)
 	for (size_t i = 0; i < tab->view->option_count; i++) {
 		const struct view_option *option = &tab->view->options[i];
 		draw_item(state, pen, option->key, (char[]){option->key, '\0'}, STYLE_HEADING,
-			  option->values[tab->choices[i]]);
+			  option->values[tab->scene.choices[i]]);
 	}
 }
 
@@ -190,7 +190,7 @@ static void draw_settings(struct ui_state *state, struct pen *pen)
 static const char *label_of(const struct ui_state *state, const struct binding *binding)
 {
 	if (!applies(state, binding) ||
-	    (binding->act == act_finding && !state->scene.snapshot->findings.count) ||
+	    (binding->act == act_finding && !state->snapshot->findings.count) ||
 	    (binding->act == act_next_sort && state->tab->table.keeps_order) ||
 	    (binding->keys[0] == '\\' && state->tab->filter[0]) ||
 	    (binding->act == act_pause && state->paused))

@@ -1,5 +1,6 @@
 // Search and filter, which act as their text is typed.
 #include <string.h>
+#include <unistr.h>
 
 #include "ui/actions.h"
 
@@ -30,8 +31,9 @@ static bool edit(char *text, int key)
 {
 	size_t length = strlen(text);
 	if (key == KEY_BACKSPACE || key == '\b' || key == DELETE) {
-		while (length && (text[--length] & 0xc0) == 0x80)
-			; // to the first byte of a character
+		const uint8_t *start = (uint8_t *)text,
+			      *last = u8_prev(&(ucs4_t){0}, start + length, start);
+		length = last ? (size_t)(last - start) : length - (length > 0); // or one stray byte
 	} else if (key == CONTROL('U')) {
 		length = 0;
 	} else if (key < ' ' || key > 0xff) {

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "store/snapshot_json.h"
 #include "ui/actions.h"
 
@@ -12,14 +12,11 @@ enum { MOST_NAMESAKES = 1000 };
 // Private, since stacks and names tell much about a program. O_EXCL also refuses a planted link.
 static int create_file(const struct snapshot *snapshot, struct cell *name)
 {
-	char stamp[32] = "";
-	struct tm local;
-	if (localtime_r(&(time_t){time(NULL)}, &local))
-		strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", &local);
+	struct cell stamp = cell_time(clock_wall(), "%Y%m%d-%H%M%S");
 	pid_t pid = snapshot->processes.count ? snapshot->processes.at[0].pid : 0;
 	for (int i = 1;; i++) {
-		*name = i == 1 ? cell_format("lockwatch-%d-%s.json", pid, stamp)
-			       : cell_format("lockwatch-%d-%s-%d.json", pid, stamp, i);
+		*name = i == 1 ? cell_format("lockwatch-%d-%s.json", pid, stamp.text)
+			       : cell_format("lockwatch-%d-%s-%d.json", pid, stamp.text, i);
 		int fd = open(name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (fd >= 0 || errno != EEXIST || i == MOST_NAMESAKES)
 			return fd;
@@ -45,8 +42,8 @@ void act_save(struct ui_state *state, long unused)
 	AUTO_FREE char *directory = get_current_dir_name();
 	const char *where = directory ?: ".";
 	struct cell name;
-	int fd = create_file(state->scene.snapshot, &name);
-	int code = fd < 0 ? errno : write_file(fd, state->scene.snapshot);
+	int fd = create_file(state->snapshot, &name);
+	int code = fd < 0 ? errno : write_file(fd, state->snapshot);
 	if (!code) {
 		state_say(state, "Saved %s in %s", name.text, where);
 		return;

@@ -1,7 +1,5 @@
 #include "ui/state.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 
 static const double HOLD_STILL_S = 1.5; // so that a row does not slip from under the next key
@@ -17,10 +15,7 @@ void state_init(struct ui_state *state, struct feed *feed, struct ui_options opt
 {
 	*state = (struct ui_state){.feed = feed, .options = options, .moved_at = -INFINITY};
 	for (size_t i = 0; i < VIEW_COUNT; i++)
-		state->tabs[i] = (struct tab){.view = views[i],
-					      .table = {.columns = views[i]->columns,
-							.column_count = views[i]->column_count,
-							.keeps_order = views[i]->keeps_order}};
+		state->tabs[i] = (struct tab){.view = views[i], .table = views[i]->table};
 	state->tab = state->tabs;
 }
 
@@ -35,22 +30,15 @@ void state_deinit(struct ui_state *state)
 	free(state->message);
 }
 
-static struct scene current_scene(const struct ui_state *state)
-{
-	struct scene scene = {.snapshot = state->update.item.snapshot,
-			      .trends = state->update.item.trends};
-	memcpy(scene.choices, state->tab->choices, sizeof(scene.choices));
-	return scene;
-}
-
 static void list_rows(struct ui_state *state, bool held)
 {
 	struct tab *tab = state->tab;
 	detail_clear(&state->detail);
 	state->detail_stale = true;
 	table_clear(&tab->table);
-	state->scene = current_scene(state);
-	tab->view->list(&state->scene, &tab->table);
+	state->snapshot = tab->scene.snapshot = state->update.item.snapshot;
+	tab->scene.trends = state->update.item.trends;
+	tab->view->list(&tab->scene, &tab->table);
 	table_filter(&tab->table, tab->filter);
 	tab->table.held = held;
 	table_arrange(&tab->table);
@@ -76,7 +64,6 @@ void state_take_update(struct ui_state *state)
 
 void state_show(struct ui_state *state, enum tab_id id)
 {
-	detail_clear(&state->detail);
 	table_clear(&state->tab->table);
 	state->tab = &state->tabs[id];
 	state->focus = FOCUS_TABLE;
@@ -95,11 +82,12 @@ void state_describe(struct ui_state *state)
 {
 	if (!state->detail_stale)
 		return;
-	const struct snapshot *snapshot = state->scene.snapshot;
+	const struct snapshot *snapshot = state->snapshot;
 	const struct row *row = table_selection(&state->tab->table);
 	detail_clear(&state->detail);
 	if (row) {
-		state->tab->view->describe(&state->scene, row->item, &state->detail);
+		state->detail.snapshot = snapshot;
+		state->tab->view->describe(row->item, &state->detail);
 	} else {
 		state->detail.title = "all threads";
 		detail_add_actors(&state->detail, "thread", snapshot->actors.at,
@@ -119,6 +107,5 @@ void state_say(struct ui_state *state, const char *format, ...)
 
 void state_add_button(struct ui_state *state, struct pen place, int key)
 {
-	struct button button = {place, key};
-	vec_push(&state->buttons, button);
+	vec_push(&state->buttons, (struct button){place, key});
 }

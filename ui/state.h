@@ -13,7 +13,7 @@ enum { LONGEST_QUERY = 128 };
 struct tab {
 	const struct view *view;
 	struct table table; // has rows only while the tab is shown
-	size_t choices[VIEW_MAX_OPTIONS];
+	struct scene scene;
 	char filter[LONGEST_QUERY];
 	int table_height; // only ever grows, so that the stacks do not jump as rows come and go
 };
@@ -31,7 +31,7 @@ struct ui_state {
 	bool paused, quit;
 
 	struct tab tabs[VIEW_COUNT], *tab;
-	struct scene scene; // that the rows were made from
+	const struct snapshot *snapshot; // that the rows were made from
 	enum tab_id before_tree;
 	struct detail detail, help;
 	bool detail_stale; // the snapshot or the selection has changed

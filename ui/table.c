@@ -1,18 +1,9 @@
 // The order of a table's rows, and its selection. table_draw.c puts it on the screen.
 #include "ui/table.h"
 
-#include <math.h>
 #include <string.h>
 #include <sys/param.h>
-
-// A row with what it sorts by, worked out once.
-struct entry {
-	struct row row;
-	size_t place; // to hold on to, or SIZE_MAX
-	double number;
-	const char *text;
-	int direction;
-};
+#include <time.h>
 
 struct cell cell_format(const char *format, ...)
 {
@@ -22,6 +13,27 @@ struct cell cell_format(const char *format, ...)
 	vsnprintf(cell.text, sizeof(cell.text), format, args);
 	va_end(args);
 	return cell;
+}
+
+struct cell cell_text(const char *text)
+{
+	return cell_format("%s", text ?: "");
+}
+
+struct cell cell_time(double since_epoch_s, const char *format)
+{
+	time_t when = fabs(since_epoch_s) < 1e12 ? (time_t)since_epoch_s : 0;
+	struct tm local;
+	struct cell cell = {.text = "?"};
+	if (localtime_r(&when, &local))
+		strftime(cell.text, sizeof(cell.text), format, &local);
+	return cell;
+}
+
+struct cell cell_number(double number, struct cell shown)
+{
+	shown.number = number;
+	return shown;
 }
 
 size_t step_within(size_t position, long change, size_t last)
@@ -36,23 +48,20 @@ void table_clear(struct table *table)
 {
 	table->rows.count = 0;
 	arena_deinit(&table->arena);
-	table->arena = (struct arena){0};
 }
 
 void table_deinit(struct table *table)
 {
 	table_clear(table);
 	vec_free(&table->rows);
-	vec_free(&table->places);
+	groups_deinit(&table->places);
 }
 
 static bool row_shows(const struct table *table, const struct row *row, const char *text)
 {
-	for (size_t c = 0; c < table->column_count; c++) {
-		struct cell cell = table->columns[c].cell(row->item);
-		if (strcasestr(cell.text, text))
+	for (size_t c = 0; c < table->column_count; c++)
+		if (strcasestr(table->cell(row->item, c).text, text))
 			return true;
-	}
 	return false;
 }
 
@@ -65,56 +74,39 @@ void table_filter(struct table *table, const char *text)
 	table->rows.count = kept;
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_rows(const void *a, const void *b, void *inverted)
 {
-	return COMPARE(((const struct place *)a)->key, ((const struct place *)b)->key);
-}
-
-static int compare_entries(const void *a, const void *b)
-{
-	const struct entry *x = a, *y = b;
+	const struct row *x = a, *y = b;
 	if (x->place != y->place)
 		return COMPARE(x->place, y->place);
 	if (!isnan(x->number) != !isnan(y->number))
 		return isnan(x->number) ? 1 : -1;
 	int order = x->text ? strverscmp(x->text, y->text) : COMPARE(y->number, x->number);
-	order = order ?: COMPARE(x->row.rank, y->row.rank) ?: COMPARE(x->row.order, y->row.order);
-	return COMPARE(order, 0) * x->direction;
+	order = order ?: COMPARE(x->rank, y->rank) ?: COMPARE(x->order, y->order);
+	return *(bool *)inverted ? COMPARE(0, order) : order;
 }
 
-static struct entry make_entry(struct table *table, const struct row *row)
+static void prepare_to_sort(struct table *table, struct row *row)
 {
-	struct entry entry = {*row, SIZE_MAX, .direction = table->inverted ? -1 : 1};
-	if (table->held && table->places.count) {
-		const struct place *place =
-			bsearch(&(struct place){.key = row->key}, table->places.at,
-				table->places.count, sizeof(*place), compare_places);
-		entry.place = place ? place->index : SIZE_MAX;
-	}
+	const struct group *place = table->held ? groups_find(&table->places, row->key) : NULL;
+	row->place = place ? place->index : SIZE_MAX;
 	if (!table->sorted_by || table->sorted_by > table->column_count)
-		return entry;
-	const struct column *column = &table->columns[table->sorted_by - 1];
-	if (column->sort_key)
-		entry.number = column->sort_key(row->item);
-	else
-		entry.text = arena_copy(&table->arena, column->cell(row->item).text);
-	return entry;
+		return;
+	struct cell cell = table->cell(row->item, table->sorted_by - 1);
+	row->number = cell.number;
+	if (table->columns[table->sorted_by - 1].shape == COLUMN_TEXT)
+		row->text = arena_copy(&table->arena, cell.text);
 }
 
 static void sort_rows(struct table *table)
 {
-	VEC(struct entry) entries = {0};
 	vec_each (row, &table->rows)
-		vec_push(&entries, make_entry(table, row));
-	vec_sort(&entries, compare_entries);
-	table->places.count = 0;
-	for (size_t i = 0; i < entries.count; i++) {
-		table->rows.at[i] = entries.at[i].row;
-		struct place place = {entries.at[i].row.key, i};
-		vec_push(&table->places, place);
-	}
-	vec_sort(&table->places, compare_places);
-	vec_free(&entries);
+		prepare_to_sort(table, row);
+	qsort_r(table->rows.at, table->rows.count, sizeof(struct row), compare_rows,
+		&table->inverted);
+	groups_deinit(&table->places);
+	vec_each (row, &table->rows)
+		groups_add(&table->places, row->key, NULL);
 }
 
 void table_arrange(struct table *table)

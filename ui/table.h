@@ -1,21 +1,17 @@
 // A scrolling table whose columns fit their contents, and whose selection follows a row's key.
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
-
-#include "base/arena.h"
-#include "base/vec.h"
+#include "report/groups.h"
 #include "ui/draw.h"
 
-struct lock;
+enum { TABLE_MAX_COLUMNS = 12 };
 
-enum { TABLE_MAX_COLUMNS = 12, STRIP_MAX_MARKS = 60 };
-
-enum cell_shape {
-	CELL_TEXT,
-	CELL_BAR,   // the text, right-aligned in 4 cells, and then a bar of the fraction
-	CELL_STRIP, // marks, oldest first; the oldest are left out of a narrow column
+// All but text sort by their cells' numbers: the largest first, and NaN last.
+enum column_shape {
+	COLUMN_TEXT,
+	COLUMN_NUMBER, // right-aligned
+	COLUMN_BAR,    // the text, right-aligned in 4 cells, and then a bar that is full at 1
+	COLUMN_STRIP,  // marks, oldest first; the oldest are left out of a narrow column
 };
 
 struct mark {
@@ -26,22 +22,22 @@ struct mark {
 struct cell {
 	char text[768];
 	enum style style; // STYLE_PLAIN takes the row's
-	enum cell_shape shape;
-	double fraction; // from 0 to 1
-	struct mark marks[STRIP_MAX_MARKS];
-	size_t mark_count;
+	double number;
+	const uint8_t *strip; // indices in marks
+	const struct mark *marks;
+	size_t strip_length;
 };
 
+struct cell cell_text(const char *text); // accepts NULL
 struct cell cell_format(const char *format, ...) PRINTF_LIKE(1, 2);
+struct cell cell_time(double since_epoch_s, const char *format); // local, as by strftime()
+struct cell cell_number(double number, struct cell shown);
 
 struct column {
 	const char *title;
-	struct cell (*cell)(const void *item);
+	enum column_shape shape;
 	int min_width;
 	int expendable; // on a narrow screen, the highest goes first; 0 always stays
-	bool right_aligned;
-	// Sorts with the largest first, and NaN last. Without it, the column sorts by its text.
-	double (*sort_key)(const void *item);
 };
 
 struct row {
@@ -55,25 +51,27 @@ struct row {
 	const struct lock *lock;
 	const struct lock *awaited; // whose holder is to blame for the row
 	bool is_blamed;		    // the actor itself is
+
+	// What table_arrange() sorts by, worked out once.
+	size_t place; // to hold on to, or SIZE_MAX
+	double number;
+	const char *text;
 };
 
-struct place {
-	uint64_t key;
-	size_t index;
-};
-
-// Set columns and column_count in a zeroed table.
 struct table {
 	const struct column *columns;
 	size_t column_count;
+	struct cell (*cell)(const void *item, size_t column); // called only for what is needed
+	const char *first_title; // if set, in place of the first column's
+
 	VEC(struct row) rows;
 	struct arena arena; // for items; emptied with the rows
 
-	bool keeps_order; // of the rows as they were added
+	bool keeps_order; // rows stay as they were added, and cannot be sorted
 	size_t sorted_by; // a column, counted from 1; 0 is by rank and order
 	bool inverted;
-	bool held;		  // rows keep the places that they had
-	VEC(struct place) places; // by key
+	bool held;	      // rows keep the places that they had
+	struct groups places; // the keys of the rows, in their last order
 
 	size_t selected, first_shown;
 	uint64_t followed; // the key of the selected row

@@ -19,22 +19,26 @@ static void scroll_to_selection(struct table *table)
 	table->first_shown = MIN(table->first_shown, count - MIN(count, page));
 }
 
-static int cell_width(const struct cell *cell)
+static const char *title_of(const struct table *table, size_t column)
 {
-	if (cell->shape == CELL_BAR)
+	return column == 0 && table->first_title ? table->first_title
+						 : table->columns[column].title;
+}
+
+static int cell_width(enum column_shape shape, struct cell cell)
+{
+	if (shape == COLUMN_BAR && *cell.text)
 		return BAR_LABEL + 1 + BAR_LENGTH;
-	return cell->shape == CELL_STRIP ? (int)cell->mark_count : text_width(cell->text);
+	return shape == COLUMN_STRIP ? (int)cell.strip_length : text_width(cell.text);
 }
 
 static void measure(struct table *table, size_t shown)
 {
 	for (size_t c = 0; c < table->column_count; c++) {
-		const struct column *column = &table->columns[c];
-		int widest = MAX(table->widest[c], text_width(column->title));
-		for (size_t i = 0; i < shown; i++) {
-			struct cell cell =
-				column->cell(table->rows.at[table->first_shown + i].item);
-			int width = cell_width(&cell);
+		int widest = MAX(table->widest[c], text_width(title_of(table, c)));
+		for (size_t i = table->first_shown; i < table->first_shown + shown; i++) {
+			struct cell cell = table->cell(table->rows.at[i].item, c);
+			int width = cell_width(table->columns[c].shape, cell);
 			widest = MAX(widest, width);
 		}
 		table->widest[c] = widest;
@@ -101,33 +105,40 @@ static struct layout lay_out(const struct table *table, int width)
 	return layout;
 }
 
-static void draw_bar(struct pen field, enum style style, const struct cell *cell)
-{
-	pen_take(&field, BAR_LABEL - text_width(cell->text));
-	pen_write(&field, style, cell->text);
-	pen_take(&field, 1);
-	double length = cell->fraction * pen_room(field);
-	for (int i = 0; i < length && pen_room(field) > 0; i++)
-		pen_write(&field, style, theme_bar(length - i));
-}
-
-static void draw_cell(struct pen field, const struct column *column, const struct cell *cell,
+static void draw_cell(struct pen field, enum column_shape shape, const struct cell *cell,
 		      enum style style, bool own_styles)
 {
 	if (own_styles && cell->style != STYLE_PLAIN)
 		style = cell->style;
-	if (cell->shape == CELL_BAR) {
-		draw_bar(field, style, cell);
-	} else if (cell->shape == CELL_STRIP) {
-		size_t shown = MIN(cell->mark_count, (size_t)pen_room(field));
-		for (size_t i = cell->mark_count - shown; i < cell->mark_count; i++)
-			pen_write(&field, own_styles ? cell->marks[i].style : style,
-				  cell->marks[i].symbol);
-	} else {
-		if (column->right_aligned)
-			pen_take(&field, pen_room(field) - text_width(cell->text));
-		pen_write(&field, style, cell->text);
+	if (shape == COLUMN_NUMBER || shape == COLUMN_BAR)
+		pen_take(&field, (shape == COLUMN_BAR ? BAR_LABEL : pen_room(field)) -
+					 text_width(cell->text));
+	pen_write(&field, style, cell->text);
+	if (shape == COLUMN_BAR && *cell->text) {
+		pen_take(&field, 1);
+		double length = fmin(cell->number, 1) * pen_room(field);
+		for (int i = 0; i < length && pen_room(field) > 0; i++)
+			pen_write(&field, style, theme_bar(length - i));
 	}
+	size_t shown = MIN(cell->strip_length, (size_t)pen_room(field));
+	for (size_t i = cell->strip_length - shown; i < cell->strip_length; i++) {
+		struct mark mark = cell->marks[cell->strip[i]];
+		pen_write(&field, own_styles ? mark.style : style, mark.symbol);
+	}
+}
+
+static void draw_title(const struct table *table, size_t column, struct pen field, struct pen gap)
+{
+	enum column_shape shape = table->columns[column].shape;
+	bool sorted = table->sorted_by == column + 1;
+	if (shape == COLUMN_NUMBER)
+		pen_take(&field, pen_room(field) - text_width(title_of(table, column)));
+	pen_write(&field, sorted ? STYLE_SELECTED : STYLE_HEADING, title_of(table, column));
+	gap.x = field.x;
+	bool descending = (shape == COLUMN_TEXT) == table->inverted;
+	if (sorted)
+		pen_write(&gap, STYLE_SELECTED,
+			  theme_glyph(descending ? GLYPH_DESCENDING : GLYPH_ASCENDING));
 }
 
 static void draw_titles(struct table *table, const struct layout *layout, struct pen pen)
@@ -135,21 +146,9 @@ static void draw_titles(struct table *table, const struct layout *layout, struct
 	pen_fill(pen, STYLE_HEADING, " ");
 	pen_take(&pen, MARGIN);
 	for (size_t c = 0; c < table->column_count; c++) {
-		const struct column *column = &table->columns[c];
 		if (layout->widths[c]) {
-			bool sorted = table->sorted_by == c + 1;
-			enum style style = sorted ? STYLE_SELECTED : STYLE_HEADING;
-			struct cell title = cell_format("%s", column->title);
 			struct pen field = pen_take(&pen, layout->widths[c]);
-			struct pen gap = pen_take(&pen, layout->gap);
-			draw_cell(field, column, &title, style, false);
-			if (!column->right_aligned)
-				gap.x = MIN(gap.x, field.x + text_width(title.text));
-			bool descending = !column->sort_key == table->inverted;
-			if (sorted)
-				pen_write(&gap, style,
-					  theme_glyph(descending ? GLYPH_DESCENDING
-								 : GLYPH_ASCENDING));
+			draw_title(table, c, field, pen_take(&pen, layout->gap));
 		}
 		table->ends[c] = pen.x;
 	}
@@ -170,9 +169,8 @@ static void draw_row(const struct table *table, const struct layout *layout, str
 	for (size_t c = 0; c < table->column_count; c++) {
 		if (!layout->widths[c])
 			continue;
-		const struct column *column = &table->columns[c];
-		struct cell cell = column->cell(row->item);
-		draw_cell(pen_take(&pen, layout->widths[c]), column, &cell, style,
+		struct cell cell = table->cell(row->item, c);
+		draw_cell(pen_take(&pen, layout->widths[c]), table->columns[c].shape, &cell, style,
 			  !selected || !focused);
 		pen_take(&pen, layout->gap);
 	}

@@ -27,14 +27,6 @@ static const struct {
 	[STYLE_KEY_LABEL] = {COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE},
 };
 
-static const struct {
-	const char *unicode, *ascii;
-} glyphs[] = {
-	[GLYPH_ELLIPSIS] = {"…", "~"},	   [GLYPH_RULE] = {"─", "-"},
-	[GLYPH_UP_DOWN] = {"↑↓", "Up/Dn"}, [GLYPH_DESCENDING] = {"▼", "v"},
-	[GLYPH_ASCENDING] = {"▲", "^"},
-};
-
 static bool colour, unicode;
 
 // Yellow text cannot be read on white, and cyan and green hardly can. These shades suit any
@@ -42,17 +34,11 @@ static bool colour, unicode;
 static short legible(short foreground)
 {
 	enum { OLIVE = 64, TEAL = 31, ORANGE = 166 };
-	bool rich = COLORS == 256;
-	switch (foreground) {
-	case COLOR_GREEN:
-		return rich ? OLIVE : COLOR_GREEN;
-	case COLOR_CYAN:
-		return rich ? TEAL : COLOR_CYAN;
-	case COLOR_YELLOW:
-		return rich ? ORANGE : COLOR_MAGENTA;
-	default:
-		return foreground;
-	}
+	static const short shades[COLOR_WHITE + 1] = {
+		[COLOR_GREEN] = OLIVE, [COLOR_YELLOW] = ORANGE, [COLOR_CYAN] = TEAL};
+	if (COLORS == 256 && foreground != OWN && shades[foreground])
+		return shades[foreground];
+	return foreground == COLOR_YELLOW ? COLOR_MAGENTA : foreground;
 }
 
 void theme_init(bool ascii, bool no_colour)
@@ -79,7 +65,8 @@ attr_t theme_style(enum style style)
 
 const char *theme_glyph(enum glyph glyph)
 {
-	return unicode ? glyphs[glyph].unicode : glyphs[glyph].ascii;
+	static const char *const symbols[] = {"─", "▼", "▲"}, *const letters[] = {"-", "v", "^"};
+	return (unicode ? symbols : letters)[glyph];
 }
 
 static size_t eighths(double fraction)

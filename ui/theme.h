@@ -19,7 +19,7 @@ enum style {
 	STYLE_KEY_LABEL,
 };
 
-enum glyph { GLYPH_ELLIPSIS, GLYPH_RULE, GLYPH_UP_DOWN, GLYPH_DESCENDING, GLYPH_ASCENDING };
+enum glyph { GLYPH_RULE, GLYPH_DESCENDING, GLYPH_ASCENDING };
 
 void theme_init(bool ascii, bool no_colour); // once ncurses has started
 bool theme_is_unicode(void);

@@ -24,17 +24,15 @@ struct view_option {
 };
 
 struct view {
-	const char *name; // on its tab
-	const struct column *columns;
-	size_t column_count;
+	const char *name;   // on its tab
+	struct table table; // with no rows
 	const char *when_empty;
-	bool keeps_order; // rows stay in the order in which they were added, and cannot be sorted
 	const struct view_option *options;
 	size_t option_count;
 
-	// Adds the rows. It may put items in table->arena, and replace table->columns.
+	// Adds the rows. It may put items in table->arena.
 	void (*list)(const struct scene *scene, struct table *table);
-	void (*describe)(const struct scene *scene, const void *item, struct detail *detail);
+	void (*describe)(const void *item, struct detail *detail); // whose snapshot is set
 };
 
 extern const struct view locks_view, threads_view, tree_view, blame_view;

@@ -3,12 +3,13 @@
 #include "model/keyed.h"
 #include "profile/trends.h"
 #include "ui/view_parts.h"
-#include "ui/words.h"
 
 enum { OPTION_GROUP, OPTION_METRIC };
 
 static const char *const group_names[] = {"function", "line",	 "sync-obj", "thread",
 					  "module",   "process", "stack"};
+static const char *const group_titles[] = {"FUNCTION", "LINE",	  "LOCK", "THREAD",
+					   "MODULE",   "PROCESS", "STACK"};
 static const enum group_key group_keys[] = {KEY_FUNCTION, KEY_LINE,    KEY_SYNC_OBJ, KEY_THREAD,
 					    KEY_MODULE,	  KEY_PROCESS, KEY_STACK};
 
@@ -37,79 +38,44 @@ struct item {
 	const struct stack *stack; // the weightiest; NULL for an unknown holder
 	bool names_function;
 	enum metric metric;
-	struct estimate estimate;
+	size_t samples;
 	double share, threads;
+	const struct profile_summary *summary;
 };
 
-static struct cell name_cell(const void *pointer)
+enum { NAME, PLACE, EFFECT, SHARE, THREADS, SAMPLES };
+
+static const struct column columns[] = {
+	[NAME] = {.min_width = 20},
+	[PLACE] = {"MOSTLY IN", .min_width = 14, .expendable = 3},
+	[EFFECT] = {"EFFECT", .min_width = 11, .expendable = 1},
+	[SHARE] = {"SHARE", COLUMN_BAR, .min_width = 10},
+	[THREADS] = {"THREADS", COLUMN_NUMBER, .min_width = 7, .expendable = 2},
+	[SAMPLES] = {"SAMPLES", COLUMN_NUMBER, .min_width = 7},
+};
+
+static struct cell make_cell(const void *pointer, size_t column)
 {
 	const struct item *item = pointer;
-	if (item->names_function && item->stack && item->stack->count)
-		return cell_format("%s", own_function(item->stack).text);
-	return cell_format("%s", item->name);
-}
-
-static struct cell place_cell(const void *pointer)
-{
-	const struct item *item = pointer;
-	if (item->names_function)
-		return cell_format("%s", own_line(item->stack).text);
-	return cell_format("%s", item->stack ? own_function(item->stack).text : "");
-}
-
-static struct cell effect_cell(const void *item)
-{
-	return cell_format("%s", metric_words[((const struct item *)item)->metric].brief);
-}
-
-static double share(const void *item)
-{
-	return ((const struct item *)item)->share;
-}
-
-static struct cell bar_cell(const void *item)
-{
-	return share_cell(share(item));
-}
-
-static double threads(const void *item)
-{
-	return ((const struct item *)item)->threads;
-}
-
-static struct cell threads_cell(const void *item)
-{
-	return cell_format("%.2f", threads(item));
-}
-
-static double samples(const void *item)
-{
-	return (double)((const struct item *)item)->estimate.samples;
-}
-
-static struct cell samples_cell(const void *item)
-{
-	return cell_format("%.0f", samples(item));
-}
-
-#define COLUMNS(title)                                                                   \
-	{                                                                                \
-		{title, name_cell, .min_width = 20},                                     \
-			{"MOSTLY IN", place_cell, .min_width = 14, .expendable = 3},     \
-			{"EFFECT", effect_cell, .min_width = 11, .expendable = 1},       \
-			{"SHARE", bar_cell, .min_width = 10, .sort_key = share},         \
-			{"THREADS",	  threads_cell,		 .min_width = 7,         \
-			 .expendable = 2, .right_aligned = true, .sort_key = threads},   \
-			{"SAMPLES", samples_cell, .min_width = 7, .right_aligned = true, \
-			 .sort_key = samples},                                           \
+	const struct stack *stack = item->stack;
+	switch (column) {
+	case NAME:
+		return cell_text(item->names_function && stack && stack->count
+					 ? own_function(stack).text
+					 : item->name);
+	case PLACE:
+		return cell_text(item->names_function ? own_line(stack).text
+						      : own_function(stack).text);
+	case EFFECT:
+		return cell_text(metric_words[item->metric].brief);
+	case SHARE:
+		return share_cell(item->share);
+	case THREADS:
+		return cell_number(item->threads, cell_format("%.2f", item->threads));
+	default:
+		return cell_number((double)item->samples, cell_format("%zu", item->samples));
 	}
-
-static const struct column columns[KEY_COUNT][6] = {
-	[KEY_SYNC_OBJ] = COLUMNS("LOCK"),     [KEY_THREAD] = COLUMNS("THREAD"),
-	[KEY_FUNCTION] = COLUMNS("FUNCTION"), [KEY_LINE] = COLUMNS("LINE"),
-	[KEY_MODULE] = COLUMNS("MODULE"),     [KEY_PROCESS] = COLUMNS("PROCESS"),
-	[KEY_STACK] = COLUMNS("STACK"),
-};
+}
 
 // Innermost first and without the runtime, since the end of a long name is cut off.
 static const char *stack_name(const struct profile_row *row, struct arena *arena)
@@ -149,7 +115,8 @@ static void add_rows(const struct scene *scene, struct table *table, enum group_
 				      .stack = row->stack,
 				      .names_function = key == KEY_FUNCTION,
 				      .metric = metric,
-				      .estimate = estimate,
+				      .samples = estimate.samples,
+				      .summary = summary,
 				      .share = estimate.seconds / summary->total_s[metric],
 				      .threads = estimate.seconds / summary->duration_s};
 		bool says_little =
@@ -170,32 +137,26 @@ static void add_rows(const struct scene *scene, struct table *table, enum group_
 static void list_blame(const struct scene *scene, struct table *table)
 {
 	enum group_key key = group_keys[scene->choices[OPTION_GROUP]];
-	table->columns = columns[key];
+	table->first_title = group_titles[scene->choices[OPTION_GROUP]];
 	add_rows(scene, table, key, metrics[scene->choices[OPTION_METRIC]]);
 	if (scene->choices[OPTION_METRIC] == 0)
 		add_rows(scene, table, key, METRIC_IDLENESS);
 }
 
-static void describe_blame(const struct scene *scene, const void *pointer, struct detail *detail)
+static void describe_blame(const void *pointer, struct detail *detail)
 {
 	const struct item *item = pointer;
-	const struct profile_summary *summary = profile_summary(scene->trends->profile);
-	struct arena *arena = &detail->arena;
-	size_t count = item->estimate.samples;
-	detail->snapshot = scene->snapshot;
 	detail->title = item->name;
-	const char *when = summary->samples == 1
-				   ? "In this one sample,"
-				   : arena_format(arena, "Over the last %s, on average",
-						  duration_text(summary->duration_s).text);
+	struct cell when = cell_text("In this one sample,");
+	if (item->summary->samples != 1)
+		when = cell_format("Over the last %s, on average",
+				   duration_text(item->summary->duration_s).text);
 	detail_add_paragraph(detail, STYLE_STRONG, 0,
-			     arena_format(arena,
-					  "%s %.2f threads %s: %.0f%% of all %s, from %zu "
-					  "sample%s%s.",
-					  when, item->threads, metric_words[item->metric].meaning,
-					  100 * item->share, metric_name(item->metric), count,
-					  plural(count),
-					  count < ENOUGH_SAMPLES ? ", too few to rely on" : ""));
+			     "%s %.2f threads %s: %.0f%% of all %s, from %zu sample%s%s.",
+			     when.text, item->threads, metric_words[item->metric].meaning,
+			     100 * item->share, metric_name(item->metric), item->samples,
+			     plural(item->samples),
+			     item->samples < ENOUGH_SAMPLES ? ", too few to rely on" : "");
 	if (!item->stack) {
 		detail_add_paragraph(detail, STYLE_PLAIN, 0,
 				     "The lock was changing hands, or its holder was not caught "
@@ -208,8 +169,7 @@ static void describe_blame(const struct scene *scene, const void *pointer, struc
 
 const struct view blame_view = {
 	.name = "Blame",
-	.columns = columns[KEY_FUNCTION],
-	.column_count = ARRAY_SIZE(columns[0]),
+	.table = {.columns = columns, .column_count = ARRAY_SIZE(columns), .cell = make_cell},
 	.when_empty = "Nothing of this kind was sampled lately.",
 	.options = options,
 	.option_count = ARRAY_SIZE(options),

@@ -1,11 +1,9 @@
 #include "ui/view_parts.h"
 
-#include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
-#include "analysis/waits.h"
 #include "base/text.h"
-#include "ui/words.h"
 
 static bool blocks_others(const struct actor *actor)
 {
@@ -57,40 +55,90 @@ bool is_quiet_pipe(const struct lock *lock)
 
 struct cell share_cell(double fraction)
 {
-	if (!(fraction > 0))
-		return cell_format("%s", "");
-	struct cell cell =
-		fraction < 0.01 ? cell_format("<1%%") : cell_format("%.0f%%", 100 * fraction);
-	cell.shape = CELL_BAR;
-	cell.fraction = fmin(fraction, 1);
-	return cell;
+	if (fraction >= 0.01)
+		return cell_number(fraction, cell_format("%.0f%%", 100 * fraction));
+	return cell_number(fraction, cell_text(fraction > 0 ? "<1%" : ""));
 }
 
 struct cell wait_cell(double seconds)
 {
-	return cell_format("%s", seconds > 0 ? duration_text(seconds).text : "-");
+	return cell_number(seconds, cell_text(seconds > 0 ? duration_text(seconds).text : "-"));
 }
 
-struct cell styled_cell(enum style style, struct cell cell)
+struct cell first_of_cell(const struct holder *holder, const char *name, size_t count)
 {
-	cell.style = style;
-	return cell;
+	struct cell first = cell_format("%s%s", inference_mark(holder), name);
+	return count > 1 ? cell_format("%s +%zu", first.text, count - 1) : first;
 }
 
-struct cell holders_cell(const struct lock *lock)
+const char *inference_mark(const struct holder *holder)
 {
-	const struct holder *holder = telling_holder(lock);
-	if (!holder)
-		return cell_format("%s", missing_holder(lock));
-	if (lock->holders.count == 1)
-		return cell_format("%s%s", inference_mark(holder), holder_label(holder).text);
-	return cell_format("%s%s +%zu", inference_mark(holder), holder_label(holder).text,
-			   lock->holders.count - 1);
+	return holder && holder->evidence == EVIDENCE_INFERRED ? "?" : "";
 }
 
-struct cell lock_cell(const struct lock *lock)
+const char *missing_holder(const struct lock *lock)
 {
-	if (!lock->name && lock->address)
-		return cell_format("0x%" PRIx64, lock->address);
-	return cell_format("%s", lock_short_name(lock).text);
+	if (lock->kind->role == ROLE_EVENT)
+		return "-";
+	if (lock->state == LOCK_FREE)
+		return "(free)";
+	return lock->state == LOCK_INVALID ? "(not a lock)" : "(unknown)";
+}
+
+struct frame_text own_function(const struct stack *stack)
+{
+	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
+	return own ? frame_short_name(own) : (struct frame_text){""};
+}
+
+struct frame_text lock_short_name(const struct lock *lock)
+{
+	struct label label = lock_label(lock);
+	struct frame as_code = {.function = label.text};
+	// Only a template's arguments go: other brackets, as in "a->b" or "pipe (fd 3)", mean more.
+	bool is_template = strchr(label.text, '<') && strstr(label.text, ">::");
+	return is_template ? frame_short_name(&as_code) : frame_name(&as_code);
+}
+
+struct frame_text own_line(const struct stack *stack)
+{
+	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
+	struct frame_text place = own ? frame_line(own) : (struct frame_text){""};
+	if (!*place.text && own && own->function && own->module)
+		snprintf(place.text, sizeof(place.text), "%s", own->module);
+	return place;
+}
+
+struct frame_text frame_short_name(const struct frame *frame)
+{
+	static const char anonymous[] = "(anonymous namespace)::";
+	struct frame_text full = frame_name(frame), brief;
+	if (!frame->function)
+		return full;
+
+	size_t length = 0;
+	int depth = 0;
+	for (const char *next = full.text; *next; next++) {
+		if (starts_with(next, anonymous)) {
+			next += strlen(anonymous) - 1;
+			continue;
+		}
+		// Such brackets open nothing: operator<<, operator(), operator->, Go's (*T).method.
+		if (!depth && (starts_with(next, "operator") || starts_with(next, "(*"))) {
+			size_t span = *next == '(' ? strcspn(next, ")") : strlen("operator");
+			span += starts_with(next + span, "()") ? 2 : strspn(next + span, "<>=-)");
+			memcpy(brief.text + length, next, span);
+			length += span;
+			next += span - 1;
+			continue;
+		}
+		if (*next == '>' || *next == ')')
+			depth -= depth > 0;
+		if (!depth && *next != '(' && *next != ')')
+			brief.text[length++] = *next;
+		if (*next == '<' || *next == '(')
+			depth++;
+	}
+	brief.text[length] = '\0';
+	return length ? brief : full;
 }

@@ -2,9 +2,7 @@
 #include <sys/param.h>
 
 #include "profile/trends.h"
-#include "ui/detail_parts.h"
 #include "ui/view_parts.h"
-#include "ui/words.h"
 
 // A thread that was busy within this many slots keeps its place among the busy ones.
 enum { LATELY_SLOTS = 10 };
@@ -23,15 +21,19 @@ static const struct mark marks[] = {
 	[ACTIVITY_BLOCKED] = {"_", STYLE_DIM},	    [ACTIVITY_COUNT] = {" ", STYLE_DIM},
 };
 
-static const struct actor *actor_of(const void *item)
-{
-	return ((const struct item *)item)->actor;
-}
+enum { NAME, STATE, CPU, HOLDS, WAITS_FOR, TIME, FUNCTION, LINE, RECENT };
 
-static struct cell name_cell(const void *item)
-{
-	return cell_format("%s", actor_label(actor_of(item)).text);
-}
+static const struct column columns[] = {
+	[NAME] = {"THREAD", .min_width = 15},
+	[STATE] = {"STATE", .min_width = 12},
+	[CPU] = {"CPU", COLUMN_NUMBER, .min_width = 4, .expendable = 3},
+	[HOLDS] = {"HOLDS", .min_width = 11},
+	[WAITS_FOR] = {"WAITS FOR", .min_width = 11},
+	[TIME] = {"TIME", COLUMN_NUMBER, .min_width = 7, .expendable = 2},
+	[FUNCTION] = {"FUNCTION", .min_width = 10, .expendable = 1},
+	[LINE] = {"LINE", .min_width = 24, .expendable = 5},
+	[RECENT] = {"RECENT", COLUMN_STRIP, .min_width = 6, .expendable = 4},
+};
 
 static const char *state_word(const struct actor *actor)
 {
@@ -57,9 +59,8 @@ static size_t waiters_behind(const struct actor *actor, bool *inferred)
 	return count;
 }
 
-static struct cell state_cell(const void *pointer)
+static struct cell state_cell(const struct item *item)
 {
-	const struct item *item = pointer;
 	bool inferred = false;
 	size_t behind = waiters_behind(item->actor, &inferred);
 	const char *mark = inferred ? "?" : "";
@@ -71,25 +72,13 @@ static struct cell state_cell(const void *pointer)
 		return cell_format("BLOCKS");
 	if (item->standing != STANDING_ORDINARY)
 		return cell_format("%sBLOCKS %zu", mark, behind);
-	struct cell cell = cell_format("%s", state_word(item->actor));
-	return actor_activity(item->actor) == ACTIVITY_WORKING ? styled_cell(STYLE_GOOD, cell)
-							       : cell;
+	struct cell cell = cell_text(state_word(item->actor));
+	cell.style = actor_activity(item->actor) == ACTIVITY_WORKING ? STYLE_GOOD : STYLE_PLAIN;
+	return cell;
 }
 
-static double cpu(const void *pointer)
+static struct cell holds_cell(const struct actor *actor)
 {
-	const struct item *item = pointer;
-	return item->trend ? item->trend->cpu : NAN;
-}
-
-static struct cell cpu_cell(const void *item)
-{
-	return isnan(cpu(item)) ? cell_format("-") : cell_format("%.0f%%", 100 * cpu(item));
-}
-
-static struct cell holds_cell(const void *item)
-{
-	const struct actor *actor = actor_of(item);
 	const struct lock *busiest = NULL;
 	size_t count = 0;
 	vec_each (lock, &actor->holds) {
@@ -100,75 +89,57 @@ static struct cell holds_cell(const void *item)
 			busiest = *lock;
 	}
 	if (!busiest)
-		return cell_format("%s", "");
-	const char *mark = inference_mark(lock_holder(busiest, actor));
-	if (count == 1)
-		return cell_format("%s%s", mark, lock_short_name(busiest).text);
-	return cell_format("%s%s +%zu", mark, lock_short_name(busiest).text, count - 1);
+		return cell_text("");
+	return first_of_cell(lock_holder(busiest, actor), lock_short_name(busiest).text, count);
 }
 
-static struct cell waits_cell(const void *item)
+static struct cell function_cell(const struct stack *stack)
 {
-	const struct lock *lock = actor_of(item)->waits_for;
-	return cell_format("%s", lock ? lock_short_name(lock).text : "");
-}
-
-static double waited(const void *item)
-{
-	return actor_wait_s(actor_of(item));
-}
-
-static struct cell waited_cell(const void *item)
-{
-	return wait_cell(waited(item));
-}
-
-static struct cell function_cell(const void *item)
-{
-	const struct stack *stack = actor_of(item)->stack;
 	const struct frame *own = stack_own_frame(stack);
 	// In a stripped runtime, the first frame with a name is only the thread's start.
 	if (own && own->runtime && !stack->frames[0].function && stack->frames[0].module)
 		return cell_format("(%s)", stack->frames[0].module);
-	return cell_format("%s", own_function(stack).text);
+	return cell_text(own_function(stack).text);
 }
 
-static struct cell line_cell(const void *item)
+// It sorts by the time spent on locks.
+static struct cell strip_cell(const struct actor_trend *trend, size_t slots)
 {
-	return cell_format("%s", own_line(actor_of(item)->stack).text);
-}
-
-static struct cell strip_cell(const void *pointer)
-{
-	const struct item *item = pointer;
-	struct cell cell = {.shape = CELL_STRIP};
-	for (size_t i = STRIP_SLOTS - item->slots; item->trend && i < STRIP_SLOTS; i++)
-		cell.marks[cell.mark_count++] = marks[item->trend->strip[i]];
+	struct cell cell = {
+		.marks = marks, .strip = trend->strip + STRIP_SLOTS - slots, .strip_length = slots};
+	for (size_t i = 0; i < STRIP_SLOTS; i++)
+		cell.number +=
+			trend->strip[i] == ACTIVITY_WAITING || trend->strip[i] == ACTIVITY_SPINNING;
 	return cell;
 }
 
-static double slots_waiting(const void *pointer)
+static struct cell make_cell(const void *pointer, size_t column)
 {
 	const struct item *item = pointer;
-	int count = 0;
-	for (size_t i = 0; item->trend && i < STRIP_SLOTS; i++)
-		count += item->trend->strip[i] == ACTIVITY_WAITING ||
-			 item->trend->strip[i] == ACTIVITY_SPINNING;
-	return count;
+	const struct actor *actor = item->actor;
+	double cpu = item->trend ? item->trend->cpu : NAN;
+	switch (column) {
+	case NAME:
+		return cell_text(actor_label(actor).text);
+	case STATE:
+		return state_cell(item);
+	case CPU:
+		return cell_number(cpu,
+				   isnan(cpu) ? cell_text("-") : cell_format("%.0f%%", 100 * cpu));
+	case HOLDS:
+		return holds_cell(actor);
+	case WAITS_FOR:
+		return cell_text(actor->waits_for ? lock_short_name(actor->waits_for).text : "");
+	case TIME:
+		return wait_cell(actor_wait_s(actor));
+	case FUNCTION:
+		return function_cell(actor->stack);
+	case LINE:
+		return cell_text(own_line(actor->stack).text);
+	default:
+		return item->trend ? strip_cell(item->trend, item->slots) : cell_text("");
+	}
 }
-
-static const struct column columns[] = {
-	{"THREAD", name_cell, .min_width = 15},
-	{"STATE", state_cell, .min_width = 12},
-	{"CPU", cpu_cell, .min_width = 4, .expendable = 3, .right_aligned = true, .sort_key = cpu},
-	{"HOLDS", holds_cell, .min_width = 11},
-	{"WAITS FOR", waits_cell, .min_width = 11},
-	{"TIME", waited_cell, .min_width = 7, .expendable = 2, .right_aligned = true,
-	 .sort_key = waited},
-	{"FUNCTION", function_cell, .min_width = 10, .expendable = 1},
-	{"LINE", line_cell, .min_width = 24, .expendable = 5},
-	{"RECENT", strip_cell, .min_width = 6, .expendable = 4, .sort_key = slots_waiting},
-};
 
 static bool is_busy(enum actor_activity activity)
 {
@@ -207,17 +178,16 @@ static void list_threads(const struct scene *scene, struct table *table)
 	}
 }
 
-static void describe_thread(const struct scene *scene, const void *item, struct detail *detail)
+static void describe_thread(const void *item, struct detail *detail)
 {
-	detail_describe_actor(detail, scene->snapshot, actor_of(item));
+	detail_describe_actor(detail, ((const struct item *)item)->actor);
 	detail_add(detail, STYLE_DIM,
 		   "RECENT:  = working   W waiting for a lock   S spinning   . idle   _ blocked");
 }
 
 const struct view threads_view = {
 	.name = "Threads",
-	.columns = columns,
-	.column_count = ARRAY_SIZE(columns),
+	.table = {.columns = columns, .column_count = ARRAY_SIZE(columns), .cell = make_cell},
 	.when_empty = "No thread was seen.",
 	.list = list_threads,
 	.describe = describe_thread,

@@ -2,9 +2,7 @@
 #include <inttypes.h>
 
 #include "analysis/waits.h"
-#include "ui/detail_parts.h"
 #include "ui/view_forest.h"
-#include "ui/words.h"
 
 // Deeper rows are indented no further, and show their depth as a number.
 enum { MAX_INDENT = 6 };
@@ -22,14 +20,20 @@ struct item {
 	size_t depth;
 	struct actor **folded; // when the row stands for several
 	size_t count;
+	double longest_s;  // of their waits
 	bool closes_cycle; // the row leads back to branch, the cycle's first member
 };
 
-static const struct actor *actor_of(const void *pointer)
-{
-	const struct item *item = pointer;
-	return item->closes_cycle ? NULL : item->branch->actor;
-}
+enum { WHO, BLOCKS, DOING, TIME, FUNCTION, LINE };
+
+static const struct column columns[] = {
+	[WHO] = {"WHO BLOCKS WHOM", .min_width = 40},
+	[BLOCKS] = {"BLOCKS", COLUMN_NUMBER, .min_width = 6, .expendable = 3},
+	[DOING] = {"DOING", .min_width = 22},
+	[TIME] = {"TIME", COLUMN_NUMBER, .min_width = 7, .expendable = 2},
+	[FUNCTION] = {"FUNCTION", .min_width = 12, .expendable = 1},
+	[LINE] = {"LINE", .min_width = 24, .expendable = 4},
+};
 
 static struct cell who(const struct item *item)
 {
@@ -37,11 +41,10 @@ static struct cell who(const struct item *item)
 	if (branch->lock) {
 		const struct holder *holder = telling_holder(branch->lock);
 		if (holder)
-			return cell_format("%s%s", inference_mark(holder),
-					   holder_label(holder).text);
-		return cell_format("%s", branch->lock->kind->role == ROLE_EVENT
-						 ? "(nobody)"
-						 : missing_holder(branch->lock));
+			return first_of_cell(holder, holder_label(holder).text, 1);
+		return cell_text(branch->lock->kind->role == ROLE_EVENT
+					 ? "(nobody)"
+					 : missing_holder(branch->lock));
 	}
 	if (item->closes_cycle)
 		return cell_format("back to %" PRIu64, branch->actor->id);
@@ -54,47 +57,16 @@ static struct cell who(const struct item *item)
 	return cell_format("%s%s", mark, actor_label(branch->actor).text);
 }
 
-static struct cell tree_cell(const void *pointer)
+static const char *doing(const struct item *item)
 {
-	const struct item *item = pointer;
-	if (item->depth > MAX_INDENT)
-		return cell_format("%s[%zu] %s", item->indent, item->depth, who(item).text);
-	return cell_format("%s%s%s", item->indent, item->joint, who(item).text);
-}
-
-static struct cell state_cell(const void *pointer)
-{
-	const struct item *item = pointer;
 	const struct branch *branch = item->branch;
 	if (item->closes_cycle)
-		return cell_format("%s", branch->standing == STANDING_DEADLOCKED
-						 ? "DEADLOCK"
-						 : "not known to be stuck");
-	if (branch->lock) {
-		const struct holder *holder = telling_holder(branch->lock);
-		return cell_format("%s", !holder ? "" : holder->gone ? "gone" : "not sampled");
-	}
-	return cell_format("%s", actor_doing(branch->actor));
-}
-
-static struct cell blocks_cell(const void *pointer)
-{
-	const struct item *item = pointer;
-	const struct branch *branch = item->branch;
-	// A member of a cycle also blocks the next.
-	size_t count = item->closes_cycle ? 0 : branch->below + branch->in_cycle;
-	return count ? cell_format("%zu", count) : cell_format("%s", "");
-}
-
-static struct cell waited_cell(const void *pointer)
-{
-	const struct item *item = pointer;
-	if (!actor_of(item))
-		return cell_format("%s", "");
-	double longest = actor_wait_s(item->branch->actor);
-	for (size_t i = 0; item->folded && i < item->count; i++)
-		longest = fmax(longest, actor_wait_s(item->folded[i]));
-	return wait_cell(longest);
+		return branch->standing == STANDING_DEADLOCKED ? "DEADLOCK"
+							       : "not known to be stuck";
+	if (branch->actor)
+		return actor_doing(branch->actor);
+	const struct holder *holder = telling_holder(branch->lock);
+	return !holder ? "" : holder->gone ? "gone" : "not sampled";
 }
 
 // A holder's stack from before or after its hold would accuse the wrong code.
@@ -107,29 +79,29 @@ static bool stack_is_telling(const struct actor *actor)
 	return true;
 }
 
-static struct cell function_cell(const void *item)
+static struct cell make_cell(const void *pointer, size_t column)
 {
-	const struct actor *actor = actor_of(item);
-	if (actor && !stack_is_telling(actor))
-		return cell_format("(not seen while holding)");
-	return cell_format("%s", actor ? own_function(actor->stack).text : "");
+	const struct item *item = pointer;
+	const struct actor *actor = item->closes_cycle ? NULL : item->branch->actor;
+	// A member of a cycle also blocks the next.
+	size_t blocked = item->closes_cycle ? 0 : item->branch->below + item->branch->in_cycle;
+	if (column == WHO && item->depth > MAX_INDENT)
+		return cell_format("%s[%zu] %s", item->indent, item->depth, who(item).text);
+	if (column == WHO)
+		return cell_format("%s%s%s", item->indent, item->joint, who(item).text);
+	if (column == BLOCKS)
+		return blocked ? cell_format("%zu", blocked) : cell_text("");
+	if (column == DOING)
+		return cell_text(doing(item));
+	if (!actor)
+		return cell_text("");
+	if (column == TIME)
+		return wait_cell(item->longest_s);
+	if (!stack_is_telling(actor))
+		return cell_text(column == FUNCTION ? "(not seen while holding)" : "");
+	return cell_text(column == FUNCTION ? own_function(actor->stack).text
+					    : own_line(actor->stack).text);
 }
-
-static struct cell line_cell(const void *item)
-{
-	const struct actor *actor = actor_of(item);
-	return cell_format("%s",
-			   actor && stack_is_telling(actor) ? own_line(actor->stack).text : "");
-}
-
-static const struct column columns[] = {
-	{"WHO BLOCKS WHOM", tree_cell, .min_width = 40},
-	{"BLOCKS", blocks_cell, .min_width = 6, .expendable = 3, .right_aligned = true},
-	{"DOING", state_cell, .min_width = 22},
-	{"TIME", waited_cell, .min_width = 7, .expendable = 2, .right_aligned = true},
-	{"FUNCTION", function_cell, .min_width = 12, .expendable = 1},
-	{"LINE", line_cell, .min_width = 24, .expendable = 4},
-};
 
 static void add_row(struct table *table, struct item value)
 {
@@ -138,6 +110,9 @@ static void add_row(struct table *table, struct item value)
 	const struct branch *branch = item->branch;
 	const struct actor *actor = branch->actor;
 	const struct lock *lock = actor ? actor->waits_for : branch->lock;
+	item->longest_s = actor ? actor_wait_s(actor) : NAN;
+	for (size_t i = 0; item->folded && i < item->count; i++)
+		item->longest_s = fmax(item->longest_s, actor_wait_s(item->folded[i]));
 	uint64_t key = !actor ? lock->key : item->folded ? branch->likeness : actor_key(actor);
 	bool is_calm = branch->standing == STANDING_ORDINARY && !branch->contending &&
 		       !(lock && lock->kind->role == ROLE_LOCK);
@@ -146,7 +121,7 @@ static void add_row(struct table *table, struct item value)
 			      .item = item,
 			      .order = table->rows.count,
 			      .style = is_calm ? STYLE_DIM : standing_style(branch->standing),
-			      .actor_id = actor_of(item) ? actor_key(actor) : 0,
+			      .actor_id = actor && !item->closes_cycle ? actor_key(actor) : 0,
 			      .awaited = actor ? lock : NULL,
 			      .lock = item->closes_cycle ? NULL : lock});
 }
@@ -220,23 +195,24 @@ static void list_tree(const struct scene *scene, struct table *table)
 	}
 }
 
-static void describe_branch(const struct scene *scene, const void *pointer, struct detail *detail)
+static void describe_branch(const void *pointer, struct detail *detail)
 {
 	const struct item *item = pointer;
 	if (item->branch->lock)
-		detail_describe_lock(detail, scene->snapshot, item->branch->lock);
+		detail_describe_lock(detail, item->branch->lock);
 	else if (item->folded)
-		detail_describe_waiters(detail, scene->snapshot, item->folded, item->count);
+		detail_describe_waiters(detail, item->folded, item->count);
 	else
-		detail_describe_actor(detail, scene->snapshot, item->branch->actor);
+		detail_describe_actor(detail, item->branch->actor);
 }
 
 const struct view tree_view = {
 	.name = "Tree",
-	.columns = columns,
-	.column_count = ARRAY_SIZE(columns),
+	.table = {.columns = columns,
+		  .column_count = ARRAY_SIZE(columns),
+		  .cell = make_cell,
+		  .keeps_order = true},
 	.when_empty = "No thread is waiting for another.",
-	.keeps_order = true,
 	.list = list_tree,
 	.describe = describe_branch,
 };

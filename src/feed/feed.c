@@ -26,11 +26,7 @@ struct error *feed_create(struct feed **ret)
 				    strerror(errno));
 	struct feed *feed = allocate(1, sizeof(*feed));
 	pthread_mutex_init(&feed->mutex, NULL);
-	pthread_condattr_t attributes;
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&feed->asked, &attributes);
-	pthread_condattr_destroy(&attributes);
+	pthread_cond_init(&feed->asked, NULL);
 	feed->event = event;
 	*ret = feed;
 	return NULL;
@@ -76,12 +72,11 @@ void feed_end(struct feed *feed, enum feed_state state)
 
 struct feed_wish feed_await_wish(struct feed *feed, double deadline)
 {
-	struct timespec until = clock_timespec(isinf(deadline) ? 0 : deadline);
+	struct timespec until = clock_timespec(fmin(deadline, INT32_MAX));
 	pthread_mutex_lock(&feed->mutex);
 	for (int timed_out = 0; !feed->has_wish && !timed_out;)
-		timed_out = isinf(deadline)
-				    ? pthread_cond_wait(&feed->asked, &feed->mutex)
-				    : pthread_cond_timedwait(&feed->asked, &feed->mutex, &until);
+		timed_out =
+			pthread_cond_clockwait(&feed->asked, &feed->mutex, CLOCK_MONOTONIC, &until);
 	struct feed_wish wish = feed->wish;
 	feed->wish = (struct feed_wish){.stop = wish.stop};
 	feed->has_wish = wish.stop;

@@ -1,9 +1,9 @@
 // The wait graph: thread -> lock it waits for -> holder. Alike locks share a node, and so do the
 // threads that stand in the same relation to them.
 #include <string.h>
+#include <unistr.h>
 
 #include "base/escape.h"
-#include "base/text.h"
 #include "report/page.h"
 
 enum { LOCK_NODES = 24, PLACES_PER_LOCK = 4, FEW_HOLDERS = 4, LABEL_WIDTH = 64 };
@@ -30,19 +30,17 @@ static void put_line(FILE *out, const char *text)
 	if (!*text)
 		return;
 	AUTO_FREE char *safe = escape_terminal(text);
-	size_t width = 0;
-	for (const char *at = safe; *at; at++) {
-		if ((*at & 0xc0) != 0x80 && ++width > LABEL_WIDTH) {
-			fputs("...", out);
-			break;
-		}
+	const char *end = safe;
+	for (size_t width = 0; *end && width < LABEL_WIDTH; width++)
+		end += u8_strmblen((const uint8_t *)end);
+	for (const char *at = safe; at < end; at++) {
 		if (*at == '"' || *at == '\\')
 			fputc('\\', out);
 		fputc(*at, out);
 		if (*at == '&')
 			fputs("amp;", out);
 	}
-	fputs("\\n", out);
+	fputs(*end ? "...\\n" : "\\n", out);
 }
 
 // Beyond LOCK_NODES, what is left shares one node, and the idle waits another.
@@ -82,7 +80,7 @@ static uint64_t edges_key(const struct graph *graph, const struct actor *actor)
 		key = hash_mix(key, (uintptr_t)graph->lock_nodes[actor->waits_for->index]);
 	key = key_text(key, "holds");
 	const struct group *last = NULL;
-	vec_each (hold, &graph->page.holds[actor->index].list) {
+	vec_each (hold, &graph->page.holds[actor->index]) {
 		const struct group *node = graph->lock_nodes[hold->lock->index];
 		if (node->members.count == 1 && hold->lock->holders.count <= FEW_HOLDERS)
 			return hash_mix(key, (uintptr_t)actor);

@@ -15,6 +15,21 @@ struct group *groups_add(struct groups *groups, uint64_t key, const void *member
 	return group;
 }
 
+const struct group *groups_find(const struct groups *groups, uint64_t key)
+{
+	const struct group *group;
+	HASH_FIND(hh, groups->table, &key, sizeof(key), group);
+	return group;
+}
+
+size_t groups_members_from(const struct groups *groups, size_t first)
+{
+	size_t count = 0;
+	for (size_t i = first; i < groups->list.count; i++)
+		count += groups->list.at[i]->members.count;
+	return count;
+}
+
 void groups_deinit(struct groups *groups)
 {
 	HASH_CLEAR(hh, groups->table);

@@ -18,6 +18,8 @@ struct groups {
 
 // The key is a hash of whatever makes members alike.
 NEVER_NULL struct group *groups_add(struct groups *groups, uint64_t key, const void *member);
+const struct group *groups_find(const struct groups *groups, uint64_t key); // or NULL
+size_t groups_members_from(const struct groups *groups, size_t first);	    // in it and those after
 void groups_deinit(struct groups *groups);
 
 // These add to a key. Frames count as they are printed, so one program in two processes is alike.

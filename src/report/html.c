@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "report/html_data.h"
-
 #define ASSET(file) ".incbin \"src/report/html/" file "\"\n"
 #define EMBED(name, assets)                                                          \
 	__asm__(".pushsection .rodata\n" #name ":\n" assets ".byte 0\n.popsection"); \

@@ -1,12 +1,14 @@
-#include "report/html_data.h"
-
+// The JSON inside the HTML page. Each text and stack is written once, and referred to by its index.
 #include <string.h>
 #include <sys/param.h>
 
-#include "report/html_pool.h"
+#include "base/escape.h"
+#include "model/keyed.h"
+#include "report/html.h"
 
 // These bound the size of the page. Rows are counted for each metric.
 enum { MAX_ROWS = 2500, MAX_STACKS = 10000, MAX_CALLS = 400000, MAX_INVERSIONS = 50 };
+enum { LONGEST_TEXT = 2048, NONE = -1 };
 
 // A timeline's slot is one letter for each activity: its share of the slot, from 'a' to 'u'.
 enum { SHARE_STEPS = 20, MAX_RUNS = 300000 };
@@ -31,8 +33,36 @@ static const struct grouping {
 struct writer {
 	FILE *out;
 	const struct profile_summary *summary;
-	struct html_pool pool;
+	struct keyed *texts, *frames;
+	struct keyed *calls; // a frame under its caller: stacks share their outer ends
+	struct arena arena;
 };
+
+static int index_of(struct writer *writer, struct keyed **table, const void *key, size_t size)
+{
+	return (int)keyed_obtain(table, &writer->arena, key, size)->number - 1;
+}
+
+static int text_index(struct writer *writer, const char *text)
+{
+	return text ? index_of(writer, &writer->texts, text, strlen(text)) : NONE;
+}
+
+// That of its innermost call.
+static int stack_index(struct writer *writer, const struct stack *stack)
+{
+	int caller = NONE;
+	for (size_t i = stack ? stack->count : 0; i-- > 0;) {
+		const struct frame *frame = &stack->frames[i];
+		struct frame_text line = frame_line(frame);
+		int name = text_index(writer, frame_function(frame).text);
+		int packed[] = {name, text_index(writer, *line.text ? line.text : frame->module),
+				frame->runtime};
+		int call[] = {caller, index_of(writer, &writer->frames, packed, sizeof(packed))};
+		caller = index_of(writer, &writer->calls, call, sizeof(call));
+	}
+	return caller;
+}
 
 static const char *comma(size_t index)
 {
@@ -54,9 +84,9 @@ static void write_row(struct writer *writer, const struct profile_row *row, bool
 			       row->line,     row->module, row->process};
 	fputc('[', out);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		fprintf(out, "%d,", pool_text(&writer->pool, texts[i]));
+		fprintf(out, "%d,", text_index(writer, texts[i]));
 	fprintf(out, "%d,%d,%d,%zu", row->tid, row->pid,
-		pool_stack(&writer->pool, with_stack ? row->stack : NULL), row->waits);
+		stack_index(writer, with_stack ? row->stack : NULL), row->waits);
 	for (int metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct estimate *estimate = &row->metrics[metric];
 		if (!estimate->samples) {
@@ -100,7 +130,7 @@ static void write_rows(struct writer *writer, const struct profile_table *table)
 	struct rank *ranks[METRIC_COUNT];
 	for (int metric = 0; metric < METRIC_COUNT; metric++)
 		ranks[metric] = rank_rows(table, metric);
-	for (size_t i = 0; i < depth && pool_call_count(&writer->pool) < MAX_CALLS; i++)
+	for (size_t i = 0; i < depth && HASH_COUNT(writer->calls) < MAX_CALLS; i++)
 		for (int metric = 0; metric < METRIC_COUNT; metric++) {
 			struct rank rank = ranks[metric][i];
 			if (!(rank.seconds > 0) || written[rank.row])
@@ -133,15 +163,14 @@ static void write_texts(struct writer *writer, const char *name, const char *con
 {
 	fprintf(writer->out, ",\n\"%s\":[", name);
 	for (size_t i = 0; i < count; i++)
-		fprintf(writer->out, "%s%d", comma(i), pool_text(&writer->pool, texts[i]));
+		fprintf(writer->out, "%s%d", comma(i), text_index(writer, texts[i]));
 	fputc(']', writer->out);
 }
 
 static void write_order(struct writer *writer, const char *before, const struct lock_order *order)
 {
-	struct html_pool *pool = &writer->pool;
-	int held = pool_text(pool, order->held), wanted = pool_text(pool, order->wanted);
-	int thread = pool_text(pool, order->thread), stack = pool_stack(pool, order->stack);
+	int held = text_index(writer, order->held), wanted = text_index(writer, order->wanted);
+	int thread = text_index(writer, order->thread), stack = stack_index(writer, order->stack);
 	fprintf(writer->out, "%s[%d,%d,%d,%d,%d,%zu]", before, held, wanted, thread, order->tid,
 		stack, order->samples);
 }
@@ -165,7 +194,7 @@ static void write_summary(struct writer *writer)
 	for (size_t i = 0; i < summary->findings.count; i++) {
 		const struct seen_finding *finding = &summary->findings.at[i];
 		fprintf(out, "%s[\"%s\",%d", comma(i), finding->kind->name,
-			pool_text(&writer->pool, finding->summary));
+			text_index(writer, finding->summary));
 		write_number(out, ",", finding->at_s);
 		fputc(']', out);
 	}
@@ -185,7 +214,7 @@ struct run {
 
 static struct run slot_run(struct writer *writer, const struct thread_timeline *line, size_t slot)
 {
-	struct run run = {.lock = pool_text(&writer->pool, line->lock[slot])};
+	struct run run = {.lock = text_index(writer, line->lock[slot])};
 	for (int activity = 0; activity < ACTIVITY_COUNT; activity++) {
 		double share = line->seconds[slot][activity] / writer->summary->slot_s;
 		// A short wait must not be rounded away.
@@ -241,13 +270,41 @@ static void write_timeline(struct writer *writer)
 	fputs("],\"threads\":[", out);
 	for (size_t i = 0; i < count && runs < MAX_RUNS; i++) {
 		const struct thread_timeline *line = summary->timelines.at[ranks[i].row];
-		int name = pool_text(&writer->pool, line->name);
+		int name = text_index(writer, line->name);
 		fprintf(out, "%s[%d,%d,%d,%d,[", comma(i), name, line->tid,
-			pool_text(&writer->pool, line->process), line->pid);
+			text_index(writer, line->process), line->pid);
 		runs += write_runs(writer, line);
 		fputs("]]", out);
 	}
 	fputs("]}", out);
+}
+
+// What a terminal must not see would also hide or reorder text in a browser. Without '<', nothing
+// can end the script element that the JSON is in.
+static void write_text(FILE *out, const char *text)
+{
+	char visible[LONGEST_TEXT];
+	fputc('"', out);
+	for (const char *at = escape_terminal_into(visible, sizeof(visible), text); *at; at++)
+		if (strchr("\"\\<>&", *at))
+			fprintf(out, "\\u%04x", *at);
+		else
+			fputc(*at, out);
+	fputc('"', out);
+}
+
+// The keys are arrays of int, and are written end to end.
+static void write_numbers(FILE *out, const char *name, const struct keyed *table)
+{
+	size_t count = 0;
+	fprintf(out, ",\n\"%s\":[", name);
+	for (const struct keyed *entry = table; entry; entry = entry->hh.next)
+		for (size_t at = 0; at < entry->hh.keylen; at += sizeof(int)) {
+			int number;
+			memcpy(&number, entry->key + at, sizeof(number));
+			fprintf(out, "%s%d", comma(count++), number);
+		}
+	fputc(']', out);
 }
 
 void html_write_data(FILE *out, const struct profile *profile, enum metric first)
@@ -261,8 +318,17 @@ void html_write_data(FILE *out, const struct profile *profile, enum metric first
 	write_summary(&writer);
 	write_tables(&writer, profile);
 	write_timeline(&writer);
-	fputs(",\n", out);
-	pool_write(out, &writer.pool);
+	fputs(",\n\"texts\":[", out);
+	for (const struct keyed *entry = writer.texts; entry; entry = entry->hh.next) {
+		fputs(comma(entry->number - 1), out);
+		write_text(out, entry->key);
+	}
+	fputc(']', out);
+	write_numbers(out, "frames", writer.frames);
+	write_numbers(out, "calls", writer.calls);
 	fputc('}', out);
-	pool_deinit(&writer.pool);
+	HASH_CLEAR(hh, writer.texts);
+	HASH_CLEAR(hh, writer.frames);
+	HASH_CLEAR(hh, writer.calls);
+	arena_deinit(&writer.arena);
 }

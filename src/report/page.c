@@ -15,7 +15,7 @@ void page_init(struct page *page, FILE *out, const struct snapshot *snapshot,
 	vec_each (lock, &snapshot->locks)
 		vec_each (holder, &(*lock)->holders)
 			if (holder->actor)
-				vec_push(&page->holds[holder->actor->index].list,
+				vec_push(&page->holds[holder->actor->index],
 					 (struct hold){*lock, holder});
 }
 
@@ -23,7 +23,7 @@ void page_deinit(struct page *page)
 {
 	vec_free(&page->unnamed_runtimes);
 	for (size_t i = 0; i < page->snapshot->actors.count; i++)
-		vec_free(&page->holds[i].list);
+		vec_free(&page->holds[i]);
 	free(page->holds);
 	arena_deinit(&page->phrases);
 }
@@ -48,22 +48,31 @@ void page_line(struct page *page, enum ink ink, const char *format, ...)
 	page->lines++;
 }
 
-size_t wrapped_length(const char *text, size_t room)
+struct span wrap_line(const char **text, size_t room)
 {
-	size_t length = strnlen(text, room + 1);
-	if (length <= room)
-		return length;
-	const char *space = memrchr(text, ' ', length);
-	return space && space > text ? (size_t)(space - text) : 1 + strcspn(text + 1, " ");
+	const char *start = *text, *end = start + strnlen(start, room + 1);
+	if (end > start + room)
+		end = memrchr(start + 1, ' ', room) ?: strchrnul(start + 1, ' ');
+	*text = end + strspn(end, " ");
+	return (struct span){start, (int)(end - start)};
 }
 
-void page_wrapped(struct page *page, enum ink ink, int indent, const char *text)
+size_t first_telling_frame(const struct stack *stack)
 {
-	enum { COLUMNS = 100, HANGING = 4 };
+	const struct frame *own = stack_own_frame(stack);
+	return own && !own->runtime && own > stack->frames ? (size_t)(own - stack->frames) - 1 : 0;
+}
+
+void page_wrapped(struct page *page, enum ink ink, int indent, const char *format, ...)
+{
+	enum { HANGING = 4 };
+	va_list args;
+	va_start(args, format);
+	const char *text = arena_vformat(&page->phrases, format, args);
+	va_end(args);
 	for (int margin = indent; *text; margin = indent + HANGING) {
-		size_t length = wrapped_length(text, (size_t)(COLUMNS - margin));
-		page_line(page, ink, "%*s%.*s", margin, "", (int)length, text);
-		text += length + strspn(text + length, " ");
+		struct span line = wrap_line(&text, (size_t)(PAGE_COLUMNS - margin));
+		page_line(page, ink, "%*s%.*s", margin, "", line.length, line.text);
 	}
 }
 
@@ -95,26 +104,25 @@ static const char *in_process(struct page *page, const char *label, pid_t pid)
 
 const char *phrase_actor(struct page *page, const struct actor *actor)
 {
-	struct label label = actor_label(actor);
-	return in_process(page, label.text, actor->pid);
+	return in_process(page, actor_label(actor).text, actor->pid);
 }
 
 const char *phrase_holder(struct page *page, const struct holder *holder)
 {
-	struct label label = holder_label(holder);
-	return in_process(page, label.text, holder->actor ? holder->actor->pid : holder->pid);
+	return in_process(page, holder_label(holder).text,
+			  holder->actor ? holder->actor->pid : holder->pid);
 }
 
 const char *phrase_lock(struct page *page, const struct lock *lock)
 {
 	struct label label = lock_label(lock);
-	if (starts_with(label.text, lock->kind->name) &&
-	    (!lock->address || starts_with(label.text + strlen(lock->kind->name), " in ")))
-		return phrase(page, "%s", label.text); // "pipe:[8812]", "mutex in main (a.c:3)"
-	if (lock->kind->name_says_kind)
+	const char *kind = lock->kind->name;
+	// As in "pipe:[8812]" and "mutex in main (a.c:3)".
+	bool starts_with_kind = starts_with(label.text, kind) &&
+				(!lock->address || starts_with(label.text + strlen(kind), " in "));
+	if (!lock->name || starts_with_kind || lock->kind->name_says_kind)
 		return phrase(page, "%s", label.text);
-	return lock->name ? phrase(page, "%.64s %s", lock->kind->name, label.text)
-			  : phrase(page, "%s", label.text);
+	return phrase(page, "%.64s %s", kind, label.text);
 }
 
 static const char *name_actor(struct page *page, const void *actor)
@@ -124,8 +132,7 @@ static const char *name_actor(struct page *page, const void *actor)
 
 static const char *name_lock(struct page *page, const void *lock)
 {
-	struct label label = lock_label(lock);
-	return phrase(page, "%s", label.text);
+	return phrase(page, "%s", lock_label(lock).text);
 }
 
 static const char *phrase_list(struct page *page, const void *const *items, size_t count,
@@ -180,10 +187,7 @@ const char *phrase_activity(struct page *page, const struct actor *actor)
 const char *phrase_place(struct page *page, const struct stack *stack)
 {
 	const struct frame *frame = stack_own_frame(stack);
-	if (!frame)
-		return "";
-	struct frame_text place = frame_place(frame);
-	return phrase(page, " in %s", place.text);
+	return frame ? phrase(page, " in %s", frame_place(frame).text) : "";
 }
 
 const char *phrase_parked(struct page *page, const struct actor *actor)
@@ -191,9 +195,8 @@ const char *phrase_parked(struct page *page, const struct actor *actor)
 	double seconds = actor_wait_s(actor);
 	if (!(seconds > 0) || (actor->state == THREAD_RUNNING && !actor->waits_for))
 		return "";
-	struct duration_text time = duration_text(seconds);
 	return phrase(page, ", %s for %s%s", actor->spinning ? SEEN_SPINNING : "parked",
-		      isnan(actor->parked_s) ? "at least " : "", time.text);
+		      isnan(actor->parked_s) ? "at least " : "", duration_text(seconds).text);
 }
 
 const char *phrase_evidence(struct page *page, const struct holder *holder)

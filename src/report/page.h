@@ -4,13 +4,11 @@
 #include "report/groups.h"
 #include "report/report.h"
 
+enum { PAGE_COLUMNS = 100 };
+
 struct hold {
 	const struct lock *lock;
 	const struct holder *holder;
-};
-
-struct holds {
-	VEC(struct hold) list;
 };
 
 struct page {
@@ -18,7 +16,7 @@ struct page {
 	const struct snapshot *snapshot;
 	struct text_style style;
 	struct arena phrases;
-	struct holds *holds;		    // by thread index
+	VEC(struct hold) *holds;	    // by thread index
 	size_t lines;			    // printed so far
 	VEC(const char *) unnamed_runtimes; // modules
 };
@@ -31,10 +29,20 @@ void page_deinit(struct page *page);
 
 // The whole line is escaped, so the target's text may go anywhere in it.
 void page_line(struct page *page, enum ink ink, const char *format, ...) PRINTF_LIKE(3, 4);
-size_t wrapped_length(const char *text, size_t room); // of its first line; it must not be empty
 // Breaks at spaces, and indents the lines after the first.
-void page_wrapped(struct page *page, enum ink ink, int indent, const char *text);
+void page_wrapped(struct page *page, enum ink ink, int indent, const char *format, ...)
+	PRINTF_LIKE(4, 5);
 void page_gap(struct page *page);
+
+struct span {
+	const char *text;
+	int length;
+};
+
+// The view uses these two as well.
+struct span wrap_line(const char **text, size_t room); // moves past it; text must not be empty
+// The call that the program made, if its own code is on the stack: what lies within says little.
+size_t first_telling_frame(const struct stack *stack);
 
 // How many of count things to list: at most limit, but never all except one.
 static inline size_t page_limit(const struct page *page, size_t count, size_t limit)
@@ -62,3 +70,9 @@ const char *phrase_evidence(struct page *page, const struct holder *holder); // 
 void print_findings(struct page *page);
 void print_locks(struct page *page);
 void print_stacks(struct page *page);
+
+// The stack that threads share, with recursion folded and their held locks marked.
+void print_frames(struct page *page, const struct stack *stack, const void *const *actors,
+		  size_t actor_count);
+// A footnote on the frames of libc and its like that were printed with no name.
+void print_unnamed_runtimes(struct page *page);

@@ -4,14 +4,15 @@
 #include "base/escape.h"
 #include "report/profile_report.h"
 
-void view_group(const struct profile_view *view, struct profile_table *ret)
+size_t view_group(const struct profile_view *view, struct profile_table *ret)
 {
 	unsigned keys = 0;
 	for (size_t i = 0; i < view->key_count; i++)
 		keys |= 1U << view->order[i];
 	profile_group(view->profile, keys, view->sort, ret);
-	if (view->top && ret->rows.count > view->top)
-		ret->rows.count = view->top;
+	size_t all = ret->rows.count;
+	ret->rows.count = view->top && view->top < all ? view->top : all;
+	return all;
 }
 
 const char *row_key(const struct profile_row *row, enum group_key key)
@@ -76,11 +77,6 @@ static void put_number(struct fields *fields, const char *name, const char *suff
 		fputs("null", fields->out);
 }
 
-static void put_count(struct fields *fields, const char *name, size_t count)
-{
-	put_number(fields, name, "", 0, (double)count);
-}
-
 static void put_id(struct fields *fields, const char *name, pid_t id)
 {
 	put_number(fields, name, "", 0, id ? (double)id : NAN);
@@ -102,8 +98,8 @@ static void put_row(struct fields *fields, const struct profile_view *view,
 	}
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		put_number(fields, metric_name(metric), "_s", 6, row->metrics[metric].seconds);
-	put_count(fields, "samples", row->samples);
-	put_count(fields, "observed_waits", row->waits);
+	put_number(fields, "samples", "", 0, (double)row->samples);
+	put_number(fields, "observed_waits", "", 0, (double)row->waits);
 	if (put_name(fields, "few_samples", ""))
 		fputs(row->samples < ENOUGH_SAMPLES ? "true" : "false", fields->out);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
@@ -113,11 +109,6 @@ static void put_row(struct fields *fields, const struct profile_view *view,
 		put_number(fields, metric_name(metric), "_samples", 0, (double)estimate->samples);
 	}
 	put_number(fields, "unheld", "_s", 6, row->unheld_s);
-}
-
-static void begin_list(struct fields *fields, const char *name)
-{
-	fprintf(fields->out, ",\n \"%s\": [", name);
 }
 
 static struct fields begin_item(FILE *out, bool is_first)
@@ -136,7 +127,7 @@ static void put_order(struct fields *parent, const char *name, const struct lock
 	put_text(&fields, "wanted", order->wanted);
 	put_text(&fields, "thread", order->thread);
 	put_id(&fields, "tid", order->tid);
-	put_count(&fields, "samples", order->samples);
+	put_number(&fields, "samples", "", 0, (double)order->samples);
 	fputs(", \"frames\": [", out);
 	for (size_t i = 0; i < order->stack->count; i++) {
 		const struct frame *frame = &order->stack->frames[i];
@@ -150,28 +141,26 @@ static void put_order(struct fields *parent, const char *name, const struct lock
 	fputs("]}", out);
 }
 
-static void put_texts(struct fields *top, const char *name, const char *const *texts, size_t count)
+static void put_texts(FILE *out, const char *name, const char *const *texts, size_t count)
 {
-	begin_list(top, name);
+	fprintf(out, ",\n \"%s\": [", name);
 	for (size_t i = 0; i < count; i++) {
-		fputs(i ? ", " : "", top->out);
-		escape_json_write(top->out, texts[i]);
+		fputs(i ? ", " : "", out);
+		escape_json_write(out, texts[i]);
 	}
-	fputc(']', top->out);
+	fputc(']', out);
 }
 
-static void put_notes(struct fields *top, const struct profile_summary *summary)
+static void put_notes(FILE *out, const struct profile_summary *summary)
 {
-	FILE *out = top->out;
-	begin_list(top, "inversions");
+	fputs(",\n \"inversions\": [", out);
 	vec_each (inversion, &summary->inversions) {
 		struct fields item = begin_item(out, inversion == summary->inversions.at);
 		put_order(&item, "one", &inversion->one);
 		put_order(&item, "other", &inversion->other);
 		fputc('}', out);
 	}
-	fputc(']', out);
-	begin_list(top, "findings");
+	fputs("],\n \"findings\": [", out);
 	vec_each (finding, &summary->findings) {
 		struct fields item = begin_item(out, finding == summary->findings.at);
 		put_text(&item, "kind", finding->kind->name);
@@ -180,7 +169,7 @@ static void put_notes(struct fields *top, const struct profile_summary *summary)
 		fputc('}', out);
 	}
 	fputc(']', out);
-	put_texts(top, "warnings", summary->warnings.at, summary->warnings.count);
+	put_texts(out, "warnings", summary->warnings.at, summary->warnings.count);
 }
 
 void report_profile_json(FILE *out, const struct profile_view *view)
@@ -189,14 +178,14 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	struct fields top = {.out = out};
 	fputc('{', out);
 	put_text(&top, "format", "lockwatch-profile");
-	put_count(&top, "version", 1);
+	put_number(&top, "version", "", 0, 1);
 	put_number(&top, "duration_s", "", 6, summary->duration_s);
-	put_count(&top, "samples", summary->samples);
-	put_texts(&top, "processes", summary->processes.at, summary->processes.count);
+	put_number(&top, "samples", "", 0, (double)summary->samples);
+	put_texts(out, "processes", summary->processes.at, summary->processes.count);
 
 	struct profile_table table;
 	view_group(view, &table);
-	begin_list(&top, "rows");
+	fputs(",\n \"rows\": [", out);
 	vec_each (row, &table.rows) {
 		struct fields item = begin_item(out, row == table.rows.at);
 		put_row(&item, view, row);
@@ -204,7 +193,7 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	}
 	fputc(']', out);
 	profile_table_deinit(&table);
-	put_notes(&top, summary);
+	put_notes(out, summary);
 	fputs("}\n", out);
 }
 

@@ -22,5 +22,6 @@ void report_profile_csv(FILE *out, const struct profile_view *view);
 void report_profile_folded(FILE *out, const struct profile_view *view);
 
 // What the formats share.
-void view_group(const struct profile_view *view, struct profile_table *ret); // cut to view->top
-const char *row_key(const struct profile_row *row, enum group_key key);	     // or NULL
+// Cuts the rows to view->top, and returns how many there were.
+size_t view_group(const struct profile_view *view, struct profile_table *ret);
+const char *row_key(const struct profile_row *row, enum group_key key); // or NULL

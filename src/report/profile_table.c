@@ -2,23 +2,16 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <unistr.h>
+#include <uniwidth.h>
 
 #include "base/escape.h"
 
-enum { DEFAULT_ROWS = 40, NARROWEST_KEY = 10, GAP = 1 };
+enum { DEFAULT_ROWS = 40, NARROWEST_KEY = 10, GAP = 1, MAX_COLUMNS = KEY_COUNT + METRIC_COUNT + 2 };
 
-static bool continues(char byte)
+static size_t columns_of(const char *escaped)
 {
-	return (byte & 0xc0) == 0x80;
-}
-
-// Errs on the wide side: what takes three bytes or more is mostly East Asian.
-static size_t columns_of(const char *text)
-{
-	size_t columns = 0;
-	for (; *text; text++)
-		columns += continues(*text) ? 0 : (unsigned char)*text >= 0xe0 ? 2 : 1;
-	return columns;
+	return (size_t)u8_strwidth((const uint8_t *)escaped, "UTF-8");
 }
 
 // "map<int, int>::find(int const&)" becomes "map<>::find()".
@@ -50,12 +43,11 @@ const char *phrase_fitted(struct page *page, const char *text, size_t columns)
 		return phrase(page, "%s", safe);
 	// The end tells names apart better than the namespaces at the start.
 	size_t head = (columns - 2) / 3;
-	const char *tail = safe + strlen(safe) - (columns - 2 - head);
-	while (head && continues(safe[head]))
-		head--;
-	while (continues(*tail))
+	const uint8_t *start = (uint8_t *)safe, *tail = start + strlen(safe) - (columns - 2 - head);
+	const uint8_t *head_end = u8_check(start, head) ?: start + head; // whole characters only
+	while (u8_strmblen(tail) < 0)
 		tail++;
-	return phrase(page, "%.*s..%s", (int)head, safe, tail);
+	return phrase(page, "%.*s..%s", (int)(head_end - start), safe, tail);
 }
 
 static int decimals_for(double seconds)
@@ -76,106 +68,89 @@ const char *phrase_interval(struct page *page, const struct estimate *estimate)
 	return phrase(page, "%.*f-%.*f", decimals, estimate->low_s, decimals, estimate->high_s);
 }
 
-struct column {
-	const char **cells; // the heading first
-	size_t width;
+// The heading, or a row. Keys come first.
+struct line {
+	const char *cells[MAX_COLUMNS];
+	size_t count;
 };
 
-static struct column *add_column(struct page *page, struct column *column, size_t rows,
-				 const char *heading)
+static struct line heading_line(const struct profile_view *view)
 {
-	column->cells = arena_allocate(&page->phrases, (rows + 1) * sizeof(*column->cells));
-	column->cells[0] = heading;
-	column->width = strlen(heading);
-	return column;
-}
-
-static void set_cell(struct column *column, size_t row, const char *text)
-{
-	AUTO_FREE char *safe = escape_terminal(text);
-	column->cells[row + 1] = text;
-	column->width = MAX(column->width, columns_of(safe));
-}
-
-static const char *key_cell(struct page *page, const struct profile_row *row, enum group_key key)
-{
-	const char *text = row_key(row, key) ?: "-";
-	pid_t id = key == KEY_THREAD ? row->tid : key == KEY_PROCESS ? row->pid : 0;
-	return id ? phrase(page, "%s %d", text, id) : text;
-}
-
-static size_t add_numbers(struct page *page, const struct profile_table *table, size_t rows,
-			  enum metric sort, struct column *columns)
-{
-	size_t count = 0;
+	struct line line = {0};
+	for (size_t k = 0; k < view->key_count; k++)
+		line.cells[line.count++] = group_key_name(view->order[k]);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		struct column *column =
-			add_column(page, &columns[count++], rows, metric_name(metric));
-		struct column *interval =
-			metric == sort ? add_column(page, &columns[count++], rows, "(95%)") : NULL;
-		for (size_t i = 0; i < rows; i++) {
-			const struct estimate *value = &table->rows.at[i].metrics[metric];
-			set_cell(column, i,
-				 value->samples ? phrase_seconds(page, value->seconds) : "-");
-			if (interval)
-				set_cell(interval, i, phrase_interval(page, value));
-		}
+		line.cells[line.count++] = metric_name(metric);
+		if (metric == view->sort)
+			line.cells[line.count++] = "(95%)";
 	}
-	struct column *samples = add_column(page, &columns[count++], rows, "samples");
-	for (size_t i = 0; i < rows; i++) {
-		size_t seen = table->rows.at[i].samples;
-		set_cell(samples, i, phrase(page, "%s%zu", seen < ENOUGH_SAMPLES ? "*" : "", seen));
-	}
-	return count;
+	line.cells[line.count++] = "samples";
+	return line;
 }
 
-static void narrow_keys(struct column *columns, size_t keys, size_t count)
+static struct line row_line(struct page *page, const struct profile_view *view,
+			    const struct profile_row *row)
+{
+	struct line line = {0};
+	for (size_t k = 0; k < view->key_count; k++) {
+		enum group_key key = view->order[k];
+		AUTO_FREE char *text = escape_terminal(row_key(row, key) ?: "-");
+		pid_t id = key == KEY_THREAD ? row->tid : key == KEY_PROCESS ? row->pid : 0;
+		line.cells[line.count++] = phrase(page, id ? "%s %d" : "%s", text, id);
+	}
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		const struct estimate *value = &row->metrics[metric];
+		line.cells[line.count++] =
+			value->samples ? phrase_seconds(page, value->seconds) : "-";
+		if (metric == view->sort)
+			line.cells[line.count++] = phrase_interval(page, value);
+	}
+	line.cells[line.count++] =
+		phrase(page, "%s%zu", row->samples < ENOUGH_SAMPLES ? "*" : "", row->samples);
+	return line;
+}
+
+static void narrow_keys(size_t *widths, size_t keys, size_t count)
 {
 	size_t total = 0;
 	for (size_t i = 0; i < count; i++)
-		total += columns[i].width + (i ? GAP : 0);
+		total += widths[i] + (i ? GAP : 0);
 	for (; total > PAGE_COLUMNS; total--) {
-		struct column *widest = columns;
+		size_t widest = 0;
 		for (size_t i = 1; i < keys; i++)
-			widest = columns[i].width > widest->width ? &columns[i] : widest;
-		if (widest->width <= NARROWEST_KEY)
+			widest = widths[i] > widths[widest] ? i : widest;
+		if (widths[widest] <= NARROWEST_KEY)
 			return;
-		widest->width--;
+		widths[widest]--;
 	}
 }
 
 void print_profile_table(struct page *page, const struct profile_view *view)
 {
-	struct profile_view uncut = *view;
-	uncut.top = 0;
 	struct profile_table table;
-	view_group(&uncut, &table);
-	size_t keys = view->key_count, all = table.rows.count;
-	size_t rows = view->top ? MIN(all, view->top) : page_limit(page, all, DEFAULT_ROWS);
-
-	struct column columns[KEY_COUNT + METRIC_COUNT + 2] = {0};
-	for (size_t k = 0; k < keys; k++) {
-		add_column(page, &columns[k], rows, group_key_name(view->order[k]));
-		for (size_t i = 0; i < rows; i++)
-			set_cell(&columns[k], i, key_cell(page, &table.rows.at[i], view->order[k]));
+	size_t keys = view->key_count, all = view_group(view, &table);
+	size_t rows = view->top ? table.rows.count : page_limit(page, all, DEFAULT_ROWS);
+	AUTO_FREE struct line *lines = allocate(rows + 1, sizeof(*lines));
+	size_t widths[MAX_COLUMNS] = {0};
+	for (size_t i = 0; i <= rows; i++) {
+		lines[i] = i ? row_line(page, view, &table.rows.at[i - 1]) : heading_line(view);
+		for (size_t k = 0; k < lines[i].count; k++)
+			widths[k] = MAX(widths[k], columns_of(lines[i].cells[k]));
 	}
-	size_t count = keys + add_numbers(page, &table, rows, view->sort, columns + keys);
 	if (!page->style.full)
-		narrow_keys(columns, keys, count);
+		narrow_keys(widths, keys, lines->count);
 
 	page_gap(page);
 	for (size_t i = 0; i <= rows; i++) {
-		const char *line = "";
-		for (size_t k = 0; k < count; k++) {
-			const char *cell =
-				phrase_fitted(page, columns[k].cells[i], columns[k].width);
-			int spare =
-				(int)(columns[k].width - MIN(columns_of(cell), columns[k].width));
-			line = phrase(page, "%s%*s%s%*s", line,
+		const char *text = "";
+		for (size_t k = 0; k < lines[i].count; k++) {
+			const char *cell = phrase_fitted(page, lines[i].cells[k], widths[k]);
+			int spare = (int)(widths[k] - MIN(columns_of(cell), widths[k]));
+			text = phrase(page, "%s%*s%s%*s", text,
 				      (k ? GAP : 0) + (k < keys ? 0 : spare), "", cell,
 				      k < keys ? spare : 0, "");
 		}
-		page_line(page, i ? INK_PLAIN : INK_HEADING, "%s", line);
+		page_line(page, i ? INK_PLAIN : INK_HEADING, "%s", text);
 	}
 	if (rows < all)
 		page_line(page, INK_FAINT, "... %s; --top N or --full lists more",

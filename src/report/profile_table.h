@@ -4,8 +4,6 @@
 #include "report/page.h"
 #include "report/profile_report.h"
 
-enum { PAGE_COLUMNS = 100 };
-
 void print_profile_table(struct page *page, const struct profile_view *view);
 
 // Escaped, and unless the style is full, shortened to that many columns.

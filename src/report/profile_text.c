@@ -30,26 +30,21 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 	const char *who = summary->processes.count ? summary->processes.at[0] : "nothing";
 	if (summary->processes.count > 1)
 		who = phrase(page, "%s and %zu more", who, summary->processes.count - 1);
-	page_wrapped(page, INK_HEADING, 0,
-		     phrase(page, "Recorded %s for %s s: %s of %s%s.", who,
-			    phrase_seconds(page, summary->duration_s),
-			    phrase_count(page, summary->samples, "sample"),
-			    phrase_count(page, summary->threads, "thread"),
-			    summary->sources > 1
-				    ? phrase(page, ", from %zu files", summary->sources)
-				    : ""));
+	page_wrapped(page, INK_HEADING, 0, "Recorded %s for %s s: %s of %s%s.", who,
+		     phrase_seconds(page, summary->duration_s),
+		     phrase_count(page, summary->samples, "sample"),
+		     phrase_count(page, summary->threads, "thread"),
+		     summary->sources > 1 ? phrase(page, ", from %zu files", summary->sources)
+					  : "");
 	vec_each (finding, &summary->findings)
 		page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0,
-			     phrase(page, "At %s s, %s: %s", phrase_seconds(page, finding->at_s),
-				    finding->kind->name, finding->summary ?: ""));
+			     "At %s s, %s: %s", phrase_seconds(page, finding->at_s),
+			     finding->kind->name, finding->summary ?: "");
 }
 
-// Starts at the last frame of the lock's own code: what lies within it says little.
 static void print_stack(struct page *page, const struct stack *stack, size_t limit)
 {
-	size_t first = 0;
-	if (!page->style.full && stack->count && !stack_own_frame(stack)->runtime)
-		first = MAX((size_t)(stack_own_frame(stack) - stack->frames), 1) - 1;
+	size_t first = page->style.full ? 0 : first_telling_frame(stack);
 	size_t shown = page_limit(page, stack->count - first, limit);
 	for (size_t i = first; i < first + shown; i++)
 		page_line(page, stack->frames[i].runtime ? INK_FAINT : INK_PLAIN, "      %s",
@@ -57,7 +52,7 @@ static void print_stack(struct page *page, const struct stack *stack, size_t lim
 	if (first + shown < stack->count)
 		page_line(page, INK_FAINT, "      ... %zu more", stack->count - first - shown);
 	else if (stack->cut)
-		page_wrapped(page, INK_WARNING, 6, phrase(page, "stack cut short: %s", stack->cut));
+		page_wrapped(page, INK_WARNING, 6, "stack cut short: %s", stack->cut);
 }
 
 static const char *row_place(struct page *page, const struct profile_row *row)
@@ -72,15 +67,6 @@ static const char *row_place(struct page *page, const struct profile_row *row)
 	if (row->sync_obj || !own || own == row->stack->frames || !own[-1].function)
 		return place;
 	return phrase(page, "%s, in %s", place, own[-1].function);
-}
-
-static void print_share(struct page *page, const char *place, const struct estimate *part,
-			double whole_s)
-{
-	page_line(page, INK_PLAIN, "    %3.0f%% %7s s %13s %7s  %s", 100 * part->seconds / whole_s,
-		  phrase_seconds(page, part->seconds), phrase_interval(page, part),
-		  phrase(page, "%s%zu", part->samples < ENOUGH_SAMPLES ? "*" : "", part->samples),
-		  phrase_fitted(page, place, PLACE_COLUMNS));
 }
 
 // A NULL lock has every row.
@@ -107,13 +93,18 @@ static void print_shares(const struct overview *overview, const char *title,
 	size_t shown = page_limit(page, rows.count, overview->view->detailed ? 4 * PLACES : PLACES);
 	if (rows.count)
 		page_line(page, INK_FAINT, "  %-16s %13s %7s", title, "95% interval", "samples");
-	for (size_t i = 0; i < shown && i < rows.count; i++) {
+	for (size_t i = 0; i < shown; i++) {
 		const struct estimate *part = &rows.at[i]->metrics[metric];
 		const char *place = row_place(page, rows.at[i]);
 		if (metric == METRIC_BLAME && rows.at[i]->unheld_s > 0)
 			place = phrase(page, "%s: nobody, for %s s of it", place,
 				       phrase_seconds(page, rows.at[i]->unheld_s));
-		print_share(page, place, part, whole_s);
+		page_line(page, INK_PLAIN, "    %3.0f%% %7s s %13s %7s  %s",
+			  100 * part->seconds / whole_s, phrase_seconds(page, part->seconds),
+			  phrase_interval(page, part),
+			  phrase(page, "%s%zu", part->samples < ENOUGH_SAMPLES ? "*" : "",
+				 part->samples),
+			  phrase_fitted(page, place, PLACE_COLUMNS));
 	}
 	if (shown < rows.count)
 		page_line(page, INK_FAINT, "    ... %zu more", rows.count - shown);
@@ -150,15 +141,13 @@ static void print_unheld(struct page *page, const struct profile_row *lock)
 	double blame_s = lock->metrics[METRIC_BLAME].seconds;
 	if (lock->unheld_s <= NOTABLE_UNHELD * blame_s)
 		return;
-	page_wrapped(
-		page, INK_PLAIN, 2,
-		phrase(page,
-		       "For %.0f%% of that, nobody held it: it was free or changing hands while "
-		       "its waiters woke up or queued for a CPU.%s",
-		       100 * lock->unheld_s / blame_s,
-		       lock->unheld_s > blame_s / 2
-			       ? " Take it less often, or run fewer threads for each CPU."
-			       : ""));
+	page_wrapped(page, INK_PLAIN, 2,
+		     "For %.0f%% of that, nobody held it: it was free or changing hands while "
+		     "its waiters woke up or queued for a CPU.%s",
+		     100 * lock->unheld_s / blame_s,
+		     lock->unheld_s > blame_s / 2
+			     ? " Take it less often, or run fewer threads for each CPU."
+			     : "");
 }
 
 static void print_lock(struct overview *overview, const struct profile_row *lock, size_t rank)
@@ -170,13 +159,12 @@ static void print_lock(struct overview *overview, const struct profile_row *lock
 		  !lock->kind || starts_with(lock->sync_obj, lock->kind)
 			  ? ""
 			  : phrase(page, " (%s)", phrase_fitted(page, lock->kind, 20)));
-	page_wrapped(page, INK_PLAIN, 2,
-		     phrase(page, "wait %s s (95%%: %s), of which spin %s s; %s%s, %s",
-			    phrase_seconds(page, wait->seconds), phrase_interval(page, wait),
-			    phrase_seconds(page, lock->metrics[METRIC_SPIN].seconds),
-			    wait->samples < ENOUGH_SAMPLES ? "*" : "",
-			    phrase_count(page, wait->samples, "sample"),
-			    phrase_count(page, lock->waits, "observed wait")));
+	page_wrapped(page, INK_PLAIN, 2, "wait %s s (95%%: %s), of which spin %s s; %s%s, %s",
+		     phrase_seconds(page, wait->seconds), phrase_interval(page, wait),
+		     phrase_seconds(page, lock->metrics[METRIC_SPIN].seconds),
+		     wait->samples < ENOUGH_SAMPLES ? "*" : "",
+		     phrase_count(page, wait->samples, "sample"),
+		     phrase_count(page, lock->waits, "observed wait"));
 	print_unheld(page, lock);
 	print_shares(overview, "Held at (blame)", &overview->lines, lock, METRIC_BLAME);
 	print_shares(overview, "Held by", &overview->threads, lock, METRIC_BLAME);
@@ -222,7 +210,7 @@ static void print_code(struct overview *overview, const char *title, enum metric
 	struct profile_table code;
 	profile_group(overview->view->profile, BY_PLACE, metric, &code);
 	page_gap(overview->page);
-	page_wrapped(overview->page, INK_HEADING, 0, title);
+	page_wrapped(overview->page, INK_HEADING, 0, "%s", title);
 	print_shares(overview, "Working at", &code, NULL, metric);
 	profile_table_deinit(&code);
 }
@@ -253,11 +241,10 @@ static void print_overview(struct page *page, const struct profile_view *view)
 
 static void print_order(struct page *page, const struct lock_order *order)
 {
-	page_wrapped(page, INK_PLAIN, 2,
-		     phrase(page, "%d (%s) held %s and waited for %s (%s):", order->tid,
-			    order->thread ?: "?", phrase_fitted(page, order->held, 80),
-			    phrase_fitted(page, order->wanted, 80),
-			    phrase_count(page, order->samples, "sample")));
+	page_wrapped(page, INK_PLAIN, 2, "%d (%s) held %s and waited for %s (%s):", order->tid,
+		     order->thread ?: "?", phrase_fitted(page, order->held, 80),
+		     phrase_fitted(page, order->wanted, 80),
+		     phrase_count(page, order->samples, "sample"));
 	print_stack(page, order->stack, MORE_FRAMES);
 }
 
@@ -295,7 +282,7 @@ void report_profile_text(FILE *out, const struct profile_view *view)
 			  UNKNOWN_HOLDER ": nobody held the lock, or its holder was not found, or "
 					 "had let go when stopped.");
 	vec_each (warning, &summary->warnings)
-		page_wrapped(&page, INK_WARNING, 0, phrase(&page, "Warning: %s", *warning));
+		page_wrapped(&page, INK_WARNING, 0, "Warning: %s", *warning);
 	page_line(&page, INK_FAINT,
 		  "Times are estimates in seconds, summed over threads. * marks under %d samples: "
 		  "too few to trust.",

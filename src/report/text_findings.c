@@ -14,7 +14,7 @@ enum {
 static const struct holder *holder_of(struct page *page, const struct lock *lock,
 				      const struct actor *actor)
 {
-	vec_each (hold, &page->holds[actor->index].list)
+	vec_each (hold, &page->holds[actor->index])
 		if (hold->lock == lock)
 			return hold->holder;
 	return NULL;
@@ -27,7 +27,7 @@ static const char *phrase_holding(struct page *page, const struct actor *actor,
 	VEC(const void *) locks = {0};
 	if (first && first->kind->role == ROLE_LOCK && holder_of(page, first, actor))
 		vec_push(&locks, first);
-	vec_each (hold, &page->holds[actor->index].list)
+	vec_each (hold, &page->holds[actor->index])
 		if (hold->lock != first && hold->lock->kind->role == ROLE_LOCK &&
 		    hold->holder != lock_releaser(hold->lock))
 			vec_push(&locks, hold->lock);
@@ -124,7 +124,6 @@ static void print_waiters(struct page *page, const struct finding *finding)
 	vec_each (actor, &finding->actors)
 		groups_add(&places, key_place((uintptr_t)(*actor)->waits_for, *actor), *actor);
 	size_t shown = page_limit(page, places.list.count, SHOWN_PLACES);
-	size_t left = finding->actors.count;
 	for (size_t i = 0; i < shown; i++) {
 		const struct group *group = places.list.at[i];
 		const struct actor *first = group->members.at[0];
@@ -133,10 +132,10 @@ static void print_waiters(struct page *page, const struct finding *finding)
 			  phrase_actors(page, group->members.at, count), count == 1 ? "is" : "are",
 			  phrase_activity(page, first));
 		print_whereabouts(page, first);
-		left -= count;
 	}
-	if (left)
-		page_line(page, INK_FAINT, "  ... and %zu more threads, waiting elsewhere", left);
+	if (shown < places.list.count)
+		page_line(page, INK_FAINT, "  ... and %zu more threads, waiting elsewhere",
+			  groups_members_from(&places, shown));
 }
 
 static void print_root(struct page *page, const struct actor *root)
@@ -148,10 +147,9 @@ static void print_root(struct page *page, const struct actor *root)
 
 static void print_finding(struct page *page, const struct finding *finding)
 {
-	page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0,
-		     phrase(page, "%s%s%s%s", finding->kind->heading,
-			    finding->inferred ? " [inferred]" : "", finding->summary ? ": " : "",
-			    finding->summary ?: ""));
+	page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0, "%s%s%s%s",
+		     finding->kind->heading, finding->inferred ? " [inferred]" : "",
+		     finding->summary ? ": " : "", finding->summary ?: "");
 	if (finding->kind->is_cycle)
 		print_cycle(page, finding);
 	else
@@ -226,12 +224,10 @@ void print_findings(struct page *page)
 		page_line(page, INK_HEADING, "Not shown: %s; dump --full lists them.", rest);
 		page_gap(page);
 	}
-	if (!snapshot_has_hang(page->snapshot)) {
-		struct duration_text watched = duration_text(page->snapshot->watched_s);
+	double watched_s = page->snapshot->watched_s;
+	if (!snapshot_has_hang(page->snapshot))
 		page_line(page, INK_PLAIN, "A stall is no proven hang: it may end by itself.%s",
-			  page->snapshot->watched_s > 0
-				  ? phrase(page, " Watched for %s; --settle watches longer.",
-					   watched.text)
-				  : "");
-	}
+			  watched_s > 0 ? phrase(page, " Watched for %s; --settle watches longer.",
+						 duration_text(watched_s).text)
+					: "");
 }

@@ -1,6 +1,7 @@
-#include "report/text_frames.h"
-
+// The frames of one stack.
 #include <inttypes.h>
+
+#include "report/page.h"
 
 enum {
 	LONGEST_PERIOD = 16, // of frames that call each other in a ring
@@ -16,15 +17,7 @@ struct row {
 	size_t period; // 0 for a frame; otherwise how many frames above they repeat
 };
 
-struct rows {
-	VEC(struct row) list;
-};
-
-// The locks held in one frame.
-struct mark {
-	VEC(const void *) locks;
-	bool inferred;
-};
+typedef VEC(struct row) row_list;
 
 // How many frames from start on repeat the period before them, in whole periods.
 static size_t repeated_frames(const uint64_t *keys, size_t count, size_t start, size_t period)
@@ -35,12 +28,12 @@ static size_t repeated_frames(const uint64_t *keys, size_t count, size_t start, 
 	return (end - start) / period * period;
 }
 
-static void fold_recursion(const struct stack *stack, bool fold, struct rows *rows)
+static void fold_recursion(const struct stack *stack, bool fold, row_list *rows)
 {
 	AUTO_FREE uint64_t *keys = allocate(stack->count + 1, sizeof(*keys));
 	for (size_t i = 0; i < stack->count; i++)
 		keys[i] = key_frame(0, &stack->frames[i]);
-	for (size_t i = 0, unfolded = 0; i < stack->count; i = vec_last(&rows->list)->end) {
+	for (size_t i = 0, unfolded = 0; i < stack->count; i = vec_last(rows)->end) {
 		struct row row = {i, i + 1, 0};
 		for (size_t period = 1; fold && period <= unfolded && period <= LONGEST_PERIOD;
 		     period++) {
@@ -51,7 +44,7 @@ static void fold_recursion(const struct stack *stack, bool fold, struct rows *ro
 			}
 		}
 		unfolded = row.period ? 0 : unfolded + 1;
-		vec_push(&rows->list, row);
+		vec_push(rows, row);
 	}
 }
 
@@ -74,13 +67,10 @@ void print_unnamed_runtimes(struct page *page)
 		return;
 	page_gap(page);
 	page_wrapped(page, INK_FAINT, 2,
-		     phrase(page,
-			    "Only offsets are shown inside %s: no symbol there covers them, and no "
-			    "debug "
-			    "file was found. The -dbg, -dbgsym or -debuginfo package, such as "
-			    "libc6-dbg, "
-			    "or DEBUGINFOD_URLS would name them.",
-			    list));
+		     "Only offsets are shown inside %s: no symbol there covers them, and no debug "
+		     "file was found. The -dbg, -dbgsym or -debuginfo package, such as libc6-dbg, "
+		     "or DEBUGINFOD_URLS would name them.",
+		     list);
 }
 
 static void print_frame(struct page *page, const struct frame *frame, size_t index)
@@ -98,52 +88,44 @@ static void print_frame(struct page *page, const struct frame *frame, size_t ind
 		  frame->signal ? " [signal handler called]" : "");
 }
 
-static void print_marks(struct page *page, const struct mark *marks, struct row row, size_t actors)
+static void print_marks(struct page *page, const struct groups *marks, struct row row,
+			size_t actors)
 {
-	struct mark all = {0};
-	for (size_t i = row.start; i < row.end; i++) {
-		vec_each (lock, &marks[i].locks)
-			vec_push(&all.locks, *lock);
-		all.inferred |= marks[i].inferred;
+	VEC(const void *) locks = {0};
+	bool inferred = false;
+	for (uint64_t frame = row.start; frame < row.end; frame++) {
+		const struct group *mark = groups_find(marks, frame);
+		for (size_t i = 0; mark && i < mark->members.count; i++) {
+			const struct hold *hold = mark->members.at[i];
+			if (!i || *vec_last(&locks) != hold->lock)
+				vec_push(&locks, hold->lock);
+			inferred |= hold->holder->evidence == EVIDENCE_INFERRED;
+		}
 	}
-	if (all.locks.count)
+	if (locks.count)
 		page_line(page, INK_HELD, "        - %s %s%s",
 			  actors > 1 ? "these threads hold" : "holds",
-			  phrase_locks(page, all.locks.at, all.locks.count),
-			  all.inferred ? " [inferred]" : "");
-	vec_free(&all.locks);
-}
-
-static void add_marks(struct page *page, const struct actor *actor, struct mark *marks,
-		      size_t count)
-{
-	vec_each (hold, &page->holds[actor->index].list) {
-		int frame = hold->holder->frame;
-		if (frame < 0 || (size_t)frame >= count)
-			continue;
-		struct mark *mark = &marks[frame];
-		if (!mark->locks.count || *vec_last(&mark->locks) != hold->lock)
-			vec_push(&mark->locks, hold->lock);
-		mark->inferred |= hold->holder->evidence == EVIDENCE_INFERRED;
-	}
+			  phrase_locks(page, locks.at, locks.count), inferred ? " [inferred]" : "");
+	vec_free(&locks);
 }
 
 void print_frames(struct page *page, const struct stack *stack, const void *const *actors,
 		  size_t actor_count)
 {
-	AUTO_FREE struct mark *marks = allocate(stack->count + 1, sizeof(*marks));
+	CLEANUP(groups_deinit) struct groups marks = {0}; // holds, by frame
 	for (size_t i = 0; i < actor_count; i++)
-		add_marks(page, actors[i], marks, stack->count);
-	struct rows rows = {0};
+		vec_each (hold, &page->holds[((const struct actor *)actors[i])->index])
+			groups_add(&marks, (uint64_t)hold->holder->frame, hold);
+	row_list rows = {0};
 	fold_recursion(stack, !page->style.full, &rows);
 
-	size_t count = rows.list.count;
+	size_t count = rows.count;
 	size_t skipped = count - page_limit(page, count, INNER_ROWS + OUTER_ROWS);
 	for (size_t i = 0; i < count; i++) {
-		struct row row = rows.list.at[i];
+		struct row row = rows.at[i];
 		if (skipped && i == INNER_ROWS) {
 			i += skipped - 1;
-			row.end = rows.list.at[i].end;
+			row.end = rows.at[i].end;
 			page_line(page, INK_FAINT, "        ... %zu frames; dump --full lists them",
 				  row.end - row.start);
 		} else if (row.period) {
@@ -154,15 +136,12 @@ void print_frames(struct page *page, const struct stack *stack, const void *cons
 		} else {
 			print_frame(page, &stack->frames[row.start], row.start);
 		}
-		print_marks(page, marks, row, actor_count);
+		print_marks(page, &marks, row, actor_count);
 	}
 	if (stack->cut)
 		page_line(page, INK_WARNING, "    %s: %s", count ? "stack cut short" : "no stack",
 			  stack->cut);
 	else if (!count)
 		page_line(page, INK_FAINT, "    no stack");
-
-	for (size_t i = 0; i < stack->count; i++)
-		vec_free(&marks[i].locks);
-	vec_free(&rows.list);
+	vec_free(&rows);
 }

@@ -43,17 +43,6 @@ static const char *phrase_holder_news(struct page *page, const struct holder *ho
 		      holder->current ? "" : " (seen at another moment)");
 }
 
-static void print_holder_group(struct page *page, const struct lock *lock,
-			       const struct group *group)
-{
-	const struct holder *first = group->members.at[0];
-	size_t others = group->members.count - 1;
-	page_line(page, INK_HELD, "    %s %s%s, which is %s%s", holder_relation(lock, first),
-		  phrase_holder(page, first), phrase_evidence(page, first),
-		  phrase_holder_news(page, first),
-		  others ? phrase(page, ", and %zu more like it", others) : "");
-}
-
 static void print_holders(struct page *page, const struct lock *lock)
 {
 	static const char *const without_holders[] = {
@@ -68,13 +57,18 @@ static void print_holders(struct page *page, const struct lock *lock)
 		uint64_t key = hash_mix(key_place(holder->mode, holder->actor), holder->evidence);
 		groups_add(&alike, apart ? (uintptr_t)holder : hash_mix(key, holder->gone), holder);
 	}
-	size_t shown = page_limit(page, alike.list.count, FEW_HOLDERS), left = lock->holders.count;
+	size_t shown = page_limit(page, alike.list.count, FEW_HOLDERS);
 	for (size_t i = 0; i < shown; i++) {
-		print_holder_group(page, lock, alike.list.at[i]);
-		left -= alike.list.at[i]->members.count;
+		const struct holder *first = alike.list.at[i]->members.at[0];
+		size_t others = alike.list.at[i]->members.count - 1;
+		page_line(page, INK_HELD, "    %s %s%s, which is %s%s",
+			  holder_relation(lock, first), phrase_holder(page, first),
+			  phrase_evidence(page, first), phrase_holder_news(page, first),
+			  others ? phrase(page, ", and %zu more like it", others) : "");
 	}
-	if (left)
-		page_line(page, INK_HELD, "    ... and %zu more holders", left);
+	if (shown < alike.list.count)
+		page_line(page, INK_HELD, "    ... and %zu more holders",
+			  groups_members_from(&alike, shown));
 
 	if (!lock->holders.count || lock->state == LOCK_INVALID)
 		page_line(page, INK_HELD, "    %s", without_holders[lock->state]);
@@ -92,8 +86,7 @@ static void print_waiters(struct page *page, const struct lock *lock)
 		uint64_t key = hash_mix(key_place(actor->wait_mode, actor), actor->timed);
 		groups_add(&places, hash_mix(key, actor->spinning), actor);
 	}
-	size_t shown = page_limit(page, places.list.count, SHOWN_PLACES),
-	       left = lock->waiters.count;
+	size_t shown = page_limit(page, places.list.count, SHOWN_PLACES);
 	for (size_t i = 0; i < shown; i++) {
 		const struct group *group = places.list.at[i];
 		const struct actor *longest = group->members.at[0];
@@ -106,10 +99,10 @@ static void print_waiters(struct page *page, const struct lock *lock)
 				  ? phrase(page, " for %s%s", count > 1 ? "up to " : "", time.text)
 				  : "",
 			  phrase_actors(page, group->members.at, count));
-		left -= count;
 	}
-	if (left)
-		page_line(page, INK_PLAIN, "    ... and %zu more waiters elsewhere", left);
+	if (shown < places.list.count)
+		page_line(page, INK_PLAIN, "    ... and %zu more waiters elsewhere",
+			  groups_members_from(&places, shown));
 }
 
 static size_t count_waiters(const struct group *group, size_t start)

@@ -1,7 +1,7 @@
 // Stacks, identical ones merged and those that explain a finding first.
 #include <sys/param.h>
 
-#include "report/text_frames.h"
+#include "report/page.h"
 
 enum {
 	FEW_STACKS = 24,  // are always printed whole,
@@ -57,7 +57,7 @@ static enum rank *rank_actors(const struct snapshot *snapshot)
 static uint64_t stack_key(struct page *page, const struct actor *actor)
 {
 	uint64_t key = 0;
-	vec_each (hold, &page->holds[actor->index].list)
+	vec_each (hold, &page->holds[actor->index])
 		if (hold->holder->frame >= 0)
 			key += hash_mix(hash_mix(1, hold->holder->evidence + 2),
 					(uint64_t)hold->holder->frame);
@@ -123,9 +123,8 @@ static void print_holdings(struct page *page, const struct group *group)
 			uncontended |= !(*lock)->waiters.count;
 		}
 		if (uncontended && (holders++ < SHOWN_HOLDERS || page->style.full))
-			page_wrapped(page, INK_HELD, 2,
-				     phrase(page, "%s holds %s", phrase_actor(page, actor),
-					    phrase_locks(page, locks.at, locks.count)));
+			page_wrapped(page, INK_HELD, 2, "%s holds %s", phrase_actor(page, actor),
+				     phrase_locks(page, locks.at, locks.count));
 		vec_free(&locks);
 	}
 	if (holders > SHOWN_HOLDERS && !page->style.full)
@@ -143,22 +142,18 @@ static void print_places(struct page *page, struct groups *places)
 	vec_sort(&places->list, compare_sizes);
 	page_gap(page);
 	page_line(page, INK_HEADING, "  The other threads; dump --full prints their stacks:");
-	size_t shown = page_limit(page, places->list.count, SHOWN_PLACES), left = 0;
-	for (size_t i = 0; i < places->list.count; i++) {
+	size_t shown = page_limit(page, places->list.count, SHOWN_PLACES);
+	for (size_t i = 0; i < shown; i++) {
 		const struct group *group = places->list.at[i];
 		const struct actor *first = group->members.at[0];
 		size_t count = group->members.count;
-		if (i < shown)
-			page_line(page, INK_PLAIN, "    %s%s: %s",
-				  phrase_count(page, count, "thread"),
-				  phrase_place(page, first->stack),
-				  phrase_actors(page, group->members.at, count));
-		else
-			left += count;
+		page_line(page, INK_PLAIN, "    %s%s: %s", phrase_count(page, count, "thread"),
+			  phrase_place(page, first->stack),
+			  phrase_actors(page, group->members.at, count));
 	}
-	if (left)
-		page_line(page, INK_PLAIN, "    ... and %zu threads in %zu other places", left,
-			  places->list.count - shown);
+	if (shown < places->list.count)
+		page_line(page, INK_PLAIN, "    ... and %zu threads in %zu other places",
+			  groups_members_from(places, shown), places->list.count - shown);
 }
 
 static void print_gone_holders(struct page *page)

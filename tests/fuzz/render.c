@@ -52,15 +52,15 @@ void render_snapshot(const struct snapshot *snapshot)
 
 static void list_view(const struct view *view, const struct scene *scene)
 {
-	struct table table = {.columns = view->columns, .column_count = view->column_count};
+	struct table table = view->table;
 	view->list(scene, &table);
 	for (size_t i = 0; i < table.rows.count && i < MAX_DESCRIBED_ROWS; i++) {
 		const void *item = table.rows.at[i].item;
-		struct detail detail = {0};
-		view->describe(scene, item, &detail);
+		struct detail detail = {.snapshot = scene->snapshot};
+		view->describe(item, &detail);
 		detail_clear(&detail);
 		for (size_t column = 0; column < table.column_count; column++)
-			table.columns[column].cell(item);
+			table.cell(item, column);
 	}
 	table_deinit(&table);
 }

@@ -8,8 +8,7 @@
 
 #include "analysis/findings.h"
 #include "feed/feed.h"
-#include "ui/table.h"
-#include "ui/words.h"
+#include "ui/view_parts.h"
 
 static void names_are_shortened(void **state)
 {

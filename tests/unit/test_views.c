@@ -14,19 +14,19 @@
 // The first column, a line for each row. Every cell and every row's detail is made on the way.
 static char *listing(const struct view *view, const struct scene *scene)
 {
-	struct table table = {.columns = view->columns, .column_count = view->column_count};
+	struct table table = view->table;
 	view->list(scene, &table);
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 	vec_each (row, &table.rows) {
-		struct detail detail = {0};
-		view->describe(scene, row->item, &detail);
+		struct detail detail = {.snapshot = scene->snapshot};
+		view->describe(row->item, &detail);
 		assert_non_null(detail.title);
 		detail_clear(&detail);
 		for (size_t i = 1; i < table.column_count; i++)
-			table.columns[i].cell(row->item);
-		fprintf(out, "%s\n", table.columns[0].cell(row->item).text);
+			table.cell(row->item, i);
+		fprintf(out, "%s\n", table.cell(row->item, 0).text);
 	}
 	fclose(out);
 	table_deinit(&table);

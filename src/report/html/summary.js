@@ -1,4 +1,4 @@
-// The verdict: what a reader needs if they look at nothing else.
+// The verdict: what a reader needs if they read nothing else.
 /* global METRICS, contendedLocks, count, duration, el, estimateText, largest, lockLink, meter,
    percent, profile, route, rowsOfLock, stackView, thinFlag, threadLabel */
 /* exported summaryView, lockCard */
