@@ -38,7 +38,7 @@ static short legible(short foreground)
 		[COLOR_GREEN] = OLIVE, [COLOR_YELLOW] = ORANGE, [COLOR_CYAN] = TEAL};
 	if (COLORS == 256 && foreground != OWN && shades[foreground])
 		return shades[foreground];
-	return foreground == COLOR_YELLOW ? COLOR_MAGENTA : foreground;
+	return (short)(foreground == COLOR_YELLOW ? COLOR_MAGENTA : foreground);
 }
 
 void theme_init(bool ascii, bool no_colour)

@@ -8,6 +8,3 @@
 // The flame graph and the tables open on first. The timeline needs profile_options.timeline.
 // The caller checks the stream for write errors.
 void report_html(FILE *out, const struct profile *profile, enum metric first);
-
-// The JSON inside the page. Only html/data.js reads it, so it may change at any time.
-void html_write_data(FILE *out, const struct profile *profile, enum metric first);

@@ -1,4 +1,4 @@
-// Unpacks what html_data.c wrote.
+// Unpacks what html.c wrote.
 /* exported profile, framesOf, largest, sum */
 
 const profile = (() => {
