@@ -1,7 +1,8 @@
 // What the screen shows, and what the keys act on.
 #pragma once
 
-#include "ui/ui.h"
+#include "feed/feed.h"
+#include "ui/options.h"
 #include "ui/view.h"
 
 enum focus { FOCUS_TABLE, FOCUS_DETAIL, FOCUS_HELP };
