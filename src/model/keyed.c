@@ -8,21 +8,24 @@ uint64_t key_text(uint64_t key, const char *text)
 	return key;
 }
 
-struct keyed *keyed_find(struct keyed *table, const void *key, size_t size)
+void *keyed_item(struct keyed *table, const void *key, size_t size)
 {
 	struct keyed *entry;
 	HASH_FIND(hh, table, key, (unsigned)size, entry);
-	return entry;
+	return entry ? entry->item : NULL;
 }
 
 struct keyed *keyed_obtain(struct keyed **table, struct arena *arena, const void *key, size_t size)
 {
-	struct keyed *entry = keyed_find(*table, key, size);
-	if (!entry) {
+	struct keyed *entry;
+	HASH_FIND(hh, *table, key, (unsigned)size, entry);
+	bool is_new = !entry;
+	if (is_new) {
 		entry = arena_allocate(arena, sizeof(*entry) + size + 1);
 		entry->number = HASH_COUNT(*table) + 1;
 		memcpy(entry->key, key, size);
 		HASH_ADD_KEYPTR(hh, *table, entry->key, (unsigned)size, entry);
 	}
+	entry->is_new = is_new;
 	return entry;
 }

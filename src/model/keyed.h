@@ -1,6 +1,8 @@
 // The hash tables that readers, writers and profiles share.
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/arena.h"
 #include "base/hash.h"
 
@@ -10,11 +12,12 @@ uint64_t key_text(uint64_t key, const char *text); // adds to a hash; accepts NU
 struct keyed {
 	UT_hash_handle hh;
 	unsigned number; // from 1, in order of arrival
+	bool is_new;	 // the latest keyed_obtain() of this key added it
 	void *item;	 // the caller's; NULL at first
 	char key[];	 // with a NUL after it
 };
 
-struct keyed *keyed_find(struct keyed *table, const void *key, size_t size); // or NULL
+void *keyed_item(struct keyed *table, const void *key, size_t size); // or NULL
 // Adds it, in arena, if it is not there.
 NEVER_NULL struct keyed *keyed_obtain(struct keyed **table, struct arena *arena, const void *key,
 				      size_t size);

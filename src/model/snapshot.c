@@ -27,22 +27,31 @@ void snapshot_drop_findings(struct snapshot *snapshot)
 	vec_free(&snapshot->findings);
 }
 
+void lock_deinit(struct lock *lock)
+{
+	lock_drop_edges(lock);
+	free(lock->holders.at);
+	free(lock->waiters.at);
+	*lock = (struct lock){0};
+}
+
+void actor_deinit(struct actor *actor)
+{
+	stack_release(actor->stack);
+	free(actor->holds.at);
+	*actor = (struct actor){0};
+}
+
 void snapshot_release(struct snapshot *snapshot)
 {
 	if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) != 1)
 		return;
 	vec_each (process, &snapshot->processes)
 		vec_free(&process->modules);
-	vec_each (actor, &snapshot->actors) {
-		stack_release((*actor)->stack);
-		vec_free(&(*actor)->holds);
-	}
-	vec_each (lock, &snapshot->locks) {
-		vec_each (holder, &(*lock)->holders)
-			stack_release(holder->last_stack);
-		vec_free(&(*lock)->holders);
-		vec_free(&(*lock)->waiters);
-	}
+	vec_each (actor, &snapshot->actors)
+		actor_deinit(*actor);
+	vec_each (lock, &snapshot->locks)
+		lock_deinit(*lock);
 	snapshot_drop_findings(snapshot);
 	vec_free(&snapshot->processes);
 	vec_free(&snapshot->actors);

@@ -190,6 +190,15 @@ void lock_restore(struct lock *lock, const char *kind, enum lock_role role,
 void snapshot_warn(struct snapshot *snapshot, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void snapshot_drop_findings(struct snapshot *snapshot);
+// For a replay, which uses a snapshot's parts again. These leave the other end of each edge.
+void actor_deinit(struct actor *actor);
+void lock_deinit(struct lock *lock);
+static inline void lock_drop_edges(struct lock *lock)
+{
+	vec_each (holder, &lock->holders)
+		stack_release(holder->last_stack);
+	lock->holders.count = lock->waiters.count = 0;
+}
 
 // These keep both ends of an edge in step.
 void lock_add_waiter(struct lock *lock, struct actor *actor);

@@ -1,27 +1,28 @@
 #include "store/recording_block.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <string.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "store/recording.h"
 #include "store/recording_format.h"
 
-// Where the fields of a block's header are.
-enum {
-	AT_KIND = 0,
-	AT_PACKING = 2,
-	AT_STORED_SIZE = 4,
-	AT_SIZE = 8,
-	AT_START = 12,
-	AT_END = 20,
-	AT_CONTENT_CRC = 28,
-	AT_HEADER_CRC = 32,
-	HEADER_SIZE = 36,
+// These two are as in the file, and so little-endian.
+struct preamble {
+	char magic[RECORDING_MAGIC_SIZE];
+	uint32_t version;
+};
+
+struct __attribute__((packed)) header {
+	uint16_t kind, packing;
+	uint32_t stored_size, size;
+	uint64_t start_us, end_us;
+	uint32_t content_crc, header_crc;
 };
 
 enum { PACKING_NONE, PACKING_ZSTD };
-enum { VERSION_SIZE = 4, PREAMBLE_SIZE = RECORDING_MAGIC_SIZE + VERSION_SIZE };
 
 static void reserve(struct bytes *bytes, size_t more)
 {
@@ -86,23 +87,9 @@ const char *cursor_sized(struct cursor *cursor, size_t most, size_t *size)
 	return (const char *)cursor->at - stated;
 }
 
-static void store_le(uint8_t *to, uint64_t number, size_t size)
+static uint32_t checksum(const void *data, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		to[i] = (uint8_t)(number >> 8 * i);
-}
-
-static uint64_t load_le(const uint8_t *from, size_t size)
-{
-	uint64_t number = 0;
-	for (size_t i = 0; i < size; i++)
-		number |= (uint64_t)from[i] << 8 * i;
-	return number;
-}
-
-static uint64_t checksum(const uint8_t *data, size_t size)
-{
-	return crc32(0, data, (uInt)size);
+	return htole32((uint32_t)crc32(0, data, (uInt)size));
 }
 
 // Keeps a small file from unpacking to a great deal.
@@ -114,9 +101,7 @@ static bool is_modest(size_t stored_size, size_t size)
 static int write_all(int fd, const uint8_t *data, size_t size)
 {
 	while (size) {
-		ssize_t written = write(fd, data, size);
-		if (written < 0 && errno == EINTR)
-			continue;
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, size));
 		if (written <= 0)
 			return written ? errno : ENOSPC;
 		data += written;
@@ -125,44 +110,35 @@ static int write_all(int fd, const uint8_t *data, size_t size)
 	return 0;
 }
 
-int block_write_magic(struct block_writer *writer)
+int block_write_magic(int fd)
 {
-	uint8_t preamble[PREAMBLE_SIZE] = RECORDING_MAGIC;
-	store_le(preamble + RECORDING_MAGIC_SIZE, RECORDING_VERSION, VERSION_SIZE);
-	return write_all(writer->fd, preamble, sizeof(preamble));
+	struct preamble preamble = {RECORDING_MAGIC, htole32(RECORDING_VERSION)};
+	return write_all(fd, (const uint8_t *)&preamble, sizeof(preamble));
 }
 
-int block_write(struct block_writer *writer, struct block block, const struct bytes *content)
+int block_write(int fd, struct block block, const struct bytes *content)
 {
-	writer->zstd = writer->zstd ?: ZSTD_createCCtx();
-	if (!writer->zstd)
-		return ENOMEM;
 	size_t size = content->count;
-	reserve(&writer->out, HEADER_SIZE + size);
-	uint8_t *header = writer->out.at, *stored = header + HEADER_SIZE;
-	size_t stored_size = ZSTD_compressCCtx(writer->zstd, stored, size, content->at, size,
-					       ZSTD_CLEVEL_DEFAULT);
+	AUTO_FREE struct header *header = allocate(1, sizeof(*header) + size);
+	void *stored = header + 1;
+	size_t stored_size = ZSTD_compress(stored, size, content->at, size, ZSTD_CLEVEL_DEFAULT);
 	bool compressed = !ZSTD_isError(stored_size) && is_modest(stored_size, size);
 	if (!compressed) {
 		stored_size = size;
 		if (size)
 			memcpy(stored, content->at, size);
 	}
-	store_le(header + AT_KIND, block.kind, 2);
-	store_le(header + AT_PACKING, compressed ? PACKING_ZSTD : PACKING_NONE, 2);
-	store_le(header + AT_STORED_SIZE, stored_size, 4);
-	store_le(header + AT_SIZE, size, 4);
-	store_le(header + AT_START, block.start_us, 8);
-	store_le(header + AT_END, block.end_us, 8);
-	store_le(header + AT_CONTENT_CRC, checksum(stored, stored_size), 4);
-	store_le(header + AT_HEADER_CRC, checksum(header, AT_HEADER_CRC), 4);
-	return write_all(writer->fd, header, HEADER_SIZE + stored_size);
-}
-
-void block_writer_deinit(struct block_writer *writer)
-{
-	ZSTD_freeCCtx(writer->zstd);
-	free(writer->out.at);
+	*header = (struct header){
+		.kind = htole16((uint16_t)block.kind),
+		.packing = htole16(compressed ? PACKING_ZSTD : PACKING_NONE),
+		.stored_size = htole32((uint32_t)stored_size),
+		.size = htole32((uint32_t)size),
+		.start_us = htole64(block.start_us),
+		.end_us = htole64(block.end_us),
+		.content_crc = checksum(stored, stored_size),
+	};
+	header->header_crc = checksum(header, offsetof(struct header, header_crc));
+	return write_all(fd, (const uint8_t *)header, sizeof(*header) + stored_size);
 }
 
 bool is_recording(const void *start, size_t size)
@@ -186,7 +162,7 @@ static const char *what_it_is(const char *start, size_t size)
 		return "is empty: make a recording with 'lockwatch record'";
 	if (memcmp(start, RECORDING_MAGIC,
 		   size < RECORDING_MAGIC_SIZE ? size : RECORDING_MAGIC_SIZE) == 0)
-		return "is a recording that ends before its first sample: copy or record it again";
+		return NO_SAMPLE;
 	// The magic has the bytes that a change of line ends or of encoding spoils.
 	if (memmem(start, size, "LWR\r", 4) || memmem(start, size, "LWR\n", 4) ||
 	    memmem(start, size, "L\0W\0R\0", 6))
@@ -206,22 +182,23 @@ static const char *what_it_is(const char *start, size_t size)
 
 struct error *block_read_magic(struct block_reader *reader, const char *name)
 {
-	char start[PREAMBLE_SIZE + 1] = "";
-	size_t size = fread(start, 1, PREAMBLE_SIZE, reader->file);
+	struct preamble preamble;
+	char start[sizeof(preamble) + 1] = "";
+	size_t size = fread(start, 1, sizeof(preamble), reader->file);
 	if (ferror(reader->file))
 		return error_create(errno, "cannot read %s: %s", name, strerror(errno));
-	if (size < PREAMBLE_SIZE || !is_recording(start, size))
+	if (size < sizeof(preamble) || !is_recording(start, size))
 		return error_create(EINVAL, "%s %s", name, what_it_is(start, size));
-	unsigned version = (unsigned)load_le((uint8_t *)start + RECORDING_MAGIC_SIZE, VERSION_SIZE);
+	memcpy(&preamble, start, sizeof(preamble));
+	unsigned version = le32toh(preamble.version);
 	if (version == 0)
-		return error_create(EINVAL, "%s is damaged at its start: copy or record it again",
-				    name);
+		return error_create(EINVAL, "%s " DAMAGED_START, name);
 	if (version > RECORDING_VERSION)
 		return error_create(ENOTSUP,
 				    "%s is a recording of version %u, and this lockwatch reads up "
 				    "to version %d: open it with a newer lockwatch",
 				    name, version, RECORDING_VERSION);
-	reader->offset = PREAMBLE_SIZE;
+	reader->offset = sizeof(preamble);
 	return NULL;
 }
 
@@ -231,28 +208,21 @@ static enum block_result damaged(struct block_reader *reader, const char *fault)
 	return BLOCK_DAMAGED;
 }
 
-static enum block_result short_read(struct block_reader *reader, enum block_result at_end)
-{
-	reader->code = errno;
-	return ferror(reader->file) ? BLOCK_UNREADABLE : at_end;
-}
-
 enum block_result block_read(struct block_reader *reader, struct block *ret)
 {
-	uint8_t header[HEADER_SIZE];
-	size_t got = fread(header, 1, sizeof(header), reader->file);
-	if (got < sizeof(header))
-		return short_read(reader, got ? BLOCK_CUT : BLOCK_NONE);
-	if (load_le(header + AT_HEADER_CRC, 4) != checksum(header, AT_HEADER_CRC))
+	struct header header;
+	if (fread(&header, sizeof(header), 1, reader->file) != 1)
+		return ferror(reader->file) ? BLOCK_UNREADABLE : BLOCK_CUT;
+	if (header.header_crc != checksum(&header, offsetof(struct header, header_crc)))
 		return damaged(reader, "the checksum of a block's header is wrong");
-	uint64_t packing = load_le(header + AT_PACKING, 2);
-	size_t stored_size = (size_t)load_le(header + AT_STORED_SIZE, 4);
+	unsigned packing = le16toh(header.packing);
+	size_t stored_size = le32toh(header.stored_size);
 	*ret = (struct block){
-		.kind = (unsigned)load_le(header + AT_KIND, 2),
-		.start_us = load_le(header + AT_START, 8),
-		.end_us = load_le(header + AT_END, 8),
+		.kind = le16toh(header.kind),
+		.start_us = le64toh(header.start_us),
+		.end_us = le64toh(header.end_us),
 		.compressed = packing == PACKING_ZSTD,
-		.size = (uint32_t)load_le(header + AT_SIZE, 4),
+		.size = le32toh(header.size),
 	};
 	if (ret->size > MAX_BLOCK_SIZE || stored_size > ret->size ||
 	    !is_modest(stored_size, ret->size))
@@ -265,10 +235,10 @@ enum block_result block_read(struct block_reader *reader, struct block *ret)
 	reserve(&reader->stored, stored_size);
 	reader->stored.count = fread(reader->stored.at, 1, stored_size, reader->file);
 	if (reader->stored.count < stored_size)
-		return short_read(reader, BLOCK_CUT);
-	if (load_le(header + AT_CONTENT_CRC, 4) != checksum(reader->stored.at, stored_size))
+		return ferror(reader->file) ? BLOCK_UNREADABLE : BLOCK_CUT;
+	if (header.content_crc != checksum(reader->stored.at, stored_size))
 		return damaged(reader, "a block's checksum is wrong");
-	reader->offset += HEADER_SIZE + stored_size;
+	reader->offset += sizeof(header) + stored_size;
 	return BLOCK_WHOLE;
 }
 
@@ -276,20 +246,16 @@ struct cursor block_unpack(struct block_reader *reader, const struct block *bloc
 {
 	if (!block->compressed)
 		return (struct cursor){reader->stored.at, reader->stored.at + block->size, NULL};
-	reader->zstd = reader->zstd ?: ZSTD_createDCtx();
-	if (!reader->zstd)
-		abort(); // out of memory, as in allocate()
 	reserve(&reader->unpacked, block->size);
 	struct cursor cursor = {reader->unpacked.at, reader->unpacked.at + block->size, NULL};
-	if (ZSTD_decompressDCtx(reader->zstd, reader->unpacked.at, block->size, reader->stored.at,
-				reader->stored.count) != block->size)
+	if (ZSTD_decompress(reader->unpacked.at, block->size, reader->stored.at,
+			    reader->stored.count) != block->size)
 		cursor_fail(&cursor, "a block does not unpack to its stated size");
 	return cursor;
 }
 
 void block_reader_deinit(struct block_reader *reader)
 {
-	ZSTD_freeDCtx(reader->zstd);
 	free(reader->stored.at);
 	free(reader->unpacked.at);
 }

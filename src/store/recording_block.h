@@ -4,7 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <zstd.h>
 
 #include "base/error.h"
 
@@ -36,27 +35,23 @@ struct block {
 	uint32_t size; // once unpacked
 };
 
-struct block_writer {
-	int fd;
-	ZSTD_CCtx *zstd;
-	struct bytes out;
-};
-
 // These return an errno value, or 0.
-int block_write_magic(struct block_writer *writer);
-int block_write(struct block_writer *writer, struct block block, const struct bytes *content);
-void block_writer_deinit(struct block_writer *writer);
+int block_write_magic(int fd);
+int block_write(int fd, struct block block, const struct bytes *content);
 
 struct block_reader {
 	FILE *file;
 	uint64_t offset; // of the next block, from the start of the recording
-	ZSTD_DCtx *zstd;
 	struct bytes stored, unpacked;
 	const char *fault; // for BLOCK_DAMAGED
-	int code;	   // for BLOCK_UNREADABLE
 };
 
-enum block_result { BLOCK_WHOLE, BLOCK_NONE, BLOCK_CUT, BLOCK_DAMAGED, BLOCK_UNREADABLE };
+// BLOCK_CUT: the file ends within the block, or before it. BLOCK_UNREADABLE leaves errno set.
+enum block_result { BLOCK_WHOLE, BLOCK_CUT, BLOCK_DAMAGED, BLOCK_UNREADABLE };
+
+// These follow the file's name.
+#define NO_SAMPLE "is a recording that ends before its first sample: copy or record it again"
+#define DAMAGED_START "is damaged at its start: copy or record it again"
 
 // The error says what the file is instead.
 struct error *block_read_magic(struct block_reader *reader, const char *name);

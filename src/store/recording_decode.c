@@ -128,8 +128,7 @@ static void read_row(struct decoder *decoder, struct cursor *cursor, uint64_t id
 		return;
 	}
 	struct read_table *table = &decoder->tables[id];
-	if (slot > table->rows.count ||
-	    slot >= (id == TABLE_PROCESSES ? MAX_PROCESS_ROWS : MAX_ROWS)) {
+	if (slot > table->rows.count || slot >= most_rows((enum table_id)id)) {
 		cursor_fail(cursor, "a row lies beyond its table");
 		return;
 	}

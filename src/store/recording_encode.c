@@ -28,23 +28,23 @@ void encoder_begin_sample(struct encoder *encoder, uint64_t previous_us, uint64_
 	bytes_number(encoder->out, at_us - previous_us);
 }
 
-static void begin_row(struct encoder *encoder, enum table_id table, const struct written_row *row)
+static void begin_row(const struct written_row *row)
 {
-	bytes_number(encoder->out, RECORD_ROW + table);
-	bytes_number(encoder->out, row->slot);
+	bytes_number(row->encoder->out, RECORD_ROW + row->table);
+	bytes_number(row->encoder->out, row->slot);
 }
 
-static void remove_row(struct encoder *encoder, enum table_id id, struct written_row *row)
+static void remove_row(struct written_table *table, struct written_row *row)
 {
-	struct written_table *table = &encoder->tables[id];
-	begin_row(encoder, id, row);
-	bytes_number(encoder->out, 0);
+	begin_row(row);
+	bytes_number(row->encoder->out, 0);
 	if (table->by_identity) {
 		HASH_DEL(table->by_identity, row);
 		vec_push(&table->spare, row);
 	}
 	stack_release(row->stack);
-	*row = (struct written_row){.slot = row->slot};
+	*row = (struct written_row){
+		.encoder = row->encoder, .table = row->table, .slot = row->slot};
 	table->live--;
 }
 
@@ -55,9 +55,9 @@ void encoder_end_sample(struct encoder *encoder)
 		for (size_t i = table->slots.count; i-- > 0 && table->live > table->claimed;)
 			if (table->slots.at[i]->live &&
 			    table->slots.at[i]->sample != encoder->sample)
-				remove_row(encoder, id, table->slots.at[i]);
+				remove_row(table, table->slots.at[i]);
 		table->claimed = 0;
-		if (table->slots.count > (id == TABLE_PROCESSES ? MAX_PROCESS_ROWS : MAX_ROWS))
+		if (table->slots.count > most_rows(id))
 			encoder->excess = "processes, threads or locks";
 	}
 	if (encoder->entries > MAX_SPAN_ENTRIES)
@@ -67,6 +67,8 @@ void encoder_end_sample(struct encoder *encoder)
 static struct written_row *add_slot(struct encoder *encoder, struct written_table *table)
 {
 	struct written_row *row = arena_allocate(&encoder->arena, sizeof(*row));
+	row->encoder = encoder;
+	row->table = (enum table_id)(table - encoder->tables);
 	row->slot = table->slots.count;
 	vec_push(&table->slots, row);
 	return row;
@@ -112,58 +114,44 @@ struct written_row *encoder_row_for(struct encoder *encoder, enum table_id id, u
 	return claim(encoder, table, row);
 }
 
-static uint64_t differences(const uint64_t *before, const uint64_t *values)
+static void put_columns(struct written_row *row, uint64_t ages)
 {
-	uint64_t mask = 0;
-	for (unsigned i = 0; i < MAX_COLUMNS; i++)
-		mask |= (uint64_t)(before[i] != values[i]) << i;
-	return mask;
+	const struct encoder *encoder = row->encoder;
+	bytes_number(encoder->out, row->changed);
+	for (; row->changed; row->changed &= row->changed - 1) {
+		int column = __builtin_ctzll(row->changed);
+		uint64_t value = row->values[column];
+		bytes_number(encoder->out,
+			     ages >> column & 1 ? age_to_file(value, encoder->at_us) : value);
+	}
 }
 
-static void put_columns(struct encoder *encoder, uint64_t mask, uint64_t ages,
-			const uint64_t *values)
+void commit_row(struct written_row *row)
 {
-	bytes_number(encoder->out, mask);
-	for (unsigned i = 0; i < MAX_COLUMNS; i++)
-		if (mask >> i & 1)
-			bytes_number(encoder->out, ages >> i & 1
-							   ? age_to_file(values[i], encoder->at_us)
-							   : values[i]);
-}
-
-void encoder_set(struct encoder *encoder, enum table_id table, struct written_row *row,
-		 const uint64_t values[MAX_COLUMNS])
-{
-	if (row->announced && memcmp(row->values, values, sizeof(row->values)) == 0)
+	if (row->announced && !row->changed)
 		return;
-	begin_row(encoder, table, row);
-	// An empty mask would remove the row.
-	put_columns(encoder, differences(row->values, values) ?: 1, age_columns(table), values);
-	memcpy(row->values, values, sizeof(row->values));
 	row->announced = true;
+	row->changed = row->changed ?: 1; // an empty mask would remove the row
+	begin_row(row);
+	put_columns(row, age_columns(row->table));
 }
 
-// Numbers start at 1. Sets *is_new if the caller must write the definition.
+// If it is new, the caller must write the definition.
 static const struct keyed *define(struct encoder *encoder, struct keyed **table, const void *key,
-				  size_t size, bool *is_new)
+				  size_t size)
 {
-	unsigned before = HASH_COUNT(*table);
-	const struct keyed *found = keyed_obtain(table, &encoder->arena, key, size);
-	*is_new = found->number > before;
-	encoder->entries += *is_new;
-	return found;
+	const struct keyed *known = keyed_obtain(table, &encoder->arena, key, size);
+	encoder->entries += known->is_new;
+	return known;
 }
 
-uint64_t encoder_text(struct encoder *encoder, const char *text, uint64_t before)
+static uint32_t text_number(struct encoder *encoder, const char *text)
 {
 	if (!text)
 		return 0;
-	if (before && strcmp(text, encoder->text_list.at[before - 1]) == 0)
-		return before;
-	bool is_new;
 	const struct keyed *known =
-		define(encoder, &encoder->texts, text, strnlen(text, MAX_TEXT_SIZE), &is_new);
-	if (is_new) {
+		define(encoder, &encoder->texts, text, strnlen(text, MAX_TEXT_SIZE));
+	if (known->is_new) {
 		vec_push(&encoder->text_list, known->key);
 		bytes_number(encoder->out, RECORD_TEXT);
 		bytes_text(encoder->out, text);
@@ -171,35 +159,38 @@ uint64_t encoder_text(struct encoder *encoder, const char *text, uint64_t before
 	return known->number;
 }
 
+void set_text(struct written_row *row, unsigned column, const char *text)
+{
+	uint64_t before = row->values[column];
+	if (!text || !before || strcmp(text, row->encoder->text_list.at[before - 1]) != 0)
+		set_number(row, column, text_number(row->encoder, text));
+}
+
 static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 {
 	uint64_t flags = frame->inlined * FRAME_INLINED | frame->signal * FRAME_SIGNAL |
 			 (uint64_t)frame->runtime * FRAME_RUNTIME;
-	uint64_t line = frame->line > 0 ? (uint64_t)frame->line : 0;
-	// Its names are interned, so their addresses will do.
-	const uint64_t key[] = {frame->pc,
-				frame->offset,
-				frame->function_offset,
-				(uintptr_t)frame->function,
-				(uintptr_t)frame->module,
-				(uintptr_t)frame->file,
-				line << 8 | flags};
-	bool is_new;
-	const struct keyed *known = define(encoder, &encoder->frames, key, sizeof(key), &is_new);
-	if (is_new) {
-		uint64_t values[MAX_COLUMNS] = {
-			[FRAME_PC] = frame->pc,
-			[FRAME_BIAS] = frame->pc - frame->offset,
-			[FRAME_LINE] = line,
-			[FRAME_FLAGS] = flags,
-			[FRAME_FUNCTION_OFFSET] = frame->function_offset,
-		};
-		values[FRAME_FUNCTION] = encoder_text(encoder, frame->function, 0);
-		values[FRAME_MODULE] = encoder_text(encoder, frame->module, 0);
-		values[FRAME_FILE] = encoder_text(encoder, frame->file, 0);
+	// Its names are interned, so their addresses will do as a key.
+	uint64_t values[] = {
+		[FRAME_PC] = frame->pc,
+		[FRAME_BIAS] = frame->pc - frame->offset,
+		[FRAME_FUNCTION] = (uintptr_t)frame->function,
+		[FRAME_MODULE] = (uintptr_t)frame->module,
+		[FRAME_FILE] = (uintptr_t)frame->file,
+		[FRAME_LINE] = frame->line > 0 ? (uint64_t)frame->line : 0,
+		[FRAME_FLAGS] = flags,
+		[FRAME_FUNCTION_OFFSET] = frame->function_offset,
+	};
+	const struct keyed *known = define(encoder, &encoder->frames, values, sizeof(values));
+	if (known->is_new) {
+		values[FRAME_FUNCTION] = text_number(encoder, frame->function);
+		values[FRAME_MODULE] = text_number(encoder, frame->module);
+		values[FRAME_FILE] = text_number(encoder, frame->file);
+		struct written_row row = {.encoder = encoder};
+		for (unsigned column = 0; column < ARRAY_SIZE(values); column++)
+			set_number(&row, column, values[column]);
 		bytes_number(encoder->out, RECORD_FRAME);
-		put_columns(encoder, differences((const uint64_t[MAX_COLUMNS]){0}, values), 0,
-			    values);
+		put_columns(&row, 0);
 	}
 	return known->number;
 }
@@ -212,13 +203,12 @@ static uint64_t stack_number(struct encoder *encoder, const struct stack *stack)
 		return 0;
 	}
 	AUTO_FREE uint32_t *numbers = allocate(count + 1, sizeof(*numbers));
-	numbers[0] = (uint32_t)encoder_text(encoder, stack->cut, 0);
+	numbers[0] = text_number(encoder, stack->cut);
 	for (size_t i = 0; i < count; i++)
 		numbers[i + 1] = frame_number(encoder, &stack->frames[i]);
-	bool is_new;
 	const struct keyed *known =
-		define(encoder, &encoder->stacks, numbers, (count + 1) * sizeof(*numbers), &is_new);
-	if (is_new) {
+		define(encoder, &encoder->stacks, numbers, (count + 1) * sizeof(*numbers));
+	if (known->is_new) {
 		encoder->entries += count;
 		bytes_number(encoder->out, RECORD_STACK);
 		bytes_number(encoder->out, count);
@@ -228,24 +218,24 @@ static uint64_t stack_number(struct encoder *encoder, const struct stack *stack)
 	return known->number;
 }
 
-uint64_t encoder_stack(struct encoder *encoder, struct stack *stack, struct written_row *row,
-		       unsigned column)
+void set_stack(struct written_row *row, unsigned column, struct stack *stack)
 {
 	if (stack == row->stack)
-		return row->values[column];
+		return;
 	stack_release(row->stack);
 	row->stack = stack_retain(stack);
-	return stack ? stack_number(encoder, stack) : 0;
+	set_number(row, column, stack ? stack_number(row->encoder, stack) : 0);
 }
 
-uint64_t encoder_age(const struct encoder *encoder, double seconds, uint64_t before)
+void set_age(struct written_row *row, unsigned column, double seconds)
 {
-	if (!(seconds > 0 && seconds * 1e3 < (double)MAX_AGE_MS))
-		return seconds == 0 ? AGE_ZERO : AGE_UNKNOWN;
+	uint64_t before = row->values[column], at_us = row->encoder->at_us;
 	// Ages are not all read at the instant of their sample. That must not count as a change,
 	// while a wait that begins anew must.
 	double slack_s = 0.001 + (seconds < 1 ? seconds / 4 : 0.25);
-	if (before >= AGE_GROWING && fabs(age_seconds(before, encoder->at_us) - seconds) <= slack_s)
-		return before;
-	return age_from_file((uint64_t)llround(seconds * 1e3) + AGE_GROWING, encoder->at_us);
+	if (!(seconds > 0 && seconds * 1e3 < (double)MAX_AGE_MS))
+		set_number(row, column, seconds == 0 ? AGE_ZERO : AGE_UNKNOWN);
+	else if (before < AGE_GROWING || fabs(age_seconds(before, at_us) - seconds) > slack_s)
+		set_number(row, column,
+			   age_from_file((uint64_t)llround(seconds * 1e3) + AGE_GROWING, at_us));
 }

@@ -9,10 +9,13 @@
 struct written_row {
 	uint64_t identity, sample;    // the last sample that it was part of
 	struct written_row *follower; // in that sample, and so probably in this one
+	struct encoder *encoder;
+	enum table_id table;
 	size_t slot;
 	bool live, announced;
 	struct stack *stack; // the one that values[] numbers; one reference is ours
 	uint64_t values[MAX_COLUMNS];
+	uint64_t changed; // a bit for each column that the reader has yet to be told
 	UT_hash_handle hh;
 };
 
@@ -44,11 +47,17 @@ void encoder_end_sample(struct encoder *encoder); // removes the rows that were 
 struct written_row *encoder_next_row(struct encoder *encoder, enum table_id table);
 struct written_row *encoder_row_for(struct encoder *encoder, enum table_id table,
 				    uint64_t identity);
-void encoder_set(struct encoder *encoder, enum table_id table, struct written_row *row,
-		 const uint64_t values[MAX_COLUMNS]);
 
-// What to put in a column. These are quick when it is what the row has already.
-uint64_t encoder_text(struct encoder *encoder, const char *text, uint64_t before);
-uint64_t encoder_stack(struct encoder *encoder, struct stack *stack, struct written_row *row,
-		       unsigned column);
-uint64_t encoder_age(const struct encoder *encoder, double seconds, uint64_t before);
+// These are quick when the column has that value already.
+static inline void set_number(struct written_row *row, unsigned column, uint64_t number)
+{
+	if (row->values[column] != number) {
+		row->values[column] = number;
+		row->changed |= 1U << column;
+	}
+}
+
+void set_text(struct written_row *row, unsigned column, const char *text);
+void set_stack(struct written_row *row, unsigned column, struct stack *stack);
+void set_age(struct written_row *row, unsigned column, double seconds);
+void commit_row(struct written_row *row); // writes what has changed

@@ -128,6 +128,11 @@ enum {
 enum { HOLDER_CURRENT = 1, HOLDER_INFERRED = 2, HOLDER_SHARED = 4, HOLDER_GONE = 8 };
 enum { FOUND_INFERRED = 1 };
 
+static inline size_t most_rows(enum table_id table)
+{
+	return table == TABLE_PROCESSES ? MAX_PROCESS_ROWS : MAX_ROWS;
+}
+
 // A bit for each column of the table that holds an age: a time that grows with the clock.
 static inline uint64_t age_columns(enum table_id table)
 {

@@ -6,29 +6,19 @@
 
 #include "base/vec.h"
 
-struct rank {
-	uint64_t by[3]; // ascending; the slot breaks ties
-};
-
-struct ranked {
-	struct rank rank;
-	size_t slot;
-};
+typedef uint64_t order_rank[3]; // ascending; the slot breaks ties
 
 struct placing {
-	struct rank rank;
+	order_rank rank;
 	bool listed, moved;
 };
 
 // A zeroed order is empty.
 struct order {
-	VEC(struct ranked) sorted; // as of the last order_update()
-	VEC(struct ranked) arrivals;
+	VEC(size_t) sorted, moved;    // as of the last order_update(), and since
 	VEC(struct placing) placings; // by slot
-	VEC(size_t) moved;
 };
 
-void order_place(struct order *order, size_t slot, struct rank rank);
-void order_remove(struct order *order, size_t slot);
+void order_place(struct order *order, size_t slot, bool listed, const order_rank rank);
 bool order_update(struct order *order); // false if nothing has moved
 void order_deinit(struct order *order);

@@ -21,7 +21,7 @@ struct recording {
 	uint64_t first_offset; // of the block after the info
 
 	struct decoder decoder;
-	struct replay *replay;
+	struct replay replay;
 	struct block block;
 	struct cursor cursor;
 	uint64_t block_offset, key_offset; // the second is 0 before any key block
@@ -38,9 +38,9 @@ struct recording {
 	uint64_t duration_us;
 };
 
-static struct error *read_error(const struct recording *recording, int code)
+static struct error *read_error(const struct recording *recording)
 {
-	return error_create(code, "cannot read %s: %s", recording->name, strerror(code));
+	return error_create(errno, "cannot read %s: %s", recording->name, strerror(errno));
 }
 
 static const char *read_info_text(struct recording *recording, struct cursor *cursor)
@@ -55,12 +55,9 @@ static struct error *read_info(struct recording *recording)
 	struct block block;
 	enum block_result result = block_read(&recording->reader, &block);
 	if (result == BLOCK_UNREADABLE)
-		return read_error(recording, recording->reader.code);
-	if (result == BLOCK_NONE || result == BLOCK_CUT)
-		return error_create(EINVAL,
-				    "%s is a recording that ends before its first sample: copy or "
-				    "record it again",
-				    recording->name);
+		return read_error(recording);
+	if (result == BLOCK_CUT)
+		return error_create(EINVAL, "%s " NO_SAMPLE, recording->name);
 	if (result == BLOCK_WHOLE && block.kind == BLOCK_INFO) {
 		struct cursor cursor = block_unpack(&recording->reader, &block);
 		recording->info.time = (double)cursor_number(&cursor) / 1e6;
@@ -71,8 +68,7 @@ static struct error *read_info(struct recording *recording)
 		if (!cursor.fault)
 			return NULL;
 	}
-	return error_create(EINVAL, "%s is damaged at its start: copy or record it again",
-			    recording->name);
+	return error_create(EINVAL, "%s " DAMAGED_START, recording->name);
 }
 
 static struct error *open_file(struct recording *recording, const char *path)
@@ -86,7 +82,7 @@ static struct error *open_file(struct recording *recording, const char *path)
 	recording->base = lseek(fd, 0, SEEK_CUR);
 	recording->reader.file = fdopen(fd, "rb");
 	if (!recording->reader.file) {
-		struct error *error = read_error(recording, errno);
+		struct error *error = read_error(recording);
 		close(fd);
 		return error;
 	}
@@ -99,7 +95,6 @@ static struct error *open_file(struct recording *recording, const char *path)
 struct error *recording_open(const char *path, struct recording **ret)
 {
 	struct recording *recording = allocate(1, sizeof(*recording));
-	recording->replay = replay_create();
 	struct error *error = open_file(recording, path);
 	error = error ?: block_read_magic(&recording->reader, recording->name);
 	error = error ?: read_info(recording);
@@ -117,7 +112,7 @@ void recording_close(struct recording *recording)
 	if (recording->reader.file)
 		fclose(recording->reader.file);
 	block_reader_deinit(&recording->reader);
-	replay_destroy(recording->replay);
+	replay_reset(&recording->replay);
 	decoder_reset(&recording->decoder);
 	vec_free(&recording->keys);
 	arena_deinit(&recording->arena);
@@ -135,18 +130,19 @@ const char *recording_damage(const struct recording *recording)
 	return recording->damage;
 }
 
-static struct duration_text time_text(uint64_t us)
+// How much of it came before the sample that is being read.
+static struct duration_text good_time(const struct recording *recording)
 {
-	return duration_text((double)us / 1e6);
+	return duration_text((double)recording->previous_us / 1e6);
 }
 
-static void end_damaged(struct recording *recording, const char *fault, uint64_t good_us)
+static void end_damaged(struct recording *recording, const char *fault)
 {
 	recording->ended = true;
 	recording->damage = format_string(
 		"%s is damaged at byte %" PRIu64 " (%s): its first %s can be read, and the rest is "
 		"lost; if it is a copy, copy it again",
-		recording->name, recording->block_offset, fault, time_text(good_us).text);
+		recording->name, recording->block_offset, fault, good_time(recording).text);
 }
 
 static void end_early(struct recording *recording)
@@ -155,7 +151,7 @@ static void end_early(struct recording *recording)
 	recording->damage = format_string(
 		"%s ends early, after %s: it is still being written, its recorder was killed or "
 		"ran out of space, or it was copied in part; whatever came later is missing",
-		recording->name, time_text(recording->at_us).text);
+		recording->name, good_time(recording).text);
 }
 
 static void end_whole(struct recording *recording)
@@ -177,40 +173,38 @@ static void enter_block(struct recording *recording)
 {
 	const struct block *block = &recording->block;
 	if (block->kind == BLOCK_KEY) {
-		replay_reset(recording->replay);
+		replay_reset(&recording->replay);
 		decoder_reset(&recording->decoder);
 		recording->key_offset = recording->block_offset;
 		recording->span_size = 0;
 	}
 	recording->span_size += block->size;
 	recording->block_samples = 0;
-	if (!recording->key_offset || !block->size) {
-		end_damaged(recording, "samples are missing", recording->at_us);
-	} else if (recording->span_size > MAX_SPAN_SIZE) {
-		end_damaged(recording, "key blocks are further apart than the format allows",
-			    recording->at_us);
-	} else {
+	if (!recording->key_offset || !block->size)
+		cursor_fail(&recording->cursor, "samples are missing");
+	else if (recording->span_size > MAX_SPAN_SIZE)
+		cursor_fail(&recording->cursor,
+			    "key blocks are further apart than the format allows");
+	else
 		recording->cursor = block_unpack(&recording->reader, block);
-		if (recording->cursor.fault)
-			end_damaged(recording, recording->cursor.fault, recording->at_us);
-	}
 }
 
+// Damage goes to the cursor.
 static struct error *next_block(struct recording *recording)
 {
 	const struct block *block = &recording->block;
 	recording->block_offset = recording->reader.offset;
 	enum block_result result = block_read(&recording->reader, &recording->block);
 	if (result == BLOCK_UNREADABLE) {
-		end_damaged(recording, "it cannot be read", recording->at_us);
-		return read_error(recording, recording->reader.code);
+		cursor_fail(&recording->cursor, "it cannot be read");
+		return read_error(recording);
 	}
 	if (result == BLOCK_DAMAGED)
-		end_damaged(recording, recording->reader.fault, recording->at_us);
-	else if (result != BLOCK_WHOLE)
+		cursor_fail(&recording->cursor, recording->reader.fault);
+	else if (result == BLOCK_CUT)
 		end_early(recording);
 	else if (block->start_us != recording->at_us)
-		end_damaged(recording, "a block is missing or out of place", recording->at_us);
+		cursor_fail(&recording->cursor, "a block is missing or out of place");
 	else if (block->kind == BLOCK_END)
 		end_whole(recording);
 	else if (has_samples(block))
@@ -222,14 +216,13 @@ static struct error *next_block(struct recording *recording)
 static struct error *advance(struct recording *recording)
 {
 	struct cursor *cursor = &recording->cursor;
-	while (!recording->ended && cursor->at == cursor->end) {
-		struct error *error = next_block(recording);
-		if (error)
-			return error;
-	}
+	struct error *error = NULL;
+	recording->previous_us = recording->at_us;
+	while (!recording->ended && !cursor->fault && cursor->at == cursor->end)
+		error = next_block(recording);
 	if (recording->ended)
 		return NULL;
-	recording->previous_us = recording->at_us;
+	// These change nothing after a fault.
 	decoder_apply(&recording->decoder, cursor, &recording->at_us);
 	if (++recording->block_samples > MAX_BLOCK_SAMPLES)
 		cursor_fail(cursor, "a block has more samples than the format allows");
@@ -237,8 +230,8 @@ static struct error *advance(struct recording *recording)
 	    (cursor->at == cursor->end && recording->at_us != recording->block.end_us))
 		cursor_fail(cursor, "a block's samples disagree with its times");
 	if (cursor->fault)
-		end_damaged(recording, cursor->fault, recording->previous_us);
-	return NULL;
+		end_damaged(recording, cursor->fault);
+	return error;
 }
 
 struct error *recording_next(struct recording *recording, struct recorded_sample *ret)
@@ -249,14 +242,14 @@ struct error *recording_next(struct recording *recording, struct recorded_sample
 	if (error || recording->ended)
 		return error;
 	if (recording->edit) // an edited snapshot cannot be updated in place
-		replay_reset(recording->replay);
-	const char *fault;
-	ret->snapshot =
-		replay_update(recording->replay, &recording->decoder, recording->at_us, &fault);
+		replay_reset(&recording->replay);
+	const char *fault =
+		replay_update(&recording->replay, &recording->decoder, recording->at_us);
 	if (fault) {
-		end_damaged(recording, fault, recording->previous_us);
+		end_damaged(recording, fault);
 		return NULL;
 	}
+	ret->snapshot = recording->replay.snapshot;
 	if (recording->edit)
 		recording->edit(recording->edit_context, ret->snapshot);
 	ret->at_s = (double)recording->at_us / 1e6;
@@ -282,7 +275,7 @@ static struct error *move_to(struct recording *recording, uint64_t offset)
 {
 	clearerr(recording->reader.file);
 	if (fseeko(recording->reader.file, recording->base + (off_t)offset, SEEK_SET) != 0)
-		return read_error(recording, errno);
+		return read_error(recording);
 	return NULL;
 }
 
@@ -304,7 +297,7 @@ static struct error *build_index(struct recording *recording)
 		uint64_t offset = scout.offset;
 		enum block_result result = block_read(&scout, &block);
 		if (result == BLOCK_UNREADABLE)
-			error = read_error(recording, scout.code);
+			error = read_error(recording);
 		if (result != BLOCK_WHOLE || block.kind == BLOCK_END ||
 		    block.start_us != recording->duration_us)
 			break;

@@ -1,35 +1,76 @@
 #include "store/recording_replay.h"
 
 #include <limits.h>
+#include <sys/param.h>
 
 #include "analysis/findings.h"
-#include "store/recording_lookup.h"
 
-struct replay *replay_create(void)
+struct replayed_lock {
+	struct lock lock;
+	struct lock_kind unknown_kind;
+};
+
+// These turn the file's numbers into pointers. One that fails sets the fault, and gives 0 or NULL.
+static bool require(struct replay *replay, bool holds, const char *fault)
 {
-	return allocate(1, sizeof(struct replay));
+	if (!holds && !replay->fault)
+		replay->fault = fault;
+	return holds;
 }
 
-static void clear_holders(struct lock *lock)
+static int bounded(struct replay *replay, uint64_t value, int most)
 {
-	vec_each (holder, &lock->holders)
-		stack_release(holder->last_stack);
-	lock->holders.count = 0;
+	return require(replay, value <= (uint64_t)most, "a value is out of range") ? (int)value : 0;
 }
 
-static void clear_thread(struct replayed_thread *item)
+static const char *text_of(struct replay *replay, uint64_t number)
 {
-	stack_release(item->thread.actor.stack);
-	vec_free(&item->thread.actor.holds);
-	*item = (struct replayed_thread){0};
+	if (!number ||
+	    !require(replay, number <= replay->decoder->texts.count, "a name is missing"))
+		return NULL;
+	while (replay->texts.count < number)
+		vec_push(&replay->texts, NULL);
+	const char **copy = &replay->texts.at[number - 1];
+	if (!*copy)
+		*copy = arena_copy(&replay->snapshot->arena,
+				   replay->decoder->texts.at[number - 1].text);
+	return *copy;
 }
 
-static void clear_lock(struct replayed_lock *item)
+// The caller gets a reference.
+static struct stack *stack_of(struct replay *replay, uint64_t number)
 {
-	clear_holders(&item->lock);
-	vec_free(&item->lock.holders);
-	vec_free(&item->lock.waiters);
-	*item = (struct replayed_lock){0};
+	if (!require(replay, number - 1 < replay->decoder->stacks.count, "a stack is missing"))
+		return NULL;
+	return stack_retain(replay->decoder->stacks.at[number - 1]);
+}
+
+static const struct read_row *row_at(const struct replay *replay, enum table_id table, size_t slot)
+{
+	return &replay->decoder->tables[table].rows.at[slot];
+}
+
+static struct actor *thread_of(struct replay *replay, uint64_t reference)
+{
+	uint64_t slot = reference - 1;
+	bool found = slot < replay->threads.count && row_at(replay, TABLE_THREADS, slot)->live;
+	return require(replay, found, "a thread is missing") ? &replay->threads.at[slot]->actor
+							     : NULL;
+}
+
+static struct lock *lock_of(struct replay *replay, uint64_t reference)
+{
+	uint64_t slot = reference - 1;
+	bool found = slot < replay->locks.count && row_at(replay, TABLE_LOCKS, slot)->live;
+	return require(replay, found, "a lock is missing") ? &replay->locks.at[slot]->lock : NULL;
+}
+
+static struct process *process_of(struct replay *replay, uint64_t reference)
+{
+	if (!require(replay, reference - 1 < replay->snapshot->processes.count,
+		     "a process is missing"))
+		return NULL;
+	return &replay->snapshot->processes.at[reference - 1];
 }
 
 void replay_reset(struct replay *replay)
@@ -37,9 +78,9 @@ void replay_reset(struct replay *replay)
 	if (replay->fault) {
 		// Half updated, so the snapshot's own lists cannot be trusted to free it.
 		vec_each (thread, &replay->threads)
-			clear_thread(*thread);
+			actor_deinit(&(*thread)->actor);
 		vec_each (lock, &replay->locks)
-			clear_lock(*lock);
+			lock_deinit(&(*lock)->lock);
 	}
 	snapshot_release(replay->snapshot);
 	vec_free(&replay->texts);
@@ -51,12 +92,6 @@ void replay_reset(struct replay *replay)
 	order_deinit(&replay->lock_order);
 	order_deinit(&replay->holder_order);
 	*replay = (struct replay){0};
-}
-
-void replay_destroy(struct replay *replay)
-{
-	replay_reset(replay);
-	free(replay);
 }
 
 // The tables that are lists end at their first empty slot.
@@ -97,25 +132,26 @@ static void update_processes(struct replay *replay)
 	}
 }
 
-// Longest wait first.
-static struct rank waiter_rank(const struct replayed_thread *item)
+// The moment that an age counts from; last of all if there is none.
+static uint64_t start_of(uint64_t age)
 {
-	uint64_t parked = item->parked < AGE_GROWING ? UINT64_MAX : item->parked;
-	uint64_t watched = item->watched < AGE_GROWING ? UINT64_MAX : item->watched;
-	return (struct rank){{parked < watched ? parked : watched, (uint64_t)item->thread.tid}};
+	return age < AGE_GROWING ? UINT64_MAX : age;
 }
 
 static void update_thread(struct replay *replay, size_t slot, const struct read_row *row)
 {
-	struct replayed_thread *item = replay->threads.at[slot];
-	struct thread *thread = &item->thread;
+	struct thread *thread = replay->threads.at[slot];
 	const uint64_t *values = row->values, flags = values[TASK_FLAGS];
-	replay->relink |= item->live != row->live || item->waits_for != values[TASK_WAITS_FOR] ||
-			  thread->actor.holds.count > 0;
+	replay->relink |= thread->actor.holds.count > 0;
+	order_place(&replay->thread_order, slot, row->live,
+		    (order_rank){values[TASK_PROCESS], values[TASK_TID]});
+	// Longest wait first. The lock is part of the rank so that a change of it counts as a move.
+	uint64_t lock = values[TASK_WAITS_FOR];
+	uint64_t since = MIN(start_of(values[TASK_PARKED]), start_of(values[TASK_WATCHED]));
+	order_place(&replay->waiter_order, slot, lock,
+		    (order_rank){lock ? since : 0, values[TASK_TID], lock});
 	if (!row->live) {
-		clear_thread(item);
-		order_remove(&replay->thread_order, slot);
-		order_remove(&replay->waiter_order, slot);
+		actor_deinit(&thread->actor);
 		return;
 	}
 	const struct process *process = process_of(replay, values[TASK_PROCESS]);
@@ -136,16 +172,6 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 	thread->actor.listening = flags & TASK_LISTENING;
 	thread->cpu_s = values[TASK_CPU] ? (double)(values[TASK_CPU] - 1) / 1e3 : NAN;
 	thread->rt_priority = bounded(replay, values[TASK_RT_PRIORITY], INT_MAX);
-	item->parked = values[TASK_PARKED];
-	item->watched = values[TASK_WATCHED];
-	item->waits_for = values[TASK_WAITS_FOR];
-	item->live = true;
-	order_place(&replay->thread_order, slot,
-		    (struct rank){{values[TASK_PROCESS], values[TASK_TID]}});
-	if (item->waits_for)
-		order_place(&replay->waiter_order, slot, waiter_rank(item));
-	else
-		order_remove(&replay->waiter_order, slot);
 }
 
 static void update_lock(struct replay *replay, size_t slot, const struct read_row *row)
@@ -155,8 +181,8 @@ static void update_lock(struct replay *replay, size_t slot, const struct read_ro
 	const uint64_t *values = row->values, flags = values[SYNC_FLAGS];
 	replay->relink = true;
 	if (!row->live) {
-		clear_lock(item);
-		order_remove(&replay->lock_order, slot);
+		lock_deinit(lock);
+		order_place(&replay->lock_order, slot, false, (order_rank){0});
 		return;
 	}
 	lock->key = values[SYNC_KEY];
@@ -175,19 +201,13 @@ static void update_lock(struct replay *replay, size_t slot, const struct read_ro
 	lock->more_holders = flags & SYNC_MORE_HOLDERS;
 	lock->requested = flags & SYNC_REQUESTED;
 	lock->has_namesake = flags & SYNC_NAMESAKE && lock->name;
-	item->unchanged = values[SYNC_UNCHANGED];
-	item->mutex = values[SYNC_MUTEX];
-	item->live = true;
 }
 
 static void update_holder(struct replay *replay, size_t slot, const struct read_row *row)
 {
 	replay->relink = true;
-	if (row->live)
-		order_place(&replay->holder_order, slot,
-			    (struct rank){{row->values[HOLDER_POSITION]}});
-	else
-		order_remove(&replay->holder_order, slot);
+	order_place(&replay->holder_order, slot, row->live,
+		    (order_rank){row->values[HOLDER_POSITION]});
 }
 
 static void update_rows(struct replay *replay, enum table_id id, bool all,
@@ -233,17 +253,17 @@ static void arrange_locks(struct replay *replay)
 	struct snapshot *snapshot = replay->snapshot;
 	for (size_t slot = 0; slot < replay->locks.count; slot++) {
 		const struct lock *lock = &replay->locks.at[slot]->lock;
-		if (replay->locks.at[slot]->live)
-			order_place(&replay->lock_order, slot,
-				    (struct rank){{(uint64_t)lock->kind->role << 32 |
-							   (MAX_ROWS - lock->waiters.count),
-						   lock->address, lock->key}});
+		if (lock->kind) // its row is live
+			order_place(&replay->lock_order, slot, true,
+				    (order_rank){(uint64_t)lock->kind->role << 32 |
+							 (MAX_ROWS - lock->waiters.count),
+						 lock->address, lock->key});
 	}
 	if (!order_update(&replay->lock_order))
 		return;
 	snapshot->locks.count = 0;
-	vec_each (place, &replay->lock_order.sorted) {
-		struct lock *lock = &replay->locks.at[place->slot]->lock;
+	vec_each (slot, &replay->lock_order.sorted) {
+		struct lock *lock = &replay->locks.at[*slot]->lock;
 		lock->index = snapshot->locks.count;
 		if (replay->ids.count == lock->index)
 			vec_push(&replay->ids,
@@ -258,9 +278,10 @@ static void arrange_threads(struct replay *replay)
 	struct snapshot *snapshot = replay->snapshot;
 	if (!order_update(&replay->thread_order))
 		return;
+	replay->relink = true;
 	snapshot->actors.count = 0;
-	vec_each (place, &replay->thread_order.sorted) {
-		struct actor *thread = &replay->threads.at[place->slot]->thread.actor;
+	vec_each (slot, &replay->thread_order.sorted) {
+		struct actor *thread = &replay->threads.at[*slot]->actor;
 		thread->index = snapshot->actors.count;
 		vec_push(&snapshot->actors, thread);
 	}
@@ -272,22 +293,21 @@ static void link_edges(struct replay *replay)
 		(*thread)->holds.count = 0;
 		(*thread)->waits_for = NULL;
 	}
-	vec_each (item, &replay->locks) {
-		struct lock *lock = &(*item)->lock;
-		clear_holders(lock);
-		lock->waiters.count = 0;
-		lock->mutex = (*item)->mutex ? lock_of(replay, (*item)->mutex) : NULL;
+	for (size_t slot = 0; slot < replay->locks.count; slot++) {
+		struct lock *lock = &replay->locks.at[slot]->lock;
+		uint64_t mutex = row_at(replay, TABLE_LOCKS, slot)->values[SYNC_MUTEX];
+		lock_drop_edges(lock);
+		lock->mutex = mutex ? lock_of(replay, mutex) : NULL;
 	}
-	vec_each (place, &replay->waiter_order.sorted) {
-		struct replayed_thread *item = replay->threads.at[place->slot];
-		struct lock *lock = lock_of(replay, item->waits_for);
+	vec_each (slot, &replay->waiter_order.sorted) {
+		struct lock *lock = lock_of(
+			replay, row_at(replay, TABLE_THREADS, *slot)->values[TASK_WAITS_FOR]);
 		if (lock)
-			lock_add_waiter(lock, &item->thread.actor);
+			lock_add_waiter(lock, &replay->threads.at[*slot]->actor);
 	}
 	order_update(&replay->holder_order);
-	vec_each (place, &replay->holder_order.sorted)
-		link_holder(replay,
-			    replay->decoder->tables[TABLE_HOLDERS].rows.at[place->slot].values);
+	vec_each (slot, &replay->holder_order.sorted)
+		link_holder(replay, row_at(replay, TABLE_HOLDERS, *slot)->values);
 	arrange_locks(replay);
 	vec_each (lock, &replay->snapshot->locks)
 		vec_each (holder, &(*lock)->holders)
@@ -348,12 +368,15 @@ static void update_rest(struct replay *replay, uint64_t at_us)
 	snapshot->warnings.count = 0;
 	each_listed(row, replay, TABLE_WARNINGS)
 		vec_push(&snapshot->warnings, text_of(replay, row->values[WARNING_TEXT]) ?: "");
-	vec_each (item, &replay->threads) {
-		(*item)->thread.actor.parked_s = age_seconds((*item)->parked, at_us);
-		(*item)->thread.actor.watched_s = age_seconds((*item)->watched, at_us);
+	for (size_t slot = 0; slot < replay->threads.count; slot++) {
+		const uint64_t *values = row_at(replay, TABLE_THREADS, slot)->values;
+		replay->threads.at[slot]->actor.parked_s = age_seconds(values[TASK_PARKED], at_us);
+		replay->threads.at[slot]->actor.watched_s =
+			age_seconds(values[TASK_WATCHED], at_us);
 	}
-	vec_each (item, &replay->locks)
-		(*item)->lock.unchanged_s = age_seconds((*item)->unchanged, at_us);
+	for (size_t slot = 0; slot < replay->locks.count; slot++)
+		replay->locks.at[slot]->lock.unchanged_s = age_seconds(
+			row_at(replay, TABLE_LOCKS, slot)->values[SYNC_UNCHANGED], at_us);
 }
 
 static void update(struct replay *replay, bool all, uint64_t at_us)
@@ -361,7 +384,7 @@ static void update(struct replay *replay, bool all, uint64_t at_us)
 	const struct read_table *tables = replay->decoder->tables;
 	struct arena *arena = &replay->snapshot->arena;
 	while (replay->threads.count < tables[TABLE_THREADS].rows.count)
-		vec_push(&replay->threads, arena_allocate(arena, sizeof(struct replayed_thread)));
+		vec_push(&replay->threads, arena_allocate(arena, sizeof(struct thread)));
 	while (replay->locks.count < tables[TABLE_LOCKS].rows.count)
 		vec_push(&replay->locks, arena_allocate(arena, sizeof(struct replayed_lock)));
 
@@ -384,8 +407,7 @@ static void update(struct replay *replay, bool all, uint64_t at_us)
 	update_rest(replay, at_us);
 }
 
-struct snapshot *replay_update(struct replay *replay, struct decoder *decoder, uint64_t at_us,
-			       const char **fault)
+const char *replay_update(struct replay *replay, struct decoder *decoder, uint64_t at_us)
 {
 	bool anew = !replay->snapshot || atomic_load(&replay->snapshot->references) > 1;
 	if (anew) {
@@ -395,8 +417,8 @@ struct snapshot *replay_update(struct replay *replay, struct decoder *decoder, u
 	replay->decoder = decoder;
 	update(replay, anew, at_us);
 	decoder_forget_changes(decoder);
-	*fault = replay->fault;
-	if (*fault)
+	const char *fault = replay->fault;
+	if (fault)
 		replay_reset(replay);
-	return replay->snapshot;
+	return fault;
 }

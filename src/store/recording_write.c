@@ -17,7 +17,7 @@ enum {
 
 struct recorder {
 	char *name;
-	struct block_writer writer;
+	int fd;
 	struct block block; // being filled
 	struct bytes content;
 	size_t block_samples, span_size, key_size, key_entries;
@@ -26,36 +26,9 @@ struct recorder {
 	int failure;				  // an errno value; nothing is written after one
 };
 
-// The row being laid out.
-struct draft {
-	struct encoder *encoder;
-	struct written_row *row;
-	uint64_t values[MAX_COLUMNS];
-};
-
-static void set_text(struct draft *draft, unsigned column, const char *text)
+static void set_int(struct written_row *row, unsigned column, int number)
 {
-	draft->values[column] = encoder_text(draft->encoder, text, draft->row->values[column]);
-}
-
-static void set_age(struct draft *draft, unsigned column, double seconds)
-{
-	draft->values[column] = encoder_age(draft->encoder, seconds, draft->row->values[column]);
-}
-
-static void set_int(struct draft *draft, unsigned column, int number)
-{
-	draft->values[column] = number > 0 ? (uint64_t)number : 0;
-}
-
-static void commit(const struct draft *draft, enum table_id table)
-{
-	encoder_set(draft->encoder, table, draft->row, draft->values);
-}
-
-static struct draft next_draft(struct recorder *recorder, enum table_id table)
-{
-	return (struct draft){&recorder->encoder, encoder_next_row(&recorder->encoder, table), {0}};
+	set_number(row, column, number > 0 ? (uint64_t)number : 0);
 }
 
 static uint64_t flag(bool is_set, uint64_t bit)
@@ -75,97 +48,95 @@ static uint64_t lock_reference(const struct recorder *recorder, const struct loc
 
 static void put_process(struct recorder *recorder, const struct process *process)
 {
-	struct draft draft = next_draft(recorder, TABLE_PROCESSES);
-	set_int(&draft, PROCESS_PID, process->pid);
-	set_int(&draft, PROCESS_PARENT, process->parent);
-	set_text(&draft, PROCESS_NAME, process->name);
-	draft.values[PROCESS_FLAGS] = flag(process->followed, PROCESS_FOLLOWED);
-	commit(&draft, TABLE_PROCESSES);
-	size_t slot = draft.row->slot;
+	struct written_row *row = encoder_next_row(&recorder->encoder, TABLE_PROCESSES);
+	set_int(row, PROCESS_PID, process->pid);
+	set_int(row, PROCESS_PARENT, process->parent);
+	set_text(row, PROCESS_NAME, process->name);
+	set_number(row, PROCESS_FLAGS, flag(process->followed, PROCESS_FOLLOWED));
+	commit_row(row);
+	size_t slot = row->slot;
 	vec_each (module, &process->modules) {
-		draft = next_draft(recorder, TABLE_MODULES);
-		draft.values[MODULE_PROCESS] = slot + 1;
-		set_text(&draft, MODULE_NAME, module->name);
-		set_text(&draft, MODULE_PATH, module->path);
-		set_text(&draft, MODULE_BUILD_ID, module->build_id);
-		draft.values[MODULE_BIAS] = module->bias;
-		commit(&draft, TABLE_MODULES);
+		row = encoder_next_row(&recorder->encoder, TABLE_MODULES);
+		set_number(row, MODULE_PROCESS, slot + 1);
+		set_text(row, MODULE_NAME, module->name);
+		set_text(row, MODULE_PATH, module->path);
+		set_text(row, MODULE_BUILD_ID, module->build_id);
+		set_number(row, MODULE_BIAS, module->bias);
+		commit_row(row);
 	}
 }
 
 static void put_thread(struct recorder *recorder, const struct thread *thread, size_t process,
 		       bool refresh_cpu)
 {
-	struct draft draft = {&recorder->encoder, recorder->threads.at[thread->actor.index], {0}};
-	draft.values[TASK_STACK] =
-		encoder_stack(draft.encoder, thread->actor.stack, draft.row, TASK_STACK);
-	draft.values[TASK_FLAGS] = thread->actor.state | flag(thread->actor.steady, TASK_STEADY) |
-				   flag(thread->actor.spinning, TASK_SPINNING) |
-				   flag(thread->actor.timed, TASK_TIMED) |
-				   flag(thread->actor.listening, TASK_LISTENING) |
-				   flag(thread->actor.wait_mode == MODE_SHARED, TASK_SHARED) |
-				   flag(thread->starved, TASK_STARVED);
-	set_text(&draft, TASK_DOING, thread->actor.doing);
-	draft.values[TASK_WAITS_FOR] = lock_reference(recorder, thread->actor.waits_for);
-	set_age(&draft, TASK_PARKED, thread->actor.parked_s);
-	set_age(&draft, TASK_WATCHED, thread->actor.watched_s);
-	if (!refresh_cpu && draft.row->values[TASK_CPU])
-		draft.values[TASK_CPU] = draft.row->values[TASK_CPU];
-	else if (thread->cpu_s >= 0 && thread->cpu_s * 1e3 < (double)MAX_AGE_MS)
-		draft.values[TASK_CPU] = (uint64_t)llround(thread->cpu_s * 1e3) + 1;
-	draft.values[TASK_PROCESS] = process + 1;
-	set_int(&draft, TASK_TID, thread->tid);
-	set_int(&draft, TASK_NS_TID, thread->ns_tid);
-	set_text(&draft, TASK_NAME, thread->actor.name);
-	set_int(&draft, TASK_RT_PRIORITY, thread->rt_priority);
-	commit(&draft, TABLE_THREADS);
+	struct written_row *row = recorder->threads.at[thread->actor.index];
+	set_stack(row, TASK_STACK, thread->actor.stack);
+	set_number(row, TASK_FLAGS,
+		   thread->actor.state | flag(thread->actor.steady, TASK_STEADY) |
+			   flag(thread->actor.spinning, TASK_SPINNING) |
+			   flag(thread->actor.timed, TASK_TIMED) |
+			   flag(thread->actor.listening, TASK_LISTENING) |
+			   flag(thread->actor.wait_mode == MODE_SHARED, TASK_SHARED) |
+			   flag(thread->starved, TASK_STARVED));
+	set_text(row, TASK_DOING, thread->actor.doing);
+	set_number(row, TASK_WAITS_FOR, lock_reference(recorder, thread->actor.waits_for));
+	set_age(row, TASK_PARKED, thread->actor.parked_s);
+	set_age(row, TASK_WATCHED, thread->actor.watched_s);
+	bool knows_cpu = thread->cpu_s >= 0 && thread->cpu_s * 1e3 < (double)MAX_AGE_MS;
+	if (refresh_cpu || !row->values[TASK_CPU])
+		set_number(row, TASK_CPU,
+			   knows_cpu ? (uint64_t)llround(thread->cpu_s * 1e3) + 1 : 0);
+	set_number(row, TASK_PROCESS, process + 1);
+	set_int(row, TASK_TID, thread->tid);
+	set_int(row, TASK_NS_TID, thread->ns_tid);
+	set_text(row, TASK_NAME, thread->actor.name);
+	set_int(row, TASK_RT_PRIORITY, thread->rt_priority);
+	commit_row(row);
 }
 
 static void put_holder(struct recorder *recorder, const struct lock *lock, size_t position)
 {
 	const struct holder *holder = &lock->holders.at[position];
 	uint64_t reference = lock_reference(recorder, lock);
-	struct encoder *encoder = &recorder->encoder;
-	struct draft draft = {
-		encoder, encoder_row_for(encoder, TABLE_HOLDERS, reference << 32 | position), {0}};
-	draft.values[HOLDER_THREAD] = thread_reference(recorder, holder->actor);
-	draft.values[HOLDER_FLAGS] = flag(holder->current, HOLDER_CURRENT) |
-				     flag(holder->evidence == EVIDENCE_INFERRED, HOLDER_INFERRED) |
-				     flag(holder->mode == MODE_SHARED, HOLDER_SHARED) |
-				     flag(holder->gone, HOLDER_GONE);
-	if (!holder->actor || (size_t)holder->frame < holder->actor->stack->count)
-		set_int(&draft, HOLDER_FRAME, holder->frame + 1);
-	set_text(&draft, HOLDER_REASON, holder->reason);
-	draft.values[HOLDER_LOCK] = reference;
-	draft.values[HOLDER_POSITION] = position;
-	if (!actor_tid(holder->actor)) {
-		set_int(&draft, HOLDER_TID, holder->tid);
-		set_int(&draft, HOLDER_PID, holder->pid);
-	}
-	set_text(&draft, HOLDER_NAME, holder->name);
-	draft.values[HOLDER_LAST_STACK] =
-		encoder_stack(encoder, holder->last_stack, draft.row, HOLDER_LAST_STACK);
-	commit(&draft, TABLE_HOLDERS);
+	struct written_row *row =
+		encoder_row_for(&recorder->encoder, TABLE_HOLDERS, reference << 32 | position);
+	set_number(row, HOLDER_THREAD, thread_reference(recorder, holder->actor));
+	set_number(row, HOLDER_FLAGS,
+		   flag(holder->current, HOLDER_CURRENT) |
+			   flag(holder->evidence == EVIDENCE_INFERRED, HOLDER_INFERRED) |
+			   flag(holder->mode == MODE_SHARED, HOLDER_SHARED) |
+			   flag(holder->gone, HOLDER_GONE));
+	bool has_frame = !holder->actor || (size_t)holder->frame < holder->actor->stack->count;
+	set_int(row, HOLDER_FRAME, has_frame ? holder->frame + 1 : 0);
+	set_text(row, HOLDER_REASON, holder->reason);
+	set_number(row, HOLDER_LOCK, reference);
+	set_number(row, HOLDER_POSITION, position);
+	set_int(row, HOLDER_TID, actor_tid(holder->actor) ? 0 : holder->tid);
+	set_int(row, HOLDER_PID, actor_tid(holder->actor) ? 0 : holder->pid);
+	set_text(row, HOLDER_NAME, holder->name);
+	set_stack(row, HOLDER_LAST_STACK, holder->last_stack);
+	commit_row(row);
 }
 
 static void put_lock(struct recorder *recorder, const struct lock *lock)
 {
-	struct draft draft = {&recorder->encoder, recorder->locks.at[lock->index], {0}};
-	draft.values[SYNC_FLAGS] = lock->state | lock->kind->role << SYNC_ROLE_SHIFT |
-				   flag(lock->any_holder, SYNC_ANY_HOLDER) |
-				   flag(lock->more_holders, SYNC_MORE_HOLDERS) |
-				   flag(lock->has_namesake, SYNC_NAMESAKE) |
-				   flag(lock->requested, SYNC_REQUESTED);
-	set_age(&draft, SYNC_UNCHANGED, lock->unchanged_s);
-	set_text(&draft, SYNC_NOTE, lock->note);
-	set_text(&draft, SYNC_KIND, lock->kind->name);
-	set_text(&draft, SYNC_DETAIL, lock->detail);
-	set_text(&draft, SYNC_NAME, lock->name);
-	draft.values[SYNC_MUTEX] = lock_reference(recorder, lock->mutex);
-	set_int(&draft, SYNC_PID, lock->pid);
-	draft.values[SYNC_ADDRESS] = lock->address;
-	draft.values[SYNC_KEY] = lock->key;
-	commit(&draft, TABLE_LOCKS);
+	struct written_row *row = recorder->locks.at[lock->index];
+	set_number(row, SYNC_FLAGS,
+		   lock->state | lock->kind->role << SYNC_ROLE_SHIFT |
+			   flag(lock->any_holder, SYNC_ANY_HOLDER) |
+			   flag(lock->more_holders, SYNC_MORE_HOLDERS) |
+			   flag(lock->has_namesake, SYNC_NAMESAKE) |
+			   flag(lock->requested, SYNC_REQUESTED));
+	set_age(row, SYNC_UNCHANGED, lock->unchanged_s);
+	set_text(row, SYNC_NOTE, lock->note);
+	set_text(row, SYNC_KIND, lock->kind->name);
+	set_text(row, SYNC_DETAIL, lock->detail);
+	set_text(row, SYNC_NAME, lock->name);
+	set_number(row, SYNC_MUTEX, lock_reference(recorder, lock->mutex));
+	set_int(row, SYNC_PID, lock->pid);
+	set_number(row, SYNC_ADDRESS, lock->address);
+	set_number(row, SYNC_KEY, lock->key);
+	commit_row(row);
 	for (size_t i = 0; i < lock->holders.count; i++)
 		put_holder(recorder, lock, i);
 }
@@ -175,27 +146,27 @@ static void put_member(struct recorder *recorder, const struct written_row *find
 {
 	if (!reference)
 		return;
-	struct draft draft = next_draft(recorder, TABLE_MEMBERS);
-	draft.values[MEMBER_FINDING] = finding->slot + 1;
-	draft.values[MEMBER_LIST] = list;
-	draft.values[MEMBER_ROW] = reference;
-	commit(&draft, TABLE_MEMBERS);
+	struct written_row *row = encoder_next_row(&recorder->encoder, TABLE_MEMBERS);
+	set_number(row, MEMBER_FINDING, finding->slot + 1);
+	set_number(row, MEMBER_LIST, list);
+	set_number(row, MEMBER_ROW, reference);
+	commit_row(row);
 }
 
 static void put_finding(struct recorder *recorder, const struct finding *finding)
 {
-	struct draft draft = next_draft(recorder, TABLE_FINDINGS);
-	draft.values[FOUND_KIND] = finding->kind->number;
-	draft.values[FOUND_FLAGS] = flag(finding->inferred, FOUND_INFERRED);
-	draft.values[FOUND_ROOT] = thread_reference(recorder, finding->root);
-	set_text(&draft, FOUND_SUMMARY, finding->summary);
-	commit(&draft, TABLE_FINDINGS);
+	struct written_row *row = encoder_next_row(&recorder->encoder, TABLE_FINDINGS);
+	set_number(row, FOUND_KIND, finding->kind->number);
+	set_number(row, FOUND_FLAGS, flag(finding->inferred, FOUND_INFERRED));
+	set_number(row, FOUND_ROOT, thread_reference(recorder, finding->root));
+	set_text(row, FOUND_SUMMARY, finding->summary);
+	commit_row(row);
 	vec_each (actor, &finding->actors)
-		put_member(recorder, draft.row, LIST_THREADS, thread_reference(recorder, *actor));
+		put_member(recorder, row, LIST_THREADS, thread_reference(recorder, *actor));
 	vec_each (lock, &finding->locks)
-		put_member(recorder, draft.row, LIST_LOCKS, lock_reference(recorder, *lock));
+		put_member(recorder, row, LIST_LOCKS, lock_reference(recorder, *lock));
 	vec_each (actor, &finding->queued)
-		put_member(recorder, draft.row, LIST_QUEUED, thread_reference(recorder, *actor));
+		put_member(recorder, row, LIST_QUEUED, thread_reference(recorder, *actor));
 }
 
 // Threads and locks refer to each other, so all need their slots before any is written.
@@ -215,12 +186,12 @@ static void assign_rows(struct recorder *recorder, const struct snapshot *snapsh
 static void put_snapshot(struct recorder *recorder, const struct snapshot *snapshot,
 			 bool refresh_cpu)
 {
-	struct draft draft = next_draft(recorder, TABLE_SNAPSHOT);
-	set_age(&draft, SNAP_TIME, snapshot->time);
-	set_age(&draft, SNAP_WATCHED, snapshot->watched_s);
-	set_text(&draft, SNAP_HOST, snapshot->host);
-	set_text(&draft, SNAP_ARCH, snapshot->arch);
-	commit(&draft, TABLE_SNAPSHOT);
+	struct written_row *row = encoder_next_row(&recorder->encoder, TABLE_SNAPSHOT);
+	set_age(row, SNAP_TIME, snapshot->time);
+	set_age(row, SNAP_WATCHED, snapshot->watched_s);
+	set_text(row, SNAP_HOST, snapshot->host);
+	set_text(row, SNAP_ARCH, snapshot->arch);
+	commit_row(row);
 	vec_each (process, &snapshot->processes)
 		put_process(recorder, process);
 
@@ -242,17 +213,16 @@ static void put_snapshot(struct recorder *recorder, const struct snapshot *snaps
 	vec_each (finding, &snapshot->findings)
 		put_finding(recorder, finding);
 	vec_each (warning, &snapshot->warnings) {
-		draft = next_draft(recorder, TABLE_WARNINGS);
-		set_text(&draft, WARNING_TEXT, *warning);
-		commit(&draft, TABLE_WARNINGS);
+		row = encoder_next_row(&recorder->encoder, TABLE_WARNINGS);
+		set_text(row, WARNING_TEXT, *warning);
+		commit_row(row);
 	}
 }
 
 static void write_block(struct recorder *recorder)
 {
 	if (!recorder->failure)
-		recorder->failure =
-			block_write(&recorder->writer, recorder->block, &recorder->content);
+		recorder->failure = block_write(recorder->fd, recorder->block, &recorder->content);
 	recorder->block.kind = BLOCK_CHANGES;
 	recorder->block.start_us = recorder->block.end_us;
 	recorder->content.count = recorder->block_samples = 0;
@@ -271,7 +241,6 @@ static struct error *write_error(const struct recorder *recorder)
 static void recorder_destroy(struct recorder *recorder)
 {
 	encoder_reset(&recorder->encoder);
-	block_writer_deinit(&recorder->writer);
 	vec_free(&recorder->threads);
 	vec_free(&recorder->locks);
 	free(recorder->content.at);
@@ -289,9 +258,9 @@ struct error *recorder_create(int fd, const char *name, const struct recording_i
 {
 	struct recorder *recorder = allocate(1, sizeof(*recorder));
 	recorder->name = copy_string(name);
-	recorder->writer.fd = fd;
+	recorder->fd = fd;
 	recorder->encoder.out = &recorder->content;
-	recorder->failure = block_write_magic(&recorder->writer);
+	recorder->failure = block_write_magic(recorder->fd);
 	recorder->block.kind = BLOCK_INFO;
 	bytes_number(&recorder->content, millionths(info->time));
 	bytes_number(&recorder->content, millionths(info->rate_hz));

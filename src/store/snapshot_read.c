@@ -22,25 +22,19 @@ struct reader {
 	struct keyed *processes, *threads, *locks; // by pid, tid and id
 };
 
-static void *look_up(struct keyed *table, const void *key, size_t size)
-{
-	const struct keyed *entry = keyed_find(table, key, size);
-	return entry ? entry->item : NULL;
-}
-
 // Returns false when the key is taken.
 static bool enter(struct reader *reader, struct keyed **table, const void *key, size_t size,
 		  void *item)
 {
 	struct keyed *entry = keyed_obtain(table, &reader->entries, key, size);
-	entry->item = entry->item ?: item;
-	return entry->item == item;
+	entry->item = item;
+	return entry->is_new;
 }
 
 static struct actor *thread_named(struct reader *reader, json_t *value, const char *key)
 {
 	pid_t tid = value_integer(&reader->fields, value, key, 0);
-	struct actor *thread = look_up(reader->threads, &tid, sizeof(tid));
+	struct actor *thread = keyed_item(reader->threads, &tid, sizeof(tid));
 	if (!thread)
 		fields_fail(&reader->fields, "\"%s\" names thread %d, which is not listed", key,
 			    tid);
@@ -50,7 +44,7 @@ static struct actor *thread_named(struct reader *reader, json_t *value, const ch
 static struct lock *lock_named(struct reader *reader, json_t *value, const char *key)
 {
 	const char *id = json_string_value(value);
-	struct lock *lock = id ? look_up(reader->locks, id, strlen(id)) : NULL;
+	struct lock *lock = id ? keyed_item(reader->locks, id, strlen(id)) : NULL;
 	if (!id)
 		fields_fail(&reader->fields, "\"%s\" must name locks by id, like \"L1\"", key);
 	else if (!lock)
@@ -141,7 +135,7 @@ static void read_thread(struct reader *reader, json_t *object)
 	pid_t tid = field_integer(fields, object, "tid", 0);
 	if (!pid || !tid)
 		fields_fail(fields, "\"%s\" is missing", tid ? "pid" : "tid");
-	if (!look_up(reader->processes, &pid, sizeof(pid)))
+	if (!keyed_item(reader->processes, &pid, sizeof(pid)))
 		fields_fail(fields, "\"pid\" names process %d, which is not listed", pid);
 
 	struct stack *stack = read_stack(fields, object);
@@ -175,7 +169,7 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 	holder.tid = field_integer(fields, object, "tid", 0);
 	holder.gone = field_flag(fields, object, "gone", false);
 	if (!holder.gone)
-		holder.actor = look_up(reader->threads, &holder.tid, sizeof(holder.tid));
+		holder.actor = keyed_item(reader->threads, &holder.tid, sizeof(holder.tid));
 	holder.pid = field_integer(fields, object, "pid", holder.actor ? holder.actor->pid : 0);
 	holder.name = copy_text(reader, object, "name");
 	holder.mode = read_word(fields, object, "mode", lock_mode_names, MODE_EXCLUSIVE);

@@ -1,24 +1,24 @@
 // Streams a snapshot as JSON: a tree of 2,000 threads would take ten times the file's size.
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/escape.h"
-#include "base/hash.h"
+#include "model/keyed.h"
 #include "store/snapshot_json.h"
 
 // The text of a stack's frames, kept for the other threads that have the same stack.
 struct known_stack {
 	UT_hash_handle hh;
+	uint64_t key;
 	const struct stack *stack;
-	char *text; // NULL until a second thread has it
+	char *text; // NULL until a second thread has it, so that 2,000 different ones cost no
+		    // memory
 	size_t size;
 };
 
 struct writer {
 	FILE *out;
-	bool first;    // nothing has been written in the innermost list or object
-	bool new_line; // the next value starts a line
-	int indent;
+	bool first; // nothing has been written in the innermost list or object
+	int indent; // if not 0, the next value starts a line
 	struct known_stack *stacks;
 };
 
@@ -26,10 +26,11 @@ struct writer {
 static void put_key(struct writer *writer, const char *key)
 {
 	if (!writer->first)
-		fputs(writer->new_line ? "," : ", ", writer->out);
-	if (writer->new_line)
+		fputs(writer->indent ? "," : ", ", writer->out);
+	if (writer->indent)
 		fprintf(writer->out, "\n%*s", writer->indent, "");
-	writer->first = writer->new_line = false;
+	writer->first = false;
+	writer->indent = 0;
 	if (key) {
 		fputc('"', writer->out);
 		fputs(key, writer->out);
@@ -39,7 +40,6 @@ static void put_key(struct writer *writer, const char *key)
 
 static void break_line(struct writer *writer, int indent)
 {
-	writer->new_line = true;
 	writer->indent = indent;
 }
 
@@ -147,30 +147,6 @@ static bool same_in_every_field(const struct stack *a, const struct stack *b)
 	return true;
 }
 
-// NULL for a stack that is new, so that 2,000 different ones cost no memory.
-static const struct known_stack *recall_stack(struct writer *writer, const struct stack *stack)
-{
-	struct known_stack *known;
-	HASH_FIND(hh, writer->stacks, &stack->hash, sizeof(stack->hash), known);
-	if (!known) {
-		known = allocate(1, sizeof(*known));
-		known->stack = stack;
-		HASH_ADD_KEYPTR(hh, writer->stacks, &stack->hash, sizeof(stack->hash), known);
-		return NULL;
-	}
-	if (!same_in_every_field(known->stack, stack))
-		return NULL;
-	if (!known->text) {
-		FILE *memory = open_memstream(&known->text, &known->size);
-		if (!memory)
-			return NULL;
-		write_frames(memory, stack);
-		if (ferror(memory) | fclose(memory))
-			abort(); // out of memory, as in allocate()
-	}
-	return known;
-}
-
 static void forget_stack(struct known_stack *known)
 {
 	free(known->text);
@@ -182,8 +158,17 @@ static void put_stack(struct writer *writer, const struct stack *stack)
 	put_flag(writer, "stack_complete", !stack->cut);
 	put_text(writer, "stack_cut_reason", stack->cut);
 	begin(writer, "frames", "[");
-	const struct known_stack *known = recall_stack(writer, stack);
-	if (known)
+	struct known_stack *known = hash_obtain(writer->stacks, stack->hash);
+	bool repeats = known->stack && same_in_every_field(known->stack, stack);
+	known->stack = known->stack ?: stack;
+	if (repeats && !known->text) {
+		FILE *memory = open_memstream(&known->text, &known->size);
+		if (memory)
+			write_frames(memory, stack);
+		if (!memory || ferror(memory) | fclose(memory))
+			abort(); // out of memory, as in allocate()
+	}
+	if (repeats)
 		fwrite(known->text, 1, known->size, writer->out);
 	else
 		write_frames(writer->out, stack);

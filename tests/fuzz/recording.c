@@ -104,10 +104,9 @@ static bool mutate(struct mutation *mutation)
 		return false;
 	AUTO_FILE out = memory_file_create(NULL, 0);
 	struct block_reader reader = {.file = fmemopen(mutation->data, mutation->size, "r")};
-	struct block_writer writer = {.fd = out.fd};
 	struct decoder decoder = {0};
 	error_destroy(block_read_magic(&reader, "input"));
-	block_write_magic(&writer);
+	block_write_magic(out.fd);
 	uint64_t at_us = 0;
 	size_t chosen = mutation_pick(mutation, mutation->size), from = 0;
 	bool changed = false;
@@ -120,13 +119,12 @@ static bool mutate(struct mutation *mutation)
 			changed = true;
 		}
 		mend_times(&block, &decoder, &content, &at_us);
-		block_write(&writer, block, &content);
+		block_write(out.fd, block, &content);
 		free(content.at);
 	}
 	fclose(reader.file);
 	decoder_reset(&decoder);
 	block_reader_deinit(&reader);
-	block_writer_deinit(&writer);
 	ssize_t size = changed ? pread(out.fd, mutation->data, mutation->capacity, 0) : 0;
 	mutation->size = size > 0 ? (size_t)size : mutation->size;
 	return size > 0;

@@ -269,24 +269,22 @@ static struct recording *open_edited(const struct run *run,
 {
 	AUTO_CLOSE int fd = memfd_create("recording", 0);
 	struct block_reader reader = {.file = fmemopen(run->file.at, run->file.count, "r")};
-	struct block_writer writer = {.fd = fd};
 	assert_null(block_read_magic(&reader, "run.lwr"));
-	assert_int_equal(block_write_magic(&writer), 0);
+	assert_int_equal(block_write_magic(fd), 0);
 	for (struct block block; block_read(&reader, &block) == BLOCK_WHOLE;) {
 		struct bytes content = {0};
 		bytes_append(&content, block_unpack(&reader, &block).at, block.size);
 		if (block.kind == BLOCK_KEY || block.kind == BLOCK_CHANGES)
 			edit(&content, seed);
-		assert_int_equal(block_write(&writer, block, &content), 0);
+		assert_int_equal(block_write(fd, block, &content), 0);
 		block = (struct block){
 			.kind = 99, .start_us = block.end_us, .end_us = block.end_us};
 		if (reader.offset < run->file.count) // a kind of block from a later release
-			assert_int_equal(block_write(&writer, block, &content), 0);
+			assert_int_equal(block_write(fd, block, &content), 0);
 		free(content.at);
 	}
 	fclose(reader.file);
 	block_reader_deinit(&reader);
-	block_writer_deinit(&writer);
 	AUTO_FREE char *path = format_string("/proc/self/fd/%d", fd);
 	struct recording *recording = NULL;
 	assert_null(recording_open(path, &recording));
