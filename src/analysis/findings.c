@@ -41,18 +41,18 @@ static void note_unproven(const node_list *cycle, void *context)
 		moved |= actor && !actor->steady;
 		needs_watching |= actor && actor->spinning;
 	}
-	((struct verdict *)context)->unproven_cycle |= moved && !needs_watching;
+	*(bool *)context |= moved && !needs_watching;
 }
 
-static struct verdict analyse(struct snapshot *snapshot, double settle_s, bool at_rest)
+static bool analyse(struct snapshot *snapshot, double settle_s, bool at_rest)
 {
 	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s, .at_rest = at_rest};
-	struct verdict verdict = {0};
+	bool unproven_cycle = false;
 	analysis.explained = allocate(snapshot->actors.count, sizeof(bool));
 	graph_init(&analysis.graph, snapshot);
 
 	graph_mark_stuck(&analysis.graph, false);
-	graph_cycles(&analysis.graph, note_unproven, &verdict);
+	graph_cycles(&analysis.graph, note_unproven, &unproven_cycle);
 	// Every hang has its own members before any takes the rest as its queue.
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++) {
 		analysis.kind = *kind;
@@ -65,10 +65,10 @@ static struct verdict analyse(struct snapshot *snapshot, double settle_s, bool a
 
 	graph_deinit(&analysis.graph);
 	free(analysis.explained);
-	return verdict;
+	return unproven_cycle;
 }
 
-struct verdict find_hangs(struct snapshot *snapshot, double settle_s)
+bool find_hangs(struct snapshot *snapshot, double settle_s)
 {
 	return analyse(snapshot, settle_s, false);
 }

@@ -8,14 +8,10 @@
 
 extern const struct finding_kind *const finding_kinds[]; // worst first, and then NULL
 
-struct verdict {
-	// There is a cycle with a member that moved while we read it: an artefact, most likely.
-	bool unproven_cycle;
-};
-
 // Fills snapshot->findings. settle_s is how long something must have been seen to stand still
-// before that counts; with 0, only what one sample proves is reported.
-struct verdict find_hangs(struct snapshot *snapshot, double settle_s);
+// before that counts; with 0, only what one sample proves is reported. Returns whether there is a
+// cycle with a member that moved while we read it: an artefact, most likely.
+bool find_hangs(struct snapshot *snapshot, double settle_s);
 
 // Replaces the findings of one exact moment at which every thread was asleep, with no wake-up on
 // its way. That proves a standstill without watching.

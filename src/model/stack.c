@@ -94,7 +94,6 @@ struct frame_text frame_place(const struct frame *frame)
 	struct frame_text name = frame_name(frame), out;
 	if (!frame->file || !frame->line)
 		return name;
-	snprintf(out.text, sizeof(out.text), "%.380s (%.100s:%d)", name.text,
-		 path_base(frame->file), frame->line);
+	snprintf(out.text, sizeof(out.text), "%.380s (%.120s)", name.text, frame_line(frame).text);
 	return out;
 }

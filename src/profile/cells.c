@@ -70,9 +70,7 @@ const char *profile_name(struct profile *profile, const char *text)
 
 bool profile_announce(struct profile *profile, const char *text)
 {
-	unsigned before = HASH_COUNT(profile->announced);
-	return keyed_obtain(&profile->announced, &profile->arena, text, strlen(text))->number >
-	       before;
+	return keyed_obtain(&profile->announced, &profile->arena, text, strlen(text))->is_new;
 }
 
 void profile_warn(struct profile *profile, const char *text)
@@ -169,6 +167,9 @@ struct account *profile_account(struct profile *profile, const struct snapshot *
 
 struct cell *profile_cell(struct profile *profile, struct cell_key key)
 {
+	key.lock = profile_name(profile, key.lock);
+	key.kind = profile_name(profile, key.kind);
+	key.stack = key.stack ? profile_stack(profile, key.stack) : NULL;
 	return hash_obtain(profile->cells, key);
 }
 

@@ -39,7 +39,7 @@ struct cell {
 	struct cell_key {
 		const struct account *account; // NULL for an unknown holder
 		const char *lock, *kind;       // in the profile's names; or NULL
-		const struct stack *stack; // in the profile's stacks; NULL for an unknown holder
+		struct stack *stack; // in the profile's stacks; NULL for an unknown holder
 	} key;
 	VEC(struct batch) batches;
 	size_t metric_samples[METRIC_COUNT];
@@ -50,7 +50,9 @@ struct cell {
 
 struct order {
 	UT_hash_handle hh;
-	uint64_t key[2]; // the lock held, and the one waited for
+	struct order_key {
+		uint64_t held, wanted;
+	} key;
 	struct lock_order seen;
 	bool only_reads;  // it holds the first, and wants the second, as a reader
 	size_t inversion; // its place in the summary, from 1; 0 if it has none
@@ -83,8 +85,11 @@ const char *profile_lock_name(struct profile *profile, const struct lock *lock);
 
 struct account *profile_account(struct profile *profile, const struct snapshot *snapshot,
 				const struct actor *actor);
+// The key's names and stack may be anybody's.
 struct cell *profile_cell(struct profile *profile, struct cell_key key);
 bool profile_wants_lock(const struct profile *profile, const struct lock *lock);
+// Whether the actor held a real lock when its stack was taken.
+bool is_in_section(const struct actor *actor, const struct lock *lock); // orders.c
 // True the first time for each text.
 bool profile_announce(struct profile *profile, const char *text);
 

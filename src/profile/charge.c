@@ -28,10 +28,10 @@ static void charge(const struct sample *sample, struct cell *cell, enum metric m
 static struct cell *cell_for(struct profile *profile, const struct account *account,
 			     const struct lock *lock, struct stack *stack)
 {
-	return profile_cell(
-		profile, (struct cell_key){account, lock ? profile_lock_name(profile, lock) : NULL,
-					   lock ? profile_name(profile, lock->kind->name) : NULL,
-					   stack ? profile_stack(profile, stack) : NULL});
+	return profile_cell(profile,
+			    (struct cell_key){account,
+					      lock ? lock->name ?: lock_label(lock).text : NULL,
+					      lock ? lock->kind->name : NULL, stack});
 }
 
 static bool stays_with(const struct profile *profile, const struct account *account,
@@ -73,8 +73,7 @@ static void charge_wait(const struct sample *sample, struct account *account,
 static const struct lock *lock_held_by(const struct actor *actor)
 {
 	vec_each (lock, &actor->holds)
-		if ((*lock)->kind->role == ROLE_LOCK && !(*lock)->any_holder &&
-		    actor_holds_now(actor, *lock))
+		if (is_in_section(actor, *lock))
 			return *lock;
 	return NULL;
 }

@@ -115,7 +115,7 @@ static struct estimate estimate(const struct profile *profile, const struct grou
 				enum metric metric)
 {
 	struct estimate result = {0};
-	double values[MAX_BATCHES] = {0}, weights[MAX_BATCHES];
+	double values[MAX_BATCHES] = {0};
 	vec_each (cell, &group->cells) {
 		result.samples += (*cell)->metric_samples[metric];
 		vec_each (batch, &(*cell)->batches) {
@@ -125,8 +125,7 @@ static struct estimate estimate(const struct profile *profile, const struct grou
 	}
 	if (!result.samples)
 		return result;
-	memcpy(weights, profile->batch_weights, sizeof(weights));
-	struct margins margins = interval_margins(values, weights, MAX_BATCHES);
+	struct margins margins = interval_margins(values, profile->batch_weights, MAX_BATCHES);
 	// Even a wait that never varies has ends that fall between samples.
 	double one_sample = result.seconds / (double)result.samples;
 	result.low_s = result.high_s = NAN;

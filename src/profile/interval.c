@@ -32,20 +32,19 @@ static double skewness(const double *residuals, size_t count, double squares)
 	return squares > 0 ? cubes / (double)count / pow(squares / (double)count, 1.5) : 0;
 }
 
-struct margins interval_margins(double *values, double *weights, size_t count)
+struct margins interval_margins(double *values, const double *weights, size_t count)
 {
 	double total = 0, duration = 0, squares;
 	size_t used = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (weights[i] <= 0)
-			continue;
-		total += values[used] = values[i];
-		duration += weights[used++] = weights[i];
+		total += values[i];
+		duration += weights[i];
 	}
+	for (size_t i = 0; i < count; i++)
+		if (weights[i] > 0)
+			values[used++] = values[i] - total * weights[i] / duration;
 	if (used < FEWEST_BATCHES)
 		return (struct margins){NAN, NAN};
-	for (size_t i = 0; i < used; i++)
-		values[i] -= total * weights[i] / duration;
 
 	// Merge neighbours while they are more alike, or unalike, than chance would make them.
 	double correlation = lag_correlation(values, used, &squares);

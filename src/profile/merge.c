@@ -12,13 +12,9 @@ static const struct account *same_account(struct profile *profile, const struct 
 
 static void merge_cell(struct profile *profile, const struct cell *other)
 {
-	const struct cell_key *key = &other->key;
-	struct cell *cell = profile_cell(
-		profile,
-		(struct cell_key){
-			key->account ? same_account(profile, key->account) : NULL,
-			profile_name(profile, key->lock), profile_name(profile, key->kind),
-			key->stack ? profile_stack(profile, (struct stack *)key->stack) : NULL});
+	struct cell_key key = other->key;
+	key.account = key.account ? same_account(profile, key.account) : NULL;
+	struct cell *cell = profile_cell(profile, key);
 	if (!cell->batches.count) {
 		cell->batches.at = allocate(1, sizeof(*cell->batches.at));
 		cell->batches.count = cell->batches.capacity = 1;

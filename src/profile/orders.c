@@ -5,9 +5,9 @@ enum { MAX_ORDERS = 100000, MAX_INVERSIONS = 100 };
 
 static struct order *find_order(const struct profile *profile, uint64_t held, uint64_t wanted)
 {
-	const uint64_t key[2] = {held, wanted};
+	const struct order_key key = {held, wanted};
 	struct order *order;
-	HASH_FIND(hh, profile->orders, key, sizeof(key), order);
+	HASH_FIND(hh, profile->orders, &key, sizeof(key), order);
 	return order;
 }
 
@@ -26,12 +26,6 @@ static void note_inversion(struct profile *profile, struct order *one, struct or
 	other->is_other = true;
 }
 
-static bool holds_as_reader(const struct actor *actor, const struct lock *lock)
-{
-	const struct holder *holder = lock_holder(lock, actor);
-	return holder && holder->mode == MODE_SHARED;
-}
-
 static void add_order(struct profile *profile, const struct actor *actor, const struct lock *held)
 {
 	const struct lock *wanted = actor->waits_for;
@@ -44,18 +38,22 @@ static void add_order(struct profile *profile, const struct actor *actor, const 
 	}
 	if (order || HASH_COUNT(profile->orders) >= MAX_ORDERS)
 		return;
-	order = allocate(1, sizeof(*order));
-	order->key[0] = held->key;
-	order->key[1] = wanted->key;
-	order->only_reads = actor->wait_mode == MODE_SHARED && holds_as_reader(actor, held);
+	struct order_key key = {held->key, wanted->key};
+	order = hash_obtain(profile->orders, key);
+	const struct holder *hold = lock_holder(held, actor);
+	order->only_reads = actor->wait_mode == MODE_SHARED && hold->mode == MODE_SHARED;
 	order->seen = (struct lock_order){
 		profile_lock_name(profile, held),     profile_lock_name(profile, wanted),
 		profile_name(profile, actor->name),   actor_tid(actor),
 		profile_stack(profile, actor->stack), 1};
-	HASH_ADD(hh, profile->orders, key, sizeof(order->key), order);
 	struct order *reverse = find_order(profile, wanted->key, held->key);
 	if (reverse && (profile_wants_lock(profile, held) || profile_wants_lock(profile, wanted)))
 		note_inversion(profile, reverse, order);
+}
+
+bool is_in_section(const struct actor *actor, const struct lock *lock)
+{
+	return lock->kind->role == ROLE_LOCK && !lock->any_holder && actor_holds_now(actor, lock);
 }
 
 void orders_add(struct profile *profile, const struct actor *waiter)
@@ -63,7 +61,6 @@ void orders_add(struct profile *profile, const struct actor *waiter)
 	// Only a hold from the very moment of the wait shows an order. Orders go by key, and two
 	// locks that share one would be each other's inversion.
 	vec_each (held, &waiter->holds)
-		if ((*held)->kind->role == ROLE_LOCK && !(*held)->any_holder &&
-		    (*held)->key != waiter->waits_for->key && actor_holds_now(waiter, *held))
+		if ((*held)->key != waiter->waits_for->key && is_in_section(waiter, *held))
 			add_order(profile, waiter, *held);
 }

@@ -191,17 +191,6 @@ static void shift(void *series, size_t count, size_t size, size_t steps)
 		memcpy(bytes + i * size, bytes + (i - 1) * size, size);
 }
 
-static struct tracked_actor *track_actor(struct trend_tracker *tracker, uint64_t key)
-{
-	struct tracked_actor *tracked = hash_obtain(tracker->actors, key);
-	if (!tracked->sample) {
-		tracked->trend.key = key;
-		tracked->trend.cpu = tracked->cpu_s = NAN;
-		memset(tracked->trend.strip, ACTIVITY_COUNT, STRIP_SLOTS);
-	}
-	return tracked;
-}
-
 static void add_activity(struct tracked_actor *tracked, enum actor_activity activity,
 			 double weight_s, size_t steps)
 {
@@ -221,7 +210,13 @@ static void add_actors(struct trend_tracker *tracker, const struct snapshot *sna
 	double decay = exp(-elapsed_s / CPU_DECAY_S);
 	vec_each (entry, &snapshot->actors) {
 		const struct actor *actor = *entry;
-		struct tracked_actor *tracked = track_actor(tracker, actor_key(actor));
+		uint64_t key = actor_key(actor);
+		struct tracked_actor *tracked = hash_obtain(tracker->actors, key);
+		if (!tracked->sample) {
+			tracked->trend.key = key;
+			tracked->trend.cpu = tracked->cpu_s = NAN;
+			memset(tracked->trend.strip, ACTIVITY_COUNT, STRIP_SLOTS);
+		}
 		enum actor_activity activity = actor_activity(actor);
 		tracked->sample = tracker->samples;
 		add_activity(tracked, activity, weight_s, steps);
@@ -297,14 +292,10 @@ void trends_add(struct trend_tracker *tracker, const struct snapshot *snapshot, 
 	snapshot_release(previous);
 }
 
-static int compare_locks(const void *a, const void *b)
+// Both kinds of trend start with their key.
+static int compare_keys(const void *a, const void *b)
 {
-	return COMPARE(((const struct lock_trend *)a)->key, ((const struct lock_trend *)b)->key);
-}
-
-static int compare_actors(const void *a, const void *b)
-{
-	return COMPARE(((const struct actor_trend *)a)->key, ((const struct actor_trend *)b)->key);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 struct trends *trends_take(const struct trend_tracker *tracker)
@@ -326,10 +317,10 @@ struct trends *trends_take(const struct trend_tracker *tracker)
 				 .last = lock->lock ? NULL : snapshot_retain(lock->excerpt),
 				 .last_waiters = lock->excerpt_waiters,
 			 });
-	vec_sort(&trends->locks, compare_locks);
+	vec_sort(&trends->locks, compare_keys);
 	for (const struct tracked_actor *one = tracker->actors; one; one = one->hh.next)
 		vec_push(&trends->actors, one->trend);
-	vec_sort(&trends->actors, compare_actors);
+	vec_sort(&trends->actors, compare_keys);
 
 	trends->profile = profile_create(&(struct profile_options){0});
 	for (size_t i = 0; i < EPOCHS && tracker->epochs[i]; i++)
@@ -369,14 +360,14 @@ const struct lock_trend *trends_lock(const struct trends *trends, uint64_t key)
 {
 	if (!trends || !trends->locks.count)
 		return NULL;
-	return bsearch(&(struct lock_trend){.key = key}, trends->locks.at, trends->locks.count,
-		       sizeof(*trends->locks.at), compare_locks);
+	return bsearch(&key, trends->locks.at, trends->locks.count, sizeof(*trends->locks.at),
+		       compare_keys);
 }
 
 const struct actor_trend *trends_actor(const struct trends *trends, uint64_t key)
 {
 	if (!trends || !trends->actors.count)
 		return NULL;
-	return bsearch(&(struct actor_trend){.key = key}, trends->actors.at, trends->actors.count,
-		       sizeof(*trends->actors.at), compare_actors);
+	return bsearch(&key, trends->actors.at, trends->actors.count, sizeof(*trends->actors.at),
+		       compare_keys);
 }

@@ -127,7 +127,7 @@ static bool analyse(const struct builder *builder)
 		find_hangs_at_rest(builder->snapshot);
 		return false;
 	}
-	return find_hangs(builder->snapshot, builder->resolver->options.settle_s).unproven_cycle;
+	return find_hangs(builder->snapshot, builder->resolver->options.settle_s);
 }
 
 static void conclude(struct builder *builder)

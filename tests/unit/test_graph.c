@@ -251,7 +251,7 @@ static void long_cycle_is_listed_in_order(void **state)
 	for (size_t i = 0; i < LONG_CYCLE; i++)
 		lock_add_waiter(snapshot->locks.at[(i + 1) % LONG_CYCLE], snapshot->actors.at[i]);
 	snapshot_arrange(snapshot);
-	assert_false(find_hangs(snapshot, 0).unproven_cycle);
+	assert_false(find_hangs(snapshot, 0));
 	assert_int_equal(snapshot->findings.count, 1);
 	assert_int_equal(snapshot->findings.at->actors.count, LONG_CYCLE);
 	for (size_t i = 0; i < LONG_CYCLE; i++)
