@@ -1,17 +1,7 @@
 #include "arch/arch.h"
 
 #include <limits.h>
-#include <string.h>
 #include <sys/socket.h>
-
-const struct signal_return *arch_signal_return(const struct arch *arch, const uint8_t *bytes,
-					       size_t size)
-{
-	for (const struct signal_return *form = arch->signal_returns; form->size; form++)
-		if (size >= form->size && memcmp(bytes, form->code, form->size) == 0)
-			return form;
-	return NULL;
-}
 
 enum syscall_id arch_call_in_code(const struct arch *arch, const uint8_t *bytes, size_t size)
 {

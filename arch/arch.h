@@ -128,6 +128,3 @@ struct syscall_state arch_call(const struct arch *arch, long number,
 enum syscall_id arch_call_in_code(const struct arch *arch, const uint8_t *bytes, size_t size);
 // Whether a stop can end the call with a short count, which no restart repairs.
 bool call_moves_data_in_pieces(const struct syscall_state *call);
-// The entry of signal_returns that bytes begin with, or NULL.
-const struct signal_return *arch_signal_return(const struct arch *arch, const uint8_t *bytes,
-					       size_t size);

@@ -118,7 +118,7 @@ struct insn {
 	uint8_t exclusive; // enum exclusive
 	bool sets_flags;
 	bool inverts_carry;   // as a CPU whose carry means "no borrow" does, unless it subtracts
-	bool may_call_helper; // a direct call, on a CPU that has those of code/helpers.h
+	bool may_call_helper; // a direct call, on a CPU that has helpers to fold: see code.c
 	bool begins_address;  // an INSN_ADDRESS of a page or the code, to be added to
 	bool folded;	      // really a call, to code that does this and returns
 	uint8_t bit_scan;     // enum bit_scan, for an INSN_OTHER from src to dst

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "binary/cache.h"
 #include "binary/dwarf_file.h"
 #include "binary/ranges.h"
-#include "binary/regions.h"
 
 // Linkers give the code that they discard an address of 0 or 1, where it may overlap real code.
 enum { FIRST_REAL_ADDRESS = 2 };
@@ -18,13 +18,8 @@ struct unit {
 	struct ranges functions, variables;
 };
 
-struct named_region {
-	const void *entry;
-	const char *name;
-};
-
 struct debug_info {
-	VEC(struct named_region) regions;
+	struct cache regions;
 	struct dwarf_file own, shared;
 	struct ranges listed;  // the units in .debug_aranges, which clang does not write
 	struct ranges scanned; // all the units, read only when that list fails us
@@ -79,7 +74,7 @@ void debug_info_destroy(struct debug_info *info)
 	ranges_deinit(&info->scanned);
 	dwarf_file_deinit(&info->own);
 	dwarf_file_deinit(&info->shared);
-	vec_free(&info->regions);
+	cache_clear(&info->regions);
 	free(info);
 }
 
@@ -128,7 +123,7 @@ static bool static_address(Dwarf_Die *variable, Dwarf_Addr *ret)
 {
 	Dwarf_Attribute location, slot;
 	Dwarf_Block block;
-	// Most variables are on the stack: look at the first byte before having libdw parse them.
+	// Most variables are on the stack: check the first byte before having libdw parse them.
 	if (dwarf_formblock(dwarf_attr(variable, DW_AT_location, &location), &block) != 0 ||
 	    block.length == 0 || (block.data[0] != DW_OP_addr && block.data[0] != DW_OP_addrx))
 		return false;
@@ -214,11 +209,13 @@ bool debug_info_function(struct debug_info *info, Dwarf_Die *unit, uint64_t pc, 
 
 const char *debug_info_region(struct debug_info *info, Dwarf_Die *region)
 {
-	vec_each (known, &info->regions)
-		if (known->entry == region->addr)
-			return known->name;
-	vec_push(&info->regions, (struct named_region){region->addr, region_name(region)});
-	return vec_last(&info->regions)->name;
+	const char **name = cache_find(&info->regions, (uintptr_t)region->addr, 0);
+	if (!name) {
+		name = cache_add(&info->regions, SIZE_MAX, (uintptr_t)region->addr, 0,
+				 sizeof(*name));
+		*name = die_region_name(region);
+	}
+	return *name;
 }
 
 // The unit's part of .debug_addr, whose length comes just before it.

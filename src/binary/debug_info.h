@@ -13,6 +13,7 @@ void debug_info_need_locations(struct debug_info *info); // before reading a loc
 // function is the address of the symbol that covers pc, or 0.
 bool debug_info_unit(struct debug_info *info, uint64_t pc, uint64_t function, Dwarf_Die *ret);
 bool debug_info_function(struct debug_info *info, Dwarf_Die *unit, uint64_t pc, Dwarf_Die *ret);
-const char *debug_info_region(struct debug_info *info, Dwarf_Die *region); // region_name(), cached
+const char *debug_info_region(struct debug_info *info,
+			      Dwarf_Die *region); // die_region_name, cached
 // The static variable that begins at address.
 bool debug_info_variable(struct debug_info *info, uint64_t address, Dwarf_Die *ret);

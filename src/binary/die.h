@@ -27,3 +27,6 @@ bool die_is_fortran(Dwarf_Die *die);
 
 // The name with its namespaces, classes and enclosing function, interned; or NULL.
 const char *die_qualified_name(Dwarf_Die *die);
+// clang before 17 calls every OpenMP region ".omp_outlined.", and does not say whose it is. This
+// gives "solve.omp_outlined", interned; NULL when the function around the region is not found.
+const char *die_region_name(Dwarf_Die *region);

@@ -2,20 +2,23 @@
 
 #include <endian.h>
 #include <libdeflate.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/memory.h"
 
-// Macros and name indexes are left out.
-static const char *const wanted[] = {
-	"info",	    "addr",	   "frame",   "abbrev", "str",	 "line", "line_str",
-	"rnglists", "str_offsets", "aranges", "ranges", "types", "loc",	 "loclists",
+enum { NAME_SIZE = 24 };
+
+// Macros and name indexes are left out. This is also the made-up file's table of names.
+static const char wanted[][NAME_SIZE] = {
+	".debug_info",	      ".debug_addr",	 ".debug_frame",    ".debug_abbrev",
+	".debug_str",	      ".debug_line",	 ".debug_line_str", ".debug_rnglists",
+	".debug_str_offsets", ".debug_aranges",	 ".debug_ranges",   ".debug_types",
+	".debug_loc",	      ".debug_loclists",
 };
 
-enum { INFO, ADDRESSES, FRAME, SECTION_COUNT = ARRAY_SIZE(wanted), NAME_SIZE = 24 };
+enum { INFO, ADDRESSES, FRAME, SECTION_COUNT = ARRAY_SIZE(wanted) };
 enum { FIRST_OF_LOCATIONS = SECTION_COUNT - 2 };
 enum packing { PLAIN, ZLIB, ZSTD }; // as ch_type counts them
 
@@ -34,15 +37,6 @@ struct deferred_section {
 	char *room;
 };
 
-struct made_up_header {
-	Elf64_Ehdr file;
-	Elf64_Shdr sections[2 + SECTION_COUNT];
-	char names[1 + SECTION_COUNT][NAME_SIZE];
-};
-
-enum { HEADER_ROOM = IMAGE_HEADROOM / 2 }; // for each part
-_Static_assert(sizeof(struct made_up_header) <= HEADER_ROOM, "the header must fit");
-
 static struct section packed_section(struct bytes stored, size_t header_size, uint64_t size,
 				     uint32_t packing)
 {
@@ -52,15 +46,13 @@ static struct section packed_section(struct bytes stored, size_t header_size, ui
 		{stored.at + header_size, stored.size - header_size}, size, packing};
 }
 
-static struct section find_section(const struct elf_file *file, const char *suffix)
+static struct section find_section(const struct elf_file *file, const char *name)
 {
-	char name[NAME_SIZE];
 	GElf_Shdr header;
-	snprintf(name, sizeof(name), ".debug_%s", suffix);
 	if (!elf_file_section(file, name, &header)) {
 		// The older GNU form: "ZLIB" and a big-endian size.
-		snprintf(name, sizeof(name), ".zdebug_%s", suffix);
-		struct bytes stored = elf_file_named_contents(file, name);
+		AUTO_FREE char *old_name = format_string(".z%s", name + 1);
+		struct bytes stored = elf_file_named_contents(file, old_name);
 		uint64_t size;
 		if (stored.size < 4 + sizeof(size))
 			return (struct section){0};
@@ -130,67 +122,32 @@ static bool unpack_all(struct section *sections, struct dwarf_file *dwarf)
 	return true;
 }
 
-// libdw takes the size of an entry in .debug_addr from the file's class.
-static void narrow_header(struct made_up_header *header)
+static bool add_section(Elf *elf, size_t name, unsigned type, struct bytes contents)
 {
-	const struct made_up_header wide = *header;
-	Elf32_Ehdr file = {.e_type = wide.file.e_type,
-			   .e_machine = wide.file.e_machine,
-			   .e_version = EV_CURRENT,
-			   .e_shoff = (Elf32_Off)wide.file.e_shoff,
-			   .e_ehsize = sizeof(file),
-			   .e_shentsize = sizeof(Elf32_Shdr),
-			   .e_shnum = wide.file.e_shnum,
-			   .e_shstrndx = wide.file.e_shstrndx};
-	memcpy(file.e_ident, wide.file.e_ident, EI_NIDENT);
-	file.e_ident[EI_CLASS] = ELFCLASS32;
-	memcpy(&header->file, &file, sizeof(file));
-	for (size_t i = 0; i < file.e_shnum; i++) {
-		const Elf64_Shdr *from = &wide.sections[i];
-		Elf32_Shdr to = {.sh_name = from->sh_name,
-				 .sh_type = from->sh_type,
-				 .sh_offset = (Elf32_Off)from->sh_offset,
-				 .sh_size = (Elf32_Word)from->sh_size,
-				 .sh_addralign = 1};
-		memcpy((char *)header->sections + i * sizeof(to), &to, sizeof(to));
-	}
+	Elf_Scn *section = elf_newscn(elf);
+	Elf_Data *data = elf_newdata(section);
+	if (!data)
+		return false;
+	data->d_buf = (void *)contents.at;
+	data->d_size = contents.size;
+	return gelf_update_shdr(section,
+				&(GElf_Shdr){(GElf_Word)name, type, .sh_size = contents.size});
 }
 
-static Elf *make_up_elf(const struct elf_file *file, const struct image *image,
-			const struct section *sections, enum dwarf_part part)
+// It keeps the file's class, from which libdw takes the size of an entry in .debug_addr.
+static bool make_up_elf(const struct elf_file *file, const struct section *sections, Elf **ret)
 {
-	char *base = image->bytes - (size_t)(part + 1) * HEADER_ROOM;
-	struct made_up_header *header = memset(base, 0, sizeof(*header));
-	header->file = (Elf64_Ehdr){
-		.e_type = ET_DYN,
-		.e_machine = file->header.e_machine,
-		.e_version = EV_CURRENT,
-		.e_shoff = offsetof(struct made_up_header, sections),
-		.e_ehsize = sizeof(Elf64_Ehdr),
-		.e_shentsize = sizeof(Elf64_Shdr),
-		.e_shnum = 2,
-		.e_shstrndx = 1,
-	};
-	memcpy(header->file.e_ident, file->header.e_ident, EI_NIDENT);
-	header->file.e_ident[EI_CLASS] = ELFCLASS64;
-	header->sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
-					   .sh_offset = offsetof(struct made_up_header, names),
-					   .sh_size = sizeof(header->names)};
-	for (unsigned i = 0; i < SECTION_COUNT; i++) {
-		if (!sections[i].size)
-			continue;
-		snprintf(header->names[i + 1], NAME_SIZE, ".debug_%s", wanted[i]);
-		header->sections[header->file.e_shnum++] = (Elf64_Shdr){
-			.sh_name = (i + 1) * NAME_SIZE,
-			.sh_type = SHT_PROGBITS,
-			.sh_offset = (uint64_t)(sections[i].stored.at - base),
-			.sh_size = sections[i].size,
-			.sh_addralign = 1,
-		};
-	}
-	if (file->header.e_ident[EI_CLASS] == ELFCLASS32)
-		narrow_header(header);
-	return elf_memory(base, (size_t)(image->bytes - base) + image->size);
+	GElf_Ehdr header = file->header;
+	header.e_shstrndx = 1;
+	// libelf cannot add a section to the clone of a file that has none.
+	Elf *elf = *ret = elf_nextscn(file->elf, NULL) ? elf_clone(file->elf, ELF_C_EMPTY) : NULL;
+	bool made = gelf_newehdr(elf, header.e_ident[EI_CLASS]) && gelf_update_ehdr(elf, &header) &&
+		    add_section(elf, strlen(*wanted), SHT_STRTAB,
+				(struct bytes){(const char *)wanted, sizeof(wanted)});
+	for (size_t i = 0; made && i < SECTION_COUNT; i++)
+		made = !sections[i].size ||
+		       add_section(elf, i * NAME_SIZE, SHT_PROGBITS, sections[i].stored);
+	return made;
 }
 
 bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file, enum dwarf_part part)
@@ -203,10 +160,7 @@ bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file, enum d
 								     : (struct section){0};
 		packed |= sections[i].packing != PLAIN;
 	}
-	if (!packed || unpack_all(sections, ret))
-		ret->elf =
-			make_up_elf(file, packed ? &ret->unpacked : &file->image, sections, part);
-	if (ret->elf)
+	if ((!packed || unpack_all(sections, ret)) && make_up_elf(file, sections, &ret->elf))
 		ret->dwarf = dwarf_begin_elf(ret->elf, DWARF_C_READ, NULL);
 	if (!ret->dwarf) {
 		dwarf_file_deinit(ret);

@@ -117,15 +117,6 @@ struct elf_file *elf_file_mini_debug(const struct elf_file *file)
 	return NULL;
 }
 
-static const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *section)
-{
-	size_t names;
-	if (elf_getshdrstrndx(file->elf, &names) != 0)
-		return "";
-	const char *name = elf_strptr(file->elf, names, section->sh_name);
-	return name ? name : "";
-}
-
 struct bytes elf_file_contents(const struct elf_file *file, const GElf_Shdr *section)
 {
 	if (section->sh_type == SHT_NOBITS || section->sh_size == 0 ||
@@ -137,18 +128,21 @@ struct bytes elf_file_contents(const struct elf_file *file, const GElf_Shdr *sec
 
 bool elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *ret)
 {
+	size_t names = SHN_UNDEF;
+	elf_getshdrstrndx(file->elf, &names);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, ret) && elf_file_contents(file, ret).at &&
-		    strcmp(elf_file_section_name(file, ret), name) == 0)
+		    strcmp(elf_strptr(file->elf, names, ret->sh_name) ?: "", name) == 0)
 			return true;
+	*ret = (GElf_Shdr){0};
 	return false;
 }
 
 struct bytes elf_file_named_contents(const struct elf_file *file, const char *name)
 {
 	GElf_Shdr section;
-	return elf_file_section(file, name, &section) ? elf_file_contents(file, &section)
-						      : (struct bytes){0};
+	elf_file_section(file, name, &section);
+	return elf_file_contents(file, &section);
 }
 
 bool elf_file_has_symtab(const struct elf_file *file)

@@ -37,7 +37,7 @@ bool elf_file_has_checksum(struct elf_file *file, uint32_t checksum); // as in .
 // The xz-compressed symbol table that Fedora and its relatives leave in stripped files, or NULL.
 struct elf_file *elf_file_mini_debug(const struct elf_file *file);
 
-// Finds a section that has contents.
+// Finds a section that has contents. Otherwise, *ret is an empty one.
 bool elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *ret);
 struct bytes elf_file_contents(const struct elf_file *file, const GElf_Shdr *section);
 struct bytes elf_file_named_contents(const struct elf_file *file, const char *name);

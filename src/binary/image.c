@@ -1,7 +1,6 @@
 #include "binary/image.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -18,7 +17,6 @@ struct guard {
 };
 
 static struct guard *_Atomic guards;
-static pthread_mutex_t guards_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction earlier_action;
 
 static size_t page_size(void)
@@ -56,16 +54,13 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 void image_catch_faults(void)
 {
 	struct sigaction ours = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, old;
-	pthread_mutex_lock(&guards_lock);
 	if (sigaction(SIGBUS, &ours, &old) == 0 && old.sa_sigaction != on_bus_error)
 		earlier_action = old;
-	pthread_mutex_unlock(&guards_lock);
 }
 
 static void add_guard(const struct image *image)
 {
 	image_catch_faults();
-	pthread_mutex_lock(&guards_lock);
 	struct guard *guard = guards;
 	while (guard && guard->end)
 		guard = guard->next;
@@ -76,21 +71,6 @@ static void add_guard(const struct image *image)
 	}
 	guard->start = (uintptr_t)image->bytes;
 	guard->end = (uintptr_t)image->bytes + whole_pages(image->size);
-	pthread_mutex_unlock(&guards_lock);
-}
-
-static void remove_guard(const struct image *image)
-{
-	pthread_mutex_lock(&guards_lock);
-	for (struct guard *guard = guards; guard; guard = guard->next)
-		if (guard->start == (uintptr_t)image->bytes)
-			guard->end = 0;
-	pthread_mutex_unlock(&guards_lock);
-}
-
-static size_t size_with_margins(size_t size)
-{
-	return whole_pages(size) + 2 * page_size();
 }
 
 static bool reserve(size_t size, int protection, struct image *ret)
@@ -99,11 +79,11 @@ static bool reserve(size_t size, int protection, struct image *ret)
 		errno = EFBIG;
 		return false;
 	}
-	char *area = mmap(NULL, size_with_margins(size), protection,
+	char *area = mmap(NULL, size + page_size(), protection,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (area == MAP_FAILED)
 		return false;
-	*ret = (struct image){area + page_size(), size};
+	*ret = (struct image){area, size};
 	return true;
 }
 
@@ -120,7 +100,7 @@ bool image_map(int fd, struct image *ret)
 		return false;
 	if ((ret->size && mmap(ret->bytes, ret->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) ==
 				  MAP_FAILED) ||
-	    mprotect(ret->bytes - page_size(), 2 * page_size(), PROT_READ | PROT_WRITE) != 0) {
+	    mprotect(ret->bytes, page_size(), PROT_READ | PROT_WRITE) != 0) {
 		int code = errno;
 		image_deinit(ret);
 		errno = code;
@@ -134,8 +114,10 @@ void image_deinit(struct image *image)
 {
 	if (!image->bytes)
 		return;
-	remove_guard(image);
-	munmap(image->bytes - page_size(), size_with_margins(image->size));
+	for (struct guard *guard = guards; guard; guard = guard->next)
+		if (guard->start == (uintptr_t)image->bytes)
+			guard->end = 0;
+	munmap(image->bytes, image->size + page_size());
 	*image = (struct image){0};
 }
 

@@ -5,10 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { IMAGE_HEADROOM = 4096 };
-
-// IMAGE_HEADROOM writable bytes come before the image, and at least one zero after it. Of a mapped
-// file only the first page is writable, and the file itself is never changed.
+// At least one zero comes after the image. Of a mapped file only the first page is writable, and
+// the file itself is never changed.
 struct image {
 	char *bytes;
 	size_t size;

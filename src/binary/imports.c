@@ -1,7 +1,5 @@
 #include "binary/imports.h"
 
-#include <string.h>
-
 #include "arch/plt.h"
 #include "base/intern.h"
 
@@ -10,8 +8,7 @@ void imports_init(struct imports *imports, const struct elf_file *file)
 	static const char *const names[] = {".plt", ".plt.sec", ".plt.got"};
 	*imports = (struct imports){.file = file};
 	for (size_t i = 0; file && i < ARRAY_SIZE(names); i++)
-		if (!elf_file_section(file, names[i], &imports->stub_sections[i]))
-			imports->stub_sections[i].sh_size = 0;
+		elf_file_section(file, names[i], &imports->stub_sections[i]);
 }
 
 void imports_deinit(struct imports *imports)
@@ -69,10 +66,8 @@ static void load(struct imports *imports)
 		return;
 	imports->loaded = true;
 	GElf_Shdr got[2], header;
-	if (!elf_file_section(file, ".got", &got[0]))
-		got[0] = (GElf_Shdr){0};
-	if (!elf_file_section(file, ".got.plt", &got[1]))
-		got[1] = (GElf_Shdr){0};
+	elf_file_section(file, ".got", &got[0]);
+	elf_file_section(file, ".got.plt", &got[1]);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
@@ -94,25 +89,17 @@ bool imports_is_copy(struct imports *imports, uint64_t address)
 	return ranges_find(&imports->copies, address);
 }
 
-static bool decode_stub(const struct elf_file *file, const GElf_Shdr *section, uint64_t offset,
-			struct plt_stub *ret)
-{
-	struct bytes code = elf_file_contents(file, section);
-	struct plt plt = {.elf_machine = file->header.e_machine,
-			  .address = section->sh_addr,
-			  .entry_size = section->sh_entsize,
-			  .code = code.at,
-			  .size = code.size};
-	return plt_stub_at(&plt, offset, ret);
-}
-
 bool imports_stub(struct imports *imports, uint64_t address, struct elf_symbol *ret)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(imports->stub_sections); i++) {
 		const GElf_Shdr *section = &imports->stub_sections[i];
+		if (!section_holds(section, address))
+			continue;
+		struct bytes code = elf_file_contents(imports->file, section);
+		struct plt plt = {imports->file->header.e_machine, section->sh_addr,
+				  section->sh_entsize, code.at, code.size};
 		struct plt_stub stub;
-		if (!section_holds(section, address) ||
-		    !decode_stub(imports->file, section, address - section->sh_addr, &stub))
+		if (!plt_stub_at(&plt, address - section->sh_addr, &stub))
 			continue;
 		const char *import = imports_slot(imports, stub.slot);
 		if (!import)

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "target/calls.h"
-
 // The dump interrupted every sleeping call, which left its mark in place of a result.
 static bool was_asleep(const struct stopped_state *state)
 {

@@ -11,7 +11,6 @@
 #include "base/thread.h"
 #include "capture/stop_gate.h"
 #include "capture/syscall_restart.h"
-#include "target/calls.h"
 
 // We give up on the threads that remain once none has stopped for this long.
 static const double PATIENCE_S = 0.25;

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "target/calls.h"
-
 static char *read_status(const struct live_thread *thread)
 {
 	return proc_read_all(thread->process->live->task_fd, MAX_PROC_TEXT, "%d/status",

@@ -73,7 +73,7 @@ int command_dump(const struct options *options)
 	if (error)
 		return command_status(error, STATUS_ERROR);
 
-	if (options->file ? options->debug_dirs.count > 0 : fetch_was_requested())
+	if (options->file ? options->debug_dirs.count > 0 : fetch_status().requested)
 		name_snapshot_later(dump.snapshot, command_symbol_options(options));
 	error = output_write(options->output, (struct content){render, &dump});
 	int status = command_fails_on(options, dump.snapshot) ? STATUS_HANG : STATUS_OK;

@@ -43,7 +43,7 @@ int main(int argc, char **argv)
 		command_say("%s", error->message);
 	int status = error ? STATUS_USAGE : run(&line);
 	error_destroy(error);
-	if (fetch_is_busy()) { // exit() would take the TLS library apart under that thread
+	if (fetch_status().busy) { // exit() would take the TLS library apart under that thread
 		fflush(NULL);
 		_exit(status);
 	}

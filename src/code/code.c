@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "code/exclusive.h"
-#include "code/helpers.h"
 
 enum { PAGE = 4096, MAX_INSN_LENGTH = 15 };
 enum { MAX_PAGES = 2048, MAX_INSNS = 100000, MAX_MEMOS = 200000 };
@@ -92,6 +91,59 @@ struct insn code_decode_alone(struct code *code, uint64_t address)
 	return insn;
 }
 
+// __x86.get_pc_thunk.bx and the like copy their return address to a register.
+static bool gives_pc(struct code *code, const struct insn *first)
+{
+	const struct operand *from = &first->src;
+	return code->arch->link_register == NO_REGISTER && first->op == INSN_MOVE &&
+	       first->dst.kind == OPERAND_REGISTER && from->kind == OPERAND_MEMORY &&
+	       from->reg == code->arch->stack_pointer && from->index == NO_REGISTER &&
+	       !from->value && code_decode_alone(code, insn_next(first)).op == INSN_RETURN;
+}
+
+// __aarch64_cas4_acq and the like, from libgcc or compiler-rt, test a flag that says whether the
+// CPU has the instruction. It comes next, and the loop that does the same without it comes last.
+static bool is_outline_atomic(struct code *code, struct insn insn, struct insn *ret)
+{
+	static const uint8_t test[] = {INSN_ADDRESS, INSN_MOVE, INSN_BRANCH};
+	if (insn.op == INSN_NOP)
+		insn = code_decode_alone(code, insn_next(&insn));
+	uint32_t scratch = 0;
+	for (size_t i = 0; i < sizeof(test);
+	     i++, insn = code_decode_alone(code, insn_next(&insn))) {
+		bool is_flag = insn.src.kind == OPERAND_MEMORY && insn.src.size == 1;
+		if (insn.op != test[i] || (insn.op == INSN_MOVE && !is_flag))
+			return false;
+		scratch |= insn.dst.kind == OPERAND_REGISTER ? 1U << insn.dst.reg : 0;
+	}
+	*ret = insn;
+	ret->clobbers |= scratch;
+	// The test must leave the arguments alone, as a function of the program's own would not.
+	return insn.atomic && !insn.exclusive && !(scratch & 0xff) &&
+	       code_decode_alone(code, insn_next(&insn)).op == INSN_RETURN;
+}
+
+// Compilers call tiny functions for what other CPUs do in one instruction. This makes such a call
+// that instruction. They are known by their code, so a stripped program's are too.
+static void fold_helper(struct code *code, struct insn *call)
+{
+	uint64_t helper = (uint64_t)call->src.value;
+	struct insn first = code_decode_alone(code, helper), folded;
+	if (gives_pc(code, &first)) {
+		folded = first;
+		folded.op = INSN_ADDRESS;
+		folded.begins_address = true;
+		folded.src = operand_memory(NO_REGISTER, (int64_t)insn_next(call), first.src.size);
+	} else if (!is_outline_atomic(code, first, &folded)) {
+		return;
+	}
+	folded.address = call->address;
+	folded.length = call->length;
+	folded.clobbers |= call->clobbers;
+	folded.folded = true;
+	*call = folded;
+}
+
 static struct insn decode_part(void *code, uint64_t address)
 {
 	return code_decode_alone(code, address);
@@ -105,7 +157,7 @@ struct insn code_decode(struct code *code, uint64_t address)
 	struct insn insn;
 	bool constant = decode(code, address, &insn);
 	if (insn.may_call_helper)
-		fold_helper(&(struct helper_code){code->arch, decode_part, code}, &insn);
+		fold_helper(code, &insn);
 	if (insn.exclusive == EXCLUSIVE_LOAD)
 		fuse_exclusive(&insn, decode_part, code);
 	if (constant)

@@ -2,7 +2,6 @@
 // where there are some. Every call notices a change of target->generation by itself.
 #pragma once
 
-#include "arch/arch.h"
 #include "binary/cache.h"
 #include "symbols/symbols.h"
 #include "target/target.h"
@@ -25,7 +24,7 @@ bool code_is_executable(struct code *code, uint64_t address);
 bool code_read_constant(struct code *code, uint64_t address, void *buffer, size_t size);
 
 // INSN_UNKNOWN, with length 0, where there is no code or it cannot be decoded.
-// A call to one of the compiler's helpers comes back as what the helper does: see helpers.h.
+// A call to one of the compiler's helpers comes back as what the helper does.
 // An exclusive load comes back as the update that it begins: see exclusive.h.
 struct insn code_decode(struct code *code, uint64_t address);
 // The same, but such a call stays a call.

@@ -1,6 +1,5 @@
 #include "symbols/exports.h"
 
-#include "arch/arch.h"
 #include "target/modules.h"
 
 enum { MAX_SYMBOLS = 1 << 20, MAX_NAMES_SIZE = 64 << 20 };

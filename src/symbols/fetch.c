@@ -151,42 +151,20 @@ const char *fetch_path(const char *build_id)
 	return request ? request->path : NULL;
 }
 
-unsigned fetch_arrivals(void)
+struct fetch_status fetch_status(void)
 {
 	HOLD_QUEUE;
-	return queue.arrivals;
+	const struct lane *program = &queue.lanes[FETCH_PROGRAM],
+			  *runtime = &queue.lanes[FETCH_RUNTIME];
+	return (struct fetch_status){.arrivals = queue.arrivals,
+				     .requested =
+					     program->requests.count || runtime->requests.count,
+				     .busy = program->busy || runtime->busy,
+				     .program_pending = program->busy,
+				     .problem = program->requests.count ? queue.problem : NULL};
 }
 
-bool fetch_was_requested(void)
-{
-	HOLD_QUEUE;
-	return queue.lanes[FETCH_PROGRAM].requests.count ||
-	       queue.lanes[FETCH_RUNTIME].requests.count;
-}
-
-static bool is_busy(enum fetch_lane lane)
-{
-	HOLD_QUEUE;
-	return queue.lanes[lane].busy;
-}
-
-bool fetch_is_busy(void)
-{
-	return is_busy(FETCH_PROGRAM) || is_busy(FETCH_RUNTIME);
-}
-
-bool fetch_is_overdue(void)
-{
-	return is_busy(FETCH_PROGRAM);
-}
-
-const char *fetch_problem(void)
-{
-	HOLD_QUEUE;
-	return queue.lanes[FETCH_PROGRAM].requests.count ? queue.problem : NULL;
-}
-
-static double patience_s(enum fetch_lane lane)
+double fetch_patience_s(enum fetch_lane lane)
 {
 	const char *text = getenv("LOCKWATCH_DEBUGINFOD_WAIT");
 	char *end = NULL;
@@ -196,14 +174,11 @@ static double patience_s(enum fetch_lane lane)
 	return seconds < MAX_PATIENCE_S ? seconds : MAX_PATIENCE_S;
 }
 
-double fetch_patience_s(void)
-{
-	return patience_s(FETCH_PROGRAM);
-}
-
 void fetch_wait(double since)
 {
-	for (enum fetch_lane lane = 0; lane < FETCH_LANES; lane++)
-		while (is_busy(lane) && clock_now() < since + patience_s(lane))
-			clock_sleep_until(clock_now() + POLL_S);
+	while (fetch_status().program_pending &&
+	       clock_now() < since + fetch_patience_s(FETCH_PROGRAM))
+		clock_sleep_until(clock_now() + POLL_S);
+	while (fetch_status().busy && clock_now() < since + fetch_patience_s(FETCH_RUNTIME))
+		clock_sleep_until(clock_now() + POLL_S);
 }

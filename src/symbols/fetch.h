@@ -12,12 +12,16 @@ bool fetch_is_enabled(void);
 // Accepts NULL and repeats; does nothing unless enabled.
 void fetch_request(const char *build_id, enum fetch_lane lane);
 const char *fetch_path(const char *build_id); // NULL until the file has arrived
-unsigned fetch_arrivals(void);		      // how many files have
-bool fetch_was_requested(void);
-bool fetch_is_busy(void);
-const char *fetch_problem(void); // why the program's files cannot be fetched, or NULL
 
-// How long a command that is about to end should wait for the program's files.
-double fetch_patience_s(void);
+struct fetch_status {
+	unsigned arrivals; // how many files have come
+	bool requested, busy;
+	bool program_pending; // a file of the program's is still to come
+	const char *problem;  // why the program's files cannot be fetched, or NULL
+};
+
+struct fetch_status fetch_status(void);
+
+// How long a command that is about to end should wait for a lane's files.
+double fetch_patience_s(enum fetch_lane lane);
 void fetch_wait(double since); // until idle, or out of patience; on clock_now()'s scale
-bool fetch_is_overdue(void);   // after that: whether a file of the program's is still to come

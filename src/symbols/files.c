@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/intern.h"
@@ -166,11 +165,6 @@ static struct elf_file *open_shared_debug_file(const struct file_search *search,
 	return quest.found;
 }
 
-static bool module_is_vdso(const struct module *module)
-{
-	return name_matches(module->path, "[vdso]");
-}
-
 static struct elf_file *read_vdso(struct target *target, const struct module *module)
 {
 	// The section headers lie past the last segment, but inside the mapping.
@@ -185,7 +179,7 @@ static struct elf_file *read_vdso(struct target *target, const struct module *mo
 static void open_loaded_file(struct module_files *files, struct target *target,
 			     const struct module *module)
 {
-	files->found.loaded = module_is_vdso(module)
+	files->found.loaded = strcmp(module->path, "[vdso]") == 0
 				      ? read_vdso(target, module)
 				      : elf_file_open(target_open_module(target, module));
 	if (!files->found.loaded) {

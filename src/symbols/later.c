@@ -262,13 +262,14 @@ static void remake_sentences(struct naming *naming, const struct label *old_labe
 
 static void explain_fetches(struct snapshot *snapshot)
 {
-	if (fetch_problem())
-		snapshot_warn(snapshot, "DEBUGINFOD_URLS is set, but %s", fetch_problem());
-	else if (fetch_is_overdue())
+	struct fetch_status status = fetch_status();
+	if (status.problem)
+		snapshot_warn(snapshot, "DEBUGINFOD_URLS is set, but %s", status.problem);
+	else if (status.program_pending)
 		snapshot_warn(snapshot,
 			      "debuginfod did not finish in %g s; set LOCKWATCH_DEBUGINFOD_WAIT to "
 			      "more seconds, or unset DEBUGINFOD_URLS",
-			      fetch_patience_s());
+			      fetch_patience_s(FETCH_PROGRAM));
 }
 
 struct naming *naming_create(struct symbol_options options)

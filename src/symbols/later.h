@@ -9,7 +9,7 @@ struct naming *naming_create(struct symbol_options options);
 void naming_destroy(struct naming *naming); // accepts NULL
 
 // Fills in frames and locks, and takes no name away; then makes the sentences again. Waits for
-// debuginfod, up to fetch_patience_s() from the creation. Nobody else may be using the snapshot.
+// debuginfod, up to its patience from the creation. Nobody else may be using the snapshot.
 // context is a struct naming, so that this can be a recording's editor.
 void naming_apply(void *context, struct snapshot *snapshot);
 

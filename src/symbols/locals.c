@@ -1,32 +1,19 @@
 #include "symbols/locals.h"
 
-#include <string.h>
-
 #include "symbols/member_path.h"
 #include "symbols/routes.h"
 #include "symbols/types.h"
-
-struct context {
-	struct symbols *symbols;
-	struct target *target;
-	const struct frame_state *frame;
-	Dwarf_Die function;
-	struct expression frame_base;
-};
 
 static bool read_word(void *target, uint64_t address, uint64_t *ret)
 {
 	return target_read_pointer(target, address, ret);
 }
 
-static bool evaluate(const struct context *context, struct expression expression, struct place *ret)
+static bool evaluate(struct target *target, const struct frame_state *state,
+		     struct expression frame_base, struct expression expression, struct place *ret)
 {
-	struct expression_frame frame = {context->target->arch,
-					 &context->frame->registers,
-					 context->frame->cfa,
-					 context->frame_base,
-					 read_word,
-					 .source = context->target};
+	struct expression_frame frame = {target->arch, &state->registers, state->cfa,
+					 frame_base,   read_word,	  .source = target};
 	// Of a variable in pieces, such as a shared_ptr, the first word is often all that we need.
 	for (size_t i = 0; i < expression.count; i++) {
 		if (expression.ops[i].atom != DW_OP_piece)
@@ -39,40 +26,37 @@ static bool evaluate(const struct context *context, struct expression expression
 	return expression_place(&frame, expression, ret);
 }
 
-// The parameter may have changed since, but what it pointed at then still has its type.
-static bool value_at_entry(struct context *context, const struct route *route, struct place *ret)
+// Where the variable that begins the route is. Failing that, a parameter's value at entry: it may
+// have changed since, but what it pointed at then still has its type.
+static bool find_start(struct symbols *symbols, struct target *target,
+		       const struct frame_state *frame, const struct routes *routes,
+		       const struct route *route, struct place *ret)
 {
-	const struct frame_state *caller = context->frame->caller;
-	if (!caller || route->entry_register < 0)
+	if (evaluate(target, frame, routes->frame_base, route->location, ret))
+		return true;
+	if (!frame->caller || route->entry_register < 0)
 		return false;
-	struct context outer = {context->symbols, context->target, caller, {0}, {0}};
-	struct expression value = call_argument(context->symbols, caller->address + 1,
-						&context->function, route->entry_register);
-	const struct routes *routes =
-		value.count ? routes_at(context->symbols, caller->address) : NULL;
-	if (!routes)
-		return false;
-	outer.frame_base = routes->frame_base;
-	if (!evaluate(&outer, value, ret))
-		return false;
+	Dwarf_Die function = routes->function;
+	struct expression base = {0};
+	struct expression value = call_argument(symbols, frame->caller->address + 1, &function,
+						route->entry_register, &base);
+	bool found = evaluate(target, frame->caller, base, value, ret);
 	ret->is_value = true;
-	return true;
+	return found;
 }
 
 // The lock's offset in the object at the end of the route, if it lies there.
-static bool travel(struct context *context, struct route *route, uint64_t lock, uint64_t *ret)
+static bool travel(struct target *target, struct route *route, struct place place, uint64_t lock,
+		   uint64_t *ret)
 {
-	struct place place;
-	if (!evaluate(context, route->location, &place) && !value_at_entry(context, route, &place))
-		return false;
 	if (place.is_value && (!route->hops || route->offsets[0]))
 		return false;
 	uint64_t object = place.number, size = size_of(&route->type), end = 0;
 	for (int hop = place.is_value; hop < route->hops && object; hop++) {
 		uint64_t pointer = object + route->offsets[hop];
-		if (!target_read_pointer(context->target, pointer, &object) ||
+		if (!target_read_pointer(target, pointer, &object) ||
 		    (route->vector && hop + 1 == route->hops &&
-		     !target_read_pointer(context->target, pointer + sizeof(pointer), &end)))
+		     !target_read_pointer(target, pointer + sizeof(pointer), &end)))
 			return false;
 	}
 	if (!object || !size || lock < object || lock >= (end ?: object + size) ||
@@ -86,23 +70,20 @@ struct local_name symbols_local_name(struct symbols *symbols, struct target *tar
 				     const struct frame_state *frame, uint64_t lock, uint64_t size)
 {
 	struct local_name best = {0};
-	const struct routes *cached = routes_at(symbols, frame->address);
-	if (!cached || !cached->count)
-		return best;
-	struct context context = {symbols, target, frame, cached->function, cached->frame_base};
-	size_t count = cached->count;
-	AUTO_FREE struct route *routes = allocate(count, sizeof(*routes));
-	memcpy(routes, cached->at, count * sizeof(*routes));
-	for (struct route *route = routes; route < routes + count; route++) {
+	const struct routes *routes = routes_at(symbols, frame->address);
+	for (size_t i = 0; routes && i < routes->count; i++) {
+		struct route route = routes->at[i];
+		struct place start;
 		uint64_t offset;
-		if (best.text && !best.weak && route->hops > route[-1].hops)
+		if (best.text && !best.weak && route.hops > routes->at[i - 1].hops)
 			break;
-		if (!travel(&context, route, lock, &offset))
+		if (!find_start(symbols, target, frame, routes, &route, &start) ||
+		    !travel(target, &route, start, lock, &offset))
 			continue;
-		struct member member = member_at(&route->type, offset, size);
+		struct member member = member_at(&route.type, offset, size);
 		struct local_name found = {member.name, member.in_wrapper};
-		if (!route->hops && member.kind && (!found.text || found.weak))
-			found = (struct local_name){member_path(&route->variable, offset, size),
+		if (!route.hops && member.kind && (!found.text || found.weak))
+			found = (struct local_name){member_path(&route.variable, offset, size),
 						    false};
 		if (!found.text || (found.weak && best.text))
 			continue;

@@ -1,7 +1,6 @@
 // Names a lock from the variables of a frame that leads to it.
 #pragma once
 
-#include "arch/arch.h"
 #include "symbols/symbols.h"
 
 struct frame_state {

@@ -68,7 +68,7 @@ static bool enter_member(struct cursor *cursor, Dwarf_Die type, const char *patt
 		Dwarf_Die inner;
 		if (cursor->steps_left-- <= 0)
 			return false;
-		if (!member_offset(&member, &start) || !die_type(&member, &inner))
+		if (!read_member(&member, &start, &inner))
 			continue;
 		const char *name = dwarf_diename(&member);
 		if (name)

@@ -108,7 +108,7 @@ static struct path descend_members(struct search *search, Dwarf_Die *type, uint6
 	die_each_child (member, type) {
 		uint64_t start;
 		Dwarf_Die inner;
-		if (!member_offset(&member, &start) || start > offset || !die_type(&member, &inner))
+		if (!read_member(&member, &start, &inner) || start > offset)
 			continue;
 		// A flexible array, or a class that this unit only declares, has no size.
 		uint64_t size = size_of(&inner), within = offset - start;

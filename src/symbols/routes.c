@@ -39,7 +39,7 @@ static bool contains_lock(struct explorer *explorer, Dwarf_Die type, int depth)
 	uint64_t start;
 	if (is_record(dwarf_tag(&type)))
 		die_each_child (member, &type)
-			if (member_offset(&member, &start) && die_type(&member, &inner) &&
+			if (read_member(&member, &start, &inner) &&
 			    contains_lock(explorer, inner, depth + 1))
 				return true;
 	return false;
@@ -78,7 +78,7 @@ static void follow_pointers(struct explorer *explorer, struct route route, Dwarf
 	die_each_child (member, &type) {
 		uint64_t start;
 		Dwarf_Die inner;
-		if (!member_offset(&member, &start) || !die_type(&member, &inner))
+		if (!read_member(&member, &start, &inner))
 			continue;
 		const char *name = dwarf_diename(&member);
 		// These point past the last element, at something else.
@@ -125,9 +125,11 @@ static void explore_scope(struct explorer *explorer, Dwarf_Die *scope, int line)
 	}
 }
 
-static bool function_at(struct symbols *symbols, uint64_t address, Dwarf_Die *unit, Dwarf_Die *ret)
+static bool function_at(struct module_names *names, uint64_t address, Dwarf_Die *unit,
+			Dwarf_Die *ret)
 {
-	struct module_names *names = symbols_names_at(symbols, address);
+	if (!names || is_runtime_module(names->module.name))
+		return false;
 	struct debug_info *info = module_debug_info(names);
 	if (info)
 		debug_info_need_locations(info);
@@ -165,7 +167,7 @@ const struct routes *routes_at(struct symbols *symbols, uint64_t address)
 		return known;
 	AUTO_FREE struct routes *routes = allocate(1, sizeof(*routes));
 	Dwarf_Die unit;
-	if (!function_at(symbols, address, &unit, &routes->function))
+	if (!function_at(names, address, &unit, &routes->function))
 		return NULL;
 	struct explorer explorer = {.routes = routes, .pc = address - names->module.bias};
 	Dwarf_Addr base, end;
@@ -215,15 +217,17 @@ static bool calls(Dwarf_Die *call, Dwarf_Die *callee)
 }
 
 struct expression call_argument(struct symbols *symbols, uint64_t return_address, Dwarf_Die *callee,
-				int number)
+				int number, struct expression *frame_base)
 {
 	struct module_names *names = symbols_names_at(symbols, return_address - 1);
 	Dwarf_Die unit, caller, call;
 	int steps = MAX_CALL_STEPS;
-	if (!names || !function_at(symbols, return_address - 1, &unit, &caller) ||
+	if (!function_at(names, return_address - 1, &unit, &caller) ||
 	    !find_call(&caller, return_address - names->module.bias, 0, &steps, &call) ||
 	    !calls(&call, callee))
 		return (struct expression){0};
+	*frame_base =
+		expression_at(&caller, DW_AT_frame_base, return_address - 1 - names->module.bias);
 	die_each_child (argument, &call) {
 		if (expression_register(expression_at(&argument, DW_AT_location, 0)) != number)
 			continue;

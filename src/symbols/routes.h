@@ -23,9 +23,10 @@ struct routes {
 	struct route at[MAX_ROUTES]; // the cache keeps only those in use
 };
 
-// NULL without DWARF. The result lasts until the next question to symbols.
+// NULL without DWARF. The result lasts until the next call.
 const struct routes *routes_at(struct symbols *symbols, uint64_t address);
 
-// What the call that returns to return_address passed to callee in a register.
+// What the call that returns to return_address passed to callee in a register. Sets *frame_base to
+// the caller's.
 struct expression call_argument(struct symbols *symbols, uint64_t return_address, Dwarf_Die *callee,
-				int number);
+				int number, struct expression *frame_base);

@@ -6,7 +6,6 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "binary/regions.h"
 
 // The path as the compiler was given it: relative, if it lies under the build directory.
 static const char *source_path(Dwarf_Die *unit, const char *path)
@@ -103,7 +102,8 @@ size_t source_frames(struct debug_info *info, uint64_t pc, struct elf_symbol sym
 	ret[count - 1].function = function_name(&chain[0], symbol.name);
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Die *function = &chain[count - 1 - i];
-		if (is_anonymous_region(dwarf_diename(function) ?: ret[i].function))
+		if (name_matches(dwarf_diename(function) ?: ret[i].function,
+				 ".omp_outlined.* .omp_task_entry.*"))
 			ret[i].function = debug_info_region(info, function) ?: ret[i].function;
 	}
 	return count;

@@ -75,7 +75,7 @@ void symbols_destroy(struct symbols *symbols)
 
 bool symbols_take_arrivals(struct symbols *symbols)
 {
-	unsigned arrivals = fetch_arrivals();
+	unsigned arrivals = fetch_status().arrivals;
 	if (arrivals == symbols->arrivals)
 		return false;
 	symbols->arrivals = arrivals;
@@ -103,23 +103,37 @@ struct module_names *symbols_names_at(struct symbols *symbols, uint64_t address)
 	return *names;
 }
 
-static bool symbol_at(struct symbols *symbols, struct module_names *names, enum symbol_kind kind,
-		      uint64_t address, struct elf_symbol *ret)
+static struct elf_symbol read_symbol(struct module_names *names, struct target *target,
+				     enum question question, uint64_t key)
 {
+	struct symtab *symtab = module_symtab(names, target);
+	uint64_t offset = key - names->module.bias;
+	struct elf_symbol symbol;
+	bool absolute = false, found;
+	if (question == ASK_NAME)
+		found = symtab_find(symtab, (const char *)(uintptr_t)key, &symbol, &absolute);
+	else if (question == ASK_OBJECT)
+		found = symtab_at(symtab, SYMBOL_OBJECT, offset, &symbol);
+	else
+		found = imports_stub(binary_imports(names->binary), offset, &symbol) ||
+			symtab_at(symtab, SYMBOL_FUNCTION, offset, &symbol);
+	if (!found)
+		return (struct elf_symbol){0};
+	symbol.address += absolute ? 0 : names->module.bias;
+	return symbol;
+}
+
+// Asks the module at an address. key is an address too, or an interned name for ASK_NAME.
+static bool ask_symbol(struct symbols *symbols, uint64_t module, enum question question,
+		       uint64_t key, struct elf_symbol *ret)
+{
+	struct module_names *names = symbols_names_at(symbols, module);
 	if (!names)
 		return false;
-	enum question question = kind == SYMBOL_FUNCTION ? ASK_FUNCTION : ASK_OBJECT;
-	const struct elf_symbol *known = module_recall(names, question, address, 0);
+	const struct elf_symbol *known = module_recall(names, question, key, 0);
 	if (!known) {
-		struct elf_symbol found;
-		uint64_t offset = address - names->module.bias;
-		if ((kind == SYMBOL_FUNCTION &&
-		     imports_stub(binary_imports(names->binary), offset, &found)) ||
-		    symtab_at(module_symtab(names, symbols->target), kind, offset, &found))
-			found.address += names->module.bias;
-		else
-			found = (struct elf_symbol){0};
-		known = module_remember(names, question, address, 0, &found, sizeof(found));
+		struct elf_symbol found = read_symbol(names, symbols->target, question, key);
+		known = module_remember(names, question, key, 0, &found, sizeof(found));
 	}
 	if (known->name)
 		*ret = *known;
@@ -128,33 +142,12 @@ static bool symbol_at(struct symbols *symbols, struct module_names *names, enum 
 
 bool symbols_function(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(symbols, symbols_names_at(symbols, address), SYMBOL_FUNCTION, address,
-			 ret);
+	return ask_symbol(symbols, address, ASK_FUNCTION, address, ret);
 }
 
 bool symbols_object(struct symbols *symbols, uint64_t address, struct elf_symbol *ret)
 {
-	return symbol_at(symbols, symbols_names_at(symbols, address), SYMBOL_OBJECT, address, ret);
-}
-
-// The name is interned, so its address is the cache's key.
-static bool find_in(struct symbols *symbols, struct module_names *names, const char *name,
-		    struct elf_symbol *ret)
-{
-	if (!names)
-		return false;
-	const struct elf_symbol *known = module_recall(names, ASK_NAME, (uintptr_t)name, 0);
-	if (!known) {
-		struct elf_symbol found = {0};
-		bool absolute;
-		if (symtab_find(module_symtab(names, symbols->target), name, &found, &absolute) &&
-		    !absolute)
-			found.address += names->module.bias;
-		known = module_remember(names, ASK_NAME, (uintptr_t)name, 0, &found, sizeof(found));
-	}
-	if (known->name)
-		*ret = *known;
-	return known->name;
+	return ask_symbol(symbols, address, ASK_OBJECT, address, ret);
 }
 
 static bool find_among(struct symbols *symbols, bool in_program, const char *name,
@@ -162,7 +155,7 @@ static bool find_among(struct symbols *symbols, bool in_program, const char *nam
 {
 	vec_each (module, &symbols->target->modules)
 		if (module->main == in_program &&
-		    find_in(symbols, symbols_names_at(symbols, module->start), name, ret))
+		    ask_symbol(symbols, module->start, ASK_NAME, (uintptr_t)name, ret))
 			return true;
 	return false;
 }
@@ -172,7 +165,7 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 {
 	name = intern(name);
 	if (module)
-		return find_in(symbols, symbols_names_at(symbols, module->start), name, ret);
+		return ask_symbol(symbols, module->start, ASK_NAME, (uintptr_t)name, ret);
 	return find_among(symbols, true, name, ret) || find_among(symbols, false, name, ret);
 }
 
@@ -194,7 +187,7 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 			  uint64_t address, struct frame_list *ret)
 {
 	struct elf_symbol symbol = {0};
-	if (symbol_at(symbols, names, SYMBOL_FUNCTION, address, &symbol))
+	if (symbols_function(symbols, address, &symbol))
 		symbol.address -= names->module.bias;
 	bool brief = symbols->brief_libc && is_libc_module(names->module.name) &&
 		     module_has_names(names);
@@ -246,7 +239,7 @@ static const char *describe_data(struct symbols *symbols, struct module_names *n
 				 uint64_t address, uint64_t size)
 {
 	struct elf_symbol object, original;
-	if (!symbol_at(symbols, names, SYMBOL_OBJECT, address, &object)) {
+	if (!symbols_object(symbols, address, &object)) {
 		names->lacked_name = true;
 		module_request_debug_file(names);
 		return NULL;

@@ -69,22 +69,23 @@ uint64_t size_of(Dwarf_Die *start)
 	return 0;
 }
 
-bool member_offset(Dwarf_Die *member, uint64_t *ret)
+bool read_member(Dwarf_Die *member, uint64_t *offset, Dwarf_Die *type)
 {
 	int tag = dwarf_tag(member);
 	if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-	    dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_bit_size))
+	    dwarf_hasattr(member, DW_AT_declaration) || dwarf_hasattr(member, DW_AT_bit_size) ||
+	    !die_type(member, type))
 		return false;
 	Dwarf_Attribute location;
 	Dwarf_Op *ops;
 	size_t count;
-	*ret = 0;
+	*offset = 0;
 	if (!dwarf_attr(member, DW_AT_data_member_location, &location))
 		return true;
 	if (dwarf_getlocation(&location, &ops, &count) != 0 || count != 1 ||
 	    ops[0].atom != DW_OP_plus_uconst)
 		return false;
-	*ret = ops[0].number;
+	*offset = ops[0].number;
 	return true;
 }
 

@@ -19,7 +19,7 @@ bool strip_aliases(Dwarf_Die *type); // stops at a lock type; false for void
 uint64_t size_of(Dwarf_Die *start);  // 0 when unknown
 size_t read_dimensions(Dwarf_Die *array, bool fortran, struct dimension ret[MAX_RANK]);
 // False for what has no fixed place: a static member, a bit-field or a virtual base.
-bool member_offset(Dwarf_Die *member, uint64_t *ret);
+bool read_member(Dwarf_Die *member, uint64_t *offset, Dwarf_Die *type);
 
 bool is_lock_type(Dwarf_Die *type);
 const struct lock_kind *lock_type_kind(Dwarf_Die *type); // libc's mutex or rwlock, or other

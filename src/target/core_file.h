@@ -1,7 +1,6 @@
 // What an ELF core file says of its process, as the kernel or gdb's gcore writes it.
 #pragma once
 
-#include "arch/arch.h"
 #include "target/target.h"
 
 struct core_region {

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "arch/arch.h"
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"

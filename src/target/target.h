@@ -1,10 +1,7 @@
 // The bytes, mappings and files of one process, behind an interface that a core file can share.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
+#include "arch/arch.h"
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
@@ -69,6 +66,11 @@ size_t target_read_some(struct target *target, uint64_t address, void *buffer, s
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_read_u32(struct target *target, uint64_t address, uint32_t *ret);
 bool target_read_pointer(struct target *target, uint64_t address, uint64_t *ret);
+
+// Reads the arguments of a system call that takes them from memory.
+void target_settle_call(struct target *target, struct syscall_state *call);
+// The same for a thread in a stop or a core, whose call may first have to be found in its code.
+void target_settle_stop(struct target *target, struct stopped_state *state);
 
 const struct mapping *target_mapping(const struct target *target, uint64_t address);
 const struct module *target_module(const struct target *target, uint64_t address);

@@ -24,32 +24,25 @@ void frame_tables_clear(struct frame_tables *tables)
 }
 
 // libdw reads only ELF files, so the copy gets a header and one segment: the search table.
-static void write_headers(char *image, const struct arch *arch, uint64_t address, uint32_t offset,
-			  uint32_t size)
+static struct elf_file *add_headers(struct image image, const struct arch *arch, GElf_Phdr segment)
 {
-	bool wide = arch->pointer_size == 8;
-#define HEADERS(bits, place)                                                            \
-	struct {                                                                        \
-		Elf##bits##_Ehdr file;                                                  \
-		Elf##bits##_Phdr segment;                                               \
-	} headers =                                                                     \
-	{ {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits, ELFDATA2LSB, \
-		       EV_CURRENT},                                                     \
-	   .e_type = ET_EXEC,                                                           \
-	   .e_machine = arch->elf_machine,                                              \
-	   .e_version = EV_CURRENT,                                                     \
-	   .e_phoff = sizeof(headers.file),                                             \
-	   .e_phentsize = sizeof(headers.segment),                                      \
-	   .e_phnum = 1},                                                               \
-	  {.p_type = PT_GNU_EH_FRAME, .p_offset = offset, .p_vaddr = (place), .p_filesz = size} }
-	if (wide) {
-		HEADERS(64, address);
-		memcpy(image, &headers, sizeof(headers));
-	} else {
-		HEADERS(32, (uint32_t)address);
-		memcpy(image, &headers, sizeof(headers));
+	const char identity[] = {ELFMAG0,
+				 ELFMAG1,
+				 ELFMAG2,
+				 ELFMAG3,
+				 arch->pointer_size == 8 ? ELFCLASS64 : ELFCLASS32,
+				 ELFDATA2LSB,
+				 EV_CURRENT};
+	memcpy(image.bytes, identity, sizeof(identity));
+	struct elf_file *file = elf_file_from_image(image);
+	if (file) {
+		file->header.e_machine = arch->elf_machine;
+		file->header.e_phoff = sizeof(Elf64_Ehdr);
+		file->header.e_phnum = 1;
+		gelf_update_ehdr(file->elf, &file->header);
+		gelf_update_phdr(file->elf, 0, &segment);
 	}
-#undef HEADERS
+	return file;
 }
 
 static struct elf_file *copy_from_memory(struct code *code, const struct module *module)
@@ -68,11 +61,14 @@ static struct elf_file *copy_from_memory(struct code *code, const struct module 
 	size_t size = target_read_some(code->target, start, image.bytes + HEADROOM,
 				       image.size - HEADROOM);
 	uint64_t table_end = table.entries + 8 * (uint64_t)table.count;
-	if (MAX(table_end, entries) - start <= size) // or else it is no ELF file, and is refused
-		write_headers(image.bytes, code->arch, table.base,
-			      (uint32_t)(HEADROOM + table.base - start),
-			      (uint32_t)(table_end - table.base));
-	return elf_file_from_image(image);
+	if (MAX(table_end, entries) - start <= size)
+		return add_headers(image, code->arch,
+				   (GElf_Phdr){.p_type = PT_GNU_EH_FRAME,
+					       .p_offset = HEADROOM + table.base - start,
+					       .p_vaddr = table.base,
+					       .p_filesz = table_end - table.base});
+	image_deinit(&image);
+	return NULL;
 }
 
 static Dwarf_CFI *copied_entries(struct frame_tables *tables, struct code *code,

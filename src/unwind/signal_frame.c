@@ -1,13 +1,18 @@
 #include "unwind/signal_frame.h"
 
+#include <string.h>
+
 #include "target/elf_memory.h"
 
 static const struct signal_return *form_at(struct code *code, uint64_t address)
 {
 	uint8_t bytes[sizeof(code->arch->signal_returns->code)];
-	return code_read_constant(code, address, bytes, sizeof(bytes))
-		       ? arch_signal_return(code->arch, bytes, sizeof(bytes))
-		       : NULL;
+	if (!code_read_constant(code, address, bytes, sizeof(bytes)))
+		return NULL;
+	for (const struct signal_return *form = code->arch->signal_returns; form->size; form++)
+		if (memcmp(bytes, form->code, form->size) == 0)
+			return form;
+	return NULL;
 }
 
 bool is_signal_trampoline(struct code *code, uint64_t address)

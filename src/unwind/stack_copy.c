@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "arch/arch.h"
-
 void stack_copy_take(struct stack_copy *copy, struct target *target, uint64_t sp, size_t limit)
 {
 	const struct mapping *stack = target_mapping(target, sp);
