@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { MAX_SCANNED_INSNS = 20000 };
+enum { LARGEST_FUNCTION = 1 << 17 };
 
 static const char SYSTEM_MODULES[] =
 	"libc.so* libc-*.so libpthread* ld-* libm.so* libm-*.so libdl* librt* [vdso] libstdc++* "
@@ -16,6 +16,14 @@ static const char ABORTING[] =
 static const char EXITING[] =
 	"exit Exit quick_exit pthread_exit thrd_exit err errx verr verrx "
 	"longjmp siglongjmp longjmp_chk gfortran_stop_* gfortran_error_stop_*";
+
+uint64_t code_answer(struct code *code, code_finder *find, uint64_t address)
+{
+	uint64_t answer;
+	return code_recall(code, find, address, &answer)
+		       ? answer
+		       : code_remember(code, find, address, find(code, address));
+}
 
 bool callee_is(struct code *code, struct callee callee, const char *patterns)
 {
@@ -118,10 +126,8 @@ enum call_end call_end(struct code *code, const struct insn *insn, struct callee
 
 static bool is_jump_target(struct code *code, struct extent body, uint64_t first, uint64_t last)
 {
-	uint64_t at = body.start;
-	for (int budget = MAX_SCANNED_INSNS; at < body.end; budget--) {
-		struct insn insn = code_decode(code, at);
-		if (!insn.length || !budget)
+	each_insn (insn, code, body, LARGEST_FUNCTION) {
+		if (!insn.length)
 			return true;
 		// A jump table could lead anywhere.
 		if ((insn.op == INSN_JUMP || insn.op == INSN_BRANCH) &&
@@ -129,13 +135,12 @@ static bool is_jump_target(struct code *code, struct extent body, uint64_t first
 			     ? (uint64_t)insn.src.value >= first && (uint64_t)insn.src.value <= last
 			     : !operand_is_global(&insn.src)))
 			return true;
-		at = insn_next(&insn);
 	}
-	return false;
+	return body.end - body.start > LARGEST_FUNCTION;
 }
 
 // Code that no jump leads to is there for the call to return to, unless it catches exceptions.
-static bool is_reached_only_by_return(struct code *code, uint64_t return_address)
+static uint64_t is_reached_only_by_return(struct code *code, uint64_t return_address)
 {
 	struct extent body = function_around(code, return_address - 1);
 	struct insn next = code_decode(code, return_address);
@@ -150,33 +155,20 @@ static bool is_reached_only_by_return(struct code *code, uint64_t return_address
 
 bool call_is_meant_to_return(struct code *code, uint64_t return_address)
 {
-	static const char question;
-	uint64_t answer;
-	if (code_recall(code, &question, return_address, &answer))
-		return answer;
-	return code_remember(code, &question, return_address,
-			     is_reached_only_by_return(code, return_address));
+	return code_answer(code, is_reached_only_by_return, return_address);
 }
 
-static uint64_t find_popped(struct code *code, struct extent body)
+static uint64_t find_popped(struct code *code, uint64_t address)
 {
-	uint64_t at = body.start;
-	for (int budget = MAX_SCANNED_INSNS; at < body.end && budget; budget--) {
-		struct insn insn = code_decode(code, at);
+	struct extent body = function_around(code, address);
+	each_insn (insn, code, body, LARGEST_FUNCTION)
 		if (insn.op == INSN_RETURN || !insn.length)
 			return insn.src.kind == OPERAND_CONSTANT ? (uint64_t)insn.src.value : 0;
-		at = insn_next(&insn);
-	}
 	return 0;
 }
 
 uint64_t bytes_popped_by(struct code *code, uint64_t address)
 {
-	static const char question;
-	uint64_t answer = 0;
-	if (code->arch->arguments_on_stack && address &&
-	    !code_recall(code, &question, address, &answer))
-		answer = code_remember(code, &question, address,
-				       find_popped(code, function_around(code, address)));
-	return answer;
+	return code->arch->arguments_on_stack && address ? code_answer(code, find_popped, address)
+							 : 0;
 }

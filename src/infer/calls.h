@@ -3,6 +3,10 @@
 
 #include "code/functions.h"
 
+// What find says of address, remembered until the modules change.
+typedef uint64_t code_finder(struct code *code, uint64_t address);
+uint64_t code_answer(struct code *code, code_finder *find, uint64_t address);
+
 // Where a call or a jump goes: through the PLT, bound or not, or to target if that is not 0.
 struct callee resolve_callee(struct code *code, const struct insn *insn, uint64_t target);
 

@@ -2,7 +2,7 @@
 
 #include "infer/calls.h"
 
-enum { MAX_SCANNED_INSNS = 20000, MAX_DEPTH = 1 };
+enum { LARGEST_FUNCTION = 1 << 17, MAX_DEPTH = 1 };
 
 struct scan {
 	struct code *code;
@@ -82,12 +82,10 @@ static uint64_t find_constant(struct code *code, struct extent body, uint64_t be
 			      int depth)
 {
 	struct scan scan = {.code = code, .body = body, .number = number, .depth = depth};
-	uint64_t earlier = 0, latest = 0, at = body.start;
-	for (int budget = MAX_SCANNED_INSNS; at < body.end; budget--) {
-		struct insn insn = code_decode(code, at);
-		if (!insn.length || !budget)
+	uint64_t earlier = 0, latest = 0;
+	each_insn (insn, code, body, LARGEST_FUNCTION) {
+		if (!insn.length || body.end - body.start > LARGEST_FUNCTION)
 			return 0;
-		at = insn_next(&insn);
 		if (!latest && !scan.was_saved)
 			scan.was_saved = stack_slot(&scan, &insn, false, &scan.saved_at);
 		uint32_t written = insn_written_registers(&insn);
@@ -108,12 +106,13 @@ static uint64_t find_constant(struct code *code, struct extent body, uint64_t be
 	return earlier && earlier != latest ? 0 : latest;
 }
 
-bool constant_in_register(struct code *code, uint64_t address, int number, uint64_t *ret)
+struct value missing_register(struct code *code, uint64_t address, int number)
 {
 	static const char questions[MAX_REGISTERS];
-	if (!code_recall(code, &questions[number], address, ret))
-		*ret = code_remember(
+	uint64_t global;
+	if (!code_recall(code, &questions[number], address, &global))
+		global = code_remember(
 			code, &questions[number], address,
 			find_constant(code, function_around(code, address), address, number, 0));
-	return *ret != 0;
+	return global ? value_of(global) : value_unknown(FROM_DOUBT | FROM_MISSING);
 }

@@ -39,9 +39,9 @@ bool dry_run_step(struct dry_run *run)
 	if (insn->op == INSN_UNKNOWN)
 		return false;
 	if (insn->op == INSN_CALL || insn->op == INSN_SYSCALL)
-		machine_skip_call(machine, &run->world);
+		machine_skip_call(machine);
 	else if (insn->op < INSN_CALL && insn->op != INSN_TRAP)
-		run->effect = machine_execute(machine, &run->world, insn);
+		run->effect = machine_execute(machine, insn);
 	machine->pc = insn_next(insn);
 	return true;
 }

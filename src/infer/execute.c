@@ -3,7 +3,7 @@
 
 struct step {
 	struct machine *machine;
-	struct world *world;
+	const struct arch *arch;
 	const struct insn *insn;
 	struct effect effect;
 };
@@ -30,10 +30,10 @@ static struct value get(struct step *step, const struct operand *operand)
 {
 	if (operand->kind == OPERAND_MEMORY) {
 		step->effect.reads = true;
-		step->effect.read_address = machine_address(step->machine, step->world, operand);
+		step->effect.read_address = machine_address(step->machine, operand);
 		step->effect.read_size = operand->size;
 	}
-	return machine_operand(step->machine, step->world, operand);
+	return machine_operand(step->machine, operand);
 }
 
 static void set_register(struct machine *machine, const struct operand *operand, struct value value)
@@ -56,16 +56,15 @@ static void put(struct step *step, const struct operand *operand, struct value v
 		set_register(step->machine, operand, value);
 	if (operand->kind != OPERAND_MEMORY)
 		return;
-	struct value address = machine_address(step->machine, step->world, operand);
+	struct value address = machine_address(step->machine, operand);
 	struct write *write = &step->effect.write;
 	*write = (struct write){step->insn, address, value_unknown(0),
 				value_narrow(value, operand->size), operand->size};
 	step->effect.writes = true;
-	if (world_hits_word(step->world, address, operand->size))
-		write->before =
-			machine_load(step->machine, step->world, address.bits, operand->size);
+	if (world_hits_word(step->machine->world, address, operand->size))
+		write->before = machine_load(step->machine, address.bits, operand->size);
 	else if (address.known == 8)
-		machine_store(step->machine, step->world, address.bits, operand->size, value);
+		machine_store(step->machine, address.bits, operand->size, value);
 }
 
 static uint64_t calculate(enum insn_op op, uint64_t a, uint64_t b, unsigned size,
@@ -178,7 +177,7 @@ static void compare_exchange(struct step *step)
 	const struct insn *insn = step->insn;
 	struct value expected = get(step, &insn->left), found = get(step, &insn->dst);
 	struct value wanted = get(step, &insn->src);
-	struct value address = machine_address(step->machine, step->world, &insn->dst);
+	struct value address = machine_address(step->machine, &insn->dst);
 	struct value difference = combine(step, INSN_COMPARE, expected, found);
 	if (difference.known < 8 || !difference.bits)
 		put(step, &insn->dst,
@@ -281,29 +280,28 @@ static void store_exclusive(struct step *step)
 
 static void push(struct step *step, struct value value)
 {
-	const struct arch *arch = step->world->arch;
+	const struct arch *arch = step->arch;
 	struct value *sp = &step->machine->registers[arch->stack_pointer];
 	sp->bits -= arch->pointer_size;
 	if (sp->known == 8)
-		machine_store(step->machine, step->world, sp->bits, arch->pointer_size, value);
+		machine_store(step->machine, sp->bits, arch->pointer_size, value);
 }
 
 static struct value pop(struct step *step)
 {
-	const struct arch *arch = step->world->arch;
+	const struct arch *arch = step->arch;
 	struct value *sp = &step->machine->registers[arch->stack_pointer];
 	if (sp->known < 8)
 		return value_unknown(sp->origin);
 	sp->bits += arch->pointer_size;
-	return machine_load(step->machine, step->world, sp->bits - arch->pointer_size,
-			    arch->pointer_size);
+	return machine_load(step->machine, sp->bits - arch->pointer_size, arch->pointer_size);
 }
 
 static void other(struct step *step)
 {
 	const struct insn *insn = step->insn;
 	put(step, &insn->dst, value_unknown(FROM_DOUBT));
-	for (int i = 0; i < step->world->arch->register_count; i++)
+	for (int i = 0; i < step->arch->register_count; i++)
 		if (insn->clobbers >> i & 1)
 			step->machine->registers[i] = value_unknown(FROM_DOUBT);
 	if (insn->sets_flags) {
@@ -312,9 +310,9 @@ static void other(struct step *step)
 	}
 }
 
-struct effect machine_execute(struct machine *machine, struct world *world, const struct insn *insn)
+struct effect machine_execute(struct machine *machine, const struct insn *insn)
 {
-	struct step step = {.machine = machine, .world = world, .insn = insn};
+	struct step step = {.machine = machine, .arch = machine->world->arch, .insn = insn};
 	struct value value;
 	switch (insn->op) {
 	case INSN_NOP:
@@ -345,7 +343,7 @@ struct effect machine_execute(struct machine *machine, struct world *world, cons
 		compare_if(&step);
 		break;
 	case INSN_ADDRESS:
-		value = machine_address(machine, world, &insn->src);
+		value = machine_address(machine, &insn->src);
 		value.origin |= value.origin & FROM_LOCK ? FROM_COUNTING : 0;
 		put(&step, &insn->dst, value);
 		break;
@@ -369,9 +367,9 @@ struct effect machine_execute(struct machine *machine, struct world *world, cons
 		put(&step, &insn->dst, pop(&step));
 		break;
 	case INSN_LEAVE:
-		machine->registers[world->arch->stack_pointer] =
-			machine->registers[world->arch->frame_pointer];
-		machine->registers[world->arch->frame_pointer] = pop(&step);
+		machine->registers[step.arch->stack_pointer] =
+			machine->registers[step.arch->frame_pointer];
+		machine->registers[step.arch->frame_pointer] = pop(&step);
 		break;
 	default:
 		arithmetic(&step);

@@ -1,8 +1,11 @@
 #include "infer/explore.h"
 
+#include <sys/param.h>
+
 #include "base/hash.h"
 #include "infer/calls.h"
-#include "infer/switches.h"
+#include "infer/frames.h"
+#include "infer/junctions.h"
 
 enum { MAX_DEPTH = 12, MAX_CALLEE_STEPS = 2500, MAX_ROUNDS = 8 };
 
@@ -17,28 +20,16 @@ struct activation {
 void explorer_init(struct explorer *explorer, const struct question *question,
 		   const struct task *task, long steps)
 {
-	explorer->question = question;
-	explorer->steps_left = steps;
-	explorer->depth = 0;
-	explorer->site = 0;
-	explorer->too_long_count = 0;
-	explorer->entered_at = 0;
-	explorer->lacks_register = false;
+	*explorer = (struct explorer){.question = question, .steps_left = steps};
 	world_init(&explorer->world, task);
 }
 
 void outcome_deinit(struct outcome *outcome)
 {
-	for (int phase = 0; phase < MAX_PHASES; phase++)
+	for (int phase = 0; phase < MAX_PHASES; phase++) {
 		free(outcome->returns[phase]);
-}
-
-bool outcome_returns(const struct outcome *outcome)
-{
-	for (int phase = 0; phase < MAX_PHASES; phase++)
-		if (outcome->returns[phase])
-			return true;
-	return false;
+		outcome->returns[phase] = NULL;
+	}
 }
 
 const struct machine *outcome_sole_return(const struct outcome *outcome, bool *ambiguous)
@@ -70,9 +61,9 @@ static bool obey(struct activation *run, struct way *way, enum action action)
 static void note_return(struct activation *run, struct way *way, const struct machine *machine)
 {
 	struct machine **merged = &run->outcome->returns[machine->phase];
-	way->arrives = true;
+	way->arrives = run->outcome->returned = true;
 	if (*merged) {
-		machine_merge(*merged, machine, &run->explorer->world);
+		machine_merge(*merged, machine);
 		(*merged)->guesses++;
 		return;
 	}
@@ -89,15 +80,14 @@ static void note_end(struct activation *run, struct way *way, enum call_end end)
 }
 
 // The callee keeps the caller's saved registers, whatever we made of its pushes and pops.
-static void come_back(struct machine *after, const struct machine *before,
-		      const struct world *world)
+static void come_back(struct machine *after, const struct machine *before)
 {
-	const struct arch *arch = world->arch;
+	const struct arch *arch = after->world->arch;
 	after->registers[arch->stack_pointer] = before->registers[arch->stack_pointer];
 	for (int i = 0; i < arch->saved_count; i++)
 		after->registers[arch->saved[i]] = before->registers[arch->saved[i]];
 	after->pc = before->pc;
-	machine_drop_dead_stack(after, world);
+	machine_drop_dead_stack(after);
 }
 
 // A tail call returns for us.
@@ -120,7 +110,7 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	const struct arch *arch = explorer->world.arch;
 	uint64_t call = target;
 	for (int i = 0; i < 2; i++)
-		call = hash_mix(call, machine_argument(machine, &explorer->world, i).bits);
+		call = hash_mix(call, machine_argument(machine, i).bits);
 	for (unsigned i = 0; i < explorer->too_long_count && i < ARRAY_SIZE(explorer->too_long);
 	     i++)
 		if (explorer->too_long[i] == call)
@@ -133,10 +123,9 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	if (!is_tail && arch->link_register == NO_REGISTER)
 		entry.registers[arch->stack_pointer].bits -= arch->pointer_size;
 	long share = (explorer->steps_left - run->floor) * 2 / 3;
-	struct outcome inner;
 	if (explorer->depth++ == 0)
 		explorer->entered_at = explorer->steps_left;
-	explore(explorer, &entry, share < MAX_CALLEE_STEPS ? share : MAX_CALLEE_STEPS, &inner);
+	struct outcome inner = explore(explorer, &entry, MIN(share, MAX_CALLEE_STEPS));
 	explorer->depth--;
 
 	// One that looks at the lock, and goes on for longer than we follow, may well take it.
@@ -157,17 +146,26 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 		way->arrives |= inner.doubt;
 		outcome->dead_end |= inner.dead_end;
 		outcome->waits_on_lock |= inner.waits_on_lock;
-		if (!outcome_returns(&inner) && (inner.exits || inner.aborts))
+		if (!inner.returned && (inner.exits || inner.aborts))
 			note_end(run, way, inner.exits ? CALL_EXITS : CALL_ABORTS);
 		for (int phase = 0; phase < MAX_PHASES; phase++) {
 			if (inner.returns[phase]) {
-				come_back(inner.returns[phase], machine, &explorer->world);
+				come_back(inner.returns[phase], machine);
 				resume(run, way, inner.returns[phase], target, is_tail);
 			}
 		}
 	}
 	outcome_deinit(&inner);
 	return understood;
+}
+
+static enum action ask_about_call(struct explorer *explorer, struct machine *machine,
+				  struct callee callee)
+{
+	if (explorer->question->on_call)
+		return explorer->question->on_call(explorer, machine, callee);
+	return is_program_call(explorer->world.code, callee) ? GO_ON
+							     : explorer->question->other_calls;
 }
 
 // Whatever comes after the call is queued.
@@ -185,11 +183,11 @@ static void make_call(struct activation *run, struct way *way, struct machine *m
 	uint64_t address = callee.address;
 	if (explorer->depth == MAX_DEPTH)
 		callee.address = 0;
-	enum action action = explorer->question->on_call(explorer, machine, callee);
+	enum action action = ask_about_call(explorer, machine, callee);
 	if (!obey(run, way, action) || (action == GO_ON && callee.address &&
 					follow_call(run, way, machine, callee.address, is_tail)))
 		return;
-	machine_skip_call(machine, &explorer->world);
+	machine_skip_call(machine);
 	resume(run, way, machine, address, is_tail);
 }
 
@@ -199,7 +197,7 @@ static bool transfer(struct activation *run, struct way *way, struct machine *ma
 {
 	struct explorer *explorer = run->explorer;
 	struct code *code = explorer->world.code;
-	struct value target = machine_operand(machine, &explorer->world, &insn->src);
+	struct value target = machine_operand(machine, &insn->src);
 	machine->in_tail_call = insn->op == INSN_JUMP;
 	explorer->lacks_register |= target.known < 8 && target.origin & FROM_MISSING;
 	struct callee callee = resolve_callee(code, insn, target.known == 8 ? target.bits : 0);
@@ -210,8 +208,8 @@ static bool transfer(struct activation *run, struct way *way, struct machine *ma
 	// A switch, or a tail call that the question may mind.
 	if (target.known < 8)
 		return obey(run, way,
-			    explorer->depth && explorer->question->on_call(explorer, machine,
-									   callee) == STOP_DOUBT
+			    explorer->depth &&
+					    ask_about_call(explorer, machine, callee) == STOP_DOUBT
 				    ? STOP_DOUBT
 				    : STOP_LOST);
 	machine->pc = target.bits;
@@ -274,28 +272,38 @@ static void run_way(struct activation *run, struct way *way, struct machine *mac
 			going = transfer(run, way, machine, &insn);
 		} else {
 			last_test = insn.sets_flags ? insn : last_test;
-			struct effect effect = machine_execute(machine, &explorer->world, &insn);
+			struct effect effect = machine_execute(machine, &insn);
 			going = !question->on_effect ||
 				obey(run, way, question->on_effect(explorer, machine, &effect));
 		}
 	}
 }
 
-void explore(struct explorer *explorer, const struct machine *start, long budget,
-	     struct outcome *ret)
+struct outcome explore(struct explorer *explorer, const struct machine *start, long budget)
 {
-	*ret = (struct outcome){0};
-	struct activation run = {.explorer = explorer, .outcome = ret};
+	struct outcome outcome = {0};
+	struct activation run = {.explorer = explorer, .outcome = &outcome};
 	run.floor = explorer->steps_left > budget ? explorer->steps_left - budget : 0;
 	junctions_init(&run.junctions, explorer, start);
 	struct machine machine;
 	for (int round = 0; round < MAX_ROUNDS; round++) {
 		for (struct way *way; (way = junctions_next(&run.junctions, &machine));)
 			run_way(&run, way, &machine);
-		if (!explorer->question->ends_waits || ret->against || ret->lost ||
-		    !junctions_end_waits(&run.junctions, &ret->waits_on_lock))
+		if (!explorer->question->ends_waits || outcome.against || outcome.lost ||
+		    !junctions_end_waits(&run.junctions, &outcome.waits_on_lock))
 			break;
 	}
-	ret->dead_end |= junctions_have_dead_end(&run.junctions);
+	outcome.dead_end |= junctions_have_dead_end(&run.junctions);
 	junctions_deinit(&run.junctions);
+	return outcome;
+}
+
+struct outcome explore_frame(struct explorer *explorer, size_t frame, uint64_t pc)
+{
+	struct machine machine;
+	machine_start(&machine, &explorer->world, frame);
+	machine.pc = pc ?: machine.pc;
+	struct outcome outcome = explore(explorer, &machine, explorer->steps_left);
+	outcome_deinit(&outcome);
+	return outcome;
 }

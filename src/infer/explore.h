@@ -11,6 +11,7 @@ struct outcome {
 	bool dead_end;			  // a branch that we could not decide leads nowhere
 	bool waits_on_lock;		  // a loop that only a change of the lock's word would end
 	bool aborts, exits;		  // the process, or the thread
+	bool returned;			  // on some path
 	uint64_t found_at;		  // the site
 	struct machine *returns[MAX_PHASES]; // merged; outcome_deinit frees them
 };
@@ -19,9 +20,9 @@ void explorer_init(struct explorer *explorer, const struct question *question,
 		   const struct task *task, long steps);
 
 // Runs at most budget instructions.
-void explore(struct explorer *explorer, const struct machine *start, long budget,
-	     struct outcome *ret);
+struct outcome explore(struct explorer *explorer, const struct machine *start, long budget);
 void outcome_deinit(struct outcome *outcome);
-bool outcome_returns(const struct outcome *outcome);
+// Explores that real frame, from pc unless that is 0, with all the steps left. Keeps no machines.
+struct outcome explore_frame(struct explorer *explorer, size_t frame, uint64_t pc);
 // The machine to go on with, or NULL. Sets *ambiguous if paths return in different phases.
 const struct machine *outcome_sole_return(const struct outcome *outcome, bool *ambiguous);

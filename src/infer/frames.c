@@ -27,8 +27,9 @@ static void add_interrupted(struct world *world, size_t frame, struct registers 
 		register_set(registers, i, saved.value[i]);
 }
 
-void machine_resume(struct machine *machine, struct world *world, size_t frame, bool returned)
+void machine_resume(struct machine *machine, size_t frame, bool returned)
 {
+	struct world *world = machine->world;
 	const struct arch *arch = world->arch;
 	const struct task *task = world->task;
 	const struct trace_frame *real = &task->trace.frames.at[frame];
@@ -43,24 +44,27 @@ void machine_resume(struct machine *machine, struct world *world, size_t frame, 
 	bool in_own_code = frame == 0 && task->sample.call.id == CALL_NONE;
 	for (int i = 0; !returned && i < arch->register_count; i++)
 		machine->registers[i] = value_unknown(in_own_code ? FROM_MISSING : 0);
-	for (int i = 0; i < arch->saved_count; i++) {
-		uint64_t constant;
-		bool found = !register_known(&registers, arch->saved[i]) &&
-			     constant_in_register(world->code, frame_address(real), arch->saved[i],
-						  &constant);
-		machine->registers[arch->saved[i]] =
-			found ? value_of(constant) : value_unknown(FROM_DOUBT | FROM_MISSING);
-	}
-	machine_enter(machine, world, &registers);
+	for (const int *saved = arch->saved; saved < arch->saved + arch->saved_count; saved++)
+		if (!register_known(&registers, *saved))
+			machine->registers[*saved] =
+				missing_register(world->code, frame_address(real), *saved);
+	for (int i = 0; i < arch->register_count; i++)
+		if (register_known(&registers, i))
+			machine->registers[i] = value_of(registers.value[i]);
+	machine->pc = registers.pc;
+	machine->flags = registers.flags;
+	machine->flags_known = registers.has_flags;
+	machine->flags_origin = registers.has_flags ? 0 : FROM_DOUBT;
 	if (frame > 0 && !real->exact)
 		machine->registers[arch->stack_pointer].bits +=
 			bytes_popped_by(world->code, frame_address(&real[-1]));
 	if (frame > 0)
-		machine_drop_dead_stack(machine, world);
+		machine_drop_dead_stack(machine);
 }
 
 void machine_start(struct machine *machine, struct world *world, size_t frame)
 {
 	memset(machine, 0, offsetof(struct machine, cells));
-	machine_resume(machine, world, frame, false);
+	machine->world = world;
+	machine_resume(machine, frame, false);
 }

@@ -10,4 +10,4 @@ uint64_t place_in_code(const struct task *task, size_t first, size_t count);
 void machine_start(struct machine *machine, struct world *world, size_t frame);
 
 // Moves a machine that has just returned, or given up on the frames within, to that frame.
-void machine_resume(struct machine *machine, struct world *world, size_t frame, bool returned);
+void machine_resume(struct machine *machine, size_t frame, bool returned);

@@ -27,11 +27,6 @@ struct inquiry {
 	struct hold hold;
 };
 
-static struct inquiry *inquiry_of(struct explorer *explorer)
-{
-	return (struct inquiry *)explorer;
-}
-
 // A loop that moves from lock to lock is worth unrolling; one that spins on the same is not.
 static void note_other_lock(struct machine *machine, struct value address)
 {
@@ -124,7 +119,7 @@ static enum action on_word_write(struct inquiry *inquiry, struct machine *machin
 static enum action on_effect(struct explorer *explorer, struct machine *machine,
 			     const struct effect *effect)
 {
-	struct inquiry *inquiry = inquiry_of(explorer);
+	struct inquiry *inquiry = (struct inquiry *)explorer;
 	const struct lock_rule *rule = inquiry->rule;
 	const struct write *write = &effect->write;
 	if (!effect->writes)
@@ -132,7 +127,7 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 	if (world_hits_word(&explorer->world, write->address, write->size))
 		return on_word_write(inquiry, machine, write);
 
-	bool atomic = write->insn->atomic, clears = write->after.known == 8 && !write->after.bits;
+	bool atomic = write->insn->atomic, clears = value_is(write->after, 0);
 	if (write->address.known < 8) {
 		bool could_be_ours = write->size == rule->word_size &&
 				     (atomic || clears || rule->style != WORD_FALLS_TO_ZERO);
@@ -154,7 +149,7 @@ static enum action presume(struct inquiry *inquiry, struct machine *machine, str
 			   bool releases)
 {
 	const struct wait *wait = &inquiry->explorer.world.task->wait;
-	if (given.known == 8 && given.bits == inquiry->rule->handle)
+	if (value_is(given, inquiry->rule->handle))
 		return releases ? STOP_FOUND : STOP_AGAINST;
 	if (given.known < 8 && !releases)
 		machine->phase = TAKEN_AGAIN;
@@ -169,7 +164,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 	const struct lock_rule *rule = inquiry->rule;
 	struct value given = value_of(rule->handle);
 	if (rule->handle_argument >= 0)
-		given = machine_argument(machine, &inquiry->explorer.world, rule->handle_argument);
+		given = machine_argument(machine, rule->handle_argument);
 	note_other_lock(machine, given);
 	enum action action = GO_ON;
 	if (inquiry->presumes) {
@@ -186,7 +181,7 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 static bool is_given_lock(struct inquiry *inquiry, const struct machine *machine, uint64_t reach)
 {
 	for (int i = 0; i < POINTER_ARGUMENTS; i++) {
-		struct value given = machine_argument(machine, &inquiry->explorer.world, i);
+		struct value given = machine_argument(machine, i);
 		if (given.known == 8 &&
 		    given.bits - (inquiry->address - reach) < reach + inquiry->size)
 			return true;
@@ -209,7 +204,7 @@ static bool may_take_lock(struct inquiry *inquiry, const struct machine *machine
 
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
-	struct inquiry *inquiry = inquiry_of(explorer);
+	struct inquiry *inquiry = (struct inquiry *)explorer;
 	const struct lock_rule *rule = inquiry->rule;
 	struct code *code = explorer->world.code;
 	if (callee_is(code, callee, rule->releases))
@@ -227,7 +222,7 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 				       is_given_lock(inquiry, machine, 0)
 			       ? GO_ON
 			       : SKIP_CALL;
-	struct value first = machine_argument(machine, &explorer->world, 0);
+	struct value first = machine_argument(machine, 0);
 	note_other_lock(machine, first);
 	const struct module *library = target_module(code->target, callee.address);
 	bool its_own = library == target_module(code->target, inquiry->address);
@@ -307,9 +302,8 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 		    !call_is_meant_to_return(explorer->world.code, frame->pc))
 			return false;
 		in_known_wait = skipped = false;
-		machine_resume(&machine, &explorer->world, at, returned);
-		struct outcome outcome;
-		explore(explorer, &machine, STEPS_PER_FRAME, &outcome);
+		machine_resume(&machine, at, returned);
+		struct outcome outcome = explore(explorer, &machine, STEPS_PER_FRAME);
 		if (outcome.found && !found) {
 			inquiry->hold.frame = at;
 			inquiry->hold.release_at = outcome.found_at;
@@ -356,13 +350,8 @@ struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
 {
 	if (!task->trace.frames.count)
 		return (struct hold){0};
-	struct inquiry inquiry;
-	inquiry.rule = rule;
-	inquiry.address = address;
-	inquiry.size = size;
-	inquiry.is_owner = is_owner;
-	inquiry.presumes = inquiry.by_plain_store = false;
-	inquiry.hold = (struct hold){0};
+	struct inquiry inquiry = {
+		.rule = rule, .address = address, .size = size, .is_owner = is_owner};
 	struct explorer *explorer = &inquiry.explorer;
 	explorer_init(explorer, &holds_question, task, STEPS_PER_THREAD);
 	struct world *world = &explorer->world;

@@ -38,6 +38,11 @@ struct way *junctions_next(struct junctions *junctions, struct machine *ret);
 void junctions_arrive(struct junctions *junctions, struct way *from, struct machine *machine,
 		      const struct insn *insn);
 
+// A switch on a value that we do not know is followed into each of its cases. branch follows
+// compare. If the two guard a jump table, queues every case and returns true.
+bool queue_switch_cases(struct junctions *junctions, struct way *way, const struct machine *machine,
+			const struct insn *compare, const struct insn *branch);
+
 // Queues the way out of each loop that spins on shared memory. False if there is none. A loop on
 // the lock's own word stays shut, and sets waits_on_lock.
 bool junctions_end_waits(struct junctions *junctions, bool *waits_on_lock);

@@ -8,17 +8,12 @@ enum { STACK_REACH = 1 << 20 };
 void world_init(struct world *world, const struct task *task)
 {
 	const struct trace *trace = &task->trace;
-	world->task = task;
-	world->code = &task->process->code;
-	world->arch = world->code->arch;
+	*world = (struct world){
+		.task = task, .code = &task->process->code, .arch = task->process->code.arch};
 	world->stack_start = trace->frames.at[0].sp - world->arch->red_zone;
 	world->stack_end = vec_last(&trace->frames)->sp;
 	if (trace->end != TRACE_COMPLETE)
 		world->stack_end += LINE_SIZE;
-	world->thread_pointer = world->word = world->frame = 0;
-	world->word_size = 0;
-	world->word_loads = 0;
-	world->has_thread_pointer = false;
 	for (size_t i = 0; i < LINE_COUNT; i++)
 		world->lines[i].address = 1;
 }
@@ -72,9 +67,9 @@ static struct value slice(struct value value, unsigned offset, unsigned size)
 			      (uint8_t)known, value.origin};
 }
 
-static struct value load_real(const struct machine *machine, struct world *world, uint64_t address,
-			      unsigned size)
+static struct value load_real(const struct machine *machine, uint64_t address, unsigned size)
 {
+	struct world *world = machine->world;
 	uint64_t bits = 0;
 	if (world_is_stack(world, address))
 		return !machine->overflowed && read_real(world, address, size, &bits)
@@ -87,9 +82,9 @@ static struct value load_real(const struct machine *machine, struct world *world
 	return (struct value){bits, 8, FROM_SHARED};
 }
 
-struct value machine_load(const struct machine *machine, struct world *world, uint64_t address,
-			  unsigned size)
+struct value machine_load(const struct machine *machine, uint64_t address, unsigned size)
 {
+	struct world *world = machine->world;
 	if (!size || size > 8)
 		return value_unknown(FROM_DOUBT);
 	if (address >= world->word && address + size <= world->word + world->word_size) {
@@ -111,7 +106,7 @@ struct value machine_load(const struct machine *machine, struct world *world, ui
 			part.origin |= FROM_DOUBT;
 		return offset < 8 ? slice(part, offset, size) : value_unknown(part.origin);
 	}
-	return load_real(machine, world, address, size);
+	return load_real(machine, address, size);
 }
 
 static void remove_cell(struct machine *machine, size_t index)
@@ -121,8 +116,9 @@ static void remove_cell(struct machine *machine, size_t index)
 		(machine->cell_count - index) * sizeof(struct cell));
 }
 
-static void make_room(struct machine *machine, const struct world *world)
+static void make_room(struct machine *machine)
 {
+	struct world *world = machine->world;
 	// Shared memory is only a hint anyway, so forget that first.
 	for (size_t i = 0; i < machine->cell_count; i++) {
 		uint64_t address = machine->cells[i].address;
@@ -135,8 +131,7 @@ static void make_room(struct machine *machine, const struct world *world)
 	remove_cell(machine, 0);
 }
 
-void machine_store(struct machine *machine, struct world *world, uint64_t address, unsigned size,
-		   struct value value)
+void machine_store(struct machine *machine, uint64_t address, unsigned size, struct value value)
 {
 	for (size_t i = machine->cell_count; i-- > 0;) {
 		const struct cell *cell = &machine->cells[i];
@@ -144,32 +139,20 @@ void machine_store(struct machine *machine, struct world *world, uint64_t addres
 			remove_cell(machine, i);
 	}
 	if (machine->cell_count == MAX_CELLS)
-		make_room(machine, world);
+		make_room(machine);
 	if (size > 8)
 		value = value_unknown(value.origin | FROM_DOUBT);
 	machine->cells[machine->cell_count++] = (struct cell){address, value, (uint8_t)size};
 }
 
-void machine_drop_dead_stack(struct machine *machine, const struct world *world)
+void machine_drop_dead_stack(struct machine *machine)
 {
-	struct value sp = machine->registers[world->arch->stack_pointer];
+	struct value sp = machine->registers[machine->world->arch->stack_pointer];
 	size_t kept = 0;
 	for (size_t i = 0; i < machine->cell_count; i++)
 		if (sp.known < 8 || sp.bits - 1 - machine->cells[i].address >= STACK_REACH)
 			machine->cells[kept++] = machine->cells[i];
 	machine->cell_count = kept;
-}
-
-void machine_enter(struct machine *machine, const struct world *world,
-		   const struct registers *registers)
-{
-	machine->pc = registers->pc;
-	for (int i = 0; i < world->arch->register_count; i++)
-		if (register_known(registers, i))
-			machine->registers[i] = value_of(registers->value[i]);
-	machine->flags = registers->flags;
-	machine->flags_known = registers->has_flags;
-	machine->flags_origin = registers->has_flags ? 0 : FROM_DOUBT;
 }
 
 void machine_copy(struct machine *to, const struct machine *from)
@@ -203,7 +186,7 @@ static bool has_cell(const struct machine *machine, const struct cell *like)
 	return false;
 }
 
-bool machine_merge(struct machine *into, const struct machine *other, struct world *world)
+bool machine_merge(struct machine *into, const struct machine *other)
 {
 	bool changed = other->overflowed && !into->overflowed;
 	into->overflowed |= other->overflowed;
@@ -211,7 +194,7 @@ bool machine_merge(struct machine *into, const struct machine *other, struct wor
 		into->reservation = other->reservation;
 		changed = true;
 	}
-	for (int i = 0; i < world->arch->register_count; i++)
+	for (int i = 0; i < into->world->arch->register_count; i++)
 		changed |= merge_value(&into->registers[i], other->registers[i], 8);
 	if (into->flags_known && (!other->flags_known ||
 				  memcmp(&into->flags, &other->flags, sizeof(into->flags)) != 0)) {
@@ -224,17 +207,17 @@ bool machine_merge(struct machine *into, const struct machine *other, struct wor
 
 	for (struct cell *cell = into->cells; cell < into->cells + into->cell_count; cell++)
 		if (cell->size <= 8)
-			changed |= merge_value(
-				&cell->value, machine_load(other, world, cell->address, cell->size),
-				cell->size);
+			changed |= merge_value(&cell->value,
+					       machine_load(other, cell->address, cell->size),
+					       cell->size);
 	for (const struct cell *cell = other->cells; cell < other->cells + other->cell_count;
 	     cell++) {
 		if (has_cell(into, cell))
 			continue;
-		struct value value = machine_load(into, world, cell->address, cell->size);
+		struct value value = machine_load(into, cell->address, cell->size);
 		if (merge_value(&value, cell->value, cell->size < 8 ? cell->size : 8) ||
 		    cell->size > 8) {
-			machine_store(into, world, cell->address, cell->size, value);
+			machine_store(into, cell->address, cell->size, value);
 			changed = true;
 		}
 	}

@@ -29,6 +29,11 @@ static inline struct value value_unknown(unsigned origin)
 	return (struct value){0, 0, (uint8_t)origin};
 }
 
+static inline bool value_is(struct value value, uint64_t bits)
+{
+	return value.known == 8 && value.bits == bits;
+}
+
 static inline uint64_t low_bytes(uint64_t bits, unsigned size)
 {
 	return size >= 8 ? bits : bits & ((1ULL << 8 * size) - 1);
@@ -46,6 +51,7 @@ enum { MAX_CELLS = 96, MAX_PHASES = 4 };
 enum reservation { STORE_FAILS, STORE_WRITES, STORE_IS_DONE };
 
 struct machine {
+	struct world *world;
 	uint64_t pc;
 	struct value registers[MAX_REGISTERS];
 	struct flags flags;
@@ -106,39 +112,30 @@ void world_init(struct world *world, const struct task *task);
 bool world_is_stack(const struct world *world, uint64_t address);
 bool world_hits_word(const struct world *world, struct value address, unsigned size);
 
-// Sets the registers that are known, and leaves the overlay as it is.
-void machine_enter(struct machine *machine, const struct world *world,
-		   const struct registers *registers);
 void machine_copy(struct machine *to, const struct machine *from);
 // Keeps in into only what holds for both. False if that changes nothing.
-bool machine_merge(struct machine *into, const struct machine *other, struct world *world);
+bool machine_merge(struct machine *into, const struct machine *other);
 
-struct value machine_load(const struct machine *machine, struct world *world, uint64_t address,
-			  unsigned size);
-void machine_store(struct machine *machine, struct world *world, uint64_t address, unsigned size,
-		   struct value value);
-void machine_drop_dead_stack(struct machine *machine, const struct world *world);
+struct value machine_load(const struct machine *machine, uint64_t address, unsigned size);
+void machine_store(struct machine *machine, uint64_t address, unsigned size, struct value value);
+void machine_drop_dead_stack(struct machine *machine);
 
 // operands.c
 
 struct value value_narrow(struct value value, unsigned size); // zero-extends the low bytes
-struct value machine_address(const struct machine *machine, struct world *world,
-			     const struct operand *operand);
+struct value machine_address(const struct machine *machine, const struct operand *operand);
 struct value machine_register(const struct machine *machine, const struct operand *operand);
-struct value machine_operand(const struct machine *machine, struct world *world,
-			     const struct operand *operand);
+struct value machine_operand(const struct machine *machine, const struct operand *operand);
 // Of the call that the machine is about to make.
-struct value machine_argument(const struct machine *machine, struct world *world, int index);
+struct value machine_argument(const struct machine *machine, int index);
 // For a machine at the first instruction of a function.
-void machine_set_argument(struct machine *machine, struct world *world, int index,
-			  struct value value);
+void machine_set_argument(struct machine *machine, int index, struct value value);
 // The aftermath of a call that we do not follow.
-void machine_skip_call(struct machine *machine, struct world *world);
+void machine_skip_call(struct machine *machine);
 
 // execute.c
 
 // Runs an instruction that does not transfer control.
-struct effect machine_execute(struct machine *machine, struct world *world,
-			      const struct insn *insn);
+struct effect machine_execute(struct machine *machine, const struct insn *insn);
 // Whether a branch is taken.
 struct value machine_branches(const struct machine *machine, const struct insn *branch);

@@ -44,9 +44,9 @@ static void add_term(struct value *sum, struct value term, uint64_t scale)
 	sum->origin |= term.origin;
 }
 
-struct value machine_address(const struct machine *machine, struct world *world,
-			     const struct operand *operand)
+struct value machine_address(const struct machine *machine, const struct operand *operand)
 {
+	struct world *world = machine->world;
 	struct value sum = value_of((uint64_t)operand->value);
 	if (operand->kind != OPERAND_MEMORY)
 		return value_unknown(FROM_DOUBT);
@@ -69,15 +69,13 @@ struct value machine_address(const struct machine *machine, struct world *world,
 	return sum.known ? value_narrow(sum, world->arch->pointer_size) : value_unknown(sum.origin);
 }
 
-struct value machine_operand(const struct machine *machine, struct world *world,
-			     const struct operand *operand)
+struct value machine_operand(const struct machine *machine, const struct operand *operand)
 {
 	if (operand->kind == OPERAND_CONSTANT || operand->kind == OPERAND_REGISTER ||
 	    operand->kind == OPERAND_FIELD)
 		return machine_register(machine, operand);
-	struct value address = machine_address(machine, world, operand);
-	return address.known == 8 ? machine_load(machine, world, address.bits, operand->size)
-				  : address;
+	struct value address = machine_address(machine, operand);
+	return address.known == 8 ? machine_load(machine, address.bits, operand->size) : address;
 }
 
 static struct operand argument_operand(const struct arch *arch, int index, bool was_called)
@@ -88,36 +86,37 @@ static struct operand argument_operand(const struct arch *arch, int index, bool 
 					: operand_register(arch->arguments[index], size);
 }
 
-struct value machine_argument(const struct machine *machine, struct world *world, int index)
+struct value machine_argument(const struct machine *machine, int index)
 {
-	struct operand operand = argument_operand(world->arch, index, machine->in_tail_call);
-	return machine_operand(machine, world, &operand);
+	struct operand operand =
+		argument_operand(machine->world->arch, index, machine->in_tail_call);
+	return machine_operand(machine, &operand);
 }
 
-void machine_set_argument(struct machine *machine, struct world *world, int index,
-			  struct value value)
+void machine_set_argument(struct machine *machine, int index, struct value value)
 {
-	struct operand operand = argument_operand(world->arch, index, true);
-	struct value address = machine_address(machine, world, &operand);
+	struct operand operand = argument_operand(machine->world->arch, index, true);
+	struct value address = machine_address(machine, &operand);
 	if (operand.kind == OPERAND_REGISTER)
 		machine->registers[operand.reg] = value;
 	else if (address.known == 8)
-		machine_store(machine, world, address.bits, operand.size, value);
+		machine_store(machine, address.bits, operand.size, value);
 }
 
 // What a callee may have changed keeps its value, as a hint that a loop need not obey.
-static void let_escape(struct machine *machine, struct world *world, struct value pointer)
+static void let_escape(struct machine *machine, struct value pointer)
 {
+	struct world *world = machine->world;
 	unsigned size = world->arch->pointer_size;
 	struct value sp = machine->registers[world->arch->stack_pointer];
 	bool is_local = pointer.known == 8 && sp.known == 8 && pointer.bits >= sp.bits &&
 			(pointer.bits < world->stack_start || world_is_stack(world, pointer.bits));
 	for (uint64_t at = 0; is_local && at < ESCAPED_BYTES; at += size) {
-		struct value old = machine_load(machine, world, pointer.bits + at, size);
+		struct value old = machine_load(machine, pointer.bits + at, size);
 		bool whole = old.known == 8;
 		old.origin |= FROM_SHARED;
 		if (whole)
-			machine_store(machine, world, pointer.bits + at, size, old);
+			machine_store(machine, pointer.bits + at, size, old);
 		for (struct cell *cell = machine->cells;
 		     !whole && cell < machine->cells + machine->cell_count; cell++)
 			if (cell->address - (pointer.bits + at) < size)
@@ -125,13 +124,13 @@ static void let_escape(struct machine *machine, struct world *world, struct valu
 	}
 }
 
-void machine_skip_call(struct machine *machine, struct world *world)
+void machine_skip_call(struct machine *machine)
 {
-	const struct arch *arch = world->arch;
+	const struct arch *arch = machine->world->arch;
 	for (int i = 0; i < ESCAPING_ARGUMENTS; i++)
-		let_escape(machine, world, machine_argument(machine, world, i));
+		let_escape(machine, machine_argument(machine, i));
 	for (int i = 0; arch->arguments_on_stack && i < LOCAL_REGISTER_ARGUMENTS; i++)
-		let_escape(machine, world, machine->registers[arch->arguments[i]]);
+		let_escape(machine, machine->registers[arch->arguments[i]]);
 	uint32_t preserved = 1U << arch->stack_pointer;
 	for (int i = 0; i < arch->saved_count; i++)
 		preserved |= 1U << arch->saved[i];

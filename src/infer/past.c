@@ -12,8 +12,8 @@ struct scan {
 
 static bool add_function(struct scan *scan, uint64_t address)
 {
-	struct extent body;
-	if (!code_function(scan->code, address, &body))
+	struct extent body = function_around(scan->code, address);
+	if (!body.end)
 		return false;
 	for (size_t i = 0; i < scan->count; i++)
 		if (scan->starts[i] == body.start)
@@ -42,17 +42,15 @@ static bool scan_from(struct code *code, uint64_t pc, unsigned word_size)
 	if (!add_function(&scan, pc - 1))
 		return true;
 	for (size_t i = 0; i < scan.count; i++) {
-		struct extent body = {0};
-		code_function(code, scan.starts[i], &body);
-		for (uint64_t at = body.start; at < body.end;) {
-			struct insn insn = code_decode(code, at);
-			at = insn_next(&insn);
+		struct extent body = function_around(code, scan.starts[i]);
+		each_insn (insn, code, body, UINT64_MAX) {
 			if (!insn.length || !budget-- ||
 			    (insn.atomic && insn.dst.size == word_size))
 				return true;
 			bool stays = insn.src.kind == OPERAND_CONSTANT &&
 				     (uint64_t)insn.src.value - body.start < body.end - body.start;
-			bool is_running = at == pc && insn.src.kind != OPERAND_CONSTANT;
+			bool is_running =
+				insn_next(&insn) == pc && insn.src.kind != OPERAND_CONSTANT;
 			if (insn.op >= INSN_CALL && insn.op <= INSN_BRANCH && !stays &&
 			    !is_running && call_could_lock(&scan, &insn))
 				return true;

@@ -16,7 +16,7 @@ enum action {
 struct explorer;
 
 struct question {
-	// Each may change the machine's phase. The first two may be NULL.
+	// Each may change the machine's phase, and each may be NULL.
 	enum action (*on_insn)(struct explorer *explorer, struct machine *machine,
 			       const struct insn *insn); // before it runs
 	enum action (*on_effect)(struct explorer *explorer, struct machine *machine,
@@ -24,6 +24,8 @@ struct question {
 	// callee.address is 0 when we cannot follow the call.
 	enum action (*on_call)(struct explorer *explorer, struct machine *machine,
 			       struct callee callee);
+	// Without on_call, the program's own functions are followed, and this answers for the rest.
+	enum action other_calls;
 	// Goes both ways at a branch on shared memory, whatever it holds now.
 	bool distrusts_shared;
 	// Lets a loop that waits on shared memory end, as it will when another thread acts.

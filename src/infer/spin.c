@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "infer/calls.h"
 #include "infer/frames.h"
 #include "infer/spin_probe.h"
 
@@ -26,13 +27,12 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 	pin_word(probe, candidate, value);
 	bool bounded = probe_run(probe, &probe_held, STEPS_TO_TEST, probe->first_frame + MAX_FRAMES,
 				 &probe->loops);
-	*ret = (struct spin){candidate->address,
-			     candidate->size,
-			     probe->style,
-			     MODE_EXCLUSIVE,
-			     bounded,
-			     probe->frame,
-			     false};
+	*ret = (struct spin){.word = candidate->address,
+			     .size = candidate->size,
+			     .style = probe->style,
+			     .mode = MODE_EXCLUSIVE,
+			     .bounded = bounded,
+			     .frame = probe->frame};
 	// Once a bounded loop ends, all manner of work follows.
 	return probe->loops &&
 	       (bounded || probe->counts || probe->style == WORD_RISES_TO_ONE
@@ -98,12 +98,12 @@ static bool spins_on(struct probe *probe, const struct candidate *candidate, enu
 
 static bool draws_ticket_before(struct code *code, uint64_t pc)
 {
-	struct extent body;
+	enum { LARGEST_FUNCTION = 1 << 16 };
+	struct extent body = function_around(code, pc);
 	unsigned since = INSNS_FROM_TICKET, since_sum = INSNS_FROM_SUM;
-	if (!code_function(code, pc, &body) || pc - body.start > 1 << 16)
+	if (pc - body.start > LARGEST_FUNCTION)
 		return false;
-	for (struct insn insn = code_decode(code, body.start); insn.length && insn.address < pc;
-	     insn = code_decode(code, insn_next(&insn))) {
+	each_insn (insn, code, body, pc - body.start) {
 		// Unoptimised, an addition may be a loop round a compare-exchange.
 		since_sum = insn.op == INSN_ADD ? 0 : since_sum + 1;
 		bool adds = insn.op == INSN_EXCHANGE_ADD ||
@@ -150,10 +150,7 @@ bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)
 	if (!place || code_recall(code, &hopeless, place, &answer))
 		return false;
 
-	struct probe probe;
-	memset(&probe.task, 0, sizeof(probe) - offsetof(struct probe, task));
-	probe.task = task;
-	probe.first_frame = first_frame;
+	struct probe probe = {.task = task, .first_frame = first_frame};
 	explorer_init(&probe.explorer, &probe_survey, task, 0);
 	probe_run(&probe, &probe_survey, STEPS_TO_SURVEY, first_frame + MAX_FRAMES, NULL);
 	bool may_wait = probe.relaxes || probe.atomic_count || probe.explorer.lacks_register;

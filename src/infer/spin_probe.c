@@ -161,7 +161,7 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	if (!world_hits_word(world, write->address, write->size)) {
 		// Giving up another lock between tries is backing off, not waiting.
 		bool shared = write->address.known < 8 || is_shared(world, machine, write->address);
-		if (shared && write->after.known == 8 && !write->after.bits)
+		if (shared && value_is(write->after, 0))
 			return STOP_AGAINST;
 		if (shared)
 			note_chore(probe, write->insn->address);
@@ -179,9 +179,9 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	// or stands for an exchange that changes nothing.
 	bool raises_flag =
 		write->after.origin & FROM_LOCK && !(write->after.origin & FROM_COUNTING);
-	if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
-	    write->before.bits == world->word_value[SEEN] && !raises_flag &&
-	    (write->after.known < 8 || write->after.bits != write->before.bits))
+	if (write->insn->op == INSN_COMPARE_EXCHANGE &&
+	    value_is(write->before, world->word_value[SEEN]) && !raises_flag &&
+	    !value_is(write->after, write->before.bits))
 		return STOP_AGAINST;
 	if (!write->insn->atomic || (lowers && !undoes && !write->after.bits) ||
 	    write->insn->op == INSN_AND)
@@ -255,11 +255,10 @@ static enum action free_effect(struct explorer *explorer, struct machine *machin
 		if (!write->insn->atomic || machine->phase == TOOK)
 			return STOP_AGAINST;
 		// A stale view can make a writer announce itself first, or fail once.
-		bool succeeds = write->before.known == 8 &&
-				write->before.bits == explorer->world.word_value[TRYING];
+		bool succeeds = value_is(write->before, explorer->world.word_value[TRYING]);
 		bool sets = write->insn->op == INSN_OR;
 		if (!succeeds || (sets && write->insn->extra.kind == OPERAND_NONE) ||
-		    (write->after.known == 8 && write->after.bits == write->before.bits))
+		    value_is(write->after, write->before.bits))
 			return GO_ON;
 		probe->adds =
 			write->after.origin & FROM_COUNTING && write->after.bits <= MAX_READER_UNIT;
@@ -295,26 +294,23 @@ bool probe_run(struct probe *probe, const struct question *question, long steps,
 			probe->start = waiting[0].pc =
 				start_of_update(explorer->world.code, probe->start);
 		for (size_t i = 0; i < count; i++)
-			explore(explorer, &waiting[i], steps, &outcomes[i]);
+			outcomes[i] = explore(explorer, &waiting[i], steps);
 		size_t next = probe->frame + 1, explored = count;
 		bool go_on = !(done && *done) && next < trace->frames.count && next <= last_frame &&
 			     !trace->frames.at[next].signal;
 		count = 0;
-		for (const struct outcome *outcome = outcomes; outcome < outcomes + explored;
-		     outcome++) {
-			leaves |= outcome->against || outcome->lost ||
-				  (!go_on && outcome_returns(outcome));
+		for (struct outcome *outcome = outcomes; outcome < outcomes + explored; outcome++) {
+			leaves |=
+				outcome->against || outcome->lost || (!go_on && outcome->returned);
 			for (int phase = 0; go_on && phase < MAX_PHASES && count < MAX_PHASES;
 			     phase++) {
-				if (outcome->returns[phase]) {
-					machine_copy(&waiting[count], outcome->returns[phase]);
-					machine_resume(&waiting[count++], &explorer->world, next,
-						       true);
-				}
+				if (!outcome->returns[phase])
+					continue;
+				machine_copy(&waiting[count], outcome->returns[phase]);
+				machine_resume(&waiting[count++], next, true);
 			}
+			outcome_deinit(outcome);
 		}
-		for (size_t i = 0; i < explored; i++)
-			outcome_deinit(&outcomes[i]);
 		if (!go_on)
 			break;
 	}

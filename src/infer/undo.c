@@ -3,7 +3,6 @@
 #include "infer/undo.h"
 
 #include "infer/calls.h"
-#include "infer/frames.h"
 
 // Unoptimised code makes both updates in small functions, which it calls one soon after the other.
 enum { WRAPPER_FRAMES = 2, WRAPPER_REACH = 128, STEPS = 200, LARGEST_FUNCTION = 1 << 16 };
@@ -59,26 +58,14 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 	return GO_ON;
 }
 
-static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
-{
-	(void)machine;
-	return is_program_call(explorer->world.code, callee) ? GO_ON : STOP_AGAINST;
-}
-
 static const struct question question = {
-	.on_insn = on_insn, .on_effect = on_effect, .on_call = on_call};
+	.on_insn = on_insn, .on_effect = on_effect, .other_calls = STOP_AGAINST};
 
 static bool leads_to_undo(struct attempt *attempt, size_t frame, uint64_t from, uint64_t finds)
 {
-	struct machine machine;
-	struct outcome outcome;
 	attempt->finds = finds;
 	attempt->explorer.steps_left = STEPS;
-	machine_start(&machine, &attempt->explorer.world, frame);
-	machine.pc = from;
-	explore(&attempt->explorer, &machine, STEPS, &outcome);
-	outcome_deinit(&outcome);
-	return outcome.found;
+	return explore_frame(&attempt->explorer, frame, from).found;
 }
 
 static bool follows_failed_addition(const struct task *task, size_t frame, uint64_t site,

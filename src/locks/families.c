@@ -4,12 +4,11 @@
 // frame outwards, and memory alone only where there are no names.
 #include "locks/families.h"
 
-#include "code/functions.h"
-#include "locks/alarm.h"
+#include "locks/kernel/kernel_wait.h"
 
 static const struct lock_family *const families[] = {
 #define FAMILY(name) &(name),
-#include "locks/families.def"
+#include "locks/family_list.def"
 };
 _Static_assert(ARRAY_SIZE(families) <= 64, "a set of families is one 64-bit word");
 
@@ -17,27 +16,22 @@ enum { MAX_DEPTH = 8 };
 
 static uint64_t families_inside(struct code *code, uint64_t address)
 {
-	static const char question;
 	uint64_t set = 0;
-	if (code_recall(code, &question, address, &set))
-		return set;
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		if (families[i]->entry_points &&
 		    code_is_in(code, address, families[i]->entry_points))
 			set |= 1ULL << i;
-	return code_remember(code, &question, address, set);
+	return set;
 }
 
-static uint64_t families_called(struct code *code, const char *name)
+static uint64_t families_called(struct code *code, uint64_t name)
 {
-	static const char question;
 	uint64_t set = 0;
-	if (!name || code_recall(code, &question, (uintptr_t)name, &set))
-		return set;
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		if (families[i]->entry_points && symbol_matches(name, families[i]->entry_points))
+		if (callee_is(code, (struct callee){.name = (const char *)name},
+			      families[i]->entry_points))
 			set |= 1ULL << i;
-	return code_remember(code, &question, (uintptr_t)name, set);
+	return set;
 }
 
 static bool suits(const struct site *site, const struct lock_family *family)
@@ -66,8 +60,8 @@ static bool recognise_by_name(struct site *site, struct wait *ret)
 			break;
 		site->frame = at;
 		site->called = task_called_as(site->task, at);
-		uint64_t set = families_inside(code, frame_address(frame)) |
-			       families_called(code, site->called);
+		uint64_t set = code_answer(code, families_inside, frame_address(frame)) |
+			       code_answer(code, families_called, (uintptr_t)site->called);
 		for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 			if (!(set >> i & 1) || at - site->first >= families[i]->depth ||
 			    !suits(site, families[i]))
@@ -127,10 +121,11 @@ void revisit_wait(const struct task *task, struct wait *wait)
 struct reading inspect_wait(struct process_state *process, const struct wait *wait,
 			    const uint8_t *image)
 {
-	struct reading reading = {0};
+	struct reading reading = {.process = process};
+	reading_detail(&reading, wait->detail);
 	if (!image && wait->family->needs_image)
 		reading.state = LOCK_INVALID;
 	else if (wait->family->read)
-		wait->family->read(process, wait, image, &reading);
+		wait->family->read(wait, image, &reading);
 	return reading;
 }

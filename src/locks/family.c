@@ -1,24 +1,45 @@
 // What the families share.
 #include "locks/family.h"
 
-#include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "code/functions.h"
 
 struct site site_of(const struct task *task)
 {
-	const struct trace *trace = &task->trace;
-	const struct module *module =
-		task->sample.call.id != CALL_NONE && trace->frames.count > 1
-			? target_module(task->process->target, trace->frames.at[0].pc)
-			: NULL;
+	bool may_use_vdso = task->sample.call.id != CALL_NONE && task->trace.frames.count > 1;
+	const struct module *module = may_use_vdso ? task_module(task, 0) : NULL;
 	return (struct site){.process = task->process,
 			     .task = task,
 			     .futex = futex_call_of(&task->sample.call),
 			     .first = module && name_matches(module->path, "[vdso]")};
+}
+
+uint64_t pointer_at(const struct process_state *process, uint64_t address)
+{
+	uint64_t value;
+	return target_read_pointer(process->target, address, &value) ? value : 0;
+}
+
+uint32_t number_at(const struct process_state *process, uint64_t address)
+{
+	uint32_t value;
+	return target_read_u32(process->target, address, &value) ? value : 0;
+}
+
+bool frame_contains(const struct task *task, size_t frame, uint64_t address)
+{
+	const struct trace_frame *frames = task->trace.frames.at;
+	return frame + 1 < task->trace.frames.count && address >= frames[frame].sp &&
+	       address < frames[frame + 1].sp;
+}
+
+unsigned classify_frame(const struct task *task, unsigned frame, code_finder *find, unsigned beyond)
+{
+	if (frame >= task->trace.frames.count || task->trace.frames.at[frame].signal)
+		return beyond;
+	return (unsigned)code_answer(&task->process->code, find, task_address(task, frame));
 }
 
 void reading_note(struct reading *reading, const char *format, ...)
@@ -67,7 +88,7 @@ int site_find(const struct site *site, const char *patterns, unsigned depth)
 	const struct trace *trace = &site->task->trace;
 	for (unsigned i = site->first;
 	     i < site->first + depth && i < trace->frames.count && !trace->frames.at[i].signal; i++)
-		if (code_is_in(&site->process->code, frame_address(&trace->frames.at[i]), patterns))
+		if (frame_is_in(site->task, i, patterns))
 			return (int)i;
 	return -1;
 }

@@ -1,9 +1,9 @@
 // A lock family recognises one kind of wait, and reads the state of what is waited for.
-// A new family is one file or folder here and one row in families.def.
+// A new family is one file or folder here and one row in family_list.def.
 #pragma once
 
 #include "arch/libc.h"
-#include "process/rule.h"
+#include "infer/calls.h"
 #include "process/state.h"
 
 // A thread, as a family sees it.
@@ -31,6 +31,7 @@ struct claim {
 };
 
 struct reading {
+	struct process_state *process; // of the wait that is being read
 	enum lock_state state;
 	VEC(struct claim) claims;
 	bool any_holder, more_holders; // as in struct lock
@@ -53,8 +54,7 @@ struct reading {
 };
 
 // image is the first bytes of the object, or NULL when it has none that can be read.
-typedef void lock_reader(struct process_state *process, const struct wait *wait,
-			 const uint8_t *image, struct reading *ret);
+typedef void lock_reader(const struct wait *wait, const uint8_t *image, struct reading *ret);
 
 // A family writes only the wait or the reading that it is given. Of a task it uses only sample,
 // process, trace, stack and wait.
@@ -82,7 +82,7 @@ struct lock_family {
 };
 
 #define FAMILY(name) extern const struct lock_family name;
-#include "locks/families.def"
+#include "locks/family_list.def"
 
 // For families.
 
@@ -116,6 +116,27 @@ static inline const struct libc_layout *libc_layout(const struct process_state *
 	return libc_layout_of(process->target->arch->elf_machine);
 }
 
+// These give 0 for what cannot be read.
+uint64_t pointer_at(const struct process_state *process, uint64_t address);
+uint32_t number_at(const struct process_state *process, uint64_t address);
+
+// An address in the instruction that a frame is executing.
+static inline uint64_t task_address(const struct task *task, size_t frame)
+{
+	return frame_address(&task->trace.frames.at[frame]);
+}
+
+static inline const struct module *task_module(const struct task *task, size_t frame)
+{
+	return target_module(task->process->target, task_address(task, frame));
+}
+
+// Whether address is in that frame's part of the stack.
+bool frame_contains(const struct task *task, size_t frame, uint64_t address);
+// What find says of a frame's address, cached; or beyond, for a signal's frame or past the last.
+unsigned classify_frame(const struct task *task, unsigned frame, code_finder *find,
+			unsigned beyond);
+
 static inline void wait_on(struct wait *wait, const struct lock_kind *kind, uint64_t address,
 			   size_t size)
 {
@@ -123,8 +144,6 @@ static inline void wait_on(struct wait *wait, const struct lock_kind *kind, uint
 	wait->address = address;
 	wait->size = (uint32_t)size;
 }
-
-enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT
 
 void reading_note(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3);
 #define reading_invalid(reading, ...) \
@@ -136,6 +155,8 @@ void reading_owner(struct reading *reading, uint32_t inner_tid); // an exclusive
 void reading_infer(struct reading *reading, const struct task *task, enum lock_mode mode,
 		   const char *reason);
 
+enum frame_call { CALLS_NOTHING, CALLS_DIRECTLY, CALLS_THROUGH_POINTER };
+enum frame_call frame_call(const struct task *task, size_t frame); // the one that it is making
 // The name that a frame's caller called it by, or NULL.
 const char *task_called_as(const struct task *task, unsigned frame);
 
@@ -145,6 +166,11 @@ enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word h
 // Returns the rule, for a family that has more to say.
 struct lock_rule *reading_seek(struct reading *reading, uint64_t word, unsigned word_size,
 			       uint64_t value, unsigned holders, enum lock_mode mode);
+
+static inline bool frame_is_in(const struct task *task, size_t frame, const char *patterns)
+{
+	return code_is_in(&task->process->code, task_address(task, frame), patterns);
+}
 
 // The innermost of depth frames, from site->first on, that is in patterns; or -1.
 int site_find(const struct site *site, const char *patterns, unsigned depth);

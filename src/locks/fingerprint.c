@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "arch/libc.h"
+#include "infer/calls.h"
 
 enum { CHUNK = 1 << 16, MAX_SEARCHED_BYTES = 256 << 20 };
 
@@ -39,18 +40,18 @@ bool module_contains(struct target *target, const struct module *module, enum se
 	return false;
 }
 
-bool process_uses_musl(struct process_state *process)
+static uint64_t is_built_on_musl(struct code *code, uint64_t entry)
 {
-	static const char question;
-	struct target *target = process->target;
-	uint64_t found;
-	if (code_recall(&process->code, &question, 0, &found))
-		return found;
+	struct target *target = code->target;
 	const struct libc_layout *layout = libc_layout_of(target->arch->elf_machine);
 	const struct module *libc = target_module_named(target, "ld-musl-* libc.musl-* libc.so")
-					    ?: target_module(target, target->entry);
-	found = libc && !target_module_named(target, "libc.so.6 libc-2.*") &&
-		module_contains(target, libc, SEGMENT_CODE, layout->musl_code,
-				layout->musl_code_size);
-	return code_remember(&process->code, &question, 0, found);
+					    ?: target_module(target, entry);
+	return libc && !target_module_named(target, "libc.so.6 libc-2.*") &&
+	       module_contains(target, libc, SEGMENT_CODE, layout->musl_code,
+			       layout->musl_code_size);
+}
+
+bool process_uses_musl(struct process_state *process)
+{
+	return code_answer(&process->code, is_built_on_musl, process->target->entry);
 }

@@ -33,8 +33,7 @@ void reading_arrivals(struct reading *reading, uint32_t arrived, uint32_t size)
 			     size - arrived);
 }
 
-void reading_join(struct reading *reading, const struct process_state *process, uint32_t word,
-		  uint32_t inner_tid)
+void reading_join(struct reading *reading, uint32_t word, uint32_t inner_tid)
 {
 	if (!word) {
 		reading->state = LOCK_FREE;
@@ -42,16 +41,15 @@ void reading_join(struct reading *reading, const struct process_state *process, 
 	} else if (inner_tid && inner_tid <= LARGEST_TID) {
 		reading->state = LOCK_HELD;
 		reading_owner(reading, inner_tid);
-		if (!process_inner_task(process, (pid_t)inner_tid))
+		if (!process_inner_task(reading->process, (pid_t)inner_tid))
 			reading->claims.at->reason = "does not exist";
 	}
 }
 
-void reading_initialiser(struct reading *reading, const struct process_state *process,
-			 const struct wait *once,
+void reading_initialiser(struct reading *reading, const struct wait *once,
 			 bool (*is_initialising)(const struct task *task, const struct wait *once))
 {
-	vec_each (task, &process->tasks)
+	vec_each (task, &reading->process->tasks)
 		if (is_initialising(*task, once))
 			reading_infer(reading, *task, MODE_EXCLUSIVE,
 				      "it is running the initialiser");

@@ -18,11 +18,9 @@ void reading_attributes(struct reading *reading, struct mutex_attributes mutex);
 void reading_abandoned(struct reading *reading); // by a thread that has ended
 void reading_arrivals(struct reading *reading, uint32_t arrived, uint32_t size); // at a barrier
 // word is the one that the joiner sleeps on; inner_tid may be 0.
-void reading_join(struct reading *reading, const struct process_state *process, uint32_t word,
-		  uint32_t inner_tid);
+void reading_join(struct reading *reading, uint32_t word, uint32_t inner_tid);
 // Of a once that is held: claims the thread that is_initialising, if there is just one.
-void reading_initialiser(struct reading *reading, const struct process_state *process,
-			 const struct wait *once,
+void reading_initialiser(struct reading *reading, const struct wait *once,
 			 bool (*is_initialising)(const struct task *task, const struct wait *once));
 // Names a FILE by its descriptor. standard: it is the object stdin, stdout or stderr. Interned.
 const char *stream_name(const struct task *task, uint32_t fd, bool standard);

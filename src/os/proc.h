@@ -24,6 +24,7 @@ pid_t proc_id_at_level(const char *status, const char *name, unsigned level); //
 uint64_t proc_signals(const char *status, const char *name);
 int proc_fd_flags(const char *fdinfo); // O_PATH for NULL
 
+enum { LARGEST_TID = 4 * 1024 * 1024 }; // the kernel's PID_MAX_LIMIT
 typedef VEC(pid_t) pid_list;
 
 // The numbered entries of a directory, sorted. False with errno when it cannot be read.

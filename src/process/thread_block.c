@@ -1,32 +1,68 @@
-// Finds libc's record of a thread, and its thread pointer, with or without a stop.
-#include <string.h>
-#include <sys/param.h>
+#include "process/thread_block.h"
 
+#include "arch/libc.h"
 #include "base/hash.h"
-#include "process/state.h"
+#include "process/words.h"
 #include "target/elf_memory.h"
 
 // Where the record precedes the thread pointer, this is where glibc has its robust list in it.
 enum { ROBUST_LIST_OFFSET = 0xe0 };
 
-// On x86 the record starts with pointers to itself. Returns the first from start on, or 0.
-static uint64_t find_header(struct target *target, uint64_t start, uint64_t end)
+// On x86 the record starts with pointers to itself. Elsewhere glibc's shows by the offset in its
+// robust list, after the list's two links. They lead to its head, or to mutexes that it holds.
+static bool is_header(struct target *target, const struct libc_layout *libc,
+		      const struct word_walk *at)
 {
-	enum { CHUNK = 16384, HEADER_WORDS = 3 };
-	size_t word = target->arch->pointer_size;
-	uint8_t bytes[CHUNK + HEADER_WORDS * 8];
-	for (start -= start % word; start < end; start += CHUNK) {
-		size_t count =
-			target_read_some(target, start, bytes, MIN(sizeof(bytes), end - start)) /
-			word;
-		for (size_t i = 0; i + HEADER_WORDS <= count; i++)
-			if (elf_word(bytes, word, i) == start + i * word &&
-			    elf_word(bytes, word, i + 2) == start + i * word)
-				return start + i * word;
-		if (!count)
-			break;
-	}
+	size_t word = target->arch->pointer_size, mark = libc->thread.robust_offset / word;
+	if (!mark)
+		return at->value == at->address && elf_word(at->bytes, word, 2) == at->address;
+	uint64_t next = elf_word(at->bytes, word, mark - 1),
+		 last = elf_word(at->bytes, word, mark - 2);
+	uint32_t id = (uint32_t)elf_word(at->bytes + libc->thread.usual_id, sizeof(id), 0);
+	return elf_word(at->bytes, word, mark) == -(uint64_t)(libc->mutex.list + word) &&
+	       id + 1 <= LARGEST_TID + 1 &&
+	       (next == at->address + (mark - 1) * word ||
+		(target_mapping(target, next) && target_mapping(target, last)));
+}
+
+static size_t header_size(const struct arch *arch)
+{
+	return arch->pointer_size +
+	       (libc_layout_of(arch->elf_machine)->thread.robust_offset ?: 2 * arch->pointer_size);
+}
+
+uint64_t thread_block_find(struct target *target, uint64_t start, uint64_t end)
+{
+	const struct libc_layout *libc = libc_layout_of(target->arch->elf_machine);
+	size_t header = header_size(target->arch);
+	each_word (word, target, start - start % target->arch->pointer_size, end, header)
+		if (is_header(target, libc, &word))
+			return word.address;
 	return 0;
+}
+
+bool is_thread_block(struct target *target, uint64_t address)
+{
+	return address &&
+	       thread_block_find(target, address, address + header_size(target->arch)) == address;
+}
+
+// start; or if that is unmapped, where the mapping of a later address starts.
+static uint64_t mapped_before(const struct target *target, uint64_t start, uint64_t address)
+{
+	const struct mapping *mapping = target_mapping(target, address);
+	return mapping && !target_mapping(target, start) ? mapping->start : start;
+}
+
+uint64_t thread_block_around(struct target *target, uint64_t address)
+{
+	const struct libc_layout *libc = libc_layout_of(target->arch->elf_machine);
+	uint64_t start = address - address % libc->thread.alignment - THREAD_BLOCK_SIZE;
+	// What lies before the block may be unmapped, so the usual distance is tried by itself.
+	if (is_thread_block(target, address - libc->thread.usual_id))
+		return address - libc->thread.usual_id;
+	start = mapped_before(target, start, address);
+	return thread_block_find(target, start, MIN(address, start + THREAD_BLOCK_SIZE));
 }
 
 // A core that gcore took from outside a container lists other ids, so there it cannot be checked.
@@ -59,8 +95,8 @@ static uint64_t search_for_first_record(const struct task *task)
 		if (!mapping->writable || !(small || strcmp(mapping->path, "[heap]") == 0) ||
 		    holds_a_stack(task->process, mapping))
 			continue;
-		uint64_t record = find_header(target, mapping->start,
-					      MIN(mapping->end, mapping->start + SMALL));
+		uint64_t record = thread_block_find(target, mapping->start,
+						    MIN(mapping->end, mapping->start + SMALL));
 		if (is_record_of(task, record))
 			return record;
 		if (!--left)
@@ -84,7 +120,7 @@ static uint64_t search_for_record(const struct task *task)
 		return record;
 	record = strcmp(stack->path, "[stack]") == 0
 			 ? search_for_first_record(task)
-			 : find_header(code->target, sp, MIN(stack->end, sp + DEEPEST_STACK));
+			 : thread_block_find(code->target, sp, MIN(stack->end, sp + DEEPEST_STACK));
 	return code_remember(code, &question, key, is_record_of(task, record) ? record : 0);
 }
 
@@ -105,23 +141,21 @@ static uint32_t record_size(struct process_state *process)
 	return (uint32_t)code_remember(&process->code, &question, 0, size);
 }
 
-// glibc's record shows by the offset in its robust list; musl's starts with a pointer to itself.
-static uint64_t record_before(struct target *target, uint64_t pointer)
+uint64_t thread_block_of(struct process_state *process, uint64_t pointer)
 {
-	enum { WORDS = 288, MUSL_WORDS = 32, LOCK_FROM_LINK = -32 };
-	enum { OFFSET_WORD = ROBUST_LIST_OFFSET / 8 + 1 };
-	uint64_t words[WORDS];
-	size_t count = WORDS;
-	while (count && !target_read(target, pointer - 8 * count, words, 8 * count))
-		count -= 8;
-	uint64_t start = pointer - 8 * count;
-	for (size_t i = count; i-- > 0;)
-		if (i >= OFFSET_WORD && words[i] == (uint64_t)LOCK_FROM_LINK &&
-		    target_mapping(target, words[i - 1]))
-			return start + 8 * (i - OFFSET_WORD);
-	for (size_t i = count - MIN(count, MUSL_WORDS); i < count; i++)
-		if (words[i] == start + 8 * i)
-			return words[i];
+	enum { MUSL_SIZE = 256 };
+	if (!pointer || !process->target->arch->thread_record_precedes)
+		return pointer;
+	if (record_size(process))
+		return pointer - record_size(process);
+	uint64_t record = thread_block_around(process->target, pointer);
+	if (record)
+		return record;
+	// musl's starts with a pointer to itself.
+	uint64_t start = mapped_before(process->target, pointer - MUSL_SIZE, pointer - 1);
+	each_word (word, process->target, start, pointer, sizeof(pointer))
+		if (word.value == word.address)
+			return word.address;
 	return 0;
 }
 
@@ -129,13 +163,8 @@ uint64_t task_pthread(const struct task *task)
 {
 	enum { HEADER_REACH = 1024 };
 	struct target *target = task->process->target;
-	uint64_t pointer = task->sample.registers.thread_pointer;
-	if (pointer && !target->arch->thread_record_precedes)
-		return pointer;
-	if (pointer) {
-		uint32_t size = record_size(task->process);
-		return size ? pointer - size : record_before(target, pointer);
-	}
+	if (task->sample.registers.thread_pointer)
+		return thread_block_of(task->process, task->sample.registers.thread_pointer);
 	if (target->arch->pointer_size < sizeof(void *))
 		return search_for_record(task);
 	// glibc registers a list for each thread.
@@ -144,7 +173,7 @@ uint64_t task_pthread(const struct task *task)
 	if (!head)
 		return 0;
 	if (!target->arch->thread_record_precedes)
-		return find_header(target, head - HEADER_REACH, head);
+		return thread_block_find(target, head - HEADER_REACH, head);
 	return is_record_of(task, head - ROBUST_LIST_OFFSET) ? head - ROBUST_LIST_OFFSET : 0;
 }
 

@@ -11,7 +11,8 @@ struct wait {
 	uint32_t size;
 	// Names an object that has no address, or more than one; 0 to go by address.
 	uint64_t key;
-	const char *name; // interned; NULL to name it from symbols
+	const char *name;   // interned; NULL to name it from symbols
+	const char *detail; // a literal that says which library's it is, or NULL
 
 	enum lock_mode mode;
 	bool timed, spinning;

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "infer/holds.h"
 #include "resolve/tasks.h"
-#include "runtimes/runtime.h"
+#include "runtimes/runtimes.h"
 
 // What a sleeper's code says is kept, so work that does not fit in one pass goes on in the next.
 enum { STEPS_PER_PASS = 3000000, STOPS_PER_PASS = 512, MAX_KNOWN_HOLDS = 64 };

@@ -1,8 +1,6 @@
 #include "resolve/lock_argument.h"
 
-#include <string.h>
-
-#include "code/functions.h"
+#include "infer/calls.h"
 
 enum { MAX_FUNCTION_BYTES = 32 * 1024 };
 static const uint64_t UNRELATED = UINT64_C(1) << 63;
@@ -70,26 +68,23 @@ static bool relate(struct code *code, uint64_t call, struct relations *ret)
 	struct elf_symbol function;
 	if (!symbols_function(code->symbols, call, &function) || function.size > MAX_FUNCTION_BYTES)
 		return false;
-	uint64_t at = function.address, start = at;
-	while (at < function.address + function.size) {
-		struct insn insn = code_decode(code, at);
+	struct extent body = {function.address, function.address + function.size};
+	struct extent run = {body.start, call};
+	each_insn (insn, code, body, MAX_FUNCTION_BYTES) {
 		uint64_t target = (uint64_t)insn.src.value;
 		if (!insn.length)
 			return false;
 		if ((insn.op == INSN_JUMP || insn.op == INSN_BRANCH) &&
-		    insn.src.kind == OPERAND_CONSTANT && target > start && target <= call)
-			start = target;
-		at = insn_next(&insn);
+		    insn.src.kind == OPERAND_CONSTANT && target > run.start && target <= call)
+			run.start = target;
 	}
 	forget(ret, UINT32_MAX);
-	for (at = start; at < call;) {
-		struct insn insn = code_decode(code, at);
-		if (!insn.length)
+	each_insn (insn, code, run, MAX_FUNCTION_BYTES) {
+		if (!insn.length || insn_next(&insn) > call)
 			return false;
 		step(code->arch, ret, &insn);
-		at = insn_next(&insn);
 	}
-	return at == call;
+	return true;
 }
 
 static bool takes_lock_first(const char *callee, const struct lock_kind *kind)

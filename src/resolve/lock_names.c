@@ -62,12 +62,12 @@ static void ask_stack_owner(const struct lock_entry *entry, struct local_name *b
 	if (mapping && starts_with(mapping->path, "[heap]"))
 		return;
 	vec_each (task, &entry->process->state.tasks) {
-		const struct trace_frame *frames = (*task)->trace.frames.at;
-		size_t count = (*task)->trace.frames.count;
-		if (!count || address < frames[0].sp || address >= frames[count - 1].sp)
+		const struct trace *trace = &(*task)->trace;
+		if (!trace->frames.count || address < trace->frames.at[0].sp ||
+		    address >= vec_last(&trace->frames)->sp)
 			continue;
-		for (size_t i = 0; i + 1 < count; i++)
-			if (address >= frames[i].sp && address < frames[i + 1].sp)
+		for (size_t i = 0; i < trace->frames.count; i++)
+			if (frame_contains(*task, i, address))
 				ask_frame(entry, *task, i, best);
 	}
 }

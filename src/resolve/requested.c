@@ -76,27 +76,37 @@ static struct error *locate(struct process_state *process, const char *text, add
 	return NULL;
 }
 
+// Keeps the latest reason why options.locks[lock] was not found, until it has been. Locks must
+// first come in order.
+static bool locate_option(struct resolver *resolver, struct process_state *process, size_t lock,
+			  address_list *ret)
+{
+	struct error *error = locate(process, resolver->options.locks[lock], ret);
+	bool is_first = lock == resolver->lock_misses.count, found = !error;
+	if (is_first)
+		vec_push(&resolver->lock_misses, NULL);
+	struct error **miss = &resolver->lock_misses.at[lock];
+	if (is_first || *miss) {
+		error_destroy(*miss);
+		*miss = error;
+	} else {
+		error_destroy(error);
+	}
+	return found;
+}
+
 struct error *requested_check(struct resolver *resolver)
 {
 	for (size_t i = 0; i < resolver->options.lock_count; i++) {
-		const char *text = resolver->options.locks[i];
 		address_list addresses = {0};
-		struct error *first = NULL;
-		vec_each (process, &resolver->processes) {
-			struct error *error = locate(&(*process)->state, text, &addresses);
-			if (first)
-				error_destroy(error);
-			else
-				first = error;
-		}
-		struct error *error =
-			first && !addresses.count
-				? error_create(first->code, "--lock %s: %s", text, first->message)
-				: NULL;
-		error_destroy(first);
+		// Backwards, so that the reason given is the first process's.
+		for (size_t at = resolver->processes.count; at-- > 0;)
+			locate_option(resolver, &resolver->processes.at[at]->state, i, &addresses);
 		vec_free(&addresses);
-		if (error)
-			return error;
+		if (requested_why_never_found(resolver, i))
+			return error_create(resolver->lock_misses.at[i]->code, "--lock %s: %s",
+					    resolver->options.locks[i],
+					    requested_why_never_found(resolver, i));
 	}
 	return NULL;
 }
@@ -128,22 +138,11 @@ static void find_named(struct resolver *resolver, struct resolver_process *proce
 	process->requested->complete = true;
 	for (size_t i = 0; i < resolver->options.lock_count; i++) {
 		address_list addresses = {0};
-		struct error *error =
-			locate(&process->state, resolver->options.locks[i], &addresses);
+		process->requested->complete &=
+			locate_option(resolver, &process->state, i, &addresses);
 		vec_each (address, &addresses)
 			follow(process, *address);
 		vec_free(&addresses);
-		process->requested->complete &= !error;
-		bool is_first = i == resolver->lock_misses.count;
-		if (is_first)
-			vec_push(&resolver->lock_misses, NULL);
-		struct error **miss = &resolver->lock_misses.at[i];
-		if (is_first || *miss) {
-			error_destroy(*miss);
-			*miss = error;
-		} else {
-			error_destroy(error);
-		}
 	}
 }
 

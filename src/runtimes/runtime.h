@@ -16,9 +16,3 @@ struct runtime {
 	bool (*recognise_awake)(const struct site *site, unsigned frame, struct wait *ret);
 	lock_reader *list_holders; // of such a wait
 };
-
-#define RUNTIME(name) extern const struct runtime name;
-#include "runtimes/runtimes.def"
-
-// Whether any runtime in the process has that trait. Cached until its modules change.
-bool runtime_moves_between_threads(struct process_state *process);

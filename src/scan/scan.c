@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "locks/glibc/thread.h"
+#include "process/thread_block.h"
 #include "scan/heap_walk.h"
 #include "symbols/lookup.h"
 #include "symbols/runtime.h"
@@ -56,10 +56,9 @@ static bool follows_guard(const struct target *target, const struct mapping *map
 // glibc puts a thread's control block at the top of its stack.
 static bool ends_in_control_block(struct scanner *scanner, const struct mapping *mapping)
 {
-	uint8_t bytes[CONTROL_BLOCK_REACH];
-	uint64_t start = mapping->end - sizeof(bytes);
-	size_t size = resident_read(&scanner->resident, start, bytes, sizeof(bytes));
-	return glibc_find_thread_block(scanner->process, bytes, size, start);
+	uint64_t start = mapping->end - CONTROL_BLOCK_REACH;
+	return resident_skip(&scanner->resident, start, start + 1) == start &&
+	       thread_block_find(scanner->process->target, start, mapping->end);
 }
 
 static int compare_regions(const void *left, const void *right)

@@ -90,7 +90,7 @@ static const uint64_t NOT_KNOWN = 0xdeadbeef0badf00d;
 static uint64_t run(struct program *program, uint64_t start)
 {
 	static struct world world;
-	struct machine machine = {.pc = start};
+	struct machine machine = {.world = &world, .pc = start};
 	world = (struct world){.arch = program->arch};
 	machine.registers[program->arch->stack_pointer] = value_of(STACK);
 	for (int steps = 0; steps < 100; steps++) {
@@ -100,7 +100,7 @@ static uint64_t run(struct program *program, uint64_t start)
 			return result.known == 8 ? result.bits : NOT_KNOWN;
 		assert_int_not_equal(insn.op, INSN_UNKNOWN);
 		if (insn.op != INSN_BRANCH) {
-			machine_execute(&machine, &world, &insn);
+			machine_execute(&machine, &insn);
 			continue;
 		}
 		struct value taken = machine_branches(&machine, &insn);

@@ -16,7 +16,7 @@
 #include "locks/families.h"
 #include "locks/glibc/held.h"
 #include "locks/musl/musl.h"
-#include "runtimes/runtime.h"
+#include "runtimes/runtimes.h"
 #include "saved_host.h"
 
 enum { PID = 100, CHILD = 101, STRANGER = 200, PIPE = 7000, FILE_INODE = 8000 };

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "locks/family.h"
 
-enum layout { OWN_WORD, PROXY_WORD, LATCH };
+enum layout { OWN_WORD, PROXY_WORD };
 enum { MAX_FRAMES = 16 };
 
 // The others are built on the last. After a tail call, only a template argument names them.
@@ -47,19 +47,15 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	    name_matches(symbol.name, "*__waiter_pool* *__waitable_state*")) {
 		ret->layout = PROXY_WORD;
 		ret->name = "libstdc++'s wait table";
-	} else if (kind == &kind_latch) {
-		ret->layout = LATCH;
 	}
 	return true;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	if (wait->layout == PROXY_WORD)
 		reading_note(ret, "the address is that of a stand-in, which objects may share");
-	else if (wait->layout == LATCH && image)
+	else if (wait->kind == &kind_latch && image)
 		reading_note(ret, "%u missing", image_u32(image, 0));
 }
 

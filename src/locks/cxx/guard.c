@@ -37,10 +37,8 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	       recognise(site, ret);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	uint32_t word = image_u32(image, 0);
 	if (word & ~(uint32_t)(DONE | PENDING | AWAITED))
 		reading_invalid(ret, "not a guard: word=0x%x", word);

@@ -7,18 +7,15 @@ static bool recognise(const struct site *site, struct wait *ret)
 {
 	wait_on(ret, site->futex.op == FUTEX_LOCK_PI ? &kind_pi_futex : &kind_futex,
 		site->futex.address, sizeof(uint32_t));
-	ret->layout = site->futex.op;
 	ret->provisional = site->futex.waiting && site_is_nameless(site);
 	return site->futex.waiting;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	// The kernel itself defines the word of a priority-inheritance futex.
 	uint32_t owner = image ? image_u32(image, 0) & FUTEX_TID_MASK : 0;
-	if (wait->layout == FUTEX_LOCK_PI && owner && owner <= LARGEST_TID) {
+	if (wait->kind == &kind_pi_futex && owner && owner <= LARGEST_TID) {
 		ret->state = LOCK_HELD;
 		reading_detail(ret, "priority-inheritance");
 		reading_owner(ret, owner);

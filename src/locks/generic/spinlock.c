@@ -4,36 +4,33 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "infer/calls.h"
 #include "infer/spin.h"
 #include "locks/tbb/tbb.h"
 
 // Between tries, a waiter naps. A thread that sleeps for longer has a job that recurs.
 static const long LONGEST_NAP_NS = 20L * 1000 * 1000;
-enum { SEARCHED_FRAMES = 8, STYLE_MASK = 0xff, LIBRARY_SHIFT = 8 };
-
-enum { TBB_RW = 1, TBB_PLAIN };
+enum { SEARCHED_FRAMES = 8 };
+enum { TBB_RW, TBB_PLAIN };
 
 static const struct library {
 	const char *marks; // in the name of a frame, inlined or not
 	const char *detail;
 } libraries[] = {
-	{"", NULL},
 	[TBB_RW] = {"tbb::*spin_rw_mutex*", "tbb::spin_rw_mutex"},
 	[TBB_PLAIN] = {"tbb::*spin_mutex*", "tbb::spin_mutex"},
 	{"*pthread_spin_*", "pthread_spinlock_t"},
 };
 
-static int library_of(const struct task *task, const struct spin *spin)
+static const char *library_of(const struct task *task, const struct spin *spin)
 {
 	const struct stack *stack = task->stack;
 	for (size_t i = 0; i < stack->count && stack->frames[i].runtime; i++)
-		for (int library = 1; library < (int)ARRAY_SIZE(libraries); library++)
+		for (size_t library = 0; library < ARRAY_SIZE(libraries); library++)
 			if (name_matches(stack->frames[i].function, libraries[library].marks))
-				return library;
+				return libraries[library].detail;
 	if ((spin->size != 1 && spin->size != 8) || !tbb_backs_off(task, spin->frame))
-		return 0;
-	return spin->size == 1 ? TBB_PLAIN : TBB_RW;
+		return NULL;
+	return libraries[spin->size == 1 ? TBB_PLAIN : TBB_RW].detail;
 }
 
 static bool is_napping(const struct site *site)
@@ -55,13 +52,10 @@ static int first_frame(const struct site *site)
 	const struct trace *trace = &site->task->trace;
 	if (site_find(site, "pthread_spin_lock pthread_spin_trylock", 1) == 0)
 		return 0;
-	for (int i = 0; i < SEARCHED_FRAMES && i < (int)trace->frames.count; i++) {
-		const struct trace_frame *frame = &trace->frames.at[i];
-		if (frame->signal)
-			break;
-		if (!is_system_code(&site->process->code, frame_address(frame)))
-			return i;
-	}
+	for (unsigned i = 0;
+	     i < SEARCHED_FRAMES && i < trace->frames.count && !trace->frames.at[i].signal; i++)
+		if (!is_system_code(&site->process->code, task_address(site->task, i)))
+			return (int)i;
 	return -1;
 }
 
@@ -77,28 +71,23 @@ static bool recognise(const struct site *site, struct wait *ret)
 	ret->wants_registers |= spin.lacks_register || (on_cpu && task->sample.blocked);
 	if (!spins)
 		return false;
-	ret->kind = &kind_spinlock;
-	ret->address = spin.word;
-	ret->size = spin.size;
+	wait_on(ret, &kind_spinlock, spin.word, spin.size);
 	ret->mode = spin.mode;
 	ret->timed = spin.bounded;
 	ret->spinning = ret->polling = ret->resumes_in_place = true;
 	ret->inner_frames = spin.frame;
-	ret->layout = (int)spin.style | library_of(task, &spin) << LIBRARY_SHIFT;
+	ret->layout = (int)spin.style;
+	ret->detail = library_of(task, &spin);
 	return true;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	if (!image)
 		return;
-	if (libraries[wait->layout >> LIBRARY_SHIFT].detail)
-		reading_detail(ret, libraries[wait->layout >> LIBRARY_SHIFT].detail);
 	uint64_t word = 0;
 	memcpy(&word, image, wait->size);
-	enum word_style style = (enum word_style)(wait->layout & STYLE_MASK);
+	enum word_style style = (enum word_style)wait->layout;
 	if (style == WORD_COUNTS_UP) {
 		reading_detail(ret, "ticket");
 		ret->progress = word;

@@ -25,10 +25,8 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return site->futex.waiting && site_find(site, "lll_lock_wait*", 1) < 0;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	bool old = wait->layout == BEFORE_2_23;
 	uint32_t count = image_u32(image, old ? OLD_COUNT : COUNT);
 	uint32_t arrived = old ? count - image_u32(image, OLD_MISSING)

@@ -24,15 +24,6 @@ static const struct call {
 	{"gai_suspend* getaddrinfo_a", &kind_aio, "an asynchronous name lookup", NULL},
 };
 
-// As setuid does, on a count of threads that can look like a contended lock.
-static bool sleeps_on_callers_stack(const struct site *site)
-{
-	const struct trace *trace = &site->task->trace;
-	const struct trace_frame *own = &trace->frames.at[site->first];
-	return trace->frames.count > site->first + 2 && site->futex.address >= own[1].sp &&
-	       site->futex.address < own[2].sp;
-}
-
 static int find_call(const struct site *site, unsigned depth)
 {
 	for (unsigned frame = site->first; frame < depth; frame++)
@@ -50,38 +41,33 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	bool in_glibc = site_waits_in_glibc(site);
 	ret->layout = find_call(site, in_glibc ? site_glibc_depth(site) : site->first + 1);
 	const struct call *call = &calls[ret->layout];
-	// They take small locks too, which are another family's.
+	// They take small locks too, which are another family's. But setuid sleeps on a count of
+	// threads on its caller's stack, which can look like a contended lock.
 	if (site_waits_like_small_lock(site) &&
 	    (ret->layout == OTHER_CALL || !site_frame_is(site, site->first, call->functions)) &&
-	    site_find(site, "nptl_setxid", 1) < 0 && !sleeps_on_callers_stack(site))
+	    site_find(site, "nptl_setxid", 1) < 0 &&
+	    !frame_contains(site->task, site->first + 1, site->futex.address))
 		return false;
-	ret->kind = call->kind;
+	wait_on(ret, call->kind, site->futex.address, sizeof(uint32_t));
 	ret->name = call->name;
-	ret->address = site->futex.address;
-	ret->size = sizeof(uint32_t);
 	ret->partner = in_glibc ? (uintptr_t)site_glibc_call(site) : 0;
 	return ret->layout != OTHER_CALL || ret->partner;
 }
 
-static void claim_condvar_waiters(struct process_state *process, uint64_t word, struct reading *ret)
-{
-	vec_each (task, &process->tasks) {
-		const struct wait *wait = &(*task)->wait;
-		if (wait->family == &glibc_condvar && word - wait->address < wait->size)
-			reading_infer(ret, *task, MODE_SHARED, "it still waits on the condvar");
-	}
-}
-
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	ret->progress = image ? image_u32(image, 0) : 0;
 	if (wait->layout == OTHER_CALL)
 		reading_note(ret, "inside libc's %s", (const char *)wait->partner);
 	else if (calls[wait->layout].note)
 		reading_note(ret, "%s", calls[wait->layout].note);
-	if (wait->layout == DESTROYS_CONDVAR)
-		claim_condvar_waiters(process, wait->address, ret);
+	if (wait->layout != DESTROYS_CONDVAR)
+		return;
+	vec_each (task, &ret->process->tasks) {
+		const struct wait *its = &(*task)->wait;
+		if (its->family == &glibc_condvar && wait->address - its->address < its->size)
+			reading_infer(ret, *task, MODE_SHARED, "it still waits on the condvar");
+	}
 }
 
 const struct lock_family glibc_calls = {.recognise_nameless = recognise_nameless, .read = inspect};

@@ -51,36 +51,35 @@ static bool recognise(const struct site *site, struct wait *ret)
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
 {
-	uint32_t references;
 	wait_on(ret, &kind_condvar, site->futex.address, sizeof(uint32_t));
-	return site->futex.op == FUTEX_WAIT_BITSET && site_is_nameless(site) &&
-	       find_record(site, ret) &&
-	       target_read_u32(site->process->target,
-			       ret->address + (unsigned)(ret->layout & ~4) - 4, &references) &&
-	       references >> 3 && references >> 3 <= LARGEST_TID;
+	if (site->futex.op != FUTEX_WAIT_BITSET || !site_is_nameless(site) ||
+	    !find_record(site, ret))
+		return false;
+	uint32_t waiters =
+		number_at(site->process, ret->address + (unsigned)(ret->layout & ~4) - 4) >> 3;
+	return waiters && waiters <= LARGEST_TID;
 }
 
 // Before glibc 2.25 a broadcast moves sleepers to the mutex's queue without waking them, so their
 // system call still names the condvar. One that sleeps on when all have been signalled is there.
 static void revisit(const struct task *task, struct wait *wait)
 {
-	struct target *target = task->process->target;
 	uint8_t image[SIZE];
-	uint32_t word;
-	if (wait->layout == OLD_FUTEX && target_read(target, wait->address, image, SIZE) &&
+	if (wait->layout == OLD_FUTEX &&
+	    target_read(task->process->target, wait->address, image, SIZE) &&
 	    image_u64(image, OLD_TOTAL) == image_u64(image, OLD_WOKEN) &&
-	    target_read_u32(target, wait->partner, &word) && word)
+	    number_at(task->process, wait->partner))
 		wait_for_mutex(task->process, wait, wait->partner);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	(void)image;
 	ret->mutex = wait->partner;
 	if (!wait->partner)
 		return;
-	const char *name = symbols_variable(process->symbols, wait->partner, mutex_size(process));
+	const char *name =
+		symbols_variable(ret->process->symbols, wait->partner, mutex_size(ret->process));
 	if (name)
 		reading_note(ret, "its mutex is %s", name);
 	else

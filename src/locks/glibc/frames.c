@@ -3,15 +3,9 @@
 #include <linux/futex.h>
 
 #include "base/text.h"
-#include "code/functions.h"
 #include "locks/fingerprint.h"
 
 enum { MAX_DEPTH = 24, STATIC_DEPTH = 6, CONTENDED = 2 };
-
-const struct module *glibc_module(const struct process_state *process)
-{
-	return target_module_named(process->target, "libc.so.6 libc-2.*");
-}
 
 bool glibc_contains(const struct process_state *process, uint64_t address)
 {
@@ -21,20 +15,14 @@ bool glibc_contains(const struct process_state *process, uint64_t address)
 						    "libanl.so.1 libanl-2.* ld-linux* ld-2.*");
 }
 
-static uint64_t address_of(const struct site *site, unsigned frame)
-{
-	return frame_address(&site->task->trace.frames.at[frame]);
-}
-
 bool site_waits_in_glibc(const struct site *site)
 {
-	struct code *code = &site->process->code;
-	uint64_t pc = address_of(site, site->first);
-	return site->futex.waiting &&
-	       (glibc_contains(site->process, pc)
-			? !code_is_in(code, pc, "syscall")
-			: code_is_in(code, pc,
-				     "lll_lock_wait* futex_abstimed_wait* libc_do_syscall"));
+	if (!site->futex.waiting)
+		return false;
+	if (glibc_contains(site->process, task_address(site->task, site->first)))
+		return !frame_is_in(site->task, site->first, "syscall");
+	return frame_is_in(site->task, site->first,
+			   "lll_lock_wait* futex_abstimed_wait* libc_do_syscall");
 }
 
 bool site_waits_like_small_lock(const struct site *site)
@@ -47,31 +35,32 @@ bool site_waits_like_small_lock(const struct site *site)
 unsigned site_glibc_depth(const struct site *site)
 {
 	const struct trace *trace = &site->task->trace;
-	bool shared = glibc_contains(site->process, address_of(site, site->first));
+	bool shared = glibc_contains(site->process, task_address(site->task, site->first));
 	unsigned depth = site->first + 1;
 	while (depth < trace->frames.count &&
 	       depth < site->first + (shared ? MAX_DEPTH : STATIC_DEPTH) &&
 	       !trace->frames.at[depth].signal &&
-	       (!shared || glibc_contains(site->process, address_of(site, depth))))
+	       (!shared || glibc_contains(site->process, task_address(site->task, depth))))
 		depth++;
 	return depth;
 }
 
 bool site_frame_is(const struct site *site, unsigned frame, const char *patterns)
 {
-	return code_is_in(&site->process->code, address_of(site, frame), patterns) ||
+	return frame_is_in(site->task, frame, patterns) ||
 	       symbol_matches(task_called_as(site->task, frame), patterns);
 }
 
 const char *site_glibc_call(const struct site *site)
 {
-	if (!glibc_contains(site->process, address_of(site, site->first)))
+	if (!glibc_contains(site->process, task_address(site->task, site->first)))
 		return NULL;
 	unsigned frame = site_glibc_depth(site);
 	const char *called = task_called_as(site->task, frame - 1);
 	struct elf_symbol symbol;
 	while (!called && frame-- > site->first)
-		if (symbols_function(site->process->symbols, address_of(site, frame), &symbol))
+		if (symbols_function(site->process->symbols, task_address(site->task, frame),
+				     &symbol))
 			called = symbol.name;
 	return called;
 }

@@ -3,7 +3,6 @@
 
 #include "locks/family.h"
 
-const struct module *glibc_module(const struct process_state *process); // NULL in a static program
 // Whether address is in libc, the loader, or a library that was later merged into libc.
 bool glibc_contains(const struct process_state *process, uint64_t address);
 

@@ -1,7 +1,6 @@
 #include "locks/glibc/held.h"
 
 #include <linux/futex.h>
-#include <string.h>
 
 enum { MAX_SPINS = 32767, MAX_CONDVAR_USERS = 1 << 16 };
 enum { WRITE_PHASE = 1, WRITE_HELD = 3, ONE_READER = 8 };
@@ -95,10 +94,8 @@ struct wait wait_for_image(const struct process_state *process, const struct loc
 		return wait;
 	}
 	struct rwlock_image lock = rwlock_from_bytes(process, image);
-	return (struct wait){.family = &glibc_rwlock,
-			     .kind = &kind_rwlock,
-			     .address = address,
-			     .size = rwlock_size(process),
-			     .layout = has_old_layout(&lock) ? RWLOCK_BEFORE_2_25
-							     : RWLOCK_SINCE_2_25};
+	wait.family = &glibc_rwlock;
+	wait.layout = has_old_layout(&lock) ? RWLOCK_BEFORE_2_25 : RWLOCK_SINCE_2_25;
+	wait_on(&wait, &kind_rwlock, address, rwlock_size(process));
+	return wait;
 }

@@ -19,7 +19,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	ret->layout = futex->expected > LAST_JOINABLE_STATE ? WORD_IS_ID : WORD_IS_STATE;
 	ret->partner = ret->layout == WORD_IS_ID
 			       ? futex->expected
-			       : glibc_thread_block_around(site->process, futex->address);
+			       : thread_block_around(site->process->target, futex->address);
 	return true;
 }
 
@@ -28,17 +28,16 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	if (!site->futex.waiting || !site_is_nameless(site) || !recognise(site, ret))
 		return false;
 	pid_t id = glibc_thread_id(site->process,
-				   glibc_thread_block_around(site->process, ret->address));
+				   thread_block_around(site->process->target, ret->address));
 	return id && (ret->layout == WORD_IS_STATE || (uint64_t)id == ret->partner);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t word = image_u32(image, 0), id = word == wait->partner ? word : 0;
 	if (wait->layout == WORD_IS_STATE)
-		id = (uint32_t)glibc_thread_id(process, wait->partner);
-	reading_join(ret, process, word, id);
+		id = (uint32_t)glibc_thread_id(ret->process, wait->partner);
+	reading_join(ret, word, id);
 }
 
 const struct lock_family glibc_join = {

@@ -9,7 +9,6 @@ enum {
 	CONTENDED = 2,
 	BELOW_CEILING = (1 << 19) - 1, // a priority-protected word has its ceiling above these bits
 	MAX_USERS = 1 << 22,
-
 };
 
 struct mutex_image mutex_from_bytes(const struct process_state *process, const uint8_t *bytes)
@@ -124,10 +123,9 @@ static void note_fields(const struct mutex_image *mutex, const char *why, struct
 		     mutex->word, mutex->count, mutex->owner, mutex->users, mutex->kind);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	struct mutex_image mutex = mutex_from_bytes(process, image);
+	struct mutex_image mutex = mutex_from_bytes(ret->process, image);
 	if (!mutex_is_well_formed(&mutex)) {
 		ret->state = LOCK_INVALID;
 		note_fields(&mutex, mutex.kind == UINT32_MAX ? "destroyed" : "not a mutex", ret);
@@ -156,7 +154,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	} else if (elided) {
 		reading_note(ret, "an elided mutex records no owner");
 	} else if (owner && ((mutex.users && mutex.users < MAX_USERS) || word_holds_owner(&mutex) ||
-			     process_inner_task(process, (pid_t)owner))) {
+			     process_inner_task(ret->process, (pid_t)owner))) {
 		reading_owner(ret, owner);
 		if (mutex.owner == MUTEX_INCONSISTENT)
 			reading_note(ret, "taken over from an owner that died");

@@ -2,7 +2,6 @@
 // initialiser runs inside the same function in which the others wait.
 #include <linux/futex.h>
 
-#include "code/functions.h"
 #include "locks/glibc/frames.h"
 #include "locks/posix.h"
 
@@ -12,11 +11,8 @@ enum { MAX_FRAME_BYTES = 512 };
 // Some builds call the slow path instead of jumping to it, and stripping leaves that nameless.
 static bool is_in_slow_path(const struct site *site)
 {
-	struct insn call;
 	return site->frame == site->first + 1 && !site_frame_is(site, site->first, "futex_wait*") &&
-	       code_call_before(&site->process->code, site->task->trace.frames.at[site->frame].pc,
-				&call) &&
-	       call.src.kind == OPERAND_CONSTANT;
+	       frame_call(site->task, site->frame) == CALLS_DIRECTLY;
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
@@ -29,7 +25,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	    (frame > site->first && !site_frame_is(site, site->first, "futex_wait*")))
 		return false;
 	wait_on(ret, &kind_once, futex->address, sizeof(uint32_t));
-	ret->partner = frame_address(&site->task->trace.frames.at[frame]);
+	ret->partner = task_address(site->task, frame);
 	return true;
 }
 
@@ -61,24 +57,22 @@ static bool is_initialising(const struct task *task, const struct wait *once)
 		return false;
 	for (size_t i = site_of(task).first + 1; i + 1 < task->trace.frames.count; i++) {
 		const struct trace_frame *frame = &task->trace.frames.at[i];
-		struct insn call;
 		if (!frame->exact && frame->pc > function.start && frame->pc <= function.end &&
-		    code_call_before(&task->process->code, frame->pc, &call) &&
-		    call.src.kind != OPERAND_CONSTANT && has_own_copy(task, frame, once->address))
+		    frame_call(task, i) == CALLS_THROUGH_POINTER &&
+		    has_own_copy(task, frame, once->address))
 			return true;
 	}
 	return false;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t word = image_u32(image, 0);
 	if (word == 0 || word == DONE) {
 		ret->state = LOCK_FREE;
 	} else if ((word & STATE_MASK) == IN_PROGRESS) {
 		ret->state = LOCK_HELD;
-		reading_initialiser(ret, process, wait, is_initialising);
+		reading_initialiser(ret, wait, is_initialising);
 	} else {
 		reading_invalid(ret, "not a once control: state=0x%x", word);
 	}

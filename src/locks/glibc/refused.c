@@ -3,11 +3,11 @@
 // mutex, so we look for it: in the caller's argument, and failing that in memory.
 #include <linux/futex.h>
 
-#include "code/functions.h"
 #include "locks/glibc/mutex.h"
+#include "process/words.h"
 
 enum { MAX_CHAIN = 1024 };
-enum { CHUNK_BYTES = 1 << 18, MAX_SCANNED_BYTES = 64 << 20, NEAR_STACK_BYTES = 512 };
+enum { MAX_SCANNED_BYTES = 64 << 20, NEAR_STACK_BYTES = 512 };
 enum layout { NOT_SEARCHED, SEARCHED };
 
 static bool recognise(const struct site *site, struct wait *ret)
@@ -71,22 +71,16 @@ struct matches {
 // Fills one set of matches for mutexes without a visible waiter, and one for those with.
 static void scan(const struct task *task, const struct mapping *mapping, struct matches found[2])
 {
-	size_t length = mutex_size(task->process), word = pointer_size(task->process);
-	AUTO_FREE uint8_t *bytes = allocate(CHUNK_BYTES + length, 1);
-	for (uint64_t start = mapping->start; start < mapping->end; start += CHUNK_BYTES) {
-		uint64_t wanted = CHUNK_BYTES + length - word, left = mapping->end - start;
-		size_t size = target_read_some(task->process->target, start, bytes,
-					       left < wanted ? left : wanted);
-		for (size_t at = 0; at + length <= size; at += word) {
-			if (!(image_u32(bytes, at) & FUTEX_WAITERS))
-				continue;
-			struct mutex_image mutex = mutex_from_bytes(task->process, bytes + at);
-			if (mutex.owner == (uint32_t)task->sample.inner_tid ||
-			    mutex.owner != mutex_owner(&mutex) || !would_be_refused(task, &mutex))
-				continue;
-			struct matches *set = &found[has_visible_waiter(task->process, start + at)];
-			*set = (struct matches){set->count + 1, start + at};
-		}
+	each_word (word, task->process->target, mapping->start, mapping->end,
+		   mutex_size(task->process)) {
+		if (!(word.value & FUTEX_WAITERS))
+			continue;
+		struct mutex_image mutex = mutex_from_bytes(task->process, word.bytes);
+		if (mutex.owner == (uint32_t)task->sample.inner_tid ||
+		    mutex.owner != mutex_owner(&mutex) || !would_be_refused(task, &mutex))
+			continue;
+		struct matches *set = &found[has_visible_waiter(task->process, word.address)];
+		*set = (struct matches){set->count + 1, word.address};
 	}
 }
 
@@ -141,10 +135,9 @@ static void revisit(const struct task *task, struct wait *wait)
 	}
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process, (void)wait, (void)image;
+	(void)wait, (void)image;
 	ret->state = LOCK_HELD;
 	reading_detail(ret, "priority-inheritance");
 	reading_note(ret, "the kernel found a deadlock or a dead owner; the mutex was not found");

@@ -122,10 +122,9 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 				       : !lock.writer && lock.word >> READER_SHIFT;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	struct rwlock_image lock = rwlock_from_bytes(process, image);
+	struct rwlock_image lock = rwlock_from_bytes(ret->process, image);
 	uint32_t word = lock.word, writer = lock.writer;
 	if (!is_well_formed(&lock, (enum rwlock_layout)wait->layout)) {
 		reading_invalid(ret,

@@ -2,48 +2,43 @@
 #include "locks/glibc/frames.h"
 #include "locks/glibc/thread.h"
 #include "locks/posix.h"
+#include "process/words.h"
 
 enum { FILE_MAGIC = 0xfbad, MAX_DISTANCE = 512, MAX_DATA_BYTES = 4 << 20 };
 
 // The FILE between start and end whose lock this is, or 0.
-static uint64_t search(const struct process_state *process, uint64_t start, uint64_t end,
-		       uint64_t lock)
+static uint64_t search(struct target *target, uint64_t start, uint64_t end, uint64_t lock)
 {
-	AUTO_FREE uint8_t *bytes = allocate(end - start, 1);
-	size_t size = target_read_some(process->target, start, bytes, end - start);
-	size_t field = libc_layout(process)->file.lock, word = pointer_size(process);
-	for (size_t at = 0; at + field + word <= size; at += word)
-		if (image_pointer(process, bytes, at + field) == lock &&
-		    image_u32(bytes, at) >> 16 == FILE_MAGIC)
-			return start + at;
+	size_t field = libc_layout_of(target->arch->elf_machine)->file.lock;
+	size_t size = target->arch->pointer_size;
+	each_word (file, target, start, end, field + size)
+		if ((uint32_t)file.value >> 16 == FILE_MAGIC &&
+		    !memcmp(file.bytes + field, &lock, size))
+			return file.address;
 	return 0;
 }
 
 // The three standard streams are in libc's data, and their locks in its bss.
-static uint64_t standard_stream(struct process_state *process, const struct module *module,
-				uint64_t lock)
+static uint64_t standard_stream(struct code *code, uint64_t lock)
 {
-	static const char question;
+	const struct module *module = target_module(code->target, lock);
 	uint64_t file = 0;
-	if (code_recall(&process->code, &question, lock, &file))
-		return file;
-	vec_each (mapping, &process->target->mappings)
+	vec_each (mapping, &code->target->mappings)
 		if (!file && mapping->writable && mapping->inode &&
 		    mapping->start >= module->start && mapping->start < module->end &&
 		    mapping->end - mapping->start <= MAX_DATA_BYTES)
-			file = search(process, mapping->start, mapping->end, lock);
-	return code_remember(&process->code, &question, lock, file);
+			file = search(code->target, mapping->start, mapping->end, lock);
+	return file;
 }
 
 // Any other stream is allocated together with its lock, which comes second.
-static uint64_t allocated_stream(const struct process_state *process, uint64_t lock)
+static uint64_t allocated_stream(struct target *target, uint64_t lock)
 {
 	enum { PAGE = 4096 };
-	uint64_t file = search(process, lock - MAX_DISTANCE, lock, lock);
+	uint64_t file = search(target, lock - MAX_DISTANCE, lock, lock);
 	// The page before may be unmapped.
-	return file || lock % PAGE >= MAX_DISTANCE || lock % PAGE == 0
-		       ? file
-		       : search(process, lock - lock % PAGE, lock, lock);
+	return file || lock % PAGE >= MAX_DISTANCE ? file
+						   : search(target, lock - lock % PAGE, lock, lock);
 }
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
@@ -54,8 +49,8 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	    lock < MAX_DISTANCE || !(site_waits_in_glibc(site) || site_is_nameless(site)))
 		return false;
 	const struct module *module = target_module(process->target, lock);
-	uint64_t file =
-		module ? standard_stream(process, module, lock) : allocated_stream(process, lock);
+	uint64_t file = module ? code_answer(&process->code, standard_stream, lock)
+			       : allocated_stream(process->target, lock);
 	if (!file)
 		return false;
 	wait_on(ret, &kind_stdio, lock, owned_lock_size(process));

@@ -1,6 +1,7 @@
 // System V semaphores. The kernel remembers the last process to operate on one, which may just as
 // well have released it: that is a note, and never a holder.
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/sem.h>
 
 #include "base/hash.h"
@@ -15,8 +16,7 @@ static unsigned blocking_number(const struct task *task, int set, bool ours)
 {
 	const struct host *host = task->process->host;
 	struct sembuf operations[MAX_OPERATIONS];
-	size_t count = (uint32_t)task->sample.call.args[2];
-	count = count < MAX_OPERATIONS ? count : MAX_OPERATIONS;
+	size_t count = MIN((uint32_t)task->sample.call.args[2], MAX_OPERATIONS);
 	if (!count ||
 	    !task_read(task, task->sample.call.args[1], operations, count * sizeof(*operations)))
 		return 0;
@@ -50,11 +50,10 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	return true;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	(void)image;
-	const struct host *host = process->host;
+	const struct host *host = ret->process->host;
 	if (wait->layout != OURS)
 		return;
 	int set = (int)(wait->partner >> 32), number = (uint16_t)wait->partner;

@@ -2,85 +2,17 @@
 
 #include <inttypes.h>
 
-#include "locks/glibc/frames.h"
 #include "locks/posix.h"
-
-enum { BLOCK_SIZE = 2304, MAX_HEADER = 240 };
-
-static size_t header_size(const struct process_state *process)
-{
-	size_t word = pointer_size(process);
-	return word + (libc_layout(process)->thread.robust_offset ?: 2 * word);
-}
-
-static bool is_header(const struct process_state *process, const uint8_t *bytes, uint64_t address)
-{
-	const struct libc_layout *libc = libc_layout(process);
-	size_t word = pointer_size(process), mark = libc->thread.robust_offset;
-	if (!mark)
-		return image_pointer(process, bytes, 0) == address &&
-		       image_pointer(process, bytes, 2 * word) == address;
-	// The two links of the robust list come before the mark. They lead to its head, or to
-	// mutexes that the thread holds.
-	uint64_t head = address + mark - word;
-	uint64_t next = image_pointer(process, bytes, mark - word);
-	uint64_t last = image_pointer(process, bytes, mark - 2 * word);
-	return image_pointer(process, bytes, mark) == -(uint64_t)(libc->mutex.list + word) &&
-	       image_u32(bytes, libc->thread.usual_id) + 1 <= LARGEST_TID + 1 &&
-	       (next == head ||
-		(target_mapping(process->target, next) && target_mapping(process->target, last)));
-}
-
-bool glibc_is_thread_block(struct process_state *process, uint64_t address)
-{
-	uint8_t bytes[MAX_HEADER];
-	return address && target_read(process->target, address, bytes, header_size(process)) &&
-	       is_header(process, bytes, address);
-}
-
-uint64_t glibc_find_thread_block(const struct process_state *process, const uint8_t *bytes,
-				 size_t size, uint64_t address)
-{
-	size_t word = pointer_size(process), header = header_size(process);
-	for (size_t at = -address % word; at + header <= size; at += word)
-		if (is_header(process, bytes + at, address + at))
-			return address + at;
-	return 0;
-}
-
-uint64_t glibc_thread_block_around(struct process_state *process, uint64_t address)
-{
-	const struct libc_layout *libc = libc_layout(process);
-	uint8_t bytes[BLOCK_SIZE];
-	uint64_t start = address - address % libc->thread.alignment - BLOCK_SIZE;
-	// What lies before the block may be unmapped, so the usual distance is tried by itself.
-	if (glibc_is_thread_block(process, address - libc->thread.usual_id))
-		return address - libc->thread.usual_id;
-	const struct mapping *mapping = target_mapping(process->target, address);
-	if (mapping && !target_mapping(process->target, start))
-		start = mapping->start;
-	size_t size = address - start < BLOCK_SIZE ? address - start : BLOCK_SIZE;
-	return target_read(process->target, start, bytes, size)
-		       ? glibc_find_thread_block(process, bytes, size, start)
-		       : 0;
-}
-
-uint64_t glibc_thread_block_of(struct process_state *process, uint64_t thread_pointer)
-{
-	return thread_pointer && process->target->arch->thread_record_precedes
-		       ? glibc_thread_block_around(process, thread_pointer)
-		       : thread_pointer;
-}
 
 // glibc describes the field for debuggers as three numbers: bits, count and offset.
 static uint32_t id_offset(struct process_state *process)
 {
-	const struct module *libc = glibc_module(process);
+	const struct module *libc = target_module_named(process->target, "libc.so.6 libc-2.*");
 	struct elf_symbol symbol;
 	uint32_t field[3];
 	if (libc && symbols_find(process->symbols, libc, "_thread_db_pthread_tid", &symbol) &&
 	    code_read_constant(&process->code, symbol.address, field, sizeof(field)) &&
-	    field[2] < BLOCK_SIZE)
+	    field[2] < THREAD_BLOCK_SIZE)
 		return field[2];
 	return libc_layout(process)->thread.usual_id;
 }
@@ -88,7 +20,7 @@ static uint32_t id_offset(struct process_state *process)
 pid_t glibc_thread_id(struct process_state *process, uint64_t block)
 {
 	uint32_t id;
-	if (!glibc_is_thread_block(process, block) ||
+	if (!is_thread_block(process->target, block) ||
 	    !target_read_u32(process->target, block + id_offset(process), &id))
 		return 0;
 	if (process_inner_task(process, (pid_t)id))
@@ -105,15 +37,15 @@ static bool was_a_thread(struct process_state *process, uint64_t block)
 {
 	uint64_t word;
 	const struct libc_layout *libc = libc_layout(process);
-	return glibc_is_thread_block(process, block) ||
+	return is_thread_block(process->target, block) ||
 	       (block % libc->thread.alignment == 0 && block > libc->thread.lowest &&
 		block < libc->thread.highest &&
 		!target_read_pointer(process->target, block, &word));
 }
 
-void glibc_read_owned_lock(struct process_state *process, const struct wait *wait,
-			   const uint8_t *image, struct reading *ret)
+void glibc_read_owned_lock(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
+	struct process_state *process = ret->process;
 	(void)wait;
 	uint32_t word = image_u32(image, 0), depth = image_u32(image, 4);
 	uint64_t owner = image_pointer(process, image, 8);

@@ -71,6 +71,7 @@ static bool recognise_vfork(const struct site *site, struct wait *ret)
 	long differs = host->ops->kcmp(host, tid, child, KCMP_VM, 0, 0);
 	if (differs < 0)
 		differs = !host_wchan_matches(host, tid, "*vfork* kernel_clone *do_fork");
+	ret->detail = "vfork";
 	return !differs && choose(ret, VFORK, child);
 }
 
@@ -91,9 +92,9 @@ static bool recognise(const struct site *site, struct wait *ret)
 	return found;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
+	struct process_state *process = ret->process;
 	(void)image;
 	pid_t pid = process->target->pid, id = (pid_t)wait->partner;
 	const char *field = wait->layout == GROUP	? "NSpgid"
@@ -122,8 +123,6 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 	vec_free(&children);
 	ret->any_holder = wait->layout < INNER_PID;
-	if (wait->layout == VFORK)
-		reading_detail(ret, "vfork");
 	if (ret->any_holder)
 		snprintf(ret->name, sizeof(ret->name), "children of %d", pid);
 	else if (ret->claims.count)

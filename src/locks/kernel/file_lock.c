@@ -109,6 +109,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	pid_t pid = site->process->target->pid;
 	ret->kind = &kind_file_lock;
 	ret->layout = !ranged ? FLOCK : command == F_OFD_SETLKW ? OFD : POSIX;
+	ret->detail = !ranged ? "flock" : ret->layout == OFD ? "OFD" : "POSIX";
 	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->file.open.id.device),
 			    ret->file.open.id.inode);
 	if (!ranged) {
@@ -154,13 +155,8 @@ static bool blocks(const struct host *host, const struct granted *lock,
 				    : !may_be_own_file(host, wait, opening, lock);
 }
 
-static void describe(const struct host *host, const struct wait *wait, struct reading *ret)
+static void note_range(const struct wait *wait, struct reading *ret)
 {
-	static const char *const styles[] = {[FLOCK] = "flock", [POSIX] = "POSIX", [OFD] = "OFD"};
-	host_fd_path(host, wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
-	reading_detail(ret, styles[wait->layout]);
-	if (wait->layout == FLOCK)
-		return;
 	if (wait->file.last != INT64_MAX)
 		reading_note(ret, "bytes %" PRId64 " to %" PRId64, wait->file.first,
 			     wait->file.last);
@@ -168,14 +164,15 @@ static void describe(const struct host *host, const struct wait *wait, struct re
 		reading_note(ret, "from byte %" PRId64, wait->file.first);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	(void)image;
-	pid_t pid = process->target->pid;
-	struct host *host = process->host;
+	pid_t pid = ret->process->target->pid;
+	struct host *host = ret->process->host;
 	const struct openings *found = fd_index_openings(host, pid, &wait->file.open, REACH_HOST);
-	describe(host, wait, ret);
+	host_fd_path(host, wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
+	if (wait->layout != FLOCK)
+		note_range(wait, ret);
 	ret->state = LOCK_HELD;
 	ret->by_descriptor = true;
 	pid_list takers = {0};

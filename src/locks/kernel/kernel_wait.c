@@ -1,5 +1,9 @@
 #include "locks/kernel/kernel_wait.h"
 
+#include <signal.h>
+
+#include "base/text.h"
+
 bool site_sleeps_in_kernel(const struct site *site)
 {
 	const struct task *task = site->task;
@@ -29,4 +33,48 @@ void reading_process(struct reading *reading, pid_t pid, enum lock_mode mode, co
 	if (!reading->claims.count || vec_last(&reading->claims)->pid != pid)
 		vec_push(&reading->claims,
 			 (struct claim){.pid = pid, .mode = mode, .reason = reason});
+}
+
+// These calls take no timeout, so programs set an alarm or a timer.
+// /proc does not show a pending alarm(), so a handler must stand for one. That says nothing of a
+// program that catches whatever would kill it, as bash does for a trap on EXIT; but a shell reads
+// a byte at a time for `read`, which may have a timeout.
+static bool may_have_set_alarm(const struct syscall_state *call, uint64_t caught)
+{
+	const uint64_t seldom_caught =
+		SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ);
+	return caught & SIGNAL_BIT(SIGALRM) &&
+	       (~caught & seldom_caught || (call->id == CALL_READ && call->args[2] == 1));
+}
+
+// A CPU clock stands still in a deadlock, and a profiler's handler lets the call go on.
+static uint64_t signals_of_timers(const struct host *host, pid_t pid)
+{
+	AUTO_FREE char *text = host_read(host, "/proc/%d/timers", pid);
+	uint64_t signals = 0;
+	for (const char *at = text; (at = proc_field(at, "signal"));) {
+		long signal = strtol(at, NULL, 10), clock = proc_number(at, "ClockID", -1);
+		if (signal > 0 && signal <= 64 && !starts_with(proc_field(at, "notify"), "none") &&
+		    clock >= 0 && clock != CLOCK_PROCESS_CPUTIME_ID &&
+		    clock != CLOCK_THREAD_CPUTIME_ID)
+			signals |= SIGNAL_BIT(signal);
+	}
+	return signals & ~(SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM));
+}
+
+bool alarm_may_interrupt(const struct task *task)
+{
+	const uint64_t ignored_by_default = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) |
+					    SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
+	const struct host *host = task->process->host;
+	const struct syscall_state *call = &task->sample.call;
+	// No handler runs in the parent of a vfork.
+	if (!host || call->id == CALL_VFORK || call->id == CALL_CLONE)
+		return false;
+	AUTO_FREE char *status = host_status(host, task->sample.tid);
+	uint64_t caught = proc_signals(status, "SigCgt");
+	uint64_t expected = signals_of_timers(host, task->process->target->pid) |
+			    (may_have_set_alarm(call, caught) ? SIGNAL_BIT(SIGALRM) : 0);
+	return expected & ~proc_signals(status, "SigBlk") & ~proc_signals(status, "SigIgn") &
+	       (caught | ~ignored_by_default);
 }

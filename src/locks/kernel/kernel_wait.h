@@ -6,6 +6,8 @@
 
 // Whether the thread really sleeps in its call. A stopped one shows the call that it will restart.
 bool site_sleeps_in_kernel(const struct site *site);
+// Whether a signal that comes by the clock may interrupt the thread's system call.
+bool alarm_may_interrupt(const struct task *task);
 // Fills in wait->file from the call's first argument.
 bool site_names_file(const struct site *site, struct wait *wait);
 

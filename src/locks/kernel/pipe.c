@@ -31,43 +31,41 @@ static bool may_be_self_pipe(const struct host *host, pid_t pid, int write_flags
 	return proc_signals(status, "SigCgt") & ~usual;
 }
 
-static void find_other_ends(struct process_state *process, const struct wait *wait,
-			    enum reach reach, struct reading *ret)
+static void find_other_ends(const struct wait *wait, enum reach reach, struct reading *ret)
 {
-	pid_t pid = process->target->pid;
+	struct host *host = ret->process->host;
+	pid_t pid = ret->process->target->pid;
 	bool full = wait->kind == &kind_full_pipe, named = !starts_with(ret->name, "pipe:[");
-	const struct openings *found =
-		fd_index_openings(process->host, pid, &wait->file.open, reach);
+	const struct openings *found = fd_index_openings(host, pid, &wait->file.open, reach);
 	ret->unswept = !found->whole;
 	// Anyone may yet open a FIFO, and servers wait on one for just that.
 	ret->more_holders = named && !full;
 	vec_each (opening, &found->list) {
-		AUTO_FREE char *info = opening_info(process->host, opening, wait->file.open.id);
+		AUTO_FREE char *info = opening_info(host, opening, wait->file.open.id);
 		int flags = proc_fd_flags(info);
 		if (flags & O_PATH || (flags & O_ACCMODE) == (full ? O_WRONLY : O_RDONLY))
 			continue;
 		if (opening->pid == pid)
-			ret->more_holders |=
-				full ? named : may_be_self_pipe(process->host, pid, flags);
+			ret->more_holders |= full ? named : may_be_self_pipe(host, pid, flags);
 		AUTO_FREE char *reason = format_string("has the %s end as fd %d",
 						       full ? "read" : "write", opening->fd);
 		reading_process(ret, opening->pid, MODE_EXCLUSIVE, intern(reason));
 	}
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	(void)image;
 	bool full = wait->kind == &kind_full_pipe;
-	host_fd_path(process->host, wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
+	host_fd_path(ret->process->host, wait->file.tid, wait->file.fd, ret->name,
+		     sizeof(ret->name));
 	reading_detail(ret, wait->kind->detail);
 	ret->doing = full ? "blocked writing to" : NULL;
 	ret->any_holder = ret->by_descriptor = true;
 	// Most empty pipes are just idle, and not worth a search of the host.
-	find_other_ends(process, wait, full ? REACH_HOST : REACH_RELATIVES, ret);
+	find_other_ends(wait, full ? REACH_HOST : REACH_RELATIVES, ret);
 	if (!ret->claims.count && !full)
-		find_other_ends(process, wait, REACH_HOST, ret);
+		find_other_ends(wait, REACH_HOST, ret);
 	if (!ret->claims.count) {
 		// Someone has it, or the call would have returned.
 		ret->more_holders = true;

@@ -22,7 +22,7 @@ struct request {
 	uint64_t record;
 };
 
-enum layout { MUTEX, CONDITION, CONDVAR, UNKNOWN_ADDRESS = 4 };
+enum layout { LOCATED, UNKNOWN_ADDRESS };
 
 struct search {
 	struct target *target;
@@ -109,9 +109,12 @@ static bool recognise(const struct site *site, struct wait *ret)
 		search.for_condvar = search.request.condvar_mutex;
 		ret->address = find_lock(site, &search);
 	}
-	ret->layout = search.for_condvar ? CONDVAR : search.request.condition ? CONDITION : MUTEX;
-	ret->kind = ret->layout == MUTEX ? &kind_mutex : &kind_condvar;
-	ret->mode = ret->layout == MUTEX && sets == READER ? MODE_SHARED : MODE_EXCLUSIVE;
+	bool is_mutex = !search.for_condvar && !search.request.condition;
+	ret->detail = is_mutex		   ? "absl::Mutex"
+		      : search.for_condvar ? "absl::CondVar"
+					   : "absl::Mutex, Condition";
+	ret->kind = is_mutex ? &kind_mutex : &kind_condvar;
+	ret->mode = is_mutex && sets == READER ? MODE_SHARED : MODE_EXCLUSIVE;
 	ret->size = sizeof(uint64_t);
 	ret->partner = search.readers_offset;
 	while (ret->inner_frames < trace->frames.count &&
@@ -119,7 +122,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 		ret->inner_frames++;
 	if (!ret->address) {
 		ret->address = site->futex.address;
-		ret->layout |= UNKNOWN_ADDRESS;
+		ret->layout = UNKNOWN_ADDRESS;
 		ret->wants_registers = ret->provisional = true;
 	}
 	return true;
@@ -135,9 +138,14 @@ static void seek_holders(const struct wait *wait, unsigned count, enum lock_mode
 		   "ZN4absl*5Mutex6UnlockEv ZN4absl*5Mutex12ReaderUnlockEv");
 }
 
-static void inspect_mutex(struct target *target, const struct wait *wait, uint64_t word,
-			  struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
+	if (wait->layout == UNKNOWN_ADDRESS)
+		reading_note(ret,
+			     "this is the waiter's own futex: the lock's address was not found");
+	if (wait->layout == UNKNOWN_ADDRESS || wait->kind != &kind_mutex)
+		return;
+	uint64_t word = image_u64(image, 0);
 	// Never "free": threads rightly sleep on a free Mutex while one that was woken is on its
 	// way.
 	if (!(word & (READER | WRITER))) {
@@ -146,13 +154,13 @@ static void inspect_mutex(struct target *target, const struct wait *wait, uint64
 	}
 	ret->state = LOCK_HELD;
 	ret->progress = word & (READER | WRITER);
-	uint64_t count = word;
-	if (word & WRITER)
+	if (word & WRITER) {
 		seek_holders(wait, 1, MODE_EXCLUSIVE, ret);
-	if (word & WRITER ||
-	    (word & WAITERS &&
-	     !target_read_pointer(target, (word & ~(uint64_t)FLAGS) + wait->partner, &count)))
 		return;
+	}
+	uint64_t count =
+		word & WAITERS ? pointer_at(ret->process, (word & ~(uint64_t)FLAGS) + wait->partner)
+			       : word;
 	count /= ONE_READER;
 	ret->progress += count * ONE_READER;
 	if (!count || count > LARGEST_TID)
@@ -161,20 +169,7 @@ static void inspect_mutex(struct target *target, const struct wait *wait, uint64
 	seek_holders(wait, (unsigned)count, MODE_SHARED, ret);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
-{
-	static const char *const details[] = {"absl::Mutex", "absl::Mutex, Condition",
-					      "absl::CondVar"};
-	reading_detail(ret, details[wait->layout & ~UNKNOWN_ADDRESS]);
-	if (!image)
-		ret->state = LOCK_INVALID;
-	else if (wait->layout & UNKNOWN_ADDRESS)
-		reading_note(ret,
-			     "this is the waiter's own futex: the lock's address was not found");
-	else if (wait->layout == MUTEX)
-		inspect_mutex(process->target, wait, image_u64(image, 0), ret);
-}
-
-const struct lock_family abseil_locks = {
-	.needs_64_bits = true, .recognise_nameless = recognise, .read = inspect};
+const struct lock_family abseil_locks = {.needs_64_bits = true,
+					 .needs_image = true,
+					 .recognise_nameless = recognise,
+					 .read = inspect};

@@ -1,7 +1,6 @@
 // Names for the elements of PAPI's array of locks. They are spin locks of one or four bytes, or
 // pthread mutexes, so other families do the rest.
 #include "base/intern.h"
-#include "base/text.h"
 #include "infer/explore.h"
 #include "infer/frames.h"
 #include "locks/family.h"
@@ -18,16 +17,13 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 			     const struct effect *effect)
 {
 	(void)machine;
-	struct value address = effect->write.address;
-	return effect->writes && address.known == 8 && address.bits == explorer->world.word
-		       ? STOP_FOUND
-		       : GO_ON;
+	return effect->writes && value_is(effect->write.address, explorer->world.word) ? STOP_FOUND
+										       : GO_ON;
 }
 
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
-	struct value given = machine_argument(machine, &explorer->world, 0);
-	if (given.known == 8 && given.bits == explorer->world.word)
+	if (value_is(machine_argument(machine, 0), explorer->world.word))
 		return STOP_FOUND;
 	return callee.address ? GO_ON : SKIP_CALL;
 }
@@ -40,14 +36,13 @@ static bool unlock_releases(const struct task *task, uint64_t unlock, unsigned i
 		.on_effect = on_effect, .on_call = on_call, .distrusts_shared = true};
 	struct explorer explorer;
 	struct machine machine;
-	struct outcome outcome;
 	explorer_init(&explorer, &question, task, STEPS);
 	explorer.world.word = wait->address;
 	explorer.world.word_size = wait->size;
 	machine_start(&machine, &explorer.world, 0);
 	machine.pc = unlock;
-	machine_set_argument(&machine, &explorer.world, 0, value_of(index));
-	explore(&explorer, &machine, STEPS, &outcome);
+	machine_set_argument(&machine, 0, value_of(index));
+	struct outcome outcome = explore(&explorer, &machine, STEPS);
 	outcome_deinit(&outcome);
 	return outcome.found;
 }

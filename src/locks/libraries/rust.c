@@ -12,7 +12,6 @@
 #include <linux/futex.h>
 
 #include "base/text.h"
-#include "code/functions.h"
 #include "locks/family.h"
 #include "locks/fingerprint.h"
 
@@ -33,16 +32,11 @@ enum trait {
 	UNTAGS_POINTER = 1 << 7,
 };
 
-static bool is_rust(struct code *code, uint64_t pc)
+static uint64_t is_rust(struct code *code, uint64_t module_start)
 {
-	static const char question;
-	const struct module *module = target_module(code->target, pc);
-	uint64_t found = false;
 	static const char path[] = "library/std/src/"; // in panic messages
-	if (!module || code_recall(code, &question, module->start, &found))
-		return found;
-	found = module_contains(code->target, module, SEGMENT_CONSTANTS, path, sizeof(path) - 1);
-	return code_remember(code, &question, module->start, found);
+	return module_contains(code->target, target_module(code->target, module_start),
+			       SEGMENT_CONSTANTS, path, sizeof(path) - 1);
 }
 
 static bool has_constant(const struct insn *insn, uint32_t value)
@@ -50,18 +44,16 @@ static bool has_constant(const struct insn *insn, uint32_t value)
 	return insn->src.kind == OPERAND_CONSTANT && (uint32_t)insn->src.value == value;
 }
 
-static uint64_t traits_of(struct code *code, const struct trace_frame *frame)
+static uint64_t traits_of(struct code *code, uint64_t address)
 {
-	static const char question;
 	struct extent body;
-	uint64_t traits = 0;
-	if (code_recall(code, &question, frame->pc, &traits) ||
-	    !code_function(code, frame_address(frame), &body))
-		return traits;
-	traits = body.end - body.start <= SMALL_FUNCTION ? IS_SMALL : 0;
-	struct insn last = {0}, insn = code_decode(code, body.start);
-	while (insn.length && insn.address < body.end &&
-	       insn.address - body.start < LARGEST_FUNCTION) {
+	if (!code_function(code, address, &body))
+		return 0;
+	uint64_t traits = body.end - body.start <= SMALL_FUNCTION ? IS_SMALL : 0;
+	struct insn last = {0};
+	each_insn (insn, code, body, LARGEST_FUNCTION) {
+		if (!insn.length)
+			break;
 		traits |= insn.atomic ? HAS_ATOMICS : 0;
 		traits |= insn.op == INSN_PAUSE ? SPINS : 0;
 		traits |= has_constant(&insn, WRITE_LOCKED) ? MASKS_READERS : 0;
@@ -74,9 +66,8 @@ static uint64_t traits_of(struct code *code, const struct trace_frame *frame)
 		    has_constant(&insn, CONTENDED))
 			traits |= UNLOCKS_MUTEX;
 		last = insn;
-		insn = code_decode(code, insn_next(&insn));
 	}
-	return code_remember(code, &question, frame->pc, traits);
+	return traits;
 }
 
 // Early releases' Once is a tagged pointer to a list of nodes in the frames of parked threads.
@@ -110,6 +101,7 @@ static bool set_kind(struct wait *wait, enum layout layout)
 	static const struct lock_kind *const kinds[] = {&kind_mutex, &kind_rwlock, &kind_condvar,
 							&kind_once,  &kind_once,   &kind_futex};
 	wait->layout = (int)layout;
+	wait->detail = layout == PARKED ? "Rust, parked thread" : "Rust";
 	wait->kind = kinds[layout];
 	wait->size = layout == RWLOCK || layout == QUEUED_ONCE ? 8 : 4;
 	return true;
@@ -117,7 +109,7 @@ static bool set_kind(struct wait *wait, enum layout layout)
 
 static bool classify(const struct site *site, const struct trace_frame *frame, struct wait *ret)
 {
-	uint64_t traits = traits_of(&site->process->code, frame);
+	uint64_t traits = code_answer(&site->process->code, traits_of, frame_address(frame));
 	uint32_t expected = site->futex.expected;
 	bool may_be_lock = traits & IS_SMALL && !(traits & UNLOCKS_MUTEX) && !site->futex.timed;
 	ret->address = site->futex.address;
@@ -146,23 +138,20 @@ static bool recognise(const struct site *site, struct wait *ret)
 	const struct syscall_state *call = &site->task->sample.call;
 	// Every wait is this call, through libc's syscall().
 	if (!site->futex.waiting || (uint32_t)call->args[1] != FUTEX_WAIT_BITSET_PRIVATE ||
-	    trace->frames.count < 2 || !is_rust(code, trace->frames.at[1].pc))
+	    trace->frames.count < 2)
+		return false;
+	const struct module *module = task_module(site->task, 1);
+	if (!module || !code_answer(code, is_rust, module->start))
 		return false;
 	// Some releases make it from a function of its own.
-	unsigned at = traits_of(code, &trace->frames.at[1]) & HAS_ATOMICS ? 1 : 2;
+	unsigned at =
+		code_answer(code, traits_of, task_address(site->task, 1)) & HAS_ATOMICS ? 1 : 2;
 	ret->inner_frames = at + 1;
 	return at + 1 < trace->frames.count && classify(site, &trace->frames.at[at], ret);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
-	reading_detail(ret, wait->layout == PARKED ? "Rust, parked thread" : "Rust");
-	if (!image) {
-		ret->state = LOCK_INVALID;
-		return;
-	}
 	uint32_t word = image_u32(image, 0), count = word & WRITE_LOCKED;
 	if (wait->layout == MUTEX && word > CONTENDED) {
 		reading_invalid(ret, "not a Mutex: lock=0x%x", word);
@@ -183,5 +172,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 	}
 }
 
-const struct lock_family rust_locks = {
-	.needs_64_bits = true, .recognise_nameless = recognise, .read = inspect};
+const struct lock_family rust_locks = {.needs_64_bits = true,
+				       .needs_image = true,
+				       .recognise_nameless = recognise,
+				       .read = inspect};

@@ -86,10 +86,9 @@ static bool queued_for_mutex(struct process_state *process, const struct frame_v
 	return false;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process, (void)image;
+	(void)image;
 	ret->mutex = wait->partner;
 }
 
@@ -111,14 +110,14 @@ bool musl_condvar_wait(const struct musl_site *at, struct wait *ret)
 		.revisit = revisit, .needs_image = true, .read = inspect};
 	const struct site *site = at->site;
 	struct target *target = site->process->target;
-	uint64_t futex = site->futex.address, mark;
+	uint64_t futex = site->futex.address;
 	uint64_t node_address = futex - offsetof(struct node, futex);
 	struct node node = {0};
-	bool shared = at->in_timedwait && !site->futex.is_private &&
-		      target_read_pointer(target, futex - offsetof(struct condvar, head), &mark) &&
-		      mark == UINT64_MAX;
+	bool shared =
+		at->in_timedwait && !site->futex.is_private &&
+		pointer_at(site->process, futex - offsetof(struct condvar, head)) == UINT64_MAX;
 	if (!shared && (site->futex.expected != NODE_ASLEEP ||
-			!musl_frame_contains(site->task, at->frame + 1, futex) ||
+			!frame_contains(site->task, at->frame + 1, futex) ||
 			!target_read(target, node_address, &node, sizeof(node))))
 		return false;
 

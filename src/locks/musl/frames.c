@@ -1,13 +1,6 @@
 // What musl keeps in a frame, where a lock has no other way back to its object.
 #include "locks/musl/musl.h"
 
-bool musl_frame_contains(const struct task *task, unsigned frame, uint64_t address)
-{
-	const struct trace_frame *frames = task->trace.frames.at;
-	return frame + 1 < task->trace.frames.count && address >= frames[frame].sp &&
-	       address < frames[frame + 1].sp;
-}
-
 struct frame_values musl_frame_values(const struct task *task, unsigned frame)
 {
 	struct frame_values values = {.count = 0};
@@ -20,7 +13,7 @@ struct frame_values musl_frame_values(const struct task *task, unsigned frame)
 	values.in_registers = values.count;
 	size_t words = 0;
 	while (values.count + words < MAX_FRAME_VALUES &&
-	       musl_frame_contains(task, frame, from->sp + words * sizeof(uint64_t)))
+	       frame_contains(task, frame, from->sp + words * sizeof(uint64_t)))
 		words++;
 	if (task_read(task, from->sp, values.at + values.count, words * sizeof(uint64_t)))
 		values.count += words;

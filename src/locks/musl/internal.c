@@ -1,5 +1,4 @@
 // The locks that musl takes for itself: those of streams, and the small ones around its own data.
-#include <linux/futex.h>
 #include <stdio.h>
 
 #include "base/intern.h"
@@ -7,10 +6,9 @@
 
 enum { FILE_DESCRIPTOR = 120, FILE_LOCK = 140, MAYBE_WAITERS = 0x40000000 };
 
-static void inspect_stdio(struct process_state *process, const struct wait *wait,
-			  const uint8_t *image, struct reading *ret)
+static void inspect_stdio(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process, (void)wait;
+	(void)wait;
 	uint32_t word = image_u32(image, 0), owner = word & ~(uint32_t)MAYBE_WAITERS;
 	if (owner > LARGEST_TID) {
 		reading_invalid(ret, "not a stream's lock: 0x%x", word);
@@ -37,9 +35,8 @@ bool musl_stdio_wait(const struct musl_site *at, struct wait *ret)
 	wait_on(ret, &kind_stdio, futex->address, sizeof(uint32_t));
 	// The standard streams have static storage, and no other does. malloc can hand out spare
 	// bytes of a module's pages, though, so the flag that forbids freeing decides.
-	uint32_t flags;
 	enum { PERMANENT = 1 };
-	bool standard = target_read_u32(target, file, &flags) && flags & PERMANENT;
+	bool standard = number_at(at->site->process, file) & PERMANENT;
 	ret->name = stream_name(at->site->task, fd, standard);
 	return true;
 }
@@ -49,8 +46,7 @@ enum layout {
 	OWNED,	 // the holder's id: only the lock of the list of threads
 };
 
-static void inspect_internal(struct process_state *process, const struct wait *wait,
-			     const uint8_t *image, struct reading *ret)
+static void inspect_internal(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t word = image_u32(image, 0);
 	ret->state = (wait->layout == OWNED ? word : word & MUSL_WAITERS) ? LOCK_HELD : LOCK_FREE;
@@ -58,23 +54,20 @@ static void inspect_internal(struct process_state *process, const struct wait *w
 		reading_seek(ret, wait->address, sizeof(word), word, 1, MODE_EXCLUSIVE)->internal =
 			true;
 	// An exiting thread keeps the list locked until the kernel clears the word.
-	if (wait->layout == OWNED && word && process_inner_task(process, (pid_t)word))
+	if (wait->layout == OWNED && word && process_inner_task(ret->process, (pid_t)word))
 		reading_owner(ret, word);
 }
 
 // These locks are static variables called "lock", so the function that wants one says more.
 static const char *name_by_caller(const struct site *site)
 {
-	const struct trace *trace = &site->task->trace;
-	struct target *target = site->process->target;
-	const struct module *libc = target_module(target, trace->frames.at[0].pc);
-	for (size_t i = 1; i < trace->frames.count && i < 6; i++) {
-		uint64_t address = frame_address(&trace->frames.at[i]);
+	const struct task *task = site->task;
+	for (size_t i = 1; i < task->trace.frames.count && i < 6; i++) {
 		struct elf_symbol symbol;
 		char name[96];
-		if (target_module(target, address) != libc)
+		if (task_module(task, i) != task_module(task, 0))
 			break;
-		if (!symbols_function(site->process->symbols, address, &symbol))
+		if (!symbols_function(site->process->symbols, task_address(task, i), &symbol))
 			continue;
 		snprintf(name, sizeof(name), "libc's lock in %s", symbol.name);
 		return intern(name);

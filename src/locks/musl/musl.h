@@ -41,4 +41,3 @@ struct frame_values {
 };
 
 struct frame_values musl_frame_values(const struct task *task, unsigned frame);
-bool musl_frame_contains(const struct task *task, unsigned frame, uint64_t address);

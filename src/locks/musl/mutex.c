@@ -28,10 +28,8 @@ bool musl_read_mutex(struct process_state *process, uint64_t address, struct mus
 	       target_read(process->target, address, ret, sizeof(*ret)) && is_well_formed(ret);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	struct musl_mutex mutex;
 	memcpy(&mutex, image, sizeof(mutex));
 	if (!is_well_formed(&mutex)) {
@@ -91,7 +89,7 @@ static uint64_t refused_mutex(const struct musl_site *at)
 {
 	const struct site *site = at->site;
 	unsigned frame = at->frame + 2;
-	if (!musl_frame_contains(site->task, frame, site->futex.address))
+	if (!frame_contains(site->task, frame, site->futex.address))
 		return 0;
 	struct frame_values values = musl_frame_values(site->task, frame);
 	uint64_t found = 0;

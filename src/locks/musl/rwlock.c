@@ -1,6 +1,5 @@
 // musl's pthread_rwlock_t, which records neither readers nor the writer, and sem_t. Both are a
 // word, a count of waiters and a flag, and both can sleep on the same value.
-#include <linux/futex.h>
 
 #include "base/text.h"
 #include "locks/musl/musl.h"
@@ -8,10 +7,8 @@
 enum { WORD = 0, WAITERS = 4, FLAG = 8, RWLOCK_SIZE = 56, SEMAPHORE_SIZE = 32 };
 enum { WRITTEN = 0x7fffffff, FLAG_SET = 128 };
 
-static void inspect_rwlock(struct process_state *process, const struct wait *wait,
-			   const uint8_t *image, struct reading *ret)
+static void inspect_rwlock(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
 	uint32_t word = image_u32(image, WORD), flag = image_u32(image, FLAG);
 	if (image_u32(image, WAITERS) > LARGEST_TID || (flag && flag != FLAG_SET)) {
 		reading_invalid(ret, "not a rwlock: lock=0x%x waiters=0x%x shared=0x%x", word,

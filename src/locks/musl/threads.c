@@ -1,38 +1,33 @@
 // musl's waits for other threads: join, barriers and once.
-#include "code/functions.h"
 #include "locks/musl/musl.h"
+#include "process/words.h"
 
 // The state follows the id and errno.
 enum { ID_TO_STATE = 8, JOINABLE = 2 };
 
-static void inspect_join(struct process_state *process, const struct wait *wait,
-			 const uint8_t *image, struct reading *ret)
+static void inspect_join(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t id;
-	if (target_read_u32(process->target, wait->address - ID_TO_STATE, &id))
-		reading_join(ret, process, image_u32(image, 0), id);
+	if (target_read_u32(ret->process->target, wait->address - ID_TO_STATE, &id))
+		reading_join(ret, image_u32(image, 0), id);
 	else
 		ret->state = LOCK_INVALID;
-}
-
-static bool points_to_itself(struct target *target, uint64_t address)
-{
-	uint64_t value;
-	return target_read_pointer(target, address, &value) && value == address;
 }
 
 bool musl_join_wait(const struct musl_site *at, struct wait *ret)
 {
 	static const struct lock_family family = {.needs_image = true, .read = inspect_join};
 	const struct futex_call *futex = &at->site->futex;
-	struct target *target = at->site->process->target;
 	const uint8_t *state = libc_layout(at->site->process)->musl_thread_state;
 	ret->family = &family;
 	wait_on(ret, &kind_join, futex->address, sizeof(uint32_t));
-	return at->in_timedwait && futex->address % 8 == 0 && futex->expected &&
-	       futex->expected <= JOINABLE &&
-	       (points_to_itself(target, futex->address - state[0]) ||
-		points_to_itself(target, futex->address - state[1]));
+	if (!at->in_timedwait || futex->address % 8 || !futex->expected ||
+	    futex->expected > JOINABLE)
+		return false;
+	// A thread's record starts with a pointer to itself.
+	uint64_t record = futex->address - state[0], old_record = futex->address - state[1];
+	return pointer_at(at->site->process, record) == record ||
+	       pointer_at(at->site->process, old_record) == old_record;
 }
 
 // A barrier's limit is one less than its size, with the top bit set when it is process-shared.
@@ -43,11 +38,10 @@ struct round {
 	uint32_t later_arrivals, over, waiters, first_asleep;
 };
 
-static void inspect_barrier(struct process_state *process, const struct wait *wait,
-			    const uint8_t *image, struct reading *ret)
+static void inspect_barrier(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t later = 0;
-	if (wait->key && !target_read_u32(process->target, wait->key, &later)) {
+	if (wait->key && !target_read_u32(ret->process->target, wait->key, &later)) {
 		ret->state = LOCK_INVALID;
 		return;
 	}
@@ -68,19 +62,16 @@ static bool is_barrier_of(struct target *target, uint64_t address, uint64_t roun
 
 static uint64_t search_data(struct target *target, uint64_t round)
 {
-	AUTO_FREE uint64_t *words = allocate(MAX_SEARCHED_DATA, 1);
 	size_t left = MAX_SEARCHED_DATA;
 	vec_each (mapping, &target->mappings) {
 		size_t size = mapping->end - mapping->start;
 		if (!mapping->writable || mapping->shared || size > left)
 			continue;
 		left -= size;
-		size = target_read_some(target, mapping->start, words, size);
-		for (size_t i = 0; i < size / sizeof(*words); i++) {
-			uint64_t address = mapping->start + i * sizeof(*words) - ROUND;
-			if (words[i] == round && is_barrier_of(target, address, round))
-				return address;
-		}
+		each_word (word, target, mapping->start, mapping->end, sizeof(round))
+			if (word.value == round &&
+			    is_barrier_of(target, word.address - ROUND, round))
+				return word.address - ROUND;
 	}
 	return 0;
 }
@@ -112,17 +103,12 @@ bool musl_barrier_wait(const struct musl_site *at, struct wait *ret)
 	if (at->in_timedwait)
 		return false;
 	ret->family = &family;
-	ret->kind = &kind_barrier;
-	ret->size = BARRIER_SIZE;
-	if (!futex->is_private) {
-		uint32_t limit;
-		ret->address = futex->address - SHARED_COUNT;
+	wait_on(ret, &kind_barrier, futex->address - SHARED_COUNT, BARRIER_SIZE);
+	if (!futex->is_private)
 		return ret->address % 8 == 0 &&
-		       target_read_u32(target, ret->address + LIMIT, &limit) &&
-		       limit - MUSL_WAITERS <= LARGEST_TID;
-	}
+		       number_at(site->process, ret->address + LIMIT) - MUSL_WAITERS <= LARGEST_TID;
 	struct round round;
-	bool first = futex->expected == 1 && musl_frame_contains(site->task, 0, futex->address);
+	bool first = futex->expected == 1 && frame_contains(site->task, 0, futex->address);
 	ret->key = futex->address -
 		   (first ? offsetof(struct round, first_asleep) : offsetof(struct round, over));
 	if ((!first && futex->expected) || !target_read(target, ret->key, &round, sizeof(round)) ||
@@ -130,10 +116,8 @@ bool musl_barrier_wait(const struct musl_site *at, struct wait *ret)
 		return false;
 	ret->inner_frames -= first;
 	ret->address = find_barrier(site, ret->key);
-	if (!ret->address) {
-		ret->address = ret->key;
-		ret->size = sizeof(round);
-	}
+	if (!ret->address)
+		wait_on(ret, &kind_barrier, ret->key, sizeof(round));
 	return true;
 }
 
@@ -143,12 +127,10 @@ enum { ONCE_RUNNING = 1, ONCE_AWAITED = 3, ONCE_CODE_SIZE = 256 };
 // clean-up record: a function of libc's, and the control's address.
 static bool is_initialising(const struct task *task, const struct wait *wait)
 {
-	struct code *code = &task->process->code;
 	for (unsigned frame = 1; frame < task->trace.frames.count; frame++) {
 		uint64_t pc = task->trace.frames.at[frame].pc;
-		struct insn call;
 		if (pc - wait->partner + ONCE_CODE_SIZE > 2 * (uint64_t)ONCE_CODE_SIZE ||
-		    !code_call_before(code, pc, &call) || call.src.kind == OPERAND_CONSTANT)
+		    frame_call(task, frame) != CALLS_THROUGH_POINTER)
 			continue;
 		struct frame_values values = musl_frame_values(task, frame);
 		for (size_t i = values.in_registers; i + 1 < values.count; i++)
@@ -159,15 +141,14 @@ static bool is_initialising(const struct task *task, const struct wait *wait)
 	return false;
 }
 
-static void inspect_once(struct process_state *process, const struct wait *wait,
-			 const uint8_t *image, struct reading *ret)
+static void inspect_once(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t word = image_u32(image, 0);
 	ret->state = word & ONCE_RUNNING ? LOCK_HELD : LOCK_FREE;
 	if (word > ONCE_AWAITED)
 		reading_invalid(ret, "not a once control: state=0x%x", word);
 	else if (ret->state == LOCK_HELD)
-		reading_initialiser(ret, process, wait, is_initialising);
+		reading_initialiser(ret, wait, is_initialising);
 }
 
 bool musl_once_wait(const struct musl_site *at, struct wait *ret)

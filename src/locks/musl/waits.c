@@ -41,14 +41,12 @@ static bool locate(const struct site *site, struct musl_site *ret)
 // A shared libc shows where its frames end; in a static program the family's count must do.
 static void count_inner_frames(const struct site *site, struct wait *wait)
 {
-	struct target *target = site->process->target;
-	const struct trace *trace = &site->task->trace;
-	const struct module *libc = target_module(target, trace->frames.at[0].pc);
+	const struct module *libc = task_module(site->task, 0);
 	if (!libc || libc->main)
 		return;
 	wait->inner_frames = 1;
-	while (wait->inner_frames < trace->frames.count &&
-	       target_module(target, trace->frames.at[wait->inner_frames].pc) == libc)
+	while (wait->inner_frames < site->task->trace.frames.count &&
+	       task_module(site->task, wait->inner_frames) == libc)
 		wait->inner_frames++;
 }
 

@@ -1,21 +1,14 @@
 // GCC's OpenMP runtime: which wait a thread is in, and who holds a lock.
-#include "locks/openmp/gomp.h"
-
-#include "code/functions.h"
-#include "infer/calls.h"
 #include "locks/openmp/gomp_frames.h"
+#include "locks/openmp/gomp_team.h"
 
 enum { NEST_DEPTH = 4, NEST_OWNER = 8 };
 
 // The program reaches the slow path by a jump from a public function. The runtime calls it.
 static bool is_called_by_runtime(const struct gomp_stack *stack)
 {
-	const struct task *task = stack->task;
-	struct insn call;
 	return gomp_place_at(stack, 1) != OUTSIDE &&
-	       code_call_before(&task->process->code, task->trace.frames.at[stack->frame[1]].pc,
-				&call) &&
-	       call.src.kind == OPERAND_CONSTANT;
+	       frame_call(stack->task, stack->frame[1]) == CALLS_DIRECTLY;
 }
 
 static bool recognise_lock(const struct site *site, const struct gomp_stack *stack,
@@ -45,12 +38,11 @@ static bool recognise_lock(const struct site *site, const struct gomp_stack *sta
 // Whether the wait was called by the function in which a worker spends its life.
 static bool is_between_regions(const struct gomp_stack *stack)
 {
-	const struct trace *trace = &stack->task->trace;
+	const struct task *task = stack->task;
 	if (gomp_place_at(stack, 1) == OUTSIDE || gomp_place_at(stack, 2) != OUTSIDE ||
-	    trace->frames.count <= stack->frame[2])
+	    task->trace.frames.count <= stack->frame[2])
 		return false;
-	return is_system_code(&stack->task->process->code,
-			      frame_address(&trace->frames.at[stack->frame[2]])) ||
+	return is_system_code(&task->process->code, task_address(task, stack->frame[2])) ||
 	       gomp_level_is_in(stack, 1, "gomp_thread_start");
 }
 
@@ -79,8 +71,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	    !gomp_stack_of(site, &stack))
 		return false;
 	enum gomp_place place = gomp_place_at(&stack, 0);
-	const struct module *runtime =
-		target_module(site->process->target, task->trace.frames.at[stack.frame[0]].pc);
+	const struct module *runtime = task_module(task, stack.frame[0]);
 	if (!runtime)
 		return false;
 	struct gomp_layout layout = gomp_layout(site->process, runtime->start);
@@ -108,8 +99,7 @@ static const struct omp_calls calls[OMP_BARRIER] = {
 	[OMP_ATOMIC] = {"GOMP_atomic_start", "GOMP_atomic_end", -1},
 };
 
-static void inspect_lock(struct process_state *process, const struct wait *wait,
-			 const uint8_t *image, struct reading *ret)
+static void inspect_lock(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	uint32_t word = image ? image_u32(image, 0) : 0;
 	if (!image || (word > 1 && word != UINT32_MAX)) {
@@ -121,9 +111,8 @@ static void inspect_lock(struct process_state *process, const struct wait *wait,
 		return;
 	const struct task *owner = NULL;
 	if (wait->layout == OMP_NEST_LOCK) {
-		struct gomp_layout layout = gomp_layout(process, wait->runtime);
-		owner = gomp_find_owner(process, &layout,
-					image_pointer(process, image, NEST_OWNER));
+		owner = gomp_find_owner(ret->process, wait->runtime,
+					image_pointer(ret->process, image, NEST_OWNER));
 		if (image_u32(image, NEST_DEPTH) > 1)
 			reading_note(ret, "set %u times", image_u32(image, NEST_DEPTH));
 	}
@@ -132,14 +121,13 @@ static void inspect_lock(struct process_state *process, const struct wait *wait,
 	omp_add_holder(wait, owner, calls, ret);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	omp_describe(wait, ret);
 	if (wait->kind->role == ROLE_LOCK)
-		inspect_lock(process, wait, image, ret);
+		inspect_lock(wait, image, ret);
 	else if (wait->address)
-		gomp_inspect_barrier(process, wait, ret);
+		gomp_inspect_barrier(wait, ret);
 }
 
 const struct lock_family gomp_waits = {

@@ -3,8 +3,6 @@
 #include "locks/openmp/gomp_frames.h"
 
 #include "base/text.h"
-#include "code/functions.h"
-#include "locks/openmp/openmp.h"
 
 enum {
 	LONGEST_WAIT_FUNCTION = 4096,
@@ -32,8 +30,8 @@ static bool closes_poll(struct code *code, const struct insn *branch, struct ope
 		return false;
 	uint32_t written = 0;
 	int loads = 0;
-	for (struct insn insn = code_decode(code, start); insn.address < branch->address;
-	     insn = code_decode(code, insn_next(&insn))) {
+	struct extent loop = {start, branch->address};
+	each_insn (insn, code, loop, LONGEST_POLL) {
 		if (!insn.length || insn.op == INSN_CALL || insn.dst.kind == OPERAND_MEMORY)
 			return false;
 		written |= insn_written_registers(&insn);
@@ -66,8 +64,7 @@ static bool ends_in(struct code *code, uint64_t function, uint64_t start, int de
 	if (depth == MAX_WRAPPERS || !code_function(code, function, &body) ||
 	    body.end - body.start > LONGEST_WRAPPER)
 		return false;
-	for (struct insn insn = code_decode(code, body.start);
-	     insn.length && insn.address < body.end; insn = code_decode(code, insn_next(&insn)))
+	each_insn (insn, code, body, LONGEST_WRAPPER)
 		if (insn.op == INSN_CALL && insn.src.kind == OPERAND_CONSTANT &&
 		    only_returns(code, insn_next(&insn)) &&
 		    ends_in(code, (uint64_t)insn.src.value, start, depth + 1))
@@ -84,7 +81,7 @@ static bool is_behind(struct code *code, uint64_t start, const char *name)
 		ends_in(code, symbol.address, start, 0));
 }
 
-static unsigned find_place(struct code *code, uint64_t address)
+static uint64_t find_place(struct code *code, uint64_t address)
 {
 	struct extent body;
 	if (!is_runtime(code, address))
@@ -93,8 +90,7 @@ static unsigned find_place(struct code *code, uint64_t address)
 		return IN_RUNTIME;
 	int argument = code->arch->arguments[0];
 	bool pauses = false, polls = false, sleeps = false, keeps = !code->arch->arguments_on_stack;
-	for (uint64_t at = body.start; at < body.end;) {
-		struct insn insn = code_decode(code, at);
+	each_insn (insn, code, body, LONGEST_WAIT_FUNCTION) {
 		struct operand word;
 		if (!insn.length)
 			return IN_RUNTIME;
@@ -103,7 +99,6 @@ static unsigned find_place(struct code *code, uint64_t address)
 		sleeps |= insn.op == INSN_CALL &&
 			  symbol_matches(code_callee(code, &insn).name, "syscall");
 		keeps &= insn.op != INSN_CALL && !(insn_written_registers(&insn) >> argument & 1);
-		at = insn_next(&insn);
 	}
 	if (!pauses && !(polls && sleeps))
 		return IN_RUNTIME;
@@ -119,7 +114,7 @@ static unsigned find_place(struct code *code, uint64_t address)
 
 static enum gomp_place place_of(const struct task *task, unsigned frame)
 {
-	return omp_place(task, frame, find_place, OUTSIDE);
+	return classify_frame(task, frame, find_place, OUTSIDE);
 }
 
 bool gomp_stack_of(const struct site *site, struct gomp_stack *ret)
@@ -149,11 +144,9 @@ enum gomp_place gomp_place_at(const struct gomp_stack *stack, unsigned level)
 
 bool gomp_level_is_in(const struct gomp_stack *stack, unsigned level, const char *patterns)
 {
-	const struct trace *trace = &stack->task->trace;
 	for (unsigned at = stack->frame[level];
-	     at < stack->frame[level + 1] && at < trace->frames.count; at++)
-		if (code_is_in(&stack->task->process->code, frame_address(&trace->frames.at[at]),
-			       patterns))
+	     at < stack->frame[level + 1] && at < stack->task->trace.frames.count; at++)
+		if (frame_is_in(stack->task, at, patterns))
 			return true;
 	return false;
 }
@@ -177,9 +170,8 @@ uint64_t gomp_spun_on(const struct gomp_stack *stack)
 		return register_known(top, argument) ? top->value[argument] : 0;
 	uint64_t pc = task->trace.frames.at[0].pc;
 	struct operand word;
-	for (struct insn insn = code_decode(code, pc);
-	     insn.length && insn.address - pc <= LONGEST_POLL;
-	     insn = code_decode(code, insn_next(&insn)))
+	struct extent ahead = {pc, UINT64_MAX};
+	each_insn (insn, code, ahead, LONGEST_POLL + 1)
 		if (closes_poll(code, &insn, &word) && (uint64_t)insn.src.value <= pc &&
 		    register_known(top, word.reg))
 			return top->value[word.reg] + (uint64_t)word.value;

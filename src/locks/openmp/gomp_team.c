@@ -1,8 +1,9 @@
 // libgomp's teams. Offsets come from the code of its public functions, and the few that do not
 // are checked against memory before anyone is named.
+#include "locks/openmp/gomp_team.h"
+
 #include "infer/dry_run.h"
 #include "locks/glibc/thread.h"
-#include "locks/openmp/gomp.h"
 
 enum { LARGEST_TLS = 1 << 24, LARGEST_OBJECT = 4096 };
 // A team starts with its size, and the state that its primary thread had before.
@@ -65,7 +66,7 @@ static uint64_t thread_local_of(const struct task *task, uint64_t offset)
 {
 	uint64_t pointer =
 		offset && task->sample.state != THREAD_EXITED ? task_thread_pointer(task) : 0;
-	return pointer ? omp_pointer_at(task->process, pointer + offset) : 0;
+	return pointer ? pointer_at(task->process, pointer + offset) : 0;
 }
 
 uint64_t gomp_barrier_of(const struct task *task, const struct gomp_layout *layout)
@@ -74,14 +75,14 @@ uint64_t gomp_barrier_of(const struct task *task, const struct gomp_layout *layo
 	return team ? team + layout->barrier : 0;
 }
 
-const struct task *gomp_find_owner(struct process_state *process, const struct gomp_layout *layout,
-				   uint64_t owner)
+const struct task *gomp_find_owner(struct process_state *process, uint64_t runtime, uint64_t owner)
 {
+	struct gomp_layout layout = gomp_layout(process, runtime);
 	const struct task *found = NULL;
-	if (!layout->owner || owner <= layout->owner)
+	if (!layout.owner || owner <= layout.owner)
 		return NULL;
 	vec_each (task, &process->tasks) {
-		if (thread_local_of(*task, layout->task) != owner - layout->owner)
+		if (thread_local_of(*task, layout.task) != owner - layout.owner)
 			continue;
 		if (found)
 			return NULL;
@@ -102,10 +103,10 @@ static bool is_member(const struct task *task, const struct gomp_layout *layout,
 	for (int level = 0; inner && level < OMP_MAX_NESTING; level++) {
 		if (inner == team)
 			return true;
-		if (omp_number_at(task->process, state + number_after_team))
+		if (number_at(task->process, state + number_after_team))
 			return false;
 		state = inner + TEAM_PARENT;
-		inner = omp_pointer_at(task->process, state);
+		inner = pointer_at(task->process, state);
 	}
 	return false;
 }
@@ -117,8 +118,8 @@ static uint64_t list_of_members(struct process_state *process, const struct gomp
 	enum { MOST_SEARCHED = 256 };
 	const uint64_t word = pointer_size(process);
 	for (uint64_t at = 8; at < layout->barrier && at < MOST_SEARCHED; at += word) {
-		uint64_t list = omp_pointer_at(process, team + at);
-		if (list && omp_pointer_at(process, list) == team + at - word)
+		uint64_t list = pointer_at(process, team + at);
+		if (list && pointer_at(process, list) == team + at - word)
 			return list;
 	}
 	return 0;
@@ -134,13 +135,13 @@ static unsigned count_vanished(struct process_state *process, const struct gomp_
 	unsigned count = 0;
 	for (uint64_t i = 1; list && i < size; i++) {
 		uint64_t pointer =
-			omp_pointer_at(process, list + i * pointer_size(process)) - semaphore;
-		uint64_t block = glibc_thread_block_of(process, pointer);
-		if (!glibc_is_thread_block(process, block))
+			pointer_at(process, list + i * pointer_size(process)) - semaphore;
+		uint64_t block = thread_block_of(process, pointer);
+		if (!is_thread_block(process->target, block))
 			continue;
 		pid_t id = glibc_thread_id(process, block);
 		// A later thread may have been given the block, and then has no team.
-		count += !id || !omp_pointer_at(process, pointer + layout->team);
+		count += !id || !pointer_at(process, pointer + layout->team);
 	}
 	return count;
 }
@@ -173,9 +174,9 @@ static int count_waiters(struct process_state *process, const struct wait *wait,
 	return count;
 }
 
-void gomp_inspect_barrier(struct process_state *process, const struct wait *wait,
-			  struct reading *ret)
+void gomp_inspect_barrier(const struct wait *wait, struct reading *ret)
 {
+	struct process_state *process = ret->process;
 	struct gomp_layout layout = gomp_layout(process, wait->runtime);
 	uint8_t image[BARRIER_SIZE];
 	uint64_t team = wait->address - layout.barrier;
@@ -185,7 +186,7 @@ void gomp_inspect_barrier(struct process_state *process, const struct wait *wait
 	uint32_t size = image_u32(image, 0), generation = image_u32(image, GOMP_GENERATION);
 	uint32_t awaited = image_u32(image, BARRIER_AWAITED);
 	uint32_t awaited_at_end = image_u32(image, BARRIER_AWAITED_AT_END);
-	if (size > OMP_MAX_TEAM || size != omp_number_at(process, team) || awaited > size ||
+	if (size > OMP_MAX_TEAM || size != number_at(process, team) || awaited > size ||
 	    awaited_at_end > size)
 		return;
 	if (wait->layout == OMP_REGION_START) {

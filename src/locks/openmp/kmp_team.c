@@ -1,16 +1,22 @@
 // libomp's threads and teams. Offsets come from the code of its public functions, and each record
 // must point back to what led to it.
+#include "locks/openmp/kmp_team.h"
+
 #include "base/hash.h"
 #include "infer/dry_run.h"
 #include "locks/glibc/thread.h"
-#include "locks/openmp/kmp.h"
-#include "os/proc.h"
 
 struct kmp_layout {
 	uint64_t records; // the address of __kmp_threads
 	uint64_t number;  // in a record: its number in its team, between its pthread_t and gtid
 	uint64_t team;	  // in a record
 	uint64_t size;	  // in a team
+};
+
+// The runtime in one process.
+struct kmp {
+	struct process_state *process;
+	struct kmp_layout at;
 	uint64_t members; // in a team; found in memory
 };
 
@@ -58,42 +64,40 @@ static void derive(struct process_state *process, uint64_t runtime, void *ret)
 
 static const char members_question;
 
-static struct kmp_layout layout_of(struct process_state *process, uint64_t runtime)
+static struct kmp kmp_in(struct process_state *process, uint64_t runtime)
 {
-	struct kmp_layout layout;
-	omp_layout(process, runtime, derive, &layout, sizeof(layout));
-	code_recall(&process->code, &members_question, runtime, &layout.members);
-	return layout;
+	struct kmp kmp = {.process = process};
+	omp_layout(process, runtime, derive, &kmp.at, sizeof(kmp.at));
+	code_recall(&process->code, &members_question, runtime, &kmp.members);
+	return kmp;
 }
 
-static uint64_t record_at(struct process_state *process, const struct kmp_layout *layout,
-			  uint32_t gtid)
+static uint64_t record_at(const struct kmp *kmp, uint32_t gtid)
 {
-	uint64_t records = gtid < LARGEST_GTID ? omp_pointer_at(process, layout->records) : 0;
-	uint64_t record = records ? omp_pointer_at(process, records + 8ULL * gtid) : 0;
-	return record && omp_number_at(process, record + layout->number + GTID_AFTER_NUMBER) == gtid
+	uint64_t records = gtid < LARGEST_GTID ? pointer_at(kmp->process, kmp->at.records) : 0;
+	uint64_t record = records ? pointer_at(kmp->process, records + 8ULL * gtid) : 0;
+	return record && number_at(kmp->process, record + kmp->at.number + GTID_AFTER_NUMBER) ==
+				       gtid
 		       ? record
 		       : 0;
 }
 
-static uint64_t pthread_of(struct process_state *process, const struct kmp_layout *layout,
-			   uint64_t record)
+static uint64_t pthread_of(const struct kmp *kmp, uint64_t record)
 {
-	return record ? omp_pointer_at(process, record + layout->number - PTHREAD_BEFORE_NUMBER)
+	return record ? pointer_at(kmp->process, record + kmp->at.number - PTHREAD_BEFORE_NUMBER)
 		      : 0;
 }
 
-static const struct task *task_of(struct process_state *process, const struct kmp_layout *layout,
-				  uint64_t record)
+static const struct task *task_of(const struct kmp *kmp, uint64_t record)
 {
-	pid_t id = glibc_thread_id(process, pthread_of(process, layout, record));
-	return id ? process_inner_task(process, id) : NULL;
+	pid_t id = glibc_thread_id(kmp->process, pthread_of(kmp, record));
+	return id ? process_inner_task(kmp->process, id) : NULL;
 }
 
 const struct task *kmp_task_of(struct process_state *process, uint64_t runtime, uint32_t gtid)
 {
-	struct kmp_layout layout = layout_of(process, runtime);
-	return task_of(process, &layout, record_at(process, &layout, gtid));
+	struct kmp kmp = kmp_in(process, runtime);
+	return task_of(&kmp, record_at(&kmp, gtid));
 }
 
 uint64_t kmp_record_of(const struct task *task, uint64_t runtime)
@@ -103,20 +107,20 @@ uint64_t kmp_record_of(const struct task *task, uint64_t runtime)
 	enum { SPARE_GTIDS = 256 };
 	static const char question;
 	struct process_state *process = task->process;
-	struct kmp_layout layout = layout_of(process, runtime);
+	struct kmp kmp = kmp_in(process, runtime);
 	uint64_t block = task_pthread(task), hint;
-	if (!block || !layout.records)
+	if (!block || !kmp.at.records)
 		return 0;
 	if (code_recall(&process->code, &question, block, &hint)) {
-		uint64_t record = record_at(process, &layout, (uint32_t)hint);
-		if (pthread_of(process, &layout, record) == block)
+		uint64_t record = record_at(&kmp, (uint32_t)hint);
+		if (pthread_of(&kmp, record) == block)
 			return record;
 	}
 	uint64_t found = 0;
 	for (uint32_t gtid = 0; gtid < task->sample.thread_count + (found ? 0 : SPARE_GTIDS);
 	     gtid++) {
-		uint64_t record = record_at(process, &layout, gtid);
-		uint64_t its_block = pthread_of(process, &layout, record);
+		uint64_t record = record_at(&kmp, gtid);
+		uint64_t its_block = pthread_of(&kmp, record);
 		if (its_block)
 			code_remember(&process->code, &question, its_block, gtid);
 		found = its_block == block ? record : found;
@@ -125,55 +129,50 @@ uint64_t kmp_record_of(const struct task *task, uint64_t runtime)
 }
 
 // Returns how many of a team's members were read, which is all unless most is less.
-static uint32_t read_members(struct process_state *process, const struct kmp_layout *layout,
-			     uint64_t team, uint64_t *ret, uint32_t most)
+static uint32_t read_members(const struct kmp *kmp, uint64_t team, uint64_t *ret, uint32_t most)
 {
-	uint32_t size = team && layout->members ? omp_number_at(process, team + layout->size) : 0;
+	uint32_t size = team && kmp->members ? number_at(kmp->process, team + kmp->at.size) : 0;
 	if (!size || size > OMP_MAX_TEAM)
 		return 0;
 	size = size < most ? size : most;
-	uint64_t list = omp_pointer_at(process, team + layout->members);
-	return target_read(process->target, list, ret, size * sizeof(*ret)) ? size : 0;
+	uint64_t list = pointer_at(kmp->process, team + kmp->members);
+	return target_read(kmp->process->target, list, ret, size * sizeof(*ret)) ? size : 0;
 }
 
 // Whether its first and last entries are the records of two threads.
-static bool lists_the_team(struct process_state *process, const struct kmp_layout *layout,
-			   uint64_t team, uint64_t list)
+static bool lists_the_team(const struct kmp *kmp, uint64_t team, uint64_t list)
 {
-	uint64_t size = omp_number_at(process, team + layout->size);
-	uint64_t first = omp_pointer_at(process, list);
-	uint64_t last = size > 1 ? omp_pointer_at(process, list + 8 * (size - 1)) : 0;
+	uint64_t size = number_at(kmp->process, team + kmp->at.size);
+	uint64_t first = pointer_at(kmp->process, list);
+	uint64_t last = size > 1 ? pointer_at(kmp->process, list + 8 * (size - 1)) : 0;
 	return last && last != first &&
-	       glibc_is_thread_block(process, pthread_of(process, layout, first)) &&
-	       glibc_is_thread_block(process, pthread_of(process, layout, last));
+	       is_thread_block(kmp->process->target, pthread_of(kmp, first)) &&
+	       is_thread_block(kmp->process->target, pthread_of(kmp, last));
 }
 
 // The list of members has each record at its own number.
-static uint64_t find_members_offset(struct process_state *process, const struct kmp_layout *layout,
-				    uint64_t team, uint64_t record)
+static uint64_t find_members_offset(const struct kmp *kmp, uint64_t team, uint64_t record)
 {
 	uint64_t words[LARGEST_TEAM_HEADER / 8];
-	uint64_t number = omp_number_at(process, record + layout->number);
-	size_t size = target_read_some(process->target, team, words, sizeof(words));
+	uint64_t number = number_at(kmp->process, record + kmp->at.number);
+	size_t size = target_read_some(kmp->process->target, team, words, sizeof(words));
 	for (size_t i = 1; i < size / 8; i++)
-		if (words[i] && omp_pointer_at(process, words[i] + 8 * number) == record &&
-		    lists_the_team(process, layout, team, words[i]))
+		if (words[i] && pointer_at(kmp->process, words[i] + 8 * number) == record &&
+		    lists_the_team(kmp, team, words[i]))
 			return 8 * i;
 	return 0;
 }
 
 // A team's first pointer to another that has its primary thread as a member is to its parent.
-static uint64_t find_parent_offset(struct process_state *process, const struct kmp_layout *layout,
-				   uint64_t team, uint64_t primary)
+static uint64_t find_parent_offset(const struct kmp *kmp, uint64_t team, uint64_t primary)
 {
 	uint64_t words[LARGEST_TEAM_HEADER / 8], members[OMP_MAX_TEAM];
-	if (!target_read(process->target, team, words, layout->size))
+	if (!target_read(kmp->process->target, team, words, kmp->at.size))
 		return 0;
-	for (size_t i = 1; i < layout->size / 8; i++) {
-		uint32_t size =
-			words[i] != team && words[i] % 64 == 0
-				? read_members(process, layout, words[i], members, OMP_MAX_TEAM)
-				: 0;
+	for (size_t i = 1; i < kmp->at.size / 8; i++) {
+		uint32_t size = words[i] != team && words[i] % 64 == 0
+					? read_members(kmp, words[i], members, OMP_MAX_TEAM)
+					: 0;
 		for (uint32_t member = 0; member < size; member++)
 			if (members[member] == primary)
 				return 8 * i;
@@ -184,25 +183,25 @@ static uint64_t find_parent_offset(struct process_state *process, const struct k
 uint64_t kmp_active_team(struct process_state *process, uint64_t runtime, uint64_t record)
 {
 	static const char question;
-	struct kmp_layout layout = layout_of(process, runtime);
-	uint64_t team = record && layout.team ? omp_pointer_at(process, record + layout.team) : 0;
+	struct kmp kmp = kmp_in(process, runtime);
+	uint64_t team = record && kmp.at.team ? pointer_at(process, record + kmp.at.team) : 0;
 	uint64_t primary, parent = 0;
-	if (team && !layout.members) {
-		layout.members = find_members_offset(process, &layout, team, record);
-		if (layout.members)
-			code_remember(&process->code, &members_question, runtime, layout.members);
+	if (team && !kmp.members) {
+		kmp.members = find_members_offset(&kmp, team, record);
+		if (kmp.members)
+			code_remember(&process->code, &members_question, runtime, kmp.members);
 	}
-	if (!read_members(process, &layout, team, &primary, 1))
+	if (!read_members(&kmp, team, &primary, 1))
 		return 0;
 	// Workers keep their team between regions. Only the primary thread leaves it.
-	uint64_t inner = omp_pointer_at(process, primary + layout.team);
+	uint64_t inner = pointer_at(process, primary + kmp.at.team);
 	if (inner != team && !code_recall(&process->code, &question, runtime, &parent)) {
-		parent = find_parent_offset(process, &layout, team, primary);
+		parent = find_parent_offset(&kmp, team, primary);
 		if (parent)
 			code_remember(&process->code, &question, runtime, parent);
 	}
 	for (int level = 0; parent && inner && inner != team && level < OMP_MAX_NESTING; level++)
-		inner = omp_pointer_at(process, inner + parent);
+		inner = pointer_at(process, inner + parent);
 	return inner == team ? team : 0;
 }
 
@@ -249,17 +248,17 @@ static uint64_t barriers_passed(struct process_state *process, uint64_t team)
 	return hash;
 }
 
-void kmp_inspect_barrier(struct process_state *process, const struct wait *wait,
-			 struct reading *ret)
+void kmp_inspect_barrier(const struct wait *wait, struct reading *ret)
 {
-	struct kmp_layout layout = layout_of(process, wait->runtime);
+	struct process_state *process = ret->process;
+	struct kmp kmp = kmp_in(process, wait->runtime);
 	uint64_t records[OMP_MAX_TEAM];
 	const struct task *members[OMP_MAX_TEAM];
-	uint32_t size = read_members(process, &layout, wait->address, records, OMP_MAX_TEAM);
+	uint32_t size = read_members(&kmp, wait->address, records, OMP_MAX_TEAM);
 	uint32_t arrived = 0;
 	bool risky = false;
 	for (uint32_t i = 0; i < size; i++) {
-		members[i] = task_of(process, &layout, records[i]);
+		members[i] = task_of(&kmp, records[i]);
 		if (members[i] && omp_is_at_barrier(members[i], wait))
 			arrived++;
 		else if (members[i])

@@ -31,38 +31,28 @@ bool omp_is_lock(enum omp_wait_type type)
 
 const char *omp_critical_name(struct process_state *process, uint64_t address)
 {
-	static const char question, prefix[] = ".gomp_critical_user_";
-	uint64_t known;
+	static const char prefix[] = ".gomp_critical_user_";
 	struct elf_symbol symbol;
-	if (!target_module(process->target, address))
+	if (!symbols_object(process->symbols, address, &symbol) ||
+	    !starts_with(symbol.name, prefix))
 		return NULL;
-	if (code_recall(&process->code, &question, address, &known))
-		return (const char *)known;
-	const char *name = NULL;
-	if (symbols_object(process->symbols, address, &symbol) &&
-	    starts_with(symbol.name, prefix)) {
-		const char *own = symbol.name + strlen(prefix);
-		int length = (int)strcspn(own, "."); // clang appends ".var"
-		AUTO_FREE char *text = format_string("critical(%.*s)", length, own);
-		name = length ? intern(text) : intern("critical");
-	}
-	code_remember(&process->code, &question, address, (uintptr_t)name);
-	return name;
+	const char *own = symbol.name + strlen(prefix);
+	int length = (int)strcspn(own, "."); // clang appends ".var"
+	AUTO_FREE char *text = format_string("critical(%.*s)", length, own);
+	return intern(length ? text : "critical");
 }
 
 bool omp_wait(const struct site *site, enum omp_wait_type type, uint64_t address,
 	      unsigned inner_frames, struct wait *ret)
 {
-	struct target *target = site->process->target;
-	const struct module *runtime = target_module(
-		target, frame_address(&site->task->trace.frames.at[inner_frames - 1]));
+	const struct module *runtime = task_module(site->task, inner_frames - 1);
 	bool spinning = !site->futex.waiting;
 	*ret = (struct wait){
 		.family = ret->family,
 		.kind = types[type].kind,
 		.address = address,
 		.size = address ? sizeof(uint32_t) : 0,
-		.key = address ? 0 : (uint64_t)target->pid,
+		.key = address ? 0 : (uint64_t)site->process->target->pid,
 		.name = type == OMP_CRITICAL ? omp_critical_name(site->process, address)
 					     : types[type].name,
 		.spinning = spinning,
@@ -85,8 +75,7 @@ void omp_describe(const struct wait *wait, struct reading *ret)
 {
 	ret->doing = types[wait->layout].doing;
 	ret->owner_must_release = wait->layout == OMP_NEST_LOCK;
-	if (types[wait->layout].detail)
-		reading_detail(ret, types[wait->layout].detail);
+	reading_detail(ret, types[wait->layout].detail);
 }
 
 void omp_add_late(struct reading *reading, const struct task *task)
@@ -110,18 +99,6 @@ void omp_add_holder(const struct wait *wait, const struct task *owner,
 	ret->rule.handle_argument = own->handle_argument;
 }
 
-unsigned omp_place(const struct task *task, unsigned frame,
-		   unsigned (*find)(struct code *code, uint64_t address), unsigned beyond)
-{
-	struct code *code = &task->process->code;
-	if (frame >= task->trace.frames.count || task->trace.frames.at[frame].signal)
-		return beyond;
-	uint64_t place, address = frame_address(&task->trace.frames.at[frame]);
-	if (!code_recall(code, find, address, &place))
-		place = code_remember(code, find, address, find(code, address));
-	return (unsigned)place;
-}
-
 void omp_revisit(const struct task *task, struct wait *wait)
 {
 	if (wait->spinning && futex_call_of(&task->sample.call).waiting)
@@ -143,16 +120,4 @@ void omp_layout(struct process_state *process, uint64_t runtime, omp_derive *der
 	derive(process, runtime, layout);
 	for (size_t i = 0; i < count; i++)
 		code_remember(code, &question, runtime + i, fields[i]);
-}
-
-uint64_t omp_pointer_at(const struct process_state *process, uint64_t address)
-{
-	uint64_t value;
-	return target_read_pointer(process->target, address, &value) ? value : 0;
-}
-
-uint32_t omp_number_at(const struct process_state *process, uint64_t address)
-{
-	uint32_t value;
-	return target_read_u32(process->target, address, &value) ? value : 0;
 }

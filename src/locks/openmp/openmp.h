@@ -42,10 +42,6 @@ void omp_add_holder(const struct wait *wait, const struct task *owner,
 // The sampler carries a spinning wait over a nap. These runtimes go on to sleep for good.
 void omp_revisit(const struct task *task, struct wait *wait);
 
-// What find says of a frame's address, cached; or beyond, for a signal's frame or past the last.
-unsigned omp_place(const struct task *task, unsigned frame,
-		   unsigned (*find)(struct code *code, uint64_t address), unsigned beyond);
-
 // The name in a symbol such as .gomp_critical_user_NAME, as "critical(NAME)"; or NULL.
 const char *omp_critical_name(struct process_state *process, uint64_t address);
 
@@ -54,7 +50,3 @@ const char *omp_critical_name(struct process_state *process, uint64_t address);
 typedef void omp_derive(struct process_state *process, uint64_t runtime, void *layout);
 void omp_layout(struct process_state *process, uint64_t runtime, omp_derive *derive, void *layout,
 		size_t size);
-
-// These give 0 for what cannot be read.
-uint64_t omp_pointer_at(const struct process_state *process, uint64_t address);
-uint32_t omp_number_at(const struct process_state *process, uint64_t address);

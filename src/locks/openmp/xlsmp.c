@@ -1,7 +1,5 @@
 // IBM's XL SMP runtime, by the names of its entry points alone: its layouts are not published.
 #include "base/text.h"
-#include "code/functions.h"
-#include "infer/calls.h"
 #include "locks/openmp/openmp.h"
 
 // Beyond the types of wait, which stand for their entry points.
@@ -20,7 +18,7 @@ static const struct {
 	{"xlsmp*", PASSED_OVER},
 };
 
-static unsigned find_place(struct code *code, uint64_t address)
+static uint64_t find_place(struct code *code, uint64_t address)
 {
 	const struct module *module = target_module(code->target, address);
 	struct elf_symbol symbol;
@@ -36,7 +34,7 @@ static unsigned find_place(struct code *code, uint64_t address)
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	for (unsigned at = 0; at < OMP_MAX_FRAMES; at++) {
-		unsigned place = omp_place(site->task, at, find_place, AT_WORK);
+		unsigned place = classify_frame(site->task, at, find_place, AT_WORK);
 		if (place == AT_WORK)
 			return false;
 		if (place == PASSED_OVER)
@@ -56,10 +54,9 @@ static bool refine(const struct site *site, struct wait *wait)
 	return wait->kind->role == ROLE_EVENT && recognise(site, wait);
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process, (void)image;
+	(void)image;
 	omp_describe(wait, ret);
 	reading_detail(ret, "IBM XL");
 	ret->more_holders = wait->kind->role != ROLE_EVENT;

@@ -3,7 +3,6 @@
 // A waiter spins briefly in its own code, then calls wait_on_address(lock, predicate, context) and
 // sleeps on a futex in a node on its own stack. Only the code that reads the lock tells its size.
 #include "base/text.h"
-#include "infer/calls.h"
 #include "infer/frames.h"
 #include "locks/tbb/tbb.h"
 
@@ -30,8 +29,7 @@ static enum action note_size(struct explorer *explorer, struct machine *machine,
 {
 	(void)machine;
 	struct probe *probe = (struct probe *)explorer;
-	if (!effect->reads || effect->read_address.known < 8 ||
-	    effect->read_address.bits != probe->lock)
+	if (!effect->reads || !value_is(effect->read_address, probe->lock))
 		return GO_ON;
 	probe->size = probe->size ?: effect->read_size;
 	return explorer->world.word ? GO_ON : STOP_FOUND;
@@ -41,7 +39,7 @@ static enum action seek_sleep(struct explorer *explorer, struct machine *machine
 			      struct callee callee)
 {
 	struct code *code = explorer->world.code;
-	struct value given = machine_argument(machine, &explorer->world, 0);
+	struct value given = machine_argument(machine, 0);
 	if (callee_is(code, callee, WAIT_CALL))
 		return given.known < 8 || given.bits == ((struct probe *)explorer)->lock
 			       ? STOP_FOUND
@@ -59,15 +57,15 @@ static unsigned size_read_next(const struct task *task, size_t frame, uint64_t l
 	if (code_recall(code, &question, place, &size))
 		return (unsigned)size;
 	struct probe probe = {.lock = lock};
-	struct outcome outcome;
 	explorer_init(&probe.explorer, &question, task, STEPS);
-	tbb_run_ahead(&probe.explorer, frame, &outcome);
+	tbb_run_ahead(&probe.explorer, frame);
 	return probe.size ? (unsigned)code_remember(code, &question, place, probe.size) : 0;
 }
 
 static void describe(struct wait *wait, bool is_rw)
 {
 	wait->kind = is_rw ? &kind_rwlock : &kind_mutex;
+	wait->detail = is_rw ? "tbb::rw_mutex" : "tbb::mutex";
 	wait->size = is_rw ? sizeof(uint64_t) : 1;
 }
 
@@ -101,14 +99,13 @@ static bool refine(const struct site *site, struct wait *wait)
 	uint64_t place = place_in_code(site->task, wait->inner_frames, PLACE_FRAMES), sleeps;
 	if (!code_recall(code, &sleeps_question, place, &sleeps)) {
 		struct probe probe = {.lock = wait->address};
-		struct outcome outcome;
 		explorer_init(&probe.explorer, &question, site->task, STEPS);
 		probe.explorer.world.word = wait->address;
 		probe.explorer.world.word_size = wait->size;
 		probe.explorer.world.word_value[0] = WRITER;
-		tbb_run_ahead(&probe.explorer, wait->inner_frames, &outcome);
 		// It may have just seen the lock free, so a "no" is not worth keeping.
-		sleeps = outcome.found && code_remember(code, &sleeps_question, place, true);
+		sleeps = tbb_run_ahead(&probe.explorer, wait->inner_frames).found &&
+			 code_remember(code, &sleeps_question, place, true);
 	}
 	if (!sleeps)
 		return false;
@@ -117,15 +114,8 @@ static bool refine(const struct site *site, struct wait *wait)
 	return true;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	(void)process;
-	reading_detail(ret, wait->size > 1 ? "tbb::rw_mutex" : "tbb::mutex");
-	if (!image) {
-		ret->state = LOCK_INVALID;
-		return;
-	}
 	uint64_t word = wait->size > 1 ? image_u64(image, 0) : *image;
 	uint64_t readers = word / ONE_READER;
 	if (wait->size > 1 ? readers > LARGEST_TID : word > WRITER) {
@@ -149,6 +139,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 }
 
 const struct lock_family tbb_mutex = {.needs_64_bits = true,
+				      .needs_image = true,
 				      .entry_points = WAIT_CALL,
 				      .depth = 3,
 				      .recognise = recognise,

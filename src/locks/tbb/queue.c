@@ -4,7 +4,6 @@
 // A node names a thread by lying on its stack. But compilers drop the store that would clear a node
 // on release, so one that points to the first waiter may be left over: its frame's code decides.
 #include "base/hash.h"
-#include "infer/calls.h"
 #include "infer/frames.h"
 #include "infer/holds.h"
 #include "locks/tbb/tbb.h"
@@ -25,12 +24,12 @@ struct probe {
 };
 
 // The lock leads to a node that leads back to the lock.
-static bool is_queue(struct target *target, uint64_t mutex)
+static bool is_queue(const struct process_state *process, uint64_t mutex)
 {
-	uint64_t tail, back;
-	return mutex && mutex % sizeof(mutex) == 0 && target_mapping(target, mutex) &&
-	       target_read_pointer(target, mutex, &tail) && tail != mutex &&
-	       target_read_pointer(target, tail, &back) && back == mutex;
+	uint64_t tail = mutex % sizeof(mutex) == 0 && target_mapping(process->target, mutex)
+				? pointer_at(process, mutex)
+				: 0;
+	return tail && tail != mutex && pointer_at(process, tail) == mutex;
 }
 
 static enum action poll_effect(struct explorer *explorer, struct machine *machine,
@@ -49,10 +48,9 @@ static enum action poll_effect(struct explorer *explorer, struct machine *machin
 		return GO_ON;
 	struct node node;
 	uint64_t at = effect->read_address.bits - offsetof(struct node, going);
-	struct value going = machine_load(machine, world, effect->read_address.bits, 8);
-	if (going.known == 8 && !going.bits && task_read(world->task, at, &node, sizeof(node)) &&
-	    !node.going && node.next % sizeof(node.next) == 0 &&
-	    is_queue(world->code->target, node.mutex)) {
+	struct value going = machine_load(machine, effect->read_address.bits, 8);
+	if (value_is(going, 0) && task_read(world->task, at, &node, sizeof(node)) && !node.going &&
+	    node.next % sizeof(node.next) == 0 && is_queue(world->task->process, node.mutex)) {
 		probe->node = at;
 		probe->mutex = node.mutex;
 	}
@@ -88,24 +86,22 @@ static bool recognise(const struct site *site, struct wait *ret)
 		return false;
 
 	struct probe probe = {0};
-	struct outcome outcome;
 	explorer_init(&probe.explorer, &poll_question, site->task, STEPS_TO_POLL);
-	size_t frame = tbb_run_ahead(&probe.explorer, in_yield, &outcome);
+	struct outcome outcome = tbb_run_ahead(&probe.explorer, in_yield);
 	if (!in_yield && !probe.yields && !probe.node)
 		code_remember(code, &poll_question, place, true);
 	if (!probe.node || !probe.yields || outcome.against || outcome.lost || outcome.exits)
 		return false;
-	ret->kind = &kind_queuing_mutex;
-	ret->address = probe.mutex;
-	ret->size = sizeof(uint64_t);
+	wait_on(ret, &kind_queuing_mutex, probe.mutex, sizeof(uint64_t));
 	ret->partner = probe.node;
-	ret->inner_frames = (unsigned)frame;
+	ret->detail = "tbb::queuing_mutex";
+	ret->inner_frames = (unsigned)probe.explorer.world.frame;
 	ret->spinning = ret->polling = ret->resumes_in_place = true;
 	return true;
 }
 
-// The number of nodes from first to tail, all of them waiting; or 0.
-static size_t queue_length(struct target *target, uint64_t mutex, uint64_t first, uint64_t tail)
+// Whether waiting nodes lead from first to tail, and no further.
+static bool is_whole(struct target *target, uint64_t mutex, uint64_t first, uint64_t tail)
 {
 	struct node node;
 	for (size_t length = 1; length <= LONGEST_QUEUE; length++, first = node.next) {
@@ -113,9 +109,9 @@ static size_t queue_length(struct target *target, uint64_t mutex, uint64_t first
 		    node.going)
 			break;
 		if (first == tail)
-			return node.next ? 0 : length;
+			return !node.next;
 	}
-	return 0;
+	return false;
 }
 
 // Of the threads that we saw waiting, the node of the foremost; 0 if the queue is torn.
@@ -137,8 +133,7 @@ static uint64_t first_waiter(const struct process_state *process, const struct w
 	uint64_t first = sum - followers;
 	vec_each (task, &process->tasks)
 		if (tbb_waits_with(*task, lock, first))
-			return queue_length(process->target, lock->address, first, tail) ? first
-											 : 0;
+			return is_whole(process->target, lock->address, first, tail) ? first : 0;
 	return 0;
 }
 
@@ -156,15 +151,8 @@ static enum action release_effect(struct explorer *explorer, struct machine *mac
 										      : GO_ON;
 }
 
-static enum action release_call(struct explorer *explorer, struct machine *machine,
-				struct callee callee)
-{
-	(void)machine;
-	return is_program_call(explorer->world.code, callee) ? GO_ON : SKIP_CALL;
-}
-
 static const struct question release_question = {
-	.on_effect = release_effect, .on_call = release_call, .distrusts_shared = true};
+	.on_effect = release_effect, .other_calls = SKIP_CALL, .distrusts_shared = true};
 
 enum standing { LEFT_OVER, KEPT, RELEASED_LATER };
 
@@ -176,13 +164,9 @@ static enum standing standing_of(const struct sighting *node, uint64_t mutex, ui
 	struct probe probe = {.node = node->address,
 			      .mutex = mutex,
 			      .first_going = first + offsetof(struct node, going)};
-	struct machine machine;
-	struct outcome outcome;
 	explorer_init(&probe.explorer, &release_question, node->task, STEPS_TO_RELEASE);
-	machine_start(&machine, &probe.explorer.world, (size_t)frame);
-	explore(&probe.explorer, &machine, STEPS_TO_RELEASE, &outcome);
-	bool abandoned = outcome.against || outcome_returns(&outcome);
-	outcome_deinit(&outcome);
+	struct outcome outcome = explore_frame(&probe.explorer, (size_t)frame, 0);
+	bool abandoned = outcome.against || outcome.returned;
 	return outcome.found ? RELEASED_LATER : abandoned ? LEFT_OVER : KEPT;
 }
 
@@ -247,10 +231,9 @@ static bool name_holder(struct process_state *process, const struct wait *lock, 
 	return named || unsure;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	reading_detail(ret, "tbb::queuing_mutex");
+	struct process_state *process = ret->process;
 	if (!image)
 		return;
 	uint64_t tail = image_u64(image, 0);

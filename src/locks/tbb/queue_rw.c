@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "infer/holds.h"
 #include "locks/tbb/tbb.h"
+#include "process/words.h"
 
 #define ACQUIRE_CALLS                                        \
 	TBB_RUNTIME("7acquireERNS0_2d116queuing_rw_mutex* ") \
@@ -75,10 +76,9 @@ static bool recognise(const struct site *site, struct wait *ret)
 				foreign |= tbb_frame_of(*other, at) >= 0;
 		if (foreign)
 			continue;
-		ret->kind = &kind_queuing_rwlock;
-		ret->address = node.mutex;
-		ret->size = sizeof(uint64_t);
+		wait_on(ret, &kind_queuing_rwlock, node.mutex, sizeof(uint64_t));
 		ret->partner = at;
+		ret->detail = "tbb::queuing_rw_mutex";
 		ret->mode = node.state & (READER | READER_AND_NEXT) ? MODE_SHARED : MODE_EXCLUSIVE;
 		ret->spinning = ret->polling = true;
 		return true;
@@ -96,11 +96,8 @@ static void consider(struct queue *queue, uint64_t address, const struct task *t
 		vec_push(&queue->seen, member);
 }
 
-static void consider_pointer(void *context, const struct task *task, uint64_t address,
-			     uint64_t word)
+static void consider_pointer(struct queue *queue, const struct task *task, uint64_t word)
 {
-	(void)address;
-	struct queue *queue = context;
 	const struct mapping *mapping = target_mapping(queue->process->target, word);
 	if (mapping && mapping->writable && word % sizeof(word) == 0 &&
 	    tbb_frame_of(task, word) < 0 && queue->pointers++ < MAX_POINTERS)
@@ -111,11 +108,13 @@ static void consider_pointer(void *context, const struct task *task, uint64_t ad
 static void seek_heap_nodes(struct queue *queue)
 {
 	vec_each (task, &queue->process->tasks) {
-		tbb_scan_stack(*task, consider_pointer, queue);
+		struct extent stack = tbb_live_stack(*task);
+		each_word (word, queue->process->target, stack.start, stack.end, sizeof(uint64_t))
+			consider_pointer(queue, *task, word.value);
 		vec_each (frame, &(*task)->trace.frames)
 			for (int i = 0; i < MAX_SAVED_REGISTERS; i++)
 				if (frame->known >> i & 1)
-					consider_pointer(queue, *task, 0, frame->saved[i]);
+					consider_pointer(queue, *task, frame->saved[i]);
 	}
 }
 
@@ -235,10 +234,9 @@ static bool is_unchanged(const struct queue *queue)
 	return true;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	reading_detail(ret, "tbb::queuing_rw_mutex");
+	struct process_state *process = ret->process;
 	if (!image)
 		return;
 	uint64_t tail = image_u64(image, 0) & POINTER_BITS;

@@ -16,9 +16,9 @@ static bool recognise(const struct site *site, struct wait *ret)
 	struct spin spin;
 	if (!site_is_on_cpu(site) || !find_spin(site->task, site->frame, &spin))
 		return false;
-	ret->kind = &kind_spinlock;
-	ret->address = spin.word;
-	ret->size = spin.size;
+	wait_on(ret, &kind_spinlock, spin.word, spin.size);
+	ret->detail = spin.size == sizeof(uint64_t) ? "tbb::speculative_spin_rw_mutex"
+						    : "tbb::speculative_spin_mutex";
 	ret->mode = spin.mode;
 	ret->spinning = ret->polling = true;
 	return true;
@@ -27,13 +27,10 @@ static bool recognise(const struct site *site, struct wait *ret)
 // A guard is the lock's address and a state, which is too little to go by without the code.
 static bool is_live_guard(const struct sighting *guard, uint32_t wanted_state, long *steps)
 {
-	uint32_t state;
 	struct lock_rule rule = {0};
 	rule_calls(&rule, guard->address, NULL, RELEASE_CALLS);
 	if (*steps <= 0 ||
-	    !target_read_u32(guard->task->process->target, guard->address + sizeof(uint64_t),
-			     &state) ||
-	    state != wanted_state)
+	    number_at(guard->task->process, guard->address + sizeof(uint64_t)) != wanted_state)
 		return false;
 	struct hold hold =
 		infer_hold(guard->task, guard->address, sizeof(uint64_t), &rule, false, steps);
@@ -41,12 +38,9 @@ static bool is_live_guard(const struct sighting *guard, uint32_t wanted_state, l
 	return hold.holds || hold.lacks_register;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	bool is_rw = wait->size == sizeof(uint64_t);
-	reading_detail(ret,
-		       is_rw ? "tbb::speculative_spin_rw_mutex" : "tbb::speculative_spin_mutex");
 	if (!image)
 		return;
 	uint64_t word = (is_rw ? image_u64(image, 0) : *image) & ~(uint64_t)WRITER_PENDING;
@@ -59,7 +53,7 @@ static void inspect(struct process_state *process, const struct wait *wait, cons
 		reading_note(ret, "%zu reader%s", expected, plural(expected));
 	uint32_t state = shared ? REAL_READER : is_rw ? REAL_WRITER : REAL;
 	long steps = STEPS;
-	struct sightings guards = tbb_find_on_stacks(process, wait->address);
+	struct sightings guards = tbb_find_on_stacks(ret->process, wait->address);
 	vec_each (guard, &guards.all) {
 		// A waiter that has got the lock since we saw it has such a guard too.
 		const struct task *task = guard->task;

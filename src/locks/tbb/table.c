@@ -3,7 +3,6 @@
 //
 // For most of a round nothing points to the entry. So we run on to the yield, and through the next
 // round: the lock is the last word that it reads, with the bucket taken, before it pauses.
-#include "infer/calls.h"
 #include "locks/tbb/tbb.h"
 
 enum { SEARCHED_FRAMES = 8, STEPS = 16000 };
@@ -24,7 +23,7 @@ static enum action on_insn(struct explorer *explorer, struct machine *machine,
 	struct probe *probe = (struct probe *)explorer;
 	probe->scan = *insn;
 	if (insn->bit_scan)
-		probe->scanned = machine_operand(machine, &explorer->world, &insn->src);
+		probe->scanned = machine_operand(machine, &insn->src);
 	if (machine->phase == BEFORE_YIELD)
 		return GO_ON;
 	// A thread in the PLT is at no instruction that we run, but its caller is.
@@ -95,17 +94,15 @@ static const struct question question = {
 
 // With a free_word, that word reads as 0, and the round must take it. Without, it must yield again.
 static bool run_round(const struct task *task, size_t first, uint64_t free_word,
-		      struct probe *probe, size_t *frame)
+		      struct probe *probe)
 {
-	struct outcome outcome;
 	struct world *world = &probe->explorer.world;
 	*probe = (struct probe){.start = &task->trace.frames.at[first]};
 	explorer_init(&probe->explorer, &question, task, STEPS);
 	world->word = free_word;
 	world->word_size = free_word ? sizeof(uint64_t) : 0;
 	world->word_value[BEFORE_YIELD] = WRITER;
-	*frame = tbb_run_ahead(&probe->explorer, first, &outcome);
-	return outcome.found;
+	return tbb_run_ahead(&probe->explorer, first).found;
 }
 
 bool tbb_waits_for_entry(const struct site *site, size_t first, struct spin *ret)
@@ -115,17 +112,16 @@ bool tbb_waits_for_entry(const struct site *site, size_t first, struct spin *ret
 	for (size_t i = first; i < first + SEARCHED_FRAMES && i < task->trace.frames.count; i++)
 		backs_off = backs_off || tbb_backs_off(task, i);
 	struct probe probe;
-	size_t frame;
 	if (!backs_off || first + 1 == task->trace.frames.count ||
-	    !run_round(task, first, 0, &probe, &frame) || !probe.came_round)
+	    !run_round(task, first, 0, &probe) || !probe.came_round)
 		return false;
 	uint64_t word = probe.word, value;
 	if (word == probe.bucket || !target_read_pointer(site->process->target, word, &value) ||
-	    value / ONE_READER > LARGEST_TID || !run_round(task, first, word, &probe, &frame))
+	    value / ONE_READER > LARGEST_TID || !run_round(task, first, word, &probe))
 		return false;
 	*ret = (struct spin){.word = word,
 			     .size = sizeof(value),
 			     .mode = probe.adds ? MODE_SHARED : MODE_EXCLUSIVE,
-			     .frame = (unsigned)frame};
+			     .frame = (unsigned)probe.explorer.world.frame};
 	return true;
 }

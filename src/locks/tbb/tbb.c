@@ -1,32 +1,31 @@
 #include "locks/tbb/tbb.h"
 
-#include "infer/calls.h"
-#include "infer/frames.h"
+#include <sys/param.h>
 
-enum { MAX_FRAMES = 10, CHUNK_WORDS = 2048, MAX_SIGHTINGS = 4096 };
+#include "infer/frames.h"
+#include "process/words.h"
+
+enum { MAX_FRAMES = 10, MAX_SIGHTINGS = 4096 };
 enum { MAX_STACK_SIZE = 1 << 20, MAX_SEARCHED_THREADS = 4096 };
 
-size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *ret)
+struct outcome tbb_run_ahead(struct explorer *explorer, size_t frame)
 {
 	const struct trace *trace = &explorer->world.task->trace;
 	struct machine machine;
 	machine_start(&machine, &explorer->world, frame);
 	for (size_t last = frame + MAX_FRAMES;; frame++) {
-		struct outcome outcome;
-		explore(explorer, &machine, explorer->steps_left, &outcome);
+		struct outcome outcome = explore(explorer, &machine, explorer->steps_left);
 		const struct machine *after = outcome_sole_return(&outcome, &outcome.lost);
-		bool returns = after;
-		if (returns)
+		if (after)
 			machine_copy(&machine, after);
 		outcome_deinit(&outcome);
-		*ret = (struct outcome){.found = outcome.found,
-					.against = outcome.against,
-					.lost = outcome.lost || returns,
-					.exits = outcome.exits};
-		if (!returns || outcome.found || outcome.against || outcome.lost || frame == last ||
-		    frame + 1 == trace->frames.count || trace->frames.at[frame + 1].signal)
-			return frame;
-		machine_resume(&machine, &explorer->world, frame + 1, true);
+		if (!outcome.returned || outcome.found || outcome.against || outcome.lost ||
+		    frame == last || frame + 1 == trace->frames.count ||
+		    trace->frames.at[frame + 1].signal) {
+			outcome.lost |= outcome.returned;
+			return outcome;
+		}
+		machine_resume(&machine, frame + 1, true);
 	}
 }
 
@@ -40,9 +39,9 @@ static unsigned signs_of_backoff(struct code *code, uint64_t address, int depth,
 	if (depth == MAX_CALL_DEPTH || is_system_code(code, address) ||
 	    !code_function(code, address, &body))
 		return 0;
-	for (struct insn insn = code_decode(code, body.start);
-	     insn.length && insn.address < body.end && signs != ALL_SIGNS && (*budget)-- > 0;
-	     insn = code_decode(code, insn_next(&insn))) {
+	each_insn (insn, code, body, UINT64_MAX) {
+		if (!insn.length || signs == ALL_SIGNS || (*budget)-- <= 0)
+			break;
 		if (insn.op == INSN_PAUSE)
 			signs |= PAUSES;
 		if (insn.op == INSN_COMPARE && insn.src.kind == OPERAND_CONSTANT &&
@@ -58,71 +57,57 @@ static unsigned signs_of_backoff(struct code *code, uint64_t address, int depth,
 	return signs;
 }
 
+static uint64_t backs_off(struct code *code, uint64_t address)
+{
+	int budget = MAX_SCANNED_INSNS;
+	return target_module_named(code->target, "libtbb*") &&
+	       signs_of_backoff(code, address, 0, &budget) == ALL_SIGNS;
+}
+
 bool tbb_backs_off(const struct task *task, size_t frame)
 {
-	static const char question;
-	struct code *code = &task->process->code;
-	uint64_t address = frame_address(&task->trace.frames.at[frame]), answer;
-	int budget = MAX_SCANNED_INSNS;
-	if (code_recall(code, &question, address, &answer))
-		return answer;
-	return code_remember(code, &question, address,
-			     target_module_named(code->target, "libtbb*") &&
-				     signs_of_backoff(code, address, 0, &budget) == ALL_SIGNS);
+	return code_answer(&task->process->code, backs_off, task_address(task, frame));
 }
 
-bool tbb_scan_stack(const struct task *task,
-		    void (*see)(void *context, const struct task *task, uint64_t address,
-				uint64_t word),
-		    void *context)
+struct extent tbb_live_stack(const struct task *task)
 {
-	const struct trace *trace = &task->trace;
-	if (!trace->frames.count)
+	if (!task->trace.frames.count)
+		return (struct extent){0};
+	uint64_t start = task->trace.frames.at[0].sp & -sizeof(uint64_t);
+	return (struct extent){
+		start, start + MIN(vec_last(&task->trace.frames)->sp - start, MAX_STACK_SIZE)};
+}
+
+// False if some of the thread's frames were not searched.
+static bool search_stack(const struct task *task, uint64_t value, struct sightings *ret)
+{
+	if (!task->trace.frames.count)
 		return task->sample.state == THREAD_EXITED;
-	uint64_t words[CHUNK_WORDS], start = trace->frames.at[0].sp & -sizeof(*words);
-	uint64_t size = vec_last(&trace->frames)->sp - start;
-	uint64_t end = start + (size < MAX_STACK_SIZE ? size : MAX_STACK_SIZE);
-	for (uint64_t at = start; at < end; at += sizeof(words)) {
-		size_t length = end - at < sizeof(words) ? end - at : sizeof(words);
-		if (!target_read(task->process->target, at, words, length))
+	struct extent stack = tbb_live_stack(task);
+	uint64_t left = vec_last(&task->trace.frames)->sp - stack.start;
+	each_word (word, task->process->target, stack.start, stack.end, sizeof(value)) {
+		if (word.value == value && ret->all.count == MAX_SIGHTINGS)
 			return false;
-		for (size_t i = 0; i < length / sizeof(*words); i++)
-			see(context, task, at + i * sizeof(*words), words[i]);
+		if (word.value == value)
+			vec_push(&ret->all, (struct sighting){task, word.address});
+		left -= sizeof(value);
 	}
-	return size <= MAX_STACK_SIZE && trace->end == TRACE_COMPLETE;
-}
-
-struct search {
-	uint64_t value;
-	struct sightings found;
-};
-
-static void compare(void *context, const struct task *task, uint64_t address, uint64_t word)
-{
-	struct search *search = context;
-	if (word != search->value)
-		return;
-	if (search->found.all.count == MAX_SIGHTINGS)
-		search->found.partial = true;
-	else
-		vec_push(&search->found.all, (struct sighting){task, address});
+	return left < sizeof(value) && task->trace.end == TRACE_COMPLETE;
 }
 
 struct sightings tbb_find_on_stacks(const struct process_state *process, uint64_t value)
 {
-	struct search search = {.value = value};
+	struct sightings found = {0};
 	for (size_t i = 0; i < process->tasks.count; i++)
-		if (i >= MAX_SEARCHED_THREADS ||
-		    !tbb_scan_stack(process->tasks.at[i], compare, &search))
-			search.found.partial = true;
-	return search.found;
+		if (i >= MAX_SEARCHED_THREADS || !search_stack(process->tasks.at[i], value, &found))
+			found.partial = true;
+	return found;
 }
 
 int tbb_frame_of(const struct task *task, uint64_t address)
 {
-	const struct trace_frame *frames = task->trace.frames.at;
-	for (size_t i = 0; i + 1 < task->trace.frames.count; i++)
-		if (address >= frames[i].sp && address < frames[i + 1].sp)
+	for (size_t i = 0; i < task->trace.frames.count; i++)
+		if (frame_contains(task, i, address))
 			return (int)i;
 	return -1;
 }

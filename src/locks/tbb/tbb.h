@@ -17,9 +17,9 @@ static inline bool site_is_on_cpu(const struct site *site)
 	return site->task->sample.call.id == CALL_NONE || site->task->sample.call.id == CALL_YIELD;
 }
 
-// Explores from that frame outwards, for as long as every path returns. Returns the frame in which
-// that ended, and how; ret has no machines.
-size_t tbb_run_ahead(struct explorer *explorer, size_t frame, struct outcome *ret);
+// Explores from that frame outwards, for as long as every path returns. Returns how that ended,
+// with no machines. The explorer's world says in which frame.
+struct outcome tbb_run_ahead(struct explorer *explorer, size_t frame);
 
 // Whether TBB is loaded, and that frame's function waits as TBB does: it doubles its pauses up to
 // 16, and then yields.
@@ -39,11 +39,7 @@ struct sightings {
 	bool partial; // some stack was not searched
 };
 
-// Calls see with each word of the thread's frames. False if they could not all be read.
-bool tbb_scan_stack(const struct task *task,
-		    void (*see)(void *context, const struct task *task, uint64_t address,
-				uint64_t word),
-		    void *context);
+struct extent tbb_live_stack(const struct task *task); // as much of it as is searched
 struct sightings tbb_find_on_stacks(const struct process_state *process, uint64_t value);
 
 // The real frame whose variables include address, or -1.

@@ -4,8 +4,8 @@
 // It then sets that, and if it was not the last holder, stores its state and counts a switch.
 #include <string.h>
 
+#include "infer/explore.h"
 #include "locks/glibc/mutex.h"
-#include "runtimes/cpython/naps.h"
 #include "runtimes/cpython/threads.h"
 #include "runtimes/runtime.h"
 
@@ -53,13 +53,10 @@ static bool explain_gil(const struct site *site, unsigned frame, struct wait *wa
 	return true;
 }
 
-static void list_holders(struct process_state *process, const struct wait *wait,
-			 const uint8_t *image, struct reading *ret)
+static void list_holders(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	struct gil_image gil;
 	uint32_t switching;
-	if (wait->kind != &kind_gil)
-		reading_detail(ret, "Python parking lot");
 	if (wait->kind != &kind_gil || !image)
 		return;
 	memcpy(&gil, image, sizeof(gil));
@@ -67,18 +64,58 @@ static void list_holders(struct process_state *process, const struct wait *wait,
 	// Never "free": its waiters wake by themselves, so they cannot lose a wake-up.
 	ret->state = gil.locked == 1 ? LOCK_HELD : LOCK_UNKNOWN;
 	// A new holder sets `locked` before it stores its state, both under this mutex.
-	uint64_t switch_mutex =
-		wait->address + sizeof(gil) + CONDVAR_SIZE + mutex_size(process) + CONDVAR_SIZE;
-	if (gil.locked != 1 || !target_read_u32(process->target, switch_mutex, &switching) ||
+	uint64_t switch_mutex = wait->address + sizeof(gil) + CONDVAR_SIZE +
+				mutex_size(ret->process) + CONDVAR_SIZE;
+	if (gil.locked != 1 || !target_read_u32(ret->process->target, switch_mutex, &switching) ||
 	    switching)
 		ret->changing_hands = true;
 	else
-		cpython_claim_thread(process, wait, gil.last_holder, ret);
+		cpython_claim_thread(wait, gil.last_holder, ret);
 }
 
+static const char NAP[] = "pthread_cond_timedwait*";
+enum { LARGEST_FUNCTION = 4096, STEPS = 2000 };
+
+// What a function is about to nap on. Zeros if that is not known.
+struct nap {
+	struct explorer explorer; // first, for the cast below
+	uint64_t condvar, mutex;
+};
+
+static uint64_t naps(struct code *code, uint64_t start)
+{
+	struct extent body = function_around(code, start);
+	each_insn (insn, code, body, LARGEST_FUNCTION)
+		if (insn.op == INSN_CALL && callee_is(code, resolve_callee(code, &insn, 0), NAP))
+			return true;
+	return false;
+}
+
+static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
+{
+	struct nap *nap = (struct nap *)explorer;
+	if (!callee_is(explorer->world.code, callee, NAP))
+		return SKIP_CALL;
+	struct value condvar = machine_argument(machine, 0);
+	struct value mutex = machine_argument(machine, 1);
+	// Paths that run on past a fatal error arrive too, with their registers spoilt.
+	if (!nap->condvar && condvar.known == 8 && mutex.known == 8) {
+		nap->condvar = condvar.bits;
+		nap->mutex = mutex.bits;
+	}
+	return STOP_FOUND;
+}
+
+// Between two naps, it asks for the GIL and is on its way back to sleep.
 static bool recognise_awake(const struct site *site, unsigned frame, struct wait *ret)
 {
-	struct nap nap = next_nap(site->task, frame);
+	static const struct question question = {.on_call = on_call};
+	struct code *code = &site->process->code;
+	if (!code_answer(code, naps, function_around(code, task_address(site->task, frame)).start))
+		return false;
+	struct nap nap = {0};
+	explorer_init(&nap.explorer, &question, site->task, STEPS);
+	explore_frame(&nap.explorer, frame, 0);
 	struct wait wait = {
 		.kind = &kind_condvar, .timed = true, .address = nap.condvar, .partner = nap.mutex};
 	struct gil_image gil;
@@ -86,8 +123,8 @@ static bool recognise_awake(const struct site *site, unsigned frame, struct wait
 	    !target_read(site->process->target, wait.address, &gil, sizeof(gil)))
 		return false;
 	// It may have found the GIL free, and have taken it since its stack was copied.
-	struct reading reading = {0};
-	cpython_claim_thread(site->process, &wait, gil.last_holder, &reading);
+	struct reading reading = {.process = site->process};
+	cpython_claim_thread(&wait, gil.last_holder, &reading);
 	bool has_it = reading.claims.count &&
 		      reading.claims.at[0].inner_tid == site->task->sample.inner_tid;
 	vec_free(&reading.claims);
@@ -109,6 +146,7 @@ static bool explain_parked(const struct site *site, unsigned frame, struct wait 
 		return false;
 	wait->address = address;
 	wait->size = 1;
+	wait->detail = "Python parking lot";
 	return true;
 }
 

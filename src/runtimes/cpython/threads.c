@@ -123,9 +123,9 @@ static const struct task *find_thread(const struct process_state *process, uint6
 	return NULL;
 }
 
-void cpython_claim_thread(struct process_state *process, const struct wait *gil, uint64_t state,
-			  struct reading *ret)
+void cpython_claim_thread(const struct wait *gil, uint64_t state, struct reading *ret)
 {
+	struct process_state *process = ret->process;
 	struct cpython python;
 	struct layout layout;
 	uint64_t pthread, tid = 0;

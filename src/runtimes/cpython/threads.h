@@ -12,5 +12,4 @@ struct cpython {
 bool cpython_at(struct process_state *process, uint64_t pc, struct cpython *ret);
 
 // Claims the thread that runs the PyThreadState at state, or notes why that is unknown.
-void cpython_claim_thread(struct process_state *process, const struct wait *gil, uint64_t state,
-			  struct reading *ret);
+void cpython_claim_thread(const struct wait *gil, uint64_t state, struct reading *ret);

@@ -1,4 +1,9 @@
+#include "runtimes/runtimes.h"
+
 #include "runtimes/runtime.h"
+
+#define RUNTIME(name) extern const struct runtime name;
+#include "runtimes/runtimes.def"
 
 static const struct runtime *const runtimes[] = {
 #define RUNTIME(name) &(name),
@@ -25,26 +30,30 @@ bool runtime_moves_between_threads(struct process_state *process)
 	return false;
 }
 
+// The runtime with waits of its own whose code that frame runs, or NULL.
+static const struct runtime *runtime_at(const struct site *site, unsigned frame)
+{
+	const struct module *module = task_module(site->task, frame);
+	for (size_t i = 0; module && i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->explain_wait && is_in(runtimes[i], site->process, module))
+			return runtimes[i];
+	return NULL;
+}
+
 // Asks the runtime that called libc. Without names, its frame is a little way further out.
 static bool refine(const struct site *site, struct wait *wait)
 {
 	enum { LIBC_FRAMES = 3 };
-	const struct trace *trace = &site->task->trace;
-	const struct module *libc = target_module(site->process->target, trace->frames.at[0].pc),
-			    *module = libc;
+	const struct task *task = site->task;
 	for (unsigned at = site->frame + 1;
-	     module == libc && at <= site->frame + LIBC_FRAMES + 1 && at < trace->frames.count;
-	     at++) {
-		module = target_module(site->process->target, trace->frames.at[at].pc);
-		for (size_t i = 0; module && i < ARRAY_SIZE(runtimes); i++) {
-			if (!runtimes[i]->explain_wait ||
-			    !is_in(runtimes[i], site->process, module))
-				continue;
-			if (!runtimes[i]->explain_wait(site, at, wait))
-				return false;
-			wait->explained_by = runtimes[i];
+	     at <= site->frame + LIBC_FRAMES + 1 && at < task->trace.frames.count; at++) {
+		const struct runtime *runtime = runtime_at(site, at);
+		if (runtime && runtime->explain_wait(site, at, wait)) {
+			wait->explained_by = runtime;
 			return true;
 		}
+		if (runtime || task_module(task, at) != task_module(task, 0))
+			break;
 	}
 	return false;
 }
@@ -52,29 +61,23 @@ static bool refine(const struct site *site, struct wait *wait)
 static bool recognise_awake(const struct site *site, struct wait *ret)
 {
 	enum { SEARCHED_FRAMES = 6 };
-	const struct trace *trace = &site->task->trace;
 	if (site->task->sample.call.id != CALL_NONE && site->task->sample.call.id != CALL_FUTEX)
 		return false;
-	for (unsigned at = 0; at < SEARCHED_FRAMES && at < trace->frames.count; at++) {
-		const struct module *module =
-			target_module(site->process->target, trace->frames.at[at].pc);
-		for (size_t i = 0; module && i < ARRAY_SIZE(runtimes); i++) {
-			if (runtimes[i]->recognise_awake &&
-			    is_in(runtimes[i], site->process, module) &&
-			    runtimes[i]->recognise_awake(site, at, ret)) {
-				ret->family = &runtime_waits;
-				ret->explained_by = runtimes[i];
-				return true;
-			}
+	for (unsigned at = 0; at < SEARCHED_FRAMES && at < site->task->trace.frames.count; at++) {
+		const struct runtime *runtime = runtime_at(site, at);
+		if (runtime && runtime->recognise_awake &&
+		    runtime->recognise_awake(site, at, ret)) {
+			ret->family = &runtime_waits;
+			ret->explained_by = runtime;
+			return true;
 		}
 	}
 	return false;
 }
 
-static void inspect(struct process_state *process, const struct wait *wait, const uint8_t *image,
-		    struct reading *ret)
+static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
-	wait->explained_by->list_holders(process, wait, image, ret);
+	wait->explained_by->list_holders(wait, image, ret);
 }
 
 const struct lock_family runtime_waits = {

@@ -14,11 +14,9 @@ struct gomp_layout gomp_layout(struct process_state *process, uint64_t runtime);
 
 // The barrier of the thread's innermost team, or 0.
 uint64_t gomp_barrier_of(const struct task *task, const struct gomp_layout *layout);
-void gomp_inspect_barrier(struct process_state *process, const struct wait *wait,
-			  struct reading *ret);
+void gomp_inspect_barrier(const struct wait *wait, struct reading *ret);
 
 // The thread that now runs the task that a nest lock names, or NULL.
-const struct task *gomp_find_owner(struct process_state *process, const struct gomp_layout *layout,
-				   uint64_t owner);
+const struct task *gomp_find_owner(struct process_state *process, uint64_t runtime, uint64_t owner);
 
 enum { GOMP_GENERATION = 4 }; // in a barrier: the word that its waiters watch
