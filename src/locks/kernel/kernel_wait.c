@@ -36,6 +36,7 @@ void reading_process(struct reading *reading, pid_t pid, enum lock_mode mode, co
 }
 
 // These calls take no timeout, so programs set an alarm or a timer.
+//
 // /proc does not show a pending alarm(), so a handler must stand for one. That says nothing of a
 // program that catches whatever would kill it, as bash does for a trap on EXIT; but a shell reads
 // a byte at a time for `read`, which may have a timeout.
