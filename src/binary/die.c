@@ -15,7 +15,7 @@ bool die_number(Dwarf_Die *die, unsigned attribute, Dwarf_Word *ret)
 	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), ret) == 0;
 }
 
-static bool follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *ret)
+static bool follow_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *ret)
 {
 	Dwarf_Attribute value;
 	Dwarf_Die found;
@@ -30,7 +30,7 @@ bool die_type(Dwarf_Die *die, Dwarf_Die *ret)
 	Dwarf_Attribute value;
 	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &value), ret))
 		return false;
-	follow(ret, DW_AT_signature, ret); // a stand-in for the entry in a type unit
+	follow_reference(ret, DW_AT_signature, ret); // a stand-in for the entry in a type unit
 	return true;
 }
 
@@ -48,8 +48,8 @@ static Dwarf_Die declaration_of(Dwarf_Die *die)
 {
 	Dwarf_Die found = *die;
 	for (int i = 0; i < MAX_REFERENCES; i++)
-		if (!follow(&found, DW_AT_abstract_origin, &found) &&
-		    !follow(&found, DW_AT_specification, &found))
+		if (!follow_reference(&found, DW_AT_abstract_origin, &found) &&
+		    !follow_reference(&found, DW_AT_specification, &found))
 			break;
 	return found;
 }
@@ -141,7 +141,7 @@ static const char *qualified_name(Dwarf_Die *die, int nesting)
 		Dwarf_Die *scope = &ancestors[i];
 		int tag = dwarf_tag(scope);
 		// A scope that is declared elsewhere has its own scopes there.
-		if (follow(scope, DW_AT_signature, scope) || tag == DW_TAG_subprogram ||
+		if (follow_reference(scope, DW_AT_signature, scope) || tag == DW_TAG_subprogram ||
 		    dwarf_hasattr(scope, DW_AT_specification)) {
 			const char *outer =
 				nesting < MAX_NESTING ? qualified_name(scope, nesting + 1) : NULL;

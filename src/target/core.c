@@ -107,31 +107,22 @@ static const struct target_ops core_ops = {.read = read_memory,
 					   .destroy = destroy,
 					   .omits = omits};
 
-// Either of segment and mapped may be NULL.
-static void add_region(struct core_target *core, const struct core_region *segment,
-		       const struct mapping *mapped)
+static void add_region(struct core_target *core, struct core_region region)
 {
-	struct core_region region = segment ? *segment : (struct core_region){.mapping = *mapped};
 	struct mapping *mapping = &region.mapping;
 	region.first = core->regions.count;
 	region.fd = -1;
-	if (mapped) {
-		mapping->offset = mapped->offset;
-		mapping->inode = mapped->inode;
-		mapping->path = mapped->path;
-		mapping->deleted = mapped->deleted;
-	}
 	const struct core_region *last = core->regions.count ? vec_last(&core->regions) : NULL;
 	if (last && last->mapping.end > mapping->start)
 		return;
 	// Some loaders leave anonymous memory between the segments of one file.
 	if (last && !last->mapping.inode && mapping->offset && last > core->regions.at)
 		last--;
-	if (last && mapped && last->mapping.inode == mapping->inode)
+	if (last && mapping->inode && last->mapping.inode == mapping->inode)
 		region.first = last->first;
-	if (!mapped && mapping->start == core->file.vdso)
+	if (!mapping->inode && mapping->start == core->file.vdso)
 		mapping->path = "[vdso]";
-	else if (!mapped &&
+	else if (!mapping->inode &&
 		 core->file.initial_stack - mapping->start < mapping->end - mapping->start)
 		mapping->path = "[stack]";
 	vec_push(&core->regions, region);
@@ -145,8 +136,17 @@ static void merge_regions(struct core_target *core)
 			    : m == file->mapped.count ? -1
 						      : COMPARE(file->segments.at[s].mapping.start,
 								file->mapped.at[m].start);
-		const struct core_region *segment = order <= 0 ? &file->segments.at[s++] : NULL;
-		add_region(core, segment, order >= 0 ? &file->mapped.at[m++] : NULL);
+		struct core_region region =
+			order <= 0 ? file->segments.at[s++]
+				   : (struct core_region){.mapping = file->mapped.at[m]};
+		if (order >= 0) {
+			const struct mapping *mapped = &file->mapped.at[m++];
+			region.mapping.offset = mapped->offset;
+			region.mapping.inode = mapped->inode;
+			region.mapping.path = mapped->path;
+			region.mapping.deleted = mapped->deleted;
+		}
+		add_region(core, region);
 	}
 }
 
