@@ -28,6 +28,14 @@ static size_t farewell_length;
 
 static volatile sig_atomic_t suspend_asked, repaint_asked;
 static struct sigaction inherited[NSIG];
+static void (*before_ending)(const void *context, int number);
+static const void *ending_context;
+
+void screen_before_ending(void (*last)(const void *context, int number), const void *context)
+{
+	before_ending = last;
+	ending_context = context;
+}
 
 static void give_back_in_handler(void)
 {
@@ -63,6 +71,8 @@ static void on_end(int number)
 {
 	stop_gate_close();
 	give_back_in_handler();
+	if (before_ending)
+		before_ending(ending_context, number);
 	obey(number);
 	_exit(128 + number); // a container's first process is immune to default actions
 }
@@ -111,6 +121,8 @@ static void catch_signals(void)
 		{SIGTTIN, on_background}, {SIGTTOU, on_background}, {SIGTSTP, on_suspend},
 		{SIGWINCH, on_change},	  {SIGCONT, on_change},
 	};
+	sigset_t ending;
+	sigemptyset(&ending);
 	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++) {
 		int number = handlers[i].number;
 		struct sigaction action = {.sa_handler = handlers[i].handler,
@@ -119,7 +131,10 @@ static void catch_signals(void)
 		sigaction(number, NULL, &inherited[number]);
 		if (inherited[number].sa_handler != SIG_IGN) // as under nohup
 			sigaction(number, &action, NULL);
+		if (before_ending && handlers[i].handler == on_end)
+			sigaddset(&ending, number);
 	}
+	pthread_sigmask(SIG_UNBLOCK, &ending, NULL);
 }
 
 static int add_to_farewell(int byte)

@@ -12,6 +12,9 @@ struct screen_options {
 // Call from the main thread, before sampling starts in the background. From here until the program
 // ends, a signal suspends or ends it only at a moment when no thread of the target is stopped.
 struct error *screen_open(struct screen_options options);
+// Has the handler of a signal that ends us call last(), once the terminal is given back. The caller
+// may block such signals until screen_open(), which then lets them in.
+void screen_before_ending(void (*last)(const void *context, int number), const void *context);
 void screen_close(void);
 
 // Sleeps until a key, a resize, a return from Ctrl-Z, or until fd is readable. Any of them calls

@@ -13,6 +13,12 @@
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 // A command that is already on its way out needs no announcement.
 static const double GRACE_S = 0.5;
+// timeout(1) and systemd signal us first, and the others a moment later.
+static const double SPREAD_S = 0.1;
+static const double QUIET_CHECK_S = 1;
+
+// No signal was pending then, so what the witness got earlier was not also sent to us.
+static double quiet_at;
 
 static struct {
 	sigset_t mask, ignored;
@@ -68,7 +74,11 @@ struct error *launch_prepare(char *const *argv, struct launch *ret)
 				    argv[0], strerror(code));
 	}
 	*ret = (struct launch){.name = argv[0], .pid = pid, .gate = ends[0]};
-	return NULL;
+	code = witness_start(argv, &ret->witness);
+	return code ? error_create(code,
+				   "cannot start '%s': %s; check ulimit -n, ulimit -u and pids.max",
+				   argv[0], strerror(code))
+		    : NULL;
 }
 
 struct error *launch_release(struct launch *launch)
@@ -113,23 +123,40 @@ void launch_hold_signals(const struct launch *launch)
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
+// Passes a signal on, unless the command has it already. Repeats within SPREAD_S count as one.
+static void pass_on(const struct launch *launch, const siginfo_t *info)
+{
+	bool in_our_group = getpgid(launch->pid) == getpgrp();
+	clock_sleep_until(clock_now() + SPREAD_S);
+	// Ours first: one that comes between these two steps is then still pending for us.
+	sigset_t same;
+	sigemptyset(&same);
+	sigaddset(&same, info->si_signo);
+	while (sigtimedwait(&same, NULL, &(struct timespec){0}) > 0)
+		;
+	bool witnessed = witness_ask(&launch->witness, info->si_signo) > quiet_at - SPREAD_S;
+	if (!(witnessed && in_our_group) && info->si_pid != launch->pid)
+		kill(launch->pid, info->si_signo);
+}
+
 // Returns the signal that came, or 0 at the deadline.
 static int relay_signal(const struct launch *launch, const sigset_t *set, double deadline)
 {
 	siginfo_t info;
-	int number;
-	do {
-		struct timespec left = clock_timespec(fmax(0, deadline - clock_now()));
-		number = sigtimedwait(set, &info, isinf(deadline) ? NULL : &left);
-	} while (number < 0 && errno == EINTR);
-	if (number < 0)
-		return 0;
-	// The terminal sends its keys' signals to the whole job, so the command has them already.
-	bool typed = info.si_code == SI_KERNEL && number != SIGHUP;
-	if (launch->pid && number != SIGCHLD && number != launch->own_signal && !typed &&
-	    info.si_pid != launch->pid)
-		kill(launch->pid, number);
-	return number;
+	for (;;) {
+		double now = clock_now(), until = fmax(now, fmin(deadline, now + QUIET_CHECK_S));
+		struct timespec left = clock_timespec(until - now);
+		if (sigtimedwait(set, &info, &left) > 0)
+			break;
+		if (errno == EINTR)
+			continue;
+		quiet_at = until;
+		if (until >= deadline)
+			return 0;
+	}
+	if (launch->pid && info.si_signo != SIGCHLD && info.si_signo != launch->own_signal)
+		pass_on(launch, &info);
+	return info.si_signo;
 }
 
 bool launch_await(const struct launch *launch, double deadline)
@@ -169,6 +196,17 @@ static int await_exit(const struct launch *launch, double deadline)
 	return -1;
 }
 
+void launch_end_in_handler(const struct launch *launch, int number)
+{
+	sigset_t set = held_signals(launch);
+	if (!sigismember(&set, number))
+		return;
+	pass_on(launch, &(siginfo_t){.si_signo = number});
+	int status = await_exit(launch, INFINITY);
+	witness_finish(&launch->witness);
+	_exit(status);
+}
+
 int launch_finish(struct launch *launch, int status, bool hung)
 {
 	if (!launch->pid)
@@ -181,9 +219,8 @@ int launch_finish(struct launch *launch, int status, bool hung)
 		command_say("%s (pid %d) %s", launch->name, launch->pid,
 			    hung ? "is hung, and is left for you to examine or kill"
 				 : "runs on unwatched; waiting for it to end");
-		if (hung)
-			return status;
-		own = await_exit(launch, INFINITY);
+		own = hung ? status : await_exit(launch, INFINITY);
 	}
+	witness_finish(&launch->witness);
 	return launch->failure ?: status == STATUS_OK ? own : status;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "cli/witness.h"
 
 struct launch {
 	const char *name;
@@ -12,6 +13,7 @@ struct launch {
 	int gate;	// the child waits on it before exec, and reports a failure through it
 	int failure;	// 127 or 126 once the command has proved impossible to run
 	int own_signal; // one that is meant for us, and is not passed on; or 0
+	struct witness witness;
 };
 
 // Notes what a command must inherit. Call it before changing any signal or limit.
@@ -28,6 +30,10 @@ void launch_hold_signals(const struct launch *launch);
 bool launch_await(const struct launch *launch, double deadline);
 // The same, but returns at the first signal, SIGCHLD included, with its number; 0 at the deadline.
 int launch_next_signal(const struct launch *launch, double deadline);
+
+// For a handler that has all signals blocked. If this one is meant for the command, passes it on,
+// waits for the command and exits with its status.
+void launch_end_in_handler(const struct launch *launch, int number);
 
 // Waits for the command, unless it is hung. Returns status, or its own in place of STATUS_OK.
 int launch_finish(struct launch *launch, int status, bool hung);

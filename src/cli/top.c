@@ -22,11 +22,8 @@ static struct error *print_reports(struct sampler *sampler, const struct options
 {
 	// A command has nothing to show at its first instruction, and is watched to its end.
 	unsigned long count = options->count ?: launch->pid ? ULONG_MAX : 1;
-	if (launch->pid) {
-		launch_hold_signals(launch);
-		if (!launch_await(launch, clock_now() + options->delay_s))
-			return NULL;
-	}
+	if (launch->pid && !launch_await(launch, clock_now() + options->delay_s))
+		return NULL;
 	struct snapshot *snapshot;
 	struct error *error = sampler_settle(sampler, &snapshot);
 	for (unsigned long printed = 1; !error; printed++) {
@@ -106,6 +103,11 @@ static struct error *show_screen(struct sampler *sampler, const struct options *
 	return error ?: output_flush(stdout, "standard output");
 }
 
+static void end_with_command(const void *launch, int number)
+{
+	launch_end_in_handler(launch, number);
+}
+
 static struct error *watch(const struct options *options, const struct launch *launch,
 			   struct outcome *outcome)
 {
@@ -113,6 +115,8 @@ static struct error *watch(const struct options *options, const struct launch *l
 	struct error *error = command_attach(options, launch->pid, &sampler);
 	if (error)
 		return error;
+	if (launch->pid)
+		screen_before_ending(end_with_command, launch);
 	error = isatty(STDOUT_FILENO) ? show_screen(sampler, options, outcome)
 				      : print_reports(sampler, options, launch, outcome);
 	command_print_missed_locks(options, sampler);
@@ -127,8 +131,10 @@ int command_top(const struct options *options)
 	struct launch launch = {0};
 	struct outcome outcome = {0};
 	struct error *error = NULL;
-	if (options->argv)
-		error = launch_prepare(options->argv, &launch) ?: launch_release(&launch);
+	if (options->argv && !(error = launch_prepare(options->argv, &launch))) {
+		launch_hold_signals(&launch);
+		error = launch_release(&launch);
+	}
 	if (!error)
 		error = watch(options, &launch, &outcome);
 	if (error && error->code == ESRCH && launch.pid) { // it was over before the first sample

@@ -175,7 +175,7 @@ static struct error *begin(struct watch *watch)
 		return error;
 	launch->own_signal = SIGUSR1;
 	launch_hold_signals(launch);
-	job_init(&watch->job, options, launch->pid);
+	job_init(&watch->job, options, launch);
 	error = launch->pid ? launch_release(launch) : NULL;
 	error = error ?: command_attach(options, launch->pid, &watch->sampler);
 	if (error)

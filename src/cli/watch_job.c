@@ -21,8 +21,9 @@ static void remove_pid(pid_list *list, pid_t pid)
 			list->at[i] = list->at[--list->count];
 }
 
-void job_init(struct job *job, const struct options *options, pid_t command)
+void job_init(struct job *job, const struct options *options, const struct launch *launch)
 {
+	pid_t command = launch->pid;
 	*job = (struct job){.command = command};
 	vec_each (id, &options->pids) {
 		pid_t pid = host_process_of(&live_host, *id) ?: *id;
@@ -32,8 +33,9 @@ void job_init(struct job *job, const struct options *options, pid_t command)
 	}
 	host_children(&live_host, getpid(), &job->strangers);
 	remove_pid(&job->strangers, command);
+	bool inherited = job->strangers.count > pid_list_has(&job->strangers, launch->witness.pid);
 	// An inherited child's orphans would come to us too, and could not be told apart.
-	job->adopts = command && !job->strangers.count && prctl(PR_SET_CHILD_SUBREAPER, 1UL) == 0;
+	job->adopts = command && !inherited && prctl(PR_SET_CHILD_SUBREAPER, 1UL) == 0;
 }
 
 void job_deinit(struct job *job)

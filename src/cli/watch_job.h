@@ -2,6 +2,7 @@
 // from it, or those named by -p.
 #pragma once
 
+#include "cli/launch.h"
 #include "cli/options.h"
 #include "os/proc.h"
 
@@ -14,12 +15,12 @@ struct job {
 	pid_t command; // or 0
 	bool adopts;   // the command's orphans become our children
 	pid_list adopted;
-	pid_list strangers; // our other children: inherited across exec, or keepers of hooks
+	pid_list strangers; // our other children: inherited, the witness, or keepers of hooks
 	VEC(struct named_process) named;
 };
 
 // Call it before the command, if there is one, is released.
-void job_init(struct job *job, const struct options *options, pid_t command);
+void job_init(struct job *job, const struct options *options, const struct launch *launch);
 void job_deinit(struct job *job);
 
 bool job_command_has_ended(const struct job *job); // leaves its status to be collected
