@@ -40,6 +40,19 @@ on, unless *--stuck* or *--fail-on stall* is given. *--fail-on hang* makes both
 
 ; generated: shared options
 
+# OUTPUT FILES
+
+Every output is a new file of mode 0600, renamed into place. Devices, FIFOs,
+_/dev/stdout_ and *-* are written directly. A path through a symbolic link that
+is neither yours nor root's is refused, as is a file being read. A snapshot,
+recording or core is replaced only by its own kind, unless *--force* is given.
+
+# SIGNALS
+
+A command given after *--* gets SIGINT, SIGTERM or SIGHUP once, whether it was
+sent to the process group, to *lockwatch* alone or by the terminal. An idle
+child named *signal-witness* tells these apart; see _recording.md_.
+
 # EXIT STATUS
 
 *0*

@@ -49,7 +49,7 @@ static struct error *read_core(const struct options *options, struct snapshot **
 	return sample_core(&options->core, &sampling, ret);
 }
 
-static struct error *render(FILE *out, const void *context)
+static void render(FILE *out, const void *context)
 {
 	const struct dump *dump = context;
 	if (dump->options->json)
@@ -58,14 +58,15 @@ static struct error *render(FILE *out, const void *context)
 		report_dot(out, dump->snapshot);
 	else
 		command_print_text(out, dump->options, dump->snapshot);
-	return NULL;
 }
 
 int command_dump(const struct options *options)
 {
 	struct dump dump = {.options = options};
 	const char *inputs[] = {options->file, options->core.core, options->core.exe};
-	struct error *error = output_check(options->output, inputs, ARRAY_SIZE(inputs));
+	struct output output = {options->output, options->json ? FILE_SNAPSHOT : FILE_OTHER,
+				options->force, inputs, ARRAY_SIZE(inputs)};
+	struct error *error = output_check(&output);
 	if (!error) // known before we touch the target
 		error = options->core.core ? read_core(options, &dump.snapshot)
 			: options->file	   ? load_snapshot(options, &dump.snapshot)
@@ -75,7 +76,7 @@ int command_dump(const struct options *options)
 
 	if (options->file ? options->debug_dirs.count > 0 : fetch_status().requested)
 		name_snapshot_later(dump.snapshot, command_symbol_options(options));
-	error = output_write(options->output, (struct content){render, &dump});
+	error = output_write(&output, (struct content){render, &dump});
 	int status = command_fails_on(options, dump.snapshot) ? STATUS_HANG : STATUS_OK;
 	snapshot_release(dump.snapshot);
 	return command_status(error, status);

@@ -248,6 +248,8 @@ const struct option_row option_table[] = {
 	 VALUE(fail_on, set_verdict)},
 	{"debug-dir", 0, ATTACHING | COMMAND_REPORT, "DIR", "also look here for debug files",
 	 VALUE(debug_dirs, add_debug_dir)},
+	{"force", 0, COMMAND_DUMP | COMMAND_RECORD | COMMAND_REPORT, NULL,
+	 "let -o replace a file of another kind, such as a core", FLAG(force)},
 	{"count", 'n', COMMAND_TOP, "COUNT", "exit after this many refreshes",
 	 VALUE(count, set_count)},
 	{"delay", 'd', COMMAND_TOP, "TIME", "time between refreshes (500ms)",

@@ -60,7 +60,8 @@ struct options {
 	int fail_on; // an enum fail_on, or NOT_CHOSEN
 
 	bool json, dot;
-	bool full;	    // text without folding
+	bool full; // text without folding
+	bool force;
 	const char *output; // NULL or "-" is standard output
 
 	unsigned long count; // of refreshes; 0 is no limit

@@ -1,25 +1,14 @@
 #include "cli/output.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/text.h"
-
-struct error *output_error(const char *name, int code)
-{
-	const char *cure = "choose another place with -o";
-	if (code == ENOSPC || code == EDQUOT)
-		cure = "free some space, or choose another place with -o";
-	else if (code == ENOENT)
-		cure = "create its directory first";
-	else if (code == EISDIR)
-		cure = "give -o the name of a file";
-	return error_create(code, "cannot write %s: %s; %s", name, strerror(code), cure);
-}
+#include "base/new_file.h"
+#include "store/recording.h"
+#include "store/snapshot_json.h"
 
 // After an earlier failed write, errno still holds its cause.
 struct error *output_flush(FILE *out, const char *name)
@@ -28,15 +17,12 @@ struct error *output_flush(FILE *out, const char *name)
 }
 
 // Reopening /dev/stdout would cut short a log that the shell is appending to.
-static FILE *standard_stream(const char *path)
+static FILE *standard_stream(const struct destination *destination)
 {
-	if (!path || strcmp(path, "-") == 0)
-		return stdout;
 	FILE *streams[] = {stdout, stderr};
-	struct stat named, opened;
+	struct stat opened;
 	for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
-		if (stat(path, &named) == 0 && fstat(fileno(streams[i]), &opened) == 0 &&
-		    named.st_dev == opened.st_dev && named.st_ino == opened.st_ino)
+		if (fstat(fileno(streams[i]), &opened) == 0 && destination_is(destination, &opened))
 			return streams[i];
 	return NULL;
 }
@@ -53,134 +39,134 @@ bool same_file(const char *one, const char *other)
 	       a.st_ino == b.st_ino;
 }
 
-struct error *output_check(const char *path, const char *const *inputs, size_t input_count)
+// An editor or jq may have made it UTF-16, or moved the format to the end.
+static bool holds_snapshot(int fd, off_t size)
 {
+	enum { PIECE = 1 << 20 };
+	AUTO_FREE char *text = allocate(2 * PIECE + 1, 1);
+	bool read = pread(fd, text, PIECE, 0) > 0 &&
+		    pread(fd, text + PIECE, PIECE, size > 2L * PIECE ? size - PIECE : PIECE) >= 0;
+	size_t length = 0;
+	for (off_t i = 0; i < size && i < 2L * PIECE; i++)
+		if (text[i])
+			text[length++] = text[i];
+	text[length] = '\0';
+	return read && strstr(text, "\"" SNAPSHOT_FORMAT "\"");
+}
+
+static enum file_kind kind_of(const struct destination *old)
+{
+	AUTO_CLOSE int fd = destination_open(old, O_RDONLY | O_NONBLOCK);
+	Elf32_Ehdr elf;
+	if (fd < 0)
+		return FILE_OTHER;
+	if (pread(fd, &elf, sizeof(elf), 0) == sizeof(elf) && !memcmp(elf.e_ident, ELFMAG, SELFMAG))
+		return elf.e_type == ET_CORE || elf.e_type == ET_CORE << 8 ? FILE_CORE : FILE_OTHER;
+	if (holds_recording(fd))
+		return FILE_RECORDING;
+	return holds_snapshot(fd, old->status.st_size) ? FILE_SNAPSHOT : FILE_OTHER;
+}
+
+static struct error *check_kind(const struct output *output, const struct destination *old)
+{
+	static const char *const names[] = {[FILE_OTHER] = "a file that is not a recording",
+					    [FILE_SNAPSHOT] = "a snapshot",
+					    [FILE_RECORDING] = "a recording",
+					    [FILE_CORE] = "a core file"};
+	enum file_kind kind = output->force || !old->status.st_size ? output->kind : kind_of(old);
+	// record spares every other file too: "record -o ./solver -- input" is an easy slip.
+	if (kind == output->kind || (kind == FILE_OTHER && output->kind != FILE_RECORDING))
+		return NULL;
+	return error_create(EEXIST, "-o %s would overwrite %s; choose another name, or add --force",
+			    output->path, names[kind]);
+}
+
+bool output_needs_new_file(const struct destination *destination)
+{
+	mode_t mode = destination->status.st_mode;
+	return !mode || (S_ISREG(mode) && !destination->is_descriptor);
+}
+
+struct error *output_find(const struct output *output, FILE **ret_stream, struct destination *ret)
+{
+	const char *path = output->path;
+	*ret_stream = stdout;
 	if (!path || strcmp(path, "-") == 0)
 		return NULL;
-	struct stat status;
-	if (stat(path, &status) == 0) {
-		for (size_t i = 0; i < input_count && S_ISREG(status.st_mode); i++)
-			if (same_file(inputs[i], path))
-				return error_create(0,
-						    "-o %s would overwrite a file being read; "
-						    "choose another name",
-						    path);
-		if (S_ISDIR(status.st_mode))
-			return output_error(path, EISDIR);
-		return !standard_stream(path) && eaccess(path, W_OK) ? output_error(path, errno)
-								     : NULL;
-	}
-	if (errno != ENOENT || !*path_base(path))
-		return output_error(path, errno);
-	AUTO_FREE char *copy = copy_string(path);
-	return eaccess(dirname(copy), W_OK) ? output_error(path, errno) : NULL;
-}
-
-// Closes fd.
-static struct error *fill(int fd, const char *path, struct content content, bool sync)
-{
-	FILE *out = fdopen(fd, "w");
-	if (!out) {
-		close(fd);
-		return output_error(path, ENOMEM);
-	}
-	struct error *error = content.write(out, content.context) ?: output_flush(out, path);
-	if (!error && sync && fsync(fd) != 0 && errno != EINVAL)
-		error = output_error(path, errno);
-	if (fclose(out) != 0 && !error)
-		error = output_error(path, errno);
-	return error;
-}
-
-static char *temporary_beside(const char *path)
-{
-	return format_string("%.*s.lockwatch-XXXXXX", (int)(path_base(path) - path), path);
-}
-
-struct error *output_create(const char *path, struct content content)
-{
-	AUTO_FREE char *temporary = temporary_beside(path);
-	int fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0)
-		return output_error(path, errno);
-	fchmod(fd, 0600);				     // whatever the umask
-	struct error *error = fill(fd, path, content, true); // a hang is often cured by a power cut
-	if (!error && renameat2(AT_FDCWD, temporary, AT_FDCWD, path, RENAME_NOREPLACE) == 0)
-		return NULL;
-	if (!error && link(temporary, path) != 0) // NFS has no RENAME_NOREPLACE
-		error = output_error(path, errno);
-	unlink(temporary);
-	return error;
-}
-
-static void copy_permissions(int fd, const struct stat *old)
-{
-	if (!old) {
-		mode_t mask = umask(0);
-		umask(mask);
-		fchmod(fd, 0666 & ~mask);
-		return;
-	}
-	// What the old group was allowed must not pass to ours.
-	bool same_group = !fchown(fd, old->st_uid, old->st_gid) || !fchown(fd, -1U, old->st_gid);
-	fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
-}
-
-static struct error *refusal(const char *path, const struct stat *old, int code)
-{
-	if (old && (code == EACCES || code == EPERM || code == EBUSY))
-		return error_create(code,
-				    "cannot replace %s safely: %s; use the shell's > to "
-				    "overwrite it in place",
-				    path, strerror(code));
-	return output_error(path, code);
-}
-
-static struct error *replace_file(const char *path, const struct stat *old, struct content content)
-{
-	AUTO_FREE char *resolved = old ? realpath(path, NULL) : NULL; // keep a symlink a symlink
-	AUTO_FREE char *temporary = temporary_beside(resolved ?: path);
-	int fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0)
-		return refusal(path, old, errno);
-	copy_permissions(fd, old);
-	struct error *error = fill(fd, path, content, old != NULL);
-	if (!error && rename(temporary, resolved ?: path) != 0)
-		error = refusal(path, old, errno);
+	struct error *error = destination_find(path, ret);
 	if (error)
-		unlink(temporary);
-	return error;
+		return error;
+	mode_t mode = ret->status.st_mode;
+	struct stat input;
+	for (size_t i = 0; i < output->input_count && S_ISREG(mode); i++)
+		if (identify(output->inputs[i], &input) && destination_is(ret, &input))
+			return error_create(
+				0, "-o %s would overwrite a file being read; choose another name",
+				path);
+	*ret_stream = standard_stream(ret);
+	if (*ret_stream)
+		return NULL;
+	if (S_ISDIR(mode))
+		return output_error(path, EISDIR);
+	if (mode && faccessat(ret->directory, ret->name, W_OK, AT_EACCESS) != 0)
+		return output_error(path, errno);
+	if (output_needs_new_file(ret) && faccessat(ret->directory, ".", W_OK, AT_EACCESS) != 0)
+		return mode ? output_cannot_replace(path, errno) : output_error(path, errno);
+	return S_ISREG(mode) ? check_kind(output, ret) : NULL;
+}
+
+struct error *output_check(const struct output *output)
+{
+	AUTO_DESTINATION(destination);
+	FILE *stream;
+	return output_find(output, &stream, &destination);
+}
+
+struct error *output_cannot_replace(const char *path, int code)
+{
+	if (code != EACCES && code != EPERM && code != EBUSY)
+		return output_error(path, code);
+	return error_create(code,
+			    "cannot replace %s safely: %s; choose another name, or use the "
+			    "shell's > to overwrite it in place",
+			    path, strerror(code));
 }
 
 // Ctrl-C waits, so that it leaves no temporary file.
-static struct error *write_regular(const char *path, const struct stat *old, struct content content)
+static int write_new_file(const struct destination *destination, struct content content)
 {
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	struct error *error = replace_file(path, old, content);
+	struct new_file file;
+	int code = new_file_open(destination->directory, &file);
+	if (!code) {
+		content.write(file.out, content.context);
+		code = new_file_sync(&file) ?: new_file_rename(&file, destination->name, true);
+	}
+	new_file_close(&file);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return error;
+	return code;
 }
 
-struct error *output_write(const char *path, struct content content)
+struct error *output_write(const struct output *output, struct content content)
 {
-	FILE *stream = standard_stream(path);
-	if (stream)
-		return content.write(stream, content.context)
-			       ?: output_flush(stream, stream == stdout ? "standard output" : path);
-	struct error *error = output_check(path, NULL, 0);
+	AUTO_DESTINATION(destination);
+	FILE *stream;
+	struct error *error = output_find(output, &stream, &destination);
 	if (error)
 		return error;
-
-	struct stat status;
-	if (lstat(path, &status))
-		return write_regular(path, NULL, content);
-	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-	    !name_matches(path, "/dev/fd/* /proc/*/fd/*"))
-		return write_regular(path, &status, content);
-
-	// A FIFO, a device, an inherited descriptor, or a link to a file that is yet to be made.
-	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0666);
-	return fd < 0 ? output_error(path, errno) : fill(fd, path, content, false);
+	if (!stream && output_needs_new_file(&destination)) {
+		int code = write_new_file(&destination, content);
+		return code ? output_cannot_replace(output->path, code) : NULL;
+	}
+	int fd = stream ? -1 : destination_open(&destination, O_WRONLY | O_APPEND);
+	FILE *out = fd < 0 ? stream : fdopen(fd, "a");
+	if (!out)
+		return output_error(output->path, errno);
+	content.write(out, content.context);
+	error = output_flush(out, out == stdout ? "standard output" : output->path);
+	if (!stream && fclose(out) != 0 && !error)
+		error = output_error(output->path, errno);
+	return error;
 }

@@ -1,30 +1,40 @@
 // Where a command's result goes. An existing file is replaced only by a complete new one.
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "cli/destination.h"
+
+enum file_kind { FILE_OTHER, FILE_SNAPSHOT, FILE_RECORDING, FILE_CORE };
+
+struct output {
+	const char *path; // NULL and "-" mean standard output
+	enum file_kind kind;
+	bool force;		   // it may replace a file of another kind
+	const char *const *inputs; // which it never replaces; some may be NULL
+	size_t input_count;
+};
 
 // Whether both name one file; "-" is standard input, and NULL is none.
 bool same_file(const char *one, const char *other);
 
-// Finds out early, and without changing anything, whether path is plainly unwritable or is one of
-// the files being read.
-struct error *output_check(const char *path, const char *const *inputs, size_t input_count);
+// Finds out early, and without changing anything, whether the output is plainly unwritable or
+// would replace what it must not.
+struct error *output_check(const struct output *output);
+// The same, and says where it goes: to a standard stream or, if that is NULL, to the destination.
+struct error *output_find(const struct output *output, FILE **ret_stream, struct destination *ret);
+// False for a FIFO, a device or an inherited descriptor, which are written directly.
+bool output_needs_new_file(const struct destination *destination);
 
 struct content {
-	struct error *(*write)(FILE *out, const void *context); // need not check the stream
+	void (*write)(FILE *out, const void *context); // need not check the stream
 	const void *context;
 };
 
-// Writes content to path, of which NULL and "-" mean standard output.
-struct error *output_write(const char *path, struct content content);
-// Makes a file that only its owner can read. It appears whole and synced, and replaces none.
-struct error *output_create(const char *path, struct content content);
+struct error *output_write(const struct output *output, struct content content);
 
-// Says why name cannot be written, from an errno value.
-struct error *output_error(const char *name, int code);
+// As output_error(), for a failure to put a new file in place.
+struct error *output_cannot_replace(const char *path, int code);
 
 // Flushes out, and reports any write to it that failed.
 struct error *output_flush(FILE *out, const char *name);

@@ -160,7 +160,7 @@ static struct error *begin(struct session *session)
 	if (error)
 		return error;
 	pid_t pid = launch->pid ?: host_process_of(&live_host, options->pids.at[0]) ?: options->pids.at[0];
-	error = record_file_open(options->output, pid, &session->file);
+	error = record_file_open(options, pid, &session->file);
 	if (error)
 		return error;
 	launch_hold_signals(launch);
@@ -179,7 +179,10 @@ static struct error *begin(struct session *session)
 		.stop_policy = stop_policy_name(options->stop),
 		.version = LOCKWATCH_VERSION,
 	};
-	return recorder_create(session->file.fd, session->file.path, &info, &session->recorder);
+	error = recorder_create(session->file.fd, session->file.path, &info, &session->recorder);
+	if (!error && (error = record_file_keep(&session->file)))
+		error_destroy(recorder_finish(session->recorder));
+	return error;
 }
 
 static void print_caveats(const struct session *session)

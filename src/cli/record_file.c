@@ -9,10 +9,6 @@
 #include <sys/utsname.h>
 
 #include "cli/output.h"
-#include "store/recording.h"
-
-// Stacks and names say much about a program.
-static const mode_t PRIVATE = 0600;
 
 struct error *record_file_check_pattern(const char *pattern)
 {
@@ -45,43 +41,64 @@ static char *expand(const char *pattern, pid_t pid)
 	return path;
 }
 
-static int open_or_create(struct record_file *file)
+static struct error *in_use(const struct record_file *file)
 {
-	if (strcmp(file->path, "-") == 0)
-		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	int flags = O_NOCTTY | O_CLOEXEC;
-	int fd = open(file->path, flags | O_RDWR | O_CREAT | O_EXCL, PRIVATE);
-	file->provisional = fd >= 0;
-	if (fd >= 0 || errno != EEXIST)
-		return fd;
-	// Reading a FIFO ourselves would hide that its reader has gone.
-	struct stat status;
-	bool special = stat(file->path, &status) == 0 && !S_ISREG(status.st_mode);
-	return open(file->path, flags | O_CREAT | (special ? O_WRONLY : O_RDWR), PRIVATE);
-}
-
-static struct error *claim(struct record_file *file)
-{
-	if (flock(file->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-		file->provisional = false;
-		return error_create(EBUSY,
-				    "%s is being written by another recording; choose another "
-				    "name, or put %%h and %%p in it to give each process its own",
-				    file->path);
-	}
-	char start[RECORDING_MAGIC_SIZE];
-	ssize_t size = pread(file->fd, start, sizeof(start), 0);
-	if (size == 0 || (size > 0 && is_recording(start, (size_t)size)))
-		return NULL;
-	return error_create(EEXIST,
-			    "%s exists and is not a recording; remove it, or choose another name",
+	return error_create(EBUSY,
+			    "%s is being written by another recording; choose another name, or put "
+			    "%%h and %%p in it to give each process its own",
 			    file->path);
 }
 
-struct error *record_file_open(const char *pattern, pid_t pid, struct record_file *ret)
+// It is locked before it has its name, for as long as we write it.
+static struct error *create(struct record_file *file)
 {
-	*ret = (struct record_file){.path = expand(pattern, pid)};
-	ret->fd = open_or_create(ret);
+	int code = new_file_open(file->destination.directory, &file->new);
+	if (code)
+		return output_error(file->path, code);
+	flock(fileno(file->new.out), LOCK_EX | LOCK_NB);
+	file->fd = fcntl(fileno(file->new.out), F_DUPFD_CLOEXEC, 0);
+	return file->fd < 0 ? output_error(file->path, errno) : NULL;
+}
+
+// A free name is taken at once, so that a second recorder is refused before it runs its command.
+static struct error *reserve_name(struct record_file *file)
+{
+	int code = new_file_rename(&file->new, file->destination.name, false);
+	file->new.keep = false;
+	return code == EEXIST ? in_use(file) : code ? output_error(file->path, code) : NULL;
+}
+
+static struct error *lock_old(struct record_file *file)
+{
+	file->old = destination_open(&file->destination, O_RDWR);
+	if (file->old < 0)
+		return errno == ESTALE ? in_use(file) : output_error(file->path, errno);
+	if (flock(file->old, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+		return in_use(file);
+	// Whoever had the lock may have replaced the file meanwhile.
+	AUTO_CLOSE int again = destination_open(&file->destination, O_PATH);
+	return again < 0 ? in_use(file) : NULL;
+}
+
+struct error *record_file_open(const struct options *options, pid_t pid, struct record_file *ret)
+{
+	*ret = (struct record_file){.path = expand(options->output, pid),
+				    .fd = -1,
+				    .destination.directory = -1,
+				    .old = -1};
+	const char *program = options->argv ? options->argv[0] : NULL;
+	struct output output = {ret->path, FILE_RECORDING, options->force, &program, 1};
+	FILE *stream;
+	struct error *error = output_find(&output, &stream, &ret->destination);
+	if (error)
+		return error;
+	mode_t mode = ret->destination.status.st_mode;
+	ret->regular = !stream && (!mode || S_ISREG(mode));
+	if (ret->regular)
+		return mode ? lock_old(ret) : create(ret) ?: reserve_name(ret);
+
+	ret->fd = stream ? fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0)
+			 : destination_open(&ret->destination, O_WRONLY);
 	struct stat status;
 	if (ret->fd < 0 || fstat(ret->fd, &status) != 0)
 		return output_error(ret->path, errno);
@@ -89,26 +106,38 @@ struct error *record_file_open(const char *pattern, pid_t pid, struct record_fil
 		return error_create(0, "a recording is not text; give -o a file, not a terminal");
 	if (S_ISBLK(status.st_mode))
 		return error_create(0, "%s is a disk; give -o the name of a file", ret->path);
-	ret->regular = S_ISREG(status.st_mode) && strcmp(ret->path, "-") != 0;
-	return ret->regular ? claim(ret) : NULL;
+	return NULL;
 }
 
 struct error *record_file_begin(struct record_file *file)
 {
-	file->provisional = false;
-	if (!file->regular)
+	if (file->old < 0)
 		return NULL;
-	fchmod(file->fd, PRIVATE); // some file systems have no modes
+	if (output_needs_new_file(&file->destination))
+		return create(file);
+	file->fd = file->old; // an inherited descriptor has no name to replace
+	file->old = -1;
+	fchmod(file->fd, 0600);
 	return ftruncate(file->fd, 0) == 0 ? NULL : output_error(file->path, errno);
+}
+
+struct error *record_file_keep(struct record_file *file)
+{
+	AUTO_CLOSE int old = file->old;
+	file->old = -1;
+	int code = old < 0 ? 0 : new_file_rename(&file->new, file->destination.name, true);
+	file->new.keep = !code;
+	return code ? output_cannot_replace(file->path, code) : NULL;
 }
 
 void record_file_close(struct record_file *file)
 {
 	if (!file->path)
 		return;
-	if (file->provisional)
-		unlink(file->path);
+	new_file_close(&file->new);
 	close_descriptor(&file->fd);
+	close_descriptor(&file->old);
+	destination_close(&file->destination);
 	free(file->path);
 	*file = (struct record_file){0};
 }

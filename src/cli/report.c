@@ -1,7 +1,5 @@
 // lockwatch report: a profile from one or more recordings.
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli/output.h"
 #include "cli/run.h"
@@ -14,19 +12,6 @@ struct report {
 	enum report_format format;
 	struct profile_view view;
 };
-
-static struct error *check_output(const struct options *options)
-{
-	const char *path = options->output;
-	struct stat status;
-	bool regular =
-		path && strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
-	AUTO_CLOSE int fd = regular ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-	if (fd >= 0 && holds_recording(fd))
-		return error_create(0, "-o %s would overwrite a recording; choose another name",
-				    path);
-	return output_check(path, options->report.files.at, options->report.files.count);
-}
 
 static void warn(struct profile *profile, bool aloud, const char *path, const char *text)
 {
@@ -86,7 +71,7 @@ static struct error *add_files(struct profile *profile, const struct options *op
 	return NULL;
 }
 
-static struct error *render(FILE *out, const void *context)
+static void render(FILE *out, const void *context)
 {
 	const struct report *report = context;
 	struct profile_view view = report->view;
@@ -113,7 +98,6 @@ static struct error *render(FILE *out, const void *context)
 		report_html(out, view.profile, view.sort);
 		break;
 	}
-	return NULL;
 }
 
 // --sort orders rows and --metric picks what a graph shows. Each stands in for the other.
@@ -128,7 +112,9 @@ static enum metric leading_metric(const struct report_options *given, enum repor
 int command_report(const struct options *options)
 {
 	const struct report_options *given = &options->report;
-	struct error *error = check_output(options);
+	struct output output = {options->output, FILE_OTHER, options->force, given->files.at,
+				given->files.count};
+	struct error *error = output_check(&output);
 	if (error)
 		return command_status(error, STATUS_ERROR);
 	enum report_format format = options_report_format(options);
@@ -154,7 +140,7 @@ int command_report(const struct options *options)
 	// Text on standard output shows its own warnings.
 	error = add_files(profile, options, format != REPORT_TEXT || options->output);
 	if (!error)
-		error = output_write(options->output, (struct content){render, &report});
+		error = output_write(&output, (struct content){render, &report});
 	bool hang = false;
 	vec_each (finding, &profile_summary(profile)->findings)
 		hang |= finding->kind->is_hang;

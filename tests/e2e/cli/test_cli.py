@@ -97,7 +97,7 @@ def expected():
     return save("-").stdout
 
 
-def test_a_file_is_replaced_through_its_link_and_keeps_its_mode(tmp_path):
+def test_a_file_is_replaced_through_its_link_and_becomes_private(tmp_path):
     real, link = tmp_path / "real", tmp_path / "link"
     real.write_text("old" * 100_000)
     real.chmod(0o640)
@@ -105,7 +105,7 @@ def test_a_file_is_replaced_through_its_link_and_keeps_its_mode(tmp_path):
     result = save(link)
     assert (result.returncode, result.stdout) == (3, "")
     assert link.is_symlink() and real.read_text() == expected()
-    assert stat.S_IMODE(real.stat().st_mode) == 0o640
+    assert stat.S_IMODE(real.stat().st_mode) == 0o600
     assert sorted(tmp_path.iterdir()) == [link, real]
 
 

@@ -79,8 +79,8 @@ class Job:
 @pytest.fixture
 def jobs(tmp_path):
     with contextlib.ExitStack() as stack:
-        yield lambda front, prefix=(), arguments=(), copies=COPIES: [
-            stack.enter_context(contextlib.closing(Job(tmp_path / str(i), front, prefix, arguments)))
+        yield lambda front, prefix=(), words=(), copies=COPIES: [
+            stack.enter_context(contextlib.closing(Job(tmp_path / f"{i}", front, prefix, words)))
             for i in range(copies)]
 
 
@@ -138,7 +138,7 @@ def test_timeout_signals_us_and_then_the_group(jobs, front):
 
 @pytest.mark.parametrize("send, number", [(group, SIGTERM), (ctrl_c, SIGINT)])
 def test_a_command_that_left_the_group(jobs, send, number):
-    assert_once(jobs("record", arguments=["own-group"]), send, number)
+    assert_once(jobs("record", words=["own-group"]), send, number)
 
 
 def test_later_signals_arrive_too(jobs):
