@@ -53,7 +53,7 @@ static void add_source(struct detail *detail, const struct frame *frame)
 	if (!detail->snapshot || frame->runtime || detail->excerpts == MAX_EXCERPTS)
 		return;
 	detail->excerpts++;
-	if (!source_excerpt(detail->snapshot, frame, &excerpt))
+	if (!source_excerpt(detail->snapshot, detail->is_live, frame, &excerpt))
 		return;
 	for (int i = 0; i < excerpt.count; i++) {
 		bool here = excerpt.first_line + i == frame->line;

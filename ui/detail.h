@@ -18,6 +18,7 @@ struct detail {
 	const char *title;
 	VEC(struct detail_line) lines;
 	const struct snapshot *snapshot; // if set, stacks come with source lines
+	bool is_live;			 // the snapshot is of running processes
 	size_t excerpts;		 // of source, so far
 	size_t first_shown;
 	int page; // lines shown at the last draw

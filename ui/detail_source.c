@@ -1,15 +1,15 @@
 #include "ui/detail_source.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/intern.h"
 #include "base/text.h"
-#include "os/files.h"
+#include "ui/rights.h"
 
 enum { CACHED_FILES = 16, DIRECTORIES_UP = 4, TAB_WIDTH = 4 };
 
@@ -44,17 +44,13 @@ static bool leads_to_source(int fd)
 	return is_named_like_source(path);
 }
 
-bool source_is_open_to(const struct stat *status, uid_t user)
+static bool load(struct source *source, const struct rights *rights, const char *directory)
 {
-	return user != 0 || status->st_uid == user || (status->st_mode & S_IROTH);
-}
-
-static bool load(struct source *source, const char *path)
-{
-	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
+	AUTO_FREE char *path = format_string("%s/%s", directory, source->file);
+	AUTO_CLOSE int fd = rights_open(rights, path);
 	struct stat status, module;
 	if (fd < 0 || fstat(fd, &status) != 0 || status.st_size > SOURCE_MAX_BYTES ||
-	    !source_is_open_to(&status, geteuid()) || !leads_to_source(fd))
+	    !leads_to_source(fd))
 		return false;
 	char *text = allocate((size_t)status.st_size + 1, 1);
 	if (read(fd, text, (size_t)status.st_size) != status.st_size ||
@@ -63,25 +59,45 @@ static bool load(struct source *source, const char *path)
 		return false;
 	}
 	source->text = text;
-	source->is_newer = source->module_path && stat(source->module_path, &module) == 0 &&
+	AUTO_CLOSE int module_fd =
+		source->module_path ? rights_open(rights, source->module_path) : -1;
+	source->is_newer = module_fd >= 0 && fstat(module_fd, &module) == 0 &&
 			   status.st_mtime > module.st_mtime;
 	return true;
 }
 
 // A relative path starts at the build directory, which is most often at or above the module's.
-static void find(struct source *source)
+static bool find(struct source *source, pid_t pid, const char *mapped_path)
 {
-	if (source->file[0] != '/' && source->module_path) {
-		AUTO_FREE char *directory = copy_string(source->module_path);
-		char *slash;
-		for (int i = 0; i <= DIRECTORIES_UP && (slash = strrchr(directory, '/')); i++) {
-			*slash = '\0';
-			AUTO_FREE char *path = format_string("%s/%s", directory, source->file);
-			if (load(source, path))
-				return;
-		}
+	CLEANUP(rights_deinit) struct rights rights = rights_of(pid, mapped_path);
+	free(source->text);
+	source->text = NULL;
+	if (source->file[0] == '/')
+		return load(source, &rights, "");
+	AUTO_FREE char *directory = copy_string(source->module_path ?: "");
+	char *slash;
+	for (int i = 0; i <= DIRECTORIES_UP && (slash = strrchr(directory, '/')); i++) {
+		*slash = '\0';
+		if (load(source, &rights, directory))
+			return true;
 	}
-	load(source, source->file);
+	AUTO_FREE char *ours = getcwd(NULL, 0);
+	return ours && load(source, &rights, ours);
+}
+
+// A frame does not say which process it is from, so each that it could be from must have the right.
+static void find_for_owners(struct source *source, const struct snapshot *snapshot,
+			    const struct frame *frame)
+{
+	vec_each (process, &snapshot->processes)
+		vec_each (module, &process->modules)
+			if (frame->module && module->name &&
+			    strcmp(module->name, frame->module) == 0 &&
+			    module->bias == frame->pc - frame->offset &&
+			    !find(source, process->pid, module->path))
+				return;
+	if (!source->text)
+		find(source, 0, NULL);
 }
 
 static const char *module_path(const struct snapshot *snapshot, const char *name)
@@ -93,7 +109,8 @@ static const char *module_path(const struct snapshot *snapshot, const char *name
 	return NULL;
 }
 
-static const struct source *source_for(const struct snapshot *snapshot, const struct frame *frame)
+static const struct source *source_for(const struct snapshot *snapshot, bool is_live,
+				       const struct frame *frame)
 {
 	static struct source cache[CACHED_FILES];
 	static size_t loaded;
@@ -105,7 +122,10 @@ static const struct source *source_for(const struct snapshot *snapshot, const st
 	struct source *oldest = &cache[loaded++ % CACHED_FILES];
 	free(oldest->text);
 	*oldest = wanted;
-	find(oldest);
+	if (is_live)
+		find_for_owners(oldest, snapshot, frame);
+	else
+		find(oldest, 0, NULL);
 	return oldest;
 }
 
@@ -139,13 +159,13 @@ static void remove_indentation(struct source_excerpt *excerpt)
 	}
 }
 
-bool source_excerpt(const struct snapshot *snapshot, const struct frame *frame,
+bool source_excerpt(const struct snapshot *snapshot, bool is_live, const struct frame *frame,
 		    struct source_excerpt *ret)
 {
 	if (!frame->file || frame->line <= 0 || frame->line > SOURCE_MAX_BYTES ||
 	    !is_named_like_source(frame->file))
 		return false;
-	const struct source *source = source_for(snapshot, frame);
+	const struct source *source = source_for(snapshot, is_live, frame);
 	*ret = (struct source_excerpt){.first_line = MAX(frame->line - SOURCE_BEFORE, 1),
 				       .is_newer = source->is_newer};
 	const char *at = source->text;

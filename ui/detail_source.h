@@ -1,8 +1,6 @@
 // The lines of source around a frame. The path is the target's word, and we may be root.
 #pragma once
 
-#include <sys/stat.h>
-
 #include "model/snapshot.h"
 
 enum { SOURCE_BEFORE = 2, SOURCE_AFTER = 1, SOURCE_MAX_BYTES = 2 << 20 };
@@ -14,9 +12,7 @@ struct source_excerpt {
 	bool is_newer; // than the module that was built from it
 };
 
-// False if the file is not at hand. Files, and their absence, are cached: use from one thread only.
-bool source_excerpt(const struct snapshot *snapshot, const struct frame *frame,
+// False if the file is not at hand, or the frame's process may not read it. Unless is_live, the
+// pids are only a file's word. Files, and their absence, are cached: use from one thread only.
+bool source_excerpt(const struct snapshot *snapshot, bool is_live, const struct frame *frame,
 		    struct source_excerpt *ret);
-
-// The kernel decides for other users; root does not lend its power to a path that it was handed.
-bool source_is_open_to(const struct stat *status, uid_t user);

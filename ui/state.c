@@ -87,6 +87,7 @@ void state_describe(struct ui_state *state)
 	detail_clear(&state->detail);
 	if (row) {
 		state->detail.snapshot = snapshot;
+		state->detail.is_live = state->options.source == SOURCE_PROCESS;
 		state->tab->view->describe(row->item, &state->detail);
 	} else {
 		state->detail.title = "all threads";

@@ -64,6 +64,8 @@ static struct cell make_cell(const void *pointer, size_t column)
 					 ? own_function(stack).text
 					 : item->name);
 	case PLACE:
+		if (stack && !stack->count && !starts_with(item->name, NO_STACK))
+			return cell_text(stack_absence(stack).text);
 		return cell_text(item->names_function ? own_line(stack).text
 						      : own_function(stack).text);
 	case EFFECT:

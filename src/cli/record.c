@@ -27,6 +27,7 @@ struct session {
 	struct recorder *recorder;
 	struct pace pace;
 	double rate_hz, sampling_s;
+	const char *source; // the sampler of the last sample
 
 	char *failure;	     // the worst finding that --fail-on counts, when first seen
 	bool hung, was_hung; // at the last sample, and at any
@@ -69,6 +70,7 @@ static void show_progress(struct session *session, const struct snapshot *snapsh
 
 static void note_state(struct session *session, const struct snapshot *snapshot)
 {
+	session->source = snapshot->sampler;
 	session->hung = snapshot_has_hang(snapshot);
 	if (command_fails_on(session->options, snapshot) &&
 	    (!session->failure || (session->hung && !session->was_hung))) {
@@ -223,8 +225,9 @@ static void print_closing_line(const struct session *session)
 {
 	const struct pace *pace = &session->pace;
 	AUTO_FREE char *path = escape_terminal(session->file.path);
-	fprintf(stderr, "lockwatch: wrote %zu sample%s over %s to %s", pace->samples,
+	fprintf(stderr, "lockwatch: wrote %zu sample%s over %s%s%s to %s", pace->samples,
 		plural(pace->samples), duration_text(pace->last - pace->start).text,
+		session->source ? " with sampler " : "", session->source ?: "",
 		strcmp(path, "-") == 0 ? "standard output" : path);
 	struct stat status;
 	if (!pace->samples) {

@@ -55,7 +55,7 @@ static struct error *print_recording(struct replay *replay)
 	const struct options *options = replay->options;
 	struct recording *recording = replay->recording;
 	double duration_s;
-	struct error *error = player_measure(recording, replay->name, &duration_s)
+	struct error *error = player_measure(recording, &duration_s)
 				      ?: recording_seek(recording, options->count ? 0 : duration_s);
 	struct recorded_sample sample;
 	unsigned long printed = 0;

@@ -35,12 +35,21 @@ static struct error *add_file(struct profile *profile, const char *path,
 		recording_set_editor(recording, naming_apply, naming);
 	double to_s = options->report.to_s;
 	struct recorded_sample sample = {0};
+	bool empty = true;
 	while (!(error = recording_next(recording, &sample)) && sample.snapshot) {
+		empty = false;
 		profile_add(profile, sample.snapshot, sample.at_s, sample.weight_s);
 		if (to_s > 0 && sample.at_s >= to_s)
 			break;
 	}
-	if (!error && !sample.snapshot && recording_damage(recording))
+	if (!error && empty) {
+		error = recording_why_empty(recording);
+		if (options->report.files.count > 1) { // the others may have some
+			warn(profile, true, path, error->message);
+			error_destroy(error);
+			error = NULL;
+		}
+	} else if (!error && !sample.snapshot && recording_damage(recording))
 		warn(profile, aloud, path, recording_damage(recording));
 	recording_close(recording);
 	naming_destroy(naming);
@@ -68,6 +77,10 @@ static struct error *add_files(struct profile *profile, const struct options *op
 	if (!profile_summary(profile)->samples && report->from_s > 0)
 		return error_create(0, "the recording ends before --from %gs; give an earlier time",
 				    report->from_s);
+	if (!profile_summary(profile)->samples)
+		return error_create(0, "there is no sample to report; record again, for longer");
+	if (aloud && profile_doubt(profile))
+		command_say("warning: " CANNOT_TELL_WAITS, profile_doubt(profile));
 	return NULL;
 }
 

@@ -22,14 +22,12 @@ struct player {
 	struct error *error;
 };
 
-struct error *player_measure(struct recording *recording, const char *name, double *ret)
+struct error *player_measure(struct recording *recording, double *ret)
 {
 	struct recorded_sample first;
 	struct error *error = recording_duration(recording, ret)
 		?: recording_seek(recording, 0) ?: recording_next(recording, &first);
-	if (!error && !first.snapshot)
-		return error_create(0, "%s has no samples to show; record for longer", name);
-	return error;
+	return error || first.snapshot ? error : recording_why_empty(recording);
 }
 
 // Goes on to the sample that covers at_s, and by one at least.
@@ -147,8 +145,7 @@ struct error *player_create(struct recording *recording, const char *name, struc
 	struct player *player = allocate(1, sizeof(*player));
 	*player = (struct player){
 		.recording = recording, .feed = feed, .interval_s = interval_s, .playing = true};
-	struct error *error =
-		player_measure(recording, name, &player->duration_s) ?: jump(player, 0);
+	struct error *error = player_measure(recording, &player->duration_s) ?: jump(player, 0);
 	if (!error && !player->shown.snapshot)
 		error = error_create(0, "%s changed while it was being read; try again", name);
 	if (error) {

@@ -7,7 +7,7 @@
 struct player;
 
 // recording_duration(), which also refuses a recording that has nothing to show.
-struct error *player_measure(struct recording *recording, const char *name, double *ret);
+struct error *player_measure(struct recording *recording, double *ret);
 
 // Publishes the first sample. The recording is the player's until player_finish().
 struct error *player_create(struct recording *recording, const char *name, struct feed *feed,

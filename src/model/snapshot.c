@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 struct snapshot *snapshot_create(void)
 {
 	struct snapshot *snapshot = allocate(1, sizeof(*snapshot));
@@ -248,6 +250,15 @@ bool snapshot_followed(const struct snapshot *snapshot, pid_t pid)
 {
 	const struct process *process = snapshot_process(snapshot, pid);
 	return process && process->followed;
+}
+
+const char *snapshot_blind_spot(const struct snapshot *snapshot)
+{
+	vec_each (warning, &snapshot->warnings)
+		if (starts_with(*warning, WARNING_BLIND) ||
+		    starts_with(*warning, WARNING_TRUNCATED))
+			return *warning;
+	return NULL;
 }
 
 bool snapshot_has_hang(const struct snapshot *snapshot)

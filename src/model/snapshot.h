@@ -99,6 +99,7 @@ enum lock_state {
 	LOCK_INVALID, // the memory is not a lock of this kind
 };
 
+#define WARNING_BLIND "the kernel does not show which call each thread"
 #define WARNING_TRUNCATED "the core is truncated"
 #define NOTE_CHANGING_HANDS "changing hands" // how files hold lock.changing_hands
 
@@ -164,7 +165,9 @@ struct snapshot {
 	double watched_s; // since the first sample of the target
 	const char *host;
 	const char *arch;
-	bool truncated; // from a core that was cut short; files hold only the warning
+	const char *sampler; // of running threads: "perf", "ptrace" or "none"; NULL for a core
+	bool blind;	     // the kernel hid what threads wait for; files hold only the warning
+	bool truncated;	     // from a core that was cut short; files hold only the warning
 	VEC(struct process) processes; // those the user named come first
 	VEC(struct actor *) actors;    // by process, then threads by tid, then the others
 	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters
@@ -211,6 +214,10 @@ void snapshot_mark_namesakes(struct snapshot *snapshot); // before any lock_labe
 const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);
 bool snapshot_followed(const struct snapshot *snapshot, pid_t pid); // as in struct process
 bool snapshot_has_hang(const struct snapshot *snapshot);
+// The warning that says why a hang or a wait could go unseen, and what to do; or NULL. With one,
+// nothing may give an all-clear.
+const char *snapshot_blind_spot(const struct snapshot *snapshot);
+#define CANNOT_TELL "Cannot tell whether there is a hang: %s."
 size_t snapshot_count_threads(const struct snapshot *snapshot);
 
 pid_t actor_tid(const struct actor *actor); // 0 unless it is a thread; accepts NULL

@@ -60,6 +60,14 @@ const struct frame *stack_own_frame(const struct stack *stack)
 	return stack->count ? stack->frames : NULL;
 }
 
+struct frame_text stack_absence(const struct stack *stack)
+{
+	struct frame_text out = {NO_STACK ")"};
+	if (stack->cut)
+		snprintf(out.text, sizeof(out.text), NO_STACK ": %.400s)", stack->cut);
+	return out;
+}
+
 struct frame_text frame_name(const struct frame *frame)
 {
 	struct frame_text out;

@@ -43,6 +43,9 @@ struct frame_text {
 	char text[512];
 };
 
+#define NO_STACK "(no stack"
+struct frame_text stack_absence(const struct stack *stack); // "(no stack: the thread has exited)"
+
 struct frame_text frame_name(const struct frame *frame); // "transfer", "bank+0x1234" or "0x7f..."
 // Like frame_name(), but the same all through a function with no name, if its start is known.
 struct frame_text frame_function(const struct frame *frame);

@@ -62,6 +62,15 @@ const struct profile_summary *profile_summary(const struct profile *profile)
 	return &profile->summary;
 }
 
+const char *profile_doubt(const struct profile *profile)
+{
+	const struct profile_summary *summary = &profile->summary;
+	if (summary->blind_spot || summary->samples >= ENOUGH_SAMPLES ||
+	    summary->total_s[METRIC_WAIT] > 0 || summary->total_s[METRIC_BLAME] > 0)
+		return summary->blind_spot;
+	return "there are too few samples; record for longer";
+}
+
 const char *profile_name(struct profile *profile, const char *text)
 {
 	return text ? keyed_obtain(&profile->names, &profile->arena, text, strlen(text))->key

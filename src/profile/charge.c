@@ -159,6 +159,13 @@ static void take_notes(const struct sample *sample)
 		if (!process->followed && profile_announce(profile, text))
 			vec_push(&summary->processes, profile_name(profile, text));
 	}
+	if (snapshot->sampler && !strstr(summary->sampler ?: "", snapshot->sampler)) {
+		snprintf(text, sizeof(text), "%.32s%s%.16s", summary->sampler ?: "",
+			 summary->sampler ? ", " : "", snapshot->sampler);
+		summary->sampler = profile_name(profile, text);
+	}
+	if (!summary->blind_spot)
+		summary->blind_spot = profile_name(profile, snapshot_blind_spot(snapshot));
 	vec_each (warning, &snapshot->warnings)
 		if (summary->warnings.count < MAX_NOTES)
 			profile_warn(profile, *warning);

@@ -19,19 +19,24 @@ static bool has_key(const struct profile_table *table, enum group_key key)
 	return table->keys >> key & 1;
 }
 
+// A semicolon parts the frames of a folded stack.
+static const char *without_semicolons(struct frame_text *name)
+{
+	for (char *at = name->text; (at = strchr(at, ';'));)
+		*at = ',';
+	return name->text;
+}
+
 static char *fold(const struct stack *stack)
 {
 	char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 	if (!out)
-		return copy_string(NO_STACK);
+		abort(); // out of memory, as in allocate()
 	for (size_t i = stack->count; i-- > 0;) {
 		struct frame_text name = frame_function(&stack->frames[i]);
-		for (char *letter = name.text; *letter; letter++)
-			if (*letter == ';')
-				*letter = ',';
-		fprintf(out, "%s%s", name.text, i ? ";" : "");
+		fprintf(out, "%s%s", without_semicolons(&name), i ? ";" : "");
 	}
 	fclose(out);
 	return text;
@@ -41,7 +46,11 @@ static void name_code(const struct profile_table *table, const struct stack *sta
 		      struct arena *scratch, struct profile_row *row)
 {
 	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
-	const char *missing = stack ? NO_STACK : UNKNOWN_HOLDER;
+	const char *missing = UNKNOWN_HOLDER;
+	if (stack && !own) {
+		struct frame_text absence = stack_absence(stack);
+		missing = arena_copy(scratch, without_semicolons(&absence));
+	}
 	if (has_key(table, KEY_FUNCTION))
 		row->function = own ? arena_copy(scratch, frame_function(own).text) : missing;
 	if (has_key(table, KEY_MODULE))

@@ -24,7 +24,6 @@ const char *metric_name(enum metric metric);	// "wait"
 const char *group_key_name(enum group_key key); // "sync-obj"
 
 #define UNKNOWN_HOLDER "(unknown holder)"
-#define NO_STACK "(no stack)"
 
 struct profile_options {
 	// Seconds from the start of each source; to_s of 0 is its end.
@@ -82,6 +81,8 @@ struct profile_summary {
 	double duration_s; // of the longest source, within the time range
 	double time;	   // of the first sample, in seconds since the epoch
 	size_t sources, samples, threads;
+	const char *sampler;	// "perf", or "perf, ptrace" if the samples differ; or NULL
+	const char *blind_spot; // of the first sample that has one
 	double total_s[METRIC_COUNT];
 	double idle_s; // idleness, and also the time that nobody was at work to be charged with
 	VEC(const char *) processes; // "bank (pid 4120 on host)"
@@ -93,6 +94,10 @@ struct profile_summary {
 };
 
 const struct profile_summary *profile_summary(const struct profile *profile);
+
+// Why waits may have gone unseen, and what to do; or NULL. With a doubt, there is no all-clear.
+const char *profile_doubt(const struct profile *profile);
+#define CANNOT_TELL_WAITS "Cannot tell whether threads wait for locks: %s."
 
 struct estimate {
 	double seconds;

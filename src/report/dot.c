@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "base/escape.h"
+#include "base/text.h"
 #include "report/page.h"
 
 enum { LOCK_NODES = 24, PLACES_PER_LOCK = 4, FEW_HOLDERS = 4, LABEL_WIDTH = 64 };
@@ -258,8 +259,12 @@ static void draw_title(struct page *page)
 		put_line(page->out,
 			 phrase(page, "%s: %zu found", kind->name, (*group)->members.count));
 	}
-	if (!snapshot->findings.count)
-		put_line(page->out, "No hang found");
+	const char *blind_spot = snapshot_blind_spot(snapshot);
+	const char *verdict = blind_spot ? phrase(page, CANNOT_TELL, blind_spot) : "No hang found";
+	while (!snapshot->findings.count && *verdict) {
+		struct span line = wrap_line(&verdict, LABEL_WIDTH);
+		put_line(page->out, phrase(page, "%.*s", line.length, line.text));
+	}
 	fputs("\";\n", page->out);
 }
 

@@ -317,6 +317,8 @@ static void write_data(FILE *out, const struct profile *profile, enum metric fir
 		fprintf(out, "%s\"%s\"", metric ? "," : ",\"metrics\":[",
 			metric_name((enum metric)metric));
 	fputc(']', out);
+	fprintf(out, ",\"sampler\":%d", text_index(&writer, writer.summary->sampler));
+	fprintf(out, ",\"doubt\":%d", text_index(&writer, profile_doubt(profile)));
 	write_summary(&writer);
 	write_tables(&writer, profile);
 	write_timeline(&writer);

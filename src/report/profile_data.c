@@ -181,6 +181,8 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	put_number(&top, "version", "", 0, 1);
 	put_number(&top, "duration_s", "", 6, summary->duration_s);
 	put_number(&top, "samples", "", 0, (double)summary->samples);
+	put_text(&top, "sampler", summary->sampler);
+	put_text(&top, "cannot_tell", profile_doubt(view->profile));
 	put_texts(out, "processes", summary->processes.at, summary->processes.count);
 
 	struct profile_table table;

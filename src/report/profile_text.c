@@ -30,12 +30,12 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 	const char *who = summary->processes.count ? summary->processes.at[0] : "nothing";
 	if (summary->processes.count > 1)
 		who = phrase(page, "%s and %zu more", who, summary->processes.count - 1);
-	page_wrapped(page, INK_HEADING, 0, "Recorded %s for %s s: %s of %s%s.", who,
+	page_wrapped(page, INK_HEADING, 0, "Recorded %s for %s s: %s of %s%s%s.", who,
 		     phrase_seconds(page, summary->duration_s),
 		     phrase_count(page, summary->samples, "sample"),
 		     phrase_count(page, summary->threads, "thread"),
-		     summary->sources > 1 ? phrase(page, ", from %zu files", summary->sources)
-					  : "");
+		     summary->sources > 1 ? phrase(page, ", from %zu files", summary->sources) : "",
+		     summary->sampler ? phrase(page, ", sampler %s", summary->sampler) : "");
 	vec_each (finding, &summary->findings)
 		page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0,
 			     "At %s s, %s: %s", phrase_seconds(page, finding->at_s),
@@ -192,7 +192,7 @@ static void print_worst_locks(struct overview *overview)
 	if (count)
 		page_line(page, INK_PLAIN, "Threads waited %s s in all, for %s.",
 			  phrase_seconds(page, wait_s), phrase_count(page, count, "lock"));
-	else
+	else if (!profile_doubt(view->profile))
 		page_line(page, INK_FINE, "No contention: no sample%s shows a wait for a lock.",
 			  view->filtered ? " that matches the filters" : "");
 	for (size_t i = 0; i < shown; i++)
@@ -248,15 +248,25 @@ static void print_order(struct page *page, const struct lock_order *order)
 	print_stack(page, order->stack, MORE_FRAMES);
 }
 
-static bool has_unknown_holder(const struct profile *profile)
+// The rows that name no code. A table has no room for a whole reason.
+static void print_legend(struct page *page, const struct profile *profile)
 {
 	struct profile_table modules;
-	bool found = false;
 	profile_group(profile, 1 << KEY_MODULE, METRIC_BLAME, &modules);
-	vec_each (row, &modules.rows)
-		found |= row->module && strcmp(row->module, UNKNOWN_HOLDER) == 0;
+	vec_each (row, &modules.rows) {
+		if (starts_with(row->module, UNKNOWN_HOLDER))
+			page_line(page, INK_FAINT,
+				  UNKNOWN_HOLDER
+				  ": nobody held the lock, or its holder was not found, or "
+				  "had let go when stopped.");
+		else if (starts_with(row->module, NO_STACK))
+			page_wrapped(
+				page, INK_FAINT, 0, "%s stands for %s s of work and wait.",
+				row->module,
+				phrase_seconds(page, row->metrics[METRIC_WORK].seconds +
+							     row->metrics[METRIC_WAIT].seconds));
+	}
 	profile_table_deinit(&modules);
-	return found;
 }
 
 void report_profile_text(FILE *out, const struct profile_view *view)
@@ -264,6 +274,9 @@ void report_profile_text(FILE *out, const struct profile_view *view)
 	const struct profile_summary *summary = profile_summary(view->profile);
 	struct page page;
 	page_init(&page, out, &(struct snapshot){0}, view->style);
+	if (profile_doubt(view->profile))
+		page_wrapped(&page, INK_WARNING, 0, CANNOT_TELL_WAITS,
+			     profile_doubt(view->profile));
 	print_heading(&page, summary);
 	if (view->key_count)
 		print_profile_table(&page, view);
@@ -277,10 +290,7 @@ void report_profile_text(FILE *out, const struct profile_view *view)
 		print_order(&page, &inversion->other);
 	}
 	page_gap(&page);
-	if (has_unknown_holder(view->profile))
-		page_line(&page, INK_FAINT,
-			  UNKNOWN_HOLDER ": nobody held the lock, or its holder was not found, or "
-					 "had let go when stopped.");
+	print_legend(&page, view->profile);
 	vec_each (warning, &summary->warnings)
 		page_wrapped(&page, INK_WARNING, 0, "Warning: %s", *warning);
 	page_line(&page, INK_FAINT,

@@ -76,9 +76,10 @@ static void print_origin(struct page *page)
 	if (!gmtime_r(&(time_t){(time_t)snapshot->time}, &fields))
 		return;
 	strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S UTC", &fields);
-	page_line(page, INK_FAINT, "Taken %s%s%s.", when,
+	page_line(page, INK_FAINT, "Taken %s%s%s%s.", when,
 		  snapshot->host ? phrase(page, " on %s", snapshot->host) : "",
-		  snapshot->arch ? phrase(page, " (%s)", snapshot->arch) : "");
+		  snapshot->arch ? phrase(page, " (%s)", snapshot->arch) : "",
+		  snapshot->sampler ? phrase(page, ", sampler %s", snapshot->sampler) : "");
 }
 
 static void print_overview(struct page *page)
@@ -114,9 +115,8 @@ void report_text(FILE *out, const struct snapshot *snapshot, struct text_style s
 	page_init(&page, out, snapshot, style);
 	if (snapshot->findings.count)
 		print_findings(&page);
-	else if (snapshot->truncated)
-		page_line(&page, INK_WARNING,
-			  "No hang found in what is left of this truncated core.");
+	else if (snapshot_blind_spot(snapshot))
+		page_wrapped(&page, INK_WARNING, 0, CANNOT_TELL, snapshot_blind_spot(snapshot));
 	else
 		page_line(&page, INK_FINE, "No hang found.");
 	print_overview(&page);

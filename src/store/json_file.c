@@ -2,9 +2,12 @@
 
 #include <byteswap.h>
 #include <errno.h>
+#include <limits.h>
+#include <malloc.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistr.h>
 
@@ -12,57 +15,63 @@
 
 #define MIB ((size_t)1 << 20)
 
-struct bytes {
-	char *at; // with a NUL after the last
-	size_t size;
-};
+enum { FOREIGN_LIMIT_MIB = 256, TREE_LIMIT_MIB = 2048 };
+// Beyond the first few, objects must be as long on average as ours, which keeps what is built from
+// them in proportion to the file.
+enum { FEW_OBJECTS = 4 << 20, BYTES_PER_OBJECT = 128 };
 
-static struct error *too_large(void)
+// In any order of keys, a snapshot soon has this one.
+static bool could_be_ours(const struct json_file *file)
 {
-	return error_create(EFBIG, "is larger than the limit of %d MiB", JSON_FILE_LIMIT_MIB);
+	return memmem(file->text, file->size, "\"pid\"", 5) ||
+	       memmem(file->text, file->size, "\"\0p\0i\0d\0\"", 9);
 }
 
-static struct error *read_all(int fd, struct bytes *bytes)
+static struct error *read_all(struct json_file *file, int fd)
 {
-	const size_t limit = JSON_FILE_LIMIT_MIB * MIB;
+	size_t limit = (size_t)sysconf(_SC_PHYS_PAGES) / 2 * (size_t)sysconf(_SC_PAGESIZE);
 	struct stat status;
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > (off_t)limit)
-		return too_large();
-	for (size_t capacity = 0;;) {
-		if (bytes->size == capacity) {
-			capacity = capacity < limit / 2 ? capacity * 2 + 65536 : limit + 1;
-			bytes->at = reallocate(bytes->at, capacity + 1, 1);
+	size_t stated = fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+	for (size_t capacity = 0; MAX(stated, file->size) <= limit;) {
+		if (file->size == capacity) {
+			if (capacity == FOREIGN_LIMIT_MIB * MIB && !could_be_ours(file))
+				return error_create(EFBIG,
+						    "has no snapshot within the limit of %d MiB",
+						    FOREIGN_LIMIT_MIB);
+			capacity = MIN(MAX(2 * capacity, MIB / 16), limit + 1);
+			file->text = reallocate(file->text, capacity + 1, 1);
 		}
 		ssize_t got = TEMP_FAILURE_RETRY(
-			read(fd, bytes->at + bytes->size, capacity - bytes->size));
+			read(fd, file->text + file->size, capacity - file->size));
 		if (got < 0)
 			return error_create(errno, "cannot be read: %s", strerror(errno));
-		bytes->size += (size_t)got;
-		bytes->at[bytes->size] = '\0';
-		if (bytes->size > limit)
-			return too_large();
+		file->size += (size_t)got;
+		file->text[file->size] = '\0';
 		if (got == 0)
 			return NULL;
 	}
+	return error_create(ENOMEM,
+			    "is larger than the limit of %zu MiB, half of this machine's memory",
+			    limit / MIB);
 }
 
 // JSON starts with an ASCII character, so a NUL beside it gives UTF-16 away even without a BOM.
 // Not iconv(), which loads modules that a static build or a small container lacks.
-static struct error *convert_utf16(struct bytes *bytes)
+static struct error *convert_utf16(struct json_file *file)
 {
-	uint16_t *units = (void *)bytes->at, first = bytes->size < 2 ? 0 : *units;
+	uint16_t *units = (void *)file->text, first = file->size < 2 ? 0 : *units;
 	bool swapped = first == 0xfffe || (first & 0xff) == 0;
 	if (!first || (!swapped && first != 0xfeff && first > 0xff))
 		return NULL;
-	size_t count = bytes->size / 2;
+	size_t count = file->size / 2;
 	for (size_t i = 0; swapped && i < count; i++)
 		units[i] = bswap_16(units[i]);
-	uint8_t *text = u16_to_u8(units, count, NULL, &bytes->size);
+	uint8_t *text = u16_to_u8(units, count, NULL, &file->size);
 	if (!text)
 		return error_create(errno, "cannot be read as UTF-16: %s", strerror(errno));
-	free(bytes->at);
-	bytes->at = reallocate(text, bytes->size + 1, 1);
-	bytes->at[bytes->size] = '\0';
+	free(file->text);
+	file->text = reallocate(text, file->size + 1, 1);
+	file->text[file->size] = '\0';
 	return NULL;
 }
 
@@ -71,8 +80,16 @@ static size_t tree_bytes;
 
 static void *allocate_within_limit(size_t size)
 {
-	tree_bytes += size + 2 * sizeof(size_t); // malloc's own share
-	return tree_bytes > JSON_TREE_LIMIT_MIB * MIB ? NULL : malloc(size);
+	void *block = tree_bytes + size > TREE_LIMIT_MIB * MIB ? NULL : malloc(size);
+	// A refusal counts for good, however much is then freed.
+	tree_bytes += block ? malloc_usable_size(block) + sizeof(size_t) : MIB * TREE_LIMIT_MIB * 2;
+	return block;
+}
+
+static void free_within_limit(void *block)
+{
+	tree_bytes -= malloc_usable_size(block) + sizeof(size_t);
+	free(block);
 }
 
 // What tickets and mail put between tokens: a no-break space, or the '>' of a quotation.
@@ -89,7 +106,7 @@ static const char *skip_blanks(const char *at)
 }
 
 // The brace before the first key. Jira's {code} has none.
-static char *find_object(char *text)
+static const char *find_object(const char *text)
 {
 	while ((text = strchr(text, '{')) && *skip_blanks(text + 1) != '"')
 		text++;
@@ -103,8 +120,10 @@ static bool has_format(const char *object)
 }
 
 // Blanks out all that precedes the object and is not JSON within it. Line numbers stay the same.
-static void blank_out(char *text, char *object)
+// Returns how many objects follow.
+static size_t blank_out(char *text, const char *object)
 {
+	size_t objects = 0;
 	for (; text < object; text++)
 		*text = *text == '\n' ? '\n' : ' ';
 	for (bool quoted = false; *text; text++) {
@@ -114,76 +133,180 @@ static void blank_out(char *text, char *object)
 			text += *text == '\\' && text[1];
 		else if (*text == '>' || *text == '\xc2')
 			memset(text, ' ', blank_length(text));
+		else
+			objects += *text == '{';
 	}
+	return objects;
 }
 
-static struct error *check_rest(const char *text, char *rest, json_t **root)
+// After the first error, it takes nothing.
+struct parser {
+	struct json_file *file;
+	const char *start, *at, *end;
+	struct error *error;
+};
+
+static struct error *too_complex(void)
 {
-	const char *second = find_object(rest);
-	if (!second || !has_format(second))
+	return error_create(EFBIG, "needs more than the limit of %d MiB of memory", TREE_LIMIT_MIB);
+}
+
+static void fail(struct parser *parser, enum json_error_code code, const char *detail)
+{
+	if (parser->error)
+		return;
+	size_t line = 1, column = 0;
+	for (const char *at = parser->start; at < parser->at; at++) {
+		line += *at == '\n';
+		column = *at == '\n' ? 0 : column + ((*at & 0xc0) != 0x80);
+	}
+	if (code == json_error_premature_end_of_input)
+		parser->error = error_create(0, "is cut short at line %zu", line);
+	else if (code == json_error_invalid_utf8)
+		parser->error = error_create(0, "is not UTF-8 or UTF-16 at line %zu", line);
+	else if (code == json_error_null_character)
+		parser->error = error_create(0, "has a NUL in a string at line %zu", line);
+	else if (code == json_error_end_of_input_expected)
+		parser->error = error_create(0, "is damaged at line %zu: %s", line, detail);
+	else
+		parser->error = error_create(0, "is damaged at line %zu, column %zu: %s", line,
+					     column, detail);
+}
+
+static bool take(struct parser *parser, char mark)
+{
+	parser->at += strspn(parser->at, " \t\r\n");
+	bool found = !parser->error && *parser->at == mark;
+	parser->at += found;
+	return found;
+}
+
+static void expect(struct parser *parser, char mark)
+{
+	if (take(parser, mark))
+		return;
+	AUTO_FREE char *text = format_string("'%c' expected", mark);
+	bool cut = parser->at == parser->end;
+	parser->at += !cut;
+	fail(parser, cut ? json_error_premature_end_of_input : json_error_invalid_syntax, text);
+}
+
+static json_t *load(const char *at, const char *end, json_error_t *problem)
+{
+	return json_loadb(at, MIN((size_t)(end - at), INT_MAX),
+			  JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK |
+				  JSON_DECODE_INT_AS_REAL,
+			  problem);
+}
+
+static json_t *take_value(struct parser *parser)
+{
+	if (parser->error)
 		return NULL;
-	int line = 1;
-	for (; text < second; text++)
-		line += *text == '\n';
-	json_decref(*root);
-	*root = NULL;
-	return error_create(0, "is damaged at line %d: a second object follows the first", line);
+	json_error_t problem = {0};
+	json_t *value = load(parser->at, parser->end, &problem);
+	parser->at += problem.position;
+	if (tree_bytes > TREE_LIMIT_MIB * MIB)
+		parser->error = too_complex();
+	else if (!value)
+		fail(parser, json_error_code(&problem), problem.text);
+	return value;
 }
 
-static struct error *parse(char *text, size_t size, json_t **ret)
+static json_t *take_list(struct parser *parser, const char *key)
 {
-	json_error_t problem;
-	tree_bytes = 0;
-	json_set_alloc_funcs(allocate_within_limit, free);
-	*ret = json_loadb(text, size,
-			  JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL,
-			  &problem);
-	json_set_alloc_funcs(malloc, free);
-	if (*ret)
-		return check_rest(text, text + problem.position, ret);
-	if (tree_bytes > JSON_TREE_LIMIT_MIB * MIB)
-		return error_create(EFBIG, "needs more than the limit of %d MiB of memory",
-				    JSON_TREE_LIMIT_MIB);
-	switch (json_error_code(&problem)) {
-	case json_error_premature_end_of_input:
-		return error_create(0, "is cut short at line %d", problem.line);
-	case json_error_invalid_utf8:
-		return error_create(0, "is not UTF-8 or UTF-16 at line %d", problem.line);
-	case json_error_null_character:
-		return error_create(0, "has a NUL in a string at line %d", problem.line);
-	default:
-		return error_create(0, "is damaged at line %d, column %d: %s", problem.line,
-				    problem.column, problem.text);
+	struct json_file *file = parser->file;
+	json_t *list = json_array();
+	if (take(parser, ']'))
+		return list;
+	do {
+		json_int_t place = parser->at - file->text;
+		json_t *item = take_value(parser);
+		if (json_is_object(item)) {
+			file->visit(file->context, key, json_array_size(list), item);
+			json_decref(item);
+			item = json_integer(place);
+		}
+		json_array_append_new(list, item);
+	} while (take(parser, ','));
+	expect(parser, ']');
+	return list;
+}
+
+static void take_member(struct parser *parser)
+{
+	json_t *root = parser->file->root;
+	json_auto_t *name = take_value(parser);
+	const char *key = json_string_value(name);
+	if (!key || json_object_get(root, key)) {
+		fail(parser, json_error_invalid_syntax,
+		     key ? "duplicate object key" : "string expected");
+		return;
 	}
+	expect(parser, ':');
+	json_object_set_new(root, key,
+			    take(parser, '[') ? take_list(parser, key) : take_value(parser));
 }
 
-static struct error *parse_file(struct bytes *bytes, json_t **ret)
+static struct error *parse(struct json_file *file, const char *text)
 {
-	if (starts_with(bytes->at, "\177ELF"))
+	struct parser parser = {file, text, text, file->text + file->size, NULL};
+	tree_bytes = 0;
+	json_set_alloc_funcs(allocate_within_limit, free_within_limit);
+	file->root = json_object();
+	expect(&parser, '{');
+	if (!take(&parser, '}')) {
+		do
+			take_member(&parser);
+		while (take(&parser, ','));
+		expect(&parser, '}');
+	}
+	json_set_alloc_funcs(malloc, free);
+	if (!parser.error && tree_bytes > TREE_LIMIT_MIB * MIB)
+		return too_complex();
+	parser.at = find_object(parser.at);
+	if (parser.at && has_format(parser.at))
+		fail(&parser, json_error_end_of_input_expected,
+		     "a second object follows the first");
+	return parser.error;
+}
+
+static struct error *parse_file(struct json_file *file)
+{
+	if (starts_with(file->text, "\177ELF"))
 		return error_create(0, "is a program or a core file, not JSON");
-	if (starts_with(bytes->at, "\x1f\x8b"))
+	if (starts_with(file->text, "\x1f\x8b"))
 		return error_create(0, "is compressed, and needs gunzip first");
 
-	char *text = bytes->at, *end = text + bytes->size;
+	char *text = file->text, *end = text + file->size;
 	while (starts_with(text, "\xef\xbb\xbf"))
 		text += 3;
 	const char *first = skip_blanks(text);
 	if (first == end)
 		return error_create(0, "is empty");
 	// A code fence, a prompt or a whole ticket may surround it.
-	char *object = find_object(text);
+	const char *object = find_object(text);
 	if (object != first && !(object && has_format(object)))
 		object = *first == '{' ? text : NULL;
 	if (!object)
 		return error_create(0, "is not a JSON object");
-	blank_out(text, object);
-	return parse(text, (size_t)(end - text), ret);
+	if (blank_out(text, object) > FEW_OBJECTS + file->size / BYTES_PER_OBJECT)
+		return too_complex();
+	return parse(file, text);
 }
 
-struct error *json_file_read(int fd, json_t **ret)
+struct error *json_file_read(struct json_file *file, int fd)
 {
-	struct bytes bytes = {.at = copy_string("")};
-	struct error *error = read_all(fd, &bytes) ?: convert_utf16(&bytes) ?: parse_file(&bytes, ret);
-	free(bytes.at);
-	return error;
+	return read_all(file, fd) ?: convert_utf16(file) ?: parse_file(file);
+}
+
+json_t *json_file_object(const struct json_file *file, const json_t *place)
+{
+	return load(file->text + json_integer_value(place), file->text + file->size, NULL);
+}
+
+void json_file_deinit(struct json_file *file)
+{
+	json_decref(file->root);
+	free(file->text);
 }

@@ -44,6 +44,8 @@ void recording_set_editor(struct recording *recording,
 
 // Once the end is reached: how the file ends early and what is lost, or NULL if it is whole.
 const char *recording_damage(const struct recording *recording);
+// For one that reached its end without giving a sample.
+struct error *recording_why_empty(const struct recording *recording);
 
 // These need a file that can seek. The first takes time that grows only with the file's size.
 struct error *recording_duration(struct recording *recording, double *ret);

@@ -130,6 +130,18 @@ const char *recording_damage(const struct recording *recording)
 	return recording->damage;
 }
 
+struct error *recording_why_empty(const struct recording *recording)
+{
+	if (recording->cursor.fault)
+		return error_create(EINVAL, "%s " DAMAGED_START, recording->name);
+	if (recording->block.kind != BLOCK_END)
+		return error_create(EINVAL, "%s " NO_SAMPLE, recording->name);
+	return error_create(EINVAL,
+			    "%s has no samples: the recording was over before the first was due; "
+			    "record for longer, or with a higher -F",
+			    recording->name);
+}
+
 // How much of it came before the sample that is being read.
 static struct duration_text good_time(const struct recording *recording)
 {
@@ -139,6 +151,7 @@ static struct duration_text good_time(const struct recording *recording)
 static void end_damaged(struct recording *recording, const char *fault)
 {
 	recording->ended = true;
+	cursor_fail(&recording->cursor, fault);
 	recording->damage = format_string(
 		"%s is damaged at byte %" PRIu64 " (%s): its first %s can be read, and the rest is "
 		"lost; if it is a copy, copy it again",

@@ -364,6 +364,7 @@ static void update_rest(struct replay *replay, uint64_t at_us)
 		snapshot->watched_s = age_seconds(row->values[SNAP_WATCHED], at_us);
 		snapshot->host = text_of(replay, row->values[SNAP_HOST]);
 		snapshot->arch = text_of(replay, row->values[SNAP_ARCH]);
+		snapshot->sampler = text_of(replay, row->values[SNAP_SAMPLER]);
 	}
 	snapshot->warnings.count = 0;
 	each_listed(row, replay, TABLE_WARNINGS)

@@ -191,6 +191,7 @@ static void put_snapshot(struct recorder *recorder, const struct snapshot *snaps
 	set_age(row, SNAP_WATCHED, snapshot->watched_s);
 	set_text(row, SNAP_HOST, snapshot->host);
 	set_text(row, SNAP_ARCH, snapshot->arch);
+	set_text(row, SNAP_SAMPLER, snapshot->sampler);
 	commit_row(row);
 	vec_each (process, &snapshot->processes)
 		put_process(recorder, process);

@@ -1,6 +1,9 @@
 // Builds a snapshot from JSON. Whatever passes is safe to render: every reference and index is
 // checked, and both ends of each edge agree.
+#include <errno.h>
+#include <search.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "analysis/findings.h"
 #include "base/intern.h"
@@ -10,16 +13,26 @@
 #include "store/json_file.h"
 #include "store/snapshot_json.h"
 
-// Much is done for each pair of a process and a thread. A recording has the same limit.
-enum { MAX_PROCESSES = 4096 };
+// Much is done for each pair of a process and a thread, so beyond a few processes those are
+// counted.
+enum { FEW_PROCESSES = 4096 };
+static const uint64_t MAX_PAIRS = UINT64_C(1) << 34;
 
 #define UNKNOWN_WORD "\"%s\" is \"%.40s\", which this lockwatch does not know"
 
+// What a thread says of locks, kept until those have been read.
+struct thread_links {
+	json_t *waits_for, *holds; // NULL if absent
+};
+
 struct reader {
+	struct json_file file;
 	struct fields fields;
 	struct snapshot *snapshot;
 	struct arena entries;
 	struct keyed *processes, *threads, *locks; // by pid, tid and id
+	VEC(struct thread_links) links;
+	void *stacks; // a tree for tsearch(); one reference to each is ours
 };
 
 // Returns false when the key is taken.
@@ -71,42 +84,64 @@ static unsigned read_word(struct fields *fields, json_t *object, const char *key
 	return unknown;
 }
 
-static struct frame read_frame(struct fields *fields, json_t *object)
+static void read_frame(struct fields *fields, json_t *object, struct frame *frame)
 {
-	struct frame frame = {0};
-	frame.pc = field_hex(fields, object, "pc");
-	frame.function = intern(field_text(fields, object, "function"));
-	frame.module = intern(field_text(fields, object, "module"));
-	frame.offset = field_hex(fields, object, "offset");
-	frame.function_offset = field_hex(fields, object, "function_offset");
-	frame.file = intern(field_text(fields, object, "file"));
-	frame.line = field_integer(fields, object, "line", 0);
-	frame.inlined = field_flag(fields, object, "inlined", false);
-	frame.signal = field_flag(fields, object, "signal", false);
-	frame.runtime = field_flag(fields, object, "runtime",
-				   name_matches(frame.module, "libc.so* libc-* libpthread* ld-*"));
-	return frame;
+	frame->pc = field_hex(fields, object, "pc");
+	frame->function = intern(field_text(fields, object, "function"));
+	frame->module = intern(field_text(fields, object, "module"));
+	frame->offset = field_hex(fields, object, "offset");
+	frame->function_offset = field_hex(fields, object, "function_offset");
+	frame->file = intern(field_text(fields, object, "file"));
+	frame->line = field_integer(fields, object, "line", 0);
+	frame->inlined = field_flag(fields, object, "inlined", false);
+	frame->signal = field_flag(fields, object, "signal", false);
+	frame->runtime =
+		field_flag(fields, object, "runtime",
+			   name_matches(frame->module, "libc.so* libc-* libpthread* ld-*"));
 }
 
-static struct stack *read_stack(struct fields *fields, json_t *object)
+// Texts are interned, and frames start zeroed, so their bytes will do.
+static int compare_stacks(const void *left, const void *right)
 {
+	const struct stack *a = left, *b = right;
+	return stack_compare(a, b) ?: memcmp(a->frames, b->frames, a->count * sizeof(*a->frames));
+}
+
+static void release_stack(void *stack)
+{
+	stack_release(stack);
+}
+
+// Equal stacks are shared. The reference stays the reader's.
+static struct stack *read_stack(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
 	json_t *list = field_objects(fields, object, "frames");
 	size_t count = json_array_size(list);
 	AUTO_FREE struct frame *frames = allocate(count + 1, sizeof(*frames));
 	for (size_t i = 0; i < count; i++)
-		frames[i] = read_frame(fields, json_array_get(list, i));
+		read_frame(fields, json_array_get(list, i), &frames[i]);
 	const char *cut = NULL;
 	if (!field_flag(fields, object, "stack_complete", true))
 		cut = field_text(fields, object, "stack_cut_reason") ?: "the file gives no reason";
-	return stack_create(frames, count, cut);
+	struct stack *stack = stack_create(frames, count, cut);
+	struct stack **kept = tsearch(stack, &reader->stacks, compare_stacks);
+	if (!kept)
+		abort(); // out of memory, as in allocate()
+	if (*kept != stack)
+		stack_release(stack);
+	return *kept;
 }
 
 static void read_process(struct reader *reader, json_t *object)
 {
 	struct fields *fields = &reader->fields;
 	struct process process = {0};
-	if (fields->index == MAX_PROCESSES)
-		fields_fail(fields, "there are more than the limit of %d processes", MAX_PROCESSES);
+	uint64_t threads = reader->links.count;
+	uint64_t limit = MAX(MIN(threads, MAX_PAIRS / (threads + 1)), FEW_PROCESSES);
+	if (fields->index == limit)
+		fields_fail(fields, "there are more than the limit of %zu processes",
+			    fields->index);
 	field_require(fields, object, "pid");
 	process.pid = field_integer(fields, object, "pid", 0);
 	process.name = copy_text(reader, object, "name");
@@ -124,7 +159,7 @@ static void read_process(struct reader *reader, json_t *object)
 			 });
 	}
 	vec_push(&reader->snapshot->processes, process);
-	if (!enter(reader, &reader->processes, &process.pid, sizeof(process.pid), object))
+	if (!enter(reader, &reader->processes, &process.pid, sizeof(process.pid), reader))
 		fields_fail(fields, "process %d is listed twice", process.pid);
 }
 
@@ -135,12 +170,12 @@ static void read_thread(struct reader *reader, json_t *object)
 	pid_t tid = field_integer(fields, object, "tid", 0);
 	if (!pid || !tid)
 		fields_fail(fields, "\"%s\" is missing", tid ? "pid" : "tid");
-	if (!keyed_item(reader->processes, &pid, sizeof(pid)))
-		fields_fail(fields, "\"pid\" names process %d, which is not listed", pid);
+	vec_push(&reader->links,
+		 (struct thread_links){json_incref(json_object_get(object, "waits_for")),
+				       json_incref(field_list(fields, object, "holds"))});
 
-	struct stack *stack = read_stack(fields, object);
-	struct thread *thread = snapshot_add_thread(reader->snapshot, pid, tid, stack);
-	stack_release(stack);
+	struct thread *thread =
+		snapshot_add_thread(reader->snapshot, pid, tid, read_stack(reader, object));
 	if (!enter(reader, &reader->threads, &tid, sizeof(tid), &thread->actor))
 		fields_fail(fields, "thread %d is listed twice", tid);
 
@@ -162,6 +197,18 @@ static void read_thread(struct reader *reader, json_t *object)
 					parked ? THREAD_PARKED : THREAD_RUNNING);
 }
 
+// Threads are most of a file, so they are parsed only once, as they go by.
+static void visit_object(void *context, const char *list, size_t index, json_t *object)
+{
+	struct reader *reader = context;
+	if (strcmp(list, "threads") != 0 || reader->fields.error)
+		return;
+	reader->fields.list = "threads";
+	reader->fields.index = index;
+	read_thread(reader, object);
+	reader->fields.list = NULL;
+}
+
 static void read_holder(struct reader *reader, json_t *object, struct lock *lock)
 {
 	struct fields *fields = &reader->fields;
@@ -180,7 +227,7 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 
 	json_t *last_stack = field_value(object, "last_stack");
 	if (json_is_object(last_stack))
-		holder.last_stack = read_stack(fields, last_stack);
+		holder.last_stack = stack_retain(read_stack(reader, last_stack));
 	else if (last_stack)
 		fields_fail(fields, "\"last_stack\" must be an object");
 	if (holder.actor && holder.frame >= 0 && (size_t)holder.frame >= holder.actor->stack->count)
@@ -268,14 +315,16 @@ static void link_holds(struct reader *reader, json_t *list, struct actor *thread
 		memcpy(thread->holds.at, listed, size);
 }
 
-static void link_thread(struct reader *reader, json_t *object)
+static void link_thread(struct reader *reader, size_t index)
 {
-	struct actor *thread = reader->snapshot->actors.at[reader->fields.index];
-	json_t *id = field_value(object, "waits_for");
-	struct lock *lock = id ? lock_named(reader, id, "waits_for") : NULL;
-	if (json_object_get(object, "waits_for") && lock != thread->waits_for)
-		fields_fail(&reader->fields, "\"waits_for\" disagrees with the locks' \"waiters\"");
-	json_t *holds = field_list(&reader->fields, object, "holds");
+	struct fields *fields = &reader->fields;
+	struct actor *thread = reader->snapshot->actors.at[index];
+	json_t *id = reader->links.at[index].waits_for, *holds = reader->links.at[index].holds;
+	if (!keyed_item(reader->processes, &thread->pid, sizeof(thread->pid)))
+		fields_fail(fields, "\"pid\" names process %d, which is not listed", thread->pid);
+	if (id &&
+	    thread->waits_for != (json_is_null(id) ? NULL : lock_named(reader, id, "waits_for")))
+		fields_fail(fields, "\"waits_for\" disagrees with the locks' \"waiters\"");
 	if (holds)
 		link_holds(reader, holds, thread);
 }
@@ -308,16 +357,27 @@ static void read_finding(struct reader *reader, json_t *object)
 	vec_push(&reader->snapshot->findings, finding);
 }
 
+// With no read_item, it links the threads.
 static void read_each(struct reader *reader, json_t *root, const char *key,
 		      void (*read_item)(struct reader *reader, json_t *object))
 {
 	struct fields *fields = &reader->fields;
 	field_require(fields, root, key); // a lost "findings" must not read as "no hang"
-	json_t *list = field_objects(fields, root, key);
+	json_t *list = field_list(fields, root, key);
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (!json_is_integer(json_array_get(list, i)))
+			fields_fail(fields, "\"%s\" must be a list of objects", key);
 	fields->list = key;
-	for (fields->index = 0; fields->index < json_array_size(list) && !fields->error;
-	     fields->index++)
-		read_item(reader, json_array_get(list, fields->index));
+	for (size_t i = 0; i < json_array_size(list) && !fields->error; i++) {
+		fields->index = i;
+		if (read_item) {
+			json_auto_t *object =
+				json_file_object(&reader->file, json_array_get(list, i));
+			read_item(reader, object);
+		} else {
+			link_thread(reader, i);
+		}
+	}
 	fields->list = NULL;
 }
 
@@ -329,17 +389,17 @@ static void read_document(struct reader *reader, json_t *root)
 	snapshot->watched_s = field_seconds(fields, root, "watched_s", NAN);
 	snapshot->host = copy_text(reader, root, "host");
 	snapshot->arch = copy_text(reader, root, "arch");
+	snapshot->sampler = copy_text(reader, root, "sampler");
+	field_require(fields, root, "threads");
 	read_each(reader, root, "processes", read_process);
-	read_each(reader, root, "threads", read_thread);
 	read_each(reader, root, "locks", read_lock);
 	read_each(reader, root, "locks", link_lock);
-	read_each(reader, root, "threads", link_thread);
+	read_each(reader, root, "threads", NULL);
 	read_each(reader, root, "findings", read_finding);
 
 	json_t *warnings = field_list(fields, root, "warnings");
 	for (size_t i = 0; i < json_array_size(warnings); i++) {
 		const char *text = json_string_value(json_array_get(warnings, i));
-		snapshot->truncated |= starts_with(text, WARNING_TRUNCATED);
 		if (text)
 			snapshot_warn(snapshot, "%s", text);
 		else
@@ -348,14 +408,14 @@ static void read_document(struct reader *reader, json_t *root)
 }
 
 // Gives a cause that follows the file's name, and for a newer file changes the cure.
-static struct error *build_snapshot(json_t *root, const char **cure, struct snapshot **ret)
+static struct error *build_snapshot(struct reader *reader, const char **cure)
 {
+	json_t *root = reader->file.root;
 	const char *format = json_string_value(json_object_get(root, "format"));
 	if (!format || strcmp(format, SNAPSHOT_FORMAT) != 0)
 		return error_create(0, "is not a snapshot: its \"format\" is not \"" SNAPSHOT_FORMAT
 				       "\"");
-	struct reader reader = {0};
-	int version = field_integer(&reader.fields, root, "version", 0);
+	int version = field_integer(&reader->fields, root, "version", 0);
 	if (version > SNAPSHOT_VERSION) {
 		*cure = "open it with a newer lockwatch";
 		return error_create(0,
@@ -363,31 +423,43 @@ static struct error *build_snapshot(json_t *root, const char **cure, struct snap
 				    version, SNAPSHOT_VERSION);
 	}
 	if (!version)
-		fields_fail(&reader.fields, "\"version\" is missing");
+		fields_fail(&reader->fields, "\"version\" is missing");
+	read_document(reader, root);
+	snapshot_mark_namesakes(reader->snapshot);
+	return NULL;
+}
 
-	reader.snapshot = snapshot_create();
-	read_document(&reader, root);
-	snapshot_mark_namesakes(reader.snapshot);
-	HASH_CLEAR(hh, reader.processes);
-	HASH_CLEAR(hh, reader.threads);
-	HASH_CLEAR(hh, reader.locks);
-	arena_deinit(&reader.entries);
-	if (reader.fields.error)
-		snapshot_release(reader.snapshot);
-	else
-		*ret = reader.snapshot;
-	return reader.fields.error;
+static void reader_deinit(struct reader *reader)
+{
+	vec_each (links, &reader->links) {
+		json_decref(links->waits_for);
+		json_decref(links->holds);
+	}
+	vec_free(&reader->links);
+	tdestroy(reader->stacks, release_stack);
+	HASH_CLEAR(hh, reader->processes);
+	HASH_CLEAR(hh, reader->threads);
+	HASH_CLEAR(hh, reader->locks);
+	arena_deinit(&reader->entries);
+	json_file_deinit(&reader->file);
+	snapshot_release(reader->snapshot);
 }
 
 struct error *snapshot_read_json(int fd, const char *name, struct snapshot **ret)
 {
 	const char *cure = "give a whole file written by 'lockwatch dump --json'";
-	json_t *root = NULL;
-	struct error *cause = json_file_read(fd, &root) ?: build_snapshot(root, &cure, ret);
-	json_decref(root);
-	if (!cause)
+	CLEANUP(reader_deinit)
+	struct reader reader = {.file = {.visit = visit_object, .context = &reader},
+				.snapshot = snapshot_create()};
+	struct error *cause = json_file_read(&reader.file, fd) ?: build_snapshot(&reader, &cure);
+	cause = error_first(cause, reader.fields.error);
+	if (!cause) {
+		*ret = snapshot_retain(reader.snapshot);
 		return NULL;
-	struct error *error = error_create(cause->code, "%s %s; %s", name, cause->message, cure);
+	}
+	struct error *error =
+		error_create(cause->code, "%s %s; %s", name, cause->message,
+			     cause->code == ENOMEM ? "open it on a larger one" : cure);
 	error_destroy(cause);
 	return error;
 }

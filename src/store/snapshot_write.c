@@ -324,6 +324,7 @@ void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
 	put_seconds(writer, "watched_s", snapshot->watched_s);
 	put_text(writer, "host", snapshot->host);
 	put_text(writer, "arch", snapshot->arch);
+	put_text(writer, "sampler", snapshot->sampler);
 	put_objects(writer, "findings", 2, finding, &snapshot->findings, true,
 		    put_finding(writer, finding));
 	break_line(writer, 1);

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <cmocka.h>
 
@@ -112,7 +113,8 @@ static void write_file(const char *path, const char *bytes, size_t size)
 static bool excerpt_of(const char *file, int line, struct source_excerpt *ret)
 {
 	struct snapshot *snapshot = scene_create();
-	bool found = source_excerpt(snapshot, &(struct frame){.file = file, .line = line}, ret);
+	bool found =
+		source_excerpt(snapshot, false, &(struct frame){.file = file, .line = line}, ret);
 	snapshot_release(snapshot);
 	return found;
 }
@@ -122,6 +124,8 @@ static void only_source_files_are_read(void **state)
 	(void)state;
 	char directory[] = "/tmp/lockwatch-source-XXXXXX";
 	assert_int_equal(chdir(mkdtemp(directory)), 0);
+	umask(022); // root reads as nobody
+	assert_int_equal(chmod(".", 0755), 0);
 	static const char code[] = "one\r\n\ttwo\r\n\t\tthree\r\n\tfour";
 	write_file("good.c", code, strlen(code));
 	write_file("notes", code, strlen(code));
@@ -147,10 +151,6 @@ static void only_source_files_are_read(void **state)
 	unlink("good.c");
 	assert_int_equal(chdir("/"), 0);
 	assert_int_equal(rmdir(directory), 0);
-
-	assert_false(source_is_open_to(&(struct stat){.st_uid = 1000, .st_mode = 0640}, 0));
-	assert_true(source_is_open_to(&(struct stat){.st_uid = 1000, .st_mode = 0644}, 0));
-	assert_true(source_is_open_to(&(struct stat){.st_uid = 0, .st_mode = 0600}, 0));
 }
 
 int main(void)

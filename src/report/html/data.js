@@ -53,6 +53,8 @@ const profile = (() => {
     ...raw,
     tables,
     totals: Object.fromEntries(raw.metrics.map((metric, i) => [metric, raw.totals[i]])),
+    sampler: text(raw.sampler),
+    doubt: text(raw.doubt),
     processes: raw.processes.map(text),
     warnings: raw.warnings.map(text),
     findings: raw.findings.map(([kind, summary, at]) => ({kind, summary: text(summary), at})),

@@ -1,5 +1,5 @@
 // The wait graph: waiters on the left, locks in the middle, holders on the right.
-/* global contendedLocks, count, duration, el, empty, heading, lockPicker, route, rowsOfLock, sum,
+/* global NO_WAITS, contendedLocks, count, duration, el, empty, heading, lockPicker, route, rowsOfLock, sum,
    svg, tip */
 /* exported graphView */
 
@@ -77,7 +77,7 @@ function graphNode(node) {
 function graphView(choices) {
   const top = heading("Wait graph", "Who waited for which lock, and who held it meanwhile. Thickness is waiting time.");
   if (!contendedLocks.length)
-    return [top, empty("No thread was seen waiting for a lock.")];
+    return [top, empty(NO_WAITS)];
   const chosen = contendedLocks.find(lock => lock.lockId === choices.lock);
   const locks = chosen ? [chosen] : contendedLocks.slice(0, GRAPH.locks);
   const middle = new Map(locks.map(lock => [lock, {

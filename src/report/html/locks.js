@@ -1,5 +1,5 @@
 // One lock at a time: its holding, waiting and spinning stacks.
-/* global contendedLocks, duration, el, empty, estimateText, framesOf, heading, largest, lockCard,
+/* global NO_WAITS, contendedLocks, duration, el, empty, estimateText, framesOf, heading, largest, lockCard,
    meter, pagedList, percent, profile, route, rowsOfLock, stackView, sum, thinFlag */
 /* exported locksView, lockPicker */
 
@@ -36,7 +36,7 @@ function locksView(choices) {
   const top = heading("Locks", "The code that held each lock while others waited, and the code that waited.");
   const lock = contendedLocks.find(each => each.lockId === choices.lock) || contendedLocks[0];
   if (!lock)
-    return [top, empty("No thread was seen waiting for a lock.")];
+    return [top, empty(NO_WAITS)];
   return [
     top,
     el("div.controls", lockPicker(lock)),

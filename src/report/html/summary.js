@@ -1,5 +1,5 @@
 // The verdict: what a reader needs if they read nothing else.
-/* global METRICS, contendedLocks, count, duration, el, estimateText, largest, lockLink, meter,
+/* global CANNOT_TELL, METRICS, contendedLocks, count, duration, el, estimateText, largest, lockLink, meter,
    percent, profile, route, rowsOfLock, stackView, thinFlag, threadLabel */
 /* exported summaryView, lockCard */
 
@@ -39,10 +39,10 @@ function lockCard(lock) {
 
 function headline() {
   const [lock] = contendedLocks;
-  if (!profile.samples)
-    return ["Nothing was sampled.", "The recording, or the time range asked for, is empty."];
   if (hangs.length)
     return [`The program hung: ${hangs[0].kind}.`, `First seen ${duration(hangs[0].at)} into the recording.`];
+  if (profile.doubt)
+    return [`${CANNOT_TELL}.`, `${profile.doubt[0].toUpperCase()}${profile.doubt.slice(1)}.`];
   if (!lock) {
     return ["No lock contention was seen.",
       `No thread was waiting for a lock in ${count(profile.samples, "sample")}. ` +
@@ -50,7 +50,7 @@ function headline() {
   }
   const [holder] = largest(rowsOfLock("lockLines", lock), "blame");
   const share = holder && percent(holder.blame.seconds, lock.blame.seconds);
-  const isKnown = holder && !["(unknown holder)", "(no stack)"].includes(holder.func);
+  const isKnown = holder && !/^\((unknown holder|no stack)/.test(holder.func);
   return [
     ["Threads waited ", duration(lock.wait.seconds), " for ", el("span.code", lock.lock), "."],
     isKnown ? [`For ${share} of that time it was held by `, codePlace(holder), "."]
@@ -65,6 +65,7 @@ function recorded() {
     processes.slice(0, 3).join(", ") + (processes.length > 3 ? ` and ${processes.length - 3} more` : ""),
     profile.sources > 1 && count(profile.sources, "recording"),
     duration(profile.duration), count(profile.samples, "sample"), count(profile.threads, "thread"),
+    profile.sampler && `sampler ${profile.sampler}`,
     time > 0 && start.toJSON() && `${start.toJSON().slice(0, 19).replace("T", " ")} UTC`,
   ].filter(fact => fact).join(" · ");
 }
@@ -102,10 +103,10 @@ function section(title, items, limit, render, total = items.length) {
 function summaryView() {
   const [verdict, reason] = headline();
   const stalls = profile.findings.filter(finding => !hangs.includes(finding));
-  const tone = hangs.length ? "alarm" : contendedLocks.length ? "wait" : "fine";
+  const tone = hangs.length ? "alarm" : profile.doubt ? "caution" : contendedLocks.length ? "wait" : "fine";
   return [
     el(`div.verdict.${tone}`, el("h1", verdict), el("p.lead", reason), el("p.faint", recorded())),
-    profile.samples > 0 && profile.samples < profile.enoughSamples && el("p.card.caution",
+    !profile.doubt && profile.samples < profile.enoughSamples && el("p.card.caution",
       `With only ${count(profile.samples, "sample")}, these figures say little. Record for longer.`),
     section("Hangs", hangs, 3, findingCard),
     totals(),

@@ -1,5 +1,8 @@
 /* global profile */
-/* exported METRICS, duration, percent, count, interval, isThin, threadLabel */
+/* exported METRICS, CANNOT_TELL, NO_WAITS, duration, percent, count, interval, isThin, threadLabel */
+
+const CANNOT_TELL = "Cannot tell whether threads wait for locks";
+const NO_WAITS = profile.doubt ? `${CANNOT_TELL}: ${profile.doubt}.` : "No thread was seen waiting for a lock.";
 
 const METRICS = {
   wait: {title: "Wait", means: "Time that threads waited for a lock, asleep or spinning."},

@@ -231,7 +231,7 @@ def test_truncated_gcore(start, crash_site, take_core):
     assert snapshot.finding("deadlock") and "truncated" in snapshot.warnings[0]
     os.truncate(core, data.rindex(b"ELIFCORE\0"))  # NT_FILE
     assert any("mapped files" in warning for warning in read(core).warnings)
-    assert lockwatch("dump", core).stdout.startswith("No hang found in what is left")
+    assert lockwatch("dump", core).stdout.startswith("Cannot tell whether there is a hang")
     os.truncate(core, len(data) // 2)
     result = lockwatch("dump", core)
     assert result.returncode == 1

@@ -256,12 +256,21 @@ def test_a_fifo_for_a_perf_map(start):
     assert any(f"{path} is not a regular file" in warning for warning in snapshot.warnings)
 
 
-def test_a_fifo_for_a_source_file(start, terminal, tmp_path):
-    saved, source = tmp_path / "saved.json", tmp_path / "bank.c"
+@pytest.fixture
+def public_path():
+    """Root reads a saved file's source as nobody."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+
+
+def test_a_fifo_for_a_source_file(start, terminal, public_path):
+    saved, source = public_path / "saved.json", public_path / "bank.c"
     text = json.dumps(dump(start("bank.c", "cycle", 2)).json)
     saved.write_text(re.sub(r'[^"]*/bank\.c', str(source), text))
     terminal.resize(120, 70)
     source.write_text("a line of the source\n" * 999)
+    source.chmod(0o644)
     terminal.run(LOCKWATCH, saved)
     terminal.wait_for("a line of the source")
     terminal.press("q")
