@@ -108,6 +108,10 @@ struct arch {
 	// The later note that holds the thread pointer, or 0, and where in it.
 	uint32_t thread_pointer_note, thread_pointer_in_note;
 
+	// The registers to ask of a perf event, and how to read them: one value for each bit.
+	uint64_t perf_registers;
+	struct registers (*read_sampled)(const uint64_t *values);
+
 	// These act on a thread in a ptrace stop.
 	bool (*read_stopped)(pid_t tid, struct stopped_state *ret);
 	// A CPU has one of these two: the second if its kernel settles restarts earlier.

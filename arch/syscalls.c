@@ -82,6 +82,7 @@ static const struct {
 	{{CALL_ASYNC_IO, PLAIN_CALL}, {426, 426, 426, NONE}},	   // io_uring_enter
 	{{CALL_ASYNC_IO, PLAIN_CALL}, {NONE, NONE, 416, NONE}},	   // io_pgetevents_time64
 	{{CALL_YIELD, PLAIN_CALL}, {24, 124, 158, NONE}},	   // sched_yield
+	{{CALL_RANDOM, PLAIN_CALL}, {318, 278, 355, NONE}},	   // getrandom
 	{{CALL_EXIT, PLAIN_CALL}, {60, 93, 1, NONE}},		   // exit
 	{{CALL_EXIT, PLAIN_CALL}, {231, 94, 252, NONE}},	   // exit_group
 };
@@ -117,6 +118,7 @@ static const struct syscall_traits traits[] = {
 	[CALL_MESSAGE] = {"waiting on a message queue", false, STOP_HARMLESS},
 	[CALL_ASYNC_IO] = {"waiting for asynchronous I/O", false, STOP_BREAKS},
 	[CALL_YIELD] = {"yielding the CPU", false, STOP_HARMLESS},
+	[CALL_RANDOM] = {"waiting for random bytes", false, STOP_HARMLESS},
 	[CALL_EXIT] = {"exiting", false, STOP_UNSAFE},
 };
 

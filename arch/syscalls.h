@@ -35,6 +35,7 @@ enum syscall_id {
 	CALL_MESSAGE,
 	CALL_ASYNC_IO,
 	CALL_YIELD,
+	CALL_RANDOM,
 	CALL_EXIT,
 };
 

@@ -57,6 +57,14 @@ static void recall_call(const uint8_t *bytes, struct stopped_state *state)
 		state->call = call;
 }
 
+// perf gives x0 to x30, sp and pc, and no flags.
+static struct registers read_sampled(const uint64_t *values)
+{
+	struct registers registers = {.pc = values[MAX_REGISTERS], .known = UINT32_MAX};
+	memcpy(registers.value, values, sizeof(registers.value));
+	return registers;
+}
+
 static bool read_dumped(const void *bytes, size_t size, struct stopped_state *ret)
 {
 	struct dumped r;
@@ -140,6 +148,8 @@ const struct arch arch_aarch64 = {
 			      16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31},
 	.signal_frame_pc = PC,
 	.read_dumped = read_dumped,
+	.perf_registers = (2ULL << MAX_REGISTERS) - 1,
+	.read_sampled = read_sampled,
 	.thread_pointer_note = NT_ARM_TLS,
 	.read_stopped = read_stopped,
 	.rewind_call = rewind_call,

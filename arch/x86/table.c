@@ -122,6 +122,30 @@ static bool call_around_32(const uint8_t *bytes, const struct registers *registe
 	return call_around(&arch_i386, "\xcd\x80", 0, bytes, registers, ret);
 }
 
+// perf gives ax, bx, cx, dx, si, di, bp, sp, ip and the flags; and then r8 to r15.
+static struct registers read_sampled_64(const uint64_t *r)
+{
+	struct registers registers = {.pc = r[8],
+				      .value = {r[0], r[3], r[2], r[1], r[4], r[5], r[6], r[7]},
+				      .known = 0xffff,
+				      .has_flags = true,
+				      .flags = flags_of(r[9])};
+	memcpy(&registers.value[8], &r[10], 8 * sizeof(*r));
+	return registers;
+}
+
+static struct registers read_sampled_32(const uint64_t *r)
+{
+	struct registers registers = {.pc = r[8],
+				      .value = {r[0], r[2], r[3], r[1], r[7], r[6], r[4], r[5]},
+				      .known = 0xff,
+				      .has_flags = true,
+				      .flags = flags_of(r[9])};
+	for (int i = 0; i < 8; i++)
+		registers.value[i] &= UINT32_MAX;
+	return registers;
+}
+
 static bool read_dumped_32(const void *bytes, size_t size, struct stopped_state *ret)
 {
 	struct {
@@ -201,6 +225,8 @@ const struct arch arch_x86_64 = {
 	.signal_frame_slot = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7},
 	.signal_frame_pc = 16,
 	.read_dumped = read_dumped_64,
+	.perf_registers = 0xff03ff,
+	.read_sampled = read_sampled_64,
 #ifdef __x86_64__
 	.read_stopped = read_stopped,
 	.set_call_result = set_call_result,
@@ -240,6 +266,8 @@ const struct arch arch_i386 = {
 	.signal_frame_slot = {11, 10, 9, 8, 7, 6, 5, 4},
 	.signal_frame_pc = 14,
 	.read_dumped = read_dumped_32,
+	.perf_registers = 0x3ff,
+	.read_sampled = read_sampled_32,
 	.thread_pointer_note = NT_386_TLS,
 	.thread_pointer_in_note = 4, // the base of the first descriptor, which libc takes for %gs
 #ifdef __x86_64__

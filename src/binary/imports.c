@@ -76,6 +76,15 @@ static void load(struct imports *imports)
 	ranges_sort(&imports->copies);
 }
 
+bool imports_include(struct imports *imports, const char *name)
+{
+	load(imports);
+	vec_each (slot, &imports->slots.all)
+		if (strcmp((const char *)(uintptr_t)slot->value, name) == 0)
+			return true;
+	return false;
+}
+
 const char *imports_slot(struct imports *imports, uint64_t slot)
 {
 	load(imports);

@@ -17,5 +17,6 @@ void imports_init(struct imports *imports, const struct elf_file *file); // acce
 void imports_deinit(struct imports *imports);
 
 const char *imports_slot(struct imports *imports, uint64_t slot);
+bool imports_include(struct imports *imports, const char *name);
 bool imports_stub(struct imports *imports, uint64_t address, struct elf_symbol *ret);
 bool imports_is_copy(struct imports *imports, uint64_t address);

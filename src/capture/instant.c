@@ -1,9 +1,11 @@
 #include "capture/instant.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
+#include "capture/perf.h"
 #include "capture/procfs.h"
 #include "capture/ptrace.h"
 #include "capture/stop_safety.h"
@@ -15,7 +17,8 @@ static const double LONGEST_EXTRA_HOLD_S = 0.0001;
 struct lively {
 	struct stop stop; // its sample, stopped or not
 	enum stop_result result;
-	bool lost; // it woke before it was copied, or is gone
+	bool by_event; // so its sample is among the instant's events
+	bool lost;     // it woke before it was copied, or is gone
 };
 
 struct instant {
@@ -24,15 +27,22 @@ struct instant {
 	const struct instant_process *processes;
 	size_t process_count, count;
 	struct lively threads[MOST_AT_ONCE];
+	perf_requests events;
 	size_t copied; // how far the copying of the sleepers on no futex has got
 };
 
-// Woken late, we would run as a hold ends, when most threads wait. This thread soon ends.
-static void take_precedence(void)
+// Woken late, we would run as a hold ends, when most threads wait.
+static bool take_precedence(void)
 {
 	// Whoever started us with less priority than usual meant it.
-	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) <= 0)
-		sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+	return sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) <= 0 &&
+	       sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
+}
+
+static void give_up_precedence(void)
+{
+	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+	prctl(PR_SET_TIMERSLACK, 1UL); // which that has reset
 }
 
 static void read_state(struct lively *lively, double now)
@@ -96,27 +106,36 @@ static void copy_sleepers(void *context)
 	copy_other_sleepers(instant, clock_now() + LONGEST_EXTRA_HOLD_S);
 }
 
+// stopper is NULL if no thread will be stopped.
 static void catch_at_instant(struct stopper *stopper, void *context)
 {
 	struct instant *instant = context;
-	take_precedence();
+	bool precedes = take_precedence();
 	clock_sleep_until(instant->when);
 	instant->capture->now = clock_now();
 	struct stop_request requests[MOST_AT_ONCE];
 	size_t count = 0;
 	for (struct lively *it = instant->threads; it < instant->threads + instant->count; it++) {
 		read_state(it, instant->capture->now);
-		if (!it->lost && !it->stop.sample.blocked &&
-		    process_may_be_stopped(it->stop.thread->process))
+		if (it->lost || it->stop.sample.blocked)
+			continue;
+		it->by_event = perf_request(&instant->events, it->stop.thread, &it->stop.sample);
+		if (!it->by_event && stopper && process_may_be_stopped(it->stop.thread->process))
 			requests[count++] = stop_request_for(&it->stop);
 	}
 	for (size_t i = 0; i < instant->process_count; i++)
 		lock_copies_read(instant->processes[i].at_instant,
 				 &instant->processes[i].process->live->target);
-	stopper_stop_together(stopper, requests, count, stop_copy, copy_sleepers);
+	if (stopper)
+		stopper_stop_together(stopper, requests, count, stop_copy, copy_sleepers);
+	else
+		copy_sleepers(instant);
 	for (size_t i = 0; i < count; i++)
 		((struct lively *)requests[i].owner)->result = requests[i].result;
 	copy_other_sleepers(instant, INFINITY);
+	perf_await(&instant->events);
+	if (precedes && !stopper)
+		give_up_precedence();
 }
 
 static void deliver(struct lively *lively, double now)
@@ -129,6 +148,8 @@ static void deliver(struct lively *lively, double now)
 		return;
 	}
 	thread->caught_at = now;
+	if (lively->by_event)
+		return;
 	if (lively->result != STOP_DONE)
 		vec_free(&sample->locks);
 	if (sample->blocked && !sample->continues) {
@@ -155,7 +176,8 @@ static void choose_threads(struct instant *instant, const struct instant_process
 		const struct sample *last = thread->last;
 		if (instant->count == MOST_AT_ONCE || thread->moved_at == 0 ||
 		    instant->when - thread->moved_at > LIVELY_S || !last ||
-		    (last->blocked && last->stopped) || last->state == THREAD_EXITED)
+		    (last->blocked && last->stopped) || last->state == THREAD_EXITED ||
+		    thread->kernel_worker || from->process->hides_calls)
 			continue;
 		struct stop *stop = &instant->threads[instant->count++].stop;
 		stop->thread = thread;
@@ -172,9 +194,17 @@ struct error *instant_sample(struct capture *capture, double when,
 	instant->when = when;
 	instant->processes = processes;
 	instant->process_count = count;
-	for (size_t i = 0; i < count; i++)
+	bool stops = false;
+	for (size_t i = 0; i < count; i++) {
+		struct live_process *process = processes[i].process;
 		choose_threads(instant, &processes[i]);
-	struct error *error = instant->count ? stopper_run(catch_at_instant, instant) : NULL;
+		stops |= process_may_be_stopped(process) && !perf_is_available(process);
+	}
+	struct error *error = NULL;
+	if (instant->count && stops)
+		error = stopper_run(catch_at_instant, instant);
+	else if (instant->count)
+		catch_at_instant(NULL, instant);
 	if (!instant->count || error) {
 		for (size_t i = 0; i < count; i++)
 			processes[i].at_instant->count = 0;
@@ -185,5 +215,6 @@ struct error *instant_sample(struct capture *capture, double when,
 		it->lost |= error != NULL;
 		deliver(it, capture->now);
 	}
+	perf_deliver(&instant->events);
 	return error;
 }

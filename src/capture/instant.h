@@ -2,8 +2,8 @@
 //
 // An ordinary pass reads a thread, and stops it some time later if it ran. That gives the thread
 // two chances to be seen waiting. Meanwhile we keep a holder off its CPU, so waiters pile up, and
-// by the time we read the lock it has changed hands. Here the tracer is started in advance and
-// itself sleeps until the instant; each thread is judged once; and all else is left for later.
+// by the time we read the lock it has changed hands. Here all is made ready before the
+// instant, any tracer included; each thread is judged once; and all else is left for later.
 #pragma once
 
 #include "capture/threads.h"

@@ -10,6 +10,8 @@
 // Between passes that are this close, a wait is taken to begin at the pass that sees it.
 static const double CLOSE_PASSES_S = 0.02;
 static const double NAME_LIFETIME_S = 1;
+static const double IDLE_RING_S =
+	5; // a ring adds a little to each of its thread's context switches
 
 static double now_of(const struct live_thread *thread)
 {
@@ -35,6 +37,7 @@ static void apply_stat(struct live_thread *thread, const struct proc_stat *stat,
 		target->parent = stat->parent;
 	}
 	thread->stat_read_at = now_of(thread);
+	thread->kernel_worker = stat->kernel_worker;
 	memcpy(sample->name, stat->name, sizeof(sample->name));
 	sample->rt_priority = stat->rt_priority;
 	sample->state = stat->state == 'R'	    ? THREAD_RUNNING
@@ -178,11 +181,25 @@ static bool has_resumed(struct live_thread *thread, struct counters now)
 	return true;
 }
 
+static void sample_state_alone(struct live_thread *thread, enum missing_stack why)
+{
+	struct sample sample = thread_begin_sample(thread);
+	if (!thread_read_counters(thread, &sample.counters))
+		sample.counters.lacks_times = true;
+	read_stat(thread, &sample);
+	drop_stack(&sample, sample.state == THREAD_RUNNING ? why : MISSING_NO_CALL);
+	thread_deliver(thread, &sample);
+}
+
 void procfs_sample(struct live_thread *thread, bool afresh, enum missing_stack why)
 {
 	const struct sample *last = thread->last;
 	if (last && last->state == THREAD_EXITED)
 		return;
+	if (thread->process->hides_calls) {
+		sample_state_alone(thread, why);
+		return;
+	}
 	struct counters before = {0};
 	bool was_blocked = thread_read_counters(thread, &before) && last && last->blocked &&
 			   (!last->too_late || last->time == now_of(thread));
@@ -236,6 +253,8 @@ void procfs_sample_all(struct live_process *process)
 		else if (thread->caught_at != capture->now)
 			procfs_sample(thread, false, process->running);
 		thread->seen_at = capture->now;
+		if (capture->now - thread->moved_at > IDLE_RING_S)
+			thread_close_ring(thread);
 	}
 	read_ahead_stop(ahead);
 }

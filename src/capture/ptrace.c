@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "capture/procfs.h"
 #include "capture/stop_safety.h"
+#include "capture/syscall_restart.h"
 
 enum { MOST_LISTINGS = 16 }; // of a process whose threads keep starting others
 // How long the sleepers that we woke get to fall asleep again, which a proof needs.
@@ -81,6 +82,12 @@ static void note_registers(struct stop_request *request, const struct stopped_st
 		sample->blocked = sample->continues = false;
 		sample->state = THREAD_RUNNING;
 	}
+	if (stop->thread->process->hides_calls) {
+		sample->blocked = call_was_asleep(state);
+		sample->state = sample->blocked ? THREAD_PARKED : THREAD_RUNNING;
+	}
+	if (call_was_cut_short(state))
+		thread_spare(stop->thread, MISSING_IN_KERNEL);
 	sample->stopped = true;
 	sample_set_stopped(sample, state);
 }
@@ -107,8 +114,10 @@ void stop_deliver(struct stop *stop, enum stop_result result)
 	if (result == STOP_REFUSED)
 		check_for_tracer(thread->process, thread->tid, true);
 	thread->process->stop_timeouts += result == STOP_TIMED_OUT;
+	if (thread->last->by_event && thread->last->time == sample->time)
+		return; // the top of its stack is better than none
 	if (result == STOP_DECLINED && !slept_at_instant(stop))
-		procfs_sample(thread, false, MISSING_SPARED);
+		procfs_sample(thread, false, thread->spared_for ?: MISSING_SPARED);
 	if (result == STOP_DECLINED || sample->blocked)
 		return;
 	sample->starved |= result == STOP_TIMED_OUT;

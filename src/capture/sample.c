@@ -1,5 +1,6 @@
 #include "capture/sample.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 
 uint64_t moment_next(void)
@@ -60,6 +61,13 @@ void sample_deinit(struct sample *sample)
 bool call_was_interrupted(const struct stopped_state *state)
 {
 	return state->call_result <= -ERESTARTSYS && state->call_result >= -ERESTART_RESTARTBLOCK;
+}
+
+bool call_was_asleep(const struct stopped_state *state)
+{
+	return state->call.id != CALL_NONE &&
+	       (call_was_interrupted(state) ||
+		(state->call_result == -EINTR && state->call.id != CALL_FUTEX));
 }
 
 void sample_set_stopped(struct sample *sample, const struct stopped_state *state)

@@ -46,6 +46,14 @@ enum missing_stack {
 	MISSING_FOLLOWED,
 	MISSING_TRACED,
 	MISSING_SPARED,
+	MISSING_BULK_DATA,
+	MISSING_IN_KERNEL,
+	MISSING_SANITIZED,
+	MISSING_SIGNALS,
+	MISSING_NO_CALL,
+	MISSING_KERNEL_WORKER,
+	MISSING_NO_EVENT,
+	MISSING_NO_TURN,
 	MISSING_REFUSED,
 	MISSING_LATE,
 	MISSING_EXITED,
@@ -69,10 +77,12 @@ struct sample {
 	bool starved;	     // ready to run, and has had no CPU since the last pass
 	bool torn;	     // it was blocked, but woke while its stack was copied
 
-	bool continues;	 // the same stay in the kernel as in the sample before
+	bool continues;	 // the same stay in the kernel, or the same stack, as the sample before
 	bool stopped;	 // we woke it to stop it, and the counters are from before that
 	bool restarting; // it ran, but only to go back into an interrupted call
 	bool held;	 // it cannot run until this pass ends
+	bool by_event;	 // from a perf event, so it ran on while its locks were read
+	bool earlier;	 // and has had no CPU in this pass: its stack is from one before
 	bool at_instant; // caught at the instant of a profile's pass
 	bool too_late;	 // its call began after that instant
 
@@ -94,6 +104,9 @@ void sample_deinit(struct sample *sample);
 void sample_set_stopped(struct sample *sample, const struct stopped_state *state);
 void sample_copy_stack(struct sample *sample, struct target *target, size_t bytes);
 bool call_was_interrupted(const struct stopped_state *state); // and the kernel will restart it
+
+// A stop or a core dump leaves its mark in place of the result of every sleeping call.
+bool call_was_asleep(const struct stopped_state *state);
 
 // Where a source delivers. take owns the sample's memory from then on, and returns the copy that it
 // keeps until the thread's next sample; NULL for a thread that is gone.

@@ -8,9 +8,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/syscall_restart.h"
+#include "capture/workload.h"
 
 enum { SCOUT_CPU_NS = 5000000 };
-static const double SPARE_S = 10, SCOUT_S = 0.05, SCOUT_PAUSE_S = 0.00002;
+static const double SCOUT_S = 0.05, SCOUT_PAUSE_S = 0.00002;
 
 // A stop does not interrupt a write to one. Asks no file server, which might never answer.
 static bool is_regular_file(const struct live_thread *thread, uint64_t fd)
@@ -48,7 +49,6 @@ static bool stop_breaks_for_good(const struct live_thread *thread, const struct 
 	if (!code_recall(code, &question, pc, &restartable))
 		restartable =
 			code_remember(code, &question, pc, call_can_be_restarted(code->target, pc));
-	// Of descriptors, only a socket can have the timeout that keeps a call from restarting.
 	bool descriptor_known = syscall_traits(call->id)->names_fd && call->args[0] != UINT64_MAX;
 	return !restartable &&
 	       (!descriptor_known || descriptor_is(thread, call->args[0], "socket:"));
@@ -61,7 +61,12 @@ void thread_spare_if_fragile(struct live_thread *thread, const struct syscall_st
 {
 	if ((call_moves_data_in_pieces(call) && !is_regular_file(thread, call->args[0])) ||
 	    stop_breaks_for_good(thread, call, pc))
-		thread->spared_until = clock_now() + SPARE_S;
+		thread_spare(thread, MISSING_SPARED);
+	// Of descriptors, only a socket can have the timeout that keeps a call from restarting.
+	bool any_file = call->id == CALL_READ || call->id == CALL_WRITE;
+	thread->sensitive = thread->sensitive || thread->spared_until > 0 ||
+			    (syscall_traits(call->id)->stop == STOP_BREAKS &&
+			     (!any_file || descriptor_is(thread, call->args[0], "socket:")));
 }
 
 bool thread_read_call(struct live_thread *thread, struct syscall_state *call,
@@ -76,8 +81,10 @@ bool thread_read_call(struct live_thread *thread, struct syscall_state *call,
 bool stop_is_harmless(const struct live_thread *thread)
 {
 	const struct sample *last = thread->last;
-	if (!last || last->state != THREAD_PARKED)
-		return last && (last->state == THREAD_STOPPED || last->state == THREAD_RUNNING);
+	if (!last || thread->kernel_worker)
+		return false;
+	if (last->state != THREAD_PARKED)
+		return last->state == THREAD_STOPPED || last->state == THREAD_RUNNING;
 	// The restarted call would see that the word has changed and return, curing a lost wake-up
 	// before anyone has seen it.
 	struct futex_call futex = futex_call_of(&last->call);
@@ -90,10 +97,20 @@ bool stop_is_harmless(const struct live_thread *thread)
 
 bool stop_is_still_harmless(struct live_thread *thread)
 {
+	bool doubts = !thread->process->capture->stop_all;
+	enum missing_stack why = doubts ? process_forbids_stop(thread) : STACK_NOT_MISSING;
+	if (why) {
+		thread->spared_for = why;
+		return false;
+	}
 	struct syscall_state call;
 	struct registers registers;
-	return thread_read_call(thread, &call, &registers) ? call_survives_stop(thread, &call)
-							   : clock_now() >= thread->spared_until;
+	if (doubts && !thread->last->blocked)
+		spare_for_workload(thread);
+	if (!thread_read_call(thread, &call, &registers))
+		return clock_now() >= thread->spared_until;
+	thread->spared_for = thread->spared_for ?: MISSING_SPARED;
+	return call_survives_stop(thread, &call);
 }
 
 // Whether a running thread has yet to show us what it does: by blocking, or by using a CPU.
@@ -107,13 +124,12 @@ static bool is_unknown(struct live_thread *thread)
 	       now.run_ns - thread->last->counters.run_ns < SCOUT_CPU_NS;
 }
 
-bool scout_running_threads(struct live_process *process)
+void scout_running_threads(struct live_process *process)
 {
 	thread_list unknown = {0};
 	vec_each (thread, &process->threads)
-		if ((*thread)->last && (*thread)->last->state == THREAD_RUNNING)
+		if ((*thread)->last && (*thread)->last->missing == MISSING_UNTIL_STOPPED)
 			vec_push(&unknown, *thread);
-	bool any = unknown.count;
 	for (double end = clock_now() + SCOUT_S; unknown.count && clock_now() < end;) {
 		clock_sleep_until(clock_now() + SCOUT_PAUSE_S);
 		for (size_t i = unknown.count; i-- > 0;)
@@ -121,7 +137,6 @@ bool scout_running_threads(struct live_process *process)
 				unknown.at[i] = unknown.at[--unknown.count];
 	}
 	vec_free(&unknown);
-	return any;
 }
 
 void check_for_tracer(struct live_process *process, pid_t tid, bool refused)

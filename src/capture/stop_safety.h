@@ -14,8 +14,7 @@ bool stop_is_harmless(const struct live_thread *thread); // as of its last sampl
 bool stop_is_still_harmless(struct live_thread *thread); // for the last moment before the stop
 
 // Before the first stop, gives the running threads time to show that they are in a transfer.
-// False if there were none.
-bool scout_running_threads(struct live_process *process);
+void scout_running_threads(struct live_process *process);
 
 // Finds out whether another tracer has tid. With refused, a stop has just failed.
 void check_for_tracer(struct live_process *process, pid_t tid, bool refused);

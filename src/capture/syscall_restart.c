@@ -166,9 +166,18 @@ static void restart_by_hand(struct live_target *live, pid_t tid, int signal,
 	live->target.arch->rewind_call(tid, argument);
 }
 
+bool call_was_cut_short(const struct stopped_state *state)
+{
+	return state->call.id == CALL_RANDOM && state->call_result > 0 &&
+	       (uint64_t)state->call_result < state->call.args[1];
+}
+
 void restart_broken_call(struct live_target *live, pid_t tid, int signal,
 			 const struct stopped_state *state)
 {
+	enum { ERESTARTNOINTR = 513 };
+	if (call_was_cut_short(state) && live->target.arch->set_call_result)
+		live->target.arch->set_call_result(tid, -ERESTARTNOINTR);
 	if (state->call_result != -EINTR || syscall_traits(state->call.id)->stop != STOP_BREAKS)
 		return;
 	if (live->target.arch->set_call_result)

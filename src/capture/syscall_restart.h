@@ -11,3 +11,6 @@ void restart_broken_call(struct live_target *live, pid_t tid, int signal,
 
 // Whether that would work for the call that returns to pc. If not, its thread is best left alone.
 bool call_can_be_restarted(struct target *target, uint64_t pc);
+
+// Whether the stop ended a getrandom early. That too can simply be run again.
+bool call_was_cut_short(const struct stopped_state *state);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 static char *read_status(const struct live_thread *thread)
 {
 	return proc_read_all(thread->process->live->task_fd, MAX_PROC_TEXT, "%d/status",
@@ -26,8 +28,26 @@ static struct live_thread *create_thread(struct live_process *process, pid_t tid
 	return thread;
 }
 
+void thread_close_ring(struct live_thread *thread)
+{
+	if (!thread->ring)
+		return;
+	perf_ring_close(thread->ring);
+	thread->ring = NULL;
+	thread->process->capture->rings--;
+	thread->process->capture->descriptors_left += PERF_RING_DESCRIPTORS;
+}
+
+void thread_spare(struct live_thread *thread, enum missing_stack why)
+{
+	static const double SPARE_S = 10;
+	thread->spared_until = clock_now() + SPARE_S;
+	thread->spared_for = why;
+}
+
 static void destroy_thread(struct live_thread *thread)
 {
+	thread_close_ring(thread);
 	thread->process->capture->descriptors_left +=
 		(thread->counters_fd >= 0) + (thread->call_fd >= 0);
 	close_descriptor(&thread->counters_fd);
@@ -118,6 +138,13 @@ struct sample thread_begin_sample(const struct live_thread *thread)
 void thread_deliver(struct live_thread *thread, struct sample *sample)
 {
 	const struct sample_sink *sink = &thread->process->sink;
+	// It has the registers of the thread that started it, for life.
+	if (thread->kernel_worker && sample->state != THREAD_EXITED) {
+		sample_deinit(sample);
+		sample->call = (struct syscall_state){.number = -1};
+		sample->missing = MISSING_KERNEL_WORKER;
+		sample->torn = false;
+	}
 	sample->thread_count = thread->process->tids.count;
 	sample->too_late |= thread->woke_at == sample->time && sample->call.id == CALL_FUTEX;
 	thread->last = sink->take(sink->context, sample);

@@ -1,7 +1,7 @@
 // What the sources keep for a live process and its threads, and the /proc files that they all read.
 #pragma once
 
-#include "capture/sample.h"
+#include "capture/perf_ring.h"
 #include "os/proc.h"
 #include "target/live.h"
 #include "unwind/unwind.h"
@@ -11,6 +11,23 @@ struct capture {
 	double first_pass, now; // when this pass began
 	struct cpu_clocks *clocks;
 	long descriptors_left;
+	struct perf_access perf;
+	size_t rings;
+	double patience_s; // for a perf event to fire
+	bool stop_all;	   // the user has asked for that, so a doubt spares nobody
+};
+
+// Descriptors that rings may take beyond descriptors_left, which sleepers use up.
+enum { SPARE_FOR_RINGS = 128 };
+
+struct transfers {
+	long bytes, calls;
+};
+
+struct cpu_use {
+	long user_ticks, system_ticks;
+	uint64_t sleeps;
+	double read_at;
 };
 
 struct live_thread {
@@ -20,10 +37,18 @@ struct live_thread {
 	size_t stack_bytes;	   // to copy
 	int counters_fd, call_fd;  // -1 when descriptors are short, or it is seldom read
 	double stat_read_at, seen_at;
-	double moved_at;     // the last pass that found it had run
-	double spared_until; // lately seen in a call that a stop would harm
-	double caught_at;    // the last pass that sampled it at its instant
-	double woke_at;	     // the last in which it left a sleep, on no futex, just after that
+	double moved_at;	// the last pass that found it had run
+	double caught_at;	// the last pass that sampled it at its instant
+	double woke_at;		// the last in which it left a sleep, on no futex, just after that
+	struct perf_ring *ring; // once it has been seen running
+
+	// What keeps it from stops.
+	bool kernel_worker; // of io_uring or vhost: a stop would cancel its request
+	bool sensitive;	    // seen in a call that any signal breaks
+	double spared_until;
+	enum missing_stack spared_for;
+	struct transfers transfers[2]; // read and written, when last checked
+	struct cpu_use cpu_use;	       // likewise
 };
 
 typedef VEC(struct live_thread *) thread_list;
@@ -37,7 +62,13 @@ struct live_process {
 	thread_list threads; // by tid
 	pid_list tids;
 
-	enum missing_stack running; // why a running thread has no stack at first
+	enum missing_stack running;  // why a running thread has no stack at first
+	enum missing_stack no_stops; // why none may be stopped
+	bool hides_calls;	     // the kernel has no syscall file
+	bool wants_perf, short_of_rings;
+	int perf_refusal; // an errno value, or 0
+	double rings_reclaimed_at, sensitive_counted_at;
+	size_t sensitive_threads;
 	char *stop_warning;
 	bool traced; // by someone else
 	size_t stop_timeouts;
@@ -48,7 +79,7 @@ struct live_process {
 
 static inline bool process_may_be_stopped(const struct live_process *process)
 {
-	return process->running == MISSING_UNTIL_STOPPED;
+	return !process->no_stops;
 }
 
 // Adds the threads that are new, so that pointers to the others last. Returns how many.
@@ -61,6 +92,9 @@ struct live_thread *threads_find(const struct live_process *process, pid_t tid);
 // The start of a sample, with no more than its names.
 struct sample thread_begin_sample(const struct live_thread *thread);
 void thread_deliver(struct live_thread *thread, struct sample *sample);
+void thread_close_ring(struct live_thread *thread);
+// Keeps it from stops for a while.
+void thread_spare(struct live_thread *thread, enum missing_stack why);
 // Keeps its syscall file open from now on, if descriptors allow.
 void thread_note_movement(struct live_thread *thread);
 

@@ -116,6 +116,15 @@ static struct error *set_stop(const char *value, void *field)
 	return choose(value, policies, "auto, all or none", field);
 }
 
+static struct error *set_sampler(const char *value, void *field)
+{
+	static const char *const sources[] = {[SAMPLER_AUTO] = "auto",
+					      [SAMPLER_PTRACE] = "ptrace",
+					      [SAMPLER_PERF] = "perf",
+					      NULL};
+	return choose(value, sources, "auto, perf or ptrace", field);
+}
+
 static struct error *set_verdict(const char *value, void *field)
 {
 	return choose(value, VERDICTS, "hang or stall", field);
@@ -236,8 +245,11 @@ const struct option_row option_table[] = {
 	 VALUE(pids, add_pids)},
 	{"children", 0, ATTACHING, NULL, "also take its descendants, now and later", FLAG(children),
 	 .needs_process = true},
-	{"stop", 0, ATTACHING, "WHICH", "threads to stop: auto (running ones), all or none",
+	{"stop", 0, ATTACHING, "WHICH", "threads to stop: auto (few, where safe), all or none",
 	 VALUE(stop, set_stop), .needs_process = true},
+	{"sampler", 0, ATTACHING, "SOURCE",
+	 "for running threads: auto (perf if allowed), perf or ptrace", VALUE(sampler, set_sampler),
+	 .needs_process = true},
 	{"settle", 0, ATTACHING, "TIME", "time to see that a wait is stuck (1s; dump 250ms)",
 	 VALUE(settle_s, set_time), .needs_process = true},
 	{"all-locks", 0, ATTACHING, NULL, "also find held locks that nobody waits for",

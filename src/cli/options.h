@@ -55,6 +55,7 @@ struct options {
 	struct core_paths core;
 	bool children, all_locks;
 	enum stop_policy stop;
+	enum sampler_choice sampler;
 	double settle_s;
 	word_list debug_dirs, locks;
 	int fail_on; // an enum fail_on, or NOT_CHOSEN

@@ -46,6 +46,7 @@ struct sampler_options command_sampler_options(const struct options *options)
 {
 	return (struct sampler_options){
 		.stop = options->stop,
+		.choice = options->sampler,
 		.children = options->children,
 		.resolving.settle_s = options->settle_s,
 		.resolving.all_locks = options->all_locks,
@@ -72,6 +73,8 @@ struct error *command_attach(const struct options *options, pid_t launched, stru
 {
 	struct sampler_options sampling = command_sampler_options(options);
 	struct sampler *sampler = sampler_create(&sampling);
+	if (options->command != COMMAND_DUMP)
+		sampler_prepare(sampler);
 	struct error *error = launched ? sampler_attach(sampler, launched) : command_check_proc();
 	for (size_t i = 0; i < options->pids.count && !error; i++)
 		error = sampler_attach(sampler, options->pids.at[i]);

@@ -315,6 +315,7 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 			target_module(explorer->world.code->target, frame_address(frame));
 		bool refuted = outcome.against || outcome.waits_on_lock ||
 			       (outcome.found && doubted == module);
+		inquiry->hold.refuted |= outcome.against && !inquiry->presumes;
 		doubted = outcome.doubt ? module : NULL;
 		const struct machine *after = outcome_sole_return(&outcome, &refuted);
 		// Once some path releases it, every other must be seen to.

@@ -140,8 +140,9 @@ bool proc_list(int dir_fd, pid_list *ret)
 
 bool proc_parse_stat(const char *text, struct proc_stat *ret)
 {
-	enum { PARENT = 4, GROUP = 5, FLAGS = 9, THREADS = 20, CPU = 39, RT_PRIORITY = 40 };
-	enum { PF_KTHREAD = 0x200000 };
+	enum { PARENT = 4, GROUP = 5, FLAGS = 9, USER_TIME = 14, SYSTEM_TIME = 15 };
+	enum { THREADS = 20, CPU = 39, RT_PRIORITY = 40 };
+	enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000, PF_KTHREAD = 0x200000 };
 	// The name may hold anything, parentheses included.
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
 	if (!open || !close || close < open || close[1] != ' ' || !close[2])
@@ -149,6 +150,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 	*ret = (struct proc_stat){.state = close[2]};
 	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)(close - open - 1), open + 1);
 	const char *at = close + 2;
+	unsigned long flags = 0;
 	for (int field = PARENT; field <= RT_PRIORITY && (at = strchr(at, ' ')); field++) {
 		at++;
 		if (field == PARENT)
@@ -156,7 +158,11 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 		else if (field == GROUP)
 			ret->group = (pid_t)strtol(at, NULL, 10);
 		else if (field == FLAGS)
-			ret->kernel_thread = strtoul(at, NULL, 10) & PF_KTHREAD;
+			flags = strtoul(at, NULL, 10);
+		else if (field == USER_TIME)
+			ret->user_ticks = strtol(at, NULL, 10);
+		else if (field == SYSTEM_TIME)
+			ret->system_ticks = strtol(at, NULL, 10);
 		else if (field == THREADS)
 			ret->threads = (int)strtol(at, NULL, 10);
 		else if (field == CPU)
@@ -164,6 +170,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 		else if (field == RT_PRIORITY)
 			ret->rt_priority = (int)strtol(at, NULL, 10);
 	}
+	ret->kernel_thread = flags & PF_KTHREAD;
+	ret->kernel_worker = flags & (PF_IO_WORKER | PF_USER_WORKER);
 	return true;
 }
 

@@ -35,6 +35,8 @@ struct proc_stat {
 	char state;
 	pid_t parent, group;
 	bool kernel_thread;
+	bool kernel_worker; // a thread of a process, that never leaves the kernel
+	long user_ticks, system_ticks;
 	int threads, cpu, rt_priority;
 };
 

@@ -38,6 +38,7 @@ static inline void rule_calls(struct lock_rule *rule, uint64_t handle, const cha
 // What the code ahead of one thread says about one lock.
 struct hold {
 	bool holds;
+	bool refuted;	     // it goes on to take the lock
 	bool lacks_register; // a stop might change a "no"
 	bool lacks_address;  // and it does lock or unlock something that we cannot see
 	bool subtracts;	     // its release takes amount off the word, as a reader's does

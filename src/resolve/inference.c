@@ -67,7 +67,7 @@ static void question(struct search *search, struct task *task, enum stops stops)
 		if (suspect->task == task)
 			return;
 	search->cut_short = is_out_of_steps(resolver);
-	if (search->cut_short || !rule_for(search->entry, task, &rule))
+	if (search->cut_short || task->sample.earlier || !rule_for(search->entry, task, &rule))
 		return;
 	struct hold hold = ask(search->entry, task, &rule, false);
 	bool needs_stop = stops == STOP_FOR_ADDRESSES
@@ -227,6 +227,10 @@ static void mark_frames(struct builder *builder, struct lock_entry *entry)
 		struct hold hold = ask(entry, task, &entry->reading.rule, true);
 		if (hold.holds)
 			holder->frame = holding_frame(task, &hold);
+		// It ran on between its sample and the lock's reading, so its code has the last
+		// word.
+		if (task->sample.by_event)
+			holder->current = hold.holds || (holder->current && !hold.refuted);
 	}
 }
 

@@ -21,20 +21,28 @@ static enum syscall_id call_made_at(struct code *code, const struct trace *trace
 
 // restart_syscall keeps the arguments, and the code that made the call is still there.
 enum syscall_id restarted_call(struct code *code, const struct trace *trace,
-			       const struct syscall_state *call)
+			       const struct sample *sample)
 {
 	enum syscall_id id = call_made_at(code, trace, 0);
-	if (id == CALL_FUTEX || id == CALL_SLEEP || id == CALL_POLL)
+	if (id == CALL_FUTEX || id == CALL_SLEEP || id == CALL_POLL ||
+	    (sample->by_event && id != CALL_OTHER && id != CALL_RESTART))
 		return id;
 	// A shared stub takes the number as an argument. Only three calls restart this way.
-	const uint64_t *args = call->args;
+	const uint64_t *args = sample->call.args;
 	struct target *target = code->target;
 	uint32_t op = (uint32_t)args[1] & (uint32_t)FUTEX_CMD_MASK;
+	bool may_wait =
+		(op == FUTEX_WAIT || op == FUTEX_WAIT_BITSET) && target_mapping(target, args[0]);
+	if (sample->by_event) // which may be in any call at all
+		return may_wait && args[1] <= UINT16_MAX && args[0] % 4 == 0 &&
+				       (!args[3] || target_mapping(target, args[3]))
+			       ? CALL_FUTEX
+			       : CALL_OTHER;
 	bool third_is_pointer = args[2] >> 32 || (target->arch->pointer_size == 4 &&
 						  target_mapping(target, args[2]));
 	if (!target_mapping(target, args[0]))
 		return args[0] || third_is_pointer ? CALL_SLEEP : CALL_POLL;
-	if ((op == FUTEX_WAIT || op == FUTEX_WAIT_BITSET) && target_mapping(target, args[3]))
+	if (may_wait && target_mapping(target, args[3]))
 		return CALL_FUTEX;
 	return args[1] && !target_mapping(target, args[1]) ? CALL_POLL : CALL_SLEEP;
 }

@@ -8,6 +8,6 @@
 // under a signal handler. Sets task->resuming if that wait will put it to sleep again.
 void find_interrupted_wait(struct task *task);
 
-// The call that a thread in restart_syscall is really in.
+// The call that a thread is really in, when it shows restart_syscall or a perf event lost it.
 enum syscall_id restarted_call(struct code *code, const struct trace *trace,
-			       const struct syscall_state *call);
+			       const struct sample *sample);

@@ -64,6 +64,15 @@ static bool judge(struct builder *builder, struct actor *actor)
 	return member->judged = true;
 }
 
+// Then no cycle passes through it, and it is no dead end.
+static bool holders_are_free(const struct lock *lock)
+{
+	vec_each (holder, &lock->holders)
+		if (!holder->actor || holder->actor->waits_for)
+			return false;
+	return lock->state == LOCK_HELD && lock->holders.count;
+}
+
 // Only holders and one waiter in each mode can take part in a proof, so only they are checked.
 static void judge_lock(struct builder *builder, const struct lock_entry *entry)
 {
@@ -73,7 +82,8 @@ static void judge_lock(struct builder *builder, const struct lock_entry *entry)
 			judge(builder, holder->actor);
 	vec_each (actor, &entry->assumed_waiting)
 		judge(builder, *actor);
-	if (lock->kind->role == ROLE_EVENT && lock->state != LOCK_INVALID)
+	if (lock->state != LOCK_INVALID &&
+	    (lock->kind->role == ROLE_EVENT || holders_are_free(lock)))
 		return;
 	int tries[2][2] = {{0}};
 	vec_each (waiter, &lock->waiters) {

@@ -122,7 +122,7 @@ static const struct lock_kind *declared_kind(const struct process_state *process
 										  : NULL;
 }
 
-static void follow(struct resolver_process *process, uint64_t address)
+static void add_request(struct resolver_process *process, uint64_t address)
 {
 	vec_each (followed, &process->requested->followed)
 		if (followed->address == address)
@@ -141,7 +141,7 @@ static void find_named(struct resolver *resolver, struct resolver_process *proce
 		process->requested->complete &=
 			locate_option(resolver, &process->state, i, &addresses);
 		vec_each (address, &addresses)
-			follow(process, *address);
+			add_request(process, *address);
 		vec_free(&addresses);
 	}
 }

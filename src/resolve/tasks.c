@@ -20,6 +20,20 @@ static const char *const why_missing[] = {
 	[MISSING_FOLLOWED] = "it is running, and only processes named with -p are stopped",
 	[MISSING_TRACED] = "it is running, and another tracer has it",
 	[MISSING_SPARED] = "it is running, in and out of a call that a stop would cut short",
+	[MISSING_BULK_DATA] =
+		"it moves bulk data, which a stop would cut short, and perf events are not in use",
+	[MISSING_IN_KERNEL] = "it works mostly in the kernel, where a stop could cut a call short, "
+			      "and perf events are not in use",
+	[MISSING_SANITIZED] =
+		"a stop could make its sanitizer fail, and perf events are not in use",
+	[MISSING_SIGNALS] = "a stop could send an ignored signal to another thread, and perf "
+			    "events are not in use",
+	[MISSING_NO_CALL] =
+		"the kernel does not show which call it is in, so a stop is not known to be safe",
+	[MISSING_KERNEL_WORKER] =
+		"it is a worker of the kernel's, as for io_uring, and runs no code of the program",
+	[MISSING_NO_EVENT] = "it is running, and no perf event could be opened for it",
+	[MISSING_NO_TURN] = "it got no CPU while we waited, or stayed in the kernel",
 	[MISSING_REFUSED] = "it is running, and could not be stopped",
 	[MISSING_LATE] = "it did not stop in time: it got no CPU, or is busy in the kernel",
 	[MISSING_EXITED] = "the thread has exited",
@@ -69,7 +83,7 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 	bool guessed = unwind_sample(process, sample, &trace);
 	vec_trim(&trace.frames);
 	if (sample->call.id == CALL_RESTART)
-		sample->call.id = restarted_call(&process->code, &trace, &sample->call);
+		sample->call.id = restarted_call(&process->code, &trace, sample);
 	if (sample->blocked && !sample->stopped)
 		stack_copy_deinit(&sample->copy); // it is still there, in the target
 	struct task *task = process_new_task(process, sample);
@@ -145,7 +159,7 @@ static void date_wait(struct task *task, const struct task *last)
 									 : NAN,
 					 .first_run_ns = sample->counters.run_ns};
 	age->napped |= sample->blocked;
-	if (!sighted)
+	if (!sighted || (sample->earlier && age->seen_at > 0))
 		return;
 	age->seen_at = sample->time;
 	age->seen_run_ns = sample->counters.run_ns;
@@ -247,7 +261,8 @@ static void ask_for_missing(struct task *task)
 		ask(task, NEED_AGAIN, NULL);
 	else if (sample->missing == MISSING_UNTIL_STOPPED && asked->stops_in_pass < MOST_STOPS)
 		ask(task, NEED_STOP, NULL);
-	else if (task->trace.end == TRACE_BEYOND_COPY && sample->stack_bytes < MAX_STACK_COPY)
+	else if (task->trace.end == TRACE_BEYOND_COPY && !sample->earlier &&
+		 sample->stack_bytes < MAX_STACK_COPY)
 		ask(task, NEED_DEEPER, NULL);
 	else if (lacks_its_lock(task) && asked->stops_in_pass < MOST_STOPS)
 		ask(task, NEED_STOP, &task->wait);

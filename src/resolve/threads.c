@@ -23,7 +23,8 @@ static bool is_listening(const struct task *task)
 {
 	enum syscall_id call = task->sample.call.id;
 	if (task->sample.blocked)
-		return task->sample.state == THREAD_PARKED && syscall_listens(call);
+		return task->sample.state == THREAD_PARKED &&
+		       (syscall_listens(call) || task->sample.missing == MISSING_KERNEL_WORKER);
 	if (task->sample.state != THREAD_RUNNING)
 		return false;
 	if (call != CALL_NONE)
@@ -58,7 +59,8 @@ static void add_thread(struct builder *builder, struct task *task)
 		actor->state = THREAD_RUNNING; // as it was at the instant
 		actor->doing = "running";
 	} else if (sample->blocked || task->wait.family) {
-		actor->watched_s = builder->resolver->now - task->age.since;
+		double seen_until = !sample->earlier ? builder->resolver->now : task->age.seen_at;
+		actor->watched_s = fmax(seen_until - task->age.since, 0);
 		actor->parked_s = builder->resolver->single_moment
 					  ? NAN
 					  : builder->built_at - task->age.parked_since;

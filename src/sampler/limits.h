@@ -23,8 +23,12 @@ static const double LONGEST_PAUSE_S = 0.25; // between passes, however long the 
 static const double POLL_S = 0.25; // for all locks together: five hand-overs at 20 a second
 static const double SHORTEST_POLL_S = 0.002; // for each, so that thousands take seconds
 static const double AFTER_POLL_S = 0.02;     // between two passes, to see who gets no CPU
-static const double RECHECK_S = 1;	     // of mappings, and for another tracer
-static const double REMAP_REST = 200;	     // times its cost, as the target cannot mmap meanwhile
-static const double PROBE_AGAIN_S = 0.1;     // a process that was not stuck
-static const double OPEN_AGAIN_S = 1;	     // one that explained nothing, or could not be opened
+static const double PATIENCE_S = 0.25;	     // for a running thread to get a CPU
+static const double PATIENCE_SHARE =
+	0.3;				 // of the time between passes, which keeps a profile's rate
+static const double YOUNG_S = 1;	 // for which a process may still be loading its libraries
+static const double RECHECK_S = 1;	 // of mappings, and for another tracer
+static const double REMAP_REST = 200;	 // times its cost, as the target cannot mmap meanwhile
+static const double PROBE_AGAIN_S = 0.1; // a process that was not stuck
+static const double OPEN_AGAIN_S = 1;	 // one that explained nothing, or could not be opened
 static const double LINGER_S = 2; // a followed process stays, so that the view does not flicker

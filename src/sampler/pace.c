@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,6 +35,11 @@ void pace_wake_promptly(void)
 		ours.runtime_ns = SLICE_NS;
 		syscall(SYS_sched_setattr, 0, &ours, 0);
 	}
+
+	// Among dozens of runnable threads, an equal share of a CPU is too little for the rate.
+	enum { NICE = -15 };
+	if (ours.policy == SCHED_OTHER && ours.nice == 0)
+		setpriority(PRIO_PROCESS, 0, NICE);
 }
 
 // Anywhere in a whole period, so that a target with that very period is seen in every phase.

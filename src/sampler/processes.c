@@ -3,10 +3,19 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "capture/perf.h"
 #include "capture/procfs.h"
 #include "capture/stop_safety.h"
 #include "resolve/resolver.h"
 #include "sampler/limits.h"
+
+static bool hides_calls(const struct live_target *live)
+{
+	char text[16];
+	errno = 0;
+	return proc_read(live->task_fd, text, sizeof(text), "%d/syscall", live->reader) <= 0 &&
+	       errno != ESRCH && errno != EMFILE && live_target_has_thread(live, live->reader);
+}
 
 struct error *process_open(struct sampler *sampler, pid_t id, bool patient,
 			   struct resolver_process **ret)
@@ -29,7 +38,9 @@ struct error *process_open(struct sampler *sampler, pid_t id, bool patient,
 						    .live = live,
 						    .sink = resolver_sink(process),
 						    .code = &process->state.code,
-						    .unwinder = process->state.unwinder};
+						    .unwinder = process->state.unwinder,
+						    .hides_calls = hides_calls(live)};
+	attachment->opened_at = clock_now();
 	return NULL;
 }
 
@@ -43,11 +54,26 @@ void process_close(struct resolver_process *process)
 void process_apply_policy(const struct sampler *sampler, struct resolver_process *process)
 {
 	struct live_process *sources = &attachment_of(process)->sources;
-	sources->running = process->followed			? MISSING_FOLLOWED
-			   : sampler->options.stop == STOP_NONE ? MISSING_NO_STOPS
-			   : sources->traced			? MISSING_TRACED
-								: MISSING_UNTIL_STOPPED;
+	enum stop_policy stop = sampler->options.stop;
+	sources->no_stops = process->followed			       ? MISSING_FOLLOWED
+			    : stop == STOP_NONE			       ? MISSING_NO_STOPS
+			    : sources->traced			       ? MISSING_TRACED
+			    : sources->hides_calls && stop != STOP_ALL ? MISSING_NO_CALL
+								       : STACK_NOT_MISSING;
+	sources->wants_perf = sampler->options.choice != SAMPLER_PTRACE && !process->followed &&
+			      (stop != STOP_ALL || sources->no_stops);
+	bool by_perf =
+		sources->wants_perf && !sources->perf_refusal && !sampler->capture.perf.refusal;
+	sources->running = by_perf ? MISSING_UNTIL_STOPPED : sources->no_stops ?: MISSING_UNTIL_STOPPED;
 	process->may_stop = process_may_be_stopped(sources);
+}
+
+static bool has_running_thread(const struct live_process *sources)
+{
+	vec_each (thread, &sources->threads)
+		if ((*thread)->last && (*thread)->last->missing == MISSING_UNTIL_STOPPED)
+			return true;
+	return false;
 }
 
 void process_sample(struct sampler *sampler, struct resolver_process *process)
@@ -55,8 +81,12 @@ void process_sample(struct sampler *sampler, struct resolver_process *process)
 	struct attachment *attachment = attachment_of(process);
 	struct live_process *sources = &attachment->sources;
 	double now = sampler->capture.now;
+	// Whether a stop is safe depends on its libraries, such as a sanitizer's.
+	bool may_load = now - attachment->opened_at < YOUNG_S &&
+			!target_module_named(process->state.target, "libc.so* ld-musl*");
 	process_remap(&process->state,
-		      now - fmax(RECHECK_S, REMAP_REST * process->state.mapping_cost_s));
+		      may_load ? now
+			       : now - fmax(RECHECK_S, REMAP_REST * process->state.mapping_cost_s));
 	if (sampler->options.stop != STOP_NONE && !process->followed &&
 	    now - attachment->tracer_checked_at > (sources->stop_warning ? 0 : RECHECK_S)) {
 		check_for_tracer(sources, sources->live->reader, false);
@@ -66,8 +96,9 @@ void process_sample(struct sampler *sampler, struct resolver_process *process)
 	sources->stop_timeouts = 0;
 	procfs_sample_all(sources);
 	if (now != sampler->capture.first_pass || !process->may_stop ||
-	    !scout_running_threads(sources))
+	    !has_running_thread(sources) || perf_is_available(sources))
 		return;
+	scout_running_threads(sources);
 	// That took long enough for the sleepers to have moved on.
 	vec_each (thread, &sources->threads)
 		if ((*thread)->last && (*thread)->last->blocked)

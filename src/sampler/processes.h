@@ -10,7 +10,7 @@ struct attachment {
 	struct live_process sources;
 	bool descendant;     // taken in by --children
 	double needed_until; // how long a followed one stays, though it explains nothing
-	double tracer_checked_at;
+	double opened_at, tracer_checked_at;
 };
 
 // A process that we leave alone for a while.

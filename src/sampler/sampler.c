@@ -3,6 +3,7 @@
 #include "sampler/sampler.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -46,6 +47,7 @@ void sampler_destroy(struct sampler *sampler)
 	resolver_deinit(&sampler->resolver);
 	follow_forget(sampler);
 	fd_index_clear(&sampler->host);
+	perf_access_deinit(&sampler->capture.perf);
 	cpu_clocks_destroy(sampler->capture.clocks);
 	error_destroy(sampler->last_loss);
 	free(sampler);
@@ -69,6 +71,13 @@ static void make_room(const struct sampler *sampler, const struct live_target *l
 
 struct error *sampler_attach(struct sampler *sampler, pid_t id)
 {
+	struct perf_access *perf = &sampler->capture.perf;
+	if (sampler->options.choice == SAMPLER_PERF && !perf_access_probe(perf))
+		return error_create(perf->refusal,
+				    "--sampler perf: the kernel refuses perf events (%s); lower "
+				    "kernel.perf_event_paranoid to 2, allow perf_event_open in the "
+				    "container's seccomp profile, or use --sampler auto",
+				    strerror(perf->refusal));
 	struct resolver_process *process;
 	struct error *error = process_open(sampler, id, true, &process);
 	if (error)
@@ -100,6 +109,23 @@ bool sampler_has_target(struct sampler *sampler)
 	return false;
 }
 
+void sampler_prepare(struct sampler *sampler)
+{
+	if (sampler->options.choice != SAMPLER_PTRACE && sampler->options.stop != STOP_ALL)
+		perf_access_probe(&sampler->capture.perf);
+}
+
+const char *sampler_source_name(const struct sampler *sampler)
+{
+	const struct perf_access *perf = &sampler->capture.perf;
+	enum stop_policy stop = sampler->options.stop;
+	bool refused =
+		perf->refusal || sampler->options.choice == SAMPLER_PTRACE || stop == STOP_ALL;
+	vec_each (process, &sampler->resolver.processes)
+		refused |= attachment_of(*process)->sources.perf_refusal != 0;
+	return !refused && perf->probed ? "perf" : refused && stop != STOP_NONE ? "ptrace" : "none";
+}
+
 // The passes that go to make one snapshot.
 struct run {
 	struct sampler *sampler;
@@ -123,6 +149,11 @@ static struct error *begin_pass(struct run *run)
 	bool at_instant = run->instant && !run->passes;
 	vec_each (process, &sampler->resolver.processes)
 		(*process)->at_instant.count = 0;
+	capture->stop_all = sampler->options.stop == STOP_ALL;
+	capture->patience_s =
+		at_instant     ? fmin(PATIENCE_SHARE * (*run->instant - capture->now), PATIENCE_S)
+		: run->instant ? capture->patience_s
+			       : PATIENCE_S;
 	if (run->due > 0)
 		clock_sleep_until(run->due);
 	struct error *error = at_instant ? serve_instant(sampler, *run->instant) : NULL;
@@ -184,18 +215,43 @@ static bool target_has_changed(const struct sampler *sampler)
 	return false;
 }
 
+static bool has_hidden_call(const struct resolver_process *process)
+{
+	for (size_t i = 0;
+	     attachment_of(process)->sources.hides_calls && i < process->state.tasks.count; i++)
+		if (process->state.tasks.at[i]->sample.missing == MISSING_NO_CALL)
+			return true;
+	return false;
+}
+
 static void add_warnings(const struct sampler *sampler, struct snapshot *snapshot)
 {
 	vec_each (process, &sampler->resolver.processes) {
 		const struct live_process *sources = &attachment_of(*process)->sources;
 		if (sources->stop_warning)
 			snapshot_warn(snapshot, "%s", sources->stop_warning);
+		pid_t pid = sources->live->target.pid;
+		if (has_hidden_call(*process)) {
+			snapshot->blind = true;
+			snapshot_warn(
+				snapshot,
+				WARNING_BLIND
+				" of process %d is in, as under gVisor, so none "
+				"was stopped and a hang cannot be seen; --stop=all reads them, "
+				"at the risk of ending a call early",
+				pid);
+		}
+		if (sources->short_of_rings)
+			snapshot_warn(
+				snapshot,
+				"some running threads of process %d got no perf event, for want "
+				"of locked memory or descriptors; raise ulimit -l and ulimit -n",
+				pid);
 		if (sources->stop_timeouts)
 			snapshot_warn(snapshot,
 				      "%zu thread%s of process %d did not stop in time and ran on "
 				      "unread; check the machine's load, or for real-time threads",
-				      sources->stop_timeouts, plural(sources->stop_timeouts),
-				      sources->live->target.pid);
+				      sources->stop_timeouts, plural(sources->stop_timeouts), pid);
 	}
 	follow_warn(sampler, snapshot);
 }
@@ -206,6 +262,7 @@ static void keep(struct run *run, struct snapshot *snapshot)
 	if (run->instant && run->kept && !snapshot_has_hang(snapshot) &&
 	    snapshot->findings.count <= run->kept->findings.count)
 		return;
+	snapshot->sampler = sampler_source_name(run->sampler);
 	snapshot->host = run->sampler->host_name;
 	add_warnings(run->sampler, snapshot);
 	snapshot_release(run->kept);

@@ -4,6 +4,7 @@
 
 #include "capture/instant.h"
 #include "capture/lock_poll.h"
+#include "capture/perf.h"
 #include "capture/procfs.h"
 #include "capture/ptrace.h"
 #include "resolve/history.h"
@@ -32,47 +33,72 @@ struct error *serve_instant(struct sampler *sampler, double when)
 	return error;
 }
 
-struct stop_plan {
+struct plan {
 	stop_list stops;
+	perf_requests events;
 	const struct resolver_process *process; // whose locks these are
 	lock_copies locks;
 };
 
-static void plan_stop(struct stop_plan *plan, const struct need *need, struct live_thread *thread)
+static lock_copies locks_to_copy(struct plan *plan, const struct need *need)
 {
 	lock_copies locks = {0};
-	if (!thread->last->blocked && plan->process != need->process) {
+	if (plan->process != need->process) {
 		vec_free(&plan->locks);
 		plan->locks = tasks_locks_to_copy(need->process);
 		plan->process = need->process;
 	}
-	for (size_t i = 0; !thread->last->blocked && i < plan->locks.count; i++)
-		vec_push(&locks, plan->locks.at[i]);
+	vec_each (lock, &plan->locks)
+		vec_push(&locks, *lock);
 	if (need->address && !lock_copies_find(&locks, need->address, need->size))
 		vec_push(&locks, (struct lock_copy){.address = need->address, .size = need->size});
-	stops_add(&plan->stops, thread, locks);
+	return locks;
+}
+
+static void plan_for_running(const struct sampler *sampler, struct plan *plan,
+			     const struct need *need, struct live_thread *thread)
+{
+	struct sample sample = sample_following(thread->last, sampler->capture.now);
+	sample.starved = thread->last->starved;
+	sample.locks = locks_to_copy(plan, need);
+	bool deeper = need->kind == NEED_DEEPER;
+	if (!deeper && perf_request(&plan->events, thread, &sample))
+		return;
+	if (need->process->may_stop && sampler->options.choice != SAMPLER_PERF) {
+		stops_add(&plan->stops, thread, sample.locks);
+		return;
+	}
+	sample_deinit(&sample);
+	sample.missing = thread->process->short_of_rings || !thread->process->no_stops
+				 ? MISSING_NO_EVENT
+				 : thread->process->no_stops;
+	if (!deeper)
+		thread_deliver(thread, &sample);
 }
 
 struct error *serve_thread_needs(struct sampler *sampler)
 {
-	struct stop_plan plan = {0};
+	struct plan plan = {0};
 	vec_each (need, &sampler->resolver.needs) {
 		struct live_process *sources = &attachment_of(need->process)->sources;
 		struct live_thread *thread = threads_find(sources, need->tid);
 		const struct sample *last = thread->last;
-		bool by_stop = need->kind == NEED_STOP;
-		if (need->kind == NEED_DEEPER) {
+		bool deeper = need->kind == NEED_DEEPER;
+		if (deeper)
 			thread->stack_bytes = MIN(last->stack_bytes * STACK_GROWTH, MAX_STACK_COPY);
-			by_stop = last->registers.has_flags && need->process->may_stop;
-		}
 		if (need->kind == NEED_LATER_SAMPLE)
 			*need->later = procfs_peek(thread);
-		else if (by_stop)
-			plan_stop(&plan, need, thread);
+		else if (need->kind != NEED_AGAIN && !last->blocked)
+			plan_for_running(sampler, &plan, need, thread);
+		else if (need->kind == NEED_STOP ||
+			 (deeper && last->registers.has_flags && need->process->may_stop))
+			stops_add(&plan.stops, thread, (lock_copies){0});
 		else
 			procfs_sample(thread, true, last->missing ?: sources->running);
 	}
 	vec_free(&plan.locks);
+	perf_await(&plan.events);
+	perf_deliver(&plan.events);
 	return ptrace_sample(&plan.stops);
 }
 

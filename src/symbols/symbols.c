@@ -169,6 +169,12 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 	return find_among(symbols, true, name, ret) || find_among(symbols, false, name, ret);
 }
 
+bool symbols_is_imported(struct symbols *symbols, const struct module *module, const char *name)
+{
+	struct module_names *names = symbols_names_at(symbols, module->start);
+	return names && imports_include(binary_imports(names->binary), name);
+}
+
 const char *symbols_import(struct symbols *symbols, uint64_t slot)
 {
 	struct module_names *names = symbols_names_at(symbols, slot);

@@ -42,6 +42,7 @@ bool symbols_find(struct symbols *symbols, const struct module *module, const ch
 
 // The symbol that a GOT slot is relocated to, whether or not it is bound yet; or NULL.
 const char *symbols_import(struct symbols *symbols, uint64_t slot);
+bool symbols_is_imported(struct symbols *symbols, const struct module *module, const char *name);
 
 // Describes pc as frames, innermost first: any inlined ones, then the function itself. Returns
 // their number, at least 1. The array lasts until the next call. A return address is looked up

@@ -1,0 +1,177 @@
+#include "capture/perf.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+#include "capture/stop_safety.h"
+
+enum { MAX_RINGS = 1024 }; // 68 MiB of locked memory, where no limit comes first
+static const double FIRST_CHECK_S = 0.0002;
+
+bool perf_is_available(struct live_process *process)
+{
+	return process->wants_perf && !process->perf_refusal &&
+	       perf_access_probe(&process->capture->perf);
+}
+
+static bool open_ring(struct live_thread *thread)
+{
+	struct live_process *process = thread->process;
+	struct capture *capture = process->capture;
+	errno = EMFILE;
+	if (capture->rings < MAX_RINGS && capture->descriptors_left + SPARE_FOR_RINGS > 0)
+		thread->ring =
+			perf_ring_open(&capture->perf, process->live->target.arch, thread->tid);
+	if (!thread->ring)
+		return false;
+	capture->rings++;
+	capture->descriptors_left -= PERF_RING_DESCRIPTORS;
+	if (live_target_has_thread(process->live, thread->tid))
+		return true;
+	thread_close_ring(thread); // the id has passed to a stranger
+	errno = ESRCH;
+	return false;
+}
+
+static bool is_shortage(int code)
+{
+	return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
+
+static bool provide_ring(struct live_thread *thread)
+{
+	struct live_process *process = thread->process;
+	if (thread->ring || open_ring(thread))
+		return true;
+	if (is_shortage(errno) && process->rings_reclaimed_at < process->capture->now) {
+		process->rings_reclaimed_at = process->capture->now;
+		vec_each (other, &process->threads)
+			if ((*other)->ring && !perf_ring_is_armed((*other)->ring))
+				thread_close_ring(*other);
+		if (open_ring(thread))
+			return true;
+	} else if (!is_shortage(errno) && errno != ESRCH) {
+		process->perf_refusal = errno;
+	}
+	process->short_of_rings |= is_shortage(errno);
+	return false;
+}
+
+static bool is_asleep(struct live_thread *thread)
+{
+	struct syscall_state call;
+	struct registers registers;
+	return !perf_ring_has_fired(thread->ring) && thread_read_call(thread, &call, &registers) &&
+	       !perf_ring_has_fired(thread->ring);
+}
+
+bool perf_request(perf_requests *requests, struct live_thread *thread, struct sample *sample)
+{
+	if (!perf_is_available(thread->process) || !provide_ring(thread))
+		return false;
+	// What an earlier pass gave up on will serve if the thread is late again.
+	if (perf_ring_has_fired(thread->ring))
+		sample->earlier = perf_ring_take(thread->ring, sample);
+	if (!perf_ring_arm(thread->ring)) {
+		thread_close_ring(thread);
+		stack_copy_deinit(&sample->copy);
+		sample->earlier = false;
+		return false;
+	}
+	lock_copies_read(&sample->locks, &thread->process->live->target);
+	vec_push(requests, (struct perf_request){thread, *sample, is_asleep(thread)});
+	return true;
+}
+
+static bool is_pending(const struct perf_request *request)
+{
+	return !request->fell_asleep && !perf_ring_has_fired(request->thread->ring);
+}
+
+void perf_await(perf_requests *requests)
+{
+	if (!requests->count)
+		return;
+	const struct capture *capture = requests->at->thread->process->capture;
+	AUTO_FREE struct pollfd *fds = allocate(requests->count, sizeof(*fds));
+	double begun = clock_now(), end = begun + capture->patience_s;
+	// Only an event that may not sample the kernel can miss its thread's going to sleep.
+	double check_at = capture->perf.in_kernel ? INFINITY : begun + FIRST_CHECK_S;
+	for (double now = begun; now < end; now = clock_now()) {
+		nfds_t count = 0;
+		for (size_t i = 0; i < requests->count; i++) {
+			struct perf_request *request = &requests->at[i];
+			if (now >= check_at && is_pending(request)) {
+				perf_ring_slow_down(request->thread->ring);
+				request->fell_asleep = is_asleep(request->thread);
+			}
+			bool exited = fds[i].revents & POLLHUP;
+			request->fell_asleep |= exited && is_pending(request);
+			fds[i] = (struct pollfd){
+				is_pending(request) ? perf_ring_fd(request->thread->ring) : -1,
+				POLLIN, 0};
+			count += fds[i].fd >= 0;
+		}
+		if (!count)
+			break;
+		if (now >= check_at)
+			check_at = now + 4 * (now - begun);
+		struct timespec timeout = clock_timespec(fmin(end, check_at) - now);
+		ppoll(fds, requests->count, &timeout, NULL);
+	}
+}
+
+// The kernel gives no call, and x86 has lost its number. The resolver finds that in the code.
+static struct syscall_state call_at(struct code *code, const struct registers *registers)
+{
+	const struct arch *arch = code->arch;
+	bool keeps_number = arch->syscall_number != arch->return_value;
+	if (code_decode(code, registers->pc - (keeps_number ? 4 : 2)).op != INSN_SYSCALL)
+		return (struct syscall_state){.number = -1};
+	if (keeps_number)
+		return arch_call(arch, (long)registers->value[arch->syscall_number], registers);
+	struct syscall_state call = {.id = CALL_RESTART, .narrow_time = arch->pointer_size == 4};
+	for (int i = 0; i < MAX_ARGUMENTS; i++)
+		call.args[i] = registers->value[arch->syscall_arguments[i]];
+	return call;
+}
+
+static void deliver(struct perf_request *request)
+{
+	struct live_thread *thread = request->thread;
+	struct sample *sample = &request->sample;
+	const struct sample *last = thread->last;
+	if (request->fell_asleep) {
+		perf_ring_take(thread->ring, sample);
+		sample_deinit(sample);
+		thread->woke_at = sample->at_instant ? sample->time : thread->woke_at;
+		procfs_sample(thread, false, thread->process->running);
+		return;
+	}
+	if (sample->at_instant)
+		procfs_describe_running(thread, sample);
+	bool fresh = perf_ring_has_fired(thread->ring) && perf_ring_take(thread->ring, sample);
+	sample->by_event = true;
+	sample->earlier &= !fresh;
+	if (!fresh)
+		vec_free(&sample->locks);
+	if (fresh || sample->earlier) {
+		sample->call = call_at(thread->process->code, &sample->registers);
+	} else if (last->by_event && !last->missing) {
+		sample->earlier = sample->continues = true;
+		sample->registers = last->registers;
+		sample->call = last->call;
+	} else {
+		sample->missing = MISSING_NO_TURN;
+	}
+	thread_deliver(thread, sample);
+}
+
+void perf_deliver(perf_requests *requests)
+{
+	vec_each (request, requests)
+		deliver(request);
+	vec_free(requests);
+}
