@@ -8,6 +8,7 @@ import bench_dump
 import bench_keys
 import bench_overhead
 import bench_pipes
+import bench_samplers
 import bench_watch
 from figures import Figure, show
 
@@ -24,8 +25,16 @@ BENCHMARKS: dict[str, tuple[str, Benchmark]] = {
                  lambda options: bench_overhead.one_busy_thread(options.seconds)),
     "server": ("Recording memcached under load at 100 Hz",
                lambda options: bench_overhead.server(options.seconds)),
-    "look": ("The CPU time of one snapshot of parked threads",
-             lambda options: bench_overhead.unchanged_threads(options.seconds)),
+    "shared": ("Recording one worker and 50 parked waiters, all on the recorder's CPU",
+               lambda options: bench_overhead.shared_cpu(options.seconds)),
+    "rate": ("Recording 32 runnable threads at 100 Hz",
+             lambda options: bench_overhead.rate(options.seconds)),
+    "waits": ("Recorded wait over the target's own count: four threads on one mutex",
+              lambda options: bench_samplers.waits(options.seconds)),
+    "calls": ("Recording calls that a stop would end early",
+              lambda options: bench_samplers.calls(options.seconds)),
+    "unchanged": ("The CPU time of one snapshot of parked threads",
+                  lambda options: bench_overhead.unchanged_threads(options.seconds)),
     "keys": ("The live view at 200x60",
              lambda options: bench_keys.verdicts(options.threads)),
     "watch": (f"watch on {bench_watch.THREADS} threads: its share of one core",
