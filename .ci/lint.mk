@@ -8,7 +8,7 @@ TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/harness/*.py
 	tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
 
 .PHONY: linters circles format python shell javascript $(TIDY) $(WERROR)
-linters: format python shell javascript $(WERROR) $(TIDY)
+linters: format circles python shell javascript $(WERROR) $(TIDY)
 
 format:
 	@clang-format --dry-run -Werror $(CODE)

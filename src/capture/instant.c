@@ -133,7 +133,7 @@ static void catch_at_instant(struct stopper *stopper, void *context)
 	for (size_t i = 0; i < count; i++)
 		((struct lively *)requests[i].owner)->result = requests[i].result;
 	copy_other_sleepers(instant, INFINITY);
-	perf_await(&instant->events);
+	perf_await(&instant->events, instant->capture->patience_s);
 	if (precedes && !stopper)
 		give_up_precedence();
 }

@@ -6,7 +6,12 @@
 // Takes each reading that differs from the last. True ends the polling.
 typedef bool lock_change_visitor(void *context, const uint8_t *image);
 
-// Returns how many times waiter, which may be NULL, went to sleep meanwhile. first is as last read.
-uint64_t lock_poll(struct live_target *live, const struct lock_copy *first,
-		   const struct live_thread *waiter, double seconds, lock_change_visitor *visit,
-		   void *context);
+struct poll_outcome {
+	uint64_t sleeps;  // how many times the waiter went to sleep meanwhile
+	bool well_placed; // on a spinner's CPU, or off a sleeper's
+};
+
+// waiter may be NULL. first is as last read.
+struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *first,
+			      const struct live_thread *waiter, bool spins, double seconds,
+			      lock_change_visitor *visit, void *context);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "capture/procfs.h"
@@ -67,14 +68,52 @@ static bool is_asleep(struct live_thread *thread)
 	       !perf_ring_has_fired(thread->ring);
 }
 
+// The kernel leaves it out. It is still good if the thread has not left the frame above it.
+static void add_red_zone(struct stack_copy *copy, struct target *target)
+{
+	enum { COMPARED = 32, LARGEST = 128 };
+	uint8_t now[LARGEST + COMPARED];
+	size_t size = target->arch->red_zone;
+	if (!size || size > LARGEST || copy->size < COMPARED ||
+	    !target_read(target, copy->start - size, now, size + COMPARED) ||
+	    memcmp(now + size, copy->bytes, COMPARED) != 0)
+		return;
+	copy->bytes = reallocate(copy->bytes, copy->size + size, 1);
+	memmove(copy->bytes + size, copy->bytes, copy->size);
+	memcpy(copy->bytes, now, size);
+	copy->start -= size;
+	copy->size += size;
+}
+
+// The kernel's copy ends at a page that is not mapped in, as in a large buffer that was never
+// touched. What lies beyond has changed since. Reading it maps it in for the next sample.
+static bool take_fired(struct live_thread *thread, struct sample *sample)
+{
+	if (!perf_ring_has_fired(thread->ring) || !perf_ring_take(thread->ring, sample))
+		return false;
+	struct target *target = &thread->process->live->target;
+	struct stack_copy *copy = &sample->copy;
+	const struct mapping *stack = target_mapping(target, copy->start);
+	if (stack && copy->size < PERF_STACK_BYTES && copy->stack_end < stack->end) {
+		struct stack_copy whole = {0};
+		stack_copy_take(&whole, target, copy->start, PERF_STACK_BYTES);
+		stack_copy_deinit(&whole);
+	}
+	copy->stack_end = stack ? stack->end : UINT64_MAX;
+	add_red_zone(copy, target);
+	return true;
+}
+
 bool perf_request(perf_requests *requests, struct live_thread *thread, struct sample *sample)
 {
 	if (!perf_is_available(thread->process) || !provide_ring(thread))
 		return false;
 	// What an earlier pass gave up on will serve if the thread is late again.
-	if (perf_ring_has_fired(thread->ring))
-		sample->earlier = perf_ring_take(thread->ring, sample);
-	if (!perf_ring_arm(thread->ring)) {
+	sample->armed_at = thread->armed_at;
+	sample->earlier = take_fired(thread, sample);
+	if (!perf_ring_is_armed(thread->ring))
+		thread->armed_at = sample->time;
+	if (!perf_ring_arm(thread->ring, thread->process->wake_sites)) {
 		thread_close_ring(thread);
 		stack_copy_deinit(&sample->copy);
 		sample->earlier = false;
@@ -90,16 +129,16 @@ static bool is_pending(const struct perf_request *request)
 	return !request->fell_asleep && !perf_ring_has_fired(request->thread->ring);
 }
 
-void perf_await(perf_requests *requests)
+void perf_await(perf_requests *requests, double patience_s)
 {
 	if (!requests->count)
 		return;
 	const struct capture *capture = requests->at->thread->process->capture;
 	AUTO_FREE struct pollfd *fds = allocate(requests->count, sizeof(*fds));
-	double begun = clock_now(), end = begun + capture->patience_s;
+	double begun = clock_now(), end = begun + patience_s;
 	// Only an event that may not sample the kernel can miss its thread's going to sleep.
 	double check_at = capture->perf.in_kernel ? INFINITY : begun + FIRST_CHECK_S;
-	for (double now = begun; now < end; now = clock_now()) {
+	for (double now; (now = clock_now()) < end;) {
 		nfds_t count = 0;
 		for (size_t i = 0; i < requests->count; i++) {
 			struct perf_request *request = &requests->at[i];
@@ -130,11 +169,14 @@ static struct syscall_state call_at(struct code *code, const struct registers *r
 	bool keeps_number = arch->syscall_number != arch->return_value;
 	if (code_decode(code, registers->pc - (keeps_number ? 4 : 2)).op != INSN_SYSCALL)
 		return (struct syscall_state){.number = -1};
-	if (keeps_number)
-		return arch_call(arch, (long)registers->value[arch->syscall_number], registers);
 	struct syscall_state call = {.id = CALL_RESTART, .narrow_time = arch->pointer_size == 4};
 	for (int i = 0; i < MAX_ARGUMENTS; i++)
 		call.args[i] = registers->value[arch->syscall_arguments[i]];
+	if (keeps_number)
+		call = arch_call(arch, (long)registers->value[arch->syscall_number], registers);
+	// Its result may have replaced the first argument.
+	if (call.id == CALL_FUTEX && !target_mapping(code->target, call.args[0]))
+		call.id = CALL_OTHER;
 	return call;
 }
 
@@ -152,7 +194,7 @@ static void deliver(struct perf_request *request)
 	}
 	if (sample->at_instant)
 		procfs_describe_running(thread, sample);
-	bool fresh = perf_ring_has_fired(thread->ring) && perf_ring_take(thread->ring, sample);
+	bool fresh = take_fired(thread, sample);
 	sample->by_event = true;
 	sample->earlier &= !fresh;
 	if (!fresh)
@@ -163,6 +205,7 @@ static void deliver(struct perf_request *request)
 		sample->earlier = sample->continues = true;
 		sample->registers = last->registers;
 		sample->call = last->call;
+		sample->armed_at = last->earlier ? last->armed_at : last->time;
 	} else {
 		sample->missing = MISSING_NO_TURN;
 	}

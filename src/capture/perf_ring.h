@@ -23,9 +23,12 @@ void perf_access_deinit(struct perf_access *access);
 struct perf_ring *perf_ring_open(const struct perf_access *access, const struct arch *arch,
 				 pid_t tid);  // NULL with errno
 void perf_ring_close(struct perf_ring *ring); // accepts NULL
-enum { PERF_RING_DESCRIPTORS = 2 };
+enum { MAX_WAKE_SITES = 3, PERF_RING_DESCRIPTORS = 2 + MAX_WAKE_SITES };
 
-bool perf_ring_arm(struct perf_ring *ring); // true too if it is armed already
+// Where we may not sample the kernel, a waiter that has been woken would first be seen with its
+// lock, and a third of all waiting be lost. So a breakpoint is armed too at each of sites, the
+// places where futex calls return, or 0. True too if the ring is armed already.
+bool perf_ring_arm(struct perf_ring *ring, const uint64_t sites[MAX_WAKE_SITES]);
 bool perf_ring_is_armed(const struct perf_ring *ring);
 bool perf_ring_has_fired(const struct perf_ring *ring);
 int perf_ring_fd(const struct perf_ring *ring); // readable once it has

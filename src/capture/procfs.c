@@ -101,6 +101,17 @@ static bool is_brief_sleep(const struct live_thread *thread, const struct sample
 	       (call == CALL_EPOLL_WAIT || call == CALL_POLL || call == CALL_SLEEP);
 }
 
+static void note_wake_site(struct live_process *process, uint64_t site)
+{
+	size_t slot = 0;
+	for (size_t i = 1; i < MAX_WAKE_SITES && process->wake_sites[slot] != site; i++)
+		if (process->wake_sites[i] == site ||
+		    process->wake_site_seen_at[i] < process->wake_site_seen_at[slot])
+			slot = i;
+	process->wake_sites[slot] = site;
+	process->wake_site_seen_at[slot] = process->capture->now;
+}
+
 void procfs_deliver_blocked(struct live_thread *thread, struct sample *sample)
 {
 	struct live_process *process = thread->process;
@@ -116,6 +127,8 @@ void procfs_deliver_blocked(struct live_thread *thread, struct sample *sample)
 		: dated ? cpu_clocks_convert(process->capture->clocks, cpu, sched.last_ran_ns)
 		: was_just_seen(thread) ? sample->time
 					: NAN;
+	if (thread->seen_at > 0 && sample->call.id == CALL_FUTEX)
+		note_wake_site(process, sample->registers.pc);
 	if (sample->state == THREAD_EXITED)
 		drop_stack(sample, MISSING_EXITED);
 	else if (thread->seen_at > 0 && !sample->continues)

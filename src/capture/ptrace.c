@@ -87,7 +87,7 @@ static void note_registers(struct stop_request *request, const struct stopped_st
 		sample->state = sample->blocked ? THREAD_PARKED : THREAD_RUNNING;
 	}
 	if (call_was_cut_short(state))
-		thread_spare(stop->thread, MISSING_IN_KERNEL);
+		thread_spare(stop->thread, MISSING_IN_KERNEL, SPARE_S);
 	sample->stopped = true;
 	sample_set_stopped(sample, state);
 }

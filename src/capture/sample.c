@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/param.h>
 
 uint64_t moment_next(void)
 {
@@ -9,23 +10,53 @@ uint64_t moment_next(void)
 	return ++last;
 }
 
+// Returns how many of the first locks it has read.
+static size_t read_together(struct lock_copy *locks, size_t count, struct target *target)
+{
+	enum { MOST = 256 };
+	struct iovec local[MOST], remote[MOST];
+	if (!target->ops->read_many || !count)
+		return 0;
+	count = MIN(count, MOST);
+	for (size_t i = 0; i < count; i++) {
+		local[i] = (struct iovec){locks[i].image, locks[i].size};
+		remote[i] = (struct iovec){(void *)locks[i].address, locks[i].size};
+	}
+	size_t bytes = target->ops->read_many(target, local, remote, count), done = 0;
+	for (; done < count && locks[done].size <= bytes; done++)
+		bytes -= locks[done].size;
+	return done;
+}
+
 void lock_copies_read(lock_copies *locks, struct target *target)
 {
-	size_t kept = 0;
-	vec_each (lock, locks) {
-		lock->moment = moment_next();
-		if (target_read(target, lock->address, lock->image, lock->size))
-			locks->at[kept++] = *lock;
+	for (size_t at = 0; at < locks->count;) {
+		struct lock_copy *first = &locks->at[at];
+		uint64_t moment = moment_next();
+		size_t done =
+			read_together(first, locks->count - at, target)
+				?: target_read(target, first->address, first->image, first->size);
+		first->moment = 0;
+		for (size_t i = 0; i < done; i++)
+			first[i].moment = moment;
+		at += done ?: 1;
 	}
-	locks->count = kept;
 }
 
 const struct lock_copy *lock_copies_find(const lock_copies *locks, uint64_t address, size_t size)
 {
 	vec_each (lock, locks)
-		if (lock->address == address && lock->size == size)
+		if (lock->address == address && lock->size == size && lock->moment)
 			return lock;
 	return NULL;
+}
+
+void lock_copies_plan(lock_copies *locks, uint64_t address, size_t size)
+{
+	vec_each (lock, locks)
+		if (lock->address == address && lock->size == size)
+			return;
+	vec_push(locks, (struct lock_copy){.address = address, .size = size});
 }
 
 struct sample sample_following(const struct sample *last, double time)

@@ -29,14 +29,17 @@ static inline bool counters_stood_still(struct counters before, struct counters 
 }
 
 struct lock_copy {
-	uint64_t address, moment;
+	uint64_t address;
+	uint64_t moment; // 0 unless it has been read
 	size_t size;
 	uint8_t image[MAX_LOCK_IMAGE];
 };
 
 typedef VEC(struct lock_copy) lock_copies;
 
-void lock_copies_read(lock_copies *locks, struct target *target); // drops the unreadable
+void lock_copies_plan(lock_copies *locks, uint64_t address, size_t size); // unless it is there
+void lock_copies_read(lock_copies *locks, struct target *target);
+// NULL unless it has been read.
 const struct lock_copy *lock_copies_find(const lock_copies *locks, uint64_t address, size_t size);
 
 enum missing_stack {
@@ -72,6 +75,7 @@ struct sample {
 
 	struct counters counters;
 	uint64_t sleeps;     // how often it had slept before our stop; 0 if not known
+	double armed_at;     // of an earlier sample: its stack is from after this
 	double parked_since; // NAN when unknown
 	bool blocked;	     // so all else holds for as long as the counters stand still
 	bool starved;	     // ready to run, and has had no CPU since the last pass

@@ -61,10 +61,10 @@ void thread_spare_if_fragile(struct live_thread *thread, const struct syscall_st
 {
 	if ((call_moves_data_in_pieces(call) && !is_regular_file(thread, call->args[0])) ||
 	    stop_breaks_for_good(thread, call, pc))
-		thread_spare(thread, MISSING_SPARED);
+		thread_spare(thread, MISSING_SPARED, SPARE_S);
 	// Of descriptors, only a socket can have the timeout that keeps a call from restarting.
 	bool any_file = call->id == CALL_READ || call->id == CALL_WRITE;
-	thread->sensitive = thread->sensitive || thread->spared_until > 0 ||
+	thread->sensitive = thread->sensitive ||
 			    (syscall_traits(call->id)->stop == STOP_BREAKS &&
 			     (!any_file || descriptor_is(thread, call->args[0], "socket:")));
 }

@@ -38,10 +38,10 @@ void thread_close_ring(struct live_thread *thread)
 	thread->process->capture->descriptors_left += PERF_RING_DESCRIPTORS;
 }
 
-void thread_spare(struct live_thread *thread, enum missing_stack why)
+void thread_spare(struct live_thread *thread, enum missing_stack why, double seconds)
 {
-	static const double SPARE_S = 10;
-	thread->spared_until = clock_now() + SPARE_S;
+	thread->spared_until = clock_now() + seconds;
+	thread->sensitive |= why != MISSING_IN_KERNEL;
 	thread->spared_for = why;
 }
 

@@ -20,6 +20,8 @@ struct capture {
 // Descriptors that rings may take beyond descriptors_left, which sleepers use up.
 enum { SPARE_FOR_RINGS = 128 };
 
+static const double SPARE_S = 10; // after a call that a stop would harm, another is likely
+
 struct transfers {
 	long bytes, calls;
 };
@@ -41,6 +43,7 @@ struct live_thread {
 	double caught_at;	// the last pass that sampled it at its instant
 	double woke_at;		// the last in which it left a sleep, on no futex, just after that
 	struct perf_ring *ring; // once it has been seen running
+	double armed_at;
 
 	// What keeps it from stops.
 	bool kernel_worker; // of io_uring or vhost: a stop would cancel its request
@@ -48,7 +51,7 @@ struct live_thread {
 	double spared_until;
 	enum missing_stack spared_for;
 	struct transfers transfers[2]; // read and written, when last checked
-	struct cpu_use cpu_use;	       // likewise
+	struct cpu_use cpu_use;	       // where its recent use is counted from
 };
 
 typedef VEC(struct live_thread *) thread_list;
@@ -66,6 +69,8 @@ struct live_process {
 	enum missing_stack no_stops; // why none may be stopped
 	bool hides_calls;	     // the kernel has no syscall file
 	bool wants_perf, short_of_rings;
+	uint64_t wake_sites[MAX_WAKE_SITES]; // where its busy threads' futex calls return
+	double wake_site_seen_at[MAX_WAKE_SITES];
 	int perf_refusal; // an errno value, or 0
 	double rings_reclaimed_at, sensitive_counted_at;
 	size_t sensitive_threads;
@@ -93,8 +98,8 @@ struct live_thread *threads_find(const struct live_process *process, pid_t tid);
 struct sample thread_begin_sample(const struct live_thread *thread);
 void thread_deliver(struct live_thread *thread, struct sample *sample);
 void thread_close_ring(struct live_thread *thread);
-// Keeps it from stops for a while.
-void thread_spare(struct live_thread *thread, enum missing_stack why);
+// Keeps it from stops.
+void thread_spare(struct live_thread *thread, enum missing_stack why, double seconds);
 // Keeps its syscall file open from now on, if descriptors allow.
 void thread_note_movement(struct live_thread *thread);
 

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 
-enum { FEWEST_TICKS = 2, SHORT_CALL_NS = 100000 };
-static const double KERNEL_SHARE = 0.5, TICK_S = 0.01;
+enum { MOST_TICKS = 100 };
+static const double SHORT_CALL_S = 0.0001, TICK_S = 0.01;
 
 // A larger transfer checks for signals after each page, and returns what it has moved so far.
 static bool moves_bulk_data(struct live_thread *thread)
@@ -38,33 +38,37 @@ static bool may_be_yielding(struct code *code)
 	return code_remember(code, &question, 0, found);
 }
 
-// One that sleeps as often has shown us its calls.
+// Ticks are a coarse sample, so the verdict rests on up to a second of them. A thread that also
+// sleeps often makes short calls, and has shown them to us.
 static bool makes_long_calls(struct live_thread *thread)
 {
 	struct proc_stat stat;
-	struct cpu_use *last = &thread->cpu_use;
-	if (clock_now() - last->read_at < TICK_S ||
+	struct cpu_use *base = &thread->cpu_use;
+	if (clock_now() - base->read_at < TICK_S ||
 	    !proc_read_stat(thread->process->live->task_fd, thread->tid, &stat))
 		return false;
-	last->read_at = clock_now();
-	long in_kernel = stat.system_ticks - last->system_ticks;
-	long ticks = in_kernel + stat.user_ticks - last->user_ticks;
-	if (ticks < FEWEST_TICKS)
+	base->read_at = clock_now();
+	long in_kernel = stat.system_ticks - base->system_ticks;
+	long in_program = stat.user_ticks - base->user_ticks, ticks = in_kernel + in_program;
+	bool mostly = (double)(in_kernel - in_program) > sqrt((double)ticks);
+	if (!mostly && ticks < MOST_TICKS)
 		return false;
-	bool mostly = (double)in_kernel > KERNEL_SHARE * (double)ticks;
-	uint64_t sleeps = mostly ? thread_count_sleeps(thread) : last->sleeps;
-	uint64_t kernel_ns = (uint64_t)((double)in_kernel * TICK_S * 1e9);
-	bool long_calls = mostly && kernel_ns > (sleeps - last->sleeps) * SHORT_CALL_NS;
-	*last = (struct cpu_use){stat.user_ticks, stat.system_ticks, sleeps, last->read_at};
-	return long_calls && !may_be_yielding(thread->process->code);
+	uint64_t sleeps = thread_count_sleeps(thread) - base->sleeps;
+	if (ticks >= MOST_TICKS) {
+		base->system_ticks += in_kernel / 2;
+		base->user_ticks += in_program / 2;
+		base->sleeps += sleeps / 2;
+	}
+	return mostly && (double)in_kernel * TICK_S > (double)sleeps * SHORT_CALL_S &&
+	       !may_be_yielding(thread->process->code);
 }
 
 void spare_for_workload(struct live_thread *thread)
 {
 	if (moves_bulk_data(thread))
-		thread_spare(thread, MISSING_BULK_DATA);
+		thread_spare(thread, MISSING_BULK_DATA, SPARE_S);
 	else if (clock_now() >= thread->spared_until && makes_long_calls(thread))
-		thread_spare(thread, MISSING_IN_KERNEL);
+		thread_spare(thread, MISSING_IN_KERNEL, 10 * TICK_S);
 }
 
 // LeakSanitizer traces the program's threads as it exits, and fails if we have one just then.

@@ -44,6 +44,8 @@ static bool read_real(struct world *world, uint64_t address, unsigned size, uint
 	struct line *line = &world->lines[start / LINE_SIZE % LINE_COUNT];
 	if (stack_copy_read(&world->task->sample.copy, address, ret, size))
 		return true;
+	if (world->task->sample.by_event && world_is_stack(world, address))
+		return false; // it has run on
 	if (address - start + size > LINE_SIZE)
 		return target_read(world->code->target, address, ret, size);
 	if (line->address != start) {

@@ -166,8 +166,6 @@ struct snapshot {
 	const char *host;
 	const char *arch;
 	const char *sampler; // of running threads: "perf", "ptrace" or "none"; NULL for a core
-	bool blind;	     // the kernel hid what threads wait for; files hold only the warning
-	bool truncated;	     // from a core that was cut short; files hold only the warning
 	VEC(struct process) processes; // those the user named come first
 	VEC(struct actor *) actors;    // by process, then threads by tid, then the others
 	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters

@@ -64,7 +64,6 @@ static void destroy_item(struct entry_index *item)
 {
 	vec_free(&item->entry.reading.claims);
 	vec_free(&item->entry.assumed_waiting);
-	free(item);
 }
 
 void builder_destroy(struct builder *builder)
@@ -73,10 +72,9 @@ void builder_destroy(struct builder *builder)
 		return;
 	hash_destroy(builder->index, destroy_item);
 	vec_free(&builder->entries);
-	vec_each (member, &builder->members)
-		free(member->later);
 	vec_free(&builder->members);
 	snapshot_release(builder->snapshot);
+	arena_deinit(&builder->arena);
 	free(builder);
 }
 
@@ -106,7 +104,7 @@ struct lock_entry *builder_lock(struct builder *builder, struct resolver_process
 	lock->address = wait->address;
 	lock->is_private = wait->address && !shared_mapping(target, wait->address);
 	lock->name = name_of(&builder->snapshot->arena, &process->state, wait);
-	struct entry_index *item = allocate(1, sizeof(*item));
+	struct entry_index *item = arena_allocate(&builder->arena, sizeof(*item));
 	item->key = key;
 	item->entry = (struct lock_entry){.lock = lock, .process = process, .wait = *wait};
 	HASH_ADD(hh, builder->index, key, sizeof(key), item);

@@ -11,9 +11,11 @@ struct lock_entry {
 	struct reading reading;
 	struct lock_copy copy;
 	bool readable;
+	bool quiet;    // its waiters have all slept for long, so it has kept its holder
 	bool bygone;   // the copy is from the pass's instant, and the lock has changed since
 	bool was_free; // and so is shown as it was during a stop
-	bool polled;   // no hand-over was seen when it was last read without a pause
+	bool poll_was_blind;
+	bool polled; // no hand-over was seen when it was last read without a pause
 	VEC(struct actor *) assumed_waiting; // its holder is right only if these stay put
 };
 
@@ -29,6 +31,7 @@ struct builder {
 	VEC(struct member) members; // in step with snapshot->actors
 	VEC(struct lock_entry *) entries;
 	struct entry_index *index;
+	struct arena arena;		      // of the entries and the later samples
 	uint64_t first_reading, last_reading; // the moments between which every lock was read
 	double built_at;
 };

@@ -11,6 +11,7 @@ struct lock_history {
 	uint64_t key, signature;
 	uint64_t inferred; // the last holders that were inferred
 	double since;
+	bool poll_was_blind;
 	double polled_at; // 0 unless that was since, and with these holders
 };
 
@@ -97,6 +98,10 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 		poll->by_any_change &= waiter->actor->wait_mode == MODE_EXCLUSIVE;
 	vec_each (holder, &lock->holders)
 		poll->by_any_change &= !holder->actor || !holder->actor->spinning;
+	vec_each (holder, &lock->holders)
+		if (!poll->spinner && holder->actor && holder->actor->waits_for == lock &&
+		    builder_task(builder, holder->actor)->process == &entry->process->state)
+			poll->sleeper = holder->tid;
 	poll->by_sleep = poll->spinner && poll->by_any_change && !spinner->age.napped;
 	vec_push(&builder->resolver->polls, poll);
 }
@@ -121,6 +126,7 @@ void history_apply(struct builder *builder)
 			record->polled_at >= resolver->run_began ||
 			(record->polled_at > 0 &&
 			 lock->unchanged_s < POLL_LASTS * (record->polled_at - record->since));
+		entry->poll_was_blind = entry->polled && record->poll_was_blind;
 		if (!entry->polled && entry->readable && find_long_poller(builder, lock)) {
 			history_ask_for_poll(builder, entry);
 			lock->unchanged_s = 0;
@@ -128,6 +134,12 @@ void history_apply(struct builder *builder)
 	}
 	history_forget(resolver);
 	resolver->history = kept;
+}
+
+bool history_reaches(const struct resolver *resolver, const struct lock *lock, double time)
+{
+	const struct lock_history *record = find_record(resolver, lock->key);
+	return record && record->since <= time;
 }
 
 void history_forget(struct resolver *resolver)
@@ -148,9 +160,10 @@ bool poll_finish(struct resolver *resolver, const struct poll *poll, uint64_t sp
 {
 	struct lock_history *record = find_record(resolver, poll->key);
 	bool moved = poll->changed_hands || (poll->by_sleep && spinners_sleeps);
-	if (record && moved)
-		record->since = clock_now();
-	if (record)
+	if (record) {
+		record->since = moved ? clock_now() : record->since;
 		record->polled_at = moved ? 0 : clock_now();
+		record->poll_was_blind = poll->blind;
+	}
 	return !moved;
 }

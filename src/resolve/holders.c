@@ -166,7 +166,8 @@ void add_claimed_holder(struct builder *builder, struct lock_entry *entry,
 		holder.gone ? NULL : find_task(builder->resolver, holder.pid, holder.tid);
 	if (task) {
 		holder.actor = builder_actor(builder, task);
-		holder.current = task == witness || spans(&task->sample, entry->copy.moment);
+		holder.current =
+			task == witness || entry->quiet || spans(&task->sample, entry->copy.moment);
 	}
 	stack_retain(holder.last_stack);
 	lock_add_holder(entry->lock, holder);

@@ -2,12 +2,13 @@
 
 #include "base/intern.h"
 #include "infer/holds.h"
+#include "resolve/history.h"
 #include "resolve/tasks.h"
 #include "runtimes/runtimes.h"
 
 // What a sleeper's code says is kept, so work that does not fit in one pass goes on in the next.
 enum { STEPS_PER_PASS = 3000000, STOPS_PER_PASS = 512, MAX_KNOWN_HOLDS = 64 };
-enum { LARGEST_READER_UNIT = 256 };
+enum { LARGEST_READER_UNIT = 256, QUIET_LOCKS_MARKED = 1 };
 
 struct suspect {
 	const struct task *task;
@@ -67,7 +68,9 @@ static void question(struct search *search, struct task *task, enum stops stops)
 		if (suspect->task == task)
 			return;
 	search->cut_short = is_out_of_steps(resolver);
-	if (search->cut_short || task->sample.earlier || !rule_for(search->entry, task, &rule))
+	bool outdated = task->sample.earlier &&
+			!history_reaches(resolver, search->entry->lock, task->sample.armed_at);
+	if (search->cut_short || outdated || !rule_for(search->entry, task, &rule))
 		return;
 	struct hold hold = ask(search->entry, task, &rule, false);
 	bool needs_stop = stops == STOP_FOR_ADDRESSES
@@ -224,12 +227,17 @@ static void mark_frames(struct builder *builder, struct lock_entry *entry)
 		if (!task || task->process != &entry->process->state ||
 		    is_out_of_steps(builder->resolver))
 			continue;
+		// A profile would follow the same code for each such lock, a hundred times a
+		// second.
+		if (entry->quiet && task->sample.at_instant && !task->sample.blocked &&
+		    task->holds.count >= QUIET_LOCKS_MARKED)
+			continue;
 		struct hold hold = ask(entry, task, &entry->reading.rule, true);
 		if (hold.holds)
 			holder->frame = holding_frame(task, &hold);
 		// It ran on between its sample and the lock's reading, so its code has the last
 		// word.
-		if (task->sample.by_event)
+		if (task->sample.by_event && !entry->quiet)
 			holder->current = hold.holds || (holder->current && !hold.refuted);
 	}
 }

@@ -9,12 +9,16 @@
 enum { MAX_FRAMES = 24, WAITERS_ASKED = 4, HOLDERS_ASKED = 2 };
 // After so long out of sight, the memory may have become another object.
 static const double FORGET_S = 2;
+// A running holder has another stack in every pass, and soon nothing new to tell.
+enum { EAGER_ASKINGS = 8 };
+static const double ASK_AGAIN_S = 2;
 
 struct lock_name {
 	UT_hash_handle hh;
 	uint64_t key;
 	uint64_t witnesses; // a hash of the stacks last asked
-	double seen_at;
+	double seen_at, ask_after;
+	unsigned askings;
 	struct local_name typed;
 	const char *place;
 };
@@ -119,7 +123,10 @@ static void name_lock(struct builder *builder, struct lock_entry *entry)
 	for (size_t i = 0; i < count; i++)
 		hash = hash_mix(hash,
 				witnesses[i]->stack->hash + witnesses[i]->sample.registers.known);
-	if (hash != known->witnesses) {
+	if (hash != known->witnesses && resolver->now >= known->ask_after) {
+		known->witnesses = hash;
+		known->ask_after =
+			++known->askings < EAGER_ASKINGS ? 0 : resolver->now + ASK_AGAIN_S;
 		struct local_name best = {0};
 		ask_stack_owner(entry, &best);
 		for (size_t i = 0; i < count; i++)
@@ -131,7 +138,6 @@ static void name_lock(struct builder *builder, struct lock_entry *entry)
 			known->typed = best;
 		known->place = known->place ?: name_by_place(lock);
 	}
-	known->witnesses = hash;
 	known->seen_at = resolver->now;
 	lock->name = known->typed.text ?: known->place;
 }

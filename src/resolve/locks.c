@@ -53,16 +53,13 @@ static const char *explain_invalid(struct arena *arena, const struct lock_entry 
 			    mapping && *mapping->path ? mapping->path : "anonymous memory");
 }
 
-void read_lock(struct builder *builder, struct lock_entry *entry)
+static void read_lock(struct builder *builder, struct lock_entry *entry)
 {
 	struct arena *arena = &builder->snapshot->arena;
 	struct target *target = entry->process->state.target;
 	struct lock *lock = entry->lock;
 	struct lock_copy *copy = &entry->copy;
-	*copy = (struct lock_copy){
-		entry->wait.address, moment_next(), wait_image_size(&entry->wait), {0}};
-	entry->readable =
-		copy->address && target_read(target, copy->address, copy->image, copy->size);
+	entry->readable = copy->moment;
 	if (copy->address && !entry->readable && target->ops->omits &&
 	    target->ops->omits(target, copy->address)) {
 		lock->more_holders = true;
@@ -102,6 +99,33 @@ void read_lock(struct builder *builder, struct lock_entry *entry)
 		wait_for_mutex(&entry->process->state, &mutex, reading->mutex);
 		lock->mutex = builder_lock(builder, entry->process, &mutex)->lock;
 	}
+}
+
+void read_locks(struct builder *builder)
+{
+	lock_copies copies = {0};
+	// Reading a condvar adds its mutex to the list.
+	for (size_t first = 0, end; first < builder->entries.count; first = end) {
+		const struct resolver_process *process = builder->entries.at[first]->process;
+		copies.count = 0;
+		for (end = first;
+		     end < builder->entries.count && builder->entries.at[end]->process == process;
+		     end++) {
+			const struct wait *wait = &builder->entries.at[end]->wait;
+			if (wait->address)
+				vec_push(&copies,
+					 (struct lock_copy){.address = wait->address,
+							    .size = wait_image_size(wait)});
+		}
+		lock_copies_read(&copies, process->state.target);
+		for (size_t i = first, next = 0; i < end; i++) {
+			struct lock_entry *entry = builder->entries.at[i];
+			if (entry->wait.address && next < copies.count)
+				entry->copy = copies.at[next++];
+			read_lock(builder, entry);
+		}
+	}
+	vec_free(&copies);
 }
 
 // A mutex has no owner for a moment as it changes hands. One that stays so is not a mutex.

@@ -48,7 +48,7 @@ static bool judge(struct builder *builder, struct actor *actor)
 	} else if (sample->held) {
 		actor->steady = sample->blocked || task->resuming;
 	} else if (sample->blocked && !member->later) {
-		member->later = allocate(1, sizeof(*member->later));
+		member->later = arena_allocate(&builder->arena, sizeof(*member->later));
 		vec_push(&resolver->needs, (struct need){.kind = NEED_LATER_SAMPLE,
 							 .process = resolver_process_of(task),
 							 .tid = sample->tid,
@@ -155,9 +155,17 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	if (resolver->single_moment || !entry_may_be_passed_on(entry) || lasted_s >= least_s)
 		return;
 	// Signals and timeouts wake its waiters too, and then only the lock can tell.
-	if (lock->unchanged_s >= least_s && (entry->polled || lock->holders.at->gone))
+	bool unchanged = lock->unchanged_s >= least_s;
+	if (unchanged && ((entry->polled && !entry->poll_was_blind) || lock->holders.at->gone))
 		return;
-	if (lock->unchanged_s >= least_s)
+	if (unchanged && entry->polled)
+		snapshot_warn(
+			builder->snapshot,
+			"thread %d waits for a lock that it took, and keeps waking; on its CPU "
+			"lockwatch cannot tell signals from hand-overs, so it may be "
+			"deadlocked: let lockwatch use a second CPU",
+			lock->holders.at->tid);
+	else if (unchanged)
 		history_ask_for_poll(builder, entry);
 	else
 		resolver->too_young =

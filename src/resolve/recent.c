@@ -67,8 +67,9 @@ void add_recent_locks(struct builder *builder)
 		return;
 	vec_each (each, &builder->entries) {
 		const struct lock_entry *entry = *each;
-		if (entry->lock->waiters.count && entry->wait.kind->role == ROLE_LOCK &&
-		    entry->wait.address && !entry->wait.key && !entry->process->followed)
+		if (entry->lock->waiters.count && !entry->quiet &&
+		    entry->wait.kind->role == ROLE_LOCK && entry->wait.address &&
+		    !entry->wait.key && !entry->process->followed)
 			remember(entry->process, &entry->wait, builder->resolver->now);
 	}
 	vec_each (process, &builder->resolver->processes)

@@ -90,7 +90,7 @@ void resolver_begin_pass(struct resolver *resolver, double now)
 		rename_stacks(&(*process)->state);
 }
 
-static struct builder *read_locks(struct resolver *resolver)
+static struct builder *build(struct resolver *resolver)
 {
 	struct builder *builder = builder_create(resolver);
 	builder->snapshot->time = clock_wall();
@@ -105,8 +105,7 @@ static struct builder *read_locks(struct resolver *resolver)
 	add_recent_locks(builder);
 
 	builder->first_reading = moment_next();
-	for (size_t i = 0; i < builder->entries.count; i++) // a condvar adds its mutex
-		read_lock(builder, builder->entries.at[i]);
+	read_locks(builder);
 	vec_each (entry, &builder->entries)
 		infer_holders(builder, *entry);
 	builder->last_reading = moment_next();
@@ -154,7 +153,7 @@ struct snapshot *resolve(struct resolver *resolver)
 			tasks_examine(*process);
 	}
 	if (!resolver->needs.count && !resolver->builder)
-		resolver->builder = read_locks(resolver);
+		resolver->builder = build(resolver);
 	if (!resolver->needs.count)
 		prove_waits(resolver->builder);
 	if (resolver->needs.count)

@@ -14,20 +14,17 @@ enum {
 static const double ASK_AGAIN_S = 1;	  // for a stop that was refused or unsafe
 static const double LONGEST_UNSEEN_S = 1; // for which a polling wait outlives samples with no stack
 
+#define WITHOUT_EVENTS ", and perf events are not in use"
 static const char *const why_missing[] = {
 	[MISSING_UNTIL_STOPPED] = "it is running, and moved on each time that it was read",
 	[MISSING_NO_STOPS] = "it is running, and was sampled without stops (as with --stop=none)",
 	[MISSING_FOLLOWED] = "it is running, and only processes named with -p are stopped",
 	[MISSING_TRACED] = "it is running, and another tracer has it",
 	[MISSING_SPARED] = "it is running, in and out of a call that a stop would cut short",
-	[MISSING_BULK_DATA] =
-		"it moves bulk data, which a stop would cut short, and perf events are not in use",
-	[MISSING_IN_KERNEL] = "it works mostly in the kernel, where a stop could cut a call short, "
-			      "and perf events are not in use",
-	[MISSING_SANITIZED] =
-		"a stop could make its sanitizer fail, and perf events are not in use",
-	[MISSING_SIGNALS] = "a stop could send an ignored signal to another thread, and perf "
-			    "events are not in use",
+	[MISSING_BULK_DATA] = "it moves bulk data, which a stop would cut short" WITHOUT_EVENTS,
+	[MISSING_IN_KERNEL] = "a stop could cut its work in the kernel short" WITHOUT_EVENTS,
+	[MISSING_SANITIZED] = "a stop could make its sanitizer fail" WITHOUT_EVENTS,
+	[MISSING_SIGNALS] = "a stop could send an ignored signal to another thread" WITHOUT_EVENTS,
 	[MISSING_NO_CALL] =
 		"the kernel does not show which call it is in, so a stop is not known to be safe",
 	[MISSING_KERNEL_WORKER] =
@@ -242,11 +239,12 @@ bool task_ask_for_registers(struct task *task)
 	return true;
 }
 
-// A thread that is trying a spin lock is waiting only if the lock was held during its stop.
+// A thread that is trying a spin lock is waiting only if the lock was held as it was caught.
 static bool lacks_its_lock(const struct task *task)
 {
 	const struct sample *sample = &task->sample;
-	return task->wait.resumes_in_place && sample->stopped && !sample->blocked &&
+	bool caught = sample->stopped || (sample->by_event && !sample->earlier);
+	return task->wait.resumes_in_place && caught && !sample->blocked &&
 	       sample->call.id == CALL_NONE &&
 	       !lock_copies_find(&sample->locks, task->wait.address, wait_image_size(&task->wait));
 }
@@ -290,13 +288,19 @@ void tasks_examine(struct resolver_process *process)
 	}
 }
 
+bool task_has_slept_on(const struct task *task)
+{
+	static const double LONG_S = 0.1;
+	return task->sample.blocked && !task->wait.polling && task->wait.mode == MODE_EXCLUSIVE &&
+	       task->wait.kind == &kind_mutex &&
+	       resolver_process_of(task)->resolver->now - task->age.since > LONG_S;
+}
+
 static void add_lock(lock_copies *locks, const struct wait *wait)
 {
 	if (wait->family && wait->kind->role == ROLE_LOCK && wait->address &&
-	    locks->count < MAX_LOCK_COPIES &&
-	    !lock_copies_find(locks, wait->address, wait_image_size(wait)))
-		vec_push(locks, (struct lock_copy){.address = wait->address,
-						   .size = wait_image_size(wait)});
+	    locks->count < MAX_LOCK_COPIES)
+		lock_copies_plan(locks, wait->address, wait_image_size(wait));
 }
 
 // A lock that changes hands quickly must be read while its holder is stopped, or the stack would
@@ -305,7 +309,8 @@ lock_copies tasks_locks_to_copy(const struct resolver_process *process)
 {
 	lock_copies locks = {0};
 	vec_each (task, &process->state.tasks)
-		add_lock(&locks, &(*task)->wait);
+		if (!task_has_slept_on(*task))
+			add_lock(&locks, &(*task)->wait);
 	vec_each (recent, &process->recent)
 		add_lock(&locks, &recent->wait);
 	return locks;

@@ -1,6 +1,7 @@
 #include "resolve/threads.h"
 
 #include "base/text.h"
+#include "resolve/tasks.h"
 
 static const char *describe(struct arena *arena, const struct task *task)
 {
@@ -72,7 +73,9 @@ static void add_thread(struct builder *builder, struct task *task)
 	actor->wait_mode = task->wait.mode;
 	actor->timed = task->wait.timed;
 	actor->spinning = task->wait.spinning;
-	lock_add_waiter(builder_lock(builder, resolver_process_of(task), &task->wait)->lock, actor);
+	struct lock_entry *entry = builder_lock(builder, resolver_process_of(task), &task->wait);
+	entry->quiet = (entry->quiet || !entry->lock->waiters.count) && task_has_slept_on(task);
+	lock_add_waiter(entry->lock, actor);
 }
 
 void add_process(struct builder *builder, struct resolver_process *process)

@@ -113,7 +113,6 @@ struct snapshot *core_resolve(struct resolver_process *process)
 	struct snapshot *snapshot = resolve(resolver); // every sample is held, so none comes later
 	snapshot->time = core->file.written_at;
 	snapshot->watched_s = NAN;
-	snapshot->truncated = core->file.full_size > core->file.size;
 	vec_each (warning, &core->warnings)
 		snapshot_warn(snapshot, "%s", *warning);
 	warn_of_free_locks(snapshot);

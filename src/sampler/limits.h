@@ -24,6 +24,7 @@ static const double POLL_S = 0.25; // for all locks together: five hand-overs at
 static const double SHORTEST_POLL_S = 0.002; // for each, so that thousands take seconds
 static const double AFTER_POLL_S = 0.02;     // between two passes, to see who gets no CPU
 static const double PATIENCE_S = 0.25;	     // for a running thread to get a CPU
+static const double RT_PATIENCE_S = 0.02;    // beside a real-time one, which may never give way
 static const double PATIENCE_SHARE =
 	0.3;				 // of the time between passes, which keeps a profile's rate
 static const double YOUNG_S = 1;	 // for which a process may still be loading its libraries

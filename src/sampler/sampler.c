@@ -115,7 +115,8 @@ void sampler_prepare(struct sampler *sampler)
 		perf_access_probe(&sampler->capture.perf);
 }
 
-const char *sampler_source_name(const struct sampler *sampler)
+// "none" if the stacks of running threads may not be taken, or have not had to be.
+static const char *source_name(const struct sampler *sampler)
 {
 	const struct perf_access *perf = &sampler->capture.perf;
 	enum stop_policy stop = sampler->options.stop;
@@ -232,7 +233,6 @@ static void add_warnings(const struct sampler *sampler, struct snapshot *snapsho
 			snapshot_warn(snapshot, "%s", sources->stop_warning);
 		pid_t pid = sources->live->target.pid;
 		if (has_hidden_call(*process)) {
-			snapshot->blind = true;
 			snapshot_warn(
 				snapshot,
 				WARNING_BLIND
@@ -262,7 +262,7 @@ static void keep(struct run *run, struct snapshot *snapshot)
 	if (run->instant && run->kept && !snapshot_has_hang(snapshot) &&
 	    snapshot->findings.count <= run->kept->findings.count)
 		return;
-	snapshot->sampler = sampler_source_name(run->sampler);
+	snapshot->sampler = source_name(run->sampler);
 	snapshot->host = run->sampler->host_name;
 	add_warnings(run->sampler, snapshot);
 	snapshot_release(run->kept);

@@ -12,9 +12,6 @@ void sampler_set_stop(struct sampler *sampler, enum stop_policy stop);
 
 // For a long run: finds out now whether perf events are allowed, not at the first running thread.
 void sampler_prepare(struct sampler *sampler);
-// Where the stacks of running threads come from: "perf", "ptrace", or "none" if they may not or
-// have not had to be taken.
-const char *sampler_source_name(const struct sampler *sampler);
 
 // Adds the process that id, a PID or a TID, belongs to.
 struct error *sampler_attach(struct sampler *sampler, pid_t id);

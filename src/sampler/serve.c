@@ -38,6 +38,7 @@ struct plan {
 	perf_requests events;
 	const struct resolver_process *process; // whose locks these are
 	lock_copies locks;
+	bool has_real_time, has_starved; // among the running threads
 };
 
 static lock_copies locks_to_copy(struct plan *plan, const struct need *need)
@@ -50,8 +51,8 @@ static lock_copies locks_to_copy(struct plan *plan, const struct need *need)
 	}
 	vec_each (lock, &plan->locks)
 		vec_push(&locks, *lock);
-	if (need->address && !lock_copies_find(&locks, need->address, need->size))
-		vec_push(&locks, (struct lock_copy){.address = need->address, .size = need->size});
+	if (need->address)
+		lock_copies_plan(&locks, need->address, need->size);
 	return locks;
 }
 
@@ -62,9 +63,13 @@ static void plan_for_running(const struct sampler *sampler, struct plan *plan,
 	sample.starved = thread->last->starved;
 	sample.locks = locks_to_copy(plan, need);
 	bool deeper = need->kind == NEED_DEEPER;
-	if (!deeper && perf_request(&plan->events, thread, &sample))
+	bool may_stop = need->process->may_stop && sampler->options.choice != SAMPLER_PERF;
+	// A thread that a real-time one keeps from the CPU gets a moment there while that is
+	// stopped.
+	bool yields_cpu = may_stop && plan->has_real_time && plan->has_starved;
+	if (!deeper && !yields_cpu && perf_request(&plan->events, thread, &sample))
 		return;
-	if (need->process->may_stop && sampler->options.choice != SAMPLER_PERF) {
+	if (may_stop) {
 		stops_add(&plan->stops, thread, sample.locks);
 		return;
 	}
@@ -79,6 +84,13 @@ static void plan_for_running(const struct sampler *sampler, struct plan *plan,
 struct error *serve_thread_needs(struct sampler *sampler)
 {
 	struct plan plan = {0};
+	vec_each (need, &sampler->resolver.needs) {
+		if (need->kind != NEED_STOP)
+			continue;
+		const struct sample *last = &process_task(&need->process->state, need->tid)->sample;
+		plan.has_real_time |= !last->blocked && last->rt_priority;
+		plan.has_starved |= last->starved;
+	}
 	vec_each (need, &sampler->resolver.needs) {
 		struct live_process *sources = &attachment_of(need->process)->sources;
 		struct live_thread *thread = threads_find(sources, need->tid);
@@ -97,7 +109,9 @@ struct error *serve_thread_needs(struct sampler *sampler)
 			procfs_sample(thread, true, last->missing ?: sources->running);
 	}
 	vec_free(&plan.locks);
-	perf_await(&plan.events);
+	perf_await(&plan.events, plan.has_real_time
+					 ? fmin(RT_PATIENCE_S, sampler->capture.patience_s)
+					 : sampler->capture.patience_s);
 	perf_deliver(&plan.events);
 	return ptrace_sample(&plan.stops);
 }
@@ -134,11 +148,13 @@ bool serve_polls(struct sampler *sampler)
 			continue;
 		const struct live_process *sources = &attachment_of(need->process)->sources;
 		struct poll *poll = need->poll;
-		uint64_t sleeps = lock_poll(
-			sources->live, &poll->entry.copy, threads_find(sources, poll->spinner),
+		struct poll_outcome outcome = lock_poll(
+			sources->live, &poll->entry.copy,
+			threads_find(sources, poll->spinner ?: poll->sleeper), poll->spinner,
 			fmax(seconds / (double)resolver->polls.count, SHORTEST_POLL_S),
 			poll_take_image, poll);
-		stood_still |= poll_finish(resolver, poll, sleeps);
+		poll->blind = poll->sleeper && outcome.sleeps && !outcome.well_placed;
+		stood_still |= poll_finish(resolver, poll, outcome.sleeps);
 	}
 	return stood_still;
 }

@@ -73,25 +73,28 @@ static bool choose_reader(struct live_target *live)
 
 // process_vm_readv takes an id, which could pass to a stranger before or during the call. The mem
 // file has no such flaw, but is slower, and also reads guard pages and device memory.
-static ssize_t read_by_id(struct live_target *live, uint64_t address, void *buffer, size_t size)
+static size_t read_by_id(struct target *target, const struct iovec *local,
+			 const struct iovec *remote, size_t count)
 {
-	struct iovec local = {buffer, size}, remote = {(void *)address, size};
+	struct live_target *live = as_live(target);
 	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
 		if ((attempt || !reader_is_ours(live)) && !choose_reader(live))
 			break;
-		ssize_t got = process_vm_readv(live->reader, &local, 1, &remote, 1, 0);
+		ssize_t got = process_vm_readv(live->reader, local, count, remote, count, 0);
 		if ((got >= 0 || errno != ESRCH) && reader_is_ours(live))
-			return got;
+			return got < 0 ? 0 : (size_t)got;
 	}
 	errno = ESRCH;
-	return -1;
+	return 0;
 }
 
 static size_t read_memory(struct target *target, uint64_t address, void *buffer, size_t size)
 {
 	struct live_target *live = as_live(target);
-	ssize_t got = live->memory_fd >= 0 ? pread(live->memory_fd, buffer, size, (off_t)address)
-					   : read_by_id(live, address, buffer, size);
+	if (live->memory_fd < 0)
+		return read_by_id(target, &(struct iovec){buffer, size},
+				  &(struct iovec){(void *)address, size}, 1);
+	ssize_t got = pread(live->memory_fd, buffer, size, (off_t)address);
 	return got < 0 ? 0 : (size_t)got;
 }
 
@@ -210,6 +213,7 @@ static int open_pagemap(struct target *target)
 }
 
 static const struct target_ops live_ops = {.read = read_memory,
+					   .read_many = read_by_id,
 					   .read_mappings = read_mappings,
 					   .open_module = open_module,
 					   .open_path = open_path,

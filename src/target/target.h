@@ -1,6 +1,8 @@
 // The bytes, mappings and files of one process, behind an interface that a core file can share.
 #pragma once
 
+#include <sys/uio.h>
+
 #include "arch/arch.h"
 #include "base/arena.h"
 #include "base/error.h"
@@ -28,6 +30,9 @@ struct module {
 struct target;
 
 struct target_ops {
+	// May be NULL. Fills the buffers in order, from the remote ranges; returns the bytes read.
+	size_t (*read_many)(struct target *target, const struct iovec *local,
+			    const struct iovec *remote, size_t count);
 	size_t (*read)(struct target *target, uint64_t address, void *buffer, size_t size);
 	struct error *(*read_mappings)(struct target *target);
 	int (*open_module)(struct target *target, const struct module *module);

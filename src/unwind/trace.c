@@ -18,7 +18,8 @@ const char *trace_end_text(enum trace_end end)
 	static const char *const texts[] = {
 		[TRACE_NEEDS_REGISTER] = "the next frame needs a register that only a stop can "
 					 "read, and this thread could not be stopped harmlessly",
-		[TRACE_BEYOND_COPY] = "the stack is larger than the 8 MiB that lockwatch copies",
+		[TRACE_BEYOND_COPY] = "the stack goes on beyond its copy, which is at most 8 MiB, "
+				      "or 60 KiB from a perf event",
 		[TRACE_TOO_DEEP] = "deeper than the limit of 2048 frames",
 		[TRACE_NO_UNWIND_INFO] = "this code has no unwind tables; build it with "
 					 "-fasynchronous-unwind-tables",

@@ -15,8 +15,8 @@ from typing import Any
 
 from harness import LOCKWATCH, TIMEOUT, Build, Target, build, environment, lockwatch, wait_until
 
-POLICIES = ["--stop=auto", "--stop=all", "--stop=none"]
-STOPPING = POLICIES[:2]
+STOPPING = ["--sampler=ptrace", "--stop=all"]
+POLICIES = ["--stop=auto", *STOPPING, "--stop=none"]
 PLUGIN = Build(flags=("-shared", "-fPIC"))
 
 

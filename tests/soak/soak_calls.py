@@ -11,7 +11,7 @@ from rig import STOPPING, making_calls, record, scaled, started, tally
 
 BUILDS = {"64-bit": Build(), **({"32-bit": Build(cpu="i386")} if CPU == "x86_64" else {})}
 # --stop=all costs more and stops more threads, so it gets fewer of the samples.
-SAMPLES = {"--stop=auto": 80_000, "--stop=all": 20_000}
+SAMPLES = {"--sampler=ptrace": 80_000, "--stop=all": 20_000}
 WORK_US = 60
 
 
@@ -54,7 +54,7 @@ def ignored_signals(policy: str, seconds: float) -> Figure:
         samples = record(target.pid, seconds, policy, "-F", 100)["samples"]
         failures = tally(target, "failures")["epoll_wait"]
     text = f"{policy}, 1,000 ignored signals a second: {failures} EINTR in {samples:,} samples"
-    return (not failures, f"{text} (bar: 0)") if policy == "--stop=none" else (None, text)
+    return not failures, f"{text} (bar: 0)"
 
 
 def figures(scale: float) -> Iterator[Figure]:
@@ -69,7 +69,7 @@ def figures(scale: float) -> Iterator[Figure]:
         for policy in STOPPING:
             yield from pool.map(case, BUILDS, [policy] * len(BUILDS))
     with making_calls() as target, crowded(target):
-        met, text = sample(target, scaled(2000, scale), "--stop=auto", seconds)
+        met, text = sample(target, scaled(2000, scale), "--sampler=ptrace", seconds)
     yield met, f"short of CPU: {text}"
-    for policy in "--stop=auto", "--stop=none":
+    for policy in "--stop=auto", "--sampler=ptrace":
         yield ignored_signals(policy, seconds)

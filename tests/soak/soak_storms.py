@@ -53,7 +53,7 @@ class Ordeal:
     def dump_and_record(self, scale: float, *options: str) -> None:
         for _ in range(len(POLICIES) * scaled(20, scale)):
             self.dump()
-        for policy in POLICIES[:2]:
+        for policy in POLICIES[:-1]:
             profile = record(self.target.pid, max(0.1, scale), policy, *options)
             self.samples += profile["samples"]
             self.faults += [f"record {policy}: {finding['summary']}"

@@ -22,8 +22,8 @@ from rig import POLICIES, scaled, semaphore_set
 SNAPSHOTS, FRESH_DUMPS = 200_000, 4_000
 SETTLES = ["0", "0", "10ms", "0", "0", "0", "30ms"]
 # Each program's `top` runs: the option, which of its settle times, and the share of the snapshots.
-RUNS = [("--stop=auto", 0, 0.5), ("--stop=auto", -1, 0.2), ("--stop=all", 0, 0.1),
-        ("--stop=none", 0, 0.2)]
+RUNS = [("--stop=auto", 0, 0.3), ("--stop=auto", -1, 0.2), ("--sampler=ptrace", 0, 0.2),
+        ("--sampler=ptrace", -1, 0.1), ("--stop=all", 0, 0.1), ("--stop=none", 0, 0.1)]
 # Programs and load keep every CPU busy. As lockwatch's equals they would leave it too little time.
 BEHIND_LOCKWATCH = ["nice", "-n", "10"]
 AT_ONCE = 2  # more only lengthen the queues in which a thread waits to be stopped

@@ -29,6 +29,9 @@ FRAME static void signal_self(void *arg)
 		delivered = 0;
 		MUST(raise(SIGUSR1));
 		lost += !delivered;
+		// A thread that is mostly in the kernel would be spared every stop.
+		for (volatile int work = 0; work < 20000; work++)
+			;
 	}
 }
 
@@ -81,7 +84,7 @@ FRAME static void wait_for_main(void *mutex)
 }
 
 /* `dump --settle` goes on sampling only while someone waits for a lock. */
-static void keep_lockwatch_looking(void)
+static void keep_lockwatch_sampling(void)
 {
 	static pthread_mutex_t bait = PTHREAD_MUTEX_INITIALIZER;
 	pthread_mutex_lock(&bait);
@@ -104,7 +107,7 @@ static void signals(char **args)
 	for (int stream = 0; stream < STREAMS; stream++)
 		MUST(sigaction(SIGRTMIN + stream, &action, NULL));
 	mask_numbered_signals(SIG_BLOCK);
-	keep_lockwatch_looking();
+	keep_lockwatch_sampling();
 	pthread_t receiver = spawn_busy("signaller", receive_numbered, NULL);
 	spawn_busy("sender", send_numbered, &receiver);
 	serve(report_signals);
@@ -207,7 +210,7 @@ static void blocking_calls(char **args)
 	MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
 	MUST(setsockopt(sockets[0], SOL_SOCKET, SO_RCVTIMEO, &socket_timeout,
 			sizeof(socket_timeout)));
-	keep_lockwatch_looking();
+	keep_lockwatch_sampling();
 	for (size_t i = 0; i < COUNT(calls); i++)
 		launch_thread(calls[i].name, repeat_call, &calls[i], work_us > 0);
 	serve(report_calls);
@@ -241,10 +244,19 @@ static void ignored_signals(char **args)
 		rounds++;
 }
 
+static void computing(char **args)
+{
+	spawn("server", serve_calls, args);
+	for (;;)
+		rounds++;
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
-	static const struct scenario scenarios[] = {
-		{"signals", signals}, {"calls", blocking_calls}, {"ignored", ignored_signals}};
+	static const struct scenario scenarios[] = {{"signals", signals},
+						    {"calls", blocking_calls},
+						    {"ignored", ignored_signals},
+						    {"computing", computing}};
 	return run_scenario(argv, scenarios, COUNT(scenarios));
 }

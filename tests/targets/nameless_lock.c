@@ -9,7 +9,7 @@ FRAME static void take(void *lock)
 int main(void)
 {
 	target_init();
-	pthread_mutex_t *lock = calloc(1, sizeof(*lock));
+	pthread_mutex_t *lock = calloc(1, sizeof(pthread_mutex_t));
 	MUST(!lock);
 	MUST(pthread_mutex_lock(lock));
 	report_thread("holder");

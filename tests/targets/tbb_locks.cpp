@@ -120,9 +120,11 @@ template <typename Mutex> struct Scenes {
 
 	FRAME static void contend(void *)
 	{
-		while (!finished) {
+		for (unsigned round = 0; !finished; round++) {
 			Guard outer(first);
 			work(300);
+			if (round % 1000 == 0)
+				usleep(1000); // so that waiters also get past their spin, and sleep
 			if constexpr (Mutex::is_rw_mutex) {
 				Guard inner(second, counter & 1);
 				work(300);

@@ -179,8 +179,8 @@ def test_deadlock_and_inversion(page, tmp_path):
 def test_no_contention(page, tmp_path, options):
     file, _ = report(tmp_path, [build("queues.c", Build()), "calm"], *options)
     page.open(file)
-    assert "No lock contention" in page.text()
-    assert ("only 1 sample" in page.text()) == bool(options)
+    assert ("Cannot tell" if options else "No lock contention") in page.text()
+    assert ("too few samples" in page.text()) == bool(options)
     for view in VIEWS:
         page.open(file, view)
         assert page.texts("h1") and "NaN" not in page.text() and "undefined" not in page.text()

@@ -78,7 +78,7 @@ def test_a_lock_in_a_library_that_loads_later_is_followed(file, tmp_path):
 
 
 @pytest.mark.parametrize("nice", [0, 5])
-def test_only_the_tracer_takes_precedence_and_only_if_not_niced(start, file, nice):
+def test_lockwatch_takes_precedence_at_the_instant_and_only_if_not_niced(start, file, nice):
     target = start("orderly.c", "mutex", parked=False)
     allowed = subprocess.run([require("chrt"), "-f", "1", "true"], capture_output=True)
     expected = allowed.returncode == 0 and os.nice(0) + nice <= 0
@@ -92,4 +92,4 @@ def test_only_the_tracer_takes_precedence_and_only_if_not_niced(start, file, nic
                 real_time |= {tid for tid in map(int, os.listdir(f"/proc/{pid}/task"))
                               if os.sched_getscheduler(tid) == os.SCHED_FIFO}
     assert bool(real_time) == expected
-    assert not real_time & {recorder.pid, *map(int, os.listdir(f"/proc/{target.pid}/task"))}
+    assert not real_time & set(map(int, os.listdir(f"/proc/{target.pid}/task")))

@@ -48,12 +48,12 @@ def test_killed_at_each_step_of_a_stop(moment, policy):
 
 @pytest.mark.parametrize("number, moment", [(signal.SIGTERM, ("after", "interrupt")),
                                             (signal.SIGKILL, ("before", "detach"))])
-def test_broken_call_is_mended_before_we_go(number, moment):
+def test_broken_call_is_restarted_before_we_go(number, moment):
     def act(step, pid):
         if step[:2] == ("before", "interrupt") and step.id != target.tid("waiter"):
             await_call(target, step.id)
             broken.append(step.id)
-        # With a second call broken, SIGKILL could come before its mending.
+        # With a second call broken, SIGKILL could come before its restart.
         elif step[:2] == moment and broken and (number != signal.SIGKILL or len(broken) == 1):
             os.kill(pid, number)
         if step[:2] == ("before", "detach") and step.id in broken:
@@ -61,7 +61,8 @@ def test_broken_call_is_mended_before_we_go(number, moment):
 
     broken = []
     with slow_calls() as target:
-        assert in_steps(act, "dump", "-p", target.pid, "--settle", "10s").returncode == -number
+        result = in_steps(act, "dump", "-p", target.pid, "--sampler=ptrace", "--settle", "10s")
+        assert result.returncode == -number
         assert failures(target) == 0
 
 
@@ -80,9 +81,9 @@ def test_one_process_exits_while_those_of_another_are_stopping(tmp_path):
             os.kill(pid, signal.SIGTERM)
 
     broken = set()
-    with slow_calls() as survivor, started(build("fragile.c"), "ignored") as doomed:
+    with slow_calls() as survivor, started(build("fragile.c"), "computing") as doomed:
         in_steps(act, "record", "-p", f"{survivor.pid},{doomed.pid}", "-d", "20s",
-                 "-o", tmp_path / "two.lw")
+                 "--sampler=ptrace", "-o", tmp_path / "two.lw")
         assert doomed.process.wait() == -signal.SIGKILL
         assert broken == set()
         assert failures(survivor) == 0

@@ -13,9 +13,8 @@ import pytest
 
 from harness import (LOCKWATCH, TIMEOUT, Build, Snapshot, build, dump, environment, functions,
                      lockwatch, wait_until)
-from rig import become_job
+from rig import POLICIES, STOPPING, become_job
 
-STOPPING = ["--stop=auto", "--stop=all"]
 CALLS = ["epoll_wait", "sigtimedwait", "semtimedop", "recv", "read"]
 PLUGIN = Build(flags=("-shared", "-fPIC"))
 
@@ -63,7 +62,7 @@ def watching(target, *options, settle):
 
 @contextlib.contextmanager
 def settling(target):
-    """A dump that has seen the target's lock wait, and so goes on looking for a while."""
+    """A dump that has seen the target's lock wait, and so goes on sampling for a while."""
     with watching(target, settle="2s") as process:
         wait_until(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(),
                    "the first snapshot is over")
@@ -134,7 +133,7 @@ def test_calls_between_bursts_of_work_are_not_interrupted(start_calls, policy):
     assert all(tally(target, "timeouts").values())
 
 
-@pytest.mark.parametrize("policy", [*STOPPING, "--stop=none"])
+@pytest.mark.parametrize("policy", POLICIES)
 def test_stopped_target_stays_stopped(start, policy):
     target = start("restless.c", "thread-churn", how=Build("gcc", "-O0"), parked=False)
 
@@ -190,7 +189,7 @@ def test_suspending_lockwatch_leaves_the_target_running(start, policy):
     check_signals(target)
 
 
-@pytest.mark.parametrize("policy", [*STOPPING, "--stop=none"])
+@pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("scenario", ["thread-churn", "dlopen-churn"])
 def test_churn(start, scenario, policy):
     target = start("restless.c", scenario, build("restless_plugin.c", PLUGIN), parked=False)
@@ -232,7 +231,7 @@ def test_exec_while_we_watch(start):
     assert snapshot.frame(teller, "transfer")["module"] == "bank"
 
 
-@pytest.mark.parametrize("policy", [*STOPPING, "--stop=none"])
+@pytest.mark.parametrize("policy", POLICIES)
 def test_main_thread_has_exited(start, policy):
     target = start("restless.c", "main-exits")
     assert target.state() == "Z"

@@ -202,7 +202,7 @@ def test_man_page_names_every_command_and_option(prefix, options):
     for command, names in options.items():
         assert f".SS {command}\n" in page
         assert [name for name in names if f"\\fB{name}\\fR" not in page] == []
-    for text in ["EXIT STATUS", "MSG_WAITALL", "lockwatch dump hang"]:
+    for text in ["EXIT STATUS", "perf_event_open", "lockwatch dump hang"]:
         assert text in page
 
 

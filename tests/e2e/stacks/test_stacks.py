@@ -68,7 +68,7 @@ def test_running_thread(start, how, policy):
 def test_running_thread_has_no_stack_without_stops(start):
     target = start("stacks.c", "running", "compute")
     switches = target.switches(target.tid("runner"))
-    thread = dump(target, "--stop=none").thread(target.tid("runner"))
+    thread = dump(target, "--stop=none", "--sampler=ptrace").thread(target.tid("runner"))
     assert (thread["frames"], thread["stack_complete"]) == ([], False)
     assert target.switches(target.tid("runner")) == switches
 

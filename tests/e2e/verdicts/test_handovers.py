@@ -1,8 +1,10 @@
 """A recorded owner says who took a mutex, and not who will release it."""
+import os
+
 import pytest
 
 from cli.test_watch import watch  # noqa: F401
-from harness import Build, dump, require, wait_settled, wait_until
+from harness import Build, build, dump, require, wait_settled, wait_until
 from harness.spinners import dump_settled
 from harness.tool import top
 
@@ -68,3 +70,13 @@ def test_cycle_of_c_threads_in_a_go_process(go):
     wait_settled(target.pid, target.tids["member"])
     finding = dump(target, settle=None).finding("deadlock")
     assert sorted(finding["threads"]) == sorted(target.tids["member"])
+
+
+@pytest.mark.parametrize("cpus", [1, 2])
+def test_a_hand_over_on_our_own_cpu_is_no_deadlock(launch, cpus):
+    allowed = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+    target = launch([require("taskset"), "-c", allowed[0], build("handovers.c"), "coroutines"])
+    target.wait_ready()
+    prefix = ["taskset", "-c", ",".join(allowed[:cpus])]
+    for _ in range(8):
+        assert dump(target, "--stop=all", settle="0", prefix=prefix).hangs == []
