@@ -74,35 +74,23 @@ command's own status.
 
 # EFFECTS ON THE TARGET
 
-Blocked threads are read without a stop. With *--stop=auto*, running threads are
-stopped briefly; *--stop=all* stops all threads together, for one exact
-snapshot. If *lockwatch* is killed during a stop, the kernel resumes the thread.
-If it gets SIGSTOP at that instant, the thread waits until it is continued.
+Blocked threads are read through /proc, and running threads are sampled with
+*perf_event_open*(2). Neither stops a thread.
+
+Where the kernel refuses perf events, and with *--sampler=ptrace*, running
+threads are stopped for some microseconds. Threads that a stop would disturb are
+spared, and have no stack: those that move bulk data or work mostly in the
+kernel, and those of sanitized programs. *--stop=all* stops all threads together,
+for one exact snapshot. *--stop=none* never uses *ptrace*(2).
+
+If *lockwatch* is killed during a stop, the kernel resumes the thread. If it gets
+SIGSTOP at that instant, the thread waits until it is continued.
 
 A stop can make a call such as *epoll_wait*(2) fail. *lockwatch* then sets the
-thread's result register so that the kernel restarts the call. That is the only
-write it makes.
-
-These effects of a stop remain:
-
-- A large *write*(2) or *send*(2), a *recv*(2) with MSG_WAITALL or a large read
-  of /dev/urandom that *lockwatch* never sees blocked can return short, as it
-  would for a signal.
-- A restarted call begins its timeout again. Usually it had only just begun; on
-  a Unix socket it may have just run out.
-- A waiter for a futex or a file lock that is stopped goes to the back of its
-  queue.
-- A signal for the whole process wakes another thread if the one that would have
-  had it is stopped, even if the signal is ignored, as SIGCHLD and SIGWINCH are
-  by default. That thread's *epoll_wait*(2) or similar call fails with EINTR.
-- A call that a stop has broken fails with EINTR if *lockwatch* gets SIGKILL
-  before it restarts it, or if the thread then gets no CPU for 250 ms. On aarch64
-  some calls, such as *semtimedop*(2), cannot be restarted.
-- A thread that is entering *execve*(2) as it is stopped gains no privilege from
-  a set-user-ID program, unless *lockwatch* has CAP_SYS_PTRACE.
-
-*--stop=none* has none of them: it never uses *ptrace*(2), so running threads
-have no stack.
+thread's registers so that the kernel restarts the call, whose timeout begins
+again. That is the only write it makes. A thread's first large transfer, of which
+its counters give no warning, can return short. The manual's page on safety lists
+the rarer effects.
 
 # ENVIRONMENT
 
