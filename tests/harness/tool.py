@@ -106,3 +106,11 @@ def top(target: Target, count: int, *args: object) -> Reports:
     """One lockwatch takes that many snapshots, as fast as it can."""
     return Reports(lockwatch("top", "-p", target.pid, "-d", "1ms", "-n", count, *args,
                              timeout=TIMEOUT + count / 10))
+
+
+def peak_bytes(*args: object, libc_symbols: bool = False) -> int:
+    """lockwatch's largest RSS. A child of ours would start from this process's own."""
+    result = lockwatch(*args, libc_symbols=libc_symbols, prefix=["/usr/bin/time", "-f", "%M"],
+                       timeout=10 * TIMEOUT)
+    assert result.returncode == 0, result.stderr
+    return int(result.stderr.split()[-1]) << 10

@@ -1,23 +1,14 @@
 """What lockwatch writes opens again, in memory near its size."""
 import filecmp
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import LOCKWATCH, ROOT, environment, lockwatch, wait_until
+from harness import LOCKWATCH, ROOT, lockwatch, wait_until
+from harness.tool import peak_bytes
 
 SAMPLE = (ROOT / "tests" / "samples" / "snapshot-v1.json").read_text()
-
-
-def peak_bytes(*args):
-    child = subprocess.Popen([LOCKWATCH, *args], env=environment())
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    assert child.returncode == 0
-    return usage.ru_maxrss << 10
 
 
 def test_a_snapshot_of_many_deep_stacks(start, tmp_path):

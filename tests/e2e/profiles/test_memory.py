@@ -1,11 +1,9 @@
 """What recording many processes costs."""
-import os
-import subprocess
-
 import pytest
 
-from harness import LOCKWATCH, build, environment
+from harness import build
 from harness.accuracy import report_rows
+from harness.tool import peak_bytes
 
 CHILDREN = 100
 LIMIT_MIB = 100
@@ -16,9 +14,7 @@ LIMIT_MIB = 100
 def test_a_hundred_children_share_their_binaries(start, tmp_path, how, libc_symbols):
     target = start("siblings.c", CHILDREN, *[build("siblings.c")] * (how == "exec"))
     file = tmp_path / "run.lw"
-    command = [LOCKWATCH, "record", "--children", "-p", str(target.pid), "-d", "1s", "-o", file]
-    with subprocess.Popen(command, env=environment(libc_symbols)) as recorder:
-        _, status, usage = os.wait4(recorder.pid, 0)
-    assert status == 0
+    peak = peak_bytes("record", "--children", "-p", target.pid, "-d", "1s", "-o", file,
+                      libc_symbols=libc_symbols)
     assert len(report_rows("process", file)) == CHILDREN
-    assert usage.ru_maxrss < LIMIT_MIB * 1024
+    assert peak < LIMIT_MIB << 20
