@@ -136,10 +136,28 @@ static request_list requests_for(struct stop *stops, size_t count)
 	return requests;
 }
 
+// To stop, a thread needs a moment on the CPU, which it gets only while the hog is stopped.
+static void let_the_starved_stop(void *context)
+{
+	static const double MOMENT_S = 0.0002;
+	(void)context;
+	clock_sleep_until(clock_now() + MOMENT_S);
+}
+
 static void stop_each(struct stopper *stopper, void *context)
 {
 	request_list *requests = context;
-	stopper_stop(stopper, requests->at, requests->count, stop_copy, false);
+	bool starved = false, real_time = false;
+	vec_each (request, requests) {
+		const struct sample *sample = &((const struct stop *)request->owner)->sample;
+		starved |= sample->starved;
+		real_time |= sample->rt_priority && !sample->blocked;
+	}
+	if (starved && real_time)
+		stopper_stop_together(stopper, requests->at, requests->count, stop_copy,
+				      let_the_starved_stop);
+	else
+		stopper_stop(stopper, requests->at, requests->count, stop_copy, false);
 }
 
 struct error *ptrace_sample(stop_list *stops)

@@ -44,8 +44,6 @@ static bool read_real(struct world *world, uint64_t address, unsigned size, uint
 	struct line *line = &world->lines[start / LINE_SIZE % LINE_COUNT];
 	if (stack_copy_read(&world->task->sample.copy, address, ret, size))
 		return true;
-	if (world->task->sample.by_event && world_is_stack(world, address))
-		return false; // it has run on
 	if (address - start + size > LINE_SIZE)
 		return target_read(world->code->target, address, ret, size);
 	if (line->address != start) {
@@ -73,6 +71,10 @@ static struct value load_real(const struct machine *machine, uint64_t address, u
 {
 	struct world *world = machine->world;
 	uint64_t bits = 0;
+	const struct sample *sample = &world->task->sample;
+	if (world_is_stack(world, address) && sample->by_event &&
+	    !stack_copy_read(&sample->copy, address, &bits, size))
+		return value_unknown(FROM_DOUBT | FROM_MISSING); // the thread has run on
 	if (world_is_stack(world, address))
 		return !machine->overflowed && read_real(world, address, size, &bits)
 			       ? value_of(bits)
