@@ -76,6 +76,7 @@ struct resolver {
 	bool at_rest;	       // and every thread that could touch private memory is asleep
 	bool nobody_woken;     // and every thread is in a futex wait that nobody has ended
 	bool last_round;       // ask for nothing more but later samples
+	double held_at;	       // when this pass began to hold threads, or 0
 	bool hang_before_hold; // was found in this pass, before its threads were held
 
 	need_list needs;

@@ -151,7 +151,9 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	struct resolver *resolver = builder->resolver;
 	struct lock *lock = entry->lock;
 	double least_s = fmax(resolver->options.settle_s, LEAST_LASTING_S);
-	double lasted_s = dead_end_lasted(lock);
+	// While we hold the threads, none of them can release it.
+	double held_s = resolver->held_at > 0 ? builder->built_at - resolver->held_at : 0;
+	double lasted_s = dead_end_lasted(lock) - held_s;
 	if (resolver->single_moment || !entry_may_be_passed_on(entry) || lasted_s >= least_s)
 		return;
 	// Signals and timeouts wake its waiters too, and then only the lock can tell.

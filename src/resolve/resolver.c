@@ -82,6 +82,7 @@ void resolver_begin_pass(struct resolver *resolver, double now)
 {
 	discard_builder(resolver);
 	resolver->now = now;
+	resolver->held_at = 0;
 	resolver->first_pass = resolver->first_pass ?: now;
 	resolver->inference = (struct inference_cost){0};
 	resolver->has_new_samples = true;

@@ -323,6 +323,7 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 			// Other processes are in, or out.
 		} else if (wants_hold(run)) {
 			resolver->hang_before_hold = snapshot_has_hang(snapshot);
+			resolver->held_at = clock_now();
 			error = serve_hold(sampler, sampler->options.stop == STOP_ALL,
 					   &run->holding);
 		} else {

@@ -3,7 +3,7 @@
 
 static void *compute(void *unused)
 {
-	for (volatile long round = 0; round < 3000000; round++)
+	for (volatile long round = 0; round < 20000000; round++)
 		;
 	return unused;
 }

@@ -55,7 +55,7 @@ def test_ignored_signals_stay_ignored(start, tmp_path, sampler):
 @pytest.mark.parametrize("flags", [("-fsanitize=address",), ("-fsanitize=leak",),
                                    ("-fsanitize=address", "-static-libasan")], ids=" ".join)
 def test_leak_sanitizer_can_trace_its_own_threads(tmp_path, flags, sampler):
-    script = 'for i in $(seq 25); do "$0" || exit 1; done'
+    script = 'for i in $(seq 15); do "$0" || exit 1; done'
     rows = record(tmp_path, sampler, "--children", "--", "env", "-u", "ASAN_OPTIONS",
                   "sh", "-c", script, build("leak_free.c", Build(flags=flags)))["rows"]
     wanted = "sanitizer" if sampler == "ptrace" else "compute"
