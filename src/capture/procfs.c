@@ -125,7 +125,7 @@ void procfs_deliver_blocked(struct live_thread *thread, struct sample *sample)
 	sample->parked_since =
 		sample->continues ? thread->last->parked_since
 		: dated ? cpu_clocks_convert(process->capture->clocks, cpu, sched.last_ran_ns)
-		: was_just_seen(thread) ? sample->time
+		: was_just_seen(thread) ? INFINITY
 					: NAN;
 	if (thread->seen_at > 0 && sample->call.id == CALL_FUTEX)
 		note_wake_site(process, sample->registers.pc);

@@ -49,7 +49,7 @@ void stops_add(stop_list *stops, struct live_thread *thread, lock_copies locks)
 		sample->sleeps = thread_count_sleeps(thread);
 		sample->continues = thread_read_counters(thread, &sample->counters) &&
 				    counters_stood_still(last->counters, sample->counters);
-		sample->parked_since = sample->continues ? last->parked_since : sample->time;
+		sample->parked_since = sample->continues ? last->parked_since : INFINITY;
 	}
 	if (slept_at_instant(&stop) && !sample->continues)
 		sample_deinit(sample);

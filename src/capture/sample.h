@@ -66,6 +66,7 @@ enum missing_stack {
 struct sample {
 	uint64_t moment, until; // the thread was like this from the one to the other
 	double time;		// when its pass began, on clock_now()'s scale
+	double read_at; // no earlier than its reading, which a slow pass puts well after that
 	pid_t tid;
 	pid_t inner_tid; // as its own PID namespace, and so its locks, know it
 	char name[64];
@@ -76,7 +77,7 @@ struct sample {
 	struct counters counters;
 	uint64_t sleeps;     // how often it had slept before our stop; 0 if not known
 	double armed_at;     // of an earlier sample: its stack is from after this
-	double parked_since; // NAN when unknown
+	double parked_since; // NAN when unknown, and INFINITY for "just now"
 	bool blocked;	     // so all else holds for as long as the counters stand still
 	bool starved;	     // ready to run, and has had no CPU since the last pass
 	bool torn;	     // it was blocked, but woke while its stack was copied

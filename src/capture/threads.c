@@ -145,6 +145,7 @@ void thread_deliver(struct live_thread *thread, struct sample *sample)
 		sample->missing = MISSING_KERNEL_WORKER;
 		sample->torn = false;
 	}
+	sample->read_at = clock_now();
 	sample->thread_count = thread->process->tids.count;
 	sample->too_late |= thread->woke_at == sample->time && sample->call.id == CALL_FUTEX;
 	thread->last = sink->take(sink->context, sample);

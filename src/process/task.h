@@ -8,8 +8,10 @@
 
 // What the earlier samples of the same wait add up to. Times are on clock_now()'s scale.
 struct wait_age {
-	double since;	     // the pass that first saw it
-	double parked_since; // NAN when unknown
+	double since;	      // the pass that first saw it
+	double watched_since; // its first sample
+	double parked_since;  // NAN when unknown
+	double held_s;	      // for which we have since kept the threads from running
 	uint64_t first_run_ns;
 	// Of a polling wait, the last sample that caught the thread in it and not between naps:
 	double seen_at;

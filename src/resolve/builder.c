@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -55,8 +54,7 @@ static const char *name_of(struct arena *arena, struct process_state *process,
 struct builder *builder_create(struct resolver *resolver)
 {
 	struct builder *builder = allocate(1, sizeof(*builder));
-	*builder = (struct builder){
-		.resolver = resolver, .snapshot = snapshot_create(), .built_at = clock_now()};
+	*builder = (struct builder){.resolver = resolver, .snapshot = snapshot_create()};
 	return builder;
 }
 

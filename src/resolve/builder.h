@@ -33,7 +33,6 @@ struct builder {
 	struct entry_index *index;
 	struct arena arena;		      // of the entries and the later samples
 	uint64_t first_reading, last_reading; // the moments between which every lock was read
-	double built_at;
 };
 
 struct builder *builder_create(struct resolver *resolver);

@@ -71,6 +71,7 @@ struct resolver {
 	struct resolver_options options;
 	VEC(struct resolver_process *) processes; // those that the user named come first
 	double first_pass, now;			  // when this pass began
+	double round_began;    // in which the locks are read: no earlier than now
 	double run_began;      // the first of the passes that go to make one snapshot
 	bool single_moment;    // as in a core: nothing can be watched
 	bool at_rest;	       // and every thread that could touch private memory is asleep

@@ -118,7 +118,7 @@ void history_apply(struct builder *builder)
 			HASH_DEL(resolver->history, record);
 		else
 			record = allocate(1, sizeof(*record));
-		update(record, entry, resolver->now);
+		update(record, entry, resolver->round_began);
 		HASH_ADD(hh, kept, key, sizeof(record->key), record);
 
 		lock->unchanged_s = entry->bygone ? 0 : fmax(resolver->now - record->since, 0);
@@ -140,6 +140,12 @@ bool history_reaches(const struct resolver *resolver, const struct lock *lock, d
 {
 	const struct lock_history *record = find_record(resolver, lock->key);
 	return record && record->since <= time;
+}
+
+void history_postpone(struct resolver *resolver, double seconds)
+{
+	for (struct lock_history *record = resolver->history; record; record = record->hh.next)
+		record->since += seconds;
 }
 
 void history_forget(struct resolver *resolver)

@@ -22,6 +22,7 @@ void history_apply(struct builder *builder);
 void history_ask_for_poll(struct builder *builder, const struct lock_entry *entry);
 // Whether earlier passes have seen the lock unchanged from that time on.
 bool history_reaches(const struct resolver *resolver, const struct lock *lock, double time);
+void history_postpone(struct resolver *resolver, double seconds);
 void history_forget(struct resolver *resolver);
 
 bool poll_take_image(void *poll, const uint8_t *image); // true once it has changed hands

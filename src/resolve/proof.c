@@ -124,24 +124,28 @@ static void drop_stale_wait(struct lock *lock)
 	}
 }
 
-static double asleep_for(const struct actor *actor)
+// While we hold the threads, none of them can release anything.
+static double asleep_for(const struct builder *builder, const struct actor *actor)
 {
-	return actor->spinning ? 0 : actor_wait_s(actor);
+	const struct resolver *resolver = builder->resolver;
+	double held_s = builder_task(builder, actor)->age.held_s +
+			(resolver->held_at > 0 ? resolver->round_began - resolver->held_at : 0);
+	return actor->spinning ? 0 : actor_wait_s(actor) - held_s;
 }
 
 // For how long no thread can have released a lock whose owner waits for it, or is gone. An unlock
 // wakes a waiter. INFINITY for any other lock.
-static double dead_end_lasted(const struct lock *lock)
+static double dead_end_lasted(const struct builder *builder, const struct lock *lock)
 {
 	const struct holder *owner = lock->holders.count == 1 ? lock->holders.at : NULL;
 	double lasted_s = INFINITY;
 	if (!owner || owner->evidence != EVIDENCE_READ)
 		return lasted_s;
 	if (owner->actor && owner->actor->waits_for == lock)
-		return asleep_for(owner->actor);
+		return asleep_for(builder, owner->actor);
 	vec_each (waiter, &lock->waiters)
 		if (owner->gone)
-			lasted_s = fmin(lasted_s, asleep_for(waiter->actor));
+			lasted_s = fmin(lasted_s, asleep_for(builder, waiter->actor));
 	return lasted_s;
 }
 
@@ -151,9 +155,7 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	struct resolver *resolver = builder->resolver;
 	struct lock *lock = entry->lock;
 	double least_s = fmax(resolver->options.settle_s, LEAST_LASTING_S);
-	// While we hold the threads, none of them can release it.
-	double held_s = resolver->held_at > 0 ? builder->built_at - resolver->held_at : 0;
-	double lasted_s = dead_end_lasted(lock) - held_s;
+	double lasted_s = dead_end_lasted(builder, lock);
 	if (resolver->single_moment || !entry_may_be_passed_on(entry) || lasted_s >= least_s)
 		return;
 	// Signals and timeouts wake its waiters too, and then only the lock can tell.
@@ -172,7 +174,7 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	else
 		resolver->too_young =
 			fmax(resolver->too_young,
-			     builder->built_at + least_s - fmax(lasted_s, lock->unchanged_s));
+			     resolver->round_began + least_s - fmax(lasted_s, lock->unchanged_s));
 	lock->any_holder = lock->more_holders = true;
 }
 

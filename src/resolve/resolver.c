@@ -81,7 +81,7 @@ static void rename_stacks(struct process_state *process)
 void resolver_begin_pass(struct resolver *resolver, double now)
 {
 	discard_builder(resolver);
-	resolver->now = now;
+	resolver->now = resolver->round_began = now;
 	resolver->held_at = 0;
 	resolver->first_pass = resolver->first_pass ?: now;
 	resolver->inference = (struct inference_cost){0};
@@ -89,6 +89,15 @@ void resolver_begin_pass(struct resolver *resolver, double now)
 	resolver->last_round = resolver->hang_before_hold = false;
 	vec_each (process, &resolver->processes)
 		rename_stacks(&(*process)->state);
+}
+
+void resolver_end_hold(struct resolver *resolver, double now)
+{
+	double held_s = now - resolver->held_at;
+	history_postpone(resolver, held_s);
+	vec_each (process, &resolver->processes)
+		vec_each (task, &(*process)->state.tasks)
+			(*task)->age.held_s += held_s;
 }
 
 static struct builder *build(struct resolver *resolver)

@@ -15,6 +15,8 @@ struct sample_sink resolver_sink(struct resolver_process *process);
 
 // Before the samples of a pass that began at now.
 void resolver_begin_pass(struct resolver *resolver, double now);
+// While its threads were held, nothing could make progress. So that time is no evidence.
+void resolver_end_hold(struct resolver *resolver, double now);
 
 // NULL until its needs have been served. A snapshot has its findings, and may come with needs too.
 struct snapshot *resolve(struct resolver *resolver);

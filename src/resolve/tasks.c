@@ -149,14 +149,18 @@ static void date_wait(struct task *task, const struct task *last)
 	bool sighted = wait->polling, polled_on = last && has_only_polled(last, sample);
 	if (polled_on && !sighted && is_between_naps(last, task))
 		*wait = last->wait;
+	double read_at = fmax(sample->time, sample->read_at);
+	double parked_since = sample->blocked ? sample->parked_since
+			      : wait->family  ? INFINITY
+					      : NAN;
 	if (last && (sample->continues || (polled_on && last->wait.family == wait->family &&
 					   last->wait.address == wait->address)))
 		*age = last->age;
 	else
 		*age = (struct wait_age){.since = sample->time,
-					 .parked_since = sample->blocked ? sample->parked_since
-							 : wait->family	 ? sample->time
-									 : NAN,
+					 .watched_since = read_at,
+					 .parked_since =
+						 parked_since > read_at ? read_at : parked_since,
 					 .first_run_ns = sample->counters.run_ns};
 	age->napped |= sample->blocked;
 	if (!sighted || (sample->earlier && age->seen_at > 0))

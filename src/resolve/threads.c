@@ -61,10 +61,10 @@ static void add_thread(struct builder *builder, struct task *task)
 		actor->doing = "running";
 	} else if (sample->blocked || task->wait.family) {
 		double seen_until = !sample->earlier ? builder->resolver->now : task->age.seen_at;
-		actor->watched_s = fmax(seen_until - task->age.since, 0);
+		actor->watched_s = fmax(seen_until - task->age.watched_since, 0);
 		actor->parked_s = builder->resolver->single_moment
 					  ? NAN
-					  : builder->built_at - task->age.parked_since;
+					  : builder->resolver->round_began - task->age.parked_since;
 		if (actor->parked_s < 0)
 			actor->parked_s = 0;
 	}

@@ -312,13 +312,14 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 	struct error *error = begin_pass(run);
 	for (bool more = true; more && !error;) {
 		resolver->last_round = run->holding || ++run->rounds >= MAX_ROUNDS;
+		resolver->round_began = clock_now();
 		struct snapshot *snapshot = resolve(resolver);
 		if (!snapshot) {
 			error = serve_thread_needs(sampler);
 			continue;
 		}
 		if (run->may_settle && !run->kept && settle_s > 0 && is_worth_watching(snapshot))
-			run->settle_until = resolver->now + settle_s + 1e-6;
+			run->settle_until = clock_now() + settle_s;
 		if (!resolver->last_round && follow(sampler, snapshot, &run->following)) {
 			// Other processes are in, or out.
 		} else if (wants_hold(run)) {
@@ -328,6 +329,8 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 					   &run->holding);
 		} else {
 			stopper_release(run->holding);
+			if (run->holding)
+				resolver_end_hold(resolver, clock_now());
 			run->holding = NULL;
 			more = wants_another_pass(run, snapshot);
 			error = more ? begin_pass(run) : NULL;

@@ -80,3 +80,13 @@ def test_a_hand_over_on_our_own_cpu_is_no_deadlock(launch, cpus):
     prefix = ["taskset", "-c", ",".join(allowed[:cpus])]
     for _ in range(8):
         assert dump(target, "--stop=all", settle="0", prefix=prefix).hangs == []
+
+
+@pytest.mark.parametrize("policy", ["--stop=auto", "--stop=all"])
+def test_a_wait_is_not_dated_from_the_start_of_a_slow_pass(launch, policy):
+    on_one_cpu = [require("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
+    target = launch([*on_one_cpu, build("handovers.c"), "coroutines"])
+    target.wait_ready()
+    launch([*on_one_cpu, "sh", "-c", "while :; do :; done"])
+    for _ in range(2):
+        assert dump(target, policy, prefix=[*on_one_cpu, "nice", "-n", "12"]).hangs == []
