@@ -87,6 +87,7 @@ def test_a_wait_is_not_dated_from_the_start_of_a_slow_pass(launch, policy):
     on_one_cpu = [require("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
     target = launch([*on_one_cpu, build("handovers.c"), "coroutines"])
     target.wait_ready()
-    launch([*on_one_cpu, "sh", "-c", "while :; do :; done"])
     for _ in range(2):
-        assert dump(target, policy, prefix=[*on_one_cpu, "nice", "-n", "12"]).hangs == []
+        launch([*on_one_cpu, "sh", "-c", "while :; do :; done"])
+    starved = [*on_one_cpu, "nice", "-n", "12"]
+    assert dump(target, policy, prefix=starved, libc_symbols=True).hangs == []
