@@ -77,6 +77,7 @@ struct resolver {
 	bool at_rest;	       // and every thread that could touch private memory is asleep
 	bool nobody_woken;     // and every thread is in a futex wait that nobody has ended
 	bool last_round;       // ask for nothing more but later samples
+	bool may_carry;	       // the last snapshot over, in a pass for a profile
 	double held_at;	       // when this pass began to hold threads, or 0
 	bool hang_before_hold; // was found in this pass, before its threads were held
 
@@ -93,6 +94,9 @@ struct resolver {
 	} inference; // in this pass
 	bool has_new_samples;
 	struct builder *builder;
+	struct snapshot *carried;
+	size_t carried_warnings;
+	double built_at; // the last round that built a snapshot
 	struct lock_history *history;
 	VEC(struct poll *) polls;
 	struct lock_name *lock_names;

@@ -8,6 +8,7 @@ static bool is_same_lock(const struct wait *a, const struct wait *b)
 	return a->address == b->address && a->family == b->family && a->size == b->size;
 }
 
+// A lock that has gone quiet needs no copy at each instant, and is forgotten: now is -INFINITY.
 static void remember(struct resolver_process *process, const struct wait *wait, double now)
 {
 	struct recent_lock *slot = NULL;
@@ -20,6 +21,8 @@ static void remember(struct resolver_process *process, const struct wait *wait, 
 			slot = recent;
 	}
 	struct recent_lock added = {.wait = *wait, .contended_at = now};
+	if (isinf(now))
+		return;
 	if (!slot || process->recent.count < MAX_LOCK_COPIES)
 		vec_push(&process->recent, added);
 	else if (slot->contended_at < now)
@@ -67,10 +70,10 @@ void add_recent_locks(struct builder *builder)
 		return;
 	vec_each (each, &builder->entries) {
 		const struct lock_entry *entry = *each;
-		if (entry->lock->waiters.count && !entry->quiet &&
-		    entry->wait.kind->role == ROLE_LOCK && entry->wait.address &&
-		    !entry->wait.key && !entry->process->followed)
-			remember(entry->process, &entry->wait, builder->resolver->now);
+		if (entry->lock->waiters.count && entry->wait.kind->role == ROLE_LOCK &&
+		    entry->wait.address && !entry->wait.key && !entry->process->followed)
+			remember(entry->process, &entry->wait,
+				 entry->quiet ? -INFINITY : builder->resolver->now);
 	}
 	vec_each (process, &builder->resolver->processes)
 		add_held(builder, *process);

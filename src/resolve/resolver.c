@@ -3,6 +3,7 @@
 #include "analysis/findings.h"
 #include "base/clock.h"
 #include "process/stacks.h"
+#include "resolve/carry.h"
 #include "resolve/chains.h"
 #include "resolve/history.h"
 #include "resolve/inference.h"
@@ -31,6 +32,7 @@ void resolver_deinit(struct resolver *resolver)
 {
 	discard_builder(resolver);
 	discard_polls(resolver);
+	carry_forget(resolver);
 	history_forget(resolver);
 	lock_names_forget(resolver);
 	vec_each (miss, &resolver->lock_misses)
@@ -162,8 +164,12 @@ struct snapshot *resolve(struct resolver *resolver)
 		vec_each (process, &resolver->processes)
 			tasks_examine(*process);
 	}
-	if (!resolver->needs.count && !resolver->builder)
+	if (!resolver->needs.count && !resolver->builder) {
+		struct snapshot *carried = carry_over(resolver);
+		if (carried)
+			return carried;
 		resolver->builder = build(resolver);
+	}
 	if (!resolver->needs.count)
 		prove_waits(resolver->builder);
 	if (resolver->needs.count)
@@ -171,11 +177,14 @@ struct snapshot *resolve(struct resolver *resolver)
 	conclude(resolver->builder);
 	struct snapshot *snapshot =
 		resolver->needs.count ? NULL : snapshot_retain(resolver->builder->snapshot);
+	if (snapshot) {
+		vec_each (process, &resolver->processes)
+			symbols_explain((*process)->state.symbols, snapshot);
+		carry_keep(resolver->builder);
+	}
 	discard_builder(resolver);
 	if (!snapshot)
 		return NULL;
-	vec_each (process, &resolver->processes)
-		symbols_explain((*process)->state.symbols, snapshot);
 	vec_each (poll, &resolver->polls)
 		vec_push(&resolver->needs, (struct need){.kind = NEED_POLL,
 							 .process = (*poll)->entry.process,

@@ -37,37 +37,62 @@ static bool is_listening(const struct task *task)
 					   "select *_select pselect *_pselect");
 }
 
-static void add_thread(struct builder *builder, struct task *task)
+static void date_thread(struct actor *actor, const struct task *task)
 {
-	struct snapshot *snapshot = builder->snapshot;
+	const struct resolver *resolver = resolver_process_of(task)->resolver;
+	double seen_until = !task->sample.earlier ? resolver->now : task->age.seen_at;
+	actor->watched_s = fmax(seen_until - task->age.watched_since, 0);
+	actor->parked_s =
+		resolver->single_moment ? NAN : resolver->round_began - task->age.parked_since;
+	if (actor->parked_s < 0)
+		actor->parked_s = 0;
+}
+
+static void describe_thread(struct arena *arena, struct thread *thread, const struct task *task)
+{
 	const struct sample *sample = &task->sample;
-	const struct target *target = task->process->target;
-	struct thread *thread =
-		snapshot_add_thread(snapshot, target->pid, sample->tid, task->stack);
 	struct actor *actor = &thread->actor;
-	vec_push(&builder->members, (struct member){.task = task});
-	thread->ns_tid = target->foreign_ids ? sample->inner_tid : 0;
+	thread->ns_tid = task->process->target->foreign_ids ? sample->inner_tid : 0;
 	thread->starved = sample->starved;
 	thread->sleeping = sample->blocked && sample->call.id == CALL_SLEEP && !task->wait.family;
 	thread->cpu_s = sample->counters.lacks_times ? NAN : (double)sample->counters.run_ns / 1e9;
 	thread->rt_priority = sample->rt_priority;
 	if (*sample->name || task->process->host)
-		actor->name = arena_copy(&snapshot->arena, sample->name);
+		actor->name = arena_copy(arena, sample->name);
 	actor->state = sample->state;
 	actor->listening = is_listening(task);
-	actor->doing = describe(&snapshot->arena, task);
+	actor->doing = describe(arena, task);
+	actor->watched_s = 0;
+	actor->parked_s = NAN;
 	if (sample->too_late && !task->wait.family && sample->call.id == CALL_FUTEX) {
 		actor->state = THREAD_RUNNING; // as it was at the instant
 		actor->doing = "running";
 	} else if (sample->blocked || task->wait.family) {
-		double seen_until = !sample->earlier ? builder->resolver->now : task->age.seen_at;
-		actor->watched_s = fmax(seen_until - task->age.watched_since, 0);
-		actor->parked_s = builder->resolver->single_moment
-					  ? NAN
-					  : builder->resolver->round_began - task->age.parked_since;
-		if (actor->parked_s < 0)
-			actor->parked_s = 0;
+		date_thread(actor, task);
 	}
+}
+
+void refresh_thread(struct snapshot *snapshot, struct thread *thread, const struct task *task)
+{
+	struct actor *actor = &thread->actor;
+	if (actor->waits_for) {
+		date_thread(actor, task);
+		return;
+	}
+	stack_release(actor->stack);
+	actor->stack = stack_retain(task->stack);
+	actor->steady &= task->age.since <= resolver_process_of(task)->resolver->built_at;
+	describe_thread(&snapshot->arena, thread, task);
+}
+
+static void add_thread(struct builder *builder, struct task *task)
+{
+	struct snapshot *snapshot = builder->snapshot;
+	struct thread *thread = snapshot_add_thread(snapshot, task->process->target->pid,
+						    task->sample.tid, task->stack);
+	struct actor *actor = &thread->actor;
+	vec_push(&builder->members, (struct member){.task = task});
+	describe_thread(&snapshot->arena, thread, task);
 	if (!task->wait.family)
 		return;
 	actor->wait_mode = task->wait.mode;

@@ -167,6 +167,7 @@ static struct error *begin_pass(struct run *run)
 	capture->first_pass = capture->first_pass ?: capture->now;
 	if (!run->passes++)
 		sampler->resolver.run_began = capture->now;
+	sampler->resolver.may_carry = at_instant && !capture->stop_all;
 	run->rounds = 0;
 	run->following = FOLLOW_HOLDERS;
 	resolver_begin_pass(&sampler->resolver, capture->now);
