@@ -1,11 +1,8 @@
 #include "capture/instant.h"
 
-#include <sched.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-
 #include "base/clock.h"
 #include "capture/perf.h"
+#include "capture/precedence.h"
 #include "capture/procfs.h"
 #include "capture/ptrace.h"
 #include "capture/stop_safety.h"
@@ -17,8 +14,9 @@ static const double LONGEST_EXTRA_HOLD_S = 0.0001;
 struct lively {
 	struct stop stop; // its sample, stopped or not
 	enum stop_result result;
-	bool by_event; // so its sample is among the instant's events
-	bool lost;     // it woke before it was copied, or is gone
+	bool only_went_back; // to sleep, after a wake-up that came before the instant
+	bool by_event;	     // so its sample is among the instant's events
+	bool lost;	     // it woke before it was copied, or is gone
 };
 
 struct instant {
@@ -30,20 +28,6 @@ struct instant {
 	perf_requests events;
 	size_t copied; // how far the copying of the sleepers on no futex has got
 };
-
-// Woken late, we would run as a hold ends, when most threads wait.
-static bool take_precedence(void)
-{
-	// Whoever started us with less priority than usual meant it.
-	return sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) <= 0 &&
-	       sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0;
-}
-
-static void give_up_precedence(void)
-{
-	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
-	prctl(PR_SET_TIMERSLACK, 1UL); // which that has reset
-}
 
 static void read_state(struct lively *lively, double now)
 {
@@ -106,11 +90,24 @@ static void copy_sleepers(void *context)
 	copy_other_sleepers(instant, clock_now() + LONGEST_EXTRA_HOLD_S);
 }
 
+// A thread that was running at the instant may fall asleep before its stop. One that had no CPU
+// then, and has hardly used one since, was a woken waiter that lost the lock again.
+static void copy_stopped(struct stop_request *request, const struct stopped_state *state)
+{
+	static const uint64_t WAY_BACK_NS = 50000;
+	struct lively *lively = request->owner;
+	struct counters before = lively->stop.sample.counters, now;
+	lively->only_went_back =
+		call_was_interrupted(state) && thread_read_counters(lively->stop.thread, &now) &&
+		now.slices - before.slices >= 2 && now.run_ns - before.run_ns < WAY_BACK_NS;
+	stop_copy(request, state);
+}
+
 // stopper is NULL if no thread will be stopped.
 static void catch_at_instant(struct stopper *stopper, void *context)
 {
 	struct instant *instant = context;
-	bool precedes = take_precedence();
+	bool precedes = precedence_take();
 	clock_sleep_until(instant->when);
 	instant->capture->now = clock_now();
 	struct stop_request requests[MOST_AT_ONCE];
@@ -127,7 +124,7 @@ static void catch_at_instant(struct stopper *stopper, void *context)
 		lock_copies_read(instant->processes[i].at_instant,
 				 &instant->processes[i].process->live->target);
 	if (stopper)
-		stopper_stop_together(stopper, requests, count, stop_copy, copy_sleepers);
+		stopper_stop_together(stopper, requests, count, copy_stopped, copy_sleepers);
 	else
 		copy_sleepers(instant);
 	for (size_t i = 0; i < count; i++)
@@ -135,7 +132,7 @@ static void catch_at_instant(struct stopper *stopper, void *context)
 	copy_other_sleepers(instant, INFINITY);
 	perf_await(&instant->events, instant->capture->patience_s);
 	if (precedes && !stopper)
-		give_up_precedence();
+		precedence_give_up();
 }
 
 static void deliver(struct lively *lively, double now)
@@ -158,8 +155,7 @@ static void deliver(struct lively *lively, double now)
 	}
 	if (!sample->blocked)
 		procfs_describe_running(thread, sample);
-	// It ran at the instant, and fell asleep while we were stopping the others.
-	sample->too_late = sample->restarting;
+	sample->too_late = sample->restarting && !lively->only_went_back;
 	if (lively->result == STOP_DONE || lively->result == STOP_TIMED_OUT) {
 		stop_deliver(&lively->stop, lively->result);
 		return;

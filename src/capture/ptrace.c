@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "capture/precedence.h"
 #include "capture/procfs.h"
 #include "capture/stop_safety.h"
 #include "capture/syscall_restart.h"
@@ -147,23 +148,22 @@ static void let_the_starved_stop(void *context)
 static void stop_each(struct stopper *stopper, void *context)
 {
 	request_list *requests = context;
-	bool starved = false, real_time = false;
-	vec_each (request, requests) {
-		const struct sample *sample = &((const struct stop *)request->owner)->sample;
-		starved |= sample->starved;
-		real_time |= sample->rt_priority && !sample->blocked;
-	}
-	if (starved && real_time)
-		stopper_stop_together(stopper, requests->at, requests->count, stop_copy,
-				      let_the_starved_stop);
-	else
-		stopper_stop(stopper, requests->at, requests->count, stop_copy, false);
+	stopper_stop(stopper, requests->at, requests->count, stop_copy, false);
 }
 
-struct error *ptrace_sample(stop_list *stops)
+static void stop_together(struct stopper *stopper, void *context)
+{
+	request_list *requests = context;
+	stopper_stop_together(stopper, requests->at, requests->count, stop_copy,
+			      let_the_starved_stop);
+}
+
+struct error *ptrace_sample(stop_list *stops, bool together)
 {
 	request_list requests = requests_for(stops->at, stops->count);
-	struct error *error = requests.count ? stopper_run(stop_each, &requests) : NULL;
+	struct error *error = requests.count
+				      ? stopper_run(together ? stop_together : stop_each, &requests)
+				      : NULL;
 	vec_each (request, &requests)
 		stop_deliver(request->owner, error ? STOP_DECLINED : request->result);
 	double deadline = clock_now() + RETURN_S;
@@ -181,7 +181,7 @@ struct error *ptrace_sample(stop_list *stops)
 
 struct hold_job {
 	thread_list waiting; // not yet asked to stop
-	bool everyone;
+	struct hold_plan *plan;
 };
 
 static void hold_some(struct stopper *stopper, stop_list *stops)
@@ -217,9 +217,14 @@ static void add_new_threads(struct hold_job *job, struct live_process *process)
 static void hold_all(struct stopper *stopper, void *context)
 {
 	struct hold_job *job = context;
+	if (job->plan->when > 0) {
+		precedence_take();
+		clock_sleep_until(job->plan->when);
+	}
+	job->plan->when = clock_now();
 	VEC(struct live_process *) processes = {0};
 	vec_each (thread, &job->waiting)
-		if (job->everyone &&
+		if (job->plan->everyone &&
 		    (!processes.count || *vec_last(&processes) != (*thread)->process))
 			vec_push(&processes, (*thread)->process);
 	for (int listing = 0; listing < MOST_LISTINGS && job->waiting.count; listing++) {
@@ -243,9 +248,9 @@ static void hold_all(struct stopper *stopper, void *context)
 	vec_free(&processes);
 }
 
-struct error *ptrace_hold(const thread_list *threads, bool everyone, struct stopper **ret)
+struct error *ptrace_hold(const thread_list *threads, struct hold_plan *plan, struct stopper **ret)
 {
-	struct hold_job job = {.everyone = everyone};
+	struct hold_job job = {.plan = plan};
 	vec_each (thread, threads) {
 		(*thread)->caught_at = 0; // the instant is past
 		vec_push(&job.waiting, *thread);

@@ -4,6 +4,13 @@
 #include "locks/families.h"
 #include "resolve/context.h"
 
+// Of the last time that a lock was read without a pause.
+enum poll_verdict {
+	POLL_NONE, // or it changed hands
+	POLL_STILL,
+	POLL_BLIND, // so it seemed, but its owner woke on the only CPU that we may use
+};
+
 struct lock_entry {
 	struct lock *lock;
 	struct resolver_process *process; // through which we read it
@@ -14,8 +21,7 @@ struct lock_entry {
 	bool quiet;    // its waiters have all slept for long, so it has kept its holder
 	bool bygone;   // the copy is from the pass's instant, and the lock has changed since
 	bool was_free; // and so is shown as it was during a stop
-	bool poll_was_blind;
-	bool polled; // no hand-over was seen when it was last read without a pause
+	enum poll_verdict poll;
 	VEC(struct actor *) assumed_waiting; // its holder is right only if these stay put
 };
 

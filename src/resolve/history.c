@@ -11,7 +11,7 @@ struct lock_history {
 	uint64_t key, signature;
 	uint64_t inferred; // the last holders that were inferred
 	double since;
-	bool poll_was_blind;
+	enum poll_verdict poll;
 	double polled_at; // 0 unless that was since, and with these holders
 };
 
@@ -122,12 +122,12 @@ void history_apply(struct builder *builder)
 		HASH_ADD(hh, kept, key, sizeof(record->key), record);
 
 		lock->unchanged_s = entry->bygone ? 0 : fmax(resolver->now - record->since, 0);
-		entry->polled =
+		bool polled =
 			record->polled_at >= resolver->run_began ||
 			(record->polled_at > 0 &&
 			 lock->unchanged_s < POLL_LASTS * (record->polled_at - record->since));
-		entry->poll_was_blind = entry->polled && record->poll_was_blind;
-		if (!entry->polled && entry->readable && find_long_poller(builder, lock)) {
+		entry->poll = polled ? record->poll : POLL_NONE;
+		if (!polled && entry->readable && find_long_poller(builder, lock)) {
 			history_ask_for_poll(builder, entry);
 			lock->unchanged_s = 0;
 		}
@@ -162,14 +162,15 @@ bool poll_take_image(void *context, const uint8_t *image)
 	return poll->changed_hands;
 }
 
-bool poll_finish(struct resolver *resolver, const struct poll *poll, uint64_t spinners_sleeps)
+bool poll_finish(struct resolver *resolver, const struct poll *poll, struct poll_outcome outcome)
 {
 	struct lock_history *record = find_record(resolver, poll->key);
-	bool moved = poll->changed_hands || (poll->by_sleep && spinners_sleeps);
+	bool moved = poll->changed_hands || (poll->by_sleep && outcome.sleeps);
 	if (record) {
 		record->since = moved ? clock_now() : record->since;
 		record->polled_at = moved ? 0 : clock_now();
-		record->poll_was_blind = poll->blind;
+		record->poll = poll->sleeper && outcome.sleeps && !outcome.well_placed ? POLL_BLIND
+										       : POLL_STILL;
 	}
 	return !moved;
 }

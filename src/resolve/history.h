@@ -4,6 +4,7 @@
 // against a lock whose waiters are not asleep, it is polled: read without a pause for a while.
 #pragma once
 
+#include "capture/lock_poll.h"
 #include "resolve/builder.h"
 
 struct poll {
@@ -14,7 +15,6 @@ struct poll {
 	bool by_any_change; // nothing else would move its bytes
 	bool by_sleep;	    // the spinner does not sleep while it waits
 	bool changed_hands;
-	bool blind; // the sleeper woke on the only CPU that we may use
 };
 
 // Sets each lock's unchanged_s, and asks for the polls that it needs.
@@ -27,4 +27,4 @@ void history_forget(struct resolver *resolver);
 
 bool poll_take_image(void *poll, const uint8_t *image); // true once it has changed hands
 // Returns whether it stood still.
-bool poll_finish(struct resolver *resolver, const struct poll *poll, uint64_t spinners_sleeps);
+bool poll_finish(struct resolver *resolver, const struct poll *poll, struct poll_outcome outcome);

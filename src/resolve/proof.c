@@ -160,9 +160,9 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 		return;
 	// Signals and timeouts wake its waiters too, and then only the lock can tell.
 	bool unchanged = lock->unchanged_s >= least_s;
-	if (unchanged && ((entry->polled && !entry->poll_was_blind) || lock->holders.at->gone))
+	if (unchanged && (entry->poll == POLL_STILL || lock->holders.at->gone))
 		return;
-	if (unchanged && entry->polled)
+	if (unchanged && entry->poll == POLL_BLIND)
 		snapshot_warn(
 			builder->snapshot,
 			"thread %d waits for a lock that it took, and keeps waking; on its CPU "

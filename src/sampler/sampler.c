@@ -157,6 +157,7 @@ static struct error *begin_pass(struct run *run)
 			       : PATIENCE_S;
 	if (run->due > 0)
 		clock_sleep_until(run->due);
+	at_instant &= !capture->stop_all; // then the hold is at the instant
 	struct error *error = at_instant ? serve_instant(sampler, *run->instant) : NULL;
 	if (at_instant)
 		*run->instant = capture->now;
@@ -167,7 +168,7 @@ static struct error *begin_pass(struct run *run)
 	capture->first_pass = capture->first_pass ?: capture->now;
 	if (!run->passes++)
 		sampler->resolver.run_began = capture->now;
-	sampler->resolver.may_carry = at_instant && !capture->stop_all;
+	sampler->resolver.may_carry = at_instant;
 	run->rounds = 0;
 	run->following = FOLLOW_HOLDERS;
 	resolver_begin_pass(&sampler->resolver, capture->now);
@@ -325,9 +326,11 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 			// Other processes are in, or out.
 		} else if (wants_hold(run)) {
 			resolver->hang_before_hold = snapshot_has_hang(snapshot);
-			resolver->held_at = clock_now();
-			error = serve_hold(sampler, sampler->options.stop == STOP_ALL,
-					   &run->holding);
+			bool at_instant = run->instant && run->passes == 1;
+			resolver->held_at = at_instant ? *run->instant : 0;
+			error = serve_hold(sampler, &resolver->held_at, &run->holding);
+			if (at_instant)
+				*run->instant = resolver->held_at;
 		} else {
 			stopper_release(run->holding);
 			if (run->holding)

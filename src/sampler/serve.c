@@ -17,7 +17,7 @@ struct error *serve_instant(struct sampler *sampler, double when)
 	VEC(struct instant_process) processes = {0};
 	vec_each (entry, &sampler->resolver.processes) {
 		struct resolver_process *process = *entry;
-		if (process->followed || sampler->options.stop == STOP_ALL)
+		if (process->followed)
 			continue;
 		process_apply_policy(sampler, process);
 		recent_plan_instant(process);
@@ -113,11 +113,12 @@ struct error *serve_thread_needs(struct sampler *sampler)
 					 ? fmin(RT_PATIENCE_S, sampler->capture.patience_s)
 					 : sampler->capture.patience_s);
 	perf_deliver(&plan.events);
-	return ptrace_sample(&plan.stops);
+	return ptrace_sample(&plan.stops, plan.has_real_time && plan.has_starved);
 }
 
-struct error *serve_hold(struct sampler *sampler, bool everyone, struct stopper **ret)
+struct error *serve_hold(struct sampler *sampler, double *when, struct stopper **ret)
 {
+	bool everyone = sampler->capture.stop_all;
 	thread_list threads = {0};
 	vec_each (process, &sampler->resolver.processes) {
 		const struct live_process *sources = &attachment_of(*process)->sources;
@@ -133,7 +134,9 @@ struct error *serve_hold(struct sampler *sampler, bool everyone, struct stopper 
 				vec_push(&threads, thread);
 		}
 	}
-	struct error *error = ptrace_hold(&threads, everyone, ret);
+	struct hold_plan plan = {everyone, *when};
+	struct error *error = ptrace_hold(&threads, &plan, ret);
+	*when = plan.when;
 	vec_free(&threads);
 	return error;
 }
@@ -153,8 +156,7 @@ bool serve_polls(struct sampler *sampler)
 			threads_find(sources, poll->spinner ?: poll->sleeper), poll->spinner,
 			fmax(seconds / (double)resolver->polls.count, SHORTEST_POLL_S),
 			poll_take_image, poll);
-		poll->blind = poll->sleeper && outcome.sleeps && !outcome.well_placed;
-		stood_still |= poll_finish(resolver, poll, outcome.sleeps);
+		stood_still |= poll_finish(resolver, poll, outcome);
 	}
 	return stood_still;
 }

@@ -190,7 +190,7 @@ static void a_baton_that_keeps_coming_back_is_no_deadlock(void **state)
 	const struct need *need = saved.resolver.needs.at;
 	assert_int_equal(need->kind, NEED_POLL);
 	assert_true(poll_take_image(need->poll, (uint8_t[MAX_LOCK_IMAGE]){0}));
-	assert_false(poll_finish(&saved.resolver, need->poll, 0));
+	assert_false(poll_finish(&saved.resolver, need->poll, (struct poll_outcome){0}));
 }
 
 static void a_waiter_that_signals_wake_is_deadlocked_once_a_poll_sees_no_change(void **state)
@@ -202,7 +202,8 @@ static void a_waiter_that_signals_wake_is_deadlocked_once_a_poll_sees_no_change(
 	next_pass(SETTLE_S);
 	see(A, 0);
 	assert_string_equal(verdict(), "none");
-	assert_true(poll_finish(&saved.resolver, saved.resolver.needs.at->poll, 0));
+	assert_true(poll_finish(&saved.resolver, saved.resolver.needs.at->poll,
+				(struct poll_outcome){0}));
 	resolver_begin_pass(&saved.resolver, saved.resolver.now + SETTLE_S);
 	see(A, 0);
 	assert_string_equal(verdict(), "deadlock");
@@ -281,6 +282,59 @@ static void what_a_sample_lacks_is_asked_for_a_bounded_number_of_times(void **st
 	assert_non_null(snapshot->actors.at[0]->stack->cut);
 }
 
+static void see_self_wait(void)
+{
+	hold(0, A, PLAIN_MUTEX);
+	see(A, 0);
+	see(B, RUNS);
+}
+
+static void time_for_which_we_held_the_threads_is_no_evidence(void **state)
+{
+	(void)state;
+	see_self_wait();
+	assert_string_equal(verdict(), "none");
+	saved.resolver.held_at = saved.resolver.now;
+	resolver_end_hold(&saved.resolver, saved.resolver.now + 1);
+	next_pass(1.01);
+	assert_string_equal(verdict(), "none");
+	next_pass(SETTLE_S);
+	assert_string_equal(verdict(), "deadlock");
+}
+
+// Returns whether the pass built no snapshot.
+static bool is_carried_over(double seconds)
+{
+	next_pass(seconds);
+	saved.resolver.may_carry = true;
+	see(A, RUNS);
+	verdict();
+	return saved.resolver.built_at < saved.resolver.now;
+}
+
+static void a_profile_carries_its_snapshot_over_while_the_waiters_sleep_on(void **state)
+{
+	(void)state;
+	hold(0, A, PLAIN_MUTEX);
+	see(B, 0);
+	assert_false(is_carried_over(0));
+	assert_false(is_carried_over(0.01)); // the lock is not yet quiet
+	assert_false(is_carried_over(1));
+	assert_true(is_carried_over(0.01));
+	assert_float_equal(snapshot->actors.at[1]->watched_s, 1.02, 1e-6);
+	assert_ptr_equal(snapshot->actors.at[0]->stack,
+			 process_task(&saved.process.state, A)->stack);
+
+	struct snapshot *kept = snapshot_retain(snapshot);
+	assert_false(is_carried_over(0.01));
+	assert_float_equal(kept->actors.at[1]->watched_s, 1.02, 1e-6);
+	snapshot_release(kept);
+
+	see(B, RUNS);
+	assert_false(is_carried_over(0.01));
+	assert_int_equal(snapshot->locks.count, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -300,6 +354,8 @@ int main(void)
 		TEST(an_owner_that_only_the_host_knows_is_alive),
 		TEST(a_thread_that_exited_is_remembered_with_its_stack),
 		TEST(a_stall_takes_the_settle_time_with_one_holder),
+		TEST(time_for_which_we_held_the_threads_is_no_evidence),
+		TEST(a_profile_carries_its_snapshot_over_while_the_waiters_sleep_on),
 		TEST(what_a_sample_lacks_is_asked_for_a_bounded_number_of_times),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
