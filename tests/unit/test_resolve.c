@@ -315,6 +315,7 @@ static bool is_carried_over(double seconds)
 static void a_profile_carries_its_snapshot_over_while_the_waiters_sleep_on(void **state)
 {
 	(void)state;
+	saved.process.state.mapped_at = 0;
 	hold(0, A, PLAIN_MUTEX);
 	see(B, 0);
 	assert_false(is_carried_over(0));
