@@ -10,7 +10,7 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. \
 	$(addprefix -isystem ,$(wildcard $(UNPACKED)/include $(UNPACKED)/include/*-linux-gnu*))
 LIBS = -lunwind-ptrace -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson -lunistring \
-	-lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
+	-lseccomp -lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
 LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where packaging/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr

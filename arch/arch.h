@@ -53,6 +53,7 @@ struct stopped_state {
 	struct registers registers;
 	struct syscall_state call;
 	int64_t call_result;
+	int stop_signal; // that had stopped its process before we came, or 0
 };
 
 enum { CALL_REACH = 4 };

@@ -23,6 +23,8 @@ enum syscall_id {
 	CALL_CONNECT,
 	CALL_SPLICE,
 	CALL_OPEN,
+	CALL_OPEN_AT,
+	CALL_IOCTL,
 	CALL_SYNC,
 	CALL_WAIT4,
 	CALL_WAITID,
@@ -33,6 +35,7 @@ enum syscall_id {
 	CALL_SEMOP,
 	CALL_SEMTIMEDOP,
 	CALL_MESSAGE,
+	CALL_MESSAGE_SEND,
 	CALL_ASYNC_IO,
 	CALL_YIELD,
 	CALL_RANDOM,
@@ -50,6 +53,10 @@ struct syscall_entry {
 enum syscall_numbering { BY_X86_64, BY_AARCH64, BY_I386, BY_SOCKETCALL, NUMBERINGS };
 
 struct syscall_entry syscall_look_up(enum syscall_numbering numbering, long number);
+
+// "ioctl", for any call; the caller frees it. NULL for one that is newer than libseccomp.
+char *syscall_name(uint16_t elf_machine, long number);
+bool syscall_takes_fd(const char *name); // as its first argument
 
 // What a ptrace stop does to a thread that is blocked in the call.
 enum stop_effect {

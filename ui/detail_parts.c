@@ -29,6 +29,8 @@ static void add_finding(struct detail *detail, const struct lock *lock, const st
 			continue;
 		detail_add_paragraph(detail, finding->kind->is_hang ? STYLE_HANG : STYLE_WARNING, 0,
 				     "%s: %s", finding->kind->name, finding->summary);
+		if (finding->next)
+			detail_add_paragraph(detail, STYLE_PLAIN, 0, "Next: %s.", finding->next);
 		return;
 	}
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "model/verdict.h"
 #include "profile/trends.h"
 
 static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
@@ -141,9 +142,9 @@ static void draw_findings(struct ui_state *state, int height, struct area *area)
 	}
 	for (int y = top; y < area->top; y++)
 		state_add_button(state, (struct pen){y, 0, area->width}, 'f');
-	if (!count && snapshot_blind_spot(snapshot))
+	if (!count && snapshot->unseen.count)
 		draw_banner(area, MAX(1, MIN(height / 6, 4)), STYLE_BANNER_WARNING, CANNOT_TELL,
-			    snapshot_blind_spot(snapshot));
+			    snapshot->unseen.at->what, snapshot->unseen.at->next);
 	else if (!count && height > 11)
 		draw_banner(area, 1, STYLE_GOOD, "No deadlock, hang or stall found.");
 }
@@ -155,10 +156,8 @@ static void draw_warnings(const struct feed_item *item, int height, struct area 
 	const struct snapshot *snapshot = item->snapshot;
 	size_t count = snapshot->warnings.count;
 	for (size_t i = 0; i < MIN(count, 1 + (size_t)height / 24); i++)
-		if (snapshot->findings.count ||
-		    snapshot->warnings.at[i] != snapshot_blind_spot(snapshot))
-			draw_banner(area, 2, STYLE_WARNING, "warning%s: %s",
-				    which_of(i, count, "", "").text, snapshot->warnings.at[i]);
+		draw_banner(area, 2, STYLE_WARNING, "warning%s: %s",
+			    which_of(i, count, "", "").text, snapshot->warnings.at[i]);
 }
 
 // The newest point is on the right, beside its figure.

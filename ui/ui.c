@@ -32,7 +32,7 @@ static void draw_panes(struct ui_state *state, struct area area)
 	if (!tab->table.rows.count && tab->filter[0])
 		pen_format(&pen, STYLE_WARNING, " No row shows '%s'. Esc clears the filter.",
 			   tab->filter);
-	else if (!tab->table.rows.count && snapshot_blind_spot(state->snapshot))
+	else if (!tab->table.rows.count && state->snapshot->unseen.count)
 		pen_write(&pen, STYLE_WARNING, " Waits may be hidden from lockwatch.");
 	else if (!tab->table.rows.count)
 		pen_format(&pen, STYLE_GOOD, " %s", tab->view->when_empty);

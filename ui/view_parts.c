@@ -44,7 +44,7 @@ enum style standing_style(enum standing standing)
 
 bool is_quiet_pipe(const struct lock *lock)
 {
-	if (lock->kind != &kind_empty_pipe)
+	if (!lock->kind->other_end || lock->kind->stalls)
 		return false;
 	vec_each (waiter, &lock->waiters)
 		vec_each (held, &waiter->actor->holds)

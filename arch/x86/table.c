@@ -34,6 +34,7 @@ static void unwrap_ipc_call(struct syscall_state *call)
 		return;
 	call->id = operation == SEMOP	     ? CALL_SEMOP
 		   : operation == SEMTIMEDOP ? CALL_SEMTIMEDOP
+		   : operation == MSGSND     ? CALL_MESSAGE_SEND
 					     : CALL_MESSAGE;
 	call->narrow_time = true;
 	const uint64_t args[MAX_ARGUMENTS] = {given[1], given[4], given[2],

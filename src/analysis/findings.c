@@ -1,6 +1,7 @@
 #include "analysis/findings.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "analysis/search.h"
 
@@ -9,27 +10,62 @@ const struct finding_kind *const finding_kinds[] = {
 #include "analysis/kinds.def"
 	NULL};
 
+const struct finding_kind *finding_kind_stored(uint64_t number, const char *cause)
+{
+	const struct finding_kind *usual = NULL;
+	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++) {
+		if ((*kind)->number != number)
+			continue;
+		if (!(*kind)->cause)
+			usual = *kind;
+		else if (cause && strcmp((*kind)->cause, cause) == 0)
+			return *kind;
+	}
+	return usual;
+}
+
 // A file may hold a finding that our own search would never make.
 static bool is_well_formed(const struct finding *finding)
 {
 	vec_each (actor, &finding->actors)
 		if (!(*actor)->waits_for)
 			return false;
-	return finding->actors.count && finding->locks.count;
+	return finding->kind->is_about_root ? finding->root != NULL
+					    : finding->actors.count && finding->locks.count;
+}
+
+// NULL unless the finding is well formed.
+static char *put_into_words(struct snapshot *snapshot, const struct finding *finding,
+			    void (*put)(FILE *, const struct snapshot *, const struct finding *))
+{
+	char text[4096] = "";
+	FILE *out = is_well_formed(finding) ? fmemopen(text, sizeof(text) - 1, "w") : NULL;
+	if (!out)
+		return NULL;
+	put(out, snapshot, finding);
+	fclose(out);
+	return arena_copy(&snapshot->arena, text);
+}
+
+static void summarise(struct snapshot *snapshot, struct finding *finding)
+{
+	char *text = put_into_words(snapshot, finding, finding->kind->summarise);
+	if (text)
+		text[0] = (char)toupper((unsigned char)text[0]);
+	finding->summary = text ?: finding->summary;
 }
 
 void summarise_findings(struct snapshot *snapshot)
 {
-	vec_each (finding, &snapshot->findings) {
-		char text[4096] = "";
-		FILE *out = is_well_formed(finding) ? fmemopen(text, sizeof(text) - 1, "w") : NULL;
-		if (!out)
-			continue;
-		finding->kind->summarise(out, snapshot, finding);
-		fclose(out);
-		text[0] = (char)toupper((unsigned char)text[0]);
-		finding->summary = arena_copy(&snapshot->arena, text);
-	}
+	vec_each (finding, &snapshot->findings)
+		summarise(snapshot, finding);
+}
+
+void advise_findings(struct snapshot *snapshot)
+{
+	vec_each (finding, &snapshot->findings)
+		finding->next =
+			finding->next ?: put_into_words(snapshot, finding, finding->kind->advise);
 }
 
 static void note_unproven(const node_list *cycle, void *context)
@@ -62,6 +98,7 @@ static bool analyse(struct snapshot *snapshot, double settle_s, bool at_rest)
 				add_queue(&analysis, finding);
 	}
 	summarise_findings(snapshot);
+	advise_findings(snapshot);
 
 	graph_deinit(&analysis.graph);
 	free(analysis.explained);
@@ -77,4 +114,17 @@ void find_hangs_at_rest(struct snapshot *snapshot)
 {
 	snapshot_drop_findings(snapshot);
 	analyse(snapshot, 0, true);
+}
+
+void find_across_hosts(struct snapshot *snapshot)
+{
+	// Each rank must have been watched, for however long its own dump chose.
+	struct analysis analysis = {.snapshot = snapshot, .settle_s = 1e-3, .kind = &finding_ranks};
+	size_t known = snapshot->findings.count;
+	analysis.explained = allocate(snapshot->actors.count + 1, sizeof(bool));
+	finding_ranks.find(&analysis);
+	if (snapshot->findings.count > known)
+		summarise(snapshot, vec_last(&snapshot->findings));
+	advise_findings(snapshot);
+	free(analysis.explained);
 }

@@ -17,5 +17,13 @@ bool find_hangs(struct snapshot *snapshot, double settle_s);
 // its way. That proves a standstill without watching.
 void find_hangs_at_rest(struct snapshot *snapshot);
 
+// Adds those that only the snapshots of several hosts show together.
+void find_across_hosts(struct snapshot *snapshot);
+
+// The kind that a file means, with its usual cause if we do not know that one; or NULL.
+const struct finding_kind *finding_kind_stored(uint64_t number, const char *cause);
+
+// Gives advice to each finding that has none.
+void advise_findings(struct snapshot *snapshot);
 // Makes the summaries again, as after a change of names. The snapshot may come from a file.
 void summarise_findings(struct snapshot *snapshot);

@@ -44,7 +44,10 @@ static double finding_age(const struct finding *finding)
 	double age = 0;
 	for (size_t i = 0; i < count_involved(finding); i++)
 		age = fmax(age, stuck_for(involved(finding, i)));
-	return age;
+	vec_each (actor, &finding->actors)
+		if ((*actor)->waits_for && (*actor)->waits_for->kind->role != ROLE_LOCK)
+			age = fmax(age, (*actor)->watched_s);
+	return finding->kind->is_about_root ? finding->root->watched_s : age;
 }
 
 static bool is_incident(const struct incidents *incidents, const struct finding *finding)

@@ -69,13 +69,15 @@ bool has_steady_waiter(const struct lock *lock, bool must_be_untimed)
 
 bool is_stalled(const struct analysis *analysis, const struct lock *lock)
 {
-	if (lock->kind->role != ROLE_LOCK || analysis->settle_s <= 0 ||
-	    lock->unchanged_s < analysis->settle_s)
+	bool halted = holders_are_halted(lock);
+	if (!halted && (analysis->settle_s <= 0 || lock->unchanged_s < analysis->settle_s ||
+			!lock_can_stall(lock)))
 		return false;
 	// Signals and timeouts keep restarting a wait, but a holder that never woke let nobody in.
 	const struct actor *holder = sole_holder(lock);
-	bool holder_slept = holder && holder->state == THREAD_PARKED && !holder->spinning &&
-			    holder->watched_s >= analysis->settle_s;
+	bool holder_slept =
+		halted || (holder && holder->state == THREAD_PARKED && !holder->spinning &&
+			   holder->watched_s >= analysis->settle_s);
 	vec_each (waiter, &lock->waiters)
 		if ((holder_slept || waiter->actor->watched_s >= analysis->settle_s) &&
 		    !analysis->explained[waiter->actor->index])
@@ -88,6 +90,7 @@ bool is_stalled(const struct analysis *analysis, const struct lock *lock)
 static struct lock *next_stalled(struct analysis *analysis, struct lock *lock)
 {
 	struct graph *graph = &analysis->graph;
+	bool is_lock = lock->kind->role == ROLE_LOCK; // then a pipe further on only explains it
 	do {
 		graph_gate(graph, lock, MODE_EXCLUSIVE)->mark = graph->last_mark;
 		const struct holder *holder = telling_holder(lock);
@@ -95,7 +98,7 @@ static struct lock *next_stalled(struct analysis *analysis, struct lock *lock)
 		lock = one_way && holder && holder->actor ? holder->actor->waits_for : NULL;
 		if (!lock || graph_gate(graph, lock, MODE_EXCLUSIVE)->mark == graph->last_mark)
 			return NULL;
-	} while (!is_stalled(analysis, lock));
+	} while ((is_lock && lock->kind->role != ROLE_LOCK) || !is_stalled(analysis, lock));
 	return lock;
 }
 
@@ -105,10 +108,4 @@ struct lock *head_of_chain(struct analysis *analysis, struct lock *lock)
 	for (struct lock *next; (next = next_stalled(analysis, lock));)
 		lock = next;
 	return lock;
-}
-
-bool heads_a_chain(struct analysis *analysis, struct lock *lock)
-{
-	analysis->graph.last_mark++;
-	return is_stalled(analysis, lock) && !next_stalled(analysis, lock);
 }

@@ -27,4 +27,3 @@ bool has_steady_waiter(const struct lock *lock, bool must_be_untimed);
 bool is_stalled(const struct analysis *analysis, const struct lock *lock);
 // The stalled lock nearest to the root of the chain that starts at lock, or else lock.
 struct lock *head_of_chain(struct analysis *analysis, struct lock *lock);
-bool heads_a_chain(struct analysis *analysis, struct lock *lock); // it is stalled, and the nearest

@@ -57,6 +57,31 @@ void put_waiters(FILE *out, const struct snapshot *snapshot, const struct findin
 		lock_label(finding->locks.at[0]).text);
 }
 
+void put_activity(FILE *out, const struct actor *actor)
+{
+	const struct frame *own = stack_own_frame(actor->stack);
+	fprintf(out, "is %s", actor_doing(actor));
+	if (own && !own->runtime)
+		fprintf(out, " in %s", frame_place(own).text);
+}
+
+void put_each_wait(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	enum { NAMED = 3 };
+	size_t count = finding->actors.count, named = count > NAMED ? NAMED - 1 : count;
+	if (count > 1 && finding->locks.count == 1) {
+		put_waiters(out, snapshot, finding, "waits on", "wait on");
+		return;
+	}
+	for (size_t i = 0; i < named; i++) {
+		fputs(!i ? "" : i + 1 == count ? ", and " : ", ", out);
+		put_actor(out, snapshot, finding->actors.at[i]);
+		fprintf(out, " is %s", actor_doing(finding->actors.at[i]));
+	}
+	if (named < count)
+		fprintf(out, ", and %zu more threads wait likewise", count - named);
+}
+
 void put_interruption(FILE *out, const struct stack *stack)
 {
 	for (size_t i = 1; i + 1 < stack->count; i++) {

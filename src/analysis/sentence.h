@@ -13,6 +13,9 @@ void put_holder(FILE *out, const struct snapshot *snapshot, const struct holder 
 // "2 threads wait for cache_lock".
 void put_waiters(FILE *out, const struct snapshot *snapshot, const struct finding *finding,
 		 const char *singular, const char *plural_verb);
+void put_activity(FILE *out, const struct actor *actor); // "is sleeping in main (a.c:3)"
+// "thread 5 is waiting on a, and thread 6 is waiting on b", for a few of the finding's actors.
+void put_each_wait(FILE *out, const struct snapshot *snapshot, const struct finding *finding);
 // Points at a signal handler on the stack, if there is one, and at what it interrupted.
 void put_interruption(FILE *out, const struct stack *stack);
 // Ends the sentence. It counts the finding's actors too, unless they were named.

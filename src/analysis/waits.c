@@ -1,10 +1,11 @@
 #include "analysis/waits.h"
 
-static int interest(const struct holder *holder)
+static int interest(const struct lock *lock, const struct holder *holder)
 {
 	if (holder->gone)
 		return 4;
-	if (!holder->actor)
+	// Of all the threads of a process that holds it, one that waits for it says nothing.
+	if (!holder->actor || (lock->any_holder && holder->actor->waits_for == lock))
 		return 0;
 	if (holder->actor->waits_for && holder->actor->waits_for->kind->role != ROLE_EVENT)
 		return 3;
@@ -17,7 +18,7 @@ const struct holder *telling_holder(const struct lock *lock)
 	if (best)
 		return best;
 	vec_each (holder, &lock->holders)
-		if (!best || interest(holder) > interest(best))
+		if (!best || interest(lock, holder) > interest(lock, best))
 			best = holder;
 	return best;
 }
@@ -25,6 +26,48 @@ const struct holder *telling_holder(const struct lock *lock)
 struct actor *sole_holder(const struct lock *lock)
 {
 	return lock->holders.count == 1 && !lock->more_holders ? lock->holders.at->actor : NULL;
+}
+
+bool actor_is_halted(const struct actor *actor)
+{
+	return actor->state == THREAD_STOPPED && actor->remedy;
+}
+
+bool waits_in_mpi(const struct actor *actor)
+{
+	const struct lock *lock = actor->waits_for;
+	return lock && (lock->kind == &kind_mpi_collective || lock->kind == &kind_mpi_transfer);
+}
+
+bool holders_are_halted(const struct lock *lock)
+{
+	size_t halted = 0, free = 0;
+	vec_each (holder, &lock->holders) {
+		bool is_halted = holder->actor && actor_is_halted(holder->actor);
+		halted += is_halted;
+		free += !is_halted && !(holder->actor && holder->actor->waits_for == lock);
+	}
+	return halted && (!lock->any_holder || !free);
+}
+
+// As when a parent forgets to close its child's input. Another of its threads might yet write.
+static bool child_waits_for_its_waiter(const struct lock *lock)
+{
+	if (lock->kind != &kind_child || !lock->waiters.count)
+		return false;
+	vec_each (holder, &lock->holders) {
+		const struct lock *input = holder->actor ? holder->actor->waits_for : NULL;
+		if (!input || !input->kind->other_end || input->kind->stalls ||
+		    !lock_holder(input, lock->waiters.at->actor))
+			return false;
+	}
+	return lock->holders.count;
+}
+
+bool lock_can_stall(const struct lock *lock)
+{
+	return lock->kind->role == ROLE_LOCK || lock->kind->stalls ||
+	       child_waits_for_its_waiter(lock);
 }
 
 bool lock_is_still(const struct lock *lock, double settle_s)

@@ -8,6 +8,11 @@ const struct holder *telling_holder(const struct lock *lock);
 // The actor that must act before lock's waiters can, if there is just one.
 struct actor *sole_holder(const struct lock *lock);
 
+bool actor_is_halted(const struct actor *actor); // stopped, traced or frozen, and not just briefly
+bool waits_in_mpi(const struct actor *actor);
+bool holders_are_halted(const struct lock *lock); // so that nobody can end the wait
+bool lock_can_stall(const struct lock *lock);	  // a long wait for it is a stall
+
 // Whether lock and all its waiters have stood still for settle_s.
 bool lock_is_still(const struct lock *lock, double settle_s);
 bool anyone_could_owe_a_wake_up(const struct snapshot *snapshot); // by being kept from the CPU

@@ -49,6 +49,16 @@ char *arena_format(struct arena *arena, const char *format, ...)
 	return text;
 }
 
+void arena_adopt(struct arena *arena, struct arena *other)
+{
+	struct arena_block **end = &other->blocks;
+	while (*end)
+		end = &(*end)->next;
+	*end = arena->blocks;
+	arena->blocks = other->blocks;
+	other->blocks = NULL;
+}
+
 void arena_deinit(struct arena *arena)
 {
 	while (arena->blocks) {

@@ -12,4 +12,5 @@ char *arena_copy(struct arena *arena, const char *text);	   // NULL stays NULL
 NEVER_NULL char *arena_vformat(struct arena *arena, const char *format, va_list args)
 	PRINTF_LIKE(2, 0);
 NEVER_NULL char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+void arena_adopt(struct arena *arena, struct arena *other); // which leaves that one empty
 void arena_deinit(struct arena *arena);

@@ -90,6 +90,7 @@ static void note_registers(struct stop_request *request, const struct stopped_st
 	if (call_was_cut_short(state))
 		thread_spare(stop->thread, MISSING_IN_KERNEL, SPARE_S);
 	sample->stopped = true;
+	sample->stop_signal = state->stop_signal;
 	sample_set_stopped(sample, state);
 }
 

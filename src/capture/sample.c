@@ -67,6 +67,7 @@ struct sample sample_following(const struct sample *last, double time)
 			      .inner_tid = last->inner_tid,
 			      .state = last->state,
 			      .rt_priority = last->rt_priority,
+			      .stop_signal = last->stop_signal,
 			      .counters = last->counters,
 			      .sleeps = last->sleeps,
 			      .parked_since = last->parked_since,

@@ -72,6 +72,7 @@ struct sample {
 	char name[64];
 	enum thread_state state;
 	int rt_priority;
+	int stop_signal;     // of a stopped thread, as only our own stop tells; or 0
 	size_t thread_count; // of its process, which may not all have been sampled yet
 
 	struct counters counters;

@@ -100,6 +100,7 @@ static void handle_stop(struct batch *batch, struct stop_request *request, const
 	struct live_target *live = (request ?: batch->requests)->live;
 	struct stopped_state state;
 	bool readable = live->target.arch->read_stopped(thread.tid, &state);
+	state.stop_signal = is_event && signal != SIGTRAP ? signal : 0;
 	if (readable)
 		target_settle_stop(&live->target, &state);
 	if (readable && (!is_event || signal == SIGTRAP))

@@ -184,10 +184,14 @@ static struct error *apply_operand(struct command_line *line, const char *text)
 					      "%s is a core file; use 'lockwatch dump --core %s'",
 					      text, text);
 	}
-	if (command->reads_file && options->file)
-		return error_create(
-			0, "%s reads one file, but got '%s' and '%s'; to write one, use -o",
-			command->name, options->file, text);
+	if (command->reads_file && options->file) {
+		if (!exists)
+			return error_create(
+				0, "there is no '%s' to merge with '%s'; to write a file, use -o",
+				text, options->file);
+		vec_push(&options->more_files, text);
+		return NULL;
+	}
 	if (command->reads_file) {
 		options->file = text;
 		return NULL;

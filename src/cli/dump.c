@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "analysis/merge.h"
 #include "cli/output.h"
 #include "cli/run.h"
 #include "report/report.h"
@@ -27,10 +28,11 @@ static struct error *take_snapshot(const struct options *options, struct snapsho
 	return error;
 }
 
-static struct error *load_snapshot(const struct options *options, struct snapshot **ret)
+static struct error *load_snapshot(const struct options *options, const char *path,
+				   struct snapshot **ret)
 {
-	bool piped = strcmp(options->file, "-") == 0;
-	const char *name = piped ? "standard input" : options->file;
+	bool piped = strcmp(path, "-") == 0;
+	const char *name = piped ? "standard input" : path;
 	AUTO_CLOSE int fd = piped ? dup(STDIN_FILENO) : open(name, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return error_create(errno, "cannot open %s: %s; give a saved snapshot, or -p PID",
@@ -40,7 +42,29 @@ static struct error *load_snapshot(const struct options *options, struct snapsho
 				    "%s is a recording; replay it with 'lockwatch FILE', or add it "
 				    "up with 'lockwatch report FILE'",
 				    name);
-	return snapshot_read_json(fd, name, ret);
+	struct error *error = snapshot_read_json(fd, name, ret);
+	if (!error && options->debug_dirs.count)
+		name_snapshot_later(*ret, command_symbol_options(options));
+	return error;
+}
+
+static struct error *load_snapshots(const struct options *options, struct snapshot **ret)
+{
+	if (!options->more_files.count)
+		return load_snapshot(options, options->file, ret);
+	struct merger *merger = merger_create();
+	struct error *error = NULL;
+	for (size_t i = 0; i <= options->more_files.count && !error; i++) {
+		struct snapshot *part = NULL;
+		error = load_snapshot(options, i ? options->more_files.at[i - 1] : options->file,
+				      &part);
+		if (part)
+			merger_take(merger, part);
+	}
+	*ret = merger_finish(merger);
+	if (error)
+		snapshot_release(*ret);
+	return error;
 }
 
 static struct error *read_core(const struct options *options, struct snapshot **ret)
@@ -63,18 +87,25 @@ static void render(FILE *out, const void *context)
 int command_dump(const struct options *options)
 {
 	struct dump dump = {.options = options};
-	const char *inputs[] = {options->file, options->core.core, options->core.exe};
+	enum { FIXED = 3 };
+	size_t count = FIXED + options->more_files.count;
+	AUTO_FREE const char **inputs = allocate(count, sizeof(*inputs));
+	inputs[0] = options->file;
+	inputs[1] = options->core.core;
+	inputs[2] = options->core.exe;
+	for (size_t i = FIXED; i < count; i++)
+		inputs[i] = options->more_files.at[i - FIXED];
 	struct output output = {options->output, options->json ? FILE_SNAPSHOT : FILE_OTHER,
-				options->force, inputs, ARRAY_SIZE(inputs)};
+				options->force, inputs, count};
 	struct error *error = output_check(&output);
 	if (!error) // known before we touch the target
 		error = options->core.core ? read_core(options, &dump.snapshot)
-			: options->file	   ? load_snapshot(options, &dump.snapshot)
+			: options->file	   ? load_snapshots(options, &dump.snapshot)
 					   : take_snapshot(options, &dump.snapshot);
 	if (error)
 		return command_status(error, STATUS_ERROR);
 
-	if (options->file ? options->debug_dirs.count > 0 : fetch_status().requested)
+	if (!options->file && fetch_status().requested)
 		name_snapshot_later(dump.snapshot, command_symbol_options(options));
 	error = output_write(&output, (struct content){render, &dump});
 	int status = command_fails_on(options, dump.snapshot) ? STATUS_HANG : STATUS_OK;

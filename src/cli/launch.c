@@ -139,23 +139,34 @@ static void pass_on(const struct launch *launch, const siginfo_t *info)
 		kill(launch->pid, info->si_signo);
 }
 
-// Returns the signal that came, or 0 at the deadline.
-static int relay_signal(const struct launch *launch, const sigset_t *set, double deadline)
+void launch_pass_on(const struct launch *launch, const siginfo_t *info)
+{
+	if (launch->pid && info->si_signo && info->si_signo != SIGCHLD &&
+	    info->si_signo != launch->own_signal)
+		pass_on(launch, info);
+}
+
+static siginfo_t await_signal(const sigset_t *set, double deadline)
 {
 	siginfo_t info;
 	for (;;) {
 		double now = clock_now(), until = fmax(now, fmin(deadline, now + QUIET_CHECK_S));
 		struct timespec left = clock_timespec(until - now);
 		if (sigtimedwait(set, &info, &left) > 0)
-			break;
+			return info;
 		if (errno == EINTR)
 			continue;
 		quiet_at = until;
 		if (until >= deadline)
-			return 0;
+			return (siginfo_t){0};
 	}
-	if (launch->pid && info.si_signo != SIGCHLD && info.si_signo != launch->own_signal)
-		pass_on(launch, &info);
+}
+
+// Returns the signal that came, or 0 at the deadline.
+static int relay_signal(const struct launch *launch, const sigset_t *set, double deadline)
+{
+	siginfo_t info = await_signal(set, deadline);
+	launch_pass_on(launch, &info);
 	return info.si_signo;
 }
 
@@ -176,10 +187,10 @@ static sigset_t hold_with_children(const struct launch *launch)
 	return set;
 }
 
-int launch_next_signal(const struct launch *launch, double deadline)
+siginfo_t launch_next_signal(const struct launch *launch, double deadline)
 {
 	sigset_t set = hold_with_children(launch);
-	return relay_signal(launch, &set, deadline);
+	return await_signal(&set, deadline);
 }
 
 // The command's status as a shell gives it, or -1 if it is still there at the deadline.

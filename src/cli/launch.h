@@ -28,8 +28,10 @@ struct error *launch_release(struct launch *launch);
 void launch_hold_signals(const struct launch *launch);
 // Sleeps until deadline, passing signals on to the command. False if one asks us to end.
 bool launch_await(const struct launch *launch, double deadline);
-// The same, but returns at the first signal, SIGCHLD included, with its number; 0 at the deadline.
-int launch_next_signal(const struct launch *launch, double deadline);
+// Returns at the first signal, SIGCHLD included; its number is 0 at the deadline. It is then the
+// caller's to pass on, unless it is meant for us alone.
+siginfo_t launch_next_signal(const struct launch *launch, double deadline);
+void launch_pass_on(const struct launch *launch, const siginfo_t *info);
 
 // For a handler that has all signals blocked. If this one is meant for the command, passes it on,
 // waits for the command and exits with its status.

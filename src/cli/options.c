@@ -255,6 +255,8 @@ const struct option_row option_table[] = {
 	 FLAG(all_locks), .needs_process = true},
 	{"lock", 0, ATTACHING, "LOCK", "follow this lock, by name or address; repeatable",
 	 VALUE(locks, add_lock), .needs_process = true},
+	{"argv", 0, ATTACHING, NULL, "also keep each command line and directory", FLAG(keeps_argv),
+	 .needs_process = true},
 	{"fail-on", 0, ATTACHING, "LEVEL", "the least that gives status 3: hang (default) or stall",
 	 VALUE(fail_on, set_verdict)},
 	{"debug-dir", 0, ATTACHING | COMMAND_REPORT, "DIR", "also look here for debug files",
@@ -313,6 +315,8 @@ const struct option_row option_table[] = {
 	 VALUE(output, set_path)},
 	{"stuck", 0, COMMAND_WATCH, "TIME", "a lock stuck this long is an incident (10s)",
 	 VALUE(watch.stuck_s, set_time_limit)},
+	{"timeout", 0, COMMAND_WATCH, "TIME", "then save a dump, and end with status 3",
+	 VALUE(watch.timeout_s, set_time_limit)},
 	{"output", 'o', COMMAND_WATCH, "DIR", "write dumps into DIR (.)",
 	 VALUE(watch.directory, set_directory)},
 	{"max-dumps", 0, COMMAND_WATCH, "N", "save only the first N incidents (10)",
@@ -342,6 +346,7 @@ void options_deinit(struct options *options)
 	vec_free(&options->pids);
 	vec_free(&options->debug_dirs);
 	vec_free(&options->locks);
+	vec_free(&options->more_files);
 	vec_free(&options->report.files);
 	vec_free(&options->report.threads);
 }

@@ -37,7 +37,7 @@ struct report_options {
 };
 
 struct watch_options {
-	double stuck_s; // 0 unless given
+	double stuck_s, timeout_s; // 0 unless given
 	const char *directory;
 	unsigned long max_dumps;
 	bool once, kill;
@@ -49,11 +49,12 @@ struct options {
 	enum command_id command;
 	bool help, version;
 
-	pid_list pids;	   // PIDs or TIDs, without repeats
-	const char *file;  // a saved snapshot to read instead; "-" is standard input
-	char *const *argv; // of the command after "--", or NULL
+	pid_list pids;	      // PIDs or TIDs, without repeats
+	const char *file;     // a saved snapshot to read instead; "-" is standard input
+	word_list more_files; // to merge with it
+	char *const *argv;    // of the command after "--", or NULL
 	struct core_paths core;
-	bool children, all_locks;
+	bool children, all_locks, keeps_argv;
 	enum stop_policy stop;
 	enum sampler_choice sampler;
 	double settle_s;

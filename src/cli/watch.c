@@ -10,6 +10,7 @@
 #include "cli/watch_files.h"
 #include "cli/watch_hook.h"
 #include "cli/watch_job.h"
+#include "model/verdict.h"
 
 enum { MAX_SUMMARY = 4096, MAX_LISTED_THREADS = 1000 };
 static const double USUAL_STUCK_S = 10;
@@ -27,21 +28,35 @@ struct watch {
 	unsigned long saved_count;
 	bool failed; // an incident was as bad as --fail-on says
 	bool hung;   // in the last snapshot
+	bool timed_out;
+	double undecided_since; // or 0
+	bool said_undecided;
 };
 
 // What a dump is about.
 struct occasion {
 	const struct snapshot *snapshot;
-	const struct finding *finding; // NULL for a request
+	const struct finding *finding; // NULL unless it is about an incident
 	const char *reason;
 	pid_t pid;
 	char summary[MAX_SUMMARY];
 };
 
-// Whether --once or --kill has had the incident that ends it.
+// Why a dump is saved, whatever it shows.
+struct demand {
+	const char *reason, *sentence;
+	bool is_last;
+};
+
+static const struct demand REQUEST = {"request", "SIGUSR1 asked for a dump.", false};
+static const struct demand TIMEOUT = {"timeout", "The time given by --timeout is up.", true};
+static const struct demand ENDING = {"signal", "A signal came to end the job.", true};
+
+// Whether the time is up, or --once or --kill has had the incident that ends it.
 static bool is_over(const struct watch *watch)
 {
-	return watch->failed && (watch->options.watch.once || watch->options.watch.kill);
+	return watch->timed_out ||
+	       (watch->failed && (watch->options.watch.once || watch->options.watch.kill));
 }
 
 static char *list_threads(const struct finding *finding)
@@ -95,28 +110,31 @@ static void save(struct watch *watch, const struct occasion *occasion, struct du
 }
 
 static void dump(struct watch *watch, const struct snapshot *snapshot,
-		 const struct finding *finding, bool requested)
+		 const struct finding *finding, const struct demand *demand)
 {
 	const struct watch_options *options = &watch->options.watch;
 	struct occasion occasion = {
 		.snapshot = snapshot,
 		.finding = finding,
-		.reason = finding ? finding->kind->name : "request",
+		.reason = finding ? finding->kind->name : demand->reason,
 		.pid = finding && finding->actors.count ? finding->actors.at[0]->pid
+		       : finding && finding->root	? finding->root->pid
 							: snapshot->processes.at->pid,
 	};
 	escape_terminal_into(occasion.summary, sizeof(occasion.summary),
-			     finding ? finding->summary : "SIGUSR1 asked for a dump.");
+			     finding ? finding->summary : demand->sentence);
 	command_say("%s in process %d: %s", occasion.reason, occasion.pid, occasion.summary);
+	if (finding && finding->next)
+		command_say("next: %s", finding->next);
 
 	CLEANUP(dump_files_deinit) struct dump_files files = {0};
-	bool wanted = requested || is_over(watch) || watch->saved_count < options->max_dumps;
+	bool wanted = demand || is_over(watch) || watch->saved_count < options->max_dumps;
 	if (wanted)
 		save(watch, &occasion, &files);
 	else
 		command_say("not saved, as --max-dumps is %lu", options->max_dumps);
 	// The log is often all that is kept of a CI job.
-	if (is_over(watch) || (wanted && !files.paths[PART_TEXT]))
+	if (is_over(watch) || (demand && demand->is_last) || (wanted && !files.paths[PART_TEXT]))
 		command_print_text(stderr, &watch->options, snapshot);
 	if (finding && options->kill && !is_over(watch))
 		command_say(
@@ -126,13 +144,30 @@ static void dump(struct watch *watch, const struct snapshot *snapshot,
 		run_hook(watch, &occasion, &files);
 }
 
-static struct error *check(struct watch *watch, bool requested)
+// Silence must not pass for an all-clear. It is said once, when it has lasted as long as a stall.
+static void note_undecided(struct watch *watch, const struct snapshot *snapshot)
+{
+	if (snapshot_verdict(snapshot) != VERDICT_UNDECIDED) {
+		watch->undecided_since = 0;
+		return;
+	}
+	watch->undecided_since = watch->undecided_since ?: clock_now();
+	// Between its thorough snapshots, the watchdog itself leaves running threads alone.
+	if (watch->said_undecided ||
+	    clock_now() - watch->undecided_since < watch->options.watch.stuck_s ||
+	    (!watch->watchdog.thorough && snapshot->unseen.at->sort == UNSEEN_WAIT))
+		return;
+	watch->said_undecided = true;
+	command_say(CANNOT_TELL, snapshot->unseen.at->what, snapshot->unseen.at->next);
+}
+
+static struct error *check(struct watch *watch, const struct demand *demand)
 {
 	job_attach_orphans(&watch->job, watch->sampler);
 	if (hooks_forget_ended(&watch->hooks)) // a hook may take a core
 		incidents_excuse(&watch->incidents);
 	const struct snapshot *snapshot;
-	struct error *error = watchdog_snapshot(&watch->watchdog, requested, &snapshot);
+	struct error *error = watchdog_snapshot(&watch->watchdog, demand != NULL, &snapshot);
 	// A dump needs the stacks of running threads too.
 	if (!error && !watch->watchdog.thorough && incidents_find_new(&watch->incidents, snapshot))
 		error = watchdog_snapshot(&watch->watchdog, true, &snapshot);
@@ -142,26 +177,65 @@ static struct error *check(struct watch *watch, bool requested)
 	incidents_note(&watch->incidents, snapshot);
 	watch->hung = snapshot_has_hang(snapshot);
 	watch->failed |= finding && command_fails_on(&watch->options, snapshot);
-	if (finding || requested)
-		dump(watch, snapshot, finding, requested);
+	watch->timed_out = demand == &TIMEOUT;
+	watch->failed |= watch->timed_out;
+	if (finding || demand)
+		dump(watch, snapshot, finding, demand);
+	else
+		note_undecided(watch, snapshot);
 	return NULL;
+}
+
+// If the signal went to the whole group, the job is dying already, and the snapshot before says
+// more.
+static void save_last_dump(struct watch *watch)
+{
+	struct watchdog *watchdog = &watch->watchdog;
+	const struct snapshot *snapshot = NULL;
+	error_destroy(watchdog_snapshot(watchdog, true, &snapshot));
+	size_t count = watchdog->past.count;
+	if (snapshot && count > 1 &&
+	    (job_command_has_ended(&watch->job) ||
+	     (snapshot->processes.count < watchdog->past.at[count - 2].snapshot->processes.count &&
+	      watchdog->past.at[count - 2].snapshot->findings.count > snapshot->findings.count)))
+		watchdog_drop_latest(watchdog);
+	if (count)
+		dump(watch, vec_last(&watchdog->past)->snapshot, NULL, &ENDING);
+}
+
+// Returns whether it ends the watch.
+static bool take_signal(struct watch *watch, const siginfo_t *info)
+{
+	bool ends =
+		info->si_signo == SIGINT || info->si_signo == SIGTERM || info->si_signo == SIGHUP;
+	if (ends && watch->launch.pid)
+		save_last_dump(watch);
+	launch_pass_on(&watch->launch, info);
+	if (info->si_signo == SIGCHLD)
+		job_reap(&watch->job);
+	return ends;
 }
 
 static struct error *keep_watch(struct watch *watch)
 {
-	while (!is_over(watch) && !job_command_has_ended(&watch->job)) {
-		int number = launch_next_signal(&watch->launch, watch->watchdog.pace.due);
-		if (number == SIGINT || number == SIGTERM || number == SIGHUP)
+	double end = watch->watchdog.pace.start + (watch->options.watch.timeout_s ?: INFINITY);
+	struct error *error = NULL;
+	while (!error && !is_over(watch) && !job_command_has_ended(&watch->job)) {
+		double due = fmin(watch->watchdog.pace.due, end);
+		siginfo_t info = launch_next_signal(&watch->launch, due);
+		if (take_signal(watch, &info))
 			return NULL;
-		if (number == SIGCHLD)
-			job_reap(&watch->job);
-		if (number && number != SIGUSR1 && clock_now() < watch->watchdog.pace.due)
-			continue;
-		struct error *error = check(watch, number == SIGUSR1);
-		if (error)
-			return error;
+		if (info.si_signo == SIGUSR1)
+			error = check(watch, &REQUEST);
+		else if (clock_now() >= due && !job_command_has_ended(&watch->job))
+			error = check(watch, due == end ? &TIMEOUT : NULL);
 	}
-	return NULL;
+	// The command may have died of a signal that we have yet to take.
+	for (siginfo_t info;
+	     !is_over(watch) && (info = launch_next_signal(&watch->launch, 0)).si_signo;)
+		if (take_signal(watch, &info))
+			break;
+	return error;
 }
 
 static struct error *begin(struct watch *watch)

@@ -111,6 +111,12 @@ bool leaves_function(struct code *code, const struct insn *jump, struct callee c
 					 target_module(code->target, jump->address);
 }
 
+bool callee_never_returns(struct code *code, struct callee callee)
+{
+	return callee_is(code, callee, ABORTING) ||
+	       (callee_is(code, callee, EXITING) && !callee_is(code, callee, "*longjmp*"));
+}
+
 enum call_end call_end(struct code *code, const struct insn *insn, struct callee callee)
 {
 	if (callee_is(code, callee, ABORTING))

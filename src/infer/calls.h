@@ -19,6 +19,7 @@ enum call_end {
 	CALL_EXITS,  // the process or the thread, in good order
 };
 
+bool callee_never_returns(struct code *code, struct callee callee); // by its name
 enum call_end call_end(struct code *code, const struct insn *insn, struct callee callee);
 
 // Whether the compiler meant the call before return_address to come back. After one that cannot,

@@ -238,7 +238,7 @@ static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
 	const struct task *task = inquiry->explorer.world.task;
 	const struct wait *wait = &task->wait;
 	*phase = NOT_TAKEN;
-	if (!wait->family || wait->address != inquiry->address)
+	if (!wait->family || wait->address != inquiry->address || inquiry->rule->once_taken)
 		return wait->family && !wait->resumes_in_place ? wait->inner_frames : 0;
 	// A signal handler leaves the locks as it found them.
 	for (size_t i = 0; i < task->trace.frames.count; i++)

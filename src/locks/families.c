@@ -5,6 +5,7 @@
 #include "locks/families.h"
 
 #include "locks/kernel/kernel_wait.h"
+#include "locks/known_waits.h"
 
 static const struct lock_family *const families[] = {
 #define FAMILY(name) &(name),
@@ -93,10 +94,14 @@ struct wait recognise_wait(const struct task *task)
 {
 	struct site site = site_of(task);
 	struct wait wait = {0};
-	if (!task->trace.frames.count ||
-	    !(recognise_without_name(&site, true, &wait) || recognise_by_name(&site, &wait) ||
+	if (!task->trace.frames.count)
+		return wait;
+	if (!(recognise_without_name(&site, true, &wait) || recognise_by_name(&site, &wait) ||
 	      recognise_without_name(&site, false, &wait)))
-		return (struct wait){.wants_registers = wait.wants_registers};
+		wait = (struct wait){.wants_registers = wait.wants_registers};
+	explain_known_wait(&site, &wait);
+	if (!wait.family)
+		return wait;
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		if (families[i]->refine && families[i] != wait.family &&
 		    suits(&site, families[i]) && families[i]->refine(&site, &wait)) {
@@ -104,7 +109,7 @@ struct wait recognise_wait(const struct task *task)
 			break;
 		}
 	}
-	if (wait.kind->signal_ends_wait && wait.kind->ended_by != ENDED_BY_ANYTHING)
+	if (wait.kind->signal_ends_wait && wait.kind->ended_by != ENDED_BY_ANYTHING && !wait.timed)
 		wait.timed |= alarm_may_interrupt(task);
 	return wait;
 }
@@ -121,7 +126,7 @@ void revisit_wait(const struct task *task, struct wait *wait)
 struct reading inspect_wait(struct process_state *process, const struct wait *wait,
 			    const uint8_t *image)
 {
-	struct reading reading = {.process = process};
+	struct reading reading = {.process = process, .advice = wait->advice};
 	reading_detail(&reading, wait->detail);
 	if (!image && wait->family->needs_image)
 		reading.state = LOCK_INVALID;

@@ -42,6 +42,16 @@ unsigned classify_frame(const struct task *task, unsigned frame, code_finder *fi
 	return (unsigned)code_answer(&task->process->code, find, task_address(task, frame));
 }
 
+bool task_opened_path(const struct task *task, char path[MAX_OPENED_PATH])
+{
+	const struct syscall_state *call = &task->sample.call;
+	if (call->id != CALL_OPEN && call->id != CALL_OPEN_AT)
+		return false;
+	path[target_read_some(task->process->target, call->args[call->id == CALL_OPEN_AT], path,
+			      MAX_OPENED_PATH - 1)] = '\0';
+	return *path;
+}
+
 void reading_note(struct reading *reading, const char *format, ...)
 {
 	va_list args;

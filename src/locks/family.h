@@ -37,6 +37,10 @@ struct reading {
 	bool any_holder, more_holders; // as in struct lock
 	bool owner_must_release; // the library or the kernel refuses an unlock by another thread
 	bool changing_hands;
+	const struct lock_kind *kind; // if that is not the wait's after all
+	const char *advice;	      // must outlive the snapshot
+	bool awaits_answer;	      // as in struct lock
+	bool may_time_out;	      // though its call names no timeout
 	// Its holders were found by their descriptors; unswept if not every process was searched.
 	bool by_descriptor, unswept;
 	char name[256];	   // for a name that is too short-lived to intern
@@ -155,12 +159,18 @@ void reading_owner(struct reading *reading, uint32_t inner_tid); // an exclusive
 void reading_infer(struct reading *reading, const struct task *task, enum lock_mode mode,
 		   const char *reason);
 
+enum { MAX_OPENED_PATH = 256 };
+bool task_opened_path(const struct task *task, char path[MAX_OPENED_PATH]); // if it is in open()
+
 enum frame_call { CALLS_NOTHING, CALLS_DIRECTLY, CALLS_THROUGH_POINTER };
 enum frame_call frame_call(const struct task *task, size_t frame); // the one that it is making
 // The name that a frame's caller called it by, or NULL.
 const char *task_called_as(const struct task *task, unsigned frame);
 
-enum { HOLDERS_UNCOUNTED = INT32_MAX }; // one, or as many readers as the word has room for
+enum {
+	HOLDERS_UNCOUNTED = INT32_MAX, // one, or as many readers as the word has room for
+	HOLDERS_UNLIMITED = INT32_MAX - 1,
+};
 
 // Asks for that many holders to be inferred; 0 only marks the frames of those that were read.
 // Returns the rule, for a family that has more to say.

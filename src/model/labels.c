@@ -42,9 +42,23 @@ struct label actor_label(const struct actor *actor)
 	struct label label = id_label(thread ? NULL : actor->noun, actor->id, actor->name);
 	size_t length = strlen(label.text);
 	// A container's logs and tools know a thread by its other id.
-	if (thread && thread->ns_tid && thread->ns_tid != thread->tid)
+	if (thread && thread->ns_tid && (uint64_t)thread->ns_tid != actor->id)
 		snprintf(label.text + length, sizeof(label.text) - length, " [ns tid %d]",
 			 thread->ns_tid);
+	return label;
+}
+
+struct label process_label(const struct process *process)
+{
+	struct label label =
+		process->ranks > 0
+			? id_label("rank", (uint64_t)process->rank, NULL)
+			: id_label("process", (uint64_t)(process->host_pid ?: process->pid),
+				   process->name);
+	size_t length = strlen(label.text);
+	if (process->host)
+		snprintf(label.text + length, sizeof(label.text) - length, " on %.64s",
+			 process->host);
 	return label;
 }
 

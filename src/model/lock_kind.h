@@ -25,9 +25,15 @@ struct lock_kind {
 	bool signal_ends_wait;	 // a caught signal makes the waiting call return
 	bool guards_initialiser;
 	bool is_barrier;
+	bool is_unknown;       // it may be a lock, or idleness
+	bool gives_result;     // so nobody waits on it for want of work
+	bool stalls;	       // though it is no lock, a long wait for it is a stall
+	bool settles_late;     // a wait may yet end by what is under way in the kernel
+	bool moves_data;       // a profile counts the wait as work
 	bool name_says_kind;   // "FILE stdin", "time zone lock"
 	const char *detail;    // that every lock of this kind has, or NULL
-	const char *other_end; // what a pipe's holder does with it; NULL unless it is a pipe
+	const char *other_end; // what its holder does with a pipe or the like; otherwise NULL
+	const char *advice;    // what the user can do about a long wait, or NULL
 };
 
 #define LOCK_KIND(id, ...) extern const struct lock_kind kind_##id;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
-
 struct snapshot *snapshot_create(void)
 {
 	struct snapshot *snapshot = allocate(1, sizeof(*snapshot));
@@ -37,6 +35,12 @@ void lock_deinit(struct lock *lock)
 	*lock = (struct lock){0};
 }
 
+void process_entry_deinit(struct process *process)
+{
+	vec_free(&process->modules);
+	vec_free(&process->argv);
+}
+
 void actor_deinit(struct actor *actor)
 {
 	stack_release(actor->stack);
@@ -49,7 +53,7 @@ void snapshot_release(struct snapshot *snapshot)
 	if (!snapshot || atomic_fetch_sub(&snapshot->references, 1) != 1)
 		return;
 	vec_each (process, &snapshot->processes)
-		vec_free(&process->modules);
+		process_entry_deinit(process);
 	vec_each (actor, &snapshot->actors)
 		actor_deinit(*actor);
 	vec_each (lock, &snapshot->locks)
@@ -58,7 +62,7 @@ void snapshot_release(struct snapshot *snapshot)
 	vec_free(&snapshot->processes);
 	vec_free(&snapshot->actors);
 	vec_free(&snapshot->locks);
-
+	vec_free(&snapshot->unseen);
 	vec_free(&snapshot->warnings);
 	arena_deinit(&snapshot->arena);
 	free(snapshot);
@@ -167,7 +171,7 @@ enum actor_activity actor_activity(const struct actor *actor)
 		return actor->spinning ? ACTIVITY_SPINNING : ACTIVITY_WAITING;
 	if (actor->listening || actor->state == THREAD_STOPPED || actor->state == THREAD_EXITED)
 		return ACTIVITY_BLOCKED;
-	if (!lock || lock->kind->other_end)
+	if (!lock || lock->kind->moves_data)
 		return ACTIVITY_WORKING;
 	return lock->kind->role == ROLE_EVENT || lock->kind->is_barrier ? ACTIVITY_IDLE
 									: ACTIVITY_BLOCKED;
@@ -250,15 +254,6 @@ bool snapshot_followed(const struct snapshot *snapshot, pid_t pid)
 {
 	const struct process *process = snapshot_process(snapshot, pid);
 	return process && process->followed;
-}
-
-const char *snapshot_blind_spot(const struct snapshot *snapshot)
-{
-	vec_each (warning, &snapshot->warnings)
-		if (starts_with(*warning, WARNING_BLIND) ||
-		    starts_with(*warning, WARNING_TRUNCATED))
-			return *warning;
-	return NULL;
 }
 
 bool snapshot_has_hang(const struct snapshot *snapshot)

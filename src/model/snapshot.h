@@ -26,6 +26,15 @@ struct process {
 	const char *name;
 	bool followed; // not named by the user: reached through a wait, and never stopped
 	VEC(struct module_info) modules;
+	VEC(const char *) argv; // these two only with --argv
+	const char *directory;
+	int rank, ranks;  // in an MPI job, which has ranks > 0
+	const char *host; // in a merged snapshot
+	pid_t host_pid;	  // there, before the merge changed it; or 0
+
+	// Files do not hold these:
+	bool at_standstill; // nothing but its enclosed actors could end their waits
+	bool lost_threads;  // it was forked from a process that has others
 };
 
 enum thread_state {
@@ -41,7 +50,7 @@ enum lock_mode { MODE_EXCLUSIVE, MODE_SHARED };
 // Whoever can wait or hold: a kernel thread, or a coroutine that a runtime schedules.
 struct actor {
 	const char *noun;      // "thread", "goroutine": a literal
-	uint64_t id;	       // as people know it; a thread's is its tid
+	uint64_t id;	       // as people know it: a thread's tid, before any merge changed that
 	struct thread *thread; // the kernel thread that it is, or NULL
 	pid_t pid;
 	const char *name;
@@ -61,6 +70,11 @@ struct actor {
 
 	double parked_s;  // since it last ran, or began to spin; may predate our attach
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
+
+	// Files do not hold these:
+	const char *remedy;  // what the user can do about a stopped or an uninterruptible one
+	bool expects_result; // its wait for an event is no idleness
+	bool enclosed;	     // in an untimed wait that only other such actors could end
 
 	VEC(struct lock *) holds;
 	size_t index; // in snapshot.actors
@@ -99,8 +113,6 @@ enum lock_state {
 	LOCK_INVALID, // the memory is not a lock of this kind
 };
 
-#define WARNING_BLIND "the kernel does not show which call each thread"
-#define WARNING_TRUNCATED "the core is truncated"
 #define NOTE_CHANGING_HANDS "changing hands" // how files hold lock.changing_hands
 
 struct waiter {
@@ -125,7 +137,10 @@ struct lock {
 	bool changing_hands; // caught between two holders
 	bool requested;	     // named by --lock
 	bool has_namesake;   // another lock in the snapshot has the same name
-	double unchanged_s;  // how long we saw it keep this state and these holders
+	// Files do not hold these two:
+	const char *advice; // what the user can do about a long wait, in place of its kind's
+	bool awaits_answer; // its waiters have asked for something, so a long wait is no idleness
+	double unchanged_s; // how long we saw it keep this state and these holders
 	VEC(struct holder) holders;
 	VEC(struct waiter) waiters; // longest wait first
 	size_t index;		    // in snapshot.locks
@@ -138,13 +153,16 @@ struct snapshot;
 struct finding_kind {
 	const char *name;    // as JSON has it: "lost-wakeup"
 	unsigned number;     // as recordings have it; neither ever changes
+	const char *cause;   // tells it from the usual kind of that name, for which it is NULL
 	const char *heading; // "LOST WAKE-UP"
 	const char *noun;    // "lost wake-up"
 	bool is_hang;	     // it is proven never to end by itself
 	bool is_cycle;	     // its actors wait for each other
+	bool is_about_root;  // and has no actors or locks
 	void (*find)(struct analysis *analysis);
 	void (*summarise)(FILE *out, const struct snapshot *snapshot,
 			  const struct finding *finding);
+	void (*advise)(FILE *out, const struct snapshot *snapshot, const struct finding *finding);
 };
 
 struct finding {
@@ -156,6 +174,22 @@ struct finding {
 	struct actor *root;	    // the live actor at the end of a stall's chain, if known
 	bool inferred;		    // rests on an inferred holder
 	const char *summary;	    // one or two sentences
+	const char *next;	    // what the user should do now; a clause
+};
+
+// In the order in which they are listed.
+enum unseen_sort {
+	UNSEEN_SOURCE,	// the kernel or the core keeps something from us
+	UNSEEN_END,	// we know what a thread waits for, but not whether that will come
+	UNSEEN_RUNTIME, // which has waits of its own
+	UNSEEN_WAIT,	// a thread may be waiting for a lock
+};
+
+// Something that could hide a hang.
+struct unseen {
+	enum unseen_sort sort;
+	const char *what, *next; // clauses
+	pid_t pid;		 // or 0
 };
 
 struct snapshot {
@@ -170,7 +204,9 @@ struct snapshot {
 	VEC(struct actor *) actors;    // by process, then threads by tid, then the others
 	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters
 	VEC(struct finding) findings;  // worst first
+	VEC(struct unseen) unseen;
 	VEC(const char *) warnings;
+	size_t sources; // how many snapshots were merged into this one, or 0
 };
 
 struct snapshot *snapshot_create(void);
@@ -192,6 +228,7 @@ void snapshot_warn(struct snapshot *snapshot, const char *format, ...) PRINTF_LI
 
 void snapshot_drop_findings(struct snapshot *snapshot);
 // For a replay, which uses a snapshot's parts again. These leave the other end of each edge.
+void process_entry_deinit(struct process *process);
 void actor_deinit(struct actor *actor);
 void lock_deinit(struct lock *lock);
 static inline void lock_drop_edges(struct lock *lock)
@@ -212,10 +249,6 @@ void snapshot_mark_namesakes(struct snapshot *snapshot); // before any lock_labe
 const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);
 bool snapshot_followed(const struct snapshot *snapshot, pid_t pid); // as in struct process
 bool snapshot_has_hang(const struct snapshot *snapshot);
-// The warning that says why a hang or a wait could go unseen, and what to do; or NULL. With one,
-// nothing may give an all-clear.
-const char *snapshot_blind_spot(const struct snapshot *snapshot);
-#define CANNOT_TELL "Cannot tell whether there is a hang: %s."
 size_t snapshot_count_threads(const struct snapshot *snapshot);
 
 pid_t actor_tid(const struct actor *actor); // 0 unless it is a thread; accepts NULL
@@ -258,7 +291,8 @@ struct label {
 	char text[256];
 };
 
-struct label actor_label(const struct actor *actor); // "4121 (teller-1)", "goroutine 7"
+struct label actor_label(const struct actor *actor);	   // "4121 (teller-1)", "goroutine 7"
+struct label process_label(const struct process *process); // "process 4120 (bank)", "rank 3 on n7"
 struct label holder_label(const struct holder *holder);
 struct label lock_label(const struct lock *lock); // "accounts[1].lock" or "mutex 0x55d0c0df40a8"
 // For one that is in no variable: "mutex in main (a.c:3)".

@@ -16,7 +16,7 @@ struct descriptor {
 	int fd;
 };
 
-// One process's pipes and files.
+// One process's pipes, sockets and files.
 struct table {
 	UT_hash_handle hh;
 	pid_t pid, tid;
@@ -31,7 +31,7 @@ struct search {
 	uint64_t key;
 	double expires, used_at;
 	unsigned sweeps; // as when it was made
-	enum reach reach;
+	enum search_reach reach;
 	struct openings openings;
 	struct sharers sharers;
 };
@@ -92,17 +92,19 @@ void fd_index_begin_pass(struct host *host, double now)
 	index->tidied_at = now;
 }
 
-// 0 for what is neither a pipe nor a file. Where fdinfo has the number, the file is not touched.
+// 0 for what is no pipe, socket or file. Where fdinfo has the number, the file is not touched.
 static uint64_t inode_of(const struct host *host, pid_t tid, int fd)
 {
 	char text[256];
 	if (!host_fd_path(host, tid, fd, text, sizeof(text)))
 		return 0;
-	if (starts_with(text, "pipe:["))
-		return strtoull(text + strlen("pipe:["), NULL, 10);
+	if (starts_with(text, "pipe:[") || starts_with(text, "socket:["))
+		return strtoull(strchr(text, '[') + 1, NULL, 10);
 	if (text[0] != '/')
 		return 0;
 	AUTO_FREE char *info = host_fdinfo(host, tid, fd);
+	if (proc_field(info, "tty-index"))
+		return inode_of_master(proc_number(info, "tty-index", 0));
 	const char *number = proc_field(info, "ino");
 	struct open_file file;
 	return number				      ? strtoull(number, NULL, 10)
@@ -289,7 +291,7 @@ static bool could_have_it(const struct host *host, const struct table *hidden, p
 }
 
 const struct openings *fd_index_openings(struct host *host, pid_t pid, const struct open_file *file,
-					 enum reach reach)
+					 enum search_reach reach)
 {
 	struct fd_index *index = host->fd_index;
 	struct search *search =
@@ -321,6 +323,24 @@ const struct openings *fd_index_openings(struct host *host, pid_t pid, const str
 	search->expires = search->reach == REACH_HOST
 				  ? repeat_after(work, SEARCH_LIFE_S)
 				  : repeat_within_share(work, IDLE_SHARE, SEARCH_LIFE_S);
+	return found;
+}
+
+const pid_list *fd_index_sharers(struct host *host, struct file_id file, uint64_t offset)
+{
+	struct search *search = search_for(
+		host, hash_mix(hash_mix(hash_mix(3, file.device), file.inode), offset / 4096));
+	pid_list *found = &search->sharers.mapping, pids = {0};
+	if (host->fd_index->now < search->expires)
+		return found;
+	double work = work_done(), deadline = clock_now() + BUDGET_S;
+	found->count = 0;
+	host_list(host, &pids, "/proc");
+	for (size_t i = 0; i < pids.count && clock_now() < deadline; i++)
+		if (host_maps_shared(host, pids.at[i], file, offset) == MAPPED_YES)
+			vec_push(found, pids.at[i]);
+	vec_free(&pids);
+	search->expires = repeat_after(work, SWEEP_LIFE_S);
 	return found;
 }
 

@@ -22,11 +22,17 @@ struct openings {
 	bool whole;	   // every process that could have it was read
 };
 
-enum reach { REACH_RELATIVES, REACH_HOST };
+// All masters of pseudo-terminals are one file, so the index has each under this instead.
+static inline uint64_t inode_of_master(long number)
+{
+	return 1ULL << 62 | (uint64_t)number;
+}
+
+enum search_reach { REACH_RELATIVES, REACH_HOST };
 
 // The descriptors open on a file that process pid has open. Lasts until the next call.
 const struct openings *fd_index_openings(struct host *host, pid_t pid, const struct open_file *file,
-					 enum reach reach);
+					 enum search_reach reach);
 // Appends those of one process, as they are now.
 void fd_index_own_openings(struct host *host, pid_t pid, struct file_id file, opening_list *ret);
 
@@ -43,6 +49,8 @@ struct sharers {
 	pid_t absent; // the caller's note of an id that none of them had, kept with this answer
 };
 
+// The processes that map a byte of a file, in any PID namespace. Lasts until the next call.
+const pid_list *fd_index_sharers(struct host *host, struct file_id file, uint64_t offset);
 // The processes in other PID namespaces that map a byte of a file. Lasts until the next call.
 struct sharers *fd_index_foreign_sharers(struct host *host, struct file_id file, uint64_t offset,
 					 bool afresh);

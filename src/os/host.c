@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/text.h"
 
 // Declares path, from the arguments that follow format.
 #define FORMAT_PATH(format)                          \
-	char path[96];                               \
+	char path[512];                              \
 	va_list args;                                \
 	va_start(args, format);                      \
 	vsnprintf(path, sizeof(path), format, args); \
@@ -61,6 +63,16 @@ bool host_shares_ipc_namespace(const struct host *host, pid_t tid, uint64_t *ret
 	struct open_file its, ours;
 	*ret_namespace = host_file(host, &its, "/proc/%d/ns/ipc", tid) ? its.id.inode : 0;
 	return host_file(host, &ours, "/proc/self/ns/ipc") && ours.id.inode == *ret_namespace;
+}
+
+bool file_is_terminal(const struct open_file *file)
+{
+	enum { CONSOLES = 4, ACM = 166, USB_SERIAL = 188, OTHER_SERIAL = 204, HYPERVISOR = 229 };
+	unsigned driver = major(file->device);
+	return S_ISCHR(file->mode) &&
+	       (driver == CONSOLES || driver == AUXILIARY_TERMINALS || driver == SLAVE_TERMINALS ||
+		driver == ACM || driver == USB_SERIAL || driver == OTHER_SERIAL ||
+		driver == HYPERVISOR);
 }
 
 bool host_open_file(const struct host *host, pid_t tid, int fd, struct open_file *ret)

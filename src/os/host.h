@@ -13,7 +13,20 @@ struct open_file {
 	struct file_id id;
 	unsigned mode, owner;
 	uint64_t size;
+	uint64_t device; // that it stands for, if it is one
 };
+
+enum { AUXILIARY_TERMINALS = 5, SLAVE_TERMINALS = 136 }; // major numbers
+
+bool file_is_terminal(const struct open_file *file);
+
+// What /proc does not show.
+struct descriptor_facts {
+	int unread; // bytes
+	bool times_out_reading, times_out_writing;
+};
+
+struct socket_list;
 
 struct host;
 
@@ -26,11 +39,15 @@ struct host_ops {
 	long (*kcmp)(const struct host *host, pid_t a, pid_t b, int type, int fd_a, int fd_b);
 	uint64_t (*robust_list)(const struct host *host, pid_t tid); // its head, or 0
 	int (*semctl)(const struct host *host, int set, int number, int question);
+	// These two may be NULL.
+	bool (*sockets)(pid_t tid, struct socket_list *ret);
+	bool (*ask_descriptor)(pid_t pid, int fd, struct descriptor_facts *ret);
 };
 
 struct host {
 	const struct host_ops *ops;
-	struct fd_index *fd_index; // made on first use; fd_index_clear() frees it
+	struct fd_index *fd_index;    // made on first use; fd_index_clear() frees it
+	struct socket_table *sockets; // likewise, with host_forget_sockets()
 };
 
 extern const struct host live_host; // copy it to use the fd index
@@ -55,6 +72,13 @@ bool host_shares_ipc_namespace(const struct host *host, pid_t tid, uint64_t *ret
 static inline uint64_t host_robust_list(const struct host *host, pid_t tid)
 {
 	return host->ops->robust_list(host, tid);
+}
+
+// Has a copy of the descriptor for a moment, which needs Linux 5.6.
+static inline bool host_ask_descriptor(const struct host *host, pid_t pid, int fd,
+				       struct descriptor_facts *ret)
+{
+	return host->ops->ask_descriptor && host->ops->ask_descriptor(pid, fd, ret);
 }
 
 // What a descriptor is open on, from the kernel's cache: a dead file server cannot block us.

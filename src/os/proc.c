@@ -140,9 +140,22 @@ bool proc_list(int dir_fd, pid_list *ret)
 
 bool proc_parse_stat(const char *text, struct proc_stat *ret)
 {
-	enum { PARENT = 4, GROUP = 5, FLAGS = 9, USER_TIME = 14, SYSTEM_TIME = 15 };
-	enum { THREADS = 20, CPU = 39, RT_PRIORITY = 40 };
-	enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000, PF_KTHREAD = 0x200000 };
+	enum {
+		PARENT = 4,
+		GROUP = 5,
+		TERMINAL = 7,
+		FOREGROUND = 8,
+		FLAGS = 9,
+		USER_TIME = 14,
+		SYSTEM_TIME = 15
+	};
+	enum { THREADS = 20, CPU = 39, RT_PRIORITY = 40, EXIT_CODE = 52 };
+	enum {
+		PF_IO_WORKER = 0x10,
+		PF_FORKNOEXEC = 0x40,
+		PF_USER_WORKER = 0x4000,
+		PF_KTHREAD = 0x200000
+	};
 	// The name may hold anything, parentheses included.
 	const char *open = strchr(text, '('), *close = strrchr(text, ')');
 	if (!open || !close || close < open || close[1] != ' ' || !close[2])
@@ -151,12 +164,18 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)(close - open - 1), open + 1);
 	const char *at = close + 2;
 	unsigned long flags = 0;
-	for (int field = PARENT; field <= RT_PRIORITY && (at = strchr(at, ' ')); field++) {
+	for (int field = PARENT; field <= EXIT_CODE && (at = strchr(at, ' ')); field++) {
 		at++;
 		if (field == PARENT)
 			ret->parent = (pid_t)strtol(at, NULL, 10);
 		else if (field == GROUP)
 			ret->group = (pid_t)strtol(at, NULL, 10);
+		else if (field == TERMINAL)
+			ret->terminal = (uint32_t)strtol(at, NULL, 10);
+		else if (field == FOREGROUND)
+			ret->foreground = (pid_t)strtol(at, NULL, 10);
+		else if (field == EXIT_CODE && ret->state == 'T')
+			ret->stop_signal = (int)strtol(at, NULL, 10) & 0x7f;
 		else if (field == FLAGS)
 			flags = strtoul(at, NULL, 10);
 		else if (field == USER_TIME)
@@ -170,6 +189,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 		else if (field == RT_PRIORITY)
 			ret->rt_priority = (int)strtol(at, NULL, 10);
 	}
+	ret->forked = flags & PF_FORKNOEXEC;
 	ret->kernel_thread = flags & PF_KTHREAD;
 	ret->kernel_worker = flags & (PF_IO_WORKER | PF_USER_WORKER);
 	return true;

@@ -34,6 +34,10 @@ struct proc_stat {
 	char name[64];
 	char state;
 	pid_t parent, group;
+	pid_t foreground;  // the group that has its terminal
+	uint64_t terminal; // the device, or 0
+	bool forked;	   // and has not called exec since
+	int stop_signal;   // until its parent asks; only in the whole process's file
 	bool kernel_thread;
 	bool kernel_worker; // a thread of a process, that never leaves the kernel
 	long user_ticks, system_ticks;

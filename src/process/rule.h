@@ -25,6 +25,8 @@ struct lock_rule {
 
 	// The lock belongs to libc or a runtime, so frames and calls in there count too.
 	bool internal;
+	// Asks of a waiter whether it will release the lock once it has it.
+	bool once_taken;
 };
 
 static inline void rule_calls(struct lock_rule *rule, uint64_t handle, const char *acquires,

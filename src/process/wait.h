@@ -13,6 +13,7 @@ struct wait {
 	uint64_t key;
 	const char *name;   // interned; NULL to name it from symbols
 	const char *detail; // a literal that says which library's it is, or NULL
+	const char *advice; // a literal: what the user can do if it lasts; or NULL
 
 	enum lock_mode mode;
 	bool timed, spinning;
@@ -39,6 +40,7 @@ struct wait {
 		int fd;
 		struct open_file open;
 		int64_t first, last; // the bytes asked for
+		bool polled;	     // its call is not a wait for this file alone
 	} file;
 };
 

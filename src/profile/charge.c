@@ -147,6 +147,15 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 	}
 }
 
+static void note_unseen(struct unseen_samples *samples, const struct unseen *unseen,
+			const char *joint)
+{
+	// The text of every sample would take longer than adding it up.
+	if (__builtin_popcountll(++samples->count) == 1)
+		snprintf(samples->text, sizeof(samples->text), "%.700s%s%.300s", unseen->what,
+			 joint, unseen->next);
+}
+
 static void take_notes(const struct sample *sample)
 {
 	struct profile *profile = sample->profile;
@@ -164,22 +173,31 @@ static void take_notes(const struct sample *sample)
 			 summary->sampler ? ", " : "", snapshot->sampler);
 		summary->sampler = profile_name(profile, text);
 	}
-	if (!summary->blind_spot)
-		summary->blind_spot = profile_name(profile, snapshot_blind_spot(snapshot));
+	if (snapshot->unseen.count && !snapshot->findings.count)
+		note_unseen(&summary->undecided, snapshot->unseen.at, ". Next: ");
+	vec_each (unseen, &snapshot->unseen) {
+		if (unseen_hides_waits(unseen)) {
+			note_unseen(&summary->blind, unseen, "; ");
+			break;
+		}
+	}
 	vec_each (warning, &snapshot->warnings)
 		if (summary->warnings.count < MAX_NOTES)
 			profile_warn(profile, *warning);
 	vec_each (finding, &snapshot->findings) {
-		if (!finding->locks.count || summary->findings.count >= MAX_NOTES)
+		if (summary->findings.count >= MAX_NOTES)
 			continue;
 		// Its words change as threads queue up behind it.
 		snprintf(text, sizeof(text), "finding %zu %u %.200s", summary->sources,
-			 finding->kind->number, lock_label(finding->locks.at[0]).text);
+			 finding->kind->number,
+			 finding->locks.count ? lock_label(finding->locks.at[0]).text
+			 : finding->root      ? actor_label(finding->root).text
+					      : "");
 		if (profile_announce(profile, text))
 			vec_push(&summary->findings,
-				 (struct seen_finding){finding->kind,
-						       profile_name(profile, finding->summary),
-						       sample->at_s});
+				 (struct seen_finding){
+					 finding->kind, profile_name(profile, finding->summary),
+					 profile_name(profile, finding->next), sample->at_s});
 	}
 }
 

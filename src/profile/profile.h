@@ -2,7 +2,7 @@
 // others were idle. docs/profiling.md defines the metrics.
 #pragma once
 
-#include "model/snapshot.h"
+#include "model/verdict.h"
 
 enum metric { METRIC_WAIT, METRIC_SPIN, METRIC_BLAME, METRIC_IDLENESS, METRIC_WORK, METRIC_COUNT };
 
@@ -63,7 +63,7 @@ struct inversion {
 
 struct seen_finding {
 	const struct finding_kind *kind;
-	const char *summary;
+	const char *summary, *next;
 	double at_s; // when it was first seen
 };
 
@@ -81,8 +81,13 @@ struct profile_summary {
 	double duration_s; // of the longest source, within the time range
 	double time;	   // of the first sample, in seconds since the epoch
 	size_t sources, samples, threads;
-	const char *sampler;	// "perf", or "perf, ptrace" if the samples differ; or NULL
-	const char *blind_spot; // of the first sample that has one
+	const char *sampler; // "perf", or "perf, ptrace" if the samples differ; or NULL
+	// Samples with no finding in which something went unseen, and in which that could hide
+	// waits; and what it was in one of each, with the next step.
+	struct unseen_samples {
+		size_t count;
+		char text[1024];
+	} undecided, blind;
 	double total_s[METRIC_COUNT];
 	double idle_s; // idleness, and also the time that nobody was at work to be charged with
 	VEC(const char *) processes; // "bank (pid 4120 on host)"
@@ -97,6 +102,9 @@ const struct profile_summary *profile_summary(const struct profile *profile);
 
 // Why waits may have gone unseen, and what to do; or NULL. With a doubt, there is no all-clear.
 const char *profile_doubt(const struct profile *profile);
+// As a snapshot's. What went unseen in under a tenth of the samples does not count.
+enum verdict profile_verdict(const struct profile *profile);
+const char *profile_undecided(const struct profile *profile); // follows CANNOT_TELL_HANG; or NULL
 #define CANNOT_TELL_WAITS "Cannot tell whether threads wait for locks: %s."
 
 struct estimate {

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "model/verdict.h"
 #include "report/page.h"
 
 enum { LOCK_NODES = 24, PLACES_PER_LOCK = 4, FEW_HOLDERS = 4, LABEL_WIDTH = 64 };
@@ -259,8 +260,10 @@ static void draw_title(struct page *page)
 		put_line(page->out,
 			 phrase(page, "%s: %zu found", kind->name, (*group)->members.count));
 	}
-	const char *blind_spot = snapshot_blind_spot(snapshot);
-	const char *verdict = blind_spot ? phrase(page, CANNOT_TELL, blind_spot) : "No hang found";
+	const struct unseen *unseen = snapshot->unseen.at;
+	const char *verdict = snapshot->unseen.count
+				      ? phrase(page, CANNOT_TELL, unseen->what, unseen->next)
+				      : "No hang found";
 	while (!snapshot->findings.count && *verdict) {
 		struct span line = wrap_line(&verdict, LABEL_WIDTH);
 		put_line(page->out, phrase(page, "%.*s", line.length, line.text));

@@ -198,6 +198,7 @@ static void write_summary(struct writer *writer)
 		fprintf(out, "%s[\"%s\",%d", comma(i), finding->kind->name,
 			text_index(writer, finding->summary));
 		write_number(out, ",", finding->at_s);
+		fprintf(out, ",%d", text_index(writer, finding->next));
 		fputc(']', out);
 	}
 	fprintf(out, "],\n\"inversionCount\":%zu,\"inversions\":[", summary->inversions.count);
@@ -318,6 +319,7 @@ static void write_data(FILE *out, const struct profile *profile, enum metric fir
 			metric_name((enum metric)metric));
 	fputc(']', out);
 	fprintf(out, ",\"sampler\":%d", text_index(&writer, writer.summary->sampler));
+	fprintf(out, ",\"undecided\":%d", text_index(&writer, profile_undecided(profile)));
 	fprintf(out, ",\"doubt\":%d", text_index(&writer, profile_doubt(profile)));
 	write_summary(&writer);
 	write_tables(&writer, profile);

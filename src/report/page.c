@@ -96,6 +96,9 @@ const char *phrase_count(struct page *page, size_t count, const char *noun)
 static const char *in_process(struct page *page, const char *label, pid_t pid)
 {
 	const struct snapshot *snapshot = page->snapshot;
+	const struct process *process = snapshot->sources ? snapshot_process(snapshot, pid) : NULL;
+	if (process)
+		return phrase(page, "%s of %s", label, process_label(process).text);
 	bool obvious = snapshot->processes.count == 1 && snapshot->processes.at->pid == pid;
 	obvious |= strtol(label, NULL, 10) == pid; // its main thread
 	return obvious || !pid ? phrase(page, "%s", label)

@@ -166,6 +166,7 @@ static void put_notes(FILE *out, const struct profile_summary *summary)
 		put_text(&item, "kind", finding->kind->name);
 		put_number(&item, "at_s", "", 6, finding->at_s);
 		put_text(&item, "summary", finding->summary);
+		put_text(&item, "next", finding->next);
 		fputc('}', out);
 	}
 	fputc(']', out);
@@ -182,6 +183,8 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	put_number(&top, "duration_s", "", 6, summary->duration_s);
 	put_number(&top, "samples", "", 0, (double)summary->samples);
 	put_text(&top, "sampler", summary->sampler);
+	put_text(&top, "verdict", verdict_names[profile_verdict(view->profile)]);
+	put_text(&top, "undecided", profile_undecided(view->profile));
 	put_text(&top, "cannot_tell", profile_doubt(view->profile));
 	put_texts(out, "processes", summary->processes.at, summary->processes.count);
 

@@ -38,8 +38,9 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 		     summary->sampler ? phrase(page, ", sampler %s", summary->sampler) : "");
 	vec_each (finding, &summary->findings)
 		page_wrapped(page, finding->kind->is_hang ? INK_HANG : INK_WARNING, 0,
-			     "At %s s, %s: %s", phrase_seconds(page, finding->at_s),
-			     finding->kind->name, finding->summary ?: "");
+			     "At %s s, %s: %s%s", phrase_seconds(page, finding->at_s),
+			     finding->kind->name, finding->summary ?: "",
+			     finding->next ? phrase(page, " Next: %s.", finding->next) : "");
 }
 
 static void print_stack(struct page *page, const struct stack *stack, size_t limit)
@@ -277,6 +278,9 @@ void report_profile_text(FILE *out, const struct profile_view *view)
 	if (profile_doubt(view->profile))
 		page_wrapped(&page, INK_WARNING, 0, CANNOT_TELL_WAITS,
 			     profile_doubt(view->profile));
+	else if (profile_undecided(view->profile))
+		page_wrapped(&page, INK_WARNING, 0, CANNOT_TELL_HANG "%s.",
+			     profile_undecided(view->profile));
 	print_heading(&page, summary);
 	if (view->key_count)
 		print_profile_table(&page, view);

@@ -1,10 +1,12 @@
 // The text report: its order, its overview and its warnings.
+#include <string.h>
 #include <time.h>
 
 #include "base/text.h"
+#include "model/verdict.h"
 #include "report/page.h"
 
-enum { SHOWN_PROCESSES = 8, SHOWN_WARNINGS = 20 };
+enum { SHOWN_PROCESSES = 8, SHOWN_UNSEEN = 4, SHOWN_WARNINGS = 20 };
 
 enum tally {
 	TALLY_RUNNING,
@@ -29,10 +31,29 @@ static enum tally tally_of(const struct actor *actor)
 	if (lock && lock->kind->role == ROLE_LOCK)
 		return actor->spinning ? TALLY_SPIN : TALLY_LOCK;
 	if (lock)
-		return lock_is_idle(lock) ? TALLY_IDLE : TALLY_DEPENDENCY;
+		return lock_is_idle(lock) && !lock->kind->gives_result && !lock->kind->is_unknown
+			       ? TALLY_IDLE
+			       : TALLY_DEPENDENCY;
 	if (actor->state == THREAD_UNINTERRUPTIBLE)
 		return TALLY_UNINTERRUPTIBLE;
 	return actor->state == THREAD_RUNNING ? TALLY_RUNNING : TALLY_CALL;
+}
+
+static const char *phrase_command(struct page *page, const struct process *process)
+{
+	enum { SHOWN_WORDS = 40 };
+	size_t shown = page_limit(page, process->argv.count, SHOWN_WORDS);
+	size_t size = sizeof(" ...");
+	for (size_t i = 0; i < shown; i++)
+		size += strlen(process->argv.at[i]) + strlen(" ''");
+	char *text = arena_allocate(&page->phrases, size), *end = text;
+	for (size_t i = 0; i < shown; i++) {
+		const char *word = process->argv.at[i];
+		const char *quote = !*word || strchr(word, ' ') ? "'" : "";
+		end += sprintf(end, "%s%s%s%s", i ? " " : "", quote, word, quote);
+	}
+	stpcpy(end, shown < process->argv.count ? " ..." : "");
+	return text;
 }
 
 static void print_process(struct page *page, const struct process *process)
@@ -60,10 +81,17 @@ static void print_process(struct page *page, const struct process *process)
 		if (counts[i])
 			list = phrase_append(page, list,
 					     phrase(page, "%zu %s", counts[i], words[i]));
-	page_line(page, INK_PLAIN, "Process %d%s%s has %s%s%s.", process->pid,
+	page_line(page, INK_PLAIN, "Process %d%s%s%s has %s%s%s.",
+		  process->host_pid ?: process->pid,
 		  process->name ? phrase(page, " (%s)", process->name) : "",
+		  process->ranks > 0 ? phrase(page, ", %s,", process_label(process).text)
+		  : process->host    ? phrase(page, " on %s", process->host)
+				     : "",
 		  process->followed ? ", reached through a wait," : "",
 		  phrase_count(page, total, "thread"), total ? ": " : "", list);
+	if (process->argv.count)
+		page_line(page, INK_FAINT, "  It runs in %s as: %s", process->directory ?: "?",
+			  phrase_command(page, process));
 }
 
 static void print_origin(struct page *page)
@@ -91,7 +119,27 @@ static void print_overview(struct page *page)
 	if (shown < count)
 		page_line(page, INK_PLAIN, "... and %zu more processes, for %zu threads in all.",
 			  count - shown, snapshot_count_threads(page->snapshot));
+	if (page->snapshot->sources)
+		page_line(page, INK_FAINT, "Merged from %zu snapshots.", page->snapshot->sources);
 	print_origin(page);
+}
+
+// The first line has the first, unless there is a finding.
+static void print_unseen(struct page *page)
+{
+	const struct snapshot *snapshot = page->snapshot;
+	size_t first = !snapshot->findings.count, count = snapshot->unseen.count;
+	if (count <= first)
+		return;
+	size_t end = first + page_limit(page, count - first, SHOWN_UNSEEN);
+	page_gap(page);
+	page_line(page, INK_WARNING, first ? "Also unseen" : "Unseen");
+	for (size_t i = first; i < end; i++)
+		page_wrapped(page, INK_PLAIN, 2, "%s; %s", snapshot->unseen.at[i].what,
+			     snapshot->unseen.at[i].next);
+	if (end < count)
+		page_line(page, INK_PLAIN, "  ... and %zu more; dump --full lists them",
+			  count - end);
 }
 
 static void print_warnings(struct page *page)
@@ -115,11 +163,13 @@ void report_text(FILE *out, const struct snapshot *snapshot, struct text_style s
 	page_init(&page, out, snapshot, style);
 	if (snapshot->findings.count)
 		print_findings(&page);
-	else if (snapshot_blind_spot(snapshot))
-		page_wrapped(&page, INK_WARNING, 0, CANNOT_TELL, snapshot_blind_spot(snapshot));
+	else if (snapshot->unseen.count)
+		page_line(&page, INK_WARNING, CANNOT_TELL, snapshot->unseen.at->what,
+			  snapshot->unseen.at->next);
 	else
 		page_line(&page, INK_FINE, "No hang found.");
 	print_overview(&page);
+	print_unseen(&page);
 	print_locks(&page);
 	print_stacks(&page);
 	print_warnings(&page);

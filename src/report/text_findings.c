@@ -161,6 +161,8 @@ static void print_finding(struct page *page, const struct finding *finding)
 		page_line(page, INK_PLAIN, "  %s %s queued behind: %s",
 			  phrase_count(page, queued, "more thread"), queued == 1 ? "is" : "are",
 			  phrase_actors(page, (const void *const *)finding->queued.at, queued));
+	if (finding->next)
+		page_wrapped(page, INK_PLAIN, 2, "Next: %s.", finding->next);
 	page_gap(page);
 }
 

@@ -137,6 +137,13 @@ static int compare_sizes(const void *left, const void *right)
 	return COMPARE(b->members.count, a->members.count) ?: COMPARE(a->index, b->index);
 }
 
+// Among many hosts or ranks, the few that differ are the news.
+static int compare_rarity(const void *left, const void *right)
+{
+	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+	return COMPARE(a->members.count, b->members.count) ?: COMPARE(a->index, b->index);
+}
+
 static void print_places(struct page *page, struct groups *places)
 {
 	vec_sort(&places->list, compare_sizes);
@@ -190,7 +197,8 @@ void print_stacks(struct page *page)
 				groups_add(&stacks, stack_key(page, *actor), *actor);
 		if (stacks.list.count > start)
 			qsort(stacks.list.at + start, stacks.list.count - start,
-			      sizeof(*stacks.list.at), compare_sizes);
+			      sizeof(*stacks.list.at),
+			      snapshot->sources ? compare_rarity : compare_sizes);
 	}
 
 	page_gap(page);

@@ -27,9 +27,8 @@ void carry_forget(struct resolver *resolver)
 void carry_keep(const struct builder *builder)
 {
 	struct resolver *resolver = builder->resolver;
-	bool stays = resolver->may_carry && !resolver->unproven && !resolver->too_young &&
-		     !resolver->polls.count && !resolver->options.all_locks &&
-		     !resolver->options.lock_count;
+	bool stays = resolver->may_carry && !resolver->unproven && !resolver->polls.count &&
+		     !resolver->options.all_locks && !resolver->options.lock_count;
 	vec_each (entry, &builder->entries)
 		stays = stays && stays_while_waiters_sleep(*entry);
 	carry_forget(resolver);

@@ -1,6 +1,8 @@
 #include "resolve/chains.h"
 
+#include "analysis/events.h"
 #include "analysis/graph.h"
+#include "analysis/waits.h"
 #include "os/process_tree.h"
 
 // Where any holder can end the wait, one that is free to act is the end of the chain.
@@ -17,8 +19,14 @@ static bool has_free_holder(const struct lock *lock)
 
 enum { UNREACHED, REACHED, BEHIND_LOCK };
 
+// Most waits for a pipe or a child are over before we could read the other process.
+static bool is_worth_following(const struct resolver *resolver, const struct actor *waiter)
+{
+	return !resolver->options.brief || has_lasted(waiter, resolver->options.settle_s / 2);
+}
+
 // For each lock: whether a chain from a named process leads to it, and whether through a lock.
-static unsigned char *trace_chains(const struct snapshot *snapshot)
+static unsigned char *trace_chains(const struct resolver *resolver, const struct snapshot *snapshot)
 {
 	unsigned char *marks = allocate(snapshot->locks.count + 1, 1);
 	VEC(const struct lock *) open = {0};
@@ -27,7 +35,11 @@ static unsigned char *trace_chains(const struct snapshot *snapshot)
 		if (!lock || marks[lock->index] ||
 		    snapshot_process(snapshot, (*thread)->pid)->followed)
 			continue;
-		marks[lock->index] = lock->kind->role == ROLE_LOCK ? BEHIND_LOCK : REACHED;
+		marks[lock->index] =
+			lock->kind->role == ROLE_LOCK || (lock->kind->stalls &&
+							  is_worth_following(resolver, *thread))
+				? BEHIND_LOCK
+				: REACHED;
 		vec_push(&open, lock);
 	}
 	while (open.count) {
@@ -52,7 +64,7 @@ static bool explains_lock(const struct resolver *resolver, const unsigned char *
 			  const struct lock *lock, const struct holder *holder)
 {
 	return marks[lock->index] == BEHIND_LOCK &&
-	       (lock->kind != &kind_empty_pipe ||
+	       (!lock->kind->other_end || lock->kind->stalls || lock->awaits_answer ||
 		(holder->tid == holder->pid &&
 		 host_parent_of(resolver->processes.at[0]->state.host, holder->pid) == lock->pid));
 }
@@ -66,38 +78,113 @@ static bool has_outside_holder(const struct resolver *resolver, const struct loc
 	return false;
 }
 
+static bool awaits_outcome(const struct resolver *resolver, const struct lock *lock)
+{
+	return (lock->kind == &kind_child || lock->awaits_answer) && lock->waiters.count &&
+	       !resolver->may_carry && is_worth_following(resolver, lock->waiters.at->actor);
+}
+
+// The processes whose end or answer a named one waits for, however indirectly, after those named.
+static pid_list list_awaited(const struct resolver *resolver, const struct snapshot *snapshot)
+{
+	pid_list pids = {0};
+	vec_each (process, &snapshot->processes)
+		if (!process->followed)
+			vec_push(&pids, process->pid);
+	for (size_t known = 0; known < pids.count;) {
+		known = pids.count;
+		vec_each (lock, &snapshot->locks) {
+			if (!awaits_outcome(resolver, *lock) || !pid_list_has(&pids, (*lock)->pid))
+				continue;
+			vec_each (holder, &(*lock)->holders)
+				if (holder->actor && !pid_list_has(&pids, holder->pid))
+					vec_push(&pids, holder->pid);
+		}
+	}
+	return pids;
+}
+
+// Whether it has, or may come to have, a finding or something unseen.
+static bool is_troubled(const struct snapshot *snapshot, pid_t pid)
+{
+	vec_each (unseen, &snapshot->unseen)
+		if (unseen->pid == pid)
+			return true;
+	vec_each (each, &snapshot->actors) {
+		const struct actor *actor = *each;
+		if (actor->pid == pid &&
+		    (actor->remedy || actor->enclosed || actor->expects_result ||
+		     (actor->waits_for &&
+		      (lock_can_stall(actor->waits_for) || waits_in_mpi(actor)))))
+			return true;
+	}
+	return false;
+}
+
+static void add_troubled(const struct resolver *resolver, const struct snapshot *snapshot,
+			 pid_list *ret)
+{
+	pid_list awaited = list_awaited(resolver, snapshot);
+	vec_each (pid, &awaited)
+		if (snapshot_followed(snapshot, *pid) && is_troubled(snapshot, *pid))
+			vec_push(ret, *pid);
+	// And those through which the waits lead there.
+	for (size_t i = 0; i < ret->count; i++)
+		vec_each (lock, &snapshot->locks)
+			vec_each (holder, &(*lock)->holders)
+				if (holder->pid == ret->at[i] && awaits_outcome(resolver, *lock) &&
+				    pid_list_has(&awaited, (*lock)->pid) &&
+				    !pid_list_has(ret, (*lock)->pid))
+					vec_push(ret, (*lock)->pid);
+	vec_free(&awaited);
+}
+
 void chains_ask_for_holders(struct resolver *resolver, const struct snapshot *snapshot)
 {
 	AUTO_FREE unsigned char *marks = NULL;
+	pid_list awaited = {0};
 	vec_each (entry, &snapshot->locks) {
 		const struct lock *lock = *entry;
 		if (!has_outside_holder(resolver, lock))
 			continue;
-		marks = marks ?: trace_chains(snapshot);
+		if (!marks) {
+			marks = trace_chains(resolver, snapshot);
+			awaited = list_awaited(resolver, snapshot);
+		}
+		bool is_awaited =
+			awaits_outcome(resolver, lock) && pid_list_has(&awaited, lock->pid);
 		bool explains = false;
 		vec_each (holder, &lock->holders)
 			explains |= explains_lock(resolver, marks, lock, holder);
-		if (explains || (marks[lock->index] && !has_free_holder(lock)))
+		if (explains || is_awaited || (marks[lock->index] && !has_free_holder(lock)))
 			vec_push(&resolver->needs, (struct need){.kind = NEED_HOLDERS,
 								 .lock = lock,
-								 .explains = explains});
+								 .explains = explains,
+								 .awaited = is_awaited});
 	}
+	vec_free(&awaited);
 }
 
 pid_list chains_explaining(const struct resolver *resolver, const struct snapshot *snapshot)
 {
 	pid_list pids = {0};
-	AUTO_FREE unsigned char *marks = trace_chains(snapshot);
+	add_troubled(resolver, snapshot, &pids);
+	AUTO_FREE unsigned char *marks = trace_chains(resolver, snapshot);
 	vec_each (lock, &snapshot->locks)
 		vec_each (holder, &(*lock)->holders)
 			if (explains_lock(resolver, marks, *lock, holder))
 				vec_push(&pids, holder->pid);
+			else if ((*lock)->kind->stalls && holder->actor &&
+				 !snapshot_followed(snapshot, holder->pid))
+				vec_push(&pids, (*lock)->pid);
 	vec_each (finding, &snapshot->findings) {
 		bool reached = false;
 		vec_each (lock, &finding->locks)
 			reached |= marks[(*lock)->index];
-		if (!reached || !finding->kind->is_hang)
+		if (!reached)
 			continue;
+		if (finding->root)
+			vec_push(&pids, finding->root->pid);
 		vec_each (actor, &finding->actors)
 			vec_push(&pids, (*actor)->pid);
 		vec_each (actor, &finding->queued)

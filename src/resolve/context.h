@@ -9,6 +9,8 @@ struct resolver_options {
 	double settle_s;
 	bool all_locks;	   // search memory for held locks
 	bool rescan;	   // and do so again every few seconds
+	bool brief;	   // snapshots follow each other closely, so only long waits lead to other
+			   // processes
 	bool recent_locks; // go on reading a few that were lately contended, to see them held
 	const char *const *locks; // names or addresses to follow; must outlive the resolver
 	size_t lock_count;
@@ -27,6 +29,7 @@ struct resolver_process {
 	VEC(struct recent_lock) recent;
 	lock_copies at_instant; // those, as a source read them at this pass's instant
 	struct requested *requested;
+	double thawed_at; // when it was last seen not to be frozen
 
 	// For the snapshot being built:
 	size_t first_actor;
@@ -61,6 +64,8 @@ struct need {
 		struct {
 			const struct lock *lock;
 			bool explains; // a wait for a lock leads there, not just a possible cycle
+			bool awaited;  // or a wait for a child or an answer, which may be hung in
+				       // any way
 		};
 	};
 };
@@ -86,6 +91,7 @@ struct resolver {
 	bool unproven;		    // it has what may be a hang, with a member that moved
 	double too_young;	    // or one that will count if it lasts until then; or 0
 	pid_list witnesses;	    // the threads that its proofs rest on
+	pid_list sharers;	    // outside it, that may have taken one of its semaphores
 	VEC(struct lock *) unswept; // their holders need a search of the host
 
 	struct inference_cost {

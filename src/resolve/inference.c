@@ -2,13 +2,14 @@
 
 #include "base/intern.h"
 #include "infer/holds.h"
+#include "os/fd_index.h"
 #include "resolve/history.h"
 #include "resolve/tasks.h"
 #include "runtimes/runtimes.h"
 
 // What a sleeper's code says is kept, so work that does not fit in one pass goes on in the next.
 enum { STEPS_PER_PASS = 3000000, STOPS_PER_PASS = 512, MAX_KNOWN_HOLDS = 64 };
-enum { LARGEST_READER_UNIT = 256, QUIET_LOCKS_MARKED = 1 };
+enum { LARGEST_READER_UNIT = 256, QUIET_LOCKS_MARKED = 1, MAX_SHARERS = 32 };
 
 struct suspect {
 	const struct task *task;
@@ -119,7 +120,8 @@ static unsigned holders_expected(const struct search *search, enum lock_mode *mo
 static bool is_short_of_holders(const struct search *search)
 {
 	enum lock_mode mode;
-	return search->suspects.count < holders_expected(search, &mode);
+	unsigned expected = holders_expected(search, &mode);
+	return search->suspects.count < (expected == HOLDERS_UNLIMITED ? 1 : expected);
 }
 
 // Of the frames that a real frame stands for, the innermost that goes on to the release.
@@ -191,6 +193,58 @@ static const char *explain_failure(const struct search *search)
 	return "it records no owner, and no thread's code is seen to release it";
 }
 
+// Where another process has the lock's memory, or 0.
+static uint64_t address_in(const struct target *other, struct file_id file, uint64_t offset)
+{
+	vec_each (mapping, &other->mappings)
+		if (mapping_shares(mapping, file, offset))
+			return mapping->start + offset - mapping->offset;
+	return 0;
+}
+
+// A semaphore in shared memory may be taken in any process that maps it.
+static void question_sharers(struct search *search)
+{
+	struct lock_entry *entry = search->entry;
+	struct resolver *resolver = search->builder->resolver;
+	struct host *host = entry->process->state.host;
+	const struct mapping *ours =
+		target_mapping(entry->process->state.target, entry->wait.address);
+	if (!ours || !host)
+		return;
+	struct file_id file = {ours->device, ours->inode};
+	uint64_t offset = entry->wait.address - ours->start + ours->offset;
+	vec_each (process, &resolver->processes) {
+		struct lock_entry there = *entry;
+		there.process = *process;
+		there.wait.address = there.reading.rule.handle =
+			address_in((*process)->state.target, file, offset);
+		search->entry = &there;
+		if (*process != entry->process && there.wait.address)
+			question_all(search, false, STOP_FOR_ADDRESSES);
+		search->entry = entry;
+	}
+	if (search->suspects.count || entry->lock->waiters.count == 0 ||
+	    (resolver->options.brief &&
+	     actor_wait_s(entry->lock->waiters.at->actor) < resolver->options.settle_s))
+		return;
+	struct arena *arena = &search->builder->snapshot->arena;
+	const char *others = "";
+	vec_each (pid, fd_index_sharers(host, file, offset)) {
+		if (resolver->sharers.count == MAX_SHARERS ||
+		    (resolver_find(resolver, *pid) && !resolver_find(resolver, *pid)->followed))
+			continue;
+		vec_push(&resolver->sharers, *pid);
+		others = arena_format(arena, "%s,%d", others, *pid);
+	}
+	entry->lock->advice = *others ? arena_format(arena,
+						     "look for its taker among those that have it "
+						     "open, with lockwatch dump -p %d%s",
+						     entry->lock->pid, others)
+				      : "no other process has it open, so its taker may have died: "
+					"remove it from /dev/shm, and start its users again";
+}
+
 static void find_holders(struct builder *builder, struct lock_entry *entry)
 {
 	// The count only guards against a mistake if the true holder has been heard too, so the
@@ -206,6 +260,10 @@ static void find_holders(struct builder *builder, struct lock_entry *entry)
 	for (size_t i = 0; i < ARRAY_SIZE(rounds) && !search.awaits_registers; i++)
 		if (i == 0 || is_short_of_holders(&search))
 			question_all(&search, rounds[i].waiters, rounds[i].stops);
+
+	if (!entry->lock->is_private && entry->reading.unnamed_holders == HOLDERS_UNLIMITED &&
+	    !search.awaits_registers)
+		question_sharers(&search);
 
 	enum lock_mode mode;
 	size_t expected = holders_expected(&search, &mode), found = search.suspects.count;

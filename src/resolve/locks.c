@@ -75,6 +75,11 @@ static void read_lock(struct builder *builder, struct lock_entry *entry)
 	const struct task *witness = prefer_copy_from_stop(entry);
 
 	const struct reading *reading = &entry->reading;
+	lock->kind = reading->kind ?: lock->kind;
+	lock->advice = reading->advice;
+	lock->awaits_answer = reading->awaits_answer;
+	vec_each (waiter, &lock->waiters)
+		waiter->actor->timed |= reading->may_time_out;
 	lock->state = reading->state;
 	lock->any_holder = reading->any_holder;
 	lock->more_holders = reading->more_holders;

@@ -104,6 +104,9 @@ void prove_waits(struct builder *builder)
 	vec_each (entry, &builder->entries)
 		if (!(*entry)->bygone)
 			judge_lock(builder, *entry);
+	vec_each (actor, &builder->snapshot->actors)
+		if ((*actor)->enclosed)
+			judge(builder, *actor);
 }
 
 // A waiter that turns out to own the lock has got it since we saw it wait.
@@ -130,7 +133,7 @@ static double asleep_for(const struct builder *builder, const struct actor *acto
 	const struct resolver *resolver = builder->resolver;
 	double held_s = builder_task(builder, actor)->age.held_s +
 			(resolver->held_at > 0 ? resolver->round_began - resolver->held_at : 0);
-	return actor->spinning ? 0 : actor_wait_s(actor) - held_s;
+	return actor->spinning || actor->state == THREAD_STOPPED ? 0 : actor_wait_s(actor) - held_s;
 }
 
 // For how long no thread can have released a lock whose owner waits for it, or is gone. An unlock
@@ -158,6 +161,11 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	double lasted_s = dead_end_lasted(builder, lock);
 	if (resolver->single_moment || !entry_may_be_passed_on(entry) || lasted_s >= least_s)
 		return;
+	if (lock->waiters.count && lock->waiters.at->actor->state == THREAD_STOPPED) {
+		lock->any_holder = lock->more_holders =
+			true; // whoever would release it is stopped too
+		return;
+	}
 	// Signals and timeouts wake its waiters too, and then only the lock can tell.
 	bool unchanged = lock->unchanged_s >= least_s;
 	if (unchanged && (entry->poll == POLL_STILL || lock->holders.at->gone))
@@ -178,10 +186,23 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	lock->any_holder = lock->more_holders = true;
 }
 
+// What a socket has taken may still be on its way.
+static void let_settle(struct builder *builder, struct lock *lock)
+{
+	struct resolver *resolver = builder->resolver;
+	double least_s = fmax(resolver->options.settle_s, LEAST_LASTING_S);
+	if (!lock->kind->settles_late || lock->more_holders || !lock->waiters.count)
+		return;
+	double lasted_s = asleep_for(builder, lock->waiters.at->actor);
+	if (lasted_s >= least_s)
+		return;
+	lock->more_holders = true;
+	resolver->too_young = fmax(resolver->too_young, resolver->round_began + least_s - lasted_s);
+}
+
 void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
 {
 	struct lock *lock = entry->lock;
-	const struct host *host = entry->process->state.host;
 	bool any_steady = false, any_returning = false;
 	vec_each (actor, &entry->assumed_waiting)
 		if (!(*actor)->steady)
@@ -194,12 +215,6 @@ void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
 		const struct sample *sample = &builder_task(builder, actor)->sample;
 		any_steady |= actor->steady;
 		any_returning |= sample->blocked && sample->stopped && !sample->held;
-		// A frozen cgroup wakes its threads and parks them again, still inside their calls.
-		if (actor->steady && lock->state == LOCK_FREE && host &&
-		    host_is_frozen(host, sample->tid)) {
-			actor->state = THREAD_STOPPED;
-			actor->doing = "frozen with its cgroup";
-		}
 	}
 	// Our own stop must not cost a verdict.
 	bool dead_end =
@@ -212,4 +227,5 @@ void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
 	}
 	drop_stale_wait(lock);
 	require_lasting(builder, entry);
+	let_settle(builder, lock);
 }

@@ -1,10 +1,12 @@
 #include "resolve/resolver.h"
 
 #include "analysis/findings.h"
+#include "analysis/unseen.h"
 #include "base/clock.h"
 #include "process/stacks.h"
 #include "resolve/carry.h"
 #include "resolve/chains.h"
+#include "resolve/halts.h"
 #include "resolve/history.h"
 #include "resolve/inference.h"
 #include "resolve/lock_names.h"
@@ -12,8 +14,10 @@
 #include "resolve/proof.h"
 #include "resolve/recent.h"
 #include "resolve/requested.h"
+#include "resolve/standstill.h"
 #include "resolve/tasks.h"
 #include "resolve/threads.h"
+#include "runtimes/unread.h"
 
 static void discard_builder(struct resolver *resolver)
 {
@@ -42,6 +46,7 @@ void resolver_deinit(struct resolver *resolver)
 	vec_free(&resolver->needs);
 	vec_free(&resolver->witnesses);
 	vec_free(&resolver->unswept);
+	vec_free(&resolver->sharers);
 }
 
 void resolver_process_init(struct resolver_process *process, struct resolver *resolver,
@@ -107,12 +112,14 @@ static struct builder *build(struct resolver *resolver)
 	struct builder *builder = builder_create(resolver);
 	builder->snapshot->time = clock_wall();
 	builder->snapshot->watched_s = resolver->now - resolver->first_pass;
-	resolver->unswept.count = resolver->witnesses.count = 0;
+	resolver->unswept.count = resolver->witnesses.count = resolver->sharers.count = 0;
 	resolver->unproven = false;
 	resolver->too_young = 0;
 	discard_polls(resolver);
-	vec_each (process, &resolver->processes)
+	vec_each (process, &resolver->processes) {
 		add_process(builder, *process);
+		describe_halts(builder, *process);
+	}
 	add_requested_locks(builder);
 	add_recent_locks(builder);
 
@@ -128,6 +135,7 @@ static struct builder *build(struct resolver *resolver)
 	history_apply(builder);
 	vec_each (entry, &builder->entries)
 		settle_doubt(builder, *entry);
+	find_standstills(builder);
 	return builder;
 }
 
@@ -152,7 +160,13 @@ static void conclude(struct builder *builder)
 	bool unproven = analyse(builder);
 	if (snapshot_has_hang(builder->snapshot) && infer_releasers(builder))
 		unproven = analyse(builder);
-	builder->resolver->unproven |= unproven;
+	struct resolver *resolver = builder->resolver;
+	resolver->unproven |= unproven;
+	double young_s = find_unseen(builder->snapshot, resolver->options.settle_s);
+	if (young_s > 0)
+		resolver->too_young = fmax(resolver->too_young, resolver->round_began + young_s);
+	vec_each (process, &resolver->processes)
+		add_unread_runtimes(&(*process)->state, builder->snapshot);
 }
 
 struct snapshot *resolve(struct resolver *resolver)

@@ -1,5 +1,7 @@
 #include "resolve/tasks.h"
 
+#include <sys/stat.h>
+
 #include "locks/families.h"
 #include "process/stacks.h"
 #include "resolve/interrupted.h"
@@ -62,16 +64,40 @@ static char *describe(const struct task *task)
 	const struct syscall_traits *traits = syscall_traits(call->id);
 	if (!task->sample.blocked)
 		return NULL;
-	if (call->id == CALL_OTHER)
-		return format_string("blocked in system call %ld", call->number);
-	if (!traits->names_fd)
-		return copy_string(traits->doing);
-	char file[256];
+	char file[MAX_OPENED_PATH];
+	if (task_opened_path(task, file))
+		return format_string("blocked opening %s", file);
+	AUTO_FREE char *name =
+		call->id == CALL_OTHER
+			? syscall_name(task->process->target->arch->elf_machine, call->number)
+			: NULL;
+	bool names_fd = traits->names_fd || syscall_takes_fd(name);
+	AUTO_FREE char *doing =
+		name ? format_string("blocked in %s%s", name, names_fd ? " on" : "")
+		: call->id == CALL_OTHER ? format_string("blocked in system call %ld", call->number)
+		: call->id == CALL_IOCTL
+			? format_string("blocked in ioctl %#x on", (unsigned)call->args[1])
+			: copy_string(traits->doing);
+	if (!names_fd)
+		return copy_string(doing);
 	int fd = (int)call->args[0];
 	const struct host *host = task->process->host;
 	if (!host || !host_fd_path(host, task->sample.tid, fd, file, sizeof(file)))
-		return format_string("%s fd %d", traits->doing, fd);
-	return format_string("%s fd %d (%s)", traits->doing, fd, file);
+		return format_string("%s fd %d", doing, fd);
+	return format_string("%s fd %d (%s)", doing, fd, file);
+}
+
+static bool is_reading_file(const struct task *task)
+{
+	const struct sample *sample = &task->sample;
+	struct open_file file;
+	char path[2]; // an eventfd and the like may seem files too
+	return sample->blocked && sample->call.id == CALL_READ && task->process->host &&
+	       host_open_file(task->process->host, sample->tid, (int)sample->call.args[0], &file) &&
+	       (S_ISREG(file.mode) || S_ISBLK(file.mode)) &&
+	       host_fd_path(task->process->host, sample->tid, (int)sample->call.args[0], path,
+			    sizeof(path)) &&
+	       *path == '/';
 }
 
 static struct task *derive(struct process_state *process, struct sample *sample)
@@ -91,6 +117,7 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 	if (!sample->blocked)
 		find_interrupted_wait(task);
 	task->doing = describe(task);
+	task->reads_file = !task->wait.family && is_reading_file(task);
 	return task;
 }
 
@@ -103,6 +130,7 @@ static struct task *inherit(struct task *last, const struct sample *sample)
 	task->doing = last->doing;
 	task->wait = last->wait;
 	task->guessed = last->guessed;
+	task->reads_file = last->reads_file;
 	task->holds = last->holds;
 	last->trace = (struct trace){0};
 	last->holds.at = NULL;
@@ -153,8 +181,9 @@ static void date_wait(struct task *task, const struct task *last)
 	double parked_since = sample->blocked ? sample->parked_since
 			      : wait->family  ? INFINITY
 					      : NAN;
-	if (last && (sample->continues || (polled_on && last->wait.family == wait->family &&
-					   last->wait.address == wait->address)))
+	if (last && (sample->continues ||
+		     (polled_on && last->wait.family == wait->family &&
+		      last->wait.address == wait->address && last->wait.key == wait->key)))
 		*age = last->age;
 	else
 		*age = (struct wait_age){.since = sample->time,
@@ -261,7 +290,8 @@ static void ask_for_missing(struct task *task)
 	const struct sample *sample = &task->sample;
 	const struct requests *asked = &task->requests;
 	bool stopped_in_code = sample->state == THREAD_STOPPED &&
-			       (sample->call.id == CALL_NONE || sample->call.id == CALL_YIELD);
+			       (sample->call.id == CALL_NONE || sample->call.id == CALL_YIELD ||
+				sample->tid == task->process->target->pid); // for the signal
 	if (sample->torn && asked->in_pass < MOST_TORN)
 		ask(task, NEED_AGAIN, NULL);
 	else if (sample->missing == MISSING_UNTIL_STOPPED && asked->stops_in_pass < MOST_STOPS)

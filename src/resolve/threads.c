@@ -24,7 +24,7 @@ static bool is_listening(const struct task *task)
 {
 	enum syscall_id call = task->sample.call.id;
 	if (task->sample.blocked)
-		return task->sample.state == THREAD_PARKED &&
+		return task->sample.state == THREAD_PARKED && !task->reads_file &&
 		       (syscall_listens(call) || task->sample.missing == MISSING_KERNEL_WORKER);
 	if (task->sample.state != THREAD_RUNNING)
 		return false;
@@ -111,6 +111,11 @@ void add_process(struct builder *builder, struct resolver_process *process)
 				.parent = target->parent,
 				.name = arena_copy(&snapshot->arena, target->name),
 				.followed = process->followed};
+	entry.rank = target->rank;
+	entry.ranks = target->ranks;
+	entry.directory = arena_copy(&snapshot->arena, target->directory);
+	vec_each (word, &target->argv)
+		vec_push(&entry.argv, arena_copy(&snapshot->arena, *word));
 	vec_each (module, &target->modules)
 		vec_push(&entry.modules, (struct module_info){module->name, module->path,
 							      module->build_id, module->bias});
@@ -131,7 +136,9 @@ void describe_waiters(struct builder *builder, const struct lock_entry *entry)
 	const struct lock *lock = entry->lock;
 	const char *doing = entry->reading.doing;
 	vec_each (waiter, &lock->waiters)
-		if (doing && lock->name && waiter->actor->state == THREAD_PARKED)
+		if (doing && lock->name &&
+		    (waiter->actor->state == THREAD_PARKED ||
+		     waiter->actor->state == THREAD_RUNNING))
 			waiter->actor->doing =
 				arena_format(&builder->snapshot->arena, "%s %s", doing, lock->name);
 	lock_describe_waiters(builder->snapshot, lock);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/core.h"
 #include "locks/family.h"
+#include "model/verdict.h"
 #include "resolve/requested.h"
 #include "resolve/resolver.h"
 
@@ -115,6 +116,18 @@ struct snapshot *core_resolve(struct resolver_process *process)
 	snapshot->watched_s = NAN;
 	vec_each (warning, &core->warnings)
 		snapshot_warn(snapshot, "%s", *warning);
+	const struct core_file *file = &core->file;
+	if (file->full_size > file->size)
+		snapshot_add_unseen(
+			snapshot,
+			(struct unseen){UNSEEN_SOURCE, "the core is truncated",
+					"check 'ulimit -c' and the free space, and take it again",
+					0});
+	if (!file->lists_every_thread || !file->mapped.count)
+		snapshot_add_unseen(
+			snapshot, (struct unseen){UNSEEN_SOURCE,
+						  "the core does not list all its threads or files",
+						  "take it again, or try gdb", 0});
 	warn_of_free_locks(snapshot);
 	return snapshot;
 }

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "model/verdict.h"
+#include "os/cgroups.h"
 #include "os/fd_index.h"
 #include "resolve/chains.h"
 #include "sampler/limits.h"
@@ -95,8 +97,14 @@ static bool is_untimed_wait(pid_t tid, const struct syscall_state *call)
 	switch (call->id) {
 	case CALL_READ:
 	case CALL_WRITE:
+	case CALL_RECEIVE:
+	case CALL_SEND:
 		return host_open_file(&live_host, tid, (int)call->args[0], &file) &&
-		       S_ISFIFO(file.mode);
+		       (S_ISFIFO(file.mode) || S_ISSOCK(file.mode));
+	case CALL_POLL:
+		return !call->args[2] || (int32_t)call->args[2] == -1;
+	case CALL_SELECT:
+		return !call->args[4];
 	case CALL_WAIT4:
 	case CALL_WAITID:
 	case CALL_VFORK:
@@ -109,9 +117,22 @@ static bool is_untimed_wait(pid_t tid, const struct syscall_state *call)
 	}
 }
 
-// From /proc alone: whether every thread is in a call that could be part of a cycle.
+static bool is_halted(pid_t pid)
+{
+	struct proc_stat stat;
+	char file[1];
+	const char *word;
+	return host_stat(&live_host, pid, &stat) && stat.state != 'R' &&
+	       (stat.state == 'T' || stat.state == 't' ||
+		host_frozen_by(&live_host, pid, file, sizeof(file), &word));
+}
+
+// From /proc alone: whether it is halted, or every thread is in a call that could be part of a
+// cycle.
 static bool could_be_stuck(pid_t pid, const struct arch *arch)
 {
+	if (is_halted(pid))
+		return true;
 	pid_list tids = {0};
 	// The shell or script that runs us waits only until we are done.
 	bool stuck = !host_is_ancestor(&live_host, pid, getpid()) &&
@@ -168,30 +189,63 @@ static size_t count_followed(const struct sampler *sampler)
 	return count;
 }
 
+// With insists, though it explained nothing a moment ago. With matters, a failure is told.
+static void follow_process(struct sampler *sampler, pid_t pid, bool insists, bool matters)
+{
+	if (resolver_find(&sampler->resolver, pid) || is_passed_over(sampler, pid, insists))
+		return;
+	sampler->follow_cut |= count_followed(sampler) >= MAX_FOLLOWED;
+	struct resolver_process *process =
+		sampler->follow_cut ? NULL : open_other(sampler, pid, matters);
+	if (!process)
+		return;
+	process->followed = true;
+	process_sample(sampler, process);
+	fd_index_predate_sweep(&sampler->host);
+}
+
+static bool is_blocked_writing(pid_t pid, const struct arch *arch)
+{
+	AUTO_FREE char *text = host_read(&live_host, "/proc/%d/syscall", pid);
+	struct syscall_state call;
+	struct registers registers;
+	return text && proc_parse_syscall(text, arch, &call, &registers) &&
+	       (call.id == CALL_WRITE || call.id == CALL_SEND) && is_untimed_wait(pid, &call);
+}
+
+// A parent that polls for its child's end shows no wait, though it may have left the child's output
+// unread.
+static void follow_blocked_children(struct sampler *sampler)
+{
+	pid_list children = {0};
+	const struct resolver *resolver = &sampler->resolver;
+	vec_each (process, &resolver->processes)
+		if (!(*process)->followed && !resolver->options.brief &&
+		    (*process)->state.tasks.count <= MAX_PROBES)
+			host_children(&live_host, (*process)->state.target->pid, &children);
+	for (size_t i = 0; i < children.count && i < MAX_PROBES; i++)
+		if (is_blocked_writing(children.at[i],
+				       resolver->processes.at[0]->state.target->arch))
+			follow_process(sampler, children.at[i], false, false);
+	vec_free(&children);
+}
+
 static bool open_holders(struct sampler *sampler)
 {
 	size_t known = sampler->resolver.processes.count;
 	sampler->follow_cut = false;
 	vec_each (need, &sampler->resolver.needs) {
 		if (need->kind != NEED_HOLDERS ||
-		    (!need->explains && !could_close_cycle(sampler, need->lock)))
+		    (!need->explains && !need->awaited && !could_close_cycle(sampler, need->lock)))
 			continue;
-		vec_each (holder, &need->lock->holders) {
-			if (!is_outside(sampler, holder) ||
-			    is_passed_over(sampler, holder->pid, need->explains))
-				continue;
-			sampler->follow_cut |= count_followed(sampler) >= MAX_FOLLOWED;
-			struct resolver_process *process =
-				sampler->follow_cut
-					? NULL
-					: open_other(sampler, holder->pid, need->explains);
-			if (!process)
-				continue;
-			process->followed = true;
-			process_sample(sampler, process);
-			fd_index_predate_sweep(&sampler->host);
-		}
+		vec_each (holder, &need->lock->holders)
+			if (is_outside(sampler, holder))
+				follow_process(sampler, holder->pid, need->explains,
+					       need->explains || need->awaited);
 	}
+	vec_each (pid, &sampler->resolver.sharers)
+		follow_process(sampler, *pid, false, true);
+	follow_blocked_children(sampler);
 	return sampler->resolver.processes.count > known;
 }
 
@@ -258,24 +312,37 @@ bool follow(struct sampler *sampler, struct snapshot *snapshot, enum following *
 	return *stage != FOLLOW_PRUNE || prune(sampler, snapshot);
 }
 
+static void warn_unseen(struct snapshot *snapshot, const char *what, const char *next)
+{
+	snapshot_warn(snapshot, "%s; %s", what, next);
+	snapshot_add_unseen(snapshot, (struct unseen){UNSEEN_END, what, next, 0});
+}
+
 void follow_warn(const struct sampler *sampler, struct snapshot *snapshot)
 {
-	vec_each (note, &sampler->passed_over)
-		if (note->warning)
-			snapshot_warn(snapshot, "%s", note->warning);
-	if (sampler->follow_cut && count_followed(sampler))
-		snapshot_warn(snapshot,
-			      "waits lead into more than %d other processes, and the rest are "
-			      "left out; name them with -p, or use --children",
-			      MAX_FOLLOWED);
-	if (sampler->tree_cut)
-		snapshot_warn(snapshot,
-			      "--children takes %d processes, and the rest are left out; name a "
-			      "process further down the tree",
-			      MAX_TREE);
-	if (sampler->cycle_in_doubt)
-		snapshot_warn(
+	vec_each (note, &sampler->passed_over) {
+		if (!note->warning)
+			continue;
+		snapshot_warn(snapshot, "%s", note->warning);
+		AUTO_FREE char *what = format_string("process %d could not be read", note->pid);
+		snapshot_add_unseen(
 			snapshot,
-			"waits across processes form a cycle, but a process that lockwatch "
-			"could not read may share a descriptor in it; run as root to be sure");
+			(struct unseen){UNSEEN_END, what,
+					"run lockwatch as root, or see the warning for why",
+					note->pid});
+	}
+	_Static_assert(MAX_FOLLOWED == 32 && MAX_TREE == 512, "as the warnings say");
+	if (sampler->follow_cut)
+		warn_unseen(
+			snapshot,
+			"waits lead into more than 32 other processes, and the rest are left out",
+			"name them with -p, or use --children");
+	if (sampler->tree_cut)
+		warn_unseen(snapshot, "--children takes 512 processes, and the rest are left out",
+			    "name a process further down the tree");
+	if (sampler->cycle_in_doubt)
+		warn_unseen(snapshot,
+			    "waits across processes form a cycle, but a process that lockwatch "
+			    "could not read may share a descriptor in it",
+			    "run as root to be sure");
 }

@@ -24,6 +24,7 @@ enum sampler_choice {
 struct sampler_options {
 	enum stop_policy stop;
 	enum sampler_choice choice;
+	bool keeps_argv;
 	bool children; // also take every descendant, now and later
 	struct resolver_options resolving;
 	struct symbol_options symbols; // must outlive the sampler

@@ -8,6 +8,7 @@
 #include "capture/stop_safety.h"
 #include "resolve/resolver.h"
 #include "sampler/limits.h"
+#include "target/invocation.h"
 
 static bool hides_calls(const struct live_target *live)
 {
@@ -30,6 +31,9 @@ struct error *process_open(struct sampler *sampler, pid_t id, bool patient,
 	}
 	if (error)
 		return error;
+	live_target_read_rank(live);
+	if (sampler->options.keeps_argv)
+		live_target_read_command(live);
 	struct attachment *attachment = allocate(1, sizeof(*attachment));
 	struct resolver_process *process = *ret = &attachment->resolved;
 	resolver_process_init(process, &sampler->resolver, &live->target, &sampler->host,

@@ -8,11 +8,14 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "analysis/waits.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "capture/cpu_clocks.h"
+#include "model/verdict.h"
 #include "os/fd_index.h"
+#include "os/sockets.h"
 #include "resolve/requested.h"
 #include "resolve/resolver.h"
 #include "sampler/follow.h"
@@ -47,6 +50,7 @@ void sampler_destroy(struct sampler *sampler)
 	resolver_deinit(&sampler->resolver);
 	follow_forget(sampler);
 	fd_index_clear(&sampler->host);
+	host_forget_sockets(&sampler->host);
 	perf_access_deinit(&sampler->capture.perf);
 	cpu_clocks_destroy(sampler->capture.clocks);
 	error_destroy(sampler->last_loss);
@@ -184,7 +188,8 @@ static bool is_worth_watching(const struct snapshot *snapshot)
 {
 	vec_each (entry, &snapshot->locks) {
 		const struct lock *lock = *entry;
-		if (lock->kind->role == ROLE_LOCK && lock->waiters.count)
+		if (lock->waiters.count &&
+		    (lock_can_stall(lock) || waits_in_mpi(lock->waiters.at->actor)))
 			return true;
 		// Only watching shows that a spinner stays in its wait for a thread that is gone.
 		vec_each (holder, &lock->holders)
@@ -192,6 +197,9 @@ static bool is_worth_watching(const struct snapshot *snapshot)
 			    lock->waiters.at->actor->spinning)
 				return true;
 	}
+	vec_each (actor, &snapshot->actors)
+		if ((*actor)->state == THREAD_UNINTERRUPTIBLE)
+			return true;
 	return false;
 }
 
@@ -235,13 +243,16 @@ static void add_warnings(const struct sampler *sampler, struct snapshot *snapsho
 			snapshot_warn(snapshot, "%s", sources->stop_warning);
 		pid_t pid = sources->live->target.pid;
 		if (has_hidden_call(*process)) {
-			snapshot_warn(
-				snapshot,
-				WARNING_BLIND
-				" of process %d is in, as under gVisor, so none "
-				"was stopped and a hang cannot be seen; --stop=all reads them, "
-				"at the risk of ending a call early",
+			AUTO_FREE char *what = format_string(
+				"the kernel does not show which call each thread of process %d is "
+				"in, as under gVisor, so none was stopped",
 				pid);
+			snapshot_add_unseen(
+				snapshot,
+				(struct unseen){
+					UNSEEN_SOURCE, what,
+					"--stop=all reads them, at the risk of ending a call early",
+					pid});
 		}
 		if (sources->short_of_rings)
 			snapshot_warn(
@@ -284,6 +295,9 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		snapshot_warn(snapshot,
 			      "the target keeps calling exec, so this snapshot may mix two "
 			      "programs and has no verdict");
+		snapshot_add_unseen(snapshot,
+				    (struct unseen){UNSEEN_SOURCE, "the target keeps calling exec",
+						    "dump it again", 0});
 		keep(run, snapshot);
 		return false;
 	}

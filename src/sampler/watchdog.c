@@ -33,6 +33,11 @@ void watchdog_deinit(struct watchdog *watchdog)
 	vec_free(&watchdog->restless);
 }
 
+void watchdog_drop_latest(struct watchdog *watchdog)
+{
+	snapshot_release(watchdog->past.at[--watchdog->past.count].snapshot);
+}
+
 static void remember(struct watchdog *watchdog, struct snapshot *snapshot, double at)
 {
 	vec_push(&watchdog->past, (struct past_snapshot){snapshot, at});

@@ -28,6 +28,7 @@ struct watchdog {
 // stuck_s is the shortest stall that must be noticed.
 void watchdog_init(struct watchdog *watchdog, struct sampler *sampler, enum stop_policy stop,
 		   double stuck_s);
+void watchdog_drop_latest(struct watchdog *watchdog); // of two or more snapshots
 void watchdog_deinit(struct watchdog *watchdog);
 
 // Adds a snapshot to the past, which owns the snapshot. Errors are those of sampler_snapshot().

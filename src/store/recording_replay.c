@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "analysis/findings.h"
+#include "analysis/unseen.h"
 
 struct replayed_lock {
 	struct lock lock;
@@ -107,7 +108,7 @@ static void update_processes(struct replay *replay)
 {
 	struct snapshot *snapshot = replay->snapshot;
 	vec_each (process, &snapshot->processes)
-		vec_free(&process->modules);
+		process_entry_deinit(process);
 	snapshot->processes.count = 0;
 	each_listed(row, replay, TABLE_PROCESSES)
 		vec_push(&snapshot->processes,
@@ -116,7 +117,16 @@ static void update_processes(struct replay *replay)
 				 .parent = bounded(replay, row->values[PROCESS_PARENT], INT_MAX),
 				 .name = text_of(replay, row->values[PROCESS_NAME]),
 				 .followed = row->values[PROCESS_FLAGS] & PROCESS_FOLLOWED,
+				 .directory = text_of(replay, row->values[PROCESS_DIRECTORY]),
+				 .rank = bounded(replay, row->values[PROCESS_RANK], INT_MAX),
+				 .ranks = bounded(replay, row->values[PROCESS_RANKS], INT_MAX),
 			 });
+	each_listed(row, replay, TABLE_ARGUMENTS)
+	{
+		struct process *process = process_of(replay, row->values[ARGUMENT_PROCESS]);
+		if (process)
+			vec_push(&process->argv, text_of(replay, row->values[ARGUMENT_TEXT]) ?: "");
+	}
 	each_listed(row, replay, TABLE_MODULES)
 	{
 		struct process *process = process_of(replay, row->values[MODULE_PROCESS]);
@@ -315,13 +325,12 @@ static void link_edges(struct replay *replay)
 				vec_push(&holder->actor->holds, *lock);
 }
 
-static const struct finding_kind *kind_of(struct replay *replay, uint64_t number)
+static const struct finding_kind *kind_of(struct replay *replay, const uint64_t *values)
 {
-	const struct finding_kind *const *kind = finding_kinds;
-	while (*kind && (*kind)->number != number)
-		kind++;
-	require(replay, *kind, "a value is out of range");
-	return *kind;
+	const struct finding_kind *kind =
+		finding_kind_stored(values[FOUND_KIND], text_of(replay, values[FOUND_CAUSE]));
+	require(replay, kind, "a value is out of range");
+	return kind;
 }
 
 static void update_findings(struct replay *replay)
@@ -333,11 +342,12 @@ static void update_findings(struct replay *replay)
 		const uint64_t *values = row->values;
 		vec_push(&snapshot->findings,
 			 (struct finding){
-				 .kind = kind_of(replay, values[FOUND_KIND]),
+				 .kind = kind_of(replay, values),
 				 .root = values[FOUND_ROOT] ? thread_of(replay, values[FOUND_ROOT])
 							    : NULL,
 				 .inferred = values[FOUND_FLAGS] & FOUND_INFERRED,
 				 .summary = text_of(replay, values[FOUND_SUMMARY]),
+				 .next = text_of(replay, values[FOUND_NEXT]),
 			 });
 	}
 	each_listed(row, replay, TABLE_MEMBERS)
@@ -355,11 +365,24 @@ static void update_findings(struct replay *replay)
 	}
 }
 
+static void update_unseen(struct replay *replay)
+{
+	replay->snapshot->unseen.count = 0;
+	each_listed(row, replay, TABLE_UNSEEN) vec_push(
+		&replay->snapshot->unseen,
+		(struct unseen){(enum unseen_sort)MIN(row->values[UNSEEN_SORT], UNSEEN_WAIT),
+				text_of(replay, row->values[UNSEEN_WHAT]) ?: "",
+				text_of(replay, row->values[UNSEEN_NEXT]) ?: "",
+				bounded(replay, row->values[UNSEEN_PID], INT_MAX)});
+}
+
 static void update_rest(struct replay *replay, uint64_t at_us)
 {
 	struct snapshot *snapshot = replay->snapshot;
+	bool judged = false;
 	each_listed(row, replay, TABLE_SNAPSHOT)
 	{
+		judged = row->values[SNAP_FLAGS] & SNAP_JUDGED;
 		snapshot->time = age_seconds(row->values[SNAP_TIME], at_us);
 		snapshot->watched_s = age_seconds(row->values[SNAP_WATCHED], at_us);
 		snapshot->host = text_of(replay, row->values[SNAP_HOST]);
@@ -369,6 +392,11 @@ static void update_rest(struct replay *replay, uint64_t at_us)
 	snapshot->warnings.count = 0;
 	each_listed(row, replay, TABLE_WARNINGS)
 		vec_push(&snapshot->warnings, text_of(replay, row->values[WARNING_TEXT]) ?: "");
+	if (judged)
+		update_unseen(replay);
+	else if (!replay->fault &&
+		 (replay->relink || replay->decoder->tables[TABLE_WARNINGS].changed.count))
+		judge_unjudged(snapshot);
 	for (size_t slot = 0; slot < replay->threads.count; slot++) {
 		const uint64_t *values = row_at(replay, TABLE_THREADS, slot)->values;
 		replay->threads.at[slot]->actor.parked_s = age_seconds(values[TASK_PARKED], at_us);
@@ -390,7 +418,8 @@ static void update(struct replay *replay, bool all, uint64_t at_us)
 		vec_push(&replay->locks, arena_allocate(arena, sizeof(struct replayed_lock)));
 
 	bool new_processes = all || tables[TABLE_PROCESSES].changed.count;
-	if (new_processes || tables[TABLE_MODULES].changed.count)
+	if (new_processes || tables[TABLE_MODULES].changed.count ||
+	    tables[TABLE_ARGUMENTS].changed.count)
 		update_processes(replay);
 	replay->relink = all;
 	update_rows(replay, TABLE_THREADS, new_processes, update_thread);

@@ -53,8 +53,17 @@ static void put_process(struct recorder *recorder, const struct process *process
 	set_int(row, PROCESS_PARENT, process->parent);
 	set_text(row, PROCESS_NAME, process->name);
 	set_number(row, PROCESS_FLAGS, flag(process->followed, PROCESS_FOLLOWED));
+	set_text(row, PROCESS_DIRECTORY, process->directory);
+	set_int(row, PROCESS_RANK, process->rank);
+	set_int(row, PROCESS_RANKS, process->ranks);
 	commit_row(row);
 	size_t slot = row->slot;
+	vec_each (word, &process->argv) {
+		row = encoder_next_row(&recorder->encoder, TABLE_ARGUMENTS);
+		set_number(row, ARGUMENT_PROCESS, slot + 1);
+		set_text(row, ARGUMENT_TEXT, *word);
+		commit_row(row);
+	}
 	vec_each (module, &process->modules) {
 		row = encoder_next_row(&recorder->encoder, TABLE_MODULES);
 		set_number(row, MODULE_PROCESS, slot + 1);
@@ -160,6 +169,8 @@ static void put_finding(struct recorder *recorder, const struct finding *finding
 	set_number(row, FOUND_FLAGS, flag(finding->inferred, FOUND_INFERRED));
 	set_number(row, FOUND_ROOT, thread_reference(recorder, finding->root));
 	set_text(row, FOUND_SUMMARY, finding->summary);
+	set_text(row, FOUND_NEXT, finding->next);
+	set_text(row, FOUND_CAUSE, finding->kind->cause);
 	commit_row(row);
 	vec_each (actor, &finding->actors)
 		put_member(recorder, row, LIST_THREADS, thread_reference(recorder, *actor));
@@ -192,6 +203,7 @@ static void put_snapshot(struct recorder *recorder, const struct snapshot *snaps
 	set_text(row, SNAP_HOST, snapshot->host);
 	set_text(row, SNAP_ARCH, snapshot->arch);
 	set_text(row, SNAP_SAMPLER, snapshot->sampler);
+	set_number(row, SNAP_FLAGS, SNAP_JUDGED);
 	commit_row(row);
 	vec_each (process, &snapshot->processes)
 		put_process(recorder, process);
@@ -213,6 +225,14 @@ static void put_snapshot(struct recorder *recorder, const struct snapshot *snaps
 		put_lock(recorder, *lock);
 	vec_each (finding, &snapshot->findings)
 		put_finding(recorder, finding);
+	vec_each (unseen, &snapshot->unseen) {
+		row = encoder_next_row(&recorder->encoder, TABLE_UNSEEN);
+		set_text(row, UNSEEN_WHAT, unseen->what);
+		set_text(row, UNSEEN_NEXT, unseen->next);
+		set_number(row, UNSEEN_SORT, unseen->sort);
+		set_int(row, UNSEEN_PID, unseen->pid);
+		commit_row(row);
+	}
 	vec_each (warning, &snapshot->warnings) {
 		row = encoder_next_row(&recorder->encoder, TABLE_WARNINGS);
 		set_text(row, WARNING_TEXT, *warning);

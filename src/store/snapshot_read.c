@@ -6,9 +6,11 @@
 #include <sys/param.h>
 
 #include "analysis/findings.h"
+#include "analysis/unseen.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "model/keyed.h"
+#include "model/verdict.h"
 #include "store/json_fields.h"
 #include "store/json_file.h"
 #include "store/snapshot_json.h"
@@ -147,6 +149,18 @@ static void read_process(struct reader *reader, json_t *object)
 	process.name = copy_text(reader, object, "name");
 	process.parent = field_integer(fields, object, "parent_pid", 0);
 	process.followed = field_flag(fields, object, "followed", false);
+	process.host = copy_text(reader, object, "host");
+	process.host_pid = field_integer(fields, object, "host_pid", 0);
+	process.rank = field_integer(fields, object, "rank", 0);
+	process.ranks = field_integer(fields, object, "ranks", 0);
+	process.directory = copy_text(reader, object, "cwd");
+	json_t *argv = field_list(fields, object, "argv");
+	for (size_t i = 0; i < json_array_size(argv); i++) {
+		const char *word = json_string_value(json_array_get(argv, i));
+		if (!word)
+			fields_fail(fields, "\"argv\" must be a list of strings");
+		vec_push(&process.argv, arena_copy(&reader->snapshot->arena, word));
+	}
 	json_t *modules = field_objects(fields, object, "modules");
 	for (size_t i = 0; i < json_array_size(modules); i++) {
 		json_t *module = json_array_get(modules, i);
@@ -179,6 +193,7 @@ static void read_thread(struct reader *reader, json_t *object)
 	if (!enter(reader, &reader->threads, &tid, sizeof(tid), &thread->actor))
 		fields_fail(fields, "thread %d is listed twice", tid);
 
+	thread->actor.id = (uint64_t)field_integer(fields, object, "host_tid", tid);
 	thread->ns_tid = field_integer(fields, object, "ns_tid", 0);
 	thread->actor.name = copy_text(reader, object, "name");
 	thread->actor.doing = copy_text(reader, object, "doing");
@@ -337,10 +352,12 @@ static void read_finding(struct reader *reader, json_t *object)
 	const char *kind = field_text(fields, object, "kind") ?: "";
 	for (size_t i = 0; finding_kinds[i]; i++)
 		if (strcmp(kind, finding_kinds[i]->name) == 0)
-			finding.kind = finding_kinds[i];
+			finding.kind = finding_kind_stored(finding_kinds[i]->number,
+							   field_text(fields, object, "cause"));
 	if (!finding.kind)
 		fields_fail(fields, UNKNOWN_WORD, "kind", kind);
 	finding.summary = copy_text(reader, object, "summary");
+	finding.next = copy_text(reader, object, "next");
 	finding.inferred = field_flag(fields, object, "inferred", false);
 	if (field_value(object, "root"))
 		finding.root = thread_named(reader, field_value(object, "root"), "root");
@@ -355,6 +372,16 @@ static void read_finding(struct reader *reader, json_t *object)
 	for (size_t i = 0; i < json_array_size(list); i++)
 		vec_push(&finding.locks, lock_named(reader, json_array_get(list, i), "locks"));
 	vec_push(&reader->snapshot->findings, finding);
+}
+
+static void read_unseen(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
+	field_require(fields, object, "what");
+	snapshot_add_unseen(reader->snapshot,
+			    (struct unseen){.what = field_text(fields, object, "what") ?: "",
+					    .next = field_text(fields, object, "next") ?: "",
+					    .pid = field_integer(fields, object, "pid", 0)});
 }
 
 // With no read_item, it links the threads.
@@ -390,6 +417,7 @@ static void read_document(struct reader *reader, json_t *root)
 	snapshot->host = copy_text(reader, root, "host");
 	snapshot->arch = copy_text(reader, root, "arch");
 	snapshot->sampler = copy_text(reader, root, "sampler");
+	snapshot->sources = (size_t)field_integer(fields, root, "merged", 0);
 	field_require(fields, root, "threads");
 	read_each(reader, root, "processes", read_process);
 	read_each(reader, root, "locks", read_lock);
@@ -405,6 +433,12 @@ static void read_document(struct reader *reader, json_t *root)
 		else
 			fields_fail(fields, "\"warnings\" must be a list of strings");
 	}
+	if (field_value(root, "unseen") || field_value(root, "verdict"))
+		read_each(reader, root, "unseen", read_unseen);
+	else if (!fields->error)
+		judge_unjudged(snapshot);
+	if (!fields->error)
+		advise_findings(snapshot);
 }
 
 // Gives a cause that follows the file's name, and for a newer file changes the cure.

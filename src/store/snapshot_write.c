@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "model/keyed.h"
+#include "model/verdict.h"
 #include "store/snapshot_json.h"
 
 // The text of a stack's frames, kept for the other threads that have the same stack.
@@ -200,6 +201,22 @@ static void put_process(struct writer *writer, const struct process *process)
 	put_text(writer, "name", process->name);
 	put_id(writer, "parent_pid", process->parent);
 	put_flag(writer, "followed", process->followed);
+	if (process->host)
+		put_text(writer, "host", process->host);
+	if (process->host_pid)
+		put_id(writer, "host_pid", process->host_pid);
+	if (process->ranks > 0) {
+		put_integer(writer, "rank", process->rank, 0);
+		put_integer(writer, "ranks", process->ranks, 1);
+	}
+	if (process->directory)
+		put_text(writer, "cwd", process->directory);
+	if (process->argv.count) {
+		begin(writer, "argv", "[");
+		vec_each (word, &process->argv)
+			put_text(writer, NULL, *word);
+		end(writer, "]");
+	}
 	begin(writer, "modules", "[");
 	vec_each (module, &process->modules) {
 		break_line(writer, 4);
@@ -218,6 +235,8 @@ static void put_thread(struct writer *writer, const struct thread *thread)
 	const struct lock *lock = thread->actor.waits_for;
 	put_id(writer, "pid", thread->actor.pid);
 	put_id(writer, "tid", thread->tid);
+	if (thread->actor.id != (uint64_t)thread->tid)
+		put_id(writer, "host_tid", (pid_t)thread->actor.id);
 	put_id(writer, "ns_tid", thread->ns_tid);
 	put_text(writer, "name", thread->actor.name);
 	put_text(writer, "state", thread_state_names[thread->actor.state]);
@@ -304,13 +323,24 @@ static void put_lock(struct writer *writer, const struct lock *lock)
 static void put_finding(struct writer *writer, const struct finding *finding)
 {
 	put_text(writer, "kind", finding->kind->name);
+	if (finding->kind->cause)
+		put_text(writer, "cause", finding->kind->cause);
 	put_text(writer, "summary", finding->summary);
+	break_line(writer, 3);
+	put_text(writer, "next", finding->next);
 	break_line(writer, 3);
 	put_tids(writer, "threads", finding->actors.at, finding->actors.count);
 	put_lock_ids(writer, "locks", finding->locks.at, finding->locks.count);
 	put_tids(writer, "queued", finding->queued.at, finding->queued.count);
 	put_id(writer, "root", actor_tid(finding->root));
 	put_flag(writer, "inferred", finding->inferred);
+}
+
+static void put_unseen(struct writer *writer, const struct unseen *unseen)
+{
+	put_text(writer, "what", unseen->what);
+	put_text(writer, "next", unseen->next);
+	put_id(writer, "pid", unseen->pid);
 }
 
 void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
@@ -320,6 +350,9 @@ void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
 	put_text(writer, "format", SNAPSHOT_FORMAT);
 	put_integer(writer, "version", SNAPSHOT_VERSION, 1);
 	break_line(writer, 1);
+	put_text(writer, "verdict", verdict_names[snapshot_verdict(snapshot)]);
+	if (snapshot->sources)
+		put_integer(writer, "merged", (int)snapshot->sources, 1);
 	put_seconds(writer, "timestamp", snapshot->time);
 	put_seconds(writer, "watched_s", snapshot->watched_s);
 	put_text(writer, "host", snapshot->host);
@@ -327,6 +360,8 @@ void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
 	put_text(writer, "sampler", snapshot->sampler);
 	put_objects(writer, "findings", 2, finding, &snapshot->findings, true,
 		    put_finding(writer, finding));
+	put_objects(writer, "unseen", 2, unseen, &snapshot->unseen, true,
+		    put_unseen(writer, unseen));
 	break_line(writer, 1);
 	begin(writer, "warnings", "[");
 	vec_each (warning, &snapshot->warnings) {

@@ -12,6 +12,7 @@ static const char *const modules[] = {
 	"libstdc++.so* libgcc_s* libatomic.so* libc++.so* libc++abi.so* libgfortran*",
 	"libgomp* libomp.so* libomp-* libiomp5* libtbb* libpapi.so*",
 	"libabsl_synchronization* libabsl_spinlock_wait* libabsl_base* libabsl_kernel_timeout*",
+	"libmpi* libopen-pal* libopen-rte* libpmix* mca_* libucp.* libuct.* libucs.* libfabric.*",
 	"libboost_thread* libstd-*.so libasan.so* libtsan.so* libclang_rt.*",
 };
 

@@ -221,8 +221,7 @@ static void warn_of_damage(struct core_target *core)
 	const struct core_file *file = &core->file;
 	if (file->full_size > file->size)
 		vec_push(&core->warnings,
-			 format_string(WARNING_TRUNCATED
-				       " to %" PRIu64 " of %" PRIu64
+			 format_string("the core is truncated to %" PRIu64 " of %" PRIu64
 				       " bytes, so stacks, locks and hangs may be missing; check "
 				       "'ulimit -c' and the free space where it was written",
 				       file->size, file->full_size));

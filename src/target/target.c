@@ -9,6 +9,8 @@ void target_destroy(struct target *target)
 	vec_free(&target->mappings);
 	vec_free(&target->modules);
 	arena_deinit(&target->paths);
+	arena_deinit(&target->invocation);
+	vec_free(&target->argv);
 	target->ops->destroy(target);
 }
 

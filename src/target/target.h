@@ -55,6 +55,11 @@ struct target {
 	pid_t inner_pid; // as it knows itself
 	uid_t owner;
 	double started_at; // seconds since the epoch
+	// And these only if they were asked for; they lie in invocation.
+	VEC(const char *) argv;
+	const char *directory;
+	int rank, ranks;
+	struct arena invocation;
 	const struct arch *arch;
 	uint64_t entry;		      // the program's entry point
 	VEC(struct mapping) mappings; // by address; pointers last until the next refresh

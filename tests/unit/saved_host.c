@@ -121,8 +121,8 @@ static int ask_semaphore(const struct host *host, int set, int number, int quest
 
 void saved_host_init(struct saved_host *saved)
 {
-	static const struct host_ops ops = {read_file, read_link,   list,	  stat_file,
-					    compare,   robust_list, ask_semaphore};
+	static const struct host_ops ops = {read_file,	 read_link,	list, stat_file, compare,
+					    robust_list, ask_semaphore, NULL, NULL};
 	*saved = (struct saved_host){.host.ops = &ops};
 	fd_index_begin_pass(&saved->host, clock_now());
 }

@@ -17,71 +17,10 @@ static void add_cycle(const node_list *cycle, void *context)
 	}
 }
 
-static bool needs_a_sibling(const struct actor *actor, double settle_s)
-{
-	return actor->state == THREAD_PARKED && actor->waits_for && actor->waits_for->is_private &&
-	       !actor->timed && !actor->spinning && actor->watched_s >= settle_s &&
-	       actor->waits_for->kind->ended_by != ENDED_BY_ANYTHING;
-}
-
-// Barriers, condvars and futures do not say who must act. When no thread of the process can, that
-// does not matter.
-static bool process_is_at_standstill(const struct snapshot *snapshot, pid_t pid, double settle_s)
-{
-	vec_each (actor, &snapshot->actors)
-		if ((*actor)->pid == pid && (*actor)->state != THREAD_EXITED &&
-		    !needs_a_sibling(*actor, settle_s))
-			return false;
-	return true;
-}
-
-// The actor at the end of the chain from lock, if it waits for such an event. Or NULL.
-static struct actor *standstill_root(const struct snapshot *snapshot, const struct lock *lock)
-{
-	for (size_t links = 0; links < snapshot->actors.count; links++) {
-		struct actor *holder = sole_holder(lock);
-		if (!holder || !holder->waits_for)
-			return NULL;
-		lock = holder->waits_for;
-		if (lock->kind->ended_by == ENDED_BY_ANY_THREAD)
-			return holder;
-	}
-	return NULL;
-}
-
-// The cycle runs from a waiter to the root, which needs that waiter as much as any other thread.
-static void find_standstills(struct analysis *analysis)
-{
-	pid_t judged = -1;
-	bool at_standstill = false;
-	vec_each (entry, &analysis->snapshot->locks) {
-		struct lock *lock = *entry;
-		if (!lock->is_private || lock->kind->role != ROLE_LOCK || !lock->waiters.count ||
-		    !(analysis->at_rest || heads_a_chain(analysis, lock)))
-			continue;
-		if (lock->pid != judged)
-			at_standstill = process_is_at_standstill(analysis->snapshot, lock->pid,
-								 analysis->settle_s);
-		judged = lock->pid;
-		struct actor *root =
-			at_standstill ? standstill_root(analysis->snapshot, lock) : NULL;
-		if (!root || analysis->explained[root->index])
-			continue;
-		struct finding *finding = add_finding(analysis);
-		for (struct actor *member = lock->waiters.at->actor; member;
-		     member = member == root ? NULL : sole_holder(member->waits_for)) {
-			add_member(analysis, finding, member);
-			add_lock(finding, member->waits_for);
-		}
-	}
-}
-
 static void find(struct analysis *analysis)
 {
 	graph_mark_stuck(&analysis->graph, true);
 	graph_cycles(&analysis->graph, add_cycle, analysis);
-	if (!analysis->snapshot->findings.count)
-		find_standstills(analysis);
 }
 
 // With again, next has been introduced already, and its id is enough.
@@ -164,6 +103,28 @@ static void summarise(FILE *out, const struct snapshot *snapshot, const struct f
 	put_queue(out, finding, true);
 }
 
+static void advise(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	(void)snapshot;
+	const struct lock *channel = NULL, *other = NULL;
+	vec_each (lock, &finding->locks) {
+		channel = (*lock)->kind->other_end ? *lock : channel;
+		other = (*lock)->kind->role == ROLE_LOCK ? other : *lock;
+	}
+	if (channel)
+		fprintf(out, "have each side drain or close %s before it waits for the other",
+			lock_label(channel).text);
+	else if (other)
+		fprintf(out, "hold nothing that the others need while waiting for %s",
+			lock_label(other).text);
+	else if (finding->actors.count == 1)
+		fprintf(out, "keep that path from taking %s a second time",
+			lock_label(finding->locks.at[0]).text);
+	else
+		fputs("take these locks in one order everywhere", out);
+	fputs("; the process will not recover, so restart it", out);
+}
+
 const struct finding_kind finding_deadlock = {
 	.name = "deadlock",
 	.heading = "DEADLOCK",
@@ -173,4 +134,5 @@ const struct finding_kind finding_deadlock = {
 	.is_cycle = true,
 	.find = find,
 	.summarise = summarise,
+	.advise = advise,
 };

@@ -16,6 +16,15 @@ static void summarise(FILE *out, const struct snapshot *snapshot, const struct f
 	put_queue(out, finding, true);
 }
 
+static void advise(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	(void)snapshot;
+	(void)finding;
+	fputs("look for a lock that was freed, overrun or never initialised, as with "
+	      "AddressSanitizer",
+	      out);
+}
+
 const struct finding_kind finding_invalid_lock = {
 	.name = "invalid-lock",
 	.heading = "INVALID LOCK",
@@ -24,4 +33,5 @@ const struct finding_kind finding_invalid_lock = {
 	.is_hang = true,
 	.find = find,
 	.summarise = summarise,
+	.advise = advise,
 };

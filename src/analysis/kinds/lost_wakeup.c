@@ -41,6 +41,13 @@ static void summarise(FILE *out, const struct snapshot *snapshot, const struct f
 	put_queue(out, finding, true);
 }
 
+static void advise(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	(void)snapshot;
+	fprintf(out, "look for code that initialises, copies or clears %s while it is in use",
+		lock_label(finding->locks.at[0]).text);
+}
+
 const struct finding_kind finding_lost_wakeup = {
 	.name = "lost-wakeup",
 	.heading = "LOST WAKE-UP",
@@ -49,4 +56,5 @@ const struct finding_kind finding_lost_wakeup = {
 	.is_hang = true,
 	.find = find,
 	.summarise = summarise,
+	.advise = advise,
 };

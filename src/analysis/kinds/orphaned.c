@@ -39,6 +39,21 @@ static void summarise(FILE *out, const struct snapshot *snapshot, const struct f
 	put_queue(out, finding, true);
 }
 
+static void advise(FILE *out, const struct snapshot *snapshot, const struct finding *finding)
+{
+	(void)snapshot;
+	const struct lock *lock = finding->locks.at[0];
+	if (lock->kind->role != ROLE_LOCK)
+		fputs("look for an exit or a fork that took the thread away; then restart the "
+		      "process",
+		      out);
+	else
+		fprintf(out,
+			"look for an exit, a cancellation or a fork while %s was held; then "
+			"restart %s",
+			lock_label(lock).text, "the processes that use it");
+}
+
 const struct finding_kind finding_orphaned = {
 	.name = "orphaned",
 	.heading = "ORPHANED",
@@ -47,4 +62,5 @@ const struct finding_kind finding_orphaned = {
 	.is_hang = true,
 	.find = find,
 	.summarise = summarise,
+	.advise = advise,
 };

@@ -54,6 +54,26 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 	return ret->layout != OTHER_CALL || ret->partner;
 }
 
+// Every other thread must handle libc's signal, so one that has it pending holds the call up.
+static void find_unanswering(struct reading *ret)
+{
+	enum { SIGSETXID = 33 };
+	const struct host *host = ret->process->host;
+	for (size_t i = 0; host && i < ret->process->tasks.count; i++) {
+		const struct task *task = ret->process->tasks.at[i];
+		AUTO_FREE char *status = host_status(host, task->sample.tid);
+		if (!(proc_signals(status, "SigPnd") & SIGNAL_BIT(SIGSETXID)))
+			continue;
+		bool blocks = proc_signals(status, "SigBlk") & SIGNAL_BIT(SIGSETXID);
+		vec_push(&ret->claims,
+			 (struct claim){
+				 .pid = ret->process->target->pid,
+				 .tid = task->sample.tid,
+				 .reason = blocks ? "it has libc's signal 33 blocked, and pending"
+						  : "it has not yet handled libc's signal 33"});
+	}
+}
+
 static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	ret->progress = image ? image_u32(image, 0) : 0;
@@ -61,6 +81,15 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 		reading_note(ret, "inside libc's %s", (const char *)wait->partner);
 	else if (calls[wait->layout].note)
 		reading_note(ret, "%s", calls[wait->layout].note);
+	if (wait->kind == &kind_setxid)
+		find_unanswering(ret);
+	const struct mapping *mapping = target_mapping(ret->process->target, wait->address);
+	if (wait->kind == &kind_condvar_signal && mapping && mapping->shared) {
+		reading_note(ret, "a signal waits for earlier waiters to leave, and a process that "
+				  "was killed while it waited never does");
+		ret->advice = "make the shared condvar anew, with all its users stopped; keep its "
+			      "waiters from being killed, or use a semaphore";
+	}
 	if (wait->layout != DESTROYS_CONDVAR)
 		return;
 	vec_each (task, &ret->process->tasks) {

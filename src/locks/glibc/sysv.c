@@ -1,5 +1,5 @@
-// System V semaphores. The kernel remembers the last process to operate on one, which may just as
-// well have released it: that is a note, and never a holder.
+// System V semaphores. The kernel remembers the last process to operate on one. That has it if the
+// semaphore is a lock, as SEM_UNDO shows, and is taken. Otherwise it is only a note.
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/sem.h>
@@ -7,25 +7,26 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "locks/family.h"
+#include "os/process_tree.h"
 
 enum layout { FOREIGN, OURS }; // its IPC namespace
 enum { MAX_OPERATIONS = 64 };
 
 // The first of a call's operations that cannot go ahead, as far as we can tell.
-static unsigned blocking_number(const struct task *task, int set, bool ours)
+static struct sembuf blocking_step(const struct task *task, int set, bool ours)
 {
 	const struct host *host = task->process->host;
 	struct sembuf operations[MAX_OPERATIONS];
 	size_t count = MIN((uint32_t)task->sample.call.args[2], MAX_OPERATIONS);
 	if (!count ||
 	    !task_read(task, task->sample.call.args[1], operations, count * sizeof(*operations)))
-		return 0;
+		return (struct sembuf){0};
 	for (const struct sembuf *step = operations; step < operations + count; step++) {
 		int value = ours ? host->ops->semctl(host, set, step->sem_num, GETVAL) : -1;
 		if (step->sem_op ? step->sem_op < 0 && value + step->sem_op < 0 : value != 0)
-			return step->sem_num;
+			return *step;
 	}
-	return operations[0].sem_num;
+	return operations[0];
 }
 
 static bool recognise_nameless(const struct site *site, struct wait *ret)
@@ -39,10 +40,15 @@ static bool recognise_nameless(const struct site *site, struct wait *ret)
 			      ? OURS
 			      : FOREIGN;
 	int set = (int)call->args[0];
-	unsigned number = blocking_number(site->task, set, ret->layout == OURS);
+	struct sembuf step = blocking_step(site->task, set, ret->layout == OURS);
+	unsigned number = step.sem_num;
 	char text[64];
 	snprintf(text, sizeof(text), "System V semaphore %d[%u]", set, number);
-	ret->kind = &kind_sysv_semaphore;
+	// Locks are also taken by waiting for zero and then adding one.
+	ret->kind = step.sem_op < 0
+			    ? step.sem_flg & SEM_UNDO ? &kind_sysv_lock : &kind_sysv_semaphore
+		    : (uint32_t)call->args[2] > 1 ? &kind_sysv_lock
+						  : &kind_sysv_semaphore;
 	ret->name = intern(text);
 	ret->timed = call->id == CALL_SEMTIMEDOP && call->args[3];
 	ret->partner = (uint64_t)(uint32_t)set << 32 | number;
@@ -54,12 +60,25 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 {
 	(void)image;
 	const struct host *host = ret->process->host;
+	ret->any_holder = ret->more_holders = true;
+	ret->doing = wait->kind == &kind_sysv_lock ? "waiting for" : "waiting on";
+	// Without SEM_UNDO, a lock looks like a queue of work.
+	ret->awaits_answer = true;
+	ret->advice = wait->kind == &kind_sysv_lock
+			      ? NULL
+			      : "see 'ipcs -s -i' with its id, and whoever should raise it";
 	if (wait->layout != OURS)
 		return;
 	int set = (int)(wait->partner >> 32), number = (uint16_t)wait->partner;
 	int value = host->ops->semctl(host, set, number, GETVAL),
 	    last = host->ops->semctl(host, set, number, GETPID);
-	if (value >= 0 && last > 0)
+	if (wait->kind == &kind_sysv_lock && value >= 0 && host_process_of(host, last)) {
+		ret->state = LOCK_HELD;
+		vec_push(&ret->claims, (struct claim){.pid = last,
+						      .evidence = EVIDENCE_INFERRED,
+						      .reason = "it was the last to operate on the "
+								"semaphore, which is taken"});
+	} else if (value >= 0 && last > 0)
 		reading_note(ret, "value %d; pid %d was the last to operate on it", value, last);
 	else if (value >= 0)
 		reading_note(ret, "value %d", value);

@@ -1,5 +1,7 @@
 // flock, POSIX and OFD locks. Holders come from fdinfo, which lists a lock under every descriptor
 // that keeps it. /proc/locks names only whoever took it, who may be long dead.
+#include "locks/kernel/file_lock.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/kcmp.h>
@@ -9,9 +11,6 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
-#include "locks/kernel/kernel_wait.h"
-
-enum { FLOCK, POSIX, OFD };
 
 struct granted {
 	int style;
@@ -145,7 +144,9 @@ static bool blocks(const struct host *host, const struct granted *lock,
 		   const struct opening *opening, pid_t pid, const struct wait *wait)
 {
 	if (wait->layout == FLOCK || lock->style == FLOCK)
-		return wait->layout == lock->style;
+		// One that only tries may have got it since.
+		return wait->layout == lock->style &&
+		       !(wait->file.polled && may_be_own_file(host, wait, opening, lock));
 	if (lock->first > wait->file.last || lock->last < wait->file.first ||
 	    (lock->mode == MODE_SHARED && wait->mode == MODE_SHARED))
 		return false;
@@ -164,14 +165,15 @@ static void note_range(const struct wait *wait, struct reading *ret)
 		reading_note(ret, "from byte %" PRId64, wait->file.first);
 }
 
-static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
+void read_file_lock(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	(void)image;
 	pid_t pid = ret->process->target->pid;
 	struct host *host = ret->process->host;
 	const struct openings *found = fd_index_openings(host, pid, &wait->file.open, REACH_HOST);
 	host_fd_path(host, wait->file.tid, wait->file.fd, ret->name, sizeof(ret->name));
-	if (wait->layout != FLOCK)
+	ret->doing = wait->file.polled ? "sleeping between tries to lock" : NULL;
+	if (wait->layout != FLOCK && !wait->file.polled)
 		note_range(wait, ret);
 	ret->state = LOCK_HELD;
 	ret->by_descriptor = true;
@@ -193,6 +195,9 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 										  : "through",
 				opening->fd);
 			reading_process(ret, opening->pid, lock.mode, intern(reason));
+			ret->any_holder |= opening->pid == pid && wait->file.polled;
+			if (opening->pid == pid)
+				reading_note(ret, "its own process has the lock");
 			if (lock.style == FLOCK && lock.taker > 0 && lock.taker != opening->pid &&
 			    !host_process_of(host, lock.taker))
 				reading_note(ret, "taken by pid %d, which has exited", lock.taker);
@@ -205,4 +210,5 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 	}
 }
 
-const struct lock_family kernel_file_lock = {.recognise_nameless = recognise, .read = inspect};
+const struct lock_family kernel_file_lock = {.recognise_nameless = recognise,
+					     .read = read_file_lock};

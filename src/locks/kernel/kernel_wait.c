@@ -1,8 +1,11 @@
 #include "locks/kernel/kernel_wait.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
+#include "base/intern.h"
 #include "base/text.h"
+#include "model/keyed.h"
 
 bool site_sleeps_in_kernel(const struct site *site)
 {
@@ -35,6 +38,50 @@ void reading_process(struct reading *reading, pid_t pid, enum lock_mode mode, co
 			 (struct claim){.pid = pid, .mode = mode, .reason = reason});
 }
 
+void reading_descriptor(struct reading *reading, const struct opening *opening, const char *part)
+{
+	AUTO_FREE char *reason = format_string("has the %s as fd %d", part, opening->fd);
+	reading_process(reading, opening->pid, MODE_EXCLUSIVE, intern(reason));
+}
+
+void reading_channel(struct reading *reading, const struct wait *wait)
+{
+	host_fd_path(reading->process->host, wait->file.tid, wait->file.fd, reading->name,
+		     sizeof(reading->name));
+	reading_detail(reading, wait->kind->detail);
+	reading->any_holder = reading->by_descriptor = true;
+}
+
+uint64_t key_of_file(const struct wait *wait)
+{
+	return hash_mix(hash_mix(key_text(1, wait->kind->detail), wait->file.open.id.device),
+			wait->file.open.id.inode);
+}
+
+bool is_brief(const struct process_state *process, const struct wait *wait)
+{
+	static const double BRIEF_S = 0.5;
+	const struct task *task = process_task(process, wait->file.tid);
+	return task && task->sample.at_instant && task->sample.time - task->age.since < BRIEF_S;
+}
+
+// Without those for crashes, and libc's own two, which are in too many programs to suggest
+// anything.
+static uint64_t telling_handlers(const struct process_state *process)
+{
+	const uint64_t usual = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
+			       SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(32) |
+			       SIGNAL_BIT(33);
+	AUTO_FREE char *status = host_status(process->host, process->target->pid);
+	return proc_signals(status, "SigCgt") & ~usual;
+}
+
+// A lone SIGINT is as common, and a handler would not use a descriptor that could block it.
+bool may_be_self_pipe(const struct process_state *process, int write_flags)
+{
+	return telling_handlers(process) & ~(write_flags & O_NONBLOCK ? 0 : SIGNAL_BIT(SIGINT));
+}
+
 // These calls take no timeout, so programs set an alarm or a timer.
 //
 // /proc does not show a pending alarm(), so a handler must stand for one. That says nothing of a
@@ -61,6 +108,11 @@ static uint64_t signals_of_timers(const struct host *host, pid_t pid)
 			signals |= SIGNAL_BIT(signal);
 	}
 	return signals & ~(SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM));
+}
+
+bool may_be_woken_by_signal(const struct process_state *process)
+{
+	return telling_handlers(process) || signals_of_timers(process->host, process->target->pid);
 }
 
 bool alarm_may_interrupt(const struct task *task)

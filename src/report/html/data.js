@@ -55,9 +55,10 @@ const profile = (() => {
     totals: Object.fromEntries(raw.metrics.map((metric, i) => [metric, raw.totals[i]])),
     sampler: text(raw.sampler),
     doubt: text(raw.doubt),
+    undecided: text(raw.undecided),
     processes: raw.processes.map(text),
     warnings: raw.warnings.map(text),
-    findings: raw.findings.map(([kind, summary, at]) => ({kind, summary: text(summary), at})),
+    findings: raw.findings.map(([kind, summary, at, next]) => ({kind, summary: text(summary), at, next: text(next)})),
     inversions: raw.inversions.map(orders => orders.map(unpackOrder)),
     timeline: {
       ...raw.timeline,

@@ -43,6 +43,10 @@ function headline() {
     return [`The program hung: ${hangs[0].kind}.`, `First seen ${duration(hangs[0].at)} into the recording.`];
   if (profile.doubt)
     return [`${CANNOT_TELL}.`, `${profile.doubt[0].toUpperCase()}${profile.doubt.slice(1)}.`];
+  if (!lock && profile.findings.length)
+    return ["The program stalled.", profile.findings[0].summary];
+  if (!lock && profile.undecided)
+    return ["Cannot tell whether there is a hang.", `${profile.undecided[0].toUpperCase()}${profile.undecided.slice(1)}.`];
   if (!lock) {
     return ["No lock contention was seen.",
       `No thread was waiting for a lock in ${count(profile.samples, "sample")}. ` +
@@ -77,10 +81,10 @@ function totals() {
       el("span.faint", METRICS[metric].means))));
 }
 
-function findingCard({kind, summary, at}) {
+function findingCard({kind, summary, at, next}) {
   return el(`article.card.${kind === "stall" ? "caution" : "alarm"}`,
     el("div.title", el("h3", kind), el("span.figure", `first seen at ${duration(at)}`)),
-    el("p", summary));
+    el("p", summary), next && el("p.faint", `Next: ${next}.`));
 }
 
 function inversionCard(orders) {
@@ -103,7 +107,8 @@ function section(title, items, limit, render, total = items.length) {
 function summaryView() {
   const [verdict, reason] = headline();
   const stalls = profile.findings.filter(finding => !hangs.includes(finding));
-  const tone = hangs.length ? "alarm" : profile.doubt ? "caution" : contendedLocks.length ? "wait" : "fine";
+  const quiet = stalls.length || profile.undecided ? "caution" : "fine";
+  const tone = hangs.length ? "alarm" : profile.doubt ? "caution" : contendedLocks.length ? "wait" : quiet;
   return [
     el(`div.verdict.${tone}`, el("h1", verdict), el("p.lead", reason), el("p.faint", recorded())),
     !profile.doubt && profile.samples < profile.enoughSamples && el("p.card.caution",

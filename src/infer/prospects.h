@@ -1,0 +1,11 @@
+// What a thread's code may go on to do, from all its frames.
+#pragma once
+
+#include "process/state.h"
+
+// False only if no path of its code makes a call that could wake or start another thread.
+bool may_signal(const struct task *task);
+// The event loop that has called the code in which it waits, as that function's start; or 0.
+uint64_t interrupted_event_loop(const struct task *task);
+// Whether a sleeper's next step may be to try for a file lock.
+bool goes_on_to_lock_file(const struct task *task);

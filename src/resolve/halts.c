@@ -1,0 +1,131 @@
+#include "resolve/halts.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "os/cgroups.h"
+#include "os/process_tree.h"
+
+// strace and the like stop a thread for a moment at a time.
+static const double LEAST_TRACED_S = 0.1;
+static const double THAWED_FOR_S = 0.2; // how long we take that for granted
+
+struct halt {
+	const char *doing, *remedy;
+	bool must_last;
+};
+
+// The kernel forgets the signal once the parent has asked for it, as a shell does.
+static int stop_signal(const struct task *task, const struct proc_stat *stat)
+{
+	const struct process_state *process = task->process;
+	int signal = stat->stop_signal;
+	for (size_t i = 0; i < process->tasks.count && !signal; i++)
+		signal = process->tasks.at[i]->sample.stop_signal;
+	if (signal || stat->foreground <= 0 || stat->foreground == stat->group)
+		return signal;
+	vec_each (each, &process->tasks) {
+		const struct syscall_state *call = &(*each)->sample.call;
+		struct open_file file;
+		if ((call->id == CALL_READ || call->id == CALL_IOCTL) &&
+		    host_open_file(process->host, task->sample.tid, (int)call->args[0], &file) &&
+		    file_is_terminal(&file))
+			return call->id == CALL_READ ? SIGTTIN : SIGTTOU;
+	}
+	return 0;
+}
+
+static struct halt explain_stop(struct arena *arena, const struct task *task)
+{
+	const struct host *host = task->process->host;
+	pid_t pid = task->process->target->pid;
+	AUTO_FREE char *status = host_status(host, task->sample.tid);
+	AUTO_FREE char *whole = host_read(host, "/proc/%d/stat", pid);
+	struct proc_stat stat, tracer;
+	pid_t tracer_id = host_process_of(host, (pid_t)proc_number(status, "TracerPid", 0));
+	if (!whole || !proc_parse_stat(whole, &stat))
+		return (struct halt){0};
+	if (tracer_id && tracer_id != getpid() && host_stat(host, tracer_id, &tracer))
+		return (struct halt){arena_format(arena, "stopped by its tracer, pid %d (%s)",
+						  tracer_id, tracer.name),
+				     arena_format(arena, "continue or detach in pid %d (%s)",
+						  tracer_id, tracer.name),
+				     true};
+	int signal = stop_signal(task, &stat);
+	bool by_terminal = signal == SIGTTIN || signal == SIGTTOU;
+	const char *name = signal ? sigabbrev_np(signal) : NULL;
+	return (struct halt){
+		name ? arena_format(arena, "stopped by SIG%s%s", name,
+				    by_terminal ? ", as it used its terminal from the background"
+						: "")
+		     : "stopped by a signal, such as SIGSTOP or Ctrl-Z",
+		by_terminal ? "bring it to the foreground with fg, or start it with its input "
+			      "from /dev/null"
+			    : arena_format(arena, "let it go on with kill -CONT %d", pid),
+		false};
+}
+
+static struct halt explain_freeze(struct arena *arena, struct resolver_process *process)
+{
+	const struct process_state *state = &process->state;
+	vec_each (task, &state->tasks)
+		if ((*task)->sample.state == THREAD_RUNNING)
+			return (struct halt){0};
+	if (!state->tasks.count || process->resolver->now < process->thawed_at + THAWED_FOR_S)
+		return (struct halt){0};
+	char file[512];
+	const char *word;
+	if (host_frozen_by(state->host, state->target->pid, file, sizeof(file), &word))
+		return (struct halt){
+			"frozen with its cgroup",
+			arena_format(arena, "unpause its container, or write %s to %s", word, file),
+			false};
+	if (host_is_frozen(state->host, state->tasks.at[0]->sample.tid))
+		return (struct halt){"frozen with its cgroup",
+				     "unpause its container, or thaw its cgroup", false};
+	process->thawed_at = process->resolver->now;
+	return (struct halt){0};
+}
+
+static void describe_uninterruptible(struct arena *arena, struct actor *actor,
+				     const struct task *task)
+{
+	AUTO_FREE char *function =
+		host_read(task->process->host, "/proc/%d/wchan", task->sample.tid);
+	if (function && *function && strcmp(function, "0") != 0)
+		actor->doing =
+			arena_format(arena, "%s (in the kernel's %s)", actor->doing, function);
+	actor->remedy = arena_format(arena,
+				     "look for a slow disk, or a dead NFS or FUSE server, in dmesg "
+				     "and /proc/%d/stack",
+				     task->sample.tid);
+}
+
+void describe_halts(struct builder *builder, struct resolver_process *process)
+{
+	if (!process->state.host)
+		return;
+	struct arena *arena = &builder->snapshot->arena;
+	struct halt freeze = explain_freeze(arena, process), stop = {0};
+	vec_each (each, &process->state.tasks) {
+		const struct task *task = *each;
+		struct actor *actor = builder_actor(builder, task);
+		if (actor->state == THREAD_STOPPED && !stop.doing)
+			stop = explain_stop(arena, task);
+		struct halt halt = actor->state == THREAD_STOPPED && stop.doing ? stop : freeze;
+		if (actor->state == THREAD_EXITED)
+			continue;
+		if (halt.doing) {
+			double least_s = fmax(builder->resolver->options.settle_s, LEAST_TRACED_S);
+			actor->state = THREAD_STOPPED;
+			actor->doing = halt.doing;
+			actor->remedy = halt.must_last && actor_wait_s(actor) < least_s
+						? NULL
+						: halt.remedy;
+		} else if (actor->state == THREAD_UNINTERRUPTIBLE && !actor->waits_for &&
+			   !(task->sample.at_instant && actor_wait_s(actor) < LEAST_TRACED_S)) {
+			describe_uninterruptible(arena, actor, task);
+		}
+	}
+}
