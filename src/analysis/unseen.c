@@ -33,10 +33,9 @@ static const struct {
 			  "read its stack for who should end the wait"},
 	[DOUBT_LOCK] = {UNSEEN_END, true, "it was not watched for long enough to see it move",
 			"run lockwatch dump -p PID --settle 2s on the live process"},
-	[DOUBT_ALL_WAIT] =
-		{UNSEEN_END, true, "no other thread is awake to end that",
-		 "unless it is meant to wait for a signal or another process, look for a "
-		 "wake-up that never came"},
+	[DOUBT_ALL_WAIT] = {UNSEEN_END, true, "no other thread is awake to end that",
+			    "unless it is meant to wait for ever, or for a signal, look for a "
+			    "wake-up that never came"},
 	[DOUBT_MPI] = {UNSEEN_END, false, "that depends on the other ranks",
 		       "dump every rank with --json, and give all the files to lockwatch dump"},
 	[DOUBT_FUTEX] = {UNSEEN_WAIT, false, "lockwatch does not know that futex", READ_THE_STACK},
@@ -84,6 +83,8 @@ static enum doubt doubt_of_wait(const struct survey *survey, const struct actor 
 
 static enum doubt doubt_of(const struct survey *survey, const struct actor *actor)
 {
+	if (actor->stack_is_lost && actor->state != THREAD_RUNNING)
+		return DOUBT_STACK;
 	if (actor->waits_for)
 		return doubt_of_wait(survey, actor);
 	if (actor->state == THREAD_RUNNING) // in a followed process it has no stack, by design
@@ -107,7 +108,8 @@ static void add_doubt(struct snapshot *snapshot, enum doubt doubt, const struct 
 	AUTO_FREE char *what =
 		doubt == DOUBT_STACK
 			? format_string("thread %s has no usable stack%s: %s",
-					actor_label(actor).text, others ?: "", actor->stack->cut)
+					actor_label(actor).text, others ?: "",
+					actor->stack->cut ?: "it ends after one frame")
 			: format_string("thread %s is %s%s%s%s, and %s", actor_label(actor).text,
 					actor_doing(actor), placed ? " in " : "",
 					placed ? frame_place(own).text : "", others ?: "",

@@ -110,6 +110,27 @@ uint64_t interrupted_event_loop(const struct task *task)
 	return 0;
 }
 
+bool is_inside_task(const struct task *task)
+{
+	static const struct reach_question question = {
+		.sought = "pthread_cond_*wait ZNSt18condition_variable4wait* sem_wait",
+		.depth = 1,
+		.steps = 1000};
+	struct code *code = &task->process->code;
+	bool dispatched = false;
+	for (size_t at = first_own_frame(task) + 1; at < task->trace.frames.count; at++) {
+		const struct trace_frame *frame = &task->trace.frames.at[at];
+		struct insn call;
+		if (frame->exact || !is_own(code, frame) ||
+		    !code_call_before(code, frame->pc, &call))
+			continue;
+		dispatched |= call.src.kind != OPERAND_CONSTANT;
+		if (dispatched && reach_from(code, frame->pc, &question).found)
+			return true;
+	}
+	return false;
+}
+
 bool goes_on_to_lock_file(const struct task *task)
 {
 	enum { SEARCHED_FRAMES = 3 };

@@ -7,5 +7,8 @@
 bool may_signal(const struct task *task);
 // The event loop that has called the code in which it waits, as that function's start; or 0.
 uint64_t interrupted_event_loop(const struct task *task);
+// Whether it waits in code that a loop which itself waits on a condvar has called through a
+// pointer.
+bool is_inside_task(const struct task *task);
 // Whether a sleeper's next step may be to try for a file lock.
 bool goes_on_to_lock_file(const struct task *task);

@@ -11,7 +11,6 @@ enum effect {
 	BLOCKS_MAIN, // a lock for the main thread, and idleness for any other
 	IS_COLLECTIVE,
 	IS_TRANSFER,
-	IS_IDLE, // for a futex that no family knows
 	IN_POOL, // only adds its advice to some other wait
 };
 
@@ -122,8 +121,6 @@ static bool applies(const struct site *site, const struct known_wait *row, const
 		       (is_event || (!wait->family && syscall_listens(sample->call.id)));
 	case BLOCKS_MAIN:
 		return sample->blocked && is_event && sample->tid == site->process->target->pid;
-	case IS_IDLE:
-		return is_event && wait->kind->is_unknown;
 	case IN_POOL:
 		return wait->family && !is_event;
 	default:
@@ -154,12 +151,8 @@ void explain_known_wait(const struct site *site, struct wait *wait)
 		row = pool;
 	if (!row)
 		return;
-	if (row->effect == IN_POOL) {
+	if (row->effect == IN_POOL)
 		wait->advice = row->next;
-	} else if (row->effect == IS_IDLE) {
-		wait->kind = &kind_idle_futex;
-		wait->detail = wait->kind->detail;
-	} else {
+	else
 		become(site, row, frame, wait);
-	}
 }

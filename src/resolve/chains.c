@@ -128,6 +128,9 @@ static void add_troubled(const struct resolver *resolver, const struct snapshot 
 	vec_each (pid, &awaited)
 		if (snapshot_followed(snapshot, *pid) && is_troubled(snapshot, *pid))
 			vec_push(ret, *pid);
+	vec_each (lock, &snapshot->locks)
+		if ((*lock)->kind == &kind_child && lock_can_stall(*lock))
+			vec_push(ret, (*lock)->holders.at->pid);
 	// And those through which the waits lead there.
 	for (size_t i = 0; i < ret->count; i++)
 		vec_each (lock, &snapshot->locks)

@@ -347,7 +347,7 @@ void infer_holders(struct builder *builder, struct lock_entry *entry)
 static bool may_retake(const struct actor *actor, const struct lock *lock)
 {
 	const struct lock *awaited = actor->waits_for;
-	return awaited && (awaited->kind == &kind_futex ||
+	return awaited && (awaited->kind->is_unknown || awaited->kind == &kind_parked ||
 			   (awaited->kind == &kind_condvar && (awaited->mutex ?: lock) == lock));
 }
 

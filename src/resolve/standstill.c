@@ -143,6 +143,8 @@ void find_standstills(struct builder *builder)
 		for (struct actor **each = crew.begin; each < crew.end; each++) {
 			struct actor *actor = *each;
 			actor->enclosed &= crew.process->at_standstill;
+			actor->expects_result |= actor->enclosed && waits_for_event(actor) &&
+						 is_inside_task(builder_task(builder, actor));
 			if ((actor->enclosed || actor->expects_result) &&
 			    actor_wait_s(actor) < least_s)
 				resolver->too_young =

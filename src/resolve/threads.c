@@ -37,6 +37,17 @@ static bool is_listening(const struct task *task)
 					   "select *_select pselect *_pselect");
 }
 
+// A return address of zero ends a stack, but no thread starts in the call that it sleeps in.
+static bool is_stack_lost(const struct task *task)
+{
+	const struct trace *trace = &task->trace;
+	if (trace->end != TRACE_DAMAGED &&
+	    (trace->end != TRACE_COMPLETE || trace->frames.count != 1))
+		return false;
+	const struct frame *own = stack_own_frame(task->stack);
+	return own && own->runtime;
+}
+
 static void date_thread(struct actor *actor, const struct task *task)
 {
 	const struct resolver *resolver = resolver_process_of(task)->resolver;
@@ -60,6 +71,7 @@ static void describe_thread(struct arena *arena, struct thread *thread, const st
 	if (*sample->name || task->process->host)
 		actor->name = arena_copy(arena, sample->name);
 	actor->state = sample->state;
+	actor->stack_is_lost = is_stack_lost(task);
 	actor->listening = is_listening(task);
 	actor->doing = describe(arena, task);
 	actor->watched_s = 0;

@@ -303,13 +303,14 @@ static bool prune(struct sampler *sampler, const struct snapshot *snapshot)
 	return kept < before;
 }
 
-bool follow(struct sampler *sampler, struct snapshot *snapshot, enum following *stage)
+bool follow(struct sampler *sampler, struct snapshot *snapshot, bool looks_again,
+	    enum following *stage)
 {
 	if (*stage == FOLLOW_HOLDERS && !open_holders(sampler))
 		*stage = FOLLOW_SWEEP;
 	if (*stage == FOLLOW_SWEEP && !sweep_for_proof(sampler, snapshot))
 		*stage = FOLLOW_PRUNE;
-	return *stage != FOLLOW_PRUNE || prune(sampler, snapshot);
+	return *stage != FOLLOW_PRUNE || (!looks_again && prune(sampler, snapshot));
 }
 
 static void warn_unseen(struct snapshot *snapshot, const char *what, const char *next)

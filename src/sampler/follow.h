@@ -14,7 +14,8 @@ enum following {
 };
 
 // Does the next thing that would change the snapshot. False if there is none.
-bool follow(struct sampler *sampler, struct snapshot *snapshot, enum following *stage);
+bool follow(struct sampler *sampler, struct snapshot *snapshot, bool looks_again,
+	    enum following *stage);
 
 void follow_warn(const struct sampler *sampler, struct snapshot *snapshot);
 void follow_forget(struct sampler *sampler);

@@ -208,6 +208,11 @@ static bool is_settling(const struct run *run)
 	return run->sampler->capture.now < run->settle_until;
 }
 
+static bool waits_for_age(const struct run *run)
+{
+	return run->may_settle && run->sampler->resolver.too_young > 0 && !run->waited_for_age;
+}
+
 // The hold comes after an ordinary round, which loads symbols and reads the parked times that a
 // stop erases.
 static bool wants_hold(const struct run *run)
@@ -302,8 +307,7 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		return false;
 	}
 	keep(run, snapshot);
-	if (run->may_settle && !is_settling(run) && resolver->too_young > 0 &&
-	    !run->waited_for_age) {
+	if (!is_settling(run) && waits_for_age(run)) {
 		run->waited_for_age = true;
 		run->settle_until = resolver->too_young + 1e-6;
 	}
@@ -336,7 +340,9 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 		}
 		if (run->may_settle && !run->kept && settle_s > 0 && is_worth_watching(snapshot))
 			run->settle_until = clock_now() + settle_s;
-		if (!resolver->last_round && follow(sampler, snapshot, &run->following)) {
+		if (!resolver->last_round &&
+		    follow(sampler, snapshot, is_settling(run) || waits_for_age(run),
+			   &run->following)) {
 			// Other processes are in, or out.
 		} else if (wants_hold(run)) {
 			resolver->hang_before_hold = snapshot_has_hang(snapshot);

@@ -433,12 +433,12 @@ static void read_document(struct reader *reader, json_t *root)
 		else
 			fields_fail(fields, "\"warnings\" must be a list of strings");
 	}
-	if (field_value(root, "unseen") || field_value(root, "verdict"))
+	if (field_value(root, "unseen") || field_value(root, "verdict")) {
 		read_each(reader, root, "unseen", read_unseen);
-	else if (!fields->error)
+	} else if (!fields->error) {
 		judge_unjudged(snapshot);
-	if (!fields->error)
 		advise_findings(snapshot);
+	}
 }
 
 // Gives a cause that follows the file's name, and for a newer file changes the cure.

@@ -50,6 +50,8 @@ class Snapshot:
         self.threads: list[Json] = self.json["threads"]
         self.locks: list[Json] = self.json["locks"]
         self.findings: list[Json] = self.json["findings"]
+        self.verdict: str = self.json.get("verdict", "")  # the first release has none
+        self.unseen: list[Json] = self.json.get("unseen", [])
         self.warnings: list[str] = self.json["warnings"]
         self.hangs = [finding for finding in self.findings if finding["kind"] != "stall"]
         assert self.status == (3 if self.hangs else 0), self.findings

@@ -73,7 +73,8 @@ int main(int argc, char **argv)
 	MUST(pthread_barrier_init(&barrier, nullptr, 2));
 	MUST(pthread_spin_init(&spin, 0));
 	MUST(sem_init(&semaphore, 0, 0));
-	signal(SIGUSR1, [](int) {});
+	if (bystander == "signals")
+		signal(SIGUSR1, [](int) {});
 	std::thread last;
 	if (scene == "spin-twice") {
 		last = launch("holder", lock_spin_twice);

@@ -180,7 +180,7 @@ void saved_host_add_pipe(struct saved_host *saved, pid_t pid, int fd, uint64_t i
 {
 	AUTO_FREE char *name = format_string("pipe:[%" PRIu64 "]", inode);
 	add_descriptor(saved, pid, fd, name, flags, "",
-		       (struct open_file){{1, inode}, S_IFIFO, geteuid(), 0});
+		       (struct open_file){{1, inode}, S_IFIFO, geteuid(), 0, 0});
 }
 
 struct saved_file *saved_host_add_file(struct saved_host *saved, pid_t pid, int fd, uint64_t inode,
@@ -188,5 +188,5 @@ struct saved_file *saved_host_add_file(struct saved_host *saved, pid_t pid, int 
 {
 	AUTO_FREE char *name = format_string("/data/%" PRIu64, inode);
 	return add_descriptor(saved, pid, fd, name, O_RDWR, locks,
-			      (struct open_file){{2, inode}, S_IFREG, geteuid(), 0});
+			      (struct open_file){{2, inode}, S_IFREG, geteuid(), 0, 0});
 }

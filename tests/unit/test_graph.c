@@ -208,6 +208,8 @@ static void check_other_findings(const struct snapshot *snapshot, unsigned seed)
 			named |= only(*thread);
 		vec_each (thread, &finding->queued)
 			named |= only(*thread);
+		if (finding->root && finding->root->waits_for)
+			named |= only(finding->root);
 	}
 	vec_each (lock, &snapshot->locks)
 		if (found[(*lock)->index] != dead_ends(snapshot, *lock))
@@ -270,17 +272,18 @@ static void long_chain_has_one_root(void **state)
 		struct actor *thread = scene_thread(snapshot, "worker", "work");
 		lock_add_waiter(lock, thread);
 		thread->watched_s = lock->unchanged_s = 2;
-		lock->is_private = true;
+		thread->enclosed = thread->steady = true;
 		lock = scene_lock(snapshot, &kind_mutex, NULL);
 		scene_hold(lock, thread);
 	}
 	for (int timed = 0; timed < 2; timed++) {
 		snapshot->actors.at[0]->timed = timed;
+		snapshot->processes.at->at_standstill = !timed;
 		snapshot_drop_findings(snapshot);
 		find_hangs(snapshot, 1);
 		const struct finding *finding = snapshot->findings.at;
 		assert_int_equal(snapshot->findings.count, 1);
-		assert_ptr_equal(finding->kind, timed ? &finding_stall : &finding_deadlock);
+		assert_ptr_equal(finding->kind, timed ? &finding_stall : &finding_standstill);
 		assert_int_equal(finding->queued.count, LINKS - 2);
 	}
 	snapshot_release(snapshot);

@@ -104,7 +104,8 @@ static void a_chain_ends_where_it_would_repeat(void **state)
 			}
 			add_waiter(snapshot, snapshot->locks.at[0], "stalled");
 			const struct finding *stall = only_stall(snapshot);
-			assert_ptr_equal(stall->root, snapshot->actors.at[length - 1]);
+			assert_ptr_equal(stall->root,
+					 snapshot->actors.at[length - 1 - !tail]); // no waiter
 			assert_non_null(
 				strstr(stall->summary, "a cycle that a timeout will break"));
 			snapshot_release(snapshot);

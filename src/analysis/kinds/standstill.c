@@ -4,10 +4,11 @@
 #include "analysis/sentence.h"
 
 struct tally {
-	size_t held_up, expecting, bystanders, idle;
+	size_t held_up, expecting, bystanders, results;
 	struct actor *lock_waiter; // the first that is behind an event
 	struct lock *barrier;
-	bool joined, other_events;
+	struct lock *rest; // where the first idle worker waits
+	bool joined, other_events, other_rests;
 };
 
 static bool is_proven(const struct analysis *analysis, const struct crew *crew, struct tally *ret)
@@ -30,7 +31,11 @@ static bool is_proven(const struct analysis *analysis, const struct crew *crew, 
 		     held_up = is_held_up_by_event(snapshot, actor);
 		ret->held_up += held_up || is_main_thread(actor);
 		ret->expecting += on_event && held_up && !is_main_thread(actor);
-		ret->idle += on_event && !held_up;
+		if (on_event && !held_up && !is_main_thread(actor)) {
+			ret->rest = ret->rest ?: lock;
+			ret->other_rests |= lock != ret->rest;
+		}
+		ret->results += on_event && held_up;
 		ret->joined |= held_up && lock->kind == &kind_join;
 		if (held_up && lock->kind->role == ROLE_LOCK && !on_event && !ret->lock_waiter)
 			ret->lock_waiter = actor;
@@ -38,6 +43,10 @@ static bool is_proven(const struct analysis *analysis, const struct crew *crew, 
 			ret->barrier = lock;
 		ret->other_events |= on_event && lock != ret->barrier;
 	}
+	// A pool that has never had work looks like one that missed its last wake-up.
+	if (!ret->results && !ret->lock_waiter && !ret->other_rests &&
+	    !(crew->process->lost_threads && waits_for_event(*crew->begin)))
+		return false;
 	// One thread that waits for ever beside others may be meant to, as for a sign to shut down.
 	return !ret->bystanders || ret->lock_waiter || ret->joined || ret->held_up > 1;
 }
@@ -69,7 +78,7 @@ static void add_event_waiters(struct analysis *analysis, const struct crew *crew
 		if (behind) {
 			analysis->explained[actor->index] = true;
 			vec_push(&finding->queued, actor);
-		} else if (expects || !tally->expecting) {
+		} else if (expects || !tally->results) {
 			add_waiter(analysis, finding, actor);
 		}
 	}
@@ -105,13 +114,8 @@ static void find_as(struct analysis *analysis, bool deserted)
 			continue;
 		if (tally.lock_waiter)
 			add_chain(analysis, tally.lock_waiter);
-		else if (tally.expecting || tally.idle || tally.held_up)
+		else
 			add_event_waiters(analysis, &crew, &tally);
-		if (analysis->snapshot->findings.count &&
-		    !vec_last(&analysis->snapshot->findings)->actors.count) {
-			vec_free(&vec_last(&analysis->snapshot->findings)->queued);
-			analysis->snapshot->findings.count--;
-		}
 	}
 }
 
@@ -153,7 +157,7 @@ static void advise_standstill(FILE *out, const struct snapshot *snapshot,
 		fprintf(out, "release %s before that wait", lock_label(first->waits_for).text);
 	else if (first->waits_for->kind->role == ROLE_LOCK)
 		fputs("take these in one order everywhere, and post each on every path", out);
-	else if (first->waits_for->kind->gives_result)
+	else if (first->expects_result)
 		fputs("keep a pool's task or an event loop from waiting for work that only these "
 		      "threads would run",
 		      out);

@@ -74,10 +74,10 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 	    last = host->ops->semctl(host, set, number, GETPID);
 	if (wait->kind == &kind_sysv_lock && value >= 0 && host_process_of(host, last)) {
 		ret->state = LOCK_HELD;
-		vec_push(&ret->claims, (struct claim){.pid = last,
-						      .evidence = EVIDENCE_INFERRED,
-						      .reason = "it was the last to operate on the "
-								"semaphore, which is taken"});
+		vec_push(&ret->claims,
+			 (struct claim){.pid = last,
+					.evidence = EVIDENCE_INFERRED,
+					.reason = "it was the last to operate on it"});
 	} else if (value >= 0 && last > 0)
 		reading_note(ret, "value %d; pid %d was the last to operate on it", value, last);
 	else if (value >= 0)

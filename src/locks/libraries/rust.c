@@ -99,9 +99,9 @@ static bool is_awaited_once(uint32_t word)
 static bool set_kind(struct wait *wait, enum layout layout)
 {
 	static const struct lock_kind *const kinds[] = {&kind_mutex, &kind_rwlock, &kind_condvar,
-							&kind_once,  &kind_once,   &kind_futex};
+							&kind_once,  &kind_once,   &kind_parked};
 	wait->layout = (int)layout;
-	wait->detail = layout == PARKED ? "Rust, parked thread" : "Rust";
+	wait->detail = kinds[layout]->detail ?: "Rust";
 	wait->kind = kinds[layout];
 	wait->size = layout == RWLOCK || layout == QUEUED_ONCE ? 8 : 4;
 	return true;

@@ -67,7 +67,7 @@ def test_every_option_is_in_the_manual():
     (["-n", "0"], "is not a count"),
     (["-d", "0"], "1ms or more"),
     (["dump", "-p", "12", "out.json"], "use -o out.json"),
-    (["dump", "a.json", "b.json"], "reads one file"),
+    (["dump", "a.json", "b.json"], "to write a file, use -o"),
     (["dump", SAMPLE, "--settle", "1s"], "no effect on a saved snapshot"),
 ])
 def test_usage_errors_name_the_cure(args, advice, tmp_path):

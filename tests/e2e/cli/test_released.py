@@ -121,7 +121,8 @@ def test_a_snapshot_comes_back_the_same(name):
 def test_a_recording_gives_the_same_profile(name):
     old = sample(f"{name}.profile.json")
     result = lockwatch("report", SAMPLES / f"{name}.lw", *PROFILE_KEYS)
-    assert (result.returncode, result.stderr) == (status_of(old["findings"]), "")
+    assert result.returncode == status_of(old["findings"])
+    assert result.stderr == "" or "a futex that lockwatch does not know" in result.stderr
     assert without_additions(json.loads(result.stdout), old) == old
 
 

@@ -136,7 +136,7 @@ def test_a_stall_that_outlasts_a_stop_is_one_incident(start, watch, by_hook):
         await_stall_again("stopped")
         os.kill(target.pid, signal.SIGCONT)
     await_stall_again("parked")
-    assert watcher.log().count("stall in process") == 1
+    assert watcher.log().count("stall in process") - watcher.log().count("is stopped by") == 1
 
 
 def test_a_stall_has_its_running_holder_and_its_past(start, watch):

@@ -27,7 +27,8 @@ def awaited(target, kind, holder=None, *options, **dump_args):
     assert sorted(waiter["tid"] for waiter in lock["waiters"]) == sorted(target.tids["waiter"])
     assert [(each["tid"], each["evidence"]) for each in lock["holders"]] == (
         [(target.tid(holder[0]), holder[1])] if holder else [])
-    assert snapshot.hangs == []
+    # Where nothing else could arrive at a barrier, that is a hang.
+    assert [hang for hang in snapshot.hangs if hang.get("cause") != "deserted"] == []
     return lock
 
 
@@ -113,7 +114,7 @@ def test_destroying_a_condvar_that_has_a_waiter(scene):
 
 
 def test_setuid_waits_for_every_thread(scene):
-    assert "every thread" in awaited(scene("setxid"), "setxid")["note"]
+    assert "every thread" in awaited(scene("setxid"), "setxid", ("deaf", "read"))["note"]
 
 
 def test_aio_suspend(scene):

@@ -91,7 +91,7 @@ def test_no_deadlock_while_someone_can_act(start, how, other):
     target = start("processes.c", "unread", how, other)
     blocked_in(target.tid("child"), WRITE)
     snapshot = dump(target)
-    assert (snapshot.findings, pids(snapshot)) == ([], [target.pid])
+    assert (snapshot.findings, snapshot.verdict) == ([], "undecided")
     assert dump(target, "--children").findings == []
 
 
@@ -99,7 +99,7 @@ def test_stopped_reader_is_not_waiting(start):
     target = start("processes.c", "own-end")
     os.kill(target.pid, signal.SIGSTOP)
     wait_until(lambda: target.state() == "T", "it stops")
-    assert dump(target).findings == []
+    assert [finding["cause"] for finding in dump(target).findings] == ["stopped"]
 
 
 def test_python_waits_before_reading(launch):

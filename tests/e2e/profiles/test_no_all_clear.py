@@ -11,8 +11,8 @@ from harness.terminal import KEY_BAR
 from .test_html import browser, page  # noqa: F401
 
 FORMATS = ["text", "json", "csv", "folded", "html"]
-BLIND = "the kernel does not show which call each thread is in; try --stop=all"
-TRUNCATED = "the core is truncated; check 'ulimit -c'"
+WHAT, NEXT = "the kernel does not show which call each thread is in", "try --stop=all"
+BLIND = f"{WHAT}; {NEXT}"
 REASONS = ["it moves bulk data; a stop would cut that short", "it has a sanitizer"]
 
 
@@ -35,17 +35,17 @@ def block(kind, start, end, content=b""):
 HEADER = b"\x89LWR\r\n\x1a\n\1\0\0\0" + block(1, 0, 0, numbers(1, 10**8, 0, 0))
 
 
-def recording(samples, warning=None):
+def recording(samples, blind=False):
     """As docs/recording-format.md has it: two running threads with no stack, at 100 Hz."""
     sample = numbers(0, 10_000)
     content = sample
-    for text in [*REASONS, "ptrace", warning or ""]:
+    for text in [*REASONS, "ptrace", WHAT, NEXT]:
         content += numbers(1, len(text)) + text.encode()
-    content += numbers(8, 0, 1 << 4, 3) + numbers(9, 0, 1, 100)
+    content += numbers(8, 0, 3 << 4, 3, 1) + numbers(9, 0, 1, 100)
     for slot in range(2):
         content += numbers(3, 0, slot + 1) + numbers(11, slot, 0x181, slot + 1, 1, 100 + slot)
-    if warning:
-        content += numbers(16, 0, 1, 4)
+    if blind:
+        content += numbers(17, 0, 3, 4, 5)
     end = samples * 10_000
     return HEADER + block(2, 0, end, content + sample * (samples - 1)) + block(4, end, end)
 
@@ -82,7 +82,7 @@ def test_a_recording_without_a_sample(save, terminal, content, cause):
 
 
 @pytest.mark.parametrize("content, cause", [
-    (recording(1), "too few samples; record for longer"), (recording(20, BLIND), BLIND),
+    (recording(1), "too few samples; record for longer"), (recording(20, blind=True), BLIND),
 ], ids=["one sample", "blind"])
 def test_a_report_that_cannot_tell(save, content, cause):
     file = save(content)
@@ -94,14 +94,21 @@ def test_a_report_that_cannot_tell(save, content, cause):
     assert cause in json.loads(lockwatch("report", file, "--format", "json").stdout)["cannot_tell"]
 
 
-@pytest.mark.parametrize("warning", [BLIND, TRUNCATED], ids=["blind", "truncated"])
-def test_a_snapshot_that_cannot_tell(save, terminal, warning):
+def test_a_released_snapshot_of_a_truncated_core(save):
     saved = json.loads((ROOT / "tests" / "samples" / "snapshot-v1.json").read_text())
-    file = save(json.dumps(saved | {"findings": [], "warnings": [warning]}).encode(), "a.json")
-    verdict = f"Cannot tell whether there is a hang: {warning}."
+    old = saved | {"findings": [], "warnings": ["the core is truncated to 1 of 2 bytes"]}
+    assert lockwatch("dump", save(json.dumps(old).encode(), "a.json")).stdout.startswith(
+        "Cannot tell whether there is a hang: the core is truncated.")
+
+
+def test_a_snapshot_that_cannot_tell(save, terminal):
+    saved = json.loads((ROOT / "tests" / "samples" / "snapshot-v1.json").read_text())
+    blind = saved | {"findings": [], "unseen": [{"what": WHAT, "next": NEXT}]}
+    file = save(json.dumps(blind).encode(), "a.json")
+    verdict = f"Cannot tell whether there is a hang: {WHAT}. Next: {NEXT}."
     assert words(lockwatch("dump", file).stdout).startswith(verdict)
     assert verdict in words(lockwatch("dump", file, "--dot").stdout)
-    replayed = save(recording(20, warning))
+    replayed = save(recording(20, blind=True))
     assert verdict in words(lockwatch(replayed).stdout)
     terminal.run(LOCKWATCH, replayed)
     terminal.wait_for(KEY_BAR)
@@ -110,7 +117,7 @@ def test_a_snapshot_that_cannot_tell(save, terminal, warning):
 
 
 def test_a_page_that_cannot_tell(save, page, tmp_path):  # noqa: F811
-    lockwatch("report", save(recording(20, BLIND)), "-o", tmp_path / "run.html")
+    lockwatch("report", save(recording(20, blind=True)), "-o", tmp_path / "run.html")
     page.open(tmp_path / "run.html")
     assert "sampler ptrace" in page.texts(".verdict.caution")[0]
     for view in ["summary", "locks", "graph"]:

@@ -93,7 +93,7 @@ def test_nothing_is_stopped_blindly_and_no_all_clear_is_given(start):
     switches = [target.switches(tid) for tid in target.threads()]
     first_line = lockwatch("dump", "-p", target.pid, prefix=prefix).stdout.splitlines()[0]
     assert first_line.startswith("Cannot tell")
-    assert "--stop=all" in dump(target, prefix=prefix).warnings[0]
+    assert "--stop=all" in dump(target, prefix=prefix).unseen[0]["next"]
     assert [target.switches(tid) for tid in target.threads()] == switches
     assert dump(target, "--stop=all", prefix=prefix).finding("deadlock")
 

@@ -1,0 +1,92 @@
+"""MPI jobs, and snapshots merged from many hosts."""
+import json
+import subprocess
+
+import pytest
+
+from harness import Build, Snapshot, build, lockwatch, require, wait_settled
+from waits.scenes import judged
+
+RANKS = 3
+
+
+@pytest.fixture
+def job(launch, tmp_path):
+    def begin(scene):
+        flags = [subprocess.check_output([require("mpicc"), f"--showme:{part}"], text=True).split()
+                 for part in ("compile", "link")]
+        program = build("mpi_calls.c", Build(stripped=True, flags=tuple(flags[0]),
+                                             libraries=tuple(flags[1])))
+        mpirun = launch([require("mpirun"), "--allow-run-as-root", "--oversubscribe", "--bind-to",
+                         "none", "-np", RANKS, "--mca", "pml", "ob1", "--mca", "btl", "self,vader",
+                         "--mca", "btl_vader_backing_directory", tmp_path, "--mca",
+                         "oob_tcp_if_include", "lo", "--mca", "orte_tmpdir_base", tmp_path,
+                         program, scene])
+        pids = dict(map(int, mpirun.expect("rank")) for _ in range(RANKS))
+        for pid in pids.values():
+            wait_settled(pid, [pid])
+        return mpirun, pids
+    return begin
+
+
+def merge(*files):
+    return Snapshot(lockwatch("dump", "--json", *files))
+
+
+def save_each(pids, directory):
+    files = [directory / f"rank-{rank}.json" for rank in sorted(pids)]
+    for rank, path in enumerate(files):
+        lockwatch("dump", "-p", pids[rank], "--json", "-o", path)
+    return files
+
+
+def test_the_rank_that_skipped_a_call_is_the_root(job, tmp_path):
+    mpirun, pids = job("skips")
+    files = save_each(pids, tmp_path)
+    assert {json.loads(path.read_text())["verdict"] for path in files} == {"undecided"}
+    for snapshot in judged(mpirun, "--children"), merge(*files):
+        (finding,) = snapshot.findings
+        assert (finding["root"], sorted(finding["threads"])) == (pids[1], sorted([pids[0], pids[2]]))
+        assert finding["summary"].startswith("Rank 1") and "MPI_Barrier" in finding["summary"]
+    assert "--children" in judged(mpirun).unseen[0]["next"]
+
+
+def test_every_rank_receives(job, tmp_path):
+    mpirun, pids = job("receives")
+    (finding,) = judged(mpirun, "--children").findings
+    assert (finding["root"], sorted(finding["threads"])) == (None, sorted(pids.values()))
+    assert merge(*save_each(pids, tmp_path)[:2]).verdict == "undecided"  # the third might send
+
+
+def test_ranks_that_wait_for_one_at_work(job):
+    assert judged(job("computes")[0], "--children").findings == []
+
+
+def test_a_thousand_hosts_with_the_same_ids(start, tmp_path):
+    usual, odd = (lockwatch("dump", "-p", start("bank.c", *args).pid, "--json").stdout
+                  for args in [("closed",), ("cycle", 2)])
+    files = [tmp_path / f"{number}.json" for number in range(1000)]
+    for number, path in enumerate(files):
+        path.write_text(json.dumps(json.loads(odd if number == 700 else usual)
+                                   | {"host": f"node{number}"}))
+    merged = tmp_path / "merged"
+    assert lockwatch("dump", *files, "--json", "-o", merged).returncode == 3
+    snapshot = merge(merged)
+    assert len({thread["tid"] for thread in snapshot.threads}) == len(snapshot.threads) > 1000
+    assert [process["host"] for process in snapshot.json["processes"]] == [
+        f"node{number}" for number in range(1000)]
+    text = lockwatch("dump", merged).stdout
+    assert text.startswith("DEADLOCK: In node700:") and len(text.splitlines()) < 200
+    assert "node700" in text.partition("\nStacks\n")[2].splitlines()[0]
+
+
+def test_a_merge_never_replaces_one_of_its_files(start, tmp_path):
+    files = [tmp_path / "a.json", tmp_path / "b.json"]
+    for path in files:
+        lockwatch("dump", "-p", start("bank.c", "closed").pid, "--json", "-o", path)
+    before = files[1].read_text()
+    assert lockwatch("dump", *files, "-o", files[1]).returncode == 1
+    assert files[1].read_text() == before
+    files[1].write_text("{}")
+    result = lockwatch("dump", *files)
+    assert (result.returncode, str(files[1]) in result.stderr) == (1, True)
