@@ -13,7 +13,8 @@ enum following {
 	FOLLOW_PRUNE,	// closes those that explain nothing, and unnamed ones that have ended
 };
 
-// Does the next thing that would change the snapshot. False if there is none.
+// Does the next thing that would change the snapshot. False if there is none. With looks_again,
+// even those that explain nothing yet stay for the next pass.
 bool follow(struct sampler *sampler, struct snapshot *snapshot, bool looks_again,
 	    enum following *stage);
 

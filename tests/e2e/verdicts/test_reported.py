@@ -20,9 +20,10 @@ def test_event_that_no_thread_can_bring_about(start, event):
     assert "no thread can end that wait" in snapshot.findings[0]["summary"]
 
 
-@pytest.mark.parametrize("scene", [("barrier", "sleeper"), ("timed",), ("semaphore",)])
-def test_event_that_may_yet_come_is_a_stall(start, scene):
-    assert kinds(dump(start("reported.cpp", *scene, how=STRIPPED), settle="60ms")) == ["stall"]
+@pytest.mark.parametrize("scene, kind", [(("barrier", "sleeper"), "deadlock"),
+                                         (("semaphore",), "deadlock"), (("timed",), "stall")])
+def test_only_what_could_end_the_wait_makes_it_a_stall(start, scene, kind):
+    assert kinds(dump(start("reported.cpp", *scene, how=STRIPPED), settle="60ms")) == [kind]
 
 
 def test_idle_pool_with_every_thread_blocked(start):
