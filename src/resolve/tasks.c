@@ -100,6 +100,14 @@ static bool is_reading_file(const struct task *task)
 	       *path == '/';
 }
 
+// Then it may have moved on by the time that we read its stack.
+static bool may_be_napping(const struct sample *sample)
+{
+	static const double LONGEST_NAP_S = 0.1;
+	return (sample->call.id == CALL_SLEEP || futex_call_of(&sample->call).timed) &&
+	       !(sample->time - sample->parked_since > LONGEST_NAP_S);
+}
+
 static struct task *derive(struct process_state *process, struct sample *sample)
 {
 	struct trace trace = {0};
@@ -107,7 +115,7 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 	vec_trim(&trace.frames);
 	if (sample->call.id == CALL_RESTART)
 		sample->call.id = restarted_call(&process->code, &trace, sample);
-	if (sample->blocked && !sample->stopped)
+	if (sample->blocked && !sample->stopped && !may_be_napping(sample))
 		stack_copy_deinit(&sample->copy); // it is still there, in the target
 	struct task *task = process_new_task(process, sample);
 	task->trace = trace;
@@ -248,10 +256,7 @@ static void ask(struct task *task, enum need_kind kind, const struct wait *lock)
 {
 	struct resolver_process *process = resolver_process_of(task);
 	task->requests.in_pass++;
-	if (kind == NEED_STOP) {
-		task->requests.stops_in_pass++;
-		task->requests.stop_asked_at = process->resolver->now;
-	}
+	task->requests.stops_in_pass += kind == NEED_STOP;
 	vec_push(&process->resolver->needs,
 		 (struct need){.kind = kind,
 			       .process = process,
@@ -271,6 +276,7 @@ bool task_ask_for_registers(struct task *task)
 	    (sample->state == THREAD_PARKED && sample->call.id != CALL_READ &&
 	     syscall_traits(sample->call.id)->stop != STOP_HARMLESS))
 		return false;
+	task->requests.stop_asked_at = process->resolver->now;
 	ask(task, NEED_STOP, NULL);
 	return true;
 }
