@@ -30,6 +30,8 @@ plain text when its output is not a terminal.
 SIGUSR1 asks *watch* for a dump now. Its *--exec* command finds the details in
 LOCKWATCH\_REASON, LOCKWATCH\_SUMMARY and other variables; see _watch.md_.
 
+*watch* saves a last dump before it passes on a signal that ends its command.
+
 *watch --kill* kills the target at a hang. At a stall it saves a dump and goes
 on, unless *--stuck* or *--fail-on stall* is given. *--fail-on hang* makes both
 *--kill* and *--once* go on after any stall.
@@ -56,7 +58,8 @@ child named *signal-witness* tells these apart; see _recording.md_.
 # EXIT STATUS
 
 *0*
-	No hang was found. A stall is not a hang.
+	No hang was found, or *lockwatch* says that it cannot tell. A stall is
+	not a hang.
 
 *1*
 	An error, including a failed write.
@@ -66,8 +69,8 @@ child named *signal-witness* tells these apart; see _recording.md_.
 
 *3*
 	A hang was found, in a process or in a saved file; a stall was, with
-	*--fail-on stall*; or an incident ended *watch --once* or
-	*watch --kill*.
+	*--fail-on stall*; an incident ended *watch --once* or *watch --kill*;
+	or *watch --timeout* ran out.
 
 When *lockwatch* starts a command given after *--*, 0 gives way to that
 command's own status.
