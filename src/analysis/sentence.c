@@ -1,5 +1,9 @@
 #include "analysis/sentence.h"
 
+#include <string.h>
+
+#include "base/text.h"
+
 const char *held_by(const struct lock *lock, const struct holder *holder)
 {
 	if (holder == lock_releaser(lock))
@@ -61,7 +65,7 @@ void put_activity(FILE *out, const struct actor *actor)
 {
 	const struct frame *own = stack_own_frame(actor->stack);
 	fprintf(out, "is %s", actor_doing(actor));
-	if (own && !own->runtime)
+	if (own && !own->runtime && !strstr(actor_doing(actor), frame_place(own).text))
 		fprintf(out, " in %s", frame_place(own).text);
 }
 
@@ -90,12 +94,15 @@ void put_interruption(FILE *out, const struct stack *stack)
 		// The outermost libc frame is the call that the program made.
 		size_t call = i + 1;
 		while (call + 1 < stack->count && stack->frames[call].runtime &&
-		       stack->frames[call + 1].runtime)
+		       stack->frames[call + 1].runtime &&
+		       !name_matches(stack->frames[call + 1].function,
+				     "start_thread *clone* *libc_start*"))
 			call++;
 		fprintf(out, ": its signal handler %s interrupted %s",
 			frame_name(&stack->frames[i - 1]).text,
 			frame_place(&stack->frames[call]).text);
-		if (stack->frames[call].runtime && call + 1 < stack->count)
+		if (stack->frames[call].runtime && call + 1 < stack->count &&
+		    !stack->frames[call + 1].runtime)
 			fprintf(out, ", called from %s",
 				frame_place(&stack->frames[call + 1]).text);
 		return;

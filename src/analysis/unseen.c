@@ -1,11 +1,14 @@
 #include "analysis/unseen.h"
 
+#include <string.h>
+
 #include "analysis/events.h"
 #include "analysis/waits.h"
 #include "base/text.h"
 
 // Why one actor's state decides nothing. A process's actors with the same doubt make one entry.
 enum doubt {
+	DOUBT_MISGIVING,
 	DOUBT_CALL,
 	DOUBT_ANSWER,
 	DOUBT_RESULT,
@@ -25,6 +28,7 @@ static const struct {
 	bool must_last;
 	const char *why, *next;
 } doubts[DOUBT_COUNT] = {
+	[DOUBT_MISGIVING] = {UNSEEN_END, false, NULL, NULL},
 	[DOUBT_CALL] = {UNSEEN_END, true, "lockwatch cannot follow that call",
 			"see what the kernel waits for, in /proc/TID/stack as root"},
 	[DOUBT_ANSWER] = {UNSEEN_END, true, "nothing shows whether the other side will act",
@@ -87,6 +91,8 @@ static enum doubt doubt_of(const struct survey *survey, const struct actor *acto
 		return DOUBT_STACK;
 	if (actor->waits_for)
 		return doubt_of_wait(survey, actor);
+	if (actor->misgiving.why)
+		return DOUBT_MISGIVING;
 	if (actor->state == THREAD_RUNNING) // in a followed process it has no stack, by design
 		return lacks_stack(actor) && !survey->process->followed ? DOUBT_STACK : NO_DOUBT;
 	if (actor->listening || actor->state == THREAD_EXITED)
@@ -101,7 +107,7 @@ static void add_doubt(struct snapshot *snapshot, enum doubt doubt, const struct 
 {
 	const struct lock *lock = actor->waits_for;
 	const struct frame *own = stack_own_frame(actor->stack);
-	bool placed = own && !own->runtime;
+	bool placed = own && !own->runtime && !strstr(actor_doing(actor), frame_place(own).text);
 	AUTO_FREE char *others = count > 1 ? format_string(" (%zu more %s alike)", count - 1,
 							   count > 2 ? "are" : "is")
 					   : NULL;
@@ -113,10 +119,10 @@ static void add_doubt(struct snapshot *snapshot, enum doubt doubt, const struct 
 			: format_string("thread %s is %s%s%s%s, and %s", actor_label(actor).text,
 					actor_doing(actor), placed ? " in " : "",
 					placed ? frame_place(own).text : "", others ?: "",
-					doubts[doubt].why);
-	const char *advice = doubt == DOUBT_LOCK ? NULL : lock ? lock->advice : actor->remedy;
+					doubts[doubt].why ?: actor->misgiving.why);
+	const char *advice = doubt == DOUBT_LOCK ? NULL : lock ? lock->advice : actor->remedy ?: actor->misgiving.next;
 	snapshot_add_unseen(snapshot, (struct unseen){doubts[doubt].sort, what,
-						      advice ?: doubts[doubt].next, actor->pid});
+						      advice ?: doubts[doubt].next ?: "", actor->pid});
 }
 
 static bool *mark_explained(const struct snapshot *snapshot)

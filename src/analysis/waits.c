@@ -2,14 +2,19 @@
 
 static int interest(const struct lock *lock, const struct holder *holder)
 {
+	const struct actor *actor = holder->actor;
 	if (holder->gone)
 		return 4;
 	// Of all the threads of a process that holds it, one that waits for it says nothing.
-	if (!holder->actor || (lock->any_holder && holder->actor->waits_for == lock))
+	if (!actor || (lock->any_holder && actor->waits_for == lock))
 		return 0;
-	if (holder->actor->waits_for && holder->actor->waits_for->kind->role != ROLE_EVENT)
+	if (actor->waits_for && actor->waits_for->kind->role != ROLE_EVENT)
 		return 3;
-	return holder->actor->waits_for ? 1 : 2;
+	// Nor does one that is merely there, though its main thread stands for the process.
+	if (!lock->address && lock->any_holder && holder->evidence == EVIDENCE_READ &&
+	    lock->holders.count > 1)
+		return actor_tid(actor) == actor->pid ? 2 : 0;
+	return actor->waits_for ? 1 : 2;
 }
 
 const struct holder *telling_holder(const struct lock *lock)
@@ -60,6 +65,9 @@ static bool child_waits_for_its_waiter(const struct lock *lock)
 		if (!input || !input->kind->other_end || input->kind->stalls ||
 		    !lock_holder(input, lock->waiters.at->actor))
 			return false;
+		vec_each (writer, &input->holders)
+			if (writer->pid != lock->pid)
+				return false;
 	}
 	return lock->holders.count;
 }

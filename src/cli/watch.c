@@ -208,7 +208,7 @@ static bool take_signal(struct watch *watch, const siginfo_t *info)
 {
 	bool ends =
 		info->si_signo == SIGINT || info->si_signo == SIGTERM || info->si_signo == SIGHUP;
-	if (ends && watch->launch.pid)
+	if ((ends || info->si_signo == SIGQUIT) && watch->launch.pid)
 		save_last_dump(watch);
 	launch_pass_on(&watch->launch, info);
 	if (info->si_signo == SIGCHLD)

@@ -1,5 +1,7 @@
 #include "infer/prospects.h"
 
+#include <fcntl.h>
+
 #include "infer/calls.h"
 #include "infer/reach.h"
 
@@ -42,7 +44,26 @@ static bool is_in_silent_call(struct code *code, const struct trace_frame *frame
 	if (!code_call_before(code, frame->pc, &call))
 		return false;
 	struct callee callee = resolve_callee(code, &call, 0);
-	return callee_is(code, callee, SILENT);
+	return !is_program_call(code, callee) && callee_is(code, callee, SILENT);
+}
+
+// Whether the program has code run when a thread ends.
+static uint64_t has_exit_hooks(struct code *code, uint64_t unused)
+{
+	(void)unused;
+	static const char *const hooks[] = {
+		"pthread_key_create",
+		"tss_create",
+		"__cxa_thread_atexit",
+		"__cxa_thread_atexit_impl",
+		"_ZNSt13__future_base13_State_baseV211_Make_ready6_M_setEv",
+		"_ZSt25notify_all_at_thread_exitRSt18condition_variableSt11unique_lockISt5mutexE"};
+	vec_each (module, &code->target->modules)
+		for (size_t i = 0; !is_system_code(code, module->start) && i < ARRAY_SIZE(hooks);
+		     i++)
+			if (symbols_is_imported(code->symbols, module, hooks[i]))
+				return true;
+	return false;
 }
 
 bool may_signal(const struct task *task)
@@ -52,10 +73,6 @@ bool may_signal(const struct task *task)
 	struct code *code = &task->process->code;
 	const struct trace *trace = &task->trace;
 	size_t first = first_own_frame(task);
-	// In a static program, libc's frames seem its own. They end in a system call.
-	while (first + 1 < trace->frames.count &&
-	       code_is_in(code, frame_address(&trace->frames.at[first]), SILENT))
-		first++;
 	if (trace->end != TRACE_COMPLETE || first == trace->frames.count)
 		return true;
 	// A sleeper is in no call that signals, though a wrapper may have jumped to the one it is
@@ -72,7 +89,8 @@ bool may_signal(const struct task *task)
 		if (reach.lost || !reach.returns)
 			return reach.lost;
 	}
-	return false;
+	return task->sample.tid != task->process->target->pid &&
+	       code_answer(code, has_exit_hooks, 0);
 }
 
 static uint64_t imports_polls(struct code *code, uint64_t address)
@@ -131,18 +149,60 @@ bool is_inside_task(const struct task *task)
 	return false;
 }
 
-bool goes_on_to_lock_file(const struct task *task)
+// From the innermost frames of the program's own, for as long as they may return.
+static struct reach next_calls(const struct task *task, const struct reach_question *question)
 {
 	enum { SEARCHED_FRAMES = 3 };
-	static const struct reach_question question = {
-		.sought = "flock lockf lockf64 fcntl fcntl64", .depth = 2, .steps = 150};
-	struct code *code = &task->process->code;
+	struct reach reach = {.returns = true};
 	size_t first = first_own_frame(task);
-	for (size_t at = first; at < task->trace.frames.count && at < first + SEARCHED_FRAMES;
-	     at++) {
-		struct reach reach = reach_from(code, task->trace.frames.at[at].pc, &question);
-		if (reach.found || !reach.returns)
-			return reach.found;
-	}
-	return false;
+	for (size_t at = first; at < task->trace.frames.count && at < first + SEARCHED_FRAMES &&
+				reach.returns && !reach.found;
+	     at++)
+		reach = reach_from(&task->process->code, task->trace.frames.at[at].pc, question);
+	return reach;
+}
+
+#define BETWEEN_TRIES \
+	"errno_location time clock_gettime* gettimeofday ZNSt6chrono*3nowEv *printf* strlen mem*"
+
+struct retry retried_call(const struct task *task)
+{
+	static const struct reach_question question = {
+		.sought = "flock lockf lockf64 fcntl fcntl64 open open64 creat "
+			  "mkdir link symlink access connect pthread_*trylock pthread_rwlock_try* "
+			  "sem_trywait",
+		.harmless = BETWEEN_TRIES " close socket",
+		.depth = 2,
+		.steps = 120,
+		.first_calls_only = true};
+	enum { SETLK64 = 13 };
+	if (task->sample.call.id != CALL_SLEEP)
+		return (struct retry){0};
+	struct reach reach = next_calls(task, &question);
+	int argument = reach.second_argument;
+	if (symbol_matches(reach.found ?: "", "fcntl*"))
+		return argument == F_SETLK || argument == SETLK64 || argument == F_OFD_SETLK
+			       ? (struct retry){reach.found, RETRIES_RECORD_LOCK}
+			       : (struct retry){0};
+	// To open a file now and then is a job, unless that is to make a lock file.
+	if (symbol_matches(reach.found ?: "", "open open64") &&
+	    !(argument > 0 && argument & O_EXCL))
+		return (struct retry){0};
+	return (struct retry){reach.found,
+			      symbol_matches(reach.found ?: "", "flock")    ? RETRIES_FLOCK
+			      : symbol_matches(reach.found ?: "", "lockf*") ? RETRIES_RECORD_LOCK
+									    : RETRIES_OTHER};
+}
+
+bool is_in_yield_loop(const struct task *task)
+{
+	static const struct reach_question question = {.sought = "sched_yield",
+						       .harmless = BETWEEN_TRIES,
+						       .depth = 1,
+						       .steps = 30,
+						       .first_calls_only = true};
+	enum syscall_id call = task->sample.call.id;
+	return call == CALL_YIELD ||
+	       code_is_in(&task->process->code, task->trace.frames.at->pc, "sched_yield") ||
+	       (first_own_frame(task) > 0 && next_calls(task, &question).found);
 }

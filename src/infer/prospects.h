@@ -10,5 +10,12 @@ uint64_t interrupted_event_loop(const struct task *task);
 // Whether it waits in code that a loop which itself waits on a condvar has called through a
 // pointer.
 bool is_inside_task(const struct task *task);
-// Whether a sleeper's next step may be to try for a file lock.
-bool goes_on_to_lock_file(const struct task *task);
+
+struct retry {
+	const char *name; // or NULL
+	enum { RETRIES_OTHER, RETRIES_FLOCK, RETRIES_RECORD_LOCK } what;
+};
+
+// The call that a sleeper makes next, if that is one by which programs try for something.
+struct retry retried_call(const struct task *task);
+bool is_in_yield_loop(const struct task *task); // a running one

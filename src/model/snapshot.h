@@ -47,6 +47,11 @@ enum thread_state {
 
 enum lock_mode { MODE_EXCLUSIVE, MODE_SHARED };
 
+// Why a thread that seems idle or at work may be stuck, and what to do. Both are clauses, or NULL.
+struct misgiving {
+	const char *why, *next;
+};
+
 // Whoever can wait or hold: a kernel thread, or a coroutine that a runtime schedules.
 struct actor {
 	const char *noun;      // "thread", "goroutine": a literal
@@ -72,7 +77,8 @@ struct actor {
 	double watched_s; // how long we ourselves saw it stay in this wait; 0 on first sight
 
 	// Files do not hold these:
-	const char *remedy;  // what the user can do about a stopped or an uninterruptible one
+	const char *remedy; // what the user can do about a stopped or an uninterruptible one
+	struct misgiving misgiving;
 	bool expects_result; // its wait for an event is no idleness
 	bool stack_is_lost;  // damaged before any frame of the program's own
 	bool enclosed;	     // in an untimed wait that only other such actors could end

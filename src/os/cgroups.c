@@ -46,6 +46,16 @@ bool host_frozen_by(const struct host *host, pid_t pid, char *file, size_t size,
 	return false;
 }
 
+bool host_is_halted(const struct host *host, pid_t pid)
+{
+	struct proc_stat stat;
+	char file[1];
+	const char *word;
+	return host_stat(host, pid, &stat) && stat.state != 'R' &&
+	       (stat.state == 'T' || stat.state == 't' ||
+		host_frozen_by(host, pid, file, sizeof(file), &word));
+}
+
 bool host_shares_traffic_class(const struct host *host, pid_t pid)
 {
 	static const char *const controllers[] = {"*net_cls*", "*net_prio*"};

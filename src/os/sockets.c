@@ -64,6 +64,7 @@ static void join_tcp(const struct socket_list *list, struct socket_facts *facts)
 	bool to_here = peer || memcmp(facts->local.address, facts->remote.address,
 				      sizeof(facts->local.address)) == 0;
 	facts->is_client = !tcp_listener(list, facts->local);
+	facts->peer_unread = peer ? peer->unread : 0;
 	facts->peer_is_sending = peer && peer->unsent;
 	facts->unaccepted = to_here && (peer ? !peer->inode : facts->connects) && facts->is_client;
 	if (facts->unaccepted)

@@ -14,7 +14,7 @@ struct socket_facts {
 	bool is_tcp, is_datagram, listens, connects;
 	bool is_client; // it was not accepted, and is no half of a pair
 	bool unaccepted, peer_is_sending;
-	uint32_t unread, unsent; // bytes
+	uint32_t unread, unsent, peer_unread; // bytes
 	struct endpoint local, remote;
 	const char *path; // a Unix socket's own, or else its peer's; or NULL
 };

@@ -36,9 +36,10 @@ struct task {
 	char *doing;
 	struct wait wait;
 	struct wait_age age;
-	bool resuming;	 // stopped by us on its way back into a wait that a signal interrupted
-	bool reads_file; // which, unlike a device or a pipe, should answer at once
-	bool guessed;	 // its stack rests on a register that we searched for
+	bool resuming; // stopped by us on its way back into a wait that a signal interrupted
+	struct misgiving misgiving;
+	bool was_checked; // for that
+	bool guessed;	  // its stack rests on a register that we searched for
 	VEC(struct known_hold) holds;
 
 	// What the resolver has asked about the thread, so that it does not ask for ever.

@@ -112,10 +112,10 @@ static bool is_troubled(const struct snapshot *snapshot, pid_t pid)
 			return true;
 	vec_each (each, &snapshot->actors) {
 		const struct actor *actor = *each;
-		if (actor->pid == pid &&
-		    (actor->remedy || actor->enclosed || actor->expects_result ||
-		     (actor->waits_for &&
-		      (lock_can_stall(actor->waits_for) || waits_in_mpi(actor)))))
+		if (actor->pid == pid && (actor->remedy || actor->misgiving.why ||
+					  actor->enclosed || actor->expects_result ||
+					  (actor->waits_for && (lock_can_stall(actor->waits_for) ||
+								waits_in_mpi(actor)))))
 			return true;
 	}
 	return false;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "model/verdict.h"
 #include "os/cgroups.h"
 #include "os/process_tree.h"
 
@@ -102,11 +103,37 @@ static void describe_uninterruptible(struct arena *arena, struct actor *actor,
 				     task->sample.tid);
 }
 
+// A sleeping process has a signal pending only if every thread blocks it.
+static void doubt_pending_signal(struct builder *builder, const struct process_state *state)
+{
+	double least_s = fmax(builder->resolver->options.settle_s, LEAST_TRACED_S);
+	const struct actor *first =
+		state->tasks.count ? builder_actor(builder, state->tasks.at[0]) : NULL;
+	if (!first || first->state != THREAD_PARKED || !first->listening ||
+	    actor_wait_s(first) < least_s || builder->resolver->may_carry)
+		return;
+	AUTO_FREE char *status = host_status(state->host, state->target->pid);
+	uint64_t stuck = proc_signals(status, "ShdPnd") & proc_signals(status, "SigCgt") &
+			 proc_signals(status, "SigBlk");
+	const char *name = stuck ? sigabbrev_np(__builtin_ctzll(stuck) + 1) : NULL;
+	if (!name)
+		return;
+	AUTO_FREE char *what = format_string("thread %s is %s with SIG%s blocked, though that "
+					     "signal is pending and has a handler",
+					     actor_label(first).text, actor_doing(first), name);
+	snapshot_add_unseen(
+		builder->snapshot,
+		(struct unseen){UNSEEN_END, what,
+				"unblock it for that wait; a mask is inherited, even across exec",
+				first->pid});
+}
+
 void describe_halts(struct builder *builder, struct resolver_process *process)
 {
 	if (!process->state.host)
 		return;
 	struct arena *arena = &builder->snapshot->arena;
+	doubt_pending_signal(builder, &process->state);
 	struct halt freeze = explain_freeze(arena, process), stop = {0};
 	vec_each (each, &process->state.tasks) {
 		const struct task *task = *each;

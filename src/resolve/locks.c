@@ -99,6 +99,7 @@ static void read_lock(struct builder *builder, struct lock_entry *entry)
 		lock->name = arena_format(arena, "the end of thread %s",
 					  holder_label(lock->holders.at).text);
 	weigh_kernel_wait(builder, entry);
+	weigh_shared_event(builder, entry);
 	if (reading->mutex) {
 		struct wait mutex = {0};
 		wait_for_mutex(&entry->process->state, &mutex, reading->mutex);

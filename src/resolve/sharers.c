@@ -1,5 +1,8 @@
 #include "resolve/sharers.h"
 
+#include "analysis/events.h"
+#include "base/text.h"
+#include "os/cgroups.h"
 #include "os/fd_index.h"
 
 enum { MAX_LISTED_THREADS = 64, MAX_LISTINGS = 8 };
@@ -187,6 +190,51 @@ void add_holding_process(struct builder *builder, struct lock_entry *entry, stru
 		return;
 	}
 	add_threads(builder, lock, process, holder);
+}
+
+static bool is_waiting_process(const struct lock *lock, pid_t pid)
+{
+	vec_each (waiter, &lock->waiters)
+		if (waiter->actor->pid == pid)
+			return true;
+	return false;
+}
+
+void weigh_shared_event(struct builder *builder, struct lock_entry *entry)
+{
+	const struct resolver_options *options = &builder->resolver->options;
+	struct process_state *state = &entry->process->state;
+	struct lock *lock = entry->lock;
+	if (lock->is_private || !lock->address || lock->kind->role != ROLE_EVENT || !state->host ||
+	    !lock->waiters.count || !waits_for_event(lock->waiters.at->actor) ||
+	    (options->brief && !has_lasted(lock->waiters.at->actor, options->settle_s)))
+		return;
+	const struct mapping *mapping = target_mapping(state->target, lock->address);
+	const pid_list *sharers =
+		fd_index_sharers(state->host, (struct file_id){mapping->device, mapping->inode},
+				 lock->address - mapping->start + mapping->offset);
+	size_t others = 0, halted = 0;
+	vec_each (pid, sharers) {
+		others += !is_waiting_process(lock, *pid);
+		halted += !is_waiting_process(lock, *pid) && halted + 1 == others &&
+			  host_is_halted(state->host, *pid);
+	}
+	for (size_t i = 0; others && halted == others && i < sharers->count; i++)
+		if (!is_waiting_process(lock, sharers->at[i]))
+			add_holding_process(builder, entry,
+					    (struct holder){.pid = sharers->at[i],
+							    .evidence = EVIDENCE_INFERRED,
+							    .reason = "it maps that memory",
+							    .frame = -1});
+	lock->any_holder = lock->more_holders = true;
+	// A named semaphore is more often a lock than a queue.
+	bool named = name_matches(mapping->path, "*/sem.*");
+	lock->awaits_answer = named || (!others && state->tasks.count <= lock->waiters.count);
+	if (lock->awaits_answer)
+		lock->advice = others ? "look for its taker among the processes that map it, as "
+					"lsof lists them"
+				      : "no other process has it mapped, so whoever should post it "
+					"may have died: make it anew";
 }
 
 // Those who have a descriptor cannot pass it on while they sleep. So a sweep of the host stays

@@ -1,10 +1,9 @@
 #include "resolve/tasks.h"
 
-#include <sys/stat.h>
-
 #include "locks/families.h"
 #include "process/stacks.h"
 #include "resolve/interrupted.h"
+#include "resolve/listening.h"
 #include "unwind/unwind.h"
 
 enum {
@@ -87,19 +86,6 @@ static char *describe(const struct task *task)
 	return format_string("%s fd %d (%s)", doing, fd, file);
 }
 
-static bool is_reading_file(const struct task *task)
-{
-	const struct sample *sample = &task->sample;
-	struct open_file file;
-	char path[2]; // an eventfd and the like may seem files too
-	return sample->blocked && sample->call.id == CALL_READ && task->process->host &&
-	       host_open_file(task->process->host, sample->tid, (int)sample->call.args[0], &file) &&
-	       (S_ISREG(file.mode) || S_ISBLK(file.mode)) &&
-	       host_fd_path(task->process->host, sample->tid, (int)sample->call.args[0], path,
-			    sizeof(path)) &&
-	       *path == '/';
-}
-
 // Then it may have moved on by the time that we read its stack.
 static bool may_be_napping(const struct sample *sample)
 {
@@ -125,7 +111,6 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 	if (!sample->blocked)
 		find_interrupted_wait(task);
 	task->doing = describe(task);
-	task->reads_file = !task->wait.family && is_reading_file(task);
 	return task;
 }
 
@@ -138,7 +123,8 @@ static struct task *inherit(struct task *last, const struct sample *sample)
 	task->doing = last->doing;
 	task->wait = last->wait;
 	task->guessed = last->guessed;
-	task->reads_file = last->reads_file;
+	task->misgiving = last->misgiving;
+	task->was_checked = last->was_checked;
 	task->holds = last->holds;
 	last->trace = (struct trace){0};
 	last->holds.at = NULL;
@@ -326,6 +312,7 @@ void tasks_examine(struct resolver_process *process)
 		    task->requests.guesses++ < MOST_GUESSES)
 			task->wait = recognise_wait(task);
 		revisit_wait(task, &task->wait);
+		check_seeming_idleness(task);
 		if (!resolver->last_round && task->requests.in_pass < MOST_REQUESTS)
 			ask_for_missing(task);
 	}

@@ -1,6 +1,6 @@
 #include "resolve/threads.h"
 
-#include "base/text.h"
+#include "resolve/listening.h"
 #include "resolve/tasks.h"
 
 static const char *describe(struct arena *arena, const struct task *task)
@@ -17,24 +17,6 @@ static const char *describe(struct arena *arena, const struct task *task)
 	default:
 		return arena_copy(arena, task->doing ?: "blocked");
 	}
-}
-
-// One that is awake in such a call is on its way in or out, unless the call also moves data.
-static bool is_listening(const struct task *task)
-{
-	enum syscall_id call = task->sample.call.id;
-	if (task->sample.blocked)
-		return task->sample.state == THREAD_PARKED && !task->reads_file &&
-		       (syscall_listens(call) || task->sample.missing == MISSING_KERNEL_WORKER);
-	if (task->sample.state != THREAD_RUNNING)
-		return false;
-	if (call != CALL_NONE)
-		return syscall_listens(call) && call != CALL_READ && call != CALL_RECEIVE &&
-		       call != CALL_MESSAGE && call != CALL_ASYNC_IO;
-	const struct frame *top = task->stack->count ? task->stack->frames : NULL;
-	return top && top->runtime &&
-	       name_matches(top->function, "*epoll_wait *epoll_pwait* poll *_poll ppoll *_ppoll "
-					   "select *_select pselect *_pselect");
 }
 
 // A return address of zero ends a stack, but no thread starts in the call that it sleeps in.
@@ -72,7 +54,8 @@ static void describe_thread(struct arena *arena, struct thread *thread, const st
 		actor->name = arena_copy(arena, sample->name);
 	actor->state = sample->state;
 	actor->stack_is_lost = is_stack_lost(task);
-	actor->listening = is_listening(task);
+	actor->listening = task_is_listening(task);
+	actor->misgiving = task->misgiving;
 	actor->doing = describe(arena, task);
 	actor->watched_s = 0;
 	actor->parked_s = NAN;

@@ -117,21 +117,11 @@ static bool is_untimed_wait(pid_t tid, const struct syscall_state *call)
 	}
 }
 
-static bool is_halted(pid_t pid)
-{
-	struct proc_stat stat;
-	char file[1];
-	const char *word;
-	return host_stat(&live_host, pid, &stat) && stat.state != 'R' &&
-	       (stat.state == 'T' || stat.state == 't' ||
-		host_frozen_by(&live_host, pid, file, sizeof(file), &word));
-}
-
 // From /proc alone: whether it is halted, or every thread is in a call that could be part of a
 // cycle.
 static bool could_be_stuck(pid_t pid, const struct arch *arch)
 {
-	if (is_halted(pid))
+	if (host_is_halted(&live_host, pid))
 		return true;
 	pid_list tids = {0};
 	// The shell or script that runs us waits only until we are done.

@@ -112,8 +112,9 @@ static void advise(FILE *out, const struct snapshot *snapshot, const struct find
 		other = (*lock)->kind->role == ROLE_LOCK ? other : *lock;
 	}
 	if (channel)
-		fprintf(out, "have each side drain or close %s before it waits for the other",
-			lock_label(channel).text);
+		fputs("have each side drain what it reads, and close each end that it does not "
+		      "need, before it waits for another",
+		      out);
 	else if (other)
 		fprintf(out, "hold nothing that the others need while waiting for %s",
 			lock_label(other).text);

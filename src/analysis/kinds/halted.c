@@ -3,7 +3,16 @@
 #include "analysis/search.h"
 #include "analysis/sentence.h"
 
-// In a followed process, it is the root of whoever waits for it.
+static bool is_awaited(const struct actor *actor)
+{
+	vec_each (lock, &actor->holds)
+		if ((*lock)->waiters.count && (*lock)->waiters.at->actor->pid != actor->pid &&
+		    holders_are_halted(*lock))
+			return true;
+	return false;
+}
+
+// In any process but the first, it may just be the root of whoever waits for it.
 static void find_halted(struct analysis *analysis)
 {
 	for (struct crew crew = {0}; crew_next(analysis->snapshot, &crew);) {
@@ -15,7 +24,8 @@ static void find_halted(struct analysis *analysis)
 			// Its waits stand still only because it does.
 			analysis->explained[(*each)->index] |= (*each)->waits_for != NULL;
 		}
-		if (first && !crew.process->followed)
+		if (first && !crew.process->followed &&
+		    (crew.process == analysis->snapshot->processes.at || !is_awaited(first)))
 			add_finding(analysis)->root = first;
 	}
 }

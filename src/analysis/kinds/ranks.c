@@ -17,6 +17,8 @@ struct call_count {
 static bool list_callers(const struct analysis *analysis, actor_list *ret, bool *whole_job)
 {
 	int expected = 0;
+	struct call_count *ranks = NULL;
+	bool all_stay = true;
 	for (struct crew crew = {0}; crew_next(analysis->snapshot, &crew);) {
 		struct actor *caller = NULL;
 		for (struct actor **each = crew.begin; each < crew.end && !caller; each++)
@@ -26,12 +28,17 @@ static bool list_callers(const struct analysis *analysis, actor_list *ret, bool 
 			continue;
 		if (!caller || !(caller->watched_s >= analysis->settle_s) ||
 		    analysis->explained[caller->index])
-			return false;
+			all_stay = false;
+		uint64_t rank = (uint64_t)(crew.process->ranks > 0 ? crew.process->rank
+								   : crew.process->pid);
+		hash_obtain(ranks, rank);
 		expected = crew.process->ranks > expected ? crew.process->ranks : expected;
 		vec_push(ret, caller);
 	}
-	*whole_job = ret->count >= (size_t)expected;
-	return ret->count > 1;
+	size_t count = HASH_COUNT(ranks); // one file may have been given twice
+	hash_destroy(ranks, free);
+	*whole_job = count >= (size_t)expected;
+	return all_stay && count > 1;
 }
 
 static uint64_t call_key(const struct actor *actor)

@@ -200,6 +200,8 @@ static void put_dependency(FILE *out, const struct snapshot *snapshot,
 		put_link(out, snapshot, lock, holder);
 		if (holder->actor)
 			put_chain(out, snapshot, holder->actor);
+	} else if (holder && lock->kind->other_end && lock->kind != &kind_token_pipe) {
+		fprintf(out, ", which its own process %s", lock->kind->other_end);
 	}
 	put_queue(out, finding, true);
 }
@@ -273,7 +275,8 @@ static void advise(FILE *out, const struct snapshot *snapshot, const struct find
 	if (advice)
 		fputs(advice, out);
 	else if (!root)
-		fputs("look among the other threads' stacks for one inside the code that it guards",
+		fputs("look for a thread inside the code that it guards; that may be a waiter "
+		      "itself, further down its stack",
 		      out);
 	else if (snapshot_followed(snapshot, root->pid))
 		fprintf(out, "see what holds that process up, with lockwatch dump -p %d",

@@ -23,7 +23,8 @@ static bool is_suspicious(const struct analysis *analysis, const struct crew *cr
 		several |= first && first != actor->waits_for;
 		first = first ?: actor->waits_for;
 		vec_each (lock, &actor->holds)
-			several |= (*lock)->kind == &kind_join && (*lock)->waiters.count;
+			several |= actor->waits_for->kind->is_barrier &&
+				   (*lock)->kind == &kind_join && (*lock)->waiters.count;
 	}
 	return several;
 }

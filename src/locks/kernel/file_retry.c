@@ -47,13 +47,12 @@ static bool asks_for(const struct site *site, struct wait *wait, int style, int6
 	return is_taken(site, wait);
 }
 
-enum rival { ANY_LOCKER, SQLITE_WRITER, SQLITE_READER };
+enum rival { FLOCKER, RECORD_LOCKER, SQLITE_WRITER, SQLITE_READER };
 
 static bool is_contested(const struct site *site, enum rival rival, struct wait *wait)
 {
-	if (rival == ANY_LOCKER)
-		return asks_for(site, wait, FLOCK, 0, 0) ||
-		       asks_for(site, wait, POSIX, 0, INT64_MAX);
+	if (rival < SQLITE_WRITER)
+		return asks_for(site, wait, rival == FLOCKER ? FLOCK : POSIX, 0, INT64_MAX);
 	// A writer elsewhere; else a reader elsewhere; else another connection of its own.
 	char path[256];
 	host_fd_path(site->process->host, wait->file.tid, wait->file.fd, path, sizeof(path));
@@ -73,7 +72,7 @@ static bool is_locked(const char *locks, const struct open_file *file)
 	return locks && strstr(locks, inode);
 }
 
-static bool find_file(const struct site *site, bool by_sqlite, struct wait *ret)
+static bool find_file(const struct site *site, enum rival first, struct wait *ret)
 {
 	const struct host *host = site->process->host;
 	AUTO_FREE char *locks = host_read(host, "/proc/locks");
@@ -82,8 +81,8 @@ static bool find_file(const struct site *site, bool by_sqlite, struct wait *ret)
 	if (locks && *locks)
 		host_list(host, &fds, "/proc/%d/fd", ret->file.tid);
 	// Under a write-ahead log every connection keeps a reader's lock, so that comes last.
-	for (int round = 0; round < 1 + by_sqlite && !found; round++) {
-		enum rival rival = !by_sqlite ? ANY_LOCKER : round ? SQLITE_READER : SQLITE_WRITER;
+	enum rival last = first == SQLITE_WRITER ? SQLITE_READER : first;
+	for (enum rival rival = first; rival <= last && !found; rival++) {
 		for (size_t i = 0; i < fds.count && i < MAX_DESCRIPTORS && !found; i++) {
 			ret->file.fd = fds.at[i];
 			found = host_open_file(host, ret->file.tid, ret->file.fd,
@@ -103,7 +102,11 @@ static bool recognise(const struct site *site, struct wait *ret)
 	bool by_sqlite = sleeps_in_sqlite(site);
 	ret->file.tid = sample->tid;
 	ret->file.polled = true;
-	if (!(by_sqlite || goes_on_to_lock_file(site->task)) || !find_file(site, by_sqlite, ret))
+	struct retry retry = retried_call(site->task);
+	enum rival rival = by_sqlite			 ? SQLITE_WRITER
+			   : retry.what == RETRIES_FLOCK ? FLOCKER
+							 : RECORD_LOCKER;
+	if ((!by_sqlite && retry.what == RETRIES_OTHER) || !find_file(site, rival, ret))
 		return false;
 	ret->kind = &kind_file_lock;
 	ret->detail = by_sqlite ? "retried by SQLite's busy handler" : "retried between sleeps";

@@ -1,5 +1,5 @@
-// poll or select, with no timeout, on nothing but pipes and connected sockets. Whoever has the
-// other end of any of them can end the wait.
+// poll or select, with no timeout, on nothing but pipes and connected sockets; or one that waits
+// for room in one. Whoever has the other end of any of them can end the wait.
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +15,15 @@ enum { MAX_POLLED = 8, MAX_SELECTED = 1024 };
 struct polled {
 	struct wait parts[2 * MAX_POLLED];
 	size_t count;
+	bool timed, has_others; // descriptors that we cannot follow
 };
+
+static bool is_listener(const struct task *task, const struct wait *part)
+{
+	const struct socket_facts *facts =
+		host_socket(task->process->host, part->file.tid, part->file.open.id.inode);
+	return !facts || facts->listens || (facts->is_datagram && !part->kind->stalls);
+}
 
 static bool add(const struct task *task, int fd, bool writes, struct polled *ret)
 {
@@ -29,7 +37,11 @@ static bool add(const struct task *task, int fd, bool writes, struct polled *ret
 	part->family = is_pipe ? &kernel_pipe : &kernel_socket;
 	part->kind = is_pipe ? (writes ? &kind_full_pipe : &kind_empty_pipe)
 			     : (writes ? &kind_full_socket : &kind_empty_socket);
-	return is_pipe || S_ISSOCK(part->file.open.mode);
+	if (!is_pipe && (!S_ISSOCK(part->file.open.mode) || is_listener(task, part))) {
+		ret->has_others = true;
+		ret->count--;
+	}
+	return true;
 }
 
 static bool list_polled(const struct task *task, struct polled *ret)
@@ -37,10 +49,14 @@ static bool list_polled(const struct task *task, struct polled *ret)
 	const uint64_t *args = task->sample.call.args;
 	struct pollfd fds[MAX_POLLED];
 	// poll's timeout is a number, and ppoll's a pointer.
-	if ((args[2] && (int32_t)args[2] != -1) || args[1] > MAX_POLLED ||
+	ret->timed = args[2] && (int32_t)args[2] != -1;
+	if (args[1] > MAX_POLLED ||
 	    !target_read(task->process->target, args[0], fds, args[1] * sizeof(*fds)))
 		return false;
-	for (const struct pollfd *it = fds; it < fds + args[1]; it++)
+	bool writes = false;
+	for (size_t i = 0; i < args[1]; i++)
+		writes |= fds[i].events & POLLOUT;
+	for (const struct pollfd *it = fds; it < fds + args[1] && (writes || !ret->timed); it++)
 		if (it->fd >= 0 && ((it->events != POLLOUT && !add(task, it->fd, false, ret)) ||
 				    (it->events & POLLOUT && !add(task, it->fd, true, ret))))
 			return false;
@@ -51,7 +67,9 @@ static bool list_selected(const struct task *task, struct polled *ret)
 {
 	const uint64_t *args = task->sample.call.args;
 	uint32_t count = (uint32_t)args[0];
-	if (args[4] || count > MAX_SELECTED)
+	ret->timed = args[4];
+	ret->has_others = args[3];
+	if ((ret->timed && !args[2]) || count > MAX_SELECTED)
 		return false;
 	for (int writes = 0; writes < 2; writes++) {
 		uint8_t set[MAX_SELECTED / 8] = {0};
@@ -69,20 +87,10 @@ static bool list(const struct task *task, struct polled *ret)
 {
 	enum syscall_id call = task->sample.call.id;
 	ret->count = 0;
+	ret->has_others = false;
 	return (call == CALL_POLL ? list_polled(task, ret)
 				  : call == CALL_SELECT && list_selected(task, ret)) &&
 	       ret->count;
-}
-
-static bool is_listener(const struct task *task, const struct wait *part)
-{
-	struct host *host = task->process->host;
-	const struct socket_facts *facts =
-		part->family == &kernel_socket
-			? host_socket(host, part->file.tid, part->file.open.id.inode)
-			: NULL;
-	return part->family == &kernel_socket &&
-	       (!facts || facts->listens || (facts->is_datagram && !part->kind->stalls));
 }
 
 static bool recognise(const struct site *site, struct wait *ret)
@@ -92,11 +100,11 @@ static bool recognise(const struct site *site, struct wait *ret)
 	if (!site->process->host || !task->sample.blocked || !list(task, &polled))
 		return false;
 	ret->kind = &kind_empty_poll;
-	for (const struct wait *part = polled.parts; part < polled.parts + polled.count; part++) {
-		if (is_listener(task, part))
-			return false;
+	for (const struct wait *part = polled.parts; part < polled.parts + polled.count; part++)
 		ret->kind = part->kind->stalls ? &kind_full_poll : ret->kind;
-	}
+	if (ret->kind == &kind_empty_poll && (polled.timed || polled.has_others))
+		return false;
+	ret->timed = polled.timed;
 	ret->file.tid = task->sample.tid;
 	ret->key = hash_mix(1, (uint64_t)task->sample.tid);
 	return site_sleeps_in_kernel(site);
@@ -110,6 +118,7 @@ static void merge(struct reading *all, struct reading *part)
 	if (!*all->note)
 		memcpy(all->note, part->note, sizeof(all->note));
 	all->more_holders |= part->more_holders;
+	all->progress += part->progress;
 	all->unswept |= part->unswept;
 	all->awaits_answer |= part->awaits_answer;
 	all->advice = all->advice ?: part->advice;
@@ -131,8 +140,17 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 	reading_detail(ret, wait->kind->detail);
 	ret->any_holder = ret->by_descriptor = true;
 	ret->doing = "waiting in";
-	ret->more_holders = !task || !list(task, &polled);
-	for (size_t i = 0, count = ret->more_holders ? 0 : polled.count; i < count; i++) {
+	if (!task || !list(task, &polled)) {
+		ret->more_holders = true;
+		return;
+	}
+	// Any handler ends the call, which is never restarted.
+	ret->more_holders = polled.has_others || may_be_woken_by_signal(ret->process);
+	for (size_t i = 0; i < polled.count; i++) {
+		if (wait->kind->stalls && !polled.parts[i].kind->stalls) {
+			ret->more_holders = true; // whoever must read is the one to name
+			continue;
+		}
 		struct reading part = {.process = ret->process};
 		polled.parts[i].family->read(&polled.parts[i], image, &part);
 		merge(ret, &part);

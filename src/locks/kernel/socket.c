@@ -112,6 +112,8 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 	}
 	struct socket_facts facts = *found;
 	name_socket(wait, &facts, ret);
+	// A writer sleeps on until much of what it sent has been read.
+	ret->progress = empty ? 0 : (uint64_t)facts.peer_unread << 32 | facts.unsent;
 	if (wait->partner) {
 		found = host_unix_listener(host, wait->file.tid, (const char *)wait->partner);
 		facts.peer = found ? found->inode : 0;

@@ -2,10 +2,17 @@
 
 #include <fcntl.h>
 
+#include "base/text.h"
+
 enum { MAX_SHARERS = 64 };
 
+// We cannot see what another process polls, so that counts only for a build tool.
 static bool all_threads_wait(const struct process_state *process, pid_t pid)
 {
+	struct proc_stat stat;
+	bool may_poll =
+		pid == process->target->pid || (host_stat(process->host, pid, &stat) &&
+						name_matches(stat.name, "*make ninja cargo"));
 	pid_list tids = {0};
 	bool all = host_list(process->host, &tids, "/proc/%d/task", pid);
 	for (size_t i = 0; all && i < tids.count; i++) {
@@ -13,7 +20,8 @@ static bool all_threads_wait(const struct process_state *process, pid_t pid)
 		struct syscall_state call;
 		struct registers registers;
 		all = text && proc_parse_syscall(text, process->target->arch, &call, &registers) &&
-		      (call.id == CALL_READ || call.id == CALL_POLL || call.id == CALL_SELECT ||
+		      (call.id == CALL_READ ||
+		       (may_poll && (call.id == CALL_POLL || call.id == CALL_SELECT)) ||
 		       call.id == CALL_WAIT4 || call.id == CALL_WAITID || call.id == CALL_FUTEX);
 	}
 	vec_free(&tids);

@@ -46,7 +46,7 @@ def test_the_rank_that_skipped_a_call_is_the_root(job, tmp_path):
     assert {json.loads(path.read_text())["verdict"] for path in files} == {"undecided"}
     for snapshot in judged(mpirun, "--children"), merge(*files):
         (finding,) = snapshot.findings
-        assert (finding["root"], sorted(finding["threads"])) == (pids[1], sorted([pids[0], pids[2]]))
+        assert (finding["root"], set(finding["threads"])) == (pids[1], {pids[0], pids[2]})
         assert finding["summary"].startswith("Rank 1") and "MPI_Barrier" in finding["summary"]
     assert "--children" in judged(mpirun).unseen[0]["next"]
 

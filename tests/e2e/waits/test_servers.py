@@ -65,8 +65,9 @@ def test_an_idle_server_is_clear(launch, home, server, greeting):
             assert (snapshot.findings, snapshot.unseen) == ([], [])
 
 
-@pytest.mark.parametrize("server, request_", [(redis, b"PING\r\n"),
-                                              (nginx, b"GET /" + b"a" * 4000 + b" HTTP/1.0\r\n\r\n")])
+@pytest.mark.parametrize("server, request_", [
+    (redis, b"PING\r\n"), (nginx, b"GET /" + b"a" * 4000 + b" HTTP/1.0\r\n\r\n")],
+    ids=["redis", "nginx"])
 def test_a_server_wedged_on_its_log(launch, home, server, request_):
     """This test is the reader that does not read."""
     target = server(launch, home)
