@@ -79,6 +79,7 @@ struct actor {
 	// Files do not hold these:
 	const char *remedy; // what the user can do about a stopped or an uninterruptible one
 	struct misgiving misgiving;
+	bool blocks_loop;    // it waits for an event in code that an event loop has called
 	bool expects_result; // its wait for an event is no idleness
 	bool stack_is_lost;  // damaged before any frame of the program's own
 	bool enclosed;	     // in an untimed wait that only other such actors could end

@@ -30,14 +30,14 @@ static bool mark_expecting(const struct builder *builder, const struct crew *cre
 		if (!waits_for_event(actor))
 			continue;
 		const struct task *task = builder_task(builder, actor);
-		actor->expects_result = actor->waits_for->kind->gives_result;
 		// A profile sees many brief waits, and need not read the code of each.
 		bool brief = task->sample.at_instant && !has_lasted(actor, 0);
-		if (!actor->expects_result && actor->stack != idle && !brief) {
+		if (actor->stack != idle && !brief) {
 			uint64_t loop = interrupted_event_loop(task);
-			actor->expects_result = loop && !another_runs_loop(builder, crew, loop);
-			idle = actor->expects_result ? idle : actor->stack;
+			actor->blocks_loop = loop && !another_runs_loop(builder, crew, loop);
+			idle = actor->blocks_loop ? idle : actor->stack;
 		}
+		actor->expects_result = actor->blocks_loop || actor->waits_for->kind->gives_result;
 		any |= !brief &&
 		       (actor->expects_result || actor->holds.count ||
 			actor->waits_for->kind->role == ROLE_LOCK || is_main_thread(actor));

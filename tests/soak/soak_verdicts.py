@@ -100,6 +100,12 @@ PROGRAMS = [
               first_word="child")
       for wait, signal, kind in [("child", "alarm", "child"), ("read", "timer", "pipe"),
                                  ("flock", "alarm", "file-lock")]),
+    *(own(f"{scene}-{channel}", kind, "channels.c", scene, channel, "healthy")
+      for scene, channel, kind in [("both-write", "unix", "socket"), ("both-write", "tcp", "socket"),
+                                   ("both-read", "unix", "socket"), ("both-poll", "tcp", "poll"),
+                                   ("left-open", "pipe", "child")]),
+    *(own(f"rescued-{scene}", kind, "standstills.cpp", scene, "rescuer")
+      for scene, kind in [("own-queue", "future"), ("two-semaphores", "semaphore")]),
     *from_corpus(),
 ]
 # For the end-to-end tests: one binary, and no family that they already keep busy.

@@ -144,9 +144,18 @@ FRAME static void select_for_input(int fd)
 	select(fd + 1, &set, NULL, NULL, NULL);
 }
 
+static void on_signal(int signal)
+{
+	(void)signal;
+}
+
 static void both_poll(void)
 {
 	open_channel();
+	if (healthy && is("tcp")) { /* a handler in place of the timeout */
+		signal(SIGHUP, on_signal);
+		healthy = false;
+	}
 	start_peer(select_for_input);
 	poll_for_input(ours);
 }
@@ -247,15 +256,10 @@ FRAME static void take_token(int unused)
 	MUST(read(tokens[0], block, 1) != 1);
 }
 
-static void on_child(int signal)
-{
-	(void)signal;
-}
-
 static void jobserver(void)
 {
 	MUST(pipe(tokens));
-	signal(SIGCHLD, on_child);
+	signal(SIGCHLD, on_signal);
 	ours = theirs = -1;
 	start_peer(take_token);
 	MUST(read(tokens[0], block, 1) != 1);

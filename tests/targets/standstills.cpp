@@ -1,7 +1,7 @@
 // Waits for events that nobody will signal, and their twins, in which somebody will.
 // Usage: standstills SCENE BESIDE, where BESIDE is what else the process has:
-//   nothing; a heartbeat; an idle loop that runs callbacks; a handler, a timer or a rescuer that
-//   can end the wait.
+//   nothing; a heartbeat; an idle loop that runs callbacks; or a handler, a timer, a rescuer, a
+//   namesake or a destructor that can end the wait.
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -39,6 +39,26 @@ FRAME void rescuer(void *)
 	rescue();
 }
 
+// Named as libc's harmless calls are.
+extern "C" FRAME void send_result()
+{
+	rescue();
+}
+
+FRAME void namesake(void *)
+{
+	sleep(3600);
+	send_result();
+	sleep_forever();
+}
+
+FRAME void leaver(void *)
+{
+	pthread_key_t key;
+	MUST(pthread_key_create(&key, [](void *) { rescue(); }) || pthread_setspecific(key, &key));
+	sleep(3600);
+}
+
 FRAME void idle_loop(void *)
 {
 	epoll_event event;
@@ -58,6 +78,10 @@ void add_company()
 		spawn("bystander", idle_loop, nullptr);
 	else if (beside == "rescuer")
 		spawn("bystander", rescuer, nullptr);
+	else if (beside == "namesake")
+		spawn("bystander", namesake, nullptr);
+	else if (beside == "destructor")
+		spawn("bystander", leaver, nullptr);
 	else if (beside == "handler")
 		signal(SIGUSR1, [](int) { rescue(); });
 	else if (beside == "timer")

@@ -9,7 +9,8 @@ static bool is_expecting(const struct analysis *analysis, const struct actor *ac
 	       has_lasted(actor, analysis->settle_s) && !analysis->explained[actor->index];
 }
 
-// One thread that waits for a result is ordinary, and so is a pool that rests at a barrier.
+// One thread that waits for a result is ordinary, unless that blocks an event loop. So is a pool
+// that rests at a barrier.
 static bool is_suspicious(const struct analysis *analysis, const struct crew *crew)
 {
 	const struct lock *first = NULL;
@@ -20,7 +21,8 @@ static bool is_suspicious(const struct analysis *analysis, const struct crew *cr
 			return false;
 		if (!is_expecting(analysis, actor))
 			continue;
-		several |= first && first != actor->waits_for;
+		several |= (first && first != actor->waits_for) ||
+			   (actor->blocks_loop && actor->waits_for->kind->gives_result);
 		first = first ?: actor->waits_for;
 		vec_each (lock, &actor->holds)
 			several |= actor->waits_for->kind->is_barrier &&

@@ -28,7 +28,7 @@ def test_nobody_who_could_signal_can_act(play, scene, beside, how):
         SCENES[scene], sorted(target.tids["member"]))
 
 
-@pytest.mark.parametrize("scene", [scene for scene in SCENES if scene != "own-queue-by-hand"])
+@pytest.mark.parametrize("scene", sorted(SCENES.keys() - {"own-queue-by-hand"}))
 def test_an_idle_event_loop_does_not_hide_it(play, scene):
     target = play(scene, "loop")
     snapshot = judged(target)
@@ -38,7 +38,7 @@ def test_an_idle_event_loop_does_not_hide_it(play, scene):
     assert set(target.tids["member"]) <= named and target.tid("bystander") not in named
 
 
-@pytest.mark.parametrize("beside", ["handler", "timer", "rescuer"])
+@pytest.mark.parametrize("beside", ["handler", "timer", "rescuer", "namesake", "destructor"])
 @pytest.mark.parametrize("scene", SCENES)
 def test_whatever_could_end_the_wait_makes_it_no_hang(play, scene, beside):
     assert judged(play(scene, beside)).hangs == []
