@@ -106,11 +106,10 @@ static void describe_uninterruptible(struct arena *arena, struct actor *actor,
 // A sleeping process has a signal pending only if every thread blocks it.
 static void doubt_pending_signal(struct builder *builder, const struct process_state *state)
 {
-	double least_s = fmax(builder->resolver->options.settle_s, LEAST_TRACED_S);
+	struct resolver *resolver = builder->resolver;
 	const struct actor *first =
 		state->tasks.count ? builder_actor(builder, state->tasks.at[0]) : NULL;
-	if (!first || first->state != THREAD_PARKED || !first->listening ||
-	    actor_wait_s(first) < least_s || builder->resolver->may_carry)
+	if (!first || first->state != THREAD_PARKED || !first->listening || resolver->may_carry)
 		return;
 	AUTO_FREE char *status = host_status(state->host, state->target->pid);
 	uint64_t stuck = proc_signals(status, "ShdPnd") & proc_signals(status, "SigCgt") &
@@ -118,6 +117,11 @@ static void doubt_pending_signal(struct builder *builder, const struct process_s
 	const char *name = stuck ? sigabbrev_np(__builtin_ctzll(stuck) + 1) : NULL;
 	if (!name)
 		return;
+	double left_s = resolver->options.settle_s - actor_wait_s(first);
+	if (left_s > 0) {
+		resolver->too_young = fmax(resolver->too_young, resolver->round_began + left_s);
+		return;
+	}
 	AUTO_FREE char *what = format_string("thread %s is %s with SIG%s blocked, though that "
 					     "signal is pending and has a handler",
 					     actor_label(first).text, actor_doing(first), name);

@@ -100,10 +100,11 @@ PROGRAMS = [
               first_word="child")
       for wait, signal, kind in [("child", "alarm", "child"), ("read", "timer", "pipe"),
                                  ("flock", "alarm", "file-lock")]),
-    *(own(f"{scene}-{channel}", kind, "channels.c", scene, channel, "healthy")
-      for scene, channel, kind in [("both-write", "unix", "socket"), ("both-write", "tcp", "socket"),
-                                   ("both-read", "unix", "socket"), ("both-poll", "tcp", "poll"),
-                                   ("left-open", "pipe", "child")]),
+    *(replace(own(f"{scene}-{channel}", kind, "channels.c", scene, channel, "healthy"),
+              first_word="thread")
+      for scene, channel, kind in [("both-write", "unix", "socket"), ("both-poll", "tcp", "poll"),
+                                   ("both-write", "tcp", "socket"), ("left-open", "pipe", "child"),
+                                   ("both-read", "unix", "socket")]),
     *(own(f"rescued-{scene}", kind, "standstills.cpp", scene, "rescuer")
       for scene, kind in [("own-queue", "future"), ("two-semaphores", "semaphore")]),
     *from_corpus(),
