@@ -15,7 +15,7 @@ from programs import ATOMICS, LEVELS, Family, Variant, binary, families, variant
 
 BARS = {False: 0.9, True: 0.8}  # the share of holders to name, by whether the build is stripped
 # What holders and decoys are really blocked on.
-NOT_LOCKS = {"condvar", "pipe", "poll", "semaphore"}
+NOT_LOCKS = {"condvar", "pipe", "poll", "semaphore", "socket"}
 FAULTS = ("wrong holder", "false waiter", "false hang")
 
 

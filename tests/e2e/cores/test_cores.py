@@ -105,7 +105,6 @@ def test_deadlock_has_the_same_locks_and_stacks(start, crash_site, take_core, wr
     ("gcore", "ownerless.c", "read-twice", "deadlock"),
     ("kernel", "ownerless.c", "signal-in-localtime", "deadlock"),
     ("kernel", "reported.cpp", "condvar", "deadlock"),
-    ("kernel", "reported.cpp", "semaphore", None),
     ("kernel", "reported.cpp", "idle", None),
     ("kernel", "bank.c", "queue 3", None),
     ("kernel", "bank.c", "timed-cycle 2", None),
@@ -119,6 +118,13 @@ def test_same_verdict(start, crash_site, take_core, writer, source, scenario, ki
     core = read(take_core(target, writer))
     assert [finding["kind"] for finding in core.findings] == ([kind] if kind else [])
     assert essence(core) == essence(live) and core.locks
+
+
+def test_semaphore_is_neither_deadlock_nor_clear(start, crash_site, take_core):
+    """A core does not say which signals are caught, and a handler could post it."""
+    target = start("reported.cpp", "semaphore", **crash_site)
+    core = read(take_core(target, "kernel"))
+    assert core.verdict == "undecided" and not core.findings
 
 
 @each_writer

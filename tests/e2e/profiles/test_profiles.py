@@ -40,7 +40,7 @@ def test_a_stripped_function_is_one_row(file, tmp_path):
     record(file, "--", stripped, "compute", 1)
     name = f"stripped+{start:#x}"
     blamed = [row for row in report_rows("function,line", file)
-              if row["blame_s"] and row["function"] != "(unknown holder)"]
+              if row["blame_s"] and not row["function"].startswith(("(unknown", "(no stack"))]
     assert len(blamed) > 1 and {row["function"] for row in blamed} == {name}
     held_at = lockwatch("report", file).stdout.split("Held at")[1].split("Held by")[0]
     assert held_at.count("stripped+") == 1 and name in held_at
