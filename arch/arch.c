@@ -1,12 +1,29 @@
 #include "arch/arch.h"
 
 #include <limits.h>
+#include <linux/futex.h>
 #include <sys/socket.h>
 
 enum syscall_id arch_call_in_code(const struct arch *arch, const uint8_t *bytes, size_t size)
 {
 	long number = arch->number_in_code(bytes, size);
 	return number < 0 ? CALL_OTHER : syscall_look_up(arch->syscalls, number).id;
+}
+
+// A vector's first futex stands for all of it. As any other may end the wait, that counts as timed.
+static void restate_as_futex(struct syscall_state *call)
+{
+	uint64_t *args = call->args;
+	if (call->detail == ONE_FUTEX) {
+		args[2] = args[1];
+		args[1] = FUTEX_WAIT_BITSET | (args[3] & FUTEX_PRIVATE_FLAG);
+		args[3] = args[4];
+		return;
+	}
+	call->args_at = args[0];
+	args[0] = 0;
+	args[3] = args[3] ?: (uint32_t)args[1] > 1;
+	args[1] = FUTEX_WAIT_BITSET;
 }
 
 struct syscall_state arch_call(const struct arch *arch, long number,
@@ -22,6 +39,8 @@ struct syscall_state arch_call(const struct arch *arch, long number,
 		call.args[i] = registers->value[arch->syscall_arguments[i]];
 	if (arch->unwrap_call)
 		arch->unwrap_call(&call);
+	if (call.detail == ONE_FUTEX || call.detail == FUTEX_VECTOR)
+		restate_as_futex(&call);
 	return call;
 }
 

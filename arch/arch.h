@@ -36,14 +36,15 @@ static inline void register_set(struct registers *registers, int number, uint64_
 }
 
 // A system call that a thread is in. Where one call stands for several, as socketcall and ipc do,
-// id and args are those of the call that it stands for. Arguments are zero-extended.
+// id and args are those of the call that it stands for. The newer futex waits stand for the old.
+// Arguments are zero-extended.
 struct syscall_state {
 	long number; // -1 when it is in none
 	enum syscall_id id;
 	uint64_t args[MAX_ARGUMENTS];
 	uint8_t detail;	  // enum syscall_detail
 	bool narrow_time; // its timespec has 32-bit fields
-	uint32_t args_at; // where the arguments are in memory, until target_settle_call reads them
+	uint64_t args_at; // where the arguments are in memory, until target_settle_call reads them
 };
 
 // What the kernel has a call return when a stop interrupts it, and it is going to be restarted.

@@ -16,6 +16,8 @@ static const struct {
 	{{CALL_RESTART, NARROW_TIME}, {219, 128, 0, NONE}},	    // restart_syscall
 	{{CALL_FUTEX, NARROW_TIME}, {202, 98, 240, NONE}},	    // futex
 	{{CALL_FUTEX, PLAIN_CALL}, {NONE, NONE, 422, NONE}},	    // futex_time64
+	{{CALL_FUTEX, FUTEX_VECTOR}, {449, 449, 449, NONE}},	    // futex_waitv
+	{{CALL_FUTEX, ONE_FUTEX}, {455, 455, 455, NONE}},	    // futex_wait
 	{{CALL_SLEEP, NARROW_TIME}, {35, 101, 162, NONE}},	    // nanosleep
 	{{CALL_SLEEP, NARROW_TIME}, {230, 115, 267, NONE}},	    // clock_nanosleep
 	{{CALL_SLEEP, PLAIN_CALL}, {NONE, NONE, 407, NONE}},	    // clock_nanosleep_time64

@@ -43,7 +43,15 @@ enum syscall_id {
 };
 
 // What sets a call apart from others with the same id. NARROW_TIME holds only on a 32-bit CPU.
-enum syscall_detail { PLAIN_CALL, SIZE_IN_THIRD, FLAGS_IN_THIRD, FLAGS_IN_FOURTH, NARROW_TIME };
+enum syscall_detail {
+	PLAIN_CALL,
+	SIZE_IN_THIRD,
+	FLAGS_IN_THIRD,
+	FLAGS_IN_FOURTH,
+	NARROW_TIME,
+	ONE_FUTEX,
+	FUTEX_VECTOR
+};
 
 struct syscall_entry {
 	uint8_t id, detail;

@@ -1,5 +1,7 @@
 #include "target/target.h"
 
+#include <linux/futex.h>
+
 #include "base/text.h"
 
 void target_destroy(struct target *target)
@@ -36,8 +38,26 @@ bool target_read_pointer(struct target *target, uint64_t address, uint64_t *ret)
 	return target_read(target, address, ret, target->arch->pointer_size);
 }
 
+static void read_first_futex(struct target *target, struct syscall_state *call)
+{
+	struct {
+		uint64_t expected, address;
+		uint32_t flags;
+	} first;
+	if (!target_read(target, call->args_at, &first, sizeof(first)))
+		return;
+	call->args[0] = first.address;
+	call->args[1] |= first.flags & FUTEX_PRIVATE_FLAG;
+	call->args[2] = first.expected;
+	call->args_at = 0;
+}
+
 void target_settle_call(struct target *target, struct syscall_state *call)
 {
+	if (call->args_at && call->detail == FUTEX_VECTOR) {
+		read_first_futex(target, call);
+		return;
+	}
 	// The shortest such call takes three. What follows them is not its own, and may change.
 	uint32_t words[4];
 	size_t count = call->detail == FLAGS_IN_FOURTH ? 4 : 3;
