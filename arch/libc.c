@@ -5,8 +5,7 @@
 #define LP64_OBJECTS                                                                     \
 	.rwlock = {.size = 56, .writer = 24, .shared = 28, .flags = 48, .flag_size = 4}, \
 	.semaphore = {.size = 32, .waiters = 4, .shared = 8}, .barrier_size = 32,        \
-	.file = {.descriptor = 112, .lock = 136},                                        \
-	.heap = {64 << 20, {32, 48}, {2200, 2192}, 0x410}
+	.file = {.descriptor = 112, .lock = 136}, .heap = {64 << 20, {32, 48}, 0x410}
 
 static const struct libc_layout layouts[] = {
 	{
@@ -39,7 +38,7 @@ static const struct libc_layout layouts[] = {
 		.barrier_size = 20,
 		.file = {.descriptor = 56, .lock = 72},
 		.thread = {64, .usual_id = 104, .lowest = 1ULL << 30, .highest = 0xff000000},
-		.heap = {1 << 20, {16, 24}, {1116, 1112}, 0x400},
+		.heap = {1 << 20, {16, 24}, 0x400},
 		// push %ebx; push $0x51; push $0xfffff; push 16(%esp)
 		.musl_code = {0x53, 0x6a, 0x51, 0x68, 0xff, 0xff, 0x0f, 0, 0xff, 0x74, 0x24, 0x10},
 		.musl_code_size = 12,

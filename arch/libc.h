@@ -32,7 +32,7 @@ struct libc_layout {
 	} thread;
 	struct {
 		uint32_t alignment; // of a thread's heap
-		uint16_t headers[2], arenas[2];
+		uint16_t headers[2];
 		uint16_t largest_cached;
 	} heap;
 

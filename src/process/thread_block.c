@@ -187,3 +187,21 @@ uint64_t task_thread_pointer(const struct task *task)
 	uint32_t size = record_size(task->process);
 	return size ? record + size : 0;
 }
+
+// Somewhere in the record, the stack's address is followed by its size.
+struct extent thread_block_stack(struct target *target, uint64_t address)
+{
+	enum { PAGE = 4096, LARGEST_TOP = 1 << 16 };
+	size_t size = target->arch->pointer_size;
+	uint64_t record = address;
+	if (!is_thread_block(target, record))
+		record = address + size -
+			 libc_layout_of(target->arch->elf_machine)->thread.robust_offset;
+	if (!is_thread_block(target, record))
+		return (struct extent){0};
+	each_word (word, target, record, record + THREAD_BLOCK_SIZE, 2 * size)
+		if (word.value && word.value % PAGE == 0 && word.value < record &&
+		    word.value + elf_word(word.bytes, size, 1) - record < LARGEST_TOP)
+			return (struct extent){word.value, record};
+	return (struct extent){0};
+}

@@ -7,7 +7,7 @@
 // A chunk starts with two words: the size of the one before, then its own size and flags.
 // What follows them is aligned.
 enum { ALIGNMENT = 16, MIN_CHUNK_WORDS = 4, PREVIOUS_IN_USE = 1, MAPPED = 2, FLAGS = 7 };
-enum { POINTER_SHIFT = 12 };
+enum { POINTER_SHIFT = 12, ARENA_BINS = 127, LARGEST_ARENA = 4096, CONVINCING_CHAIN = 2 };
 
 static uint64_t chunk_at_or_after(const struct heap_walk *walk, uint64_t address)
 {
@@ -46,6 +46,21 @@ static uint64_t chunk_size(struct heap_walk *walk, uint64_t chunk)
 		       : 0;
 }
 
+// The first chunk has none before it, and says that that is in use.
+static bool begins_chain(struct heap_walk *walk, uint64_t chunk)
+{
+	uint64_t field;
+	if (!read_word(walk, chunk + walk->word, &field) || !(field & PREVIOUS_IN_USE))
+		return false;
+	for (int i = 0; i < CONVINCING_CHAIN && walk->end - chunk >= ALIGNMENT; i++) {
+		uint64_t size = chunk_size(walk, chunk);
+		if (!size)
+			return false;
+		chunk += size;
+	}
+	return true;
+}
+
 // A thread's heap starts with a pointer to its arena, which in the first heap comes next.
 static uint64_t first_chunk_of_arena(struct heap_walk *walk, uint64_t start)
 {
@@ -58,11 +73,12 @@ static uint64_t first_chunk_of_arena(struct heap_walk *walk, uint64_t start)
 		return 0;
 	if (arena != start + header)
 		return chunk_at_or_after(walk, start + header);
-	for (size_t i = 0; i < ARRAY_SIZE(libc->heap.arenas); i++) {
-		uint64_t chunk = chunk_at_or_after(walk, arena + libc->heap.arenas[i]);
-		if (chunk_size(walk, chunk))
+	// The arena's size changes between releases, but none of its fields begins a chain of
+	// chunks.
+	for (uint64_t chunk = chunk_at_or_after(walk, arena + ARENA_BINS * 2 * walk->word);
+	     chunk < arena + LARGEST_ARENA; chunk += ALIGNMENT)
+		if (begins_chain(walk, chunk))
 			return chunk;
-	}
 	return 0;
 }
 

@@ -147,6 +147,25 @@ static void consider(struct scanner *scanner, const struct region *region, uint6
 		vec_push(&scanner->scan->found, lock);
 }
 
+// Since glibc 2.42 a stack's guard is no mapping, so stacks merge with each other and with whatever
+// lies beside them. The record at the top of each says where it begins.
+static void forget_dead_stack(struct scanner *scanner, uint64_t in_record)
+{
+	struct process_state *process = scanner->process;
+	struct extent dead = thread_block_stack(process->target, in_record);
+	if (!dead.end)
+		return;
+	vec_each (task, &process->tasks)
+		vec_each (frame, &(*task)->trace.frames)
+			if (frame->sp >= dead.start)
+				dead.end = MIN(dead.end, frame->sp);
+	size_t kept = 0;
+	vec_each (lock, &scanner->scan->found)
+		if (lock->address < dead.start || lock->address >= dead.end)
+			scanner->scan->found.at[kept++] = *lock;
+	scanner->scan->found.count = kept;
+}
+
 static bool is_within_budget(const struct scanner *scanner)
 {
 	return scanner->resident.bytes_read >> 20 < BUDGET_MIB && clock_now() < scanner->deadline &&
@@ -188,6 +207,10 @@ static uint64_t scan_region(struct scanner *scanner, const struct region *region
 			    image_u32(scanner->bytes, at + 16) <= UINT16_MAX &&
 			    scanner->scan->found.count < MAX_FOUND)
 				consider(scanner, region, start + at, at, size);
+			// Every thread's record has a word that points to itself.
+			if (image_pointer(scanner->process, scanner->bytes, at) == start + at &&
+			    scanner->scan->found.count && !region->is_static)
+				forget_dead_stack(scanner, start + at);
 		}
 		start += own ?: scanner->resident.page_size - start % scanner->resident.page_size;
 	}

@@ -71,8 +71,8 @@ bool site_is_nameless(const struct site *site)
 	uint64_t pc = site->task->trace.frames.at[site->first].pc;
 	const struct module *module = target_module(process->target, pc);
 	struct elf_symbol symbol;
-	// A leaf keeps its caller's address in a register, where a CPU has one for that.
-	if (site->task->trace.frames.count == 1 && site->task->trace.end == TRACE_NEEDS_REGISTER &&
+	// Its caller's address is in a register that we lack, or on a stack that a core left out.
+	if (site->task->trace.frames.count == 1 && site->task->trace.end != TRACE_COMPLETE &&
 	    site_waits_in_glibc(site))
 		return true;
 	// Also a libc whose file is deleted and cannot be opened.
