@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-enum { LARGEST_FUNCTION = 1 << 17 };
+enum { LARGEST_FUNCTION = 1 << 17, LARGEST_FATAL_FUNCTION = 512 };
 
 static const char SYSTEM_MODULES[] =
 	"libc.so* libc-*.so libpthread* ld-* libm.so* libm-*.so libdl* librt* [vdso] libstdc++* "
@@ -16,6 +16,9 @@ static const char ABORTING[] =
 static const char EXITING[] =
 	"exit Exit quick_exit pthread_exit thrd_exit err errx verr verrx "
 	"longjmp siglongjmp longjmp_chk gfortran_stop_* gfortran_error_stop_*";
+
+static const char ALLOCATING[] = "malloc calloc realloc aligned_alloc memalign strdup strndup "
+				 "Znwm Znam Znwj Znaj rust_alloc rust_alloc_zeroed rust_realloc";
 
 uint64_t code_answer(struct code *code, code_finder *find, uint64_t address)
 {
@@ -41,6 +44,11 @@ bool callee_is_lock_like(struct code *code, struct callee callee)
 {
 	return callee_is(code, callee, "*lock* *Lock* *critical* *guard* *mutex*") &&
 	       !callee_is(code, callee, "*clock_* *flock* *block* ZNSt6chrono*");
+}
+
+bool callee_allocates(struct code *code, struct callee callee)
+{
+	return callee_is(code, callee, ALLOCATING);
 }
 
 bool is_system_code(struct code *code, uint64_t address)
@@ -117,12 +125,35 @@ bool callee_never_returns(struct code *code, struct callee callee)
 	       (callee_is(code, callee, EXITING) && !callee_is(code, callee, "*longjmp*"));
 }
 
+// It has no way out and no loop, as a function that reports a failure has. Such are nameless in
+// stripped Rust, and too long to follow.
+static uint64_t is_fatal(struct code *code, uint64_t address)
+{
+	struct extent body = function_around(code, address);
+	if (body.start != address || body.end - body.start > LARGEST_FATAL_FUNCTION)
+		return false;
+	struct insn last = {0};
+	each_insn (insn, code, body, LARGEST_FATAL_FUNCTION) {
+		uint64_t ahead = (uint64_t)insn.src.value - insn_next(&insn);
+		bool jumps = insn.op == INSN_JUMP || insn.op == INSN_BRANCH;
+		if (!insn.length || insn.op == INSN_RETURN || insn.atomic ||
+		    (jumps &&
+		     (insn.src.kind != OPERAND_CONSTANT || ahead >= body.end - insn_next(&insn))))
+			return false;
+		last = insn.op == INSN_NOP ? last : insn;
+	}
+	return last.op == INSN_CALL || last.op == INSN_TRAP;
+}
+
 enum call_end call_end(struct code *code, const struct insn *insn, struct callee callee)
 {
 	if (callee_is(code, callee, ABORTING))
 		return CALL_ABORTS;
 	if (callee_is(code, callee, EXITING))
 		return CALL_EXITS;
+	if (insn->op == INSN_CALL && is_program_call(code, callee) &&
+	    code_answer(code, is_fatal, callee.address))
+		return CALL_ABORTS;
 	// Nothing follows it in its function. It may well be a loop without end.
 	uint64_t end = function_around(code, insn->address).end;
 	if (insn->op == INSN_CALL && end == insn_next(insn))

@@ -39,6 +39,7 @@ static inline bool is_program_call(struct code *code, struct callee callee)
 bool callee_is(struct code *code, struct callee callee, const char *patterns);
 
 bool callee_is_lock_like(struct code *code, struct callee callee); // by its name
+bool callee_allocates(struct code *code, struct callee callee);	   // likewise
 
 // code_function, remembered. Empty when unknown.
 struct extent function_around(struct code *code, uint64_t address);

@@ -185,6 +185,8 @@ static void compare_exchange(struct step *step)
 	// Where the flags tell how it went, a success leaves the register alone.
 	if (difference.known < 8 || difference.bits || !insn->sets_flags)
 		put(step, &insn->extra, found);
+	else if (insn->extra.kind == OPERAND_REGISTER)
+		step->machine->registers[insn->extra.reg].origin |= found.origin;
 	step->effect.writes = insn->dst.kind == OPERAND_MEMORY;
 	step->effect.write = (struct write){insn, address, expected, wanted, insn->dst.size};
 }

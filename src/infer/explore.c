@@ -183,11 +183,15 @@ static void make_call(struct activation *run, struct way *way, struct machine *m
 	uint64_t address = callee.address;
 	if (explorer->depth == MAX_DEPTH)
 		callee.address = 0;
-	enum action action = ask_about_call(explorer, machine, callee);
+	bool allocates = callee_allocates(explorer->world.code, callee);
+	enum action action = allocates ? SKIP_CALL : ask_about_call(explorer, machine, callee);
 	if (!obey(run, way, action) || (action == GO_ON && callee.address &&
 					follow_call(run, way, machine, callee.address, is_tail)))
 		return;
 	machine_skip_call(machine);
+	if (allocates)
+		machine->registers[explorer->world.arch->return_value] =
+			value_new_object(explorer->site);
 	resume(run, way, machine, address, is_tail);
 }
 
@@ -240,6 +244,13 @@ static bool closes_loop(struct code *code, const struct insn *insn)
 	       !leaves_function(code, insn, resolve_callee(code, insn, 0));
 }
 
+// The "for (;;);" that follows a fatal message, as in g_error().
+static bool jumps_to_itself(const struct insn *insn)
+{
+	return insn->op == INSN_JUMP && insn->src.kind == OPERAND_CONSTANT &&
+	       (uint64_t)insn->src.value == insn->address;
+}
+
 // Runs from a way's start to the next junction, call or end.
 static void run_way(struct activation *run, struct way *way, struct machine *machine)
 {
@@ -258,7 +269,7 @@ static void run_way(struct activation *run, struct way *way, struct machine *mac
 		    !obey(run, way, question->on_insn(explorer, machine, &insn)))
 			return;
 		going = false;
-		if (insn.op == INSN_TRAP) {
+		if (insn.op == INSN_TRAP || jumps_to_itself(&insn)) {
 			note_end(run, way, CALL_ABORTS);
 		} else if (insn.op == INSN_RETURN) {
 			note_return(run, way, machine);

@@ -68,3 +68,29 @@ void machine_start(struct machine *machine, struct world *world, size_t frame)
 	machine->world = world;
 	machine_resume(machine, frame, false);
 }
+
+void machine_start_at_call(struct machine *machine, struct world *world, size_t frame)
+{
+	enum { ARGUMENT_INSNS = 8, MAX_FUNCTION_BYTES = 1 << 16 };
+	machine_start(machine, world, frame);
+	uint64_t pc = machine->pc, recent[ARGUMENT_INSNS];
+	struct extent body = function_around(world->code, pc - 1);
+	size_t count = 0;
+	if (pc - body.start > MAX_FUNCTION_BYTES)
+		return;
+	each_insn (insn, world->code, body, pc - body.start) {
+		if (!insn.length)
+			return;
+		if (insn_next(&insn) >= pc)
+			break;
+		recent[count++ % ARGUMENT_INSNS] = insn.address;
+		if (insn.op >= INSN_CALL || insn.op == INSN_TRAP)
+			count = 0;
+	}
+	struct value *sp = &machine->registers[world->arch->stack_pointer], at_call = *sp;
+	for (size_t i = count > ARGUMENT_INSNS ? count - ARGUMENT_INSNS : 0; i < count; i++) {
+		struct insn insn = code_decode(world->code, recent[i % ARGUMENT_INSNS]);
+		machine_execute(machine, &insn);
+		*sp = at_call;
+	}
+}

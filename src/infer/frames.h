@@ -11,3 +11,7 @@ void machine_start(struct machine *machine, struct world *world, size_t frame);
 
 // Moves a machine that has just returned, or given up on the frames within, to that frame.
 void machine_resume(struct machine *machine, size_t frame, bool returned);
+
+// A machine that is about to make the call that the frame is in. It runs the few instructions
+// before the call again, from the registers that the frame has now.
+void machine_start_at_call(struct machine *machine, struct world *world, size_t frame);

@@ -4,25 +4,25 @@
 #include "infer/explore.h"
 #include "infer/frames.h"
 #include "infer/past.h"
+#include "infer/sought_lock.h"
 #include "infer/undo.h"
 
 enum { STEPS_PER_FRAME = 24000, STEPS_PER_THREAD = 48000 };
-// A pointer this far below a lock may be to the object that contains it.
-enum { OBJECT_REACH = 1024, TICKET_REACH = 128, POINTER_ARGUMENTS = 3, WRAPPER_STEPS = 32 };
+enum { TICKET_REACH = 128 };
 
-// A thread that waits for the lock will take it and release it once, which proves nothing.
-enum phase { NOT_TAKEN, TAKING, TAKEN_AGAIN };
+// A thread that waits for the lock will take it and release it once, which proves nothing. That
+// release may go on in a slow path, which writes the word again.
+enum phase { NOT_TAKEN, TAKING, TAKEN_AGAIN, GIVING_BACK };
 
 // Cheap to follow, and their results often say which thread took the lock.
 static const char IDENTITY[] = "pthread_self errno_location omp_get_thread_num*";
 
 struct inquiry {
 	struct explorer explorer; // first, for the casts below
-	const struct lock_rule *rule;
-	uint64_t address;
-	size_t size;
+	struct sought_lock lock;
 	bool is_owner; // the thread is known to hold it, and we only ask where
 	bool presumes;
+	bool may_be_taking;  // through a register that we lack
 	bool by_plain_store; // some release of it is no more than that
 	struct hold hold;
 };
@@ -36,7 +36,7 @@ static void note_other_lock(struct machine *machine, struct value address)
 
 static enum action on_release(struct machine *machine)
 {
-	if (machine->phase == NOT_TAKEN)
+	if (machine->phase == NOT_TAKEN || machine->phase == GIVING_BACK)
 		return STOP_FOUND;
 	// While it is still taking the lock, this only undoes an attempt.
 	if (machine->phase == TAKEN_AGAIN)
@@ -46,35 +46,19 @@ static enum action on_release(struct machine *machine)
 
 static enum action on_attempt(struct machine *machine)
 {
-	if (machine->phase == NOT_TAKEN)
+	if (machine->phase == NOT_TAKEN || machine->phase == GIVING_BACK)
 		return STOP_AGAINST;
 	machine->phase = TAKEN_AGAIN;
 	return GO_ON;
 }
 
-static bool is_release(const struct lock_rule *rule, const struct write *write)
+// An address that the thread has in a register is no other library's business: it may be the very
+// lock that the caller asked for.
+static enum action doubt(struct inquiry *inquiry, struct value address)
 {
-	// A wider store is setting up or wiping the object.
-	if (write->after.known < 8 || write->size > rule->word_size)
-		return false;
-	uint64_t before = write->before.bits, after = write->after.bits;
-	switch (rule->style) {
-	case WORD_RISES_TO_ONE:
-		return after == 1;
-	case WORD_COUNTS_UP:
-		return write->before.known == 8 && after == low_bytes(before + 1, write->size);
-	default:
-		// Clearing the top bits of a word that nobody holds only wakes its waiters.
-		if (write->insn->op == INSN_COMPARE_EXCHANGE && write->before.known == 8 &&
-		    before != rule->value && !(before & ~(3ULL << (8 * write->size - 2))))
-			return false;
-		// Swapping 1 into a word of 2 lowers it too, but that is how some locks are tried.
-		if (write->insn->op == INSN_EXCHANGE && after && before <= 2)
-			return false;
-		return write->before.known == 8
-			       ? after < before || (!after && write->insn->op == INSN_MOVE)
-			       : !after;
-	}
+	inquiry->may_be_taking |= address.origin & FROM_MISSING && !inquiry->is_owner &&
+				  is_in_plain_sight(&inquiry->explorer);
+	return STOP_DOUBT;
 }
 
 // Taking a lock by adding needs the old value. A reference count needs it only on the way down.
@@ -92,7 +76,7 @@ static bool may_be_giving_up(const struct inquiry *inquiry, const struct machine
 {
 	const struct wait *wait = &inquiry->explorer.world.task->wait;
 	return machine->phase == TAKEN_AGAIN && inquiry->explorer.depth == 0 &&
-	       inquiry->rule->releases && wait->address == inquiry->address &&
+	       inquiry->lock.rule->releases && wait->address == inquiry->lock.address &&
 	       !wait->resumes_in_place;
 }
 
@@ -102,25 +86,33 @@ static enum action on_word_write(struct inquiry *inquiry, struct machine *machin
 	if (undoes_failed_attempt(&inquiry->explorer, write))
 		return GO_ON;
 	inquiry->explorer.lacks_register |= write->after.origin & FROM_MISSING;
+	if (machine->phase == GIVING_BACK && !(write->after.origin & FROM_COUNTING))
+		return GO_ON;
 	// A waiter's stale view of the word can make it fail once more, or announce itself.
 	bool in_vain = write->before.bits != inquiry->explorer.world.word_value[TAKING] ||
 		       write->insn->op == INSN_OR;
-	if (!is_release(inquiry->rule, write))
+	if (!is_release(inquiry->lock.rule, write))
 		return machine->phase == TAKING && in_vain ? GO_ON : on_attempt(machine);
 	if (may_be_giving_up(inquiry, machine))
 		return GO_ON;
-	inquiry->hold.subtracts =
-		inquiry->rule->style == WORD_FALLS_TO_ZERO && write->after.origin & FROM_COUNTING;
+	inquiry->hold.subtracts = inquiry->lock.rule->style == WORD_FALLS_TO_ZERO &&
+				  write->after.origin & FROM_COUNTING;
 	inquiry->by_plain_store |= !write->insn->atomic;
 	inquiry->hold.amount = write->before.bits - write->after.bits;
-	return on_release(machine);
+	const struct lock_rule *rule = inquiry->lock.rule;
+	bool is_whole = rule->style != WORD_FALLS_TO_ZERO ||
+			(!write->after.bits && write->before.bits == rule->value);
+	if (machine->phase != TAKEN_AGAIN || is_whole)
+		return on_release(machine);
+	machine->phase = GIVING_BACK;
+	return GO_ON;
 }
 
 static enum action on_effect(struct explorer *explorer, struct machine *machine,
 			     const struct effect *effect)
 {
 	struct inquiry *inquiry = (struct inquiry *)explorer;
-	const struct lock_rule *rule = inquiry->rule;
+	const struct lock_rule *rule = inquiry->lock.rule;
 	const struct write *write = &effect->write;
 	if (!effect->writes)
 		return GO_ON;
@@ -133,8 +125,9 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 				     (atomic || clears || rule->style != WORD_FALLS_TO_ZERO);
 		inquiry->hold.lacks_address |=
 			could_be_ours && write->address.origin & FROM_MISSING;
-		return could_be_ours && atomic && !clears && !counts_references(effect) ? STOP_DOUBT
-											: GO_ON;
+		return could_be_ours && atomic && !clears && !counts_references(effect)
+			       ? doubt(inquiry, write->address)
+			       : GO_ON;
 	}
 	if (rule->style == WORD_COUNTS_UP && write->insn->op == INSN_EXCHANGE_ADD &&
 	    write->address.bits - rule->word + TICKET_REACH <= 2 * TICKET_REACH)
@@ -149,7 +142,7 @@ static enum action presume(struct inquiry *inquiry, struct machine *machine, str
 			   bool releases)
 {
 	const struct wait *wait = &inquiry->explorer.world.task->wait;
-	if (value_is(given, inquiry->rule->handle))
+	if (value_is(given, inquiry->lock.rule->handle))
 		return releases ? STOP_FOUND : STOP_AGAINST;
 	if (given.known < 8 && !releases)
 		machine->phase = TAKEN_AGAIN;
@@ -161,7 +154,7 @@ static enum action presume(struct inquiry *inquiry, struct machine *machine, str
 
 static enum action on_named_call(struct inquiry *inquiry, struct machine *machine, bool releases)
 {
-	const struct lock_rule *rule = inquiry->rule;
+	const struct lock_rule *rule = inquiry->lock.rule;
 	struct value given = value_of(rule->handle);
 	if (rule->handle_argument >= 0)
 		given = machine_argument(machine, rule->handle_argument);
@@ -171,22 +164,11 @@ static enum action on_named_call(struct inquiry *inquiry, struct machine *machin
 		action = presume(inquiry, machine, given, releases);
 	} else if (given.known < 8) {
 		inquiry->hold.lacks_address |= given.origin & FROM_MISSING;
-		action = releases ? GO_ON : STOP_DOUBT;
+		action = releases ? GO_ON : doubt(inquiry, given);
 	} else if (given.bits == rule->handle) {
 		action = releases ? on_release(machine) : on_attempt(machine);
 	}
 	return action == GO_ON ? SKIP_CALL : action;
-}
-
-static bool is_given_lock(struct inquiry *inquiry, const struct machine *machine, uint64_t reach)
-{
-	for (int i = 0; i < POINTER_ARGUMENTS; i++) {
-		struct value given = machine_argument(machine, i);
-		if (given.known == 8 &&
-		    given.bits - (inquiry->address - reach) < reach + inquiry->size)
-			return true;
-	}
-	return false;
 }
 
 // For a call that we cannot follow. Deep inside some other function, it is about other things.
@@ -195,17 +177,15 @@ static bool may_take_lock(struct inquiry *inquiry, const struct machine *machine
 {
 	const struct explorer *explorer = &inquiry->explorer;
 	if (callee.name)
-		return is_given_lock(inquiry, machine, 0);
-	bool in_wrapper =
-		explorer->depth == 1 && explorer->entered_at - explorer->steps_left < WRAPPER_STEPS;
-	return (!inquiry->is_owner && (explorer->depth == 0 || in_wrapper)) ||
-	       is_given_lock(inquiry, machine, OBJECT_REACH);
+		return is_given_lock(&inquiry->lock, machine, 0);
+	return (!inquiry->is_owner && is_in_plain_sight(explorer)) ||
+	       is_given_lock(&inquiry->lock, machine, OBJECT_REACH);
 }
 
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	struct inquiry *inquiry = (struct inquiry *)explorer;
-	const struct lock_rule *rule = inquiry->rule;
+	const struct lock_rule *rule = inquiry->lock.rule;
 	struct code *code = explorer->world.code;
 	if (callee_is(code, callee, rule->releases))
 		return on_named_call(inquiry, machine, true);
@@ -217,16 +197,17 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 		return GO_ON;
 	if (rule->internal)
 		return is_system_code(code, explorer->site) ? GO_ON : SKIP_CALL;
-	if (!callee_is_lock_like(code, callee))
+	if (!may_work_lock(code, rule, callee))
 		return explorer->depth && is_system_code(code, machine->pc) &&
-				       is_given_lock(inquiry, machine, 0)
+				       is_given_lock(&inquiry->lock, machine, 0)
 			       ? GO_ON
 			       : SKIP_CALL;
 	struct value first = machine_argument(machine, 0);
 	note_other_lock(machine, first);
 	const struct module *library = target_module(code->target, callee.address);
-	bool its_own = library == target_module(code->target, inquiry->address);
-	return its_own || is_given_lock(inquiry, machine, 0) || first.known < 8 ? GO_ON : SKIP_CALL;
+	bool its_own = library == target_module(code->target, inquiry->lock.address);
+	return its_own || is_given_lock(&inquiry->lock, machine, 0) || first.known < 8 ? GO_ON
+										       : SKIP_CALL;
 }
 
 static const struct question holds_question = {
@@ -238,8 +219,13 @@ static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
 	const struct task *task = inquiry->explorer.world.task;
 	const struct wait *wait = &task->wait;
 	*phase = NOT_TAKEN;
-	if (!wait->family || wait->address != inquiry->address || inquiry->rule->once_taken)
-		return wait->family && !wait->resumes_in_place ? wait->inner_frames : 0;
+	if (inquiry->lock.rule->once_taken)
+		return wait->inner_frames;
+	// A wait for an event may give up a lock, and take it again before it returns.
+	if (!wait->family || wait->kind->role == ROLE_EVENT)
+		return 0;
+	if (wait->address != inquiry->lock.address)
+		return wait->resumes_in_place ? 0 : wait->inner_frames;
 	// A signal handler leaves the locks as it found them.
 	for (size_t i = 0; i < task->trace.frames.count; i++)
 		if (task->trace.frames.at[i].signal)
@@ -255,15 +241,19 @@ static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
 	return wait->resumes_in_place ? 0 : wait->inner_frames;
 }
 
+// Part-way through a library's lock or unlock, only that code can tell how far the thread has got.
 static bool is_worth_exploring(struct inquiry *inquiry, const struct trace_frame *frame)
 {
 	struct code *code = inquiry->explorer.world.code;
-	if (frame->signal || !target_module(code->target, frame_address(frame)))
+	const struct lock_rule *rule = inquiry->lock.rule;
+	uint64_t address = frame_address(frame);
+	if (frame->signal || !target_module(code->target, address))
 		return false;
-	return inquiry->rule->internal || !is_system_code(code, frame_address(frame));
+	return rule->internal || !is_system_code(code, address) ||
+	       (rule->word && !inquiry->is_owner && is_in_rule_call(code, rule, address));
 }
 
-// A thread that is part-way through a library's lock or unlock, and not yet waiting there.
+// The same, where we do not know the library's code for what it is.
 static bool is_inside_lock_call(struct inquiry *inquiry, const struct trace_frame *frame)
 {
 	struct code *code = inquiry->explorer.world.code;
@@ -271,8 +261,13 @@ static bool is_inside_lock_call(struct inquiry *inquiry, const struct trace_fram
 	if (frame->exact || !code_call_before(code, frame->pc, &call))
 		return false;
 	struct callee callee = resolve_callee(code, &call, 0);
-	return callee_is(code, callee, inquiry->rule->acquires) ||
-	       callee_is_lock_like(code, callee) || call_end(code, &call, callee) != CALL_RETURNS;
+	return may_work_lock(code, inquiry->lock.rule, callee) ||
+	       call_end(code, &call, callee) != CALL_RETURNS;
+}
+
+static bool may_take_again(const struct task *task, size_t frame)
+{
+	return task->wait.kind == &kind_condvar && frame < task->wait.inner_frames;
 }
 
 static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
@@ -291,6 +286,10 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 
 	for (size_t at = first; at < trace->frames.count && explorer->steps_left > 0; at++) {
 		const struct trace_frame *frame = &trace->frames.at[at];
+		// A lock in one of its own frames ends with that frame, and the room is used again.
+		if (world_is_stack(&explorer->world, inquiry->lock.address) &&
+		    frame->sp > inquiry->lock.address)
+			break;
 		if (!is_worth_exploring(inquiry, frame)) {
 			skipped = true;
 			returned = unsure_of_return = false;
@@ -314,7 +313,9 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 		const struct module *module =
 			target_module(explorer->world.code->target, frame_address(frame));
 		bool refuted = outcome.against || outcome.waits_on_lock ||
-			       (outcome.found && doubted == module);
+			       (outcome.found && doubted == module) || inquiry->may_be_taking ||
+			       (outcome.lost && may_take_again(task, at));
+		inquiry->hold.is_obscure |= outcome.lost;
 		inquiry->hold.refuted |= outcome.against && !inquiry->presumes;
 		doubted = outcome.doubt ? module : NULL;
 		const struct machine *after = outcome_sole_return(&outcome, &refuted);
@@ -346,19 +347,20 @@ static bool has_sole_release(struct inquiry *inquiry, size_t first)
 	return !another;
 }
 
-struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
-		       const struct lock_rule *rule, bool is_owner, long *steps_left)
+struct hold infer_hold(const struct task *task, const struct sought_lock *lock, bool is_owner,
+		       long *steps_left)
 {
+	const struct lock_rule *rule = lock->rule;
 	if (!task->trace.frames.count)
 		return (struct hold){0};
-	struct inquiry inquiry = {
-		.rule = rule, .address = address, .size = size, .is_owner = is_owner};
+	struct inquiry inquiry = {.lock = *lock, .is_owner = is_owner};
 	struct explorer *explorer = &inquiry.explorer;
 	explorer_init(explorer, &holds_question, task, STEPS_PER_THREAD);
 	struct world *world = &explorer->world;
 	world->word = rule->word;
 	world->word_size = rule->word ? rule->word_size : 0;
-	world->word_value[NOT_TAKEN] = world->word_value[TAKEN_AGAIN] = rule->value;
+	for (int phase = 0; phase < MAX_PHASES; phase++)
+		world->word_value[phase] = rule->value;
 	world->word_value[TAKING] = rule->style == WORD_RISES_TO_ONE;
 
 	uint8_t phase;
@@ -369,6 +371,7 @@ struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
 	if (inquiry.hold.holds && inquiry.by_plain_store && !rule->internal && !is_owner)
 		inquiry.hold.holds = could_have_locked(task, inquiry.hold.frame, rule->word_size);
 	inquiry.hold.lacks_register = explorer->lacks_register || inquiry.hold.lacks_address;
+	inquiry.hold.ran_out = explorer->steps_left <= 0;
 	*steps_left -= STEPS_PER_THREAD - explorer->steps_left;
 	return inquiry.hold;
 }

@@ -2,11 +2,10 @@
 // path, releases the lock before it tries to take it.
 #pragma once
 
-#include "process/rule.h"
-#include "process/task.h"
+#include "infer/sought_lock.h"
 
-// The lock is the size bytes at address. If the task is waiting for that same lock, this asks
+// If the task is waiting for that same lock, this asks
 // whether it also holds it already. With is_owner, the lock names it and only the frame is in
 // question. Takes what it runs off *steps_left.
-struct hold infer_hold(const struct task *task, uint64_t address, size_t size,
-		       const struct lock_rule *rule, bool is_owner, long *steps_left);
+struct hold infer_hold(const struct task *task, const struct sought_lock *lock, bool is_owner,
+		       long *steps_left);

@@ -112,8 +112,8 @@ void junctions_arrive(struct junctions *junctions, struct way *from, struct mach
 	struct value condition =
 		insn->op == INSN_JUMP ? value_of(1) : machine_branches(&junction->machine, insn);
 	junction->origin |= condition.origin;
-	if (!condition.known ||
-	    (condition.origin & FROM_SHARED && explorer->question->distrusts_shared)) {
+	if (!condition.known || (explorer->question->distrusts_shared &&
+				 (condition.origin & (FROM_SHARED | FROM_LOCK)) == FROM_SHARED)) {
 		junction->undecided = true;
 		junction->machine.guesses++;
 		explorer->lacks_register |= condition.origin & FROM_MISSING;
@@ -168,6 +168,12 @@ static bool leads_back_to(struct junctions *junctions, struct junction *start)
 	return start->mark == mark;
 }
 
+// Memory will have changed by then, as when the thread has got the lock that it is waiting for.
+static bool fails_assertion(const struct junction *junction)
+{
+	return junction->ways[junction->ways[1].taken].aborts && !(junction->origin & FROM_LOCK);
+}
+
 bool junctions_end_waits(struct junctions *junctions, bool *waits_on_lock)
 {
 	bool any = false;
@@ -176,7 +182,7 @@ bool junctions_end_waits(struct junctions *junctions, bool *waits_on_lock)
 		struct junction *junction = *entry;
 		if (!(junction->origin & FROM_SHARED) || is_promising(junction) ||
 		    junction->ways[0].taken == junction->ways[1].taken ||
-		    !leads_back_to(junctions, junction))
+		    (!fails_assertion(junction) && !leads_back_to(junctions, junction)))
 			continue;
 		if (junction->origin & FROM_LOCK) {
 			*waits_on_lock = true;

@@ -43,8 +43,8 @@ void junctions_arrive(struct junctions *junctions, struct way *from, struct mach
 bool queue_switch_cases(struct junctions *junctions, struct way *way, const struct machine *machine,
 			const struct insn *compare, const struct insn *branch);
 
-// Queues the way out of each loop that spins on shared memory. False if there is none. A loop on
-// the lock's own word stays shut, and sets waits_on_lock.
+// Queues the way out of each loop that spins on shared memory, and past each assertion that fails
+// on it. False if there is none. A loop on the lock's own word stays shut, and sets waits_on_lock.
 bool junctions_end_waits(struct junctions *junctions, bool *waits_on_lock);
 
 // Whether a branch that went both ways has one that leads nowhere. It may then be the very test

@@ -72,6 +72,9 @@ static struct value load_real(const struct machine *machine, uint64_t address, u
 	struct world *world = machine->world;
 	uint64_t bits = 0;
 	const struct sample *sample = &world->task->sample;
+	if (address - NEW_OBJECTS < NEW_OBJECTS_SIZE &&
+	    !target_mapping(world->code->target, address))
+		return value_unknown(0);
 	if (world_is_stack(world, address) && sample->by_event &&
 	    !stack_copy_read(&sample->copy, address, &bits, size))
 		return value_unknown(FROM_DOUBT | FROM_MISSING); // the thread has run on

@@ -29,6 +29,14 @@ static inline struct value value_unknown(unsigned origin)
 	return (struct value){0, 0, (uint8_t)origin};
 }
 
+// What an allocation will return: no lock that exists now, and nothing that can be read.
+enum { NEW_OBJECTS = 0x3a000000, NEW_OBJECTS_SIZE = 1 << 24 };
+
+static inline struct value value_new_object(uint64_t site)
+{
+	return value_of(NEW_OBJECTS + site % (NEW_OBJECTS_SIZE >> 12) * 4096);
+}
+
 static inline bool value_is(struct value value, uint64_t bits)
 {
 	return value.known == 8 && value.bits == bits;

@@ -26,7 +26,7 @@ struct question {
 			       struct callee callee);
 	// Without on_call, the program's own functions are followed, and this answers for the rest.
 	enum action other_calls;
-	// Goes both ways at a branch on shared memory, whatever it holds now.
+	// Goes both ways at a branch on shared memory but the lock's word, whatever it holds now.
 	bool distrusts_shared;
 	// Lets a loop that waits on shared memory end, as it will when another thread acts.
 	bool ends_waits;

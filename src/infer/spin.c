@@ -25,14 +25,14 @@ static bool loops_while(struct probe *probe, const struct candidate *candidate, 
 	probe->chore_count = probe->undone_at = 0;
 	probe->awaited = value_unknown(0);
 	pin_word(probe, candidate, value);
-	bool bounded = probe_run(probe, &probe_held, STEPS_TO_TEST, probe->first_frame + MAX_FRAMES,
+	bool bounded = probe_run(probe, &probe_held, STEPS_TO_TEST, probe->climb.first + MAX_FRAMES,
 				 &probe->loops);
 	*ret = (struct spin){.word = candidate->address,
 			     .size = candidate->size,
 			     .style = probe->style,
 			     .mode = MODE_EXCLUSIVE,
 			     .bounded = bounded,
-			     .frame = probe->frame};
+			     .frame = probe->climb.frame};
 	// Once a bounded loop ends, all manner of work follows.
 	return probe->loops &&
 	       (bounded || probe->counts || probe->style == WORD_RISES_TO_ONE
@@ -68,7 +68,7 @@ static bool has_just_paused(const struct probe *probe)
 		if (code_decode(probe->explorer.world.code, probe->task->trace.top.pc - length)
 			    .op == INSN_PAUSE)
 			return true;
-	return probe->first_frame > 0 || probe->task->sample.call.id != CALL_NONE;
+	return probe->climb.first > 0 || probe->task->sample.call.id != CALL_NONE;
 }
 
 static bool spins_on(struct probe *probe, const struct candidate *candidate, enum word_style style,
@@ -150,7 +150,7 @@ bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)
 	if (!place || code_recall(code, &hopeless, place, &answer))
 		return false;
 
-	struct probe probe = {.task = task, .first_frame = first_frame};
+	struct probe probe = {.task = task, .climb.first = first_frame};
 	explorer_init(&probe.explorer, &probe_survey, task, 0);
 	probe_run(&probe, &probe_survey, STEPS_TO_SURVEY, first_frame + MAX_FRAMES, NULL);
 	bool may_wait = probe.relaxes || probe.atomic_count || probe.explorer.lacks_register;

@@ -1,8 +1,6 @@
 #include "infer/spin_probe.h"
 
-#include "code/exclusive.h"
 #include "infer/calls.h"
-#include "infer/frames.h"
 #include "infer/undo.h"
 
 static const char RELAXING[] = "sched_yield pthread_yield thrd_yield usleep nanosleep "
@@ -17,20 +15,7 @@ static struct probe *probe_of(struct explorer *explorer)
 
 static bool is_at_start(const struct probe *probe, const struct insn *insn)
 {
-	return probe->explorer.depth == 0 && insn->address == probe->start;
-}
-
-// A thread that is stopped between an exclusive load and its store will do both again. That is no
-// turn of a loop, so we start from the load.
-static uint64_t start_of_update(struct code *code, uint64_t pc)
-{
-	struct insn insn = {.address = pc, .length = code_decode(code, pc).length};
-	for (int i = 0; i < MAX_EXCLUSIVE_RUN && code->arch->link_register != NO_REGISTER; i++) {
-		insn = code_decode(code, insn.address - insn.length);
-		if (insn.exclusive || (insn.op >= INSN_CALL && insn.op != INSN_BRANCH))
-			break;
-	}
-	return insn.exclusive == EXCLUSIVE_LOAD && insn.atomic ? insn.address : pc;
+	return probe->explorer.depth == 0 && insn->address == probe->climb.start;
 }
 
 static bool is_shared(const struct world *world, const struct machine *machine,
@@ -279,40 +264,7 @@ const struct question probe_free = {
 bool probe_run(struct probe *probe, const struct question *question, long steps,
 	       unsigned last_frame, const bool *done)
 {
-	struct explorer *explorer = &probe->explorer;
-	const struct trace *trace = &probe->task->trace;
-	bool leaves = false;
-	struct machine waiting[MAX_PHASES];
-	size_t count = 1;
-	explorer->question = question;
-	explorer->steps_left = steps;
-	machine_start(&waiting[0], &explorer->world, probe->first_frame);
-	for (probe->frame = probe->first_frame; count; probe->frame++) {
-		struct outcome outcomes[MAX_PHASES];
-		probe->start = trace->frames.at[probe->frame].pc;
-		if (probe->frame == 0)
-			probe->start = waiting[0].pc =
-				start_of_update(explorer->world.code, probe->start);
-		for (size_t i = 0; i < count; i++)
-			outcomes[i] = explore(explorer, &waiting[i], steps);
-		size_t next = probe->frame + 1, explored = count;
-		bool go_on = !(done && *done) && next < trace->frames.count && next <= last_frame &&
-			     !trace->frames.at[next].signal;
-		count = 0;
-		for (struct outcome *outcome = outcomes; outcome < outcomes + explored; outcome++) {
-			leaves |=
-				outcome->against || outcome->lost || (!go_on && outcome->returned);
-			for (int phase = 0; go_on && phase < MAX_PHASES && count < MAX_PHASES;
-			     phase++) {
-				if (!outcome->returns[phase])
-					continue;
-				machine_copy(&waiting[count], outcome->returns[phase]);
-				machine_resume(&waiting[count++], next, true);
-			}
-			outcome_deinit(outcome);
-		}
-		if (!go_on)
-			break;
-	}
-	return leaves;
+	probe->climb.last = last_frame;
+	probe->climb.done = done;
+	return explore_outwards(&probe->explorer, question, &probe->climb, steps);
 }

@@ -1,7 +1,7 @@
 // Follows the code ahead of a thread, and notes how it treats a word. spin.c judges the notes.
 #pragma once
 
-#include "infer/explore.h"
+#include "infer/climb.h"
 #include "process/rule.h"
 
 enum { MAX_CANDIDATES = 4, MAX_READER_UNIT = 256 };
@@ -17,8 +17,7 @@ struct candidate {
 struct probe {
 	struct explorer explorer; // first, for the casts below
 	const struct task *task;
-	unsigned first_frame, frame;
-	uint64_t start; // where that frame goes on
+	struct climb climb;
 
 	struct candidate atomics[MAX_CANDIDATES], polled;
 	size_t atomic_count;
@@ -39,7 +38,6 @@ extern const struct question probe_survey; // which words does it try to change 
 extern const struct question probe_held;   // does it loop while the word is held?
 extern const struct question probe_free;   // does it take the word once that is free?
 
-// Explores the frames from the innermost outwards, for as long as they return and done is false.
-// Returns whether some path left the loop, or was lost.
+// As explore_outwards.
 bool probe_run(struct probe *probe, const struct question *question, long steps,
 	       unsigned last_frame, const bool *done);

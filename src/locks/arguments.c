@@ -2,7 +2,7 @@
 #include "infer/frames.h"
 #include "locks/family.h"
 
-enum { ARGUMENT_INSNS = 8, PROLOGUE = 40, MAX_FUNCTION_BYTES = 1 << 16 };
+enum { PROLOGUE = 40, MAX_FUNCTION_BYTES = 1 << 16 };
 
 enum frame_call frame_call(const struct task *task, size_t frame)
 {
@@ -29,32 +29,6 @@ const char *task_called_as(const struct task *task, unsigned frame)
 					 trace->frames.at[frame + 1].pc);
 }
 
-// Runs the few instructions before the call again, from the registers that the frame has now.
-static void replay_to_call(struct machine *machine)
-{
-	struct world *world = machine->world;
-	uint64_t pc = machine->pc, recent[ARGUMENT_INSNS];
-	struct extent body = function_around(world->code, pc - 1);
-	size_t count = 0;
-	if (pc - body.start > MAX_FUNCTION_BYTES)
-		return;
-	each_insn (insn, world->code, body, pc - body.start) {
-		if (!insn.length)
-			return;
-		if (insn_next(&insn) >= pc)
-			break;
-		recent[count++ % ARGUMENT_INSNS] = insn.address;
-		if (insn.op >= INSN_CALL || insn.op == INSN_TRAP)
-			count = 0;
-	}
-	struct value *sp = &machine->registers[world->arch->stack_pointer], at_call = *sp;
-	for (size_t i = count > ARGUMENT_INSNS ? count - ARGUMENT_INSNS : 0; i < count; i++) {
-		struct insn insn = code_decode(world->code, recent[i % ARGUMENT_INSNS]);
-		machine_execute(machine, &insn);
-		*sp = at_call;
-	}
-}
-
 uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned index)
 {
 	if (frame >= task->trace.frames.count)
@@ -67,8 +41,7 @@ uint64_t task_call_argument(const struct task *task, unsigned frame, unsigned in
 	struct world world;
 	struct machine machine;
 	world_init(&world, task);
-	machine_start(&machine, &world, frame);
-	replay_to_call(&machine);
+	machine_start_at_call(&machine, &world, frame);
 	struct value argument = machine_argument(&machine, (int)index);
 	return argument.known == 8 ? argument.bits : 0;
 }

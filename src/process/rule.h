@@ -25,6 +25,8 @@ struct lock_rule {
 
 	// The lock belongs to libc or a runtime, so frames and calls in there count too.
 	bool internal;
+	// Its word is guarded by a mutex, so it is taken and released by ordinary stores.
+	bool is_guarded;
 	// Asks of a waiter whether it will release the lock once it has it.
 	bool once_taken;
 };
@@ -37,14 +39,17 @@ static inline void rule_calls(struct lock_rule *rule, uint64_t handle, const cha
 	rule->releases = releases;
 }
 
-// What the code ahead of one thread says about one lock.
+// What one thread's code says about one lock.
 struct hold {
 	bool holds;
 	bool refuted;	     // it goes on to take the lock
+	bool is_obscure;     // some of the code could not be followed
+	bool ran_out;	     // of the steps that one thread may take
 	bool lacks_register; // a stop might change a "no"
 	bool lacks_address;  // and it does lock or unlock something that we cannot see
 	bool subtracts;	     // its release takes amount off the word, as a reader's does
 	uint64_t amount;
 	size_t frame;	     // the real frame that releases it
 	uint64_t release_at; // an instruction of that frame
+	bool by_past;	     // the code behind it tells instead, and release_at is where it took it
 };

@@ -23,7 +23,7 @@ struct wait_age {
 // What its code says of one lock.
 struct known_hold {
 	uint64_t address, value; // the lock, and its word
-	bool is_owner;
+	enum hold_question { WILL_RELEASE, WHERE_IT_RELEASES, HAS_TAKEN } asked;
 	struct hold hold;
 };
 

@@ -1,6 +1,7 @@
 #include "resolve/inference.h"
 
 #include "base/intern.h"
+#include "infer/behind.h"
 #include "infer/holds.h"
 #include "os/fd_index.h"
 #include "resolve/history.h"
@@ -20,7 +21,7 @@ struct search {
 	struct builder *builder;
 	struct lock_entry *entry;
 	VEC(struct suspect) suspects;
-	bool cut_short, awaits_registers;
+	bool cut_short, ran_out, awaits_registers, looks_behind;
 };
 
 static bool is_out_of_steps(const struct resolver *resolver)
@@ -29,20 +30,21 @@ static bool is_out_of_steps(const struct resolver *resolver)
 }
 
 static struct hold ask(const struct lock_entry *entry, struct task *task,
-		       const struct lock_rule *rule, bool is_owner)
+		       const struct lock_rule *rule, enum hold_question asked)
 {
 	vec_each (known, &task->holds)
 		if (known->address == entry->wait.address && known->value == rule->value &&
-		    known->is_owner == is_owner)
+		    known->asked == asked)
 			return known->hold;
 	long steps_left = 0;
-	struct hold hold = infer_hold(task, entry->wait.address, entry->wait.size, rule, is_owner,
-				      &steps_left);
+	struct sought_lock lock = {rule, entry->wait.address, entry->wait.size};
+	struct hold hold = asked == HAS_TAKEN ? infer_hold_from_past(task, &lock, &steps_left)
+					      : infer_hold(task, &lock, asked == WHERE_IT_RELEASES,
+							   &steps_left);
 	entry->process->resolver->inference.steps -= steps_left;
 	if (task->holds.count == MAX_KNOWN_HOLDS)
 		task->holds.count = 0;
-	vec_push(&task->holds,
-		 (struct known_hold){entry->wait.address, rule->value, is_owner, hold});
+	vec_push(&task->holds, (struct known_hold){entry->wait.address, rule->value, asked, hold});
 	return hold;
 }
 
@@ -73,7 +75,12 @@ static void question(struct search *search, struct task *task, enum stops stops)
 			!history_reaches(resolver, search->entry->lock, task->sample.armed_at);
 	if (search->cut_short || outdated || !rule_for(search->entry, task, &rule))
 		return;
-	struct hold hold = ask(search->entry, task, &rule, false);
+	struct hold hold = ask(search->entry, task, &rule, WILL_RELEASE);
+	search->ran_out |= hold.ran_out;
+	bool waits = builder_actor(search->builder, task)->waits_for == search->entry->lock;
+	if (search->looks_behind && !hold.holds && (!hold.refuted || waits))
+		hold = ask(search->entry, task, &rule, HAS_TAKEN);
+	search->ran_out |= hold.ran_out;
 	bool needs_stop = stops == STOP_FOR_ADDRESSES
 				  ? hold.lacks_address
 				  : stops == STOP_FOR_ANY_REGISTER && hold.lacks_register;
@@ -157,9 +164,11 @@ static const char *explain(const struct task *task, const struct hold *hold)
 	       own = 0;
 	while (own + 1 < count && frames[own].runtime)
 		own++;
-	AUTO_FREE char *reason =
-		format_string("its code goes on to release the lock in %s, without taking it first",
-			      frame_place(&frames[own]).text);
+	AUTO_FREE char *reason = format_string(
+		hold->by_past ? "its code has taken the lock in %s, and not released it since"
+			      : "its code goes on to release the lock in %s, without taking it "
+				"first",
+		frame_place(&frames[own]).text);
 	return intern(reason);
 }
 
@@ -190,7 +199,19 @@ static const char *explain_failure(const struct search *search)
 	vec_each (task, &search->entry->process->state.tasks)
 		if ((*task)->sample.state == THREAD_RUNNING && !(*task)->trace.frames.count)
 			return "it records no owner, and a running thread has no stack";
-	return "it records no owner, and no thread's code is seen to release it";
+	return search->ran_out ? "it records no owner, and the search ran out of steps in some "
+				 "thread's code"
+			       : "it records no owner, and no thread's code is seen to hold it";
+}
+
+// Where snapshots follow each other closely, most waits are over by the next.
+static bool is_worth_more_work(const struct search *search)
+{
+	const struct resolver *resolver = search->builder->resolver;
+	const struct lock *lock = search->entry->lock;
+	return lock->waiters.count &&
+	       !(resolver->options.brief &&
+		 actor_wait_s(lock->waiters.at->actor) < resolver->options.settle_s);
 }
 
 // Where another process has the lock's memory, or 0.
@@ -224,9 +245,7 @@ static void question_sharers(struct search *search)
 			question_all(search, false, STOP_FOR_ADDRESSES);
 		search->entry = entry;
 	}
-	if (search->suspects.count || entry->lock->waiters.count == 0 ||
-	    (resolver->options.brief &&
-	     actor_wait_s(entry->lock->waiters.at->actor) < resolver->options.settle_s))
+	if (search->suspects.count || !is_worth_more_work(search))
 		return;
 	struct arena *arena = &search->builder->snapshot->arena;
 	const char *others = "";
@@ -261,6 +280,14 @@ static void find_holders(struct builder *builder, struct lock_entry *entry)
 		if (i == 0 || is_short_of_holders(&search))
 			question_all(&search, rounds[i].waiters, rounds[i].stops);
 
+	// Anyone may post a semaphore, so having taken one says little.
+	search.looks_behind = entry->reading.unnamed_holders != HOLDERS_UNLIMITED &&
+			      !search.awaits_registers && is_worth_more_work(&search);
+	for (int waiters = 0; waiters < 2 && search.looks_behind; waiters++)
+		if (is_short_of_holders(&search))
+			question_all(&search, waiters, STOP_FOR_ADDRESSES);
+	search.looks_behind = false;
+
 	if (!entry->lock->is_private && entry->reading.unnamed_holders == HOLDERS_UNLIMITED &&
 	    !search.awaits_registers)
 		question_sharers(&search);
@@ -290,7 +317,7 @@ static void mark_frames(struct builder *builder, struct lock_entry *entry)
 		if (entry->quiet && task->sample.at_instant && !task->sample.blocked &&
 		    task->holds.count >= QUIET_LOCKS_MARKED)
 			continue;
-		struct hold hold = ask(entry, task, &entry->reading.rule, true);
+		struct hold hold = ask(entry, task, &entry->reading.rule, WHERE_IT_RELEASES);
 		if (hold.holds)
 			holder->frame = holding_frame(task, &hold);
 		// It ran on between its sample and the lock's reading, so its code has the last

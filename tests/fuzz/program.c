@@ -4,6 +4,7 @@
 #include "binary/demangle.h"
 #include "code/functions.h"
 #include "fake_target.h"
+#include "infer/behind.h"
 #include "infer/holds.h"
 #include "infer/spin.h"
 #include "locks/families.h"
@@ -30,8 +31,10 @@ static void ask_about(struct fake *fake, uint64_t word, unsigned size)
 	if (fake->header.rule & 8)
 		rule_calls(&rule, word, MUTEX_LOCK_CALLS, MUTEX_UNLOCK_CALLS);
 	long steps = 0;
+	struct sought_lock lock = {&rule, word, 8};
 	struct hold hold =
-		infer_hold(fake->task, word, 8, &rule, fake->header.flags & FAKE_IS_OWNER, &steps);
+		infer_hold(fake->task, &lock, fake->header.flags & FAKE_IS_OWNER, &steps);
+	infer_hold_from_past(fake->task, &lock, &steps);
 	MUST_HOLD(!hold.holds || hold.frame < fake->task->trace.frames.count);
 }
 

@@ -24,8 +24,9 @@ static bool refine(const struct site *site, struct wait *wait)
 		rule.once_taken = true;
 		struct task waiting = *task;
 		waiting.wait = *wait;
-		struct hold hold =
-			infer_hold(&waiting, wait->address, wait->size, &rule, false, &(long){0});
+		struct hold hold = infer_hold(
+			&waiting, &(struct sought_lock){&rule, wait->address, wait->size}, false,
+			&(long){0});
 		bool unsure =
 			!hold.holds && hold.lacks_address && !task->sample.registers.has_flags;
 		wait->wants_registers |= unsure;

@@ -193,7 +193,9 @@ static bool has_rival(const struct task *suspect, const struct wait *lock,
 	vec_each (task, &suspect->process->tasks)
 		if (*task != suspect && (*task)->wait.address != lock->address &&
 		    (steps <= 0 ||
-		     infer_hold(*task, lock->address, lock->size, rule, false, &steps).holds))
+		     infer_hold(*task, &(struct sought_lock){rule, lock->address, lock->size},
+				false, &steps)
+			     .holds))
 			return true;
 	return false;
 }

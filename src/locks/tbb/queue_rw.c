@@ -169,7 +169,9 @@ static const struct task *releaser_of(const struct queue *queue, uint64_t node, 
 	vec_each (task, &queue->process->tasks) {
 		if (*steps <= 0)
 			return NULL;
-		if (!infer_hold(*task, node, sizeof(struct node), &rule, false, steps).holds)
+		if (!infer_hold(*task, &(struct sought_lock){&rule, node, sizeof(struct node)},
+				false, steps)
+			     .holds)
 			continue;
 		if (found)
 			return NULL;

@@ -32,8 +32,9 @@ static bool is_live_guard(const struct sighting *guard, uint32_t wanted_state, l
 	if (*steps <= 0 ||
 	    number_at(guard->task->process, guard->address + sizeof(uint64_t)) != wanted_state)
 		return false;
-	struct hold hold =
-		infer_hold(guard->task, guard->address, sizeof(uint64_t), &rule, false, steps);
+	struct hold hold = infer_hold(
+		guard->task, &(struct sought_lock){&rule, guard->address, sizeof(uint64_t)}, false,
+		steps);
 	// The guard's address is often in a register that only a stop would give.
 	return hold.holds || hold.lacks_register;
 }

@@ -78,6 +78,13 @@ struct extent tbb_live_stack(const struct task *task)
 		start, start + MIN(vec_last(&task->trace.frames)->sp - start, MAX_STACK_SIZE)};
 }
 
+// A node is the program's. The registers that the library saves can look just like one.
+static bool is_library_frame(const struct task *task, uint64_t address)
+{
+	int frame = tbb_frame_of(task, address);
+	return frame >= 0 && frame_is_in(task, (size_t)frame, TBB_RUNTIME("*queuing_rw_mutex*"));
+}
+
 // False if some of the thread's frames were not searched.
 static bool search_stack(const struct task *task, uint64_t value, struct sightings *ret)
 {
@@ -88,7 +95,7 @@ static bool search_stack(const struct task *task, uint64_t value, struct sightin
 	each_word (word, task->process->target, stack.start, stack.end, sizeof(value)) {
 		if (word.value == value && ret->all.count == MAX_SIGHTINGS)
 			return false;
-		if (word.value == value)
+		if (word.value == value && !is_library_frame(task, word.address))
 			vec_push(&ret->all, (struct sighting){task, word.address});
 		left -= sizeof(value);
 	}

@@ -47,7 +47,8 @@ def test_glib(start, stripped):
     for role, kind, detail in [("mutex", "mutex", "GMutex"), ("once", "once", "GOnce"),
                                ("once-init", "once", "GOnce")]:
         lock = check(target, snapshot, role, kind, detail)
-        assert (lock["state"], lock["holders"]) == ("held", [])
+        assert lock["state"] == "held"
+        assert [holder["tid"] for holder in lock["holders"]] == [target.pid] * (role == "mutex")
     check(target, snapshot, "condvar", "condvar", "GCond")
     check(target, snapshot, "timed-condvar", "condvar", "GCond")
     check(target, snapshot, "queue", "condvar", "GCond", size=0)
@@ -65,7 +66,8 @@ def test_abseil(start, static):
     snapshot = dump(target)
     for role in "writer", "reader":
         lock = check(target, snapshot, role, "mutex", "absl::Mutex")
-        assert (lock["state"], lock["holders"]) == ("held", [])
+        assert lock["state"] == "held"
+        assert {holder["tid"] for holder in lock["holders"]} <= {target.pid}
     assert snapshot.thread(target.tid("writer"))["wait_mode"] == "exclusive"
     assert snapshot.thread(target.tid("reader"))["wait_mode"] == "shared"
     lock = check(target, snapshot, "writer-behind-readers", "mutex", "absl::Mutex")

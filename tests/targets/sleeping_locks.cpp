@@ -1,0 +1,264 @@
+// Locks that record no owner and whose waiters sleep. -DQT, -DBOOST, -DLIBCXX or -DGLIB gives a
+// library's in place of the hand-written ones.
+//
+//   sleeping_locks LOCK cycle ww|rw|wr   two threads take two of them in opposite orders
+//   sleeping_locks LOCK held             a holder that never lets go, a waiter, and innocents
+//   sleeping_locks lookalikes            waits that are for no lock
+#include <string>
+
+#include "futex_locks.h"
+
+#ifdef QT
+#include <QMutex>
+#include <QReadWriteLock>
+
+struct QtReadWrite : QReadWriteLock {
+	void lock()
+	{
+		lockForWrite();
+	}
+	void lock_shared()
+	{
+		lockForRead();
+	}
+	void unlock_shared()
+	{
+		unlock();
+	}
+};
+#endif
+
+#ifdef BOOST
+#include <boost/thread/shared_mutex.hpp>
+#endif
+
+#ifdef GLIB
+#include <glib.h>
+
+template <class Raw, void take(Raw *), void give(Raw *)> struct GLock {
+	Raw raw;
+	void lock()
+	{
+		take(&raw);
+	}
+	void unlock()
+	{
+		give(&raw);
+	}
+};
+
+struct GReadWrite : GLock<GRWLock, g_rw_lock_writer_lock, g_rw_lock_writer_unlock> {
+	void lock_shared()
+	{
+		g_rw_lock_reader_lock(&raw);
+	}
+	void unlock_shared()
+	{
+		g_rw_lock_reader_unlock(&raw);
+	}
+};
+
+using Mutex = GLock<GMutex, g_mutex_lock, g_mutex_unlock>;
+
+struct MutexCondvar {
+	GCond raw;
+	void wait(Mutex &mutex)
+	{
+		g_cond_wait(&raw, &mutex.raw);
+	}
+};
+#else
+using Mutex = ThreeStates<OldCall>;
+using MutexCondvar = Condvar;
+#endif
+
+#ifdef LIBCXX
+// The library's own code. Its headers are in a package that conflicts with libunwind's.
+namespace std
+{
+inline namespace __1
+{			     // NOLINT(cert-dcl58-cpp)
+struct __shared_mutex_base { // NOLINT(bugprone-reserved-identifier)
+	alignas(8) char fields[160];
+	void lock();
+	void unlock();
+	void lock_shared();
+	void unlock_shared();
+};
+} // namespace __1
+} // namespace std
+#endif
+
+static pthread_barrier_t both_hold;
+static volatile int work;
+
+template <class Lock, class = void> struct Reader {
+	static void lock(Lock &lock)
+	{
+		lock.lock();
+	}
+	static void unlock(Lock &lock)
+	{
+		lock.unlock();
+	}
+};
+
+template <class Lock> struct Reader<Lock, decltype(std::declval<Lock>().lock_shared())> {
+	static void lock(Lock &lock)
+	{
+		lock.lock_shared();
+	}
+	static void unlock(Lock &lock)
+	{
+		lock.unlock_shared();
+	}
+};
+
+template <class Lock, bool reads> struct Guard {
+	Lock &lock;
+	explicit Guard(Lock &taken) : lock(taken)
+	{
+		reads ? Reader<Lock>::lock(lock) : lock.lock();
+	}
+	~Guard()
+	{
+		reads ? Reader<Lock>::unlock(lock) : lock.unlock();
+	}
+};
+
+template <class Lock, bool reads_first, bool reads_second> FRAME static void cross(void *arg)
+{
+	Lock **pair = (Lock **)arg;
+	Guard<Lock, reads_first> first(*pair[0]);
+	pthread_barrier_wait(&both_hold);
+	Guard<Lock, reads_second> second(*pair[1]);
+	work = 1;
+}
+
+template <class Lock> FRAME static void keep(void *lock)
+{
+	((Lock *)lock)->lock();
+	pthread_barrier_wait(&both_hold);
+	sleep_forever();
+}
+
+template <class Lock> FRAME static void take(void *lock)
+{
+	Guard<Lock, false> guard(*(Lock *)lock);
+	work = 2;
+}
+
+template <class Lock> FRAME static void take_later(void *lock)
+{
+	pause();
+	take<Lock>(lock);
+}
+
+template <class Lock> FRAME static void took_earlier(void *lock)
+{
+	{
+		Guard<Lock, false> guard(*(Lock *)lock);
+		work = 3;
+	}
+	pthread_barrier_wait(&both_hold);
+	sleep_forever();
+}
+
+template <class Lock> static void play(char **args)
+{
+	static Lock *locks[] = {new Lock(), new Lock(), locks[0]};
+	report_lock("first", locks[0]);
+	report_lock("second", locks[1]);
+	if (std::string(args[0]) == "cycle") {
+		std::string order = args[1];
+		auto body = order == "rw"   ? cross<Lock, true, false>
+			    : order == "wr" ? cross<Lock, false, true>
+					    : cross<Lock, false, false>;
+		spawn("left", body, &locks[0]);
+		spawn("right", body, &locks[1]);
+		return;
+	}
+	spawn("innocent", took_earlier<Lock>, locks[0]);
+	pthread_barrier_wait(&both_hold);
+	spawn("innocent", take_later<Lock>, locks[0]);
+	spawn("holder", keep<Lock>, locks[0]);
+	pthread_barrier_wait(&both_hold);
+	spawn("waiter", take<Lock>, locks[0]);
+}
+
+template <class Thing> FRAME static void consume(void *thing)
+{
+	for (;;) {
+		((Thing *)thing)->wait();
+		work = 4;
+	}
+}
+
+template <class Thing> FRAME static void await_once(void *thing)
+{
+	((Thing *)thing)->wait();
+	work = 5;
+}
+
+template <class Thing> static void wait_in_both_ways(const char *role)
+{
+	spawn(role, consume<Thing>, new Thing());
+	spawn(role, await_once<Thing>, new Thing());
+}
+
+// The condvar's mutex is held meanwhile, so its sleeper would have to wait for that too.
+static void lookalikes(char **)
+{
+	static Mutex mutex;
+	static MutexCondvar changed;
+	spawn(
+		"condvar",
+		[](void *) {
+			Guard<Mutex, false> guard(mutex);
+			pthread_barrier_wait(&both_hold);
+			while (work != -1)
+				changed.wait(mutex);
+		},
+		nullptr);
+	pthread_barrier_wait(&both_hold);
+	spawn("holder", keep<Mutex>, &mutex);
+	pthread_barrier_wait(&both_hold);
+	spawn("waiter", take<Mutex>, &mutex);
+	wait_in_both_ways<Semaphore>("semaphore");
+	wait_in_both_ways<Event>("event");
+	wait_in_both_ways<Doorbell>("doorbell");
+	wait_in_both_ways<Barrier>("barrier");
+}
+
+int main(int, char **argv)
+{
+	static const scenario scenarios[] = {
+#if defined(QT)
+		{"QMutex", play<QMutex>},
+		{"QReadWriteLock", play<QtReadWrite>},
+#elif defined(GLIB)
+		{"GMutex", play<Mutex>},
+		{"GRecMutex", play<GLock<GRecMutex, g_rec_mutex_lock, g_rec_mutex_unlock>>},
+		{"GRWLock", play<GReadWrite>},
+#elif defined(BOOST)
+		{"Boost", play<boost::shared_mutex>},
+#elif defined(LIBCXX)
+		{"libc++", play<std::__shared_mutex_base>},
+#else
+		{"three-states", play<ThreeStates<OldCall>>},
+		{"out-of-line", play<ThreeStates<OutOfLine>>},
+		{"futex_waitv", play<ThreeStates<VectorCall>>},
+		{"futex_wait", play<ThreeStates<NewCall>>},
+		{"counts-waiters", play<CountsWaiters>},
+		{"readers-writer", play<ReadersWriter>},
+		{"parks-elsewhere", play<ParksElsewhere>},
+#endif
+		{"lookalikes", lookalikes},
+	};
+	// A kernel that lacks a call would make its waiters spin.
+	long call = std::string(argv[1] ?: "") == "futex_wait" ? CALL_FUTEX_WAIT : CALL_FUTEX_WAITV;
+	if (strstr(argv[1] ?: "", "futex_") && syscall(call, 0, 0, 0, 0, 0, 0) && errno == ENOSYS)
+		say("skip this kernel has no %s", argv[1]);
+	MUST(pthread_barrier_init(&both_hold, nullptr, 2));
+	return run_scenario(argv, scenarios, COUNT(scenarios));
+}
