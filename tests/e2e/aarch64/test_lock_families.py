@@ -5,7 +5,7 @@ import pytest
 
 from verdicts import test_hangs
 from locks import test_openmp
-from locks import test_tbb
+from locks import test_hard_holders, test_sleeping_locks, test_tbb
 from cpus.every_cpu import *  # noqa: F401, F403
 from harness import Build, dump, lockwatch
 
@@ -14,6 +14,25 @@ from harness import Build, dump, lockwatch
 def test_tbb_holder(start, name):
     target = start("tbb_locks.cpp", "held", name, "heap", how=test_tbb.PLAIN)
     assert test_tbb.check_holders(target)["detail"] == f"tbb::{name}"
+
+
+def test_queuing_rw_mutex_cycle(start):
+    test_tbb.test_cycle(functools.partial(start, "tbb_locks.cpp"), "queuing_rw_mutex", test_tbb.PLAIN)
+
+
+@pytest.mark.parametrize("lock, order", [("three-states", "ww"), ("parks-elsewhere", "ww"),
+                                         ("readers-writer", "rw")])
+def test_hand_written_lock(start, lock, order):
+    test_sleeping_locks.test_hand_written_cycle(start, lock, order, Build(stripped=True))
+
+
+def test_what_is_no_lock(start):
+    test_sleeping_locks.test_what_is_no_lock_does_not_pass_for_one(start, Build(stripped=True))
+
+
+@pytest.mark.parametrize("shape", ["table", "never"])
+def test_holder_by_the_code_behind_it(start, shape):
+    test_hard_holders.test_reader_is_named_whatever_lies_ahead(start, shape, Build(stripped=True))
 
 
 def test_libomp(start):

@@ -13,6 +13,7 @@ from harness.conda import cached_directory, conda_environment
 # conftest.py leaves out those of these that say nothing about glibc's version.
 from verdicts.test_deadlocks import *  # noqa: F401, F403
 from verdicts.test_hangs import *  # noqa: F401, F403
+from locks.test_hard_holders import *  # noqa: F401, F403
 from locks.test_libc_waits import *  # noqa: F401, F403
 from locks.test_locks import *  # noqa: F401, F403
 
