@@ -5,6 +5,7 @@ PYTEST_FLAGS ?= -n auto --maxprocesses 4
 BENCH_FLAGS ?=
 SOAK_FLAGS ?=
 CORPUS_FLAGS ?=
+RIG_FLAGS ?=
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. \
@@ -30,7 +31,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) $^ $(LIB_DIRS) $(LIBS)
 # Options for a make that starts after packages are installed: every CPU, unless -j was given.
 AGAIN = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench soak corpus clean
+.PHONY: all deps demo test test-matrix unit e2e sanitize lint bench soak corpus rig clean
 all: $(BUILD)/lockwatch
 
 $(BUILD)/libraries-found: packaging/check-libraries
@@ -80,7 +81,7 @@ unit: $(UNIT_TESTS)
 e2e: $(BUILD)/lockwatch
 	LOCKWATCH=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e
 
-# Other versions of glibc and Python. tests/harness/conda.py says how to add one.
+# Other versions of glibc, oneTBB and Python. tests/harness/conda.py says how to add one.
 test-matrix:
 	@command -v micromamba >/dev/null || { echo "make test-matrix needs micromamba to get" \
 		"other versions of glibc and Python: install it and put it on PATH." \
@@ -116,6 +117,11 @@ corpus:
 	@$(MAKE) $(AGAIN) -s all
 	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests \
 		$(PYTHON) tests/corpus/score.py $(CORPUS_FLAGS)
+
+rig:
+	@packaging/install build test rig
+	@$(MAKE) $(AGAIN) -s all
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests $(PYTHON) tests/rig/rig.py $(RIG_FLAGS)
 
 include packaging/ship.mk
 -include tests/vm/aarch64.mk tests/fuzz/fuzz.mk # a build needs nothing from tests/

@@ -5,7 +5,7 @@ TIDY := $(addprefix tidy/,$(filter %.c %.cpp,$(CODE)))
 WERROR := $(addprefix werror/,$(SOURCES))
 SCRIPTS := $(shell grep -rlE '^.!/bin/(ba)?sh' .ci packaging tests --exclude='*.py*')
 TYPED_PYTHON := $(wildcard tests/bench/*.py tests/corpus/*.py tests/harness/*.py tests/targets/*.py \
-	tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
+	tests/rig/*.py tests/soak/*.py tests/vm/*.py tests/fuzz/*.py)
 
 .PHONY: linters circles format python shell javascript $(TIDY) $(WERROR)
 linters: format circles python shell javascript $(WERROR) $(TIDY)
