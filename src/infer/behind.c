@@ -20,6 +20,7 @@ enum phase { UNTOUCHED, TAKEN, RELEASED, TAKEN_BACK };
 struct replay {
 	struct explorer explorer; // first, for the casts below
 	const struct sought_lock *lock;
+	bool is_strict;
 	size_t frame;
 	struct approach approach; // to the instruction that the frame is at
 	bool hides_frame;	  // the call there has gone on by a tail call
@@ -28,6 +29,7 @@ struct replay {
 
 	unsigned arrivals; // a bit for each phase
 	struct machine arrived;
+	bool took_by_memory; // its address came from memory that may have changed since
 	bool took_share, hidden_release, lacks_address;
 	uint64_t taken_at;
 };
@@ -42,10 +44,17 @@ static bool has_lock(const struct machine *machine)
 	return machine->phase == TAKEN || machine->phase == TAKEN_BACK;
 }
 
-static void take(struct replay *replay, struct machine *machine)
+// Deep inside some other function, what we cannot see is mostly about other things.
+static bool minds_unknown(const struct replay *replay)
+{
+	return replay->is_strict || is_in_plain_sight(&replay->explorer);
+}
+
+static void take(struct replay *replay, struct machine *machine, struct value address)
 {
 	if (has_lock(machine))
 		return;
+	replay->took_by_memory |= address.origin & FROM_SHARED;
 	machine->phase = machine->phase == UNTOUCHED ? TAKEN : TAKEN_BACK;
 	replay->taken_at = replay->explorer.site;
 }
@@ -99,13 +108,13 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 	if (!world_hits_word(&explorer->world, write->address, write->size)) {
 		if (write->address.known < 8 && write->size == rule->word_size && lowers(effect) &&
 		    (write->insn->atomic || !rule->releases) && !rule->internal &&
-		    is_in_plain_sight(explorer))
+		    minds_unknown(replay))
 			release(replay, machine, false);
 	} else if (has_lock(machine)) {
 		release(replay, machine, is_release(rule, write));
 	} else if ((write->insn->atomic || rule->is_guarded) && value_is(write->before, 0) &&
 		   !lowers(effect)) {
-		take(replay, machine);
+		take(replay, machine, write->address);
 		replay->took_share = write->after.origin & FROM_COUNTING;
 	} else {
 		release(replay, machine, false);
@@ -122,7 +131,7 @@ static enum action on_named_call(struct replay *replay, struct machine *machine,
 				     : machine_argument(machine, rule->handle_argument);
 	bool is_ours = value_is(given, rule->handle);
 	replay->lacks_address |= given.origin & FROM_MISSING;
-	if (releases && (is_ours || (given.known < 8 && is_in_plain_sight(&replay->explorer))))
+	if (releases && (is_ours || (given.known < 8 && minds_unknown(replay))))
 		release(replay, machine, is_ours);
 	if (releases || !is_ours)
 		return SKIP_CALL;
@@ -130,7 +139,7 @@ static enum action on_named_call(struct replay *replay, struct machine *machine,
 		machine->phase = RELEASED;
 		return SKIP_CALL;
 	}
-	take(replay, machine);
+	take(replay, machine, given);
 	return replay->is_contested ? STOP_AGAINST : SKIP_CALL;
 }
 
@@ -139,6 +148,7 @@ static bool may_concern_lock(struct replay *replay, const struct machine *machin
 	struct code *code = replay->explorer.world.code;
 	struct extent body = function_around(code, callee);
 	return body.end - body.start <= SMALL_FUNCTION ||
+	       (replay->is_strict && has_lock(machine)) ||
 	       (replay->hides_frame && replay->explorer.site == replay->approach.goal) ||
 	       is_given_lock(replay->lock, machine, OBJECT_REACH) ||
 	       target_module(code->target, callee) ==
@@ -156,7 +166,9 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 	if (is_program_call(code, callee) ||
 	    (callee.address && rule->internal && is_system_code(code, explorer->site)))
 		return may_concern_lock(replay, machine, callee.address) ? GO_ON : SKIP_CALL;
-	if ((!callee.address && is_given_lock(replay->lock, machine, 0)) ||
+	if ((!callee.address && !callee.name &&
+	     ((replay->is_strict && !explorer->depth) ||
+	      is_given_lock(replay->lock, machine, 0))) ||
 	    (!rule->releases && may_work_lock(code, rule, callee)))
 		release(replay, machine, false);
 	return SKIP_CALL;
@@ -189,7 +201,7 @@ static bool run(struct replay *replay, const struct question *question)
 	for (int i = 0; i < MAX_ARGUMENTS && !arch->arguments_on_stack; i++)
 		machine_set_argument(&machine, i, replay->arguments[i]);
 	replay->arrivals = 0;
-	replay->hidden_release = false;
+	replay->hidden_release = replay->took_by_memory = false;
 	explorer->question = question;
 	struct outcome outcome = explore(explorer, &machine, STEPS_PER_RUN);
 	outcome_deinit(&outcome);
@@ -228,15 +240,35 @@ static void find_arguments(struct replay *replay, const struct machine *now)
 	memcpy(replay->arguments, found, sizeof(found));
 }
 
-// The replay reads memory as it is now, which may lead it to a lock that the thread never saw.
+enum match { MATCH_NONE, MATCH_CONFIRMS, MATCH_DIFFERS };
+
+static unsigned match(const struct replay *replay, struct value then, struct value now)
+{
+	if (!points_near_lock(replay->lock, then, OBJECT_REACH) || now.known < 8)
+		return MATCH_NONE;
+	return now.bits != then.bits	   ? MATCH_DIFFERS
+	       : then.origin & FROM_SHARED ? MATCH_CONFIRMS
+					   : MATCH_NONE;
+}
+
+// The replay reads memory as it is now, which may lead it to a lock that the thread never saw. What
+// the thread has kept of the address tells.
 static bool agrees(const struct replay *replay, const struct machine *now)
 {
 	const struct arch *arch = now->world->arch;
-	const struct value *then = replay->arrived.registers;
+	const struct machine *arrived = &replay->arrived;
+	const struct value *then = arrived->registers;
+	unsigned matches = MATCH_NONE;
 	for (int i = 0; i < arch->register_count; i++)
-		if (points_near_lock(replay->lock, then[i], OBJECT_REACH) &&
-		    now->registers[i].known == 8 && now->registers[i].bits != then[i].bits)
-			return false;
+		matches |= match(replay, then[i], now->registers[i]);
+	for (const struct cell *cell = arrived->cells; cell < arrived->cells + arrived->cell_count;
+	     cell++)
+		if (cell->size == arch->pointer_size && world_is_stack(now->world, cell->address) &&
+		    cell->address >= now->registers[arch->stack_pointer].bits)
+			matches |= match(replay, cell->value,
+					 machine_load(now, cell->address, cell->size));
+	if (matches & MATCH_DIFFERS || (replay->is_strict && replay->took_by_memory && !matches))
+		return false;
 	// A cold part is no function, and gets there with another stack pointer.
 	return arch->arguments_on_stack ||
 	       value_is(then[arch->stack_pointer], now->registers[arch->stack_pointer].bits);
@@ -316,15 +348,15 @@ static bool is_in_lock_call(struct code *code, const struct lock_rule *rule, uin
 }
 
 struct hold infer_hold_from_past(const struct task *task, const struct sought_lock *lock,
-				 long *steps_left)
+				 bool may_release, long *steps_left)
 {
 	const struct lock_rule *rule = lock->rule;
 	const struct trace *trace = &task->trace;
 	struct code *code = &task->process->code;
-	struct hold hold = {.by_past = true};
+	struct hold hold = {.by_past = true, .may_release = may_release};
 	if (!trace->frames.count || rule->style != WORD_FALLS_TO_ZERO)
 		return hold;
-	struct replay replay = {.lock = lock};
+	struct replay replay = {.lock = lock, .is_strict = !may_release && !rule->internal};
 	explorer_init(&replay.explorer, &any_data, task, STEPS_PER_THREAD);
 	replay.explorer.world.word = rule->word;
 	replay.explorer.world.word_size = rule->word ? rule->word_size : 0;

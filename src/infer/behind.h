@@ -5,5 +5,6 @@
 
 #include "infer/sought_lock.h"
 
+// may_release is from the code ahead. Without that to agree, anything unclear counts against.
 struct hold infer_hold_from_past(const struct task *task, const struct sought_lock *lock,
-				 long *steps_left);
+				 bool may_release, long *steps_left);

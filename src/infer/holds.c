@@ -308,6 +308,7 @@ static bool walk_frames(struct inquiry *inquiry, size_t first, uint8_t phase)
 			inquiry->hold.release_at = outcome.found_at;
 		}
 		found |= outcome.found;
+		inquiry->hold.may_release |= found;
 		// A function may return with the lock taken, for a caller in its own module to
 		// release.
 		const struct module *module =

@@ -23,6 +23,7 @@ struct inquiry {
 	struct word words[MAX_WORDS];
 	size_t word_count;
 	bool lacks_operand;
+	bool was_released; // as an earlier thread at this place showed
 
 	bool is_futex; // the word in hand is, or contains, the futex
 	bool takes, adds, releases, sleeps_again, counts, tested, loops;
@@ -249,7 +250,7 @@ static bool waits_for(struct inquiry *inquiry, unsigned first, struct word word,
 				   .frame = word.frame,
 				   .in_place = inquiry->releases};
 	return (inquiry->is_futex || is_marked) &&
-	       (inquiry->releases || is_released_later(inquiry, ret));
+	       (inquiry->releases || inquiry->was_released || is_released_later(inquiry, ret));
 }
 
 // What holds for every thread at one place, so that a later one needs no registers.
@@ -260,7 +261,7 @@ union known_place {
 		uint8_t refusals;
 		uint8_t size : 4, futex_offset : 4; // size is 0 unless the lock is the futex
 		uint8_t frames;
-		bool is_shared : 1, bounded : 1, in_place : 1;
+		bool is_shared : 1, bounded : 1, in_place : 1, was_found : 1;
 	};
 };
 
@@ -282,14 +283,17 @@ bool find_sleep_lock(const struct task *task, unsigned first_frame, struct sleep
 	if (known.size || known.refusals == REFUSALS_TO_BE_SURE)
 		return known.size;
 
-	struct inquiry inquiry = {.futex = futex, .climb = {first_frame, first_frame + MAX_FRAMES}};
+	struct inquiry inquiry = {.futex = futex,
+				  .was_released = known.was_found,
+				  .climb = {first_frame, first_frame + MAX_FRAMES}};
 	explorer_init(&inquiry.explorer, &survey, task, 0);
 	explore_outwards(&inquiry.explorer, &survey, &inquiry.climb, STEPS_TO_SURVEY);
 	bool found = false;
 	for (size_t i = 0; i < inquiry.word_count && !found; i++)
 		found = waits_for(&inquiry, first_frame, inquiry.words[i], ret);
 	ret->lacks_register = !found && inquiry.lacks_operand;
-	known.refusals = found ? 0 : known.refusals + !ret->lacks_register;
+	known.was_found |= found;
+	known.refusals = known.was_found ? 0 : known.refusals + !ret->lacks_register;
 	if (found && inquiry.is_futex)
 		known = (union known_place){.taken = ret->taken,
 					    .size = ret->size & 15,

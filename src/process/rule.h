@@ -43,6 +43,7 @@ static inline void rule_calls(struct lock_rule *rule, uint64_t handle, const cha
 struct hold {
 	bool holds;
 	bool refuted;	     // it goes on to take the lock
+	bool may_release;    // some path does, whatever the others do
 	bool is_obscure;     // some of the code could not be followed
 	bool ran_out;	     // of the steps that one thread may take
 	bool lacks_register; // a stop might change a "no"

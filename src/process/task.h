@@ -23,7 +23,12 @@ struct wait_age {
 // What its code says of one lock.
 struct known_hold {
 	uint64_t address, value; // the lock, and its word
-	enum hold_question { WILL_RELEASE, WHERE_IT_RELEASES, HAS_TAKEN } asked;
+	enum hold_question {
+		WILL_RELEASE,
+		WHERE_IT_RELEASES,
+		HAS_TAKEN,
+		HAS_TAKEN_AND_MAY_RELEASE
+	} asked;
 	struct hold hold;
 };
 

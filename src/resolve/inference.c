@@ -38,9 +38,11 @@ static struct hold ask(const struct lock_entry *entry, struct task *task,
 			return known->hold;
 	long steps_left = 0;
 	struct sought_lock lock = {rule, entry->wait.address, entry->wait.size};
-	struct hold hold = asked == HAS_TAKEN ? infer_hold_from_past(task, &lock, &steps_left)
-					      : infer_hold(task, &lock, asked == WHERE_IT_RELEASES,
-							   &steps_left);
+	struct hold hold =
+		asked >= HAS_TAKEN
+			? infer_hold_from_past(task, &lock, asked == HAS_TAKEN_AND_MAY_RELEASE,
+					       &steps_left)
+			: infer_hold(task, &lock, asked == WHERE_IT_RELEASES, &steps_left);
 	entry->process->resolver->inference.steps -= steps_left;
 	if (task->holds.count == MAX_KNOWN_HOLDS)
 		task->holds.count = 0;
@@ -79,7 +81,8 @@ static void question(struct search *search, struct task *task, enum stops stops)
 	search->ran_out |= hold.ran_out;
 	bool waits = builder_actor(search->builder, task)->waits_for == search->entry->lock;
 	if (search->looks_behind && !hold.holds && (!hold.refuted || waits))
-		hold = ask(search->entry, task, &rule, HAS_TAKEN);
+		hold = ask(search->entry, task, &rule,
+			   hold.may_release ? HAS_TAKEN_AND_MAY_RELEASE : HAS_TAKEN);
 	search->ran_out |= hold.ran_out;
 	bool needs_stop = stops == STOP_FOR_ADDRESSES
 				  ? hold.lacks_address
@@ -302,6 +305,11 @@ static void find_holders(struct builder *builder, struct lock_entry *entry)
 	for (size_t i = 0; i < found && found <= expected; i++)
 		accuse(&search, &search.suspects.at[i], mode);
 	entry->lock->more_holders = found != expected;
+	// One that took it and will not release it may have left that to another thread.
+	for (size_t i = 0; i < found && found <= expected; i++)
+		if (!search.suspects.at[i].hold.may_release &&
+		    entry->lock->kind->anyone_may_release)
+			entry->lock->any_holder = entry->lock->more_holders = true;
 	vec_free(&search.suspects);
 }
 

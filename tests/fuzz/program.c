@@ -34,7 +34,7 @@ static void ask_about(struct fake *fake, uint64_t word, unsigned size)
 	struct sought_lock lock = {&rule, word, 8};
 	struct hold hold =
 		infer_hold(fake->task, &lock, fake->header.flags & FAKE_IS_OWNER, &steps);
-	infer_hold_from_past(fake->task, &lock, &steps);
+	infer_hold_from_past(fake->task, &lock, hold.may_release, &steps);
 	MUST_HOLD(!hold.holds || hold.frame < fake->task->trace.frames.count);
 }
 

@@ -36,6 +36,16 @@ static bool become(struct wait *wait, enum layout layout, uint64_t address, size
 	return true;
 }
 
+static bool has_libcxx_inside(const struct site *site, unsigned frame)
+{
+	static const char message[] = "condition_variable wait failed";
+	const struct module *module =
+		frame < site->task->trace.frames.count ? task_module(site->task, frame) : NULL;
+	return module && !name_matches(module->name, "libc++*") &&
+	       module_contains(site->process->target, module, SEGMENT_CONSTANTS, message,
+			       sizeof(message) - 1);
+}
+
 static bool is_libcxx(const struct site *site, struct wait *wait)
 {
 	uint64_t lock = wait->partner, first = lock + mutex_size(site->process);
@@ -47,22 +57,22 @@ static bool is_libcxx(const struct site *site, struct wait *wait)
 		return false;
 	// Those bits could be anyone's, so where it has a name, that must agree.
 	int frame = site_find(site, "ZNSt3__1*shared_*mutex*", SEARCHED_FRAMES);
-	if (frame < 0 && site_find(site, "ZNSt3__118condition_variable*", SEARCHED_FRAMES) < 0 &&
-	    !(wait->inner_frames < site->task->trace.frames.count &&
-	      module_contains(site->process->target, task_module(site->task, wait->inner_frames),
-			      SEGMENT_CONSTANTS, "condition_variable wait failed", 30)))
+	if (frame < 0 && !has_libcxx_inside(site, wait->inner_frames))
 		return false;
 	wait->inner_frames = frame < 0 ? wait->inner_frames + 2 : (unsigned)frame + 1;
 	return become(wait, LIBCXX, lock, state_at + sizeof(state) - lock,
 		      drains || site_find(site, "ZNSt3__1*lock_shared*", SEARCHED_FRAMES) < 0);
 }
 
-static bool has_boost_layout(const struct process_state *process, uint64_t lock)
+static bool has_boost_layout(const struct process_state *process, uint64_t lock, uint64_t awaited)
 {
+	// By condvar, the flags of which one must be set for anyone to wait there.
+	static const uint32_t reasons[BOOST_CONDVARS] = {0x010001, 0x010000, 0x000100};
 	uint64_t mutex = mutex_size(process), stride = mutex + CONDVAR_SIZE;
 	uint32_t readers = number_at(process, lock);
 	uint32_t flags = number_at(process, lock + BOOST_EXCLUSIVE) & 0xffffff;
-	if (flags & ~0x010101U || readers > LARGEST_TID || !readers == !(flags & 1))
+	if (flags & ~0x010101U || !(flags & reasons[awaited]) || readers > LARGEST_TID ||
+	    !readers == !(flags & 1))
 		return false;
 	for (uint64_t i = 0; i < BOOST_CONDVARS; i++) {
 		uint64_t at = lock + BOOST_MUTEX + mutex + i * stride;
@@ -81,7 +91,7 @@ static bool is_boost(const struct site *site, struct wait *wait)
 	uint64_t mutex = mutex_size(site->process), stride = mutex + CONDVAR_SIZE;
 	for (uint64_t i = 0; i < BOOST_CONDVARS && wait->address == wait->partner + mutex; i++) {
 		uint64_t lock = wait->partner - i * stride - mutex - BOOST_MUTEX;
-		if (has_boost_layout(site->process, lock)) {
+		if (has_boost_layout(site->process, lock, i)) {
 			wait->resumes_in_place = true;
 			return become(wait, BOOST, lock, BOOST_MUTEX, i > 0);
 		}
