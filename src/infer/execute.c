@@ -61,6 +61,8 @@ static void put(struct step *step, const struct operand *operand, struct value v
 	*write = (struct write){step->insn, address, value_unknown(0),
 				value_narrow(value, operand->size), operand->size};
 	step->effect.writes = true;
+	// What needs an atomic write, another thread may change again.
+	value.origin |= step->insn->atomic ? FROM_SHARED : 0;
 	if (world_hits_word(step->machine->world, address, operand->size))
 		write->before = machine_load(step->machine, address.bits, operand->size);
 	else if (address.known == 8)

@@ -186,6 +186,73 @@ template <class Lock> static void play(char **args)
 	spawn("waiter", take<Lock>, locks[0]);
 }
 
+static Mutex shards[2];
+static Mutex *volatile current = &shards[0];
+
+// As a page is locked while it is read: "reader" ends the first hold, once a request names the
+// page.
+FRAME static void lock_page_twice(void *page)
+{
+	((Mutex *)page)->lock();
+	pthread_barrier_wait(&both_hold);
+	take<Mutex>(page);
+}
+
+static void handed_over(char **)
+{
+	spawn("waiter", lock_page_twice, &shards[1]);
+	pthread_barrier_wait(&both_hold);
+	spawn(
+		"reader",
+		[](void *) {
+			int requests[2];
+			Mutex *page;
+			if (!pipe(requests) && read(requests[0], (void *)&page, sizeof(void *)) > 0)
+				page->unlock();
+		},
+		nullptr);
+}
+
+// "innocent" took the shard that was current then. The holder of the one that is now has left.
+static void pointer_moved(char **)
+{
+	spawn(
+		"innocent",
+		[](void *) {
+			Mutex *shard = current;
+			shard->lock();
+			pthread_barrier_wait(&both_hold);
+			sleep_forever();
+		},
+		nullptr);
+	pthread_barrier_wait(&both_hold);
+	current = &shards[1];
+	pthread_join(spawn(
+			     "gone", [](void *) { current->lock(); }, nullptr),
+		     nullptr);
+	spawn("waiter", take<Mutex>, current);
+}
+
+#ifdef BOOST
+// It is laid out just as a shared_mutex is.
+static void idle_pool(char **)
+{
+	static struct {
+		int workers = 4, jobs = 0;
+		boost::mutex mutex;
+		boost::condition_variable filled, drained, ended;
+	} pool;
+	spawn(
+		"worker",
+		[](void *) {
+			boost::unique_lock<boost::mutex> guard(pool.mutex);
+			while (!pool.jobs)
+				pool.filled.wait(guard);
+		},
+		nullptr);
+}
+#endif
+
 template <class Thing> FRAME static void consume(void *thing)
 {
 	for (;;) {
@@ -242,6 +309,7 @@ int main(int, char **argv)
 		{"GRWLock", play<GReadWrite>},
 #elif defined(BOOST)
 		{"Boost", play<boost::shared_mutex>},
+		{"idle-pool", idle_pool},
 #elif defined(LIBCXX)
 		{"libc++", play<std::__shared_mutex_base>},
 #else
@@ -254,6 +322,8 @@ int main(int, char **argv)
 		{"parks-elsewhere", play<ParksElsewhere>},
 #endif
 		{"lookalikes", lookalikes},
+		{"handed-over", handed_over},
+		{"pointer-moved", pointer_moved},
 	};
 	// A kernel that lacks a call would make its waiters spin.
 	long call = std::string(argv[1] ?: "") == "futex_wait" ? CALL_FUTEX_WAIT : CALL_FUTEX_WAITV;

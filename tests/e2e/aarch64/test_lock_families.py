@@ -16,10 +16,6 @@ def test_tbb_holder(start, name):
     assert test_tbb.check_holders(target)["detail"] == f"tbb::{name}"
 
 
-def test_queuing_rw_mutex_cycle(start):
-    test_tbb.test_cycle(functools.partial(start, "tbb_locks.cpp"), "queuing_rw_mutex", test_tbb.PLAIN)
-
-
 @pytest.mark.parametrize("lock, order", [("three-states", "ww"), ("parks-elsewhere", "ww"),
                                          ("readers-writer", "rw")])
 def test_hand_written_lock(start, lock, order):

@@ -69,6 +69,23 @@ def test_what_is_no_lock_does_not_pass_for_one(start, how):
         assert {snapshot.awaited(tid)["kind"] for tid in target.tids[role]} == {"futex"}, role
 
 
+@pytest.mark.parametrize("how", BUILDS, ids=str)
+def test_lock_that_its_taker_never_releases_proves_no_deadlock(start, how):
+    snapshot = dump(start("sleeping_locks.cpp", "handed-over", how=how), settle="50ms")
+    assert snapshot.verdict == "stall"
+
+
+@pytest.mark.parametrize("how", BUILDS, ids=str)
+def test_lock_found_through_a_pointer_that_has_moved_on(start, how):
+    target = start("sleeping_locks.cpp", "pointer-moved", how=how)
+    assert dump(target).awaited(target.tid("waiter"))["holders"] == []
+
+
+def test_boost_pool_is_no_shared_mutex(start):
+    target = start("sleeping_locks.cpp", "idle-pool", how=library_build("Boost"))
+    assert dump(target).awaited(target.tid("worker"))["kind"] == "condvar"
+
+
 @pytest.mark.parametrize("library", ["Qt5Core", "Qt6Core"])
 def test_qmutex(start, library):
     how = library_build(library)
