@@ -25,11 +25,12 @@ const struct command commands[] = {
 		.reads_file = true,
 		.usage = "dump (-p PID | --core CORE | FILE...) [OPTION...]",
 		.summary = "print one snapshot: the verdict, the locks and the stacks",
-		.examples = "  lockwatch dump -p \"$(pidof bank)\"          why is it stuck?\n"
-			    "  lockwatch dump -p 4120 --json -o hang.json save the evidence\n"
-			    "  lockwatch dump hang.json                   read it, on any machine\n"
-			    "  lockwatch dump rank-*.json                 merge those of many hosts\n"
-			    "  lockwatch dump hang.json --dot | dot -Tsvg > hang.svg\n",
+		.examples =
+			"  lockwatch dump -p \"$(pidof bank)\"          why is it stuck?\n"
+			"  lockwatch dump -p 4120 --json -o hang.json save the evidence\n"
+			"  lockwatch dump hang.json                   read it, on any machine\n"
+			"  lockwatch dump rank-*.json                 merge those of many hosts\n"
+			"  lockwatch dump hang.json --dot | dot -Tsvg > hang.svg\n",
 	},
 	{
 		.name = "record",

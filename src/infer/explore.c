@@ -304,6 +304,12 @@ struct outcome explore(struct explorer *explorer, const struct machine *start, l
 		    !junctions_end_waits(&run.junctions, &outcome.waits_on_lock))
 			break;
 	}
+	// A predicate's constant result is as passing as the memory that chose it.
+	for (int phase = 0; phase < MAX_PHASES && explorer->question->ends_waits; phase++)
+		if (outcome.returns[phase])
+			outcome.returns[phase]
+				->registers[explorer->world.arch->return_value]
+				.origin |= (uint8_t)junctions_decided_by(&run.junctions);
 	outcome.dead_end |= junctions_have_dead_end(&run.junctions);
 	junctions_deinit(&run.junctions);
 	return outcome;

@@ -195,6 +195,15 @@ bool junctions_end_waits(struct junctions *junctions, bool *waits_on_lock)
 	return any && !*waits_on_lock;
 }
 
+unsigned junctions_decided_by(const struct junctions *junctions)
+{
+	unsigned origin = 0;
+	vec_each (entry, &junctions->all)
+		if ((*entry)->ways[0].taken != (*entry)->ways[1].taken)
+			origin |= (*entry)->origin;
+	return origin & (FROM_SHARED | FROM_LOCK);
+}
+
 bool junctions_have_dead_end(struct junctions *junctions)
 {
 	// An error path may exit, but not the other arm of a test whose answer we have lost.

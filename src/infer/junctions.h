@@ -47,6 +47,9 @@ bool queue_switch_cases(struct junctions *junctions, struct way *way, const stru
 // on it. False if there is none. A loop on the lock's own word stays shut, and sets waits_on_lock.
 bool junctions_end_waits(struct junctions *junctions, bool *waits_on_lock);
 
+// What the branches that went one way were decided by, of FROM_SHARED and FROM_LOCK.
+unsigned junctions_decided_by(const struct junctions *junctions);
+
 // Whether a branch that went both ways has one that leads nowhere. It may then be the very test
 // of whether the thread holds the lock.
 bool junctions_have_dead_end(struct junctions *junctions);
