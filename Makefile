@@ -121,7 +121,7 @@ corpus:
 rig:
 	@packaging/install build test rig
 	@$(MAKE) $(AGAIN) -s all
-	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests $(PYTHON) tests/rig/rig.py $(RIG_FLAGS)
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) PYTHONPATH=tests $(PYTHON) tests/rig/trials.py $(RIG_FLAGS)
 
 include packaging/ship.mk
 -include tests/vm/aarch64.mk tests/fuzz/fuzz.mk # a build needs nothing from tests/

@@ -90,8 +90,8 @@ class Run:
     def load(self) -> None:
         """Runs to the entry point, by when the libraries are mapped and the spare thread runs."""
         self._next_trap(stepping=False)
-        vector = dict(struct.iter_unpack("QQ", Path(f"/proc/{self.pid}/auxv").read_bytes()))
-        next(self._hits({vector[AT_ENTRY]}))
+        vector = struct.iter_unpack("QQ", Path(f"/proc/{self.pid}/auxv").read_bytes())
+        next(self._hits({value for key, value in vector if key == AT_ENTRY}))
         _libc.ptrace(SETOPTIONS, self.pid, 0, TRACE_CLONE)
         lines = [line.split() for line in Path(f"/proc/{self.pid}/maps").read_text().splitlines()]
         code = {fields[-1] for fields in lines if "x" in fields[1] and fields[-1][0] == "/"}

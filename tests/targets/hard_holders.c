@@ -112,7 +112,7 @@ static void reader(char **args)
 static void allocate_in_handler(int number)
 {
 	(void)number;
-	kept = malloc(8192); /* NOLINT(bugprone-signal-handler): the bug under test */
+	kept = malloc(8192); /* NOLINT(bugprone-signal-handler,cert-sig30-c): the bug under test */
 }
 
 FRAME static void corrupt_and_free(void *unused)

@@ -46,7 +46,8 @@ function headline() {
   if (!lock && profile.findings.length)
     return ["The program stalled.", profile.findings[0].summary];
   if (!lock && profile.undecided)
-    return ["Cannot tell whether there is a hang.", `${profile.undecided[0].toUpperCase()}${profile.undecided.slice(1)}.`];
+    return ["Cannot tell whether there is a hang.",
+      `${profile.undecided[0].toUpperCase()}${profile.undecided.slice(1)}.`];
   if (!lock) {
     return ["No lock contention was seen.",
       `No thread was waiting for a lock in ${count(profile.samples, "sample")}. ` +

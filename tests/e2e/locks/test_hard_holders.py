@@ -8,7 +8,7 @@ def named(snapshot, tid):
     return [holder["tid"] for holder in snapshot.awaited(tid)["holders"]]
 
 
-@pytest.mark.parametrize("how", [Build(stripped=True), Build("clang", "-O2", stripped=True)], ids=str)
+@pytest.mark.parametrize("how", [Build(stripped=True), Build("clang", stripped=True)], ids=str)
 @pytest.mark.parametrize("shape", ["table", "endless", "new-lock", "other-calls", "never"])
 def test_reader_is_named_whatever_lies_ahead(start, shape, how):
     target = start("hard_holders.c", "reader", shape, how=how)

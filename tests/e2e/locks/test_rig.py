@@ -12,7 +12,7 @@ from harness.cpus import ROOT
 @pytest.mark.skipif(CPU != "x86_64", reason="the rig steps x86-64 code")
 def test_sample_names_holders_and_nobody_else():
     require("gio"), require("openssl")
-    result = subprocess.run([sys.executable, ROOT / "tests" / "rig" / "rig.py", "--sites=12",
+    result = subprocess.run([sys.executable, ROOT / "tests" / "rig" / "trials.py", "--sites=12",
                              "--program", "gio", "openssl"], capture_output=True, text=True,
                             env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
     (totals,) = [line for line in result.stdout.splitlines() if line.startswith("| All")]

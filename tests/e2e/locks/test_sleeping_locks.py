@@ -10,7 +10,8 @@ from harness.conda import cached_directory
 from .test_libraries import RUSTC, package
 
 ORDERS = ["ww", "rw", "wr"]
-HAND_WRITTEN = ["three-states", "out-of-line", "counts-waiters", "readers-writer", "parks-elsewhere"]
+HAND_WRITTEN = ["three-states", "out-of-line", "counts-waiters", "readers-writer",
+                "parks-elsewhere"]
 BUILDS = [Build(stripped=True), Build("clang", stripped=True), Build(optimize="-O0")]
 CRATES = "/usr/share/cargo/registry"
 

@@ -41,4 +41,4 @@ def test_gcore_leaves_out_the_stacks(start, tmp_path):
     subprocess.run([require("gcore"), "-o", tmp_path / "core", str(target.pid)], check=True,
                    capture_output=True)
     core = Snapshot(lockwatch("dump", "--core", tmp_path / f"core.{target.pid}", "--json"))
-    assert sorted(core.finding("deadlock")["threads"]) == [target.tid(f"teller-{i}") for i in (0, 1)]
+    assert set(core.finding("deadlock")["threads"]) == {target.tid(f"teller-{i}") for i in (0, 1)}
