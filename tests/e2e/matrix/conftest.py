@@ -19,6 +19,8 @@ def is_wanted(item):
                 or params.get("call") == "clock" and params.get("traits", "default") != "default"
                 # Its abort prints a backtrace, and ends the process before any handler runs.
                 or "crash_inside" in item.originalname and params["start"] < "2.26"
+                # Older condvars do not wait there, and distributions have mended later ones.
+                or "killed_waiter" in item.originalname and not params["start"].startswith("2.28")
                 # Waits that take a clock came in 2.30.
                 or params.get("call") == "clock" and params["start"] < "2.30")
 

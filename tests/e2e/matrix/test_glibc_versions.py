@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Build
+from harness import Build, dump
 from harness.conda import cached_directory, conda_environment
 
 # conftest.py leaves out those of these that say nothing about glibc's version.
@@ -65,3 +65,10 @@ def start(request, start):
         check_running_on(target, version, directory)
         return target
     return start_on_this_glibc
+
+
+def test_signal_waits_for_a_killed_waiter(start):
+    target = start("dead_waiter.c", how=Build(stripped=True))
+    snapshot = dump(target, settle="50ms")
+    assert snapshot.awaited(target.tid("producer"))["kind"] == "condvar-signal"
+    assert "killed while it waited" in snapshot.finding("stall")["summary"]
