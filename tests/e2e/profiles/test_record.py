@@ -221,7 +221,7 @@ def test_progress_and_ctrl_c_on_a_terminal(tmp_path, file):
     terminal = Terminal(tmp_path)
     try:
         terminal.run(LOCKWATCH, "record", "-o", file, "--", *contender(600))
-        terminal.wait_for(r"Recording: .* samples")
+        terminal.wait_for(r"Recording: .* \d\d+ samples .* [1-9] of \d+ threads")
         terminal.press("C-c")
         terminal.wait_for(r"next: lockwatch report .*\s+ready>")
     finally:
