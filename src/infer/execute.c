@@ -400,3 +400,8 @@ struct value machine_branches(const struct machine *machine, const struct insn *
 		return value_unknown(tested.origin);
 	return (struct value){!tested.bits == (branch->condition == IF_EQUAL), 8, tested.origin};
 }
+
+bool machine_tests_word(const struct machine *machine, const struct insn *insn)
+{
+	return insn->op == INSN_BRANCH && machine_branches(machine, insn).origin & FROM_LOCK;
+}

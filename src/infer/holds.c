@@ -358,10 +358,7 @@ struct hold infer_hold(const struct task *task, const struct sought_lock *lock, 
 	struct explorer *explorer = &inquiry.explorer;
 	explorer_init(explorer, &holds_question, task, STEPS_PER_THREAD);
 	struct world *world = &explorer->world;
-	world->word = rule->word;
-	world->word_size = rule->word ? rule->word_size : 0;
-	for (int phase = 0; phase < MAX_PHASES; phase++)
-		world->word_value[phase] = rule->value;
+	world_pin_word(world, rule->word, rule->word ? rule->word_size : 0, rule->value);
 	world->word_value[TAKING] = rule->style == WORD_RISES_TO_ONE;
 
 	uint8_t phase;

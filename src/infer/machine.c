@@ -18,6 +18,14 @@ void world_init(struct world *world, const struct task *task)
 		world->lines[i].address = 1;
 }
 
+void world_pin_word(struct world *world, uint64_t address, unsigned size, uint64_t value)
+{
+	world->word = address;
+	world->word_size = size;
+	for (int phase = 0; phase < MAX_PHASES; phase++)
+		world->word_value[phase] = value;
+}
+
 bool world_is_stack(const struct world *world, uint64_t address)
 {
 	if (world->stack_start < world->stack_end &&

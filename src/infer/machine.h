@@ -117,6 +117,8 @@ struct effect {
 };
 
 void world_init(struct world *world, const struct task *task);
+// Gives the lock's word that value in every phase.
+void world_pin_word(struct world *world, uint64_t address, unsigned size, uint64_t value);
 bool world_is_stack(const struct world *world, uint64_t address);
 bool world_hits_word(const struct world *world, struct value address, unsigned size);
 
@@ -147,3 +149,5 @@ void machine_skip_call(struct machine *machine);
 struct effect machine_execute(struct machine *machine, const struct insn *insn);
 // Whether a branch is taken.
 struct value machine_branches(const struct machine *machine, const struct insn *branch);
+// Whether it is a branch that the lock's word decides.
+bool machine_tests_word(const struct machine *machine, const struct insn *insn);

@@ -46,24 +46,10 @@ static uint64_t value_now(const struct inquiry *inquiry, struct word word)
 				 << 8 * (inquiry->futex.address - word.address);
 }
 
-static bool tests_word(const struct machine *machine, const struct insn *insn)
-{
-	return insn->op == INSN_BRANCH && machine_branches(machine, insn).origin & FROM_LOCK;
-}
-
 static bool is_at_sleep(const struct inquiry *inquiry, const struct insn *insn)
 {
 	return inquiry->explorer.depth == 0 && insn_next(insn) == inquiry->climb.start &&
 	       (insn->op == INSN_CALL || insn->op == INSN_SYSCALL);
-}
-
-static void pin(struct inquiry *inquiry, struct word word, uint64_t value)
-{
-	struct world *world = &inquiry->explorer.world;
-	world->word = word.address;
-	world->word_size = word.size;
-	for (int phase = 0; phase < MAX_PHASES; phase++)
-		world->word_value[phase] = value;
 }
 
 // A lock's loop is in plain code, or in small helpers.
@@ -111,11 +97,11 @@ static enum action free_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct inquiry *inquiry = (struct inquiry *)explorer;
-	if (machine->phase == TOOK && tests_word(machine, insn) && !inquiry->takes) {
+	if (machine->phase == TOOK && machine_tests_word(machine, insn) && !inquiry->takes) {
 		inquiry->takes = true;
 		inquiry->taken_in = inquiry->climb.frame;
 	}
-	if (machine->phase == TOOK && tests_word(machine, insn))
+	if (machine->phase == TOOK && machine_tests_word(machine, insn))
 		machine->phase = TESTED;
 	inquiry->sleeps_again |= machine->phase == TESTED && is_at_sleep(inquiry, insn);
 	return GO_ON;
@@ -163,7 +149,7 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct inquiry *inquiry = (struct inquiry *)explorer;
-	inquiry->tested |= tests_word(machine, insn);
+	inquiry->tested |= machine_tests_word(machine, insn);
 	inquiry->loops |= machine->phase == SEEN && inquiry->tested && is_at_sleep(inquiry, insn);
 	return GO_ON;
 }
@@ -210,7 +196,7 @@ static bool takes_when_free(struct inquiry *inquiry, unsigned first, struct word
 	struct world *world = &inquiry->explorer.world;
 	inquiry->takes = inquiry->releases = inquiry->sleeps_again = inquiry->adds = false;
 	inquiry->taken = value_unknown(0);
-	pin(inquiry, word, now);
+	world_pin_word(&inquiry->explorer.world, word.address, word.size, now);
 	world->word_value[STALE] = world->word_value[TRYING] = 0;
 	inquiry->climb = (struct climb){first, first + MAX_FRAMES, .done = &inquiry->takes};
 	explore_outwards(&inquiry->explorer, &when_free, &inquiry->climb, STEPS_TO_TEST);
@@ -221,7 +207,7 @@ static bool sleeps_on_while(struct inquiry *inquiry, unsigned frame, struct word
 			    uint64_t value, bool *leaves)
 {
 	inquiry->counts = inquiry->tested = inquiry->loops = false;
-	pin(inquiry, word, value);
+	world_pin_word(&inquiry->explorer.world, word.address, word.size, value);
 	inquiry->climb = (struct climb){.first = frame, .last = frame};
 	*leaves = explore_outwards(&inquiry->explorer, &when_held, &inquiry->climb, STEPS_TO_TEST);
 	return inquiry->loops;

@@ -9,22 +9,13 @@
 enum { MAX_FRAMES = 8, STEPS_TO_SURVEY = 1500, STEPS_TO_TEST = 6000 };
 enum { INSNS_FROM_TICKET = 64, INSNS_FROM_SUM = 3, READS_TO_BE_SURE = 8 };
 
-static void pin_word(struct probe *probe, const struct candidate *candidate, uint64_t value)
-{
-	struct world *world = &probe->explorer.world;
-	world->word = candidate->address;
-	world->word_size = candidate->size;
-	for (int phase = 0; phase < MAX_PHASES; phase++)
-		world->word_value[phase] = value;
-}
-
 static bool loops_while(struct probe *probe, const struct candidate *candidate, uint64_t value,
 			struct spin *ret)
 {
 	probe->relaxes = probe->counts = probe->loops = probe->tested_word = false;
 	probe->chore_count = probe->undone_at = 0;
 	probe->awaited = value_unknown(0);
-	pin_word(probe, candidate, value);
+	world_pin_word(&probe->explorer.world, candidate->address, candidate->size, value);
 	bool bounded = probe_run(probe, &probe_held, STEPS_TO_TEST, probe->climb.first + MAX_FRAMES,
 				 &probe->loops);
 	*ret = (struct spin){.word = candidate->address,
@@ -85,7 +76,7 @@ static bool spins_on(struct probe *probe, const struct candidate *candidate, enu
 		loops = (i == 0 || held[i] != now) && loops_while(probe, candidate, held[i], ret);
 	if (!loops)
 		return false;
-	pin_word(probe, candidate, rises);
+	world_pin_word(&probe->explorer.world, candidate->address, candidate->size, rises);
 	probe->backs_off = probe->relaxes = probe->takes = probe->came_round =
 		probe->never_releases = false;
 	probe_run(probe, &probe_free, STEPS_TO_TEST, ret->frame, NULL);

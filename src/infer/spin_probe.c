@@ -27,11 +27,6 @@ static bool is_shared(const struct world *world, const struct machine *machine,
 	return address.known == 8 && !in_callee && !world_is_stack(world, address.bits);
 }
 
-static bool tests_word(const struct machine *machine, const struct insn *insn)
-{
-	return insn->op == INSN_BRANCH && machine_branches(machine, insn).origin & FROM_LOCK;
-}
-
 static enum action on_call(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	(void)machine;
@@ -114,7 +109,7 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct probe *probe = probe_of(explorer);
-	probe->tested_word |= tests_word(machine, insn);
+	probe->tested_word |= machine_tests_word(machine, insn);
 	probe->loops |= machine->phase != UNSEEN && probe->tested_word && is_at_start(probe, insn);
 	probe->uses_constant = insn->src.kind == OPERAND_CONSTANT;
 	bool mixes = insn->op == INSN_XOR && insn->src.kind != OPERAND_CONSTANT &&
@@ -197,7 +192,7 @@ static enum action free_insn(struct explorer *explorer, struct machine *machine,
 			     const struct insn *insn)
 {
 	struct probe *probe = probe_of(explorer);
-	if (machine->phase == TOOK && tests_word(machine, insn)) {
+	if (machine->phase == TOOK && machine_tests_word(machine, insn)) {
 		machine->phase = TESTED;
 		probe->takes = true;
 		probe->backs_off |= probe->relaxes;
