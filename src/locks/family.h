@@ -27,7 +27,9 @@ struct claim {
 	enum lock_mode mode;
 	enum evidence evidence;
 	const char *reason; // must outlive the snapshot: a literal, or interned
-	bool gone;	    // known to have ended, whatever became of its id
+	unsigned frame; // one more than the index of the frame of its stack that holds the lock; or
+			// 0
+	bool gone;	// known to have ended, whatever became of its id
 };
 
 struct reading {

@@ -54,9 +54,11 @@ struct misgiving {
 
 // Whoever can wait or hold: a kernel thread, or a coroutine that a runtime schedules.
 struct actor {
-	const char *noun;      // "thread", "goroutine": a literal
+	const char *noun;      // "thread", "goroutine"
 	uint64_t id;	       // as people know it: a thread's tid, before any merge changed that
 	struct thread *thread; // the kernel thread that it is, or NULL
+	const char *runtime;   // that schedules a coroutine: "go"
+	pid_t on_tid;	       // the thread that a coroutine is on, or 0
 	pid_t pid;
 	const char *name;
 	enum thread_state state;

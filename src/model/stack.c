@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/vec.h"
 
+const char *const language_names[] = {"native", "python", "java", "go", NULL};
+
 struct stack *stack_create(const struct frame *frames, size_t count, const char *cut)
 {
 	struct stack *stack = allocate(1, sizeof(*stack) + count * sizeof(*frames));
@@ -17,6 +19,9 @@ struct stack *stack_create(const struct frame *frames, size_t count, const char 
 	for (size_t i = 0; i < count; i++) {
 		stack->frames[i] = frames[i];
 		stack->hash = hash_mix(stack->hash, frames[i].pc);
+		if (frames[i].language) // one pc runs many of them
+			stack->hash = hash_mix(hash_mix(stack->hash, (uintptr_t)frames[i].function),
+					       (uint64_t)frames[i].line);
 	}
 	return stack;
 }
@@ -40,6 +45,9 @@ int stack_compare(const struct stack *a, const struct stack *b)
 	for (size_t i = 0; a != b && !order && i < a->count; i++) {
 		const struct frame *x = &a->frames[i], *y = &b->frames[i];
 		order = COMPARE(x->pc, y->pc) ?: COMPARE((uintptr_t)x->function, (uintptr_t)y->function) ?: COMPARE((uintptr_t)x->module, (uintptr_t)y->module);
+		if (!order && x->language)
+			order = COMPARE((uintptr_t)x->file, (uintptr_t)y->file)
+					?: COMPARE(x->line, y->line);
 	}
 	return order;
 }

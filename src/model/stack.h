@@ -6,6 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Recordings hold these numbers.
+enum language { LANGUAGE_NATIVE, LANGUAGE_PYTHON, LANGUAGE_JAVA, LANGUAGE_GO, LANGUAGE_COUNT };
+
+extern const char *const language_names[]; // as JSON has them, and then NULL
+
 // Strings are interned, and NULL when unknown. They are the target's text: untrusted.
 struct frame {
 	uint64_t pc;	 // a return address, except in the innermost and interrupted frames
@@ -18,11 +23,15 @@ struct frame {
 	bool inlined; // inlined into the next frame, whose pc it shares
 	bool signal;  // the trampoline under a signal handler; the next frame was interrupted
 	bool runtime; // libc, a language runtime or a lock's implementation: not the program's own
+	bool interpreted; // run by the next native frame, whose pc it shares; files do not hold
+			  // this
+	bool interpreter; // native code that only serves to run the stack's other language
+	uint8_t language; // an enum language
 };
 
 struct stack {
 	atomic_size_t references;
-	uint64_t hash;	 // of the pcs
+	uint64_t hash;	 // of the pcs, and the places in other languages
 	const char *cut; // why frames are missing (interned), or NULL when complete
 	size_t count;
 	struct frame frames[]; // innermost first

@@ -26,9 +26,18 @@ void task_destroy(struct task *task)
 	sample_deinit(&sample);
 	stack_release(task->stack);
 	vec_free(&task->holds);
+	vec_free(&task->guest.frames);
 	vec_free(&task->trace.frames);
 	free(task->doing);
 	free(task);
+}
+
+void runtimes_close(runtime_list *runtimes)
+{
+	vec_each (found, runtimes)
+		if (found->close)
+			found->close(found->state);
+	vec_free(runtimes);
 }
 
 void process_deinit(struct process_state *process)
@@ -38,6 +47,7 @@ void process_deinit(struct process_state *process)
 	vec_free(&process->tasks);
 	for (size_t i = 0; i < MAX_DEPARTED; i++)
 		stack_release(process->departed[i].stack);
+	runtimes_close(&process->runtimes);
 	stack_cache_destroy(process->stacks);
 	unwinder_destroy(process->unwinder);
 	code_deinit(&process->code);

@@ -13,6 +13,16 @@ struct departed {
 	struct stack *stack;
 };
 
+// A language runtime that was found in the process.
+struct found_runtime {
+	const struct runtime *runtime;
+	uint64_t start; // of its module
+	void *state;
+	void (*close)(void *state); // may be NULL
+};
+
+typedef VEC(struct found_runtime) runtime_list;
+
 struct process_state {
 	struct target *target;
 	struct symbols *symbols;
@@ -20,6 +30,8 @@ struct process_state {
 	struct code code;
 	struct unwinder *unwinder;
 	struct stack_cache *stacks;
+	runtime_list runtimes;
+	unsigned runtimes_generation; // one more than the target's, when they were last sought
 	double mapped_at, mapping_cost_s;
 	VEC(struct task *) tasks;		// by tid
 	struct departed departed[MAX_DEPARTED]; // a ring
@@ -29,6 +41,8 @@ struct process_state {
 void process_init(struct process_state *process, struct target *target,
 		  const struct symbol_options *options);
 void process_deinit(struct process_state *process); // destroys the target too
+
+void runtimes_close(runtime_list *runtimes);
 
 // Reads the mappings again, unless that was done since the given time. False if it did not.
 bool process_remap(struct process_state *process, double since);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/sample.h"
+#include "process/guest.h"
 #include "process/rule.h"
 #include "process/wait.h"
 
@@ -37,7 +38,8 @@ struct task {
 	struct process_state *process;
 
 	struct trace trace; // empty when we have no stack
-	struct stack *stack;
+	struct guest guest;
+	struct stack *stack; // of both
 	char *doing;
 	struct wait wait;
 	struct wait_age age;

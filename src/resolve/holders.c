@@ -168,6 +168,7 @@ void add_claimed_holder(struct builder *builder, struct lock_entry *entry,
 		holder.actor = builder_actor(builder, task);
 		holder.current =
 			task == witness || entry->quiet || spans(&task->sample, entry->copy.moment);
+		holder.frame = claim->frame <= task->stack->count ? (int)claim->frame - 1 : -1;
 	}
 	stack_retain(holder.last_stack);
 	lock_add_holder(entry->lock, holder);

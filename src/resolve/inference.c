@@ -140,7 +140,7 @@ static int holding_frame(const struct task *task, const struct hold *hold)
 	const struct stack *stack = task->stack;
 	size_t first = 0, last = 0;
 	for (size_t real = 0; last < stack->count; last++) {
-		if (stack->frames[last].inlined)
+		if (stack->frames[last].inlined || stack->frames[last].interpreted)
 			continue;
 		if (real++ == hold->frame)
 			break;

@@ -81,7 +81,8 @@ static void rename_stacks(struct process_state *process)
 		if (!(*task)->trace.frames.count)
 			continue;
 		stack_release((*task)->stack);
-		(*task)->stack = stack_cache_name(process->stacks, &(*task)->trace);
+		(*task)->stack = guest_join(&(*task)->guest,
+					    stack_cache_name(process->stacks, &(*task)->trace));
 	}
 }
 

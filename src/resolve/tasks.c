@@ -4,6 +4,7 @@
 #include "process/stacks.h"
 #include "resolve/interrupted.h"
 #include "resolve/listening.h"
+#include "runtimes/runtimes.h"
 #include "unwind/unwind.h"
 
 enum {
@@ -106,7 +107,8 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 	struct task *task = process_new_task(process, sample);
 	task->trace = trace;
 	task->guessed = guessed;
-	task->stack = stack_cache_name(process->stacks, &trace);
+	runtimes_read_thread(task);
+	task->stack = guest_join(&task->guest, stack_cache_name(process->stacks, &trace));
 	task->wait = recognise_wait(task);
 	if (!sample->blocked)
 		find_interrupted_wait(task);
@@ -119,6 +121,7 @@ static struct task *inherit(struct task *last, const struct sample *sample)
 {
 	struct task *task = process_new_task(last->process, sample);
 	task->trace = last->trace;
+	task->guest = last->guest;
 	task->stack = stack_retain(last->stack);
 	task->doing = last->doing;
 	task->wait = last->wait;
@@ -127,6 +130,7 @@ static struct task *inherit(struct task *last, const struct sample *sample)
 	task->was_checked = last->was_checked;
 	task->holds = last->holds;
 	last->trace = (struct trace){0};
+	last->guest = (struct guest){0};
 	last->holds.at = NULL;
 	last->doing = NULL;
 	return task;

@@ -50,7 +50,9 @@ static void describe_thread(struct arena *arena, struct thread *thread, const st
 	thread->sleeping = sample->blocked && sample->call.id == CALL_SLEEP && !task->wait.family;
 	thread->cpu_s = sample->counters.lacks_times ? NAN : (double)sample->counters.run_ns / 1e9;
 	thread->rt_priority = sample->rt_priority;
-	if (*sample->name || task->process->host)
+	if (task->guest.name)
+		actor->name = task->guest.name;
+	else if (*sample->name || task->process->host)
 		actor->name = arena_copy(arena, sample->name);
 	actor->state = sample->state;
 	actor->stack_is_lost = is_stack_lost(task);

@@ -4,15 +4,29 @@
 #include "locks/family.h"
 
 struct runtime {
+	const char *name;    // "Python"
+	const char *modules; // that may hold it, besides the program, as name_matches() takes them
 	bool (*detect)(struct process_state *process, const struct module *module);
 	// Its code can take a lock on one thread and release it on another, so the owner that a
 	// lock records means nothing by itself.
 	bool moves_between_threads;
 
-	// All may be NULL. Turns a libc wait that the runtime's code in that frame called into one
-	// of the runtime's own, and returns whether it did.
+	// The rest may be NULL. A state lasts while the module stays loaded; the pointer to the
+	// module does not. The runtime may not have started yet, so open does not fail.
+	void *(*open)(struct process_state *process, const struct module *module);
+	void (*close)(void *state);
+	// A clause that says why its own waits cannot be read, or NULL if they can.
+	const char *(*why_unread)(void *state);
+
+	// Called once for each new sample, before its wait is recognised.
+	void (*read_thread)(void *state, const struct task *task, struct guest *ret);
+	// Turns a libc wait that the runtime's code in that frame called into one of the runtime's
+	// own, and returns whether it did.
 	bool (*explain_wait)(const struct site *site, unsigned frame, struct wait *wait);
 	// Whether its code in that frame is in one of those waits, though awake just now.
 	bool (*recognise_awake)(const struct site *site, unsigned frame, struct wait *ret);
 	lock_reader *list_holders; // of such a wait
 };
+
+// What the runtime's open gave for that process, or NULL if it is not there.
+void *runtime_state(struct process_state *process, const struct runtime *runtime);

@@ -1,5 +1,6 @@
 #include "runtimes/runtimes.h"
 
+#include "base/text.h"
 #include "runtimes/runtime.h"
 
 #define RUNTIME(name) extern const struct runtime name;
@@ -10,33 +11,89 @@ static const struct runtime *const runtimes[] = {
 #include "runtimes/runtimes.def"
 };
 
-static bool is_in(const struct runtime *runtime, struct process_state *process,
-		  const struct module *module)
+// Moves it from those that were known, or else looks for it.
+static void seek(struct process_state *process, const struct runtime *runtime,
+		 const struct module *module, runtime_list *known)
 {
-	uint64_t found;
-	if (code_recall(&process->code, runtime, module->start, &found))
-		return found;
-	return code_remember(&process->code, runtime, module->start,
-			     runtime->detect(process, module));
+	vec_each (found, known)
+		if (found->runtime == runtime && found->start == module->start) {
+			vec_push(&process->runtimes, *found);
+			found->close = NULL;
+			return;
+		}
+	if ((module->main || name_matches(module->name, runtime->modules)) &&
+	    runtime->detect(process, module))
+		vec_push(&process->runtimes,
+			 (struct found_runtime){runtime, module->start,
+						runtime->open ? runtime->open(process, module)
+							      : NULL,
+						runtime->close});
+}
+
+const runtime_list *runtimes_of(struct process_state *process)
+{
+	if (process->runtimes_generation == process->target->generation + 1)
+		return &process->runtimes;
+	process->runtimes_generation = process->target->generation + 1;
+	runtime_list known = process->runtimes;
+	process->runtimes = (runtime_list){0};
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		vec_each (module, &process->target->modules)
+			seek(process, runtimes[i], module, &known);
+	runtimes_close(&known);
+	return &process->runtimes;
+}
+
+void *runtime_state(struct process_state *process, const struct runtime *runtime)
+{
+	const runtime_list *all = runtimes_of(process);
+	vec_each (found, all)
+		if (found->runtime == runtime)
+			return found->state;
+	return NULL;
 }
 
 bool runtime_moves_between_threads(struct process_state *process)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-		vec_each (module, &process->target->modules)
-			if (runtimes[i]->moves_between_threads &&
-			    is_in(runtimes[i], process, module))
-				return true;
+	const runtime_list *all = runtimes_of(process);
+	vec_each (found, all)
+		if (found->runtime->moves_between_threads)
+			return true;
 	return false;
+}
+
+// Two runtimes may call each other in one thread. Each gives its frames in order.
+static void interleave(struct guest *guest, size_t first_new)
+{
+	struct guest_frame *frames = guest->frames.at;
+	for (size_t i = first_new; i < guest->frames.count; i++) {
+		struct guest_frame moved = frames[i];
+		size_t at = i;
+		for (; at && frames[at - 1].native > moved.native; at--)
+			frames[at] = frames[at - 1];
+		frames[at] = moved;
+	}
+}
+
+void runtimes_read_thread(struct task *task)
+{
+	const runtime_list *all = runtimes_of(task->process);
+	vec_each (found, all) {
+		size_t first_new = task->guest.frames.count;
+		if (found->runtime->read_thread)
+			found->runtime->read_thread(found->state, task, &task->guest);
+		interleave(&task->guest, first_new);
+	}
 }
 
 // The runtime with waits of its own whose code that frame runs, or NULL.
 static const struct runtime *runtime_at(const struct site *site, unsigned frame)
 {
-	const struct module *module = task_module(site->task, frame);
-	for (size_t i = 0; module && i < ARRAY_SIZE(runtimes); i++)
-		if (runtimes[i]->explain_wait && is_in(runtimes[i], site->process, module))
-			return runtimes[i];
+	const runtime_list *all = runtimes_of(site->process);
+	const struct module *module = all->count ? task_module(site->task, frame) : NULL;
+	vec_each (found, all)
+		if (module && found->start == module->start && found->runtime->explain_wait)
+			return found->runtime;
 	return NULL;
 }
 

@@ -3,5 +3,10 @@
 
 #include "process/state.h"
 
-// Whether any runtime in the process has that trait. Cached until its modules change.
-bool runtime_moves_between_threads(struct process_state *process);
+// Those in the process. Found again only when its modules change.
+const runtime_list *runtimes_of(struct process_state *process);
+
+bool runtime_moves_between_threads(struct process_state *process); // whether any has that trait
+
+// Fills in task->guest, from its trace.
+void runtimes_read_thread(struct task *task);

@@ -1,7 +1,10 @@
 #include "runtimes/unread.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "os/process_tree.h"
+#include "runtimes/runtime.h"
 #include "runtimes/runtimes.h"
 
 // A runtime is known by a module's name, or by a symbol of the program itself.
@@ -21,13 +24,21 @@ static const struct unread {
 	{"Haskell", "libHSrts*", "hs_init_ghc", "gdb -p", ""},
 };
 
-enum { GO = 2 };
+// Through a folder of ours, which may read it after all.
+static const struct found_runtime *find_known(struct process_state *process, const char *name)
+{
+	const runtime_list *all = runtimes_of(process);
+	vec_each (found, all)
+		if (strcmp(found->runtime->name, name) == 0)
+			return found;
+	return NULL;
+}
 
 static uint64_t find_unread(struct process_state *process)
 {
 	struct target *target = process->target;
 	const struct module *program = target_module(target, target->entry);
-	uint64_t found = (uint64_t)runtime_moves_between_threads(process) << GO;
+	uint64_t found = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(unread); i++) {
 		struct elf_symbol symbol;
 		if ((unread[i].modules && target_module_named(target, unread[i].modules)) ||
@@ -68,11 +79,15 @@ void add_unread_runtimes(struct process_state *process, struct snapshot *snapsho
 	if (!code_recall(&process->code, unread, 0, &found))
 		found = code_remember(&process->code, unread, 0, find_unread(process));
 	for (size_t i = 0; i < ARRAY_SIZE(unread); i++) {
-		if (!(found >> i & 1))
+		const struct found_runtime *known = find_known(process, unread[i].name);
+		bool has_reader = known && known->runtime->why_unread;
+		const char *why = has_reader ? known->runtime->why_unread(known->state) : NULL;
+		if (has_reader ? !why : !known && !(found >> i & 1))
 			continue;
 		AUTO_FREE char *what = format_string("process %d (%s) runs %s, whose own locks and "
-						     "waits lockwatch does not read",
-						     target->pid, target->name, unread[i].name);
+						     "waits lockwatch does not read%s%s",
+						     target->pid, target->name, unread[i].name,
+						     why ? ": " : "", why ?: "");
 		AUTO_FREE char *next = process->host
 					       ? format_string("run %s %d%s", unread[i].tool,
 							       target->pid, unread[i].after_pid)

@@ -161,7 +161,9 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 	return explain_gil(site, frame, wait) || explain_parked(site, frame, wait);
 }
 
-const struct runtime cpython_runtime = {.detect = detect,
+const struct runtime cpython_runtime = {.name = "Python",
+					.modules = "libpython*",
+					.detect = detect,
 					.explain_wait = explain_wait,
 					.recognise_awake = recognise_awake,
 					.list_holders = list_holders};

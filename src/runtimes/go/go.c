@@ -14,4 +14,5 @@ static bool detect(struct process_state *process, const struct module *module)
 	       module_contains(process->target, module, SEGMENT_DATA, info, sizeof(info) - 1);
 }
 
-const struct runtime go_runtime = {.detect = detect, .moves_between_threads = true};
+const struct runtime go_runtime = {
+	.name = "Go", .modules = "*", .detect = detect, .moves_between_threads = true};
