@@ -75,6 +75,8 @@ static void add_frames(struct detail *detail, const struct stack *stack, const c
 		struct detail_line line = {.frame = &stack->frames[i],
 					   .depth = i,
 					   .text = remarks ? remarks[i] : NULL};
+		if (line.frame->interpreter && !detail->full && !line.text)
+			continue;
 		if (line.frame->runtime)
 			line.style = STYLE_DIM;
 		else if (line.frame == own)
@@ -136,12 +138,13 @@ static void add_group(struct detail *detail, const char *noun, const struct grou
 				   duration_text(longest).text);
 
 	if (group->members.count == 1) {
-		detail_add(detail, STYLE_STRONG, "%s %s is %s%s", noun, actor_label(first).text,
-			   actor_doing(first), time.text);
+		noun = noun ?: first->thread ? first->noun : ""; // a coroutine's label has it
+		detail_add(detail, STYLE_STRONG, "%s%s%s is %s%s", noun, *noun ? " " : "",
+			   actor_label(first).text, actor_doing(first), time.text);
 		detail_add_actor_stack(detail, first);
 	} else {
-		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->members.count, noun,
-			   actor_doing(first), time.text);
+		detail_add(detail, STYLE_STRONG, "%zu %ss are %s%s", group->members.count,
+			   noun ?: first->noun, actor_doing(first), time.text);
 		add_names(detail, group);
 		detail_add_stack(detail, first->stack);
 	}

@@ -19,6 +19,7 @@ struct detail {
 	VEC(struct detail_line) lines;
 	const struct snapshot *snapshot; // if set, stacks come with source lines
 	bool is_live;			 // the snapshot is of running processes
+	bool full;			 // as in struct ui_options
 	size_t excerpts;		 // of source, so far
 	size_t first_shown;
 	int page; // lines shown at the last draw
@@ -37,7 +38,7 @@ void detail_add_actor_stack(struct detail *detail, const struct actor *actor);
 void detail_add_stack(struct detail *detail, const struct stack *stack);
 
 // Adds the stacks of threads, merging those that are alike. Groups keep the order of their first
-// members. noun is what to call one of them: "waiter".
+// members. noun is what to call one of them, as in "waiter"; NULL for what each is.
 void detail_add_actors(struct detail *detail, const char *noun, struct actor *const *actors,
 		       size_t count);
 

@@ -159,8 +159,8 @@ void detail_describe_actor(struct detail *detail, const struct actor *actor)
 
 void detail_describe_waiters(struct detail *detail, struct actor *const *actors, size_t count)
 {
-	detail->title = arena_format(&detail->arena, "%zu threads waiting for %s", count,
-				     lock_label(actors[0]->waits_for).text);
+	detail->title = arena_format(&detail->arena, "%zu %ss waiting for %s", count,
+				     actors[0]->noun, lock_label(actors[0]->waits_for).text);
 	detail_add_actors(detail, "waiter", actors, count);
 	add_obstacle(detail, actors[0]);
 }

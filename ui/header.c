@@ -24,6 +24,7 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 		{THREAD_EXITED, "exited", STYLE_PLAIN, false},
 	};
 	size_t counts[OCCUPATIONS] = {0}, total = snapshot_count_threads(snapshot);
+	const char *coroutine = "";
 	vec_each (each, &snapshot->actors) {
 		const struct actor *actor = *each;
 		size_t occupation = actor->state;
@@ -31,6 +32,7 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 		    actor->waits_for->kind->role == ROLE_LOCK)
 			occupation = actor->spinning ? SPINNING : WAITING;
 		counts[occupation] += actor->thread != NULL;
+		coroutine = actor->thread ? coroutine : actor->noun;
 	}
 
 	pen_format(&pen, STYLE_PLAIN, " %zu thread%s", total, plural(total));
@@ -42,6 +44,9 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 		pen_format(&pen, count ? kinds[i].style : STYLE_PLAIN, "%zu %s", count,
 			   kinds[i].words);
 	}
+	if (total < snapshot->actors.count)
+		pen_format(&pen, STYLE_PLAIN, "; %zu %s%s", snapshot->actors.count - total,
+			   coroutine, plural(snapshot->actors.count - total));
 	if (snapshot->sampler)
 		pen_format(&pen, STYLE_DIM, "; sampler %s", snapshot->sampler);
 }

@@ -9,5 +9,6 @@ struct ui_options {
 	enum ui_source source;
 	const char *file;    // its name, unless it is a process
 	double interval_s;   // between snapshots
+	bool full;	     // show an interpreter's own frames too
 	bool quit_with_feed; // rather than keep the last snapshot until the user quits
 };

@@ -85,13 +85,14 @@ void state_describe(struct ui_state *state)
 	const struct snapshot *snapshot = state->snapshot;
 	const struct row *row = table_selection(&state->tab->table);
 	detail_clear(&state->detail);
+	state->detail.full = state->options.full;
 	if (row) {
 		state->detail.snapshot = snapshot;
 		state->detail.is_live = state->options.source == SOURCE_PROCESS;
 		state->tab->view->describe(row->item, &state->detail);
 	} else {
 		state->detail.title = "all threads";
-		detail_add_actors(&state->detail, "thread", snapshot->actors.at,
+		detail_add_actors(&state->detail, NULL, snapshot->actors.at,
 				  snapshot->actors.count);
 	}
 	state->detail_stale = false;

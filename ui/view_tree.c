@@ -49,7 +49,7 @@ static struct cell who(const struct item *item)
 	if (item->closes_cycle)
 		return cell_format("back to %" PRIu64, branch->actor->id);
 	if (item->count > 1)
-		return cell_format("%zu threads", item->count);
+		return cell_format("%zu %ss", item->count, branch->actor->noun);
 	const char *mark = "";
 	vec_each (lock, &branch->actor->holds)
 		if (!*mark && (*lock)->waiters.count)

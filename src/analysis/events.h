@@ -7,8 +7,6 @@
 // However short the settle time, such a wait counts only once it has lasted this long.
 static const double LEAST_EVENT_WAIT_S = 0.1;
 
-typedef VEC(struct actor *) actor_list;
-
 // One process's actors, which lie together in a snapshot.
 struct crew {
 	struct process *process;

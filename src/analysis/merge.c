@@ -57,6 +57,7 @@ static void renumber_all(struct merger *merger, struct snapshot *part)
 	}
 	vec_each (actor, &part->actors) {
 		renumber(merger, &ids, &(*actor)->pid);
+		renumber(merger, &ids, &(*actor)->on_tid);
 		if ((*actor)->thread)
 			renumber(merger, &ids, &(*actor)->thread->tid);
 	}

@@ -286,7 +286,7 @@ const struct option_row option_table[] = {
 	 VALUE(core.sysroot, set_path)},
 	{"json", 0, COMMAND_DUMP, NULL, "write the snapshot as JSON", FLAG(json)},
 	{"dot", 0, COMMAND_DUMP, NULL, "write the wait graph for Graphviz", FLAG(dot)},
-	{"full", 0, COMMAND_DUMP, NULL, "list every thread, lock and frame in the text",
+	{"full", 0, COMMAND_DUMP | COMMAND_TOP, NULL, "list every thread, lock and frame",
 	 FLAG(full)},
 	{"output", 'o', COMMAND_DUMP, "FILE", "write to FILE; - is standard output",
 	 VALUE(output, set_path)},

@@ -84,6 +84,7 @@ static struct error *show_feed(struct replay *replay, struct feed *feed, struct 
 				     .source = player ? SOURCE_RECORDING : SOURCE_SNAPSHOT,
 				     .file = replay->name,
 				     .interval_s = replay->options->delay_s,
+				     .full = replay->options->full,
 			     });
 	screen_close();
 	return error;

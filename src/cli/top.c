@@ -76,6 +76,7 @@ static struct error *show_feed(struct sampler *sampler, struct feed *feed,
 		error = background_start(background);
 		if (!error)
 			ui_run(feed, (struct ui_options){.interval_s = options->delay_s,
+							 .full = options->full,
 							 .quit_with_feed = options->count > 0});
 		screen_close();
 	}

@@ -63,8 +63,10 @@ static char *list_threads(const struct finding *finding)
 {
 	char *list = copy_string("");
 	for (size_t i = 0; finding && i < finding->actors.count && i < MAX_LISTED_THREADS; i++) {
+		if (!finding->actors.at[i]->thread)
+			continue;
 		AUTO_FREE char *before = list;
-		list = format_string("%s%s%d", before, i ? " " : "",
+		list = format_string("%s%s%d", before, *before ? " " : "",
 				     actor_tid(finding->actors.at[i]));
 	}
 	return list;

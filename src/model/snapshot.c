@@ -223,6 +223,11 @@ static int compare_waiters(const void *left, const void *right)
 	return COMPARE(b_wait, a_wait) ?: COMPARE(a->id, b->id);
 }
 
+void lock_arrange_waiters(struct lock *lock)
+{
+	vec_sort(&lock->waiters, compare_waiters);
+}
+
 static int compare_locks(const void *left, const void *right)
 {
 	const struct lock *a = *(struct lock *const *)left, *b = *(struct lock *const *)right;
@@ -238,7 +243,7 @@ void snapshot_arrange(struct snapshot *snapshot)
 		struct lock *lock = snapshot->locks.at[i];
 		lock->index = i;
 		lock->id = arena_format(&snapshot->arena, "L%zu", i + 1);
-		vec_sort(&lock->waiters, compare_waiters);
+		lock_arrange_waiters(lock);
 	}
 }
 

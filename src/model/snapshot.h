@@ -90,6 +90,8 @@ struct actor {
 	size_t index; // in snapshot.actors
 };
 
+typedef VEC(struct actor *) actor_list;
+
 struct thread {
 	struct actor actor;
 	pid_t tid;
@@ -178,13 +180,13 @@ struct finding_kind {
 struct finding {
 	const struct finding_kind *kind;
 	// A deadlock's members, each followed by one it waits for; otherwise the direct waiters.
-	VEC(struct actor *) actors;
+	actor_list actors;
 	VEC(struct lock *) locks;
-	VEC(struct actor *) queued; // waiting further back
-	struct actor *root;	    // the live actor at the end of a stall's chain, if known
-	bool inferred;		    // rests on an inferred holder
-	const char *summary;	    // one or two sentences
-	const char *next;	    // what the user should do now; a clause
+	actor_list queued;   // waiting further back
+	struct actor *root;  // the live actor at the end of a stall's chain, if known
+	bool inferred;	     // rests on an inferred holder
+	const char *summary; // one or two sentences
+	const char *next;    // what the user should do now; a clause
 };
 
 // In the order in which they are listed.
@@ -211,7 +213,7 @@ struct snapshot {
 	const char *arch;
 	const char *sampler; // of running threads: "perf", "ptrace" or "none"; NULL for a core
 	VEC(struct process) processes; // those the user named come first
-	VEC(struct actor *) actors;    // by process, then threads by tid, then the others
+	VEC(struct actor *) actors;    // threads by process and tid; coroutines after their threads
 	VEC(struct lock *) locks;      // locks before other waits, then by number of waiters
 	VEC(struct finding) findings;  // worst first
 	VEC(struct unseen) unseen;
@@ -254,6 +256,7 @@ void lock_add_holder(struct lock *lock, struct holder holder);
 
 // Puts locks and waiters in the order stated above, and gives the locks their ids.
 void snapshot_arrange(struct snapshot *snapshot);
+void lock_arrange_waiters(struct lock *lock);
 void snapshot_mark_namesakes(struct snapshot *snapshot); // before any lock_label()
 
 const struct process *snapshot_process(const struct snapshot *snapshot, pid_t pid);

@@ -192,8 +192,9 @@ struct account *profile_account(struct profile *profile, const struct snapshot *
 	while (profile->recent.count <= actor->index)
 		vec_push(&profile->recent, NULL);
 	struct account *account = profile->recent.at[actor->index];
-	const char *name = actor->name ?: "";
-	if (account && account->key.tid == actor_tid(actor) && strcmp(account->key.name, name) == 0)
+	const char *name = actor->name ?: actor->thread ? "" : actor->noun;
+	if (account && account->key.tid == actor_tid(actor) && account->key.pid == actor->pid &&
+	    strcmp(account->key.name, name) == 0)
 		return account;
 	struct account_key key = {profile->summary.sources, profile_name(profile, name), actor->pid,
 				  actor_tid(actor)};

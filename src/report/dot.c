@@ -122,7 +122,7 @@ static void draw_actors(struct graph *graph, const struct group *node)
 
 	fprintf(page->out, "  t%zu [label=\"", node->index);
 	put_line(page->out, alone ? phrase_actor(page, first)
-				  : phrase_count(page, node->members.count, "thread"));
+				  : phrase_tally(page, node->members.at, node->members.count));
 	if (alone && !first->waits_for)
 		put_line(page->out, phrase_activity(page, first));
 	put_line(page->out, one_place ? phrase_place(page, first->stack) : "in various places");

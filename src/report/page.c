@@ -158,6 +158,21 @@ const char *phrase_actors(struct page *page, const void *const *actors, size_t c
 	return phrase_list(page, actors, count, name_actor);
 }
 
+const char *phrase_tally(struct page *page, const void *const *actors, size_t count)
+{
+	size_t threads = 0;
+	const char *other = NULL;
+	for (size_t i = 0; i < count; i++) {
+		const struct actor *actor = actors[i];
+		threads += actor->thread != NULL;
+		other = actor->thread ? other : actor->noun;
+	}
+	if (!other || !threads)
+		return phrase_count(page, count, other ?: "thread");
+	return phrase(page, "%s and %s", phrase_count(page, threads, "thread"),
+		      phrase_count(page, count - threads, other));
+}
+
 const char *phrase_locks(struct page *page, const void *const *locks, size_t count)
 {
 	return phrase_list(page, locks, count, name_lock);

@@ -59,6 +59,7 @@ const char *phrase_holder(struct page *page, const struct holder *holder);
 const char *phrase_lock(struct page *page, const struct lock *lock); // "mutex cache_lock"
 // "4121 (a), 4122 (b) and 7 more", from an array of pointers to threads or to locks.
 const char *phrase_actors(struct page *page, const void *const *actors, size_t count);
+const char *phrase_tally(struct page *page, const void *const *actors, size_t count); // "3 threads"
 const char *phrase_locks(struct page *page, const void *const *locks, size_t count);
 const char *phrase_activity(struct page *page, const struct actor *actor);   // follows "is"
 const char *phrase_manner(struct page *page, const struct actor *actor);     // " to read"

@@ -56,7 +56,8 @@ static const char *phrase_command(struct page *page, const struct process *proce
 	return text;
 }
 
-static void print_process(struct page *page, const struct process *process)
+// Its threads or its coroutines, by what they do. NULL if it has no coroutines.
+static const char *phrase_population(struct page *page, const struct process *process, bool threads)
 {
 	static const char *const words[TALLY_COUNT] = {
 		[TALLY_RUNNING] = "running",
@@ -70,8 +71,10 @@ static void print_process(struct page *page, const struct process *process)
 		[TALLY_EXITED] = "exited",
 	};
 	size_t counts[TALLY_COUNT] = {0}, total = 0;
+	const char *noun = threads ? "thread" : NULL;
 	vec_each (actor, &page->snapshot->actors) {
-		if ((*actor)->thread && (*actor)->pid == process->pid) {
+		if (((*actor)->thread != NULL) == threads && (*actor)->pid == process->pid) {
+			noun = (*actor)->noun;
 			counts[tally_of(*actor)]++;
 			total++;
 		}
@@ -81,14 +84,23 @@ static void print_process(struct page *page, const struct process *process)
 		if (counts[i])
 			list = phrase_append(page, list,
 					     phrase(page, "%zu %s", counts[i], words[i]));
-	page_line(page, INK_PLAIN, "Process %d%s%s%s has %s%s%s.",
-		  process->host_pid ?: process->pid,
+	return noun ? phrase(page, "%s%s%s", phrase_count(page, total, noun), total ? ": " : "",
+			     list)
+		    : NULL;
+}
+
+static void print_process(struct page *page, const struct process *process)
+{
+	page_line(page, INK_PLAIN, "Process %d%s%s%s has %s.", process->host_pid ?: process->pid,
 		  process->name ? phrase(page, " (%s)", process->name) : "",
 		  process->ranks > 0 ? phrase(page, ", %s,", process_label(process).text)
 		  : process->host    ? phrase(page, " on %s", process->host)
 				     : "",
 		  process->followed ? ", reached through a wait," : "",
-		  phrase_count(page, total, "thread"), total ? ": " : "", list);
+		  phrase_population(page, process, true));
+	const char *coroutines = phrase_population(page, process, false);
+	if (coroutines)
+		page_line(page, INK_PLAIN, "  They run %s.", coroutines);
 	if (process->argv.count)
 		page_line(page, INK_FAINT, "  It runs in %s as: %s", process->directory ?: "?",
 			  phrase_command(page, process));

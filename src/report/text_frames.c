@@ -48,6 +48,22 @@ static void fold_recursion(const struct stack *stack, bool fold, row_list *rows)
 	}
 }
 
+// Its frames join the row above, so that their marks are kept.
+static void fold_interpreter(const struct stack *stack, row_list *rows)
+{
+	size_t kept = 0;
+	vec_each (row, rows) {
+		bool hidden = true;
+		for (size_t i = 0; i < (row->period ?: 1); i++)
+			hidden &= stack->frames[row->start + i].interpreter;
+		if (!hidden)
+			rows->at[kept++] = *row;
+		else if (kept && !rows->at[kept - 1].period)
+			rows->at[kept - 1].end = row->end;
+	}
+	rows->count = kept;
+}
+
 static void note_unnamed_runtime(struct page *page, const char *module)
 {
 	vec_each (noted, &page->unnamed_runtimes)
@@ -118,6 +134,8 @@ void print_frames(struct page *page, const struct stack *stack, const void *cons
 			groups_add(&marks, (uint64_t)hold->holder->frame, hold);
 	row_list rows = {0};
 	fold_recursion(stack, !page->style.full, &rows);
+	if (!page->style.full)
+		fold_interpreter(stack, &rows);
 
 	size_t count = rows.count;
 	size_t skipped = count - page_limit(page, count, INNER_ROWS + OUTER_ROWS);

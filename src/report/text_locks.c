@@ -153,8 +153,9 @@ static size_t print_idle_group(struct page *page, const struct group *group)
 			one_place &= key_place(0, waiter->actor) == key_place(0, first);
 	size_t waiters = count_waiters(group, 0);
 	page_line(page, INK_PLAIN, "  %s on %s%s%s",
-		  waiters == 1 && first ? phrase_actor(page, first)
-					: phrase_count(page, waiters, "thread"),
+		  waiters == 1 && first
+			  ? phrase_actor(page, first)
+			  : phrase_count(page, waiters, first ? first->noun : "thread"),
 		  what, first ? phrase_place(page, first->stack) : "",
 		  one_place ? "" : " and elsewhere");
 	return 1;

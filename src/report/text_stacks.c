@@ -64,6 +64,7 @@ static uint64_t stack_key(struct page *page, const struct actor *actor)
 	const struct stack *stack = actor->stack;
 	for (size_t i = 0; i < stack->count; i++)
 		key = key_frame(key, &stack->frames[i]);
+	key = hash_mix(key, !actor->thread);
 	return hash_mix(hash_mix(key, stack->count), (uintptr_t)stack->cut);
 }
 
@@ -86,7 +87,8 @@ static void print_actors(struct page *page, const struct group *group, const cha
 		page_line(page, INK_HEADING, "  %s is %s%s", names, activity,
 			  phrase_particulars(page, group->members.at[0]));
 	else
-		page_line(page, INK_HEADING, "  %zu threads are %s: %s", count, activity, names);
+		page_line(page, INK_HEADING, "  %s are %s: %s",
+			  phrase_tally(page, group->members.at, count), activity, names);
 }
 
 static void print_stack_heading(struct page *page, const struct group *group)
@@ -95,8 +97,8 @@ static void print_stack_heading(struct page *page, const struct group *group)
 	vec_each (actor, &group->members)
 		groups_add(&alike, key_text(0, phrase_activity(page, *actor)), *actor);
 	if (page_limit(page, alike.list.count, SHOWN_ACTIVITIES) < alike.list.count) {
-		page_line(page, INK_HEADING, "  %zu threads have this stack: %s",
-			  group->members.count,
+		page_line(page, INK_HEADING, "  %s have this stack: %s",
+			  phrase_tally(page, group->members.at, group->members.count),
 			  phrase_actors(page, group->members.at, group->members.count));
 		page_line(page, INK_HEADING,
 			  "  They wait for %zu different things; the first is %s", alike.list.count,
@@ -154,7 +156,8 @@ static void print_places(struct page *page, struct groups *places)
 		const struct group *group = places->list.at[i];
 		const struct actor *first = group->members.at[0];
 		size_t count = group->members.count;
-		page_line(page, INK_PLAIN, "    %s%s: %s", phrase_count(page, count, "thread"),
+		page_line(page, INK_PLAIN, "    %s%s: %s",
+			  phrase_tally(page, group->members.at, count),
 			  phrase_place(page, first->stack),
 			  phrase_actors(page, group->members.at, count));
 	}

@@ -81,6 +81,8 @@ static bool wants_probe(struct watchdog *watchdog, const struct snapshot *snapsh
 	pid_list restless = {0};
 	vec_each (entry, &snapshot->actors) {
 		const struct actor *thread = *entry;
+		if (!thread->thread)
+			continue; // no stop tells more about a coroutine
 		bool kept_on = is_restless(thread) &&
 			       pid_list_has(&watchdog->restless, thread->thread->tid);
 		if (kept_on || (due && is_restless(thread)))

@@ -111,3 +111,25 @@ json_t *field_objects(struct fields *fields, json_t *object, const char *key)
 			return NULL;
 	return list;
 }
+
+unsigned field_word(struct fields *fields, json_t *object, const char *key,
+		    const char *const *names, unsigned unknown)
+{
+	const char *word = field_text(fields, object, key);
+	for (unsigned i = 0; word && names[i]; i++)
+		if (strcmp(word, names[i]) == 0)
+			return i;
+	if (word)
+		fields_fail(fields, UNKNOWN_WORD, key, word);
+	return unknown;
+}
+
+uint64_t field_count(struct fields *fields, json_t *object, const char *key)
+{
+	json_t *value = field_value(object, key);
+	double number = json_number_value(value);
+	bool right =
+		json_is_number(value) && number >= 0 && number <= 0x1p53 && number == floor(number);
+	return expect(fields, value, right, key, "a whole number from 0 to 2^53") ? (uint64_t)number
+										  : 0;
+}

@@ -14,6 +14,8 @@ struct fields {
 	size_t index;
 };
 
+#define UNKNOWN_WORD "\"%s\" is \"%.40s\", which this lockwatch does not know"
+
 void fields_fail(struct fields *fields, const char *format, ...) PRINTF_LIKE(2, 3);
 
 json_t *field_value(json_t *object, const char *key); // NULL for null too
@@ -22,6 +24,10 @@ void field_require(struct fields *fields, json_t *object, const char *key);
 const char *field_text(struct fields *fields, json_t *object, const char *key);
 bool field_flag(struct fields *fields, json_t *object, const char *key, bool unknown);
 int field_integer(struct fields *fields, json_t *object, const char *key, int unknown); // from 0
+uint64_t field_count(struct fields *fields, json_t *object, const char *key);
+// The position of the field's word among names, which end with NULL.
+unsigned field_word(struct fields *fields, json_t *object, const char *key,
+		    const char *const *names, unsigned unknown);
 uint64_t field_hex(struct fields *fields, json_t *object, const char *key);
 double field_seconds(struct fields *fields, json_t *object, const char *key, double unknown);
 json_t *field_list(struct fields *fields, json_t *object, const char *key);

@@ -84,6 +84,7 @@ static void read_frame(struct decoder *decoder, struct cursor *cursor)
 	read_columns(cursor, values, 0, 0);
 	if (values[FRAME_LINE] > INT_MAX)
 		cursor_fail(cursor, "a line number is impossible");
+	uint64_t language = values[FRAME_FLAGS] >> FRAME_LANGUAGE_SHIFT & FRAME_LANGUAGE_MASK;
 	struct frame frame = {
 		.pc = values[FRAME_PC],
 		.offset = values[FRAME_PC] - values[FRAME_BIAS],
@@ -95,6 +96,8 @@ static void read_frame(struct decoder *decoder, struct cursor *cursor)
 		.inlined = values[FRAME_FLAGS] & FRAME_INLINED,
 		.signal = values[FRAME_FLAGS] & FRAME_SIGNAL,
 		.runtime = values[FRAME_FLAGS] & FRAME_RUNTIME,
+		.interpreter = values[FRAME_FLAGS] & FRAME_INTERPRETER,
+		.language = language < LANGUAGE_COUNT ? (uint8_t)language : LANGUAGE_NATIVE,
 	};
 	if (admit(decoder, cursor, 1))
 		vec_push(&decoder->frames, frame);

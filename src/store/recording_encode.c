@@ -169,7 +169,9 @@ void set_text(struct written_row *row, unsigned column, const char *text)
 static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 {
 	uint64_t flags = frame->inlined * FRAME_INLINED | frame->signal * FRAME_SIGNAL |
-			 (uint64_t)frame->runtime * FRAME_RUNTIME;
+			 (uint64_t)frame->runtime * FRAME_RUNTIME |
+			 (uint64_t)frame->interpreter * FRAME_INTERPRETER |
+			 (uint64_t)frame->language << FRAME_LANGUAGE_SHIFT;
 	// Its names are interned, so their addresses will do as a key.
 	uint64_t values[] = {
 		[FRAME_PC] = frame->pc,

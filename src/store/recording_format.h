@@ -48,7 +48,7 @@ enum table_id {
 };
 
 // Columns. Those that change most come first, where their mask takes one byte.
-enum { MAX_COLUMNS = 13 };
+enum { MAX_COLUMNS = 16 };
 enum {
 	FRAME_PC,
 	FRAME_BIAS,
@@ -83,6 +83,10 @@ enum {
 	TASK_NS_TID,
 	TASK_NAME,
 	TASK_RT_PRIORITY,
+	TASK_NOUN, // of a coroutine, which has these four and no tid
+	TASK_RUNTIME,
+	TASK_ID,
+	TASK_ON_TID,
 };
 enum {
 	SYNC_FLAGS,
@@ -117,7 +121,14 @@ enum { ARGUMENT_PROCESS, ARGUMENT_TEXT };
 enum member_list { LIST_THREADS, LIST_LOCKS, LIST_QUEUED };
 
 // The bits of the flags columns.
-enum { FRAME_INLINED = 1, FRAME_SIGNAL = 2, FRAME_RUNTIME = 4 };
+enum {
+	FRAME_INLINED = 1,
+	FRAME_SIGNAL = 2,
+	FRAME_RUNTIME = 4,
+	FRAME_INTERPRETER = 8,
+	FRAME_LANGUAGE_SHIFT = 4,
+	FRAME_LANGUAGE_MASK = 15,
+};
 enum { SNAP_JUDGED = 1 };
 enum { PROCESS_FOLLOWED = 1 };
 enum {

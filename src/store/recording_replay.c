@@ -5,6 +5,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/unseen.h"
+#include "base/intern.h"
 
 struct replayed_lock {
 	struct lock lock;
@@ -154,12 +155,12 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 	const uint64_t *values = row->values, flags = values[TASK_FLAGS];
 	replay->relink |= thread->actor.holds.count > 0;
 	order_place(&replay->thread_order, slot, row->live,
-		    (order_rank){values[TASK_PROCESS], values[TASK_TID]});
+		    (order_rank){values[TASK_PROCESS], values[TASK_ID], values[TASK_TID]});
 	// Longest wait first. The lock is part of the rank so that a change of it counts as a move.
 	uint64_t lock = values[TASK_WAITS_FOR];
 	uint64_t since = MIN(start_of(values[TASK_PARKED]), start_of(values[TASK_WATCHED]));
 	order_place(&replay->waiter_order, slot, lock,
-		    (order_rank){lock ? since : 0, values[TASK_TID], lock});
+		    (order_rank){lock ? since : 0, values[TASK_TID] ?: values[TASK_ID], lock});
 	if (!row->live) {
 		actor_deinit(&thread->actor);
 		return;
@@ -169,6 +170,13 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 	thread->actor.stack = stack_of(replay, values[TASK_STACK]);
 	thread_identify(thread, process ? process->pid : 0,
 			bounded(replay, values[TASK_TID], INT_MAX));
+	if (values[TASK_NOUN]) {
+		thread->actor.thread = NULL;
+		thread->actor.noun = intern(text_of(replay, values[TASK_NOUN]));
+		thread->actor.id = values[TASK_ID];
+	}
+	thread->actor.runtime = intern(text_of(replay, values[TASK_RUNTIME]));
+	thread->actor.on_tid = bounded(replay, values[TASK_ON_TID], INT_MAX);
 	thread->ns_tid = bounded(replay, values[TASK_NS_TID], INT_MAX);
 	thread->actor.name = text_of(replay, values[TASK_NAME]);
 	thread->actor.doing = text_of(replay, values[TASK_DOING]);

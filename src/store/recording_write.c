@@ -36,9 +36,9 @@ static uint64_t flag(bool is_set, uint64_t bit)
 	return is_set ? bit : 0;
 }
 
-static uint64_t thread_reference(const struct recorder *recorder, const struct actor *actor)
+static uint64_t actor_reference(const struct recorder *recorder, const struct actor *actor)
 {
-	return actor && actor->thread ? recorder->threads.at[actor->index]->slot + 1 : 0;
+	return actor ? recorder->threads.at[actor->index]->slot + 1 : 0;
 }
 
 static uint64_t lock_reference(const struct recorder *recorder, const struct lock *lock)
@@ -75,31 +75,46 @@ static void put_process(struct recorder *recorder, const struct process *process
 	}
 }
 
-static void put_thread(struct recorder *recorder, const struct thread *thread, size_t process,
-		       bool refresh_cpu)
+static void set_thread(struct written_row *row, const struct thread *thread, bool refresh_cpu)
 {
-	struct written_row *row = recorder->threads.at[thread->actor.index];
-	set_stack(row, TASK_STACK, thread->actor.stack);
-	set_number(row, TASK_FLAGS,
-		   thread->actor.state | flag(thread->actor.steady, TASK_STEADY) |
-			   flag(thread->actor.spinning, TASK_SPINNING) |
-			   flag(thread->actor.timed, TASK_TIMED) |
-			   flag(thread->actor.listening, TASK_LISTENING) |
-			   flag(thread->actor.wait_mode == MODE_SHARED, TASK_SHARED) |
-			   flag(thread->starved, TASK_STARVED));
-	set_text(row, TASK_DOING, thread->actor.doing);
-	set_number(row, TASK_WAITS_FOR, lock_reference(recorder, thread->actor.waits_for));
-	set_age(row, TASK_PARKED, thread->actor.parked_s);
-	set_age(row, TASK_WATCHED, thread->actor.watched_s);
 	bool knows_cpu = thread->cpu_s >= 0 && thread->cpu_s * 1e3 < (double)MAX_AGE_MS;
 	if (refresh_cpu || !row->values[TASK_CPU])
 		set_number(row, TASK_CPU,
 			   knows_cpu ? (uint64_t)llround(thread->cpu_s * 1e3) + 1 : 0);
-	set_number(row, TASK_PROCESS, process + 1);
 	set_int(row, TASK_TID, thread->tid);
 	set_int(row, TASK_NS_TID, thread->ns_tid);
-	set_text(row, TASK_NAME, thread->actor.name);
 	set_int(row, TASK_RT_PRIORITY, thread->rt_priority);
+}
+
+static void set_coroutine(struct written_row *row, const struct actor *actor)
+{
+	set_text(row, TASK_NOUN, actor->noun);
+	set_text(row, TASK_RUNTIME, actor->runtime);
+	set_number(row, TASK_ID, actor->id);
+	set_int(row, TASK_ON_TID, actor->on_tid);
+}
+
+static void put_actor(struct recorder *recorder, const struct actor *actor, size_t process,
+		      bool refresh_cpu)
+{
+	struct written_row *row = recorder->threads.at[actor->index];
+	set_stack(row, TASK_STACK, actor->stack);
+	set_number(row, TASK_FLAGS,
+		   actor->state | flag(actor->steady, TASK_STEADY) |
+			   flag(actor->spinning, TASK_SPINNING) | flag(actor->timed, TASK_TIMED) |
+			   flag(actor->listening, TASK_LISTENING) |
+			   flag(actor->wait_mode == MODE_SHARED, TASK_SHARED) |
+			   flag(actor->thread && actor->thread->starved, TASK_STARVED));
+	set_text(row, TASK_DOING, actor->doing);
+	set_number(row, TASK_WAITS_FOR, lock_reference(recorder, actor->waits_for));
+	set_age(row, TASK_PARKED, actor->parked_s);
+	set_age(row, TASK_WATCHED, actor->watched_s);
+	set_number(row, TASK_PROCESS, process + 1);
+	set_text(row, TASK_NAME, actor->name);
+	if (actor->thread)
+		set_thread(row, actor->thread, refresh_cpu);
+	else
+		set_coroutine(row, actor);
 	commit_row(row);
 }
 
@@ -109,7 +124,7 @@ static void put_holder(struct recorder *recorder, const struct lock *lock, size_
 	uint64_t reference = lock_reference(recorder, lock);
 	struct written_row *row =
 		encoder_row_for(&recorder->encoder, TABLE_HOLDERS, reference << 32 | position);
-	set_number(row, HOLDER_THREAD, thread_reference(recorder, holder->actor));
+	set_number(row, HOLDER_THREAD, actor_reference(recorder, holder->actor));
 	set_number(row, HOLDER_FLAGS,
 		   flag(holder->current, HOLDER_CURRENT) |
 			   flag(holder->evidence == EVIDENCE_INFERRED, HOLDER_INFERRED) |
@@ -120,8 +135,8 @@ static void put_holder(struct recorder *recorder, const struct lock *lock, size_
 	set_text(row, HOLDER_REASON, holder->reason);
 	set_number(row, HOLDER_LOCK, reference);
 	set_number(row, HOLDER_POSITION, position);
-	set_int(row, HOLDER_TID, actor_tid(holder->actor) ? 0 : holder->tid);
-	set_int(row, HOLDER_PID, actor_tid(holder->actor) ? 0 : holder->pid);
+	set_int(row, HOLDER_TID, holder->actor ? 0 : holder->tid);
+	set_int(row, HOLDER_PID, holder->actor ? 0 : holder->pid);
 	set_text(row, HOLDER_NAME, holder->name);
 	set_stack(row, HOLDER_LAST_STACK, holder->last_stack);
 	commit_row(row);
@@ -153,8 +168,6 @@ static void put_lock(struct recorder *recorder, const struct lock *lock)
 static void put_member(struct recorder *recorder, const struct written_row *finding,
 		       enum member_list list, uint64_t reference)
 {
-	if (!reference)
-		return;
 	struct written_row *row = encoder_next_row(&recorder->encoder, TABLE_MEMBERS);
 	set_number(row, MEMBER_FINDING, finding->slot + 1);
 	set_number(row, MEMBER_LIST, list);
@@ -167,17 +180,17 @@ static void put_finding(struct recorder *recorder, const struct finding *finding
 	struct written_row *row = encoder_next_row(&recorder->encoder, TABLE_FINDINGS);
 	set_number(row, FOUND_KIND, finding->kind->number);
 	set_number(row, FOUND_FLAGS, flag(finding->inferred, FOUND_INFERRED));
-	set_number(row, FOUND_ROOT, thread_reference(recorder, finding->root));
+	set_number(row, FOUND_ROOT, actor_reference(recorder, finding->root));
 	set_text(row, FOUND_SUMMARY, finding->summary);
 	set_text(row, FOUND_NEXT, finding->next);
 	set_text(row, FOUND_CAUSE, finding->kind->cause);
 	commit_row(row);
 	vec_each (actor, &finding->actors)
-		put_member(recorder, row, LIST_THREADS, thread_reference(recorder, *actor));
+		put_member(recorder, row, LIST_THREADS, actor_reference(recorder, *actor));
 	vec_each (lock, &finding->locks)
 		put_member(recorder, row, LIST_LOCKS, lock_reference(recorder, *lock));
 	vec_each (actor, &finding->queued)
-		put_member(recorder, row, LIST_QUEUED, thread_reference(recorder, *actor));
+		put_member(recorder, row, LIST_QUEUED, actor_reference(recorder, *actor));
 }
 
 // Threads and locks refer to each other, so all need their slots before any is written.
@@ -187,8 +200,7 @@ static void assign_rows(struct recorder *recorder, const struct snapshot *snapsh
 	recorder->threads.count = recorder->locks.count = 0;
 	vec_each (actor, &snapshot->actors)
 		vec_push(&recorder->threads,
-			 (*actor)->thread ? encoder_row_for(encoder, TABLE_THREADS, (*actor)->id)
-					  : NULL);
+			 encoder_row_for(encoder, TABLE_THREADS, actor_key(*actor)));
 	vec_each (lock, &snapshot->locks)
 		vec_push(&recorder->locks,
 			 encoder_row_for(encoder, TABLE_LOCKS, (*lock)->key ?: (*lock)->address));
@@ -217,9 +229,8 @@ static void put_snapshot(struct recorder *recorder, const struct snapshot *snaps
 			recorder->encoder.excess = "threads without a process";
 			return;
 		}
-		if ((*actor)->thread)
-			put_thread(recorder, (*actor)->thread,
-				   (size_t)(process - snapshot->processes.at), refresh_cpu);
+		put_actor(recorder, *actor, (size_t)(process - snapshot->processes.at),
+			  refresh_cpu);
 	}
 	vec_each (lock, &snapshot->locks)
 		put_lock(recorder, *lock);

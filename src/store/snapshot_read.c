@@ -1,18 +1,17 @@
 // Builds a snapshot from JSON. Whatever passes is safe to render: every reference and index is
 // checked, and both ends of each edge agree.
 #include <errno.h>
-#include <search.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "analysis/findings.h"
 #include "analysis/unseen.h"
 #include "base/intern.h"
-#include "base/text.h"
 #include "model/keyed.h"
 #include "model/verdict.h"
-#include "store/json_fields.h"
 #include "store/json_file.h"
+#include "store/json_stacks.h"
 #include "store/snapshot_json.h"
 
 // Much is done for each pair of a process and a thread, so beyond a few processes those are
@@ -20,10 +19,10 @@
 enum { FEW_PROCESSES = 4096 };
 static const uint64_t MAX_PAIRS = UINT64_C(1) << 34;
 
-#define UNKNOWN_WORD "\"%s\" is \"%.40s\", which this lockwatch does not know"
-
-// What a thread says of locks, kept until those have been read.
-struct thread_links {
+// What an actor says of locks, kept until those have been read.
+struct actor_links {
+	const char *list; // with index, where the file has it
+	size_t index;
 	json_t *waits_for, *holds; // NULL if absent
 };
 
@@ -33,8 +32,9 @@ struct reader {
 	struct snapshot *snapshot;
 	struct arena entries;
 	struct keyed *processes, *threads, *locks; // by pid, tid and id
-	VEC(struct thread_links) links;
-	void *stacks; // a tree for tsearch(); one reference to each is ours
+	struct keyed *coroutines;
+	VEC(struct actor_links) links; // in step with the actors
+	struct json_stacks stacks;
 };
 
 // Returns false when the key is taken.
@@ -56,6 +56,28 @@ static struct actor *thread_named(struct reader *reader, json_t *value, const ch
 	return thread;
 }
 
+struct coroutine_key {
+	uint64_t pid, id;
+};
+
+static struct coroutine_key coroutine_key(struct fields *fields, json_t *object, const char *id)
+{
+	field_require(fields, object, "pid");
+	field_require(fields, object, id);
+	return (struct coroutine_key){(uint64_t)field_integer(fields, object, "pid", 0),
+				      field_count(fields, object, id)};
+}
+
+static struct actor *coroutine_named(struct reader *reader, json_t *object, const char *id)
+{
+	struct coroutine_key key = coroutine_key(&reader->fields, object, id);
+	struct actor *actor = keyed_item(reader->coroutines, &key, sizeof(key));
+	if (!actor)
+		fields_fail(&reader->fields, "coroutine %" PRIu64 " is named, but not listed",
+			    key.id);
+	return actor;
+}
+
 static struct lock *lock_named(struct reader *reader, json_t *value, const char *key)
 {
 	const char *id = json_string_value(value);
@@ -71,68 +93,6 @@ static struct lock *lock_named(struct reader *reader, json_t *value, const char 
 static const char *copy_text(struct reader *reader, json_t *object, const char *key)
 {
 	return arena_copy(&reader->snapshot->arena, field_text(&reader->fields, object, key));
-}
-
-// The position of the field's word among names, which end with NULL.
-static unsigned read_word(struct fields *fields, json_t *object, const char *key,
-			  const char *const *names, unsigned unknown)
-{
-	const char *word = field_text(fields, object, key);
-	for (unsigned i = 0; word && names[i]; i++)
-		if (strcmp(word, names[i]) == 0)
-			return i;
-	if (word)
-		fields_fail(fields, UNKNOWN_WORD, key, word);
-	return unknown;
-}
-
-static void read_frame(struct fields *fields, json_t *object, struct frame *frame)
-{
-	frame->pc = field_hex(fields, object, "pc");
-	frame->function = intern(field_text(fields, object, "function"));
-	frame->module = intern(field_text(fields, object, "module"));
-	frame->offset = field_hex(fields, object, "offset");
-	frame->function_offset = field_hex(fields, object, "function_offset");
-	frame->file = intern(field_text(fields, object, "file"));
-	frame->line = field_integer(fields, object, "line", 0);
-	frame->inlined = field_flag(fields, object, "inlined", false);
-	frame->signal = field_flag(fields, object, "signal", false);
-	frame->runtime =
-		field_flag(fields, object, "runtime",
-			   name_matches(frame->module, "libc.so* libc-* libpthread* ld-*"));
-}
-
-// Texts are interned, and frames start zeroed, so their bytes will do.
-static int compare_stacks(const void *left, const void *right)
-{
-	const struct stack *a = left, *b = right;
-	return stack_compare(a, b) ?: memcmp(a->frames, b->frames, a->count * sizeof(*a->frames));
-}
-
-static void release_stack(void *stack)
-{
-	stack_release(stack);
-}
-
-// Equal stacks are shared. The reference stays the reader's.
-static struct stack *read_stack(struct reader *reader, json_t *object)
-{
-	struct fields *fields = &reader->fields;
-	json_t *list = field_objects(fields, object, "frames");
-	size_t count = json_array_size(list);
-	AUTO_FREE struct frame *frames = allocate(count + 1, sizeof(*frames));
-	for (size_t i = 0; i < count; i++)
-		read_frame(fields, json_array_get(list, i), &frames[i]);
-	const char *cut = NULL;
-	if (!field_flag(fields, object, "stack_complete", true))
-		cut = field_text(fields, object, "stack_cut_reason") ?: "the file gives no reason";
-	struct stack *stack = stack_create(frames, count, cut);
-	struct stack **kept = tsearch(stack, &reader->stacks, compare_stacks);
-	if (!kept)
-		abort(); // out of memory, as in allocate()
-	if (*kept != stack)
-		stack_release(stack);
-	return *kept;
 }
 
 static void read_process(struct reader *reader, json_t *object)
@@ -177,6 +137,27 @@ static void read_process(struct reader *reader, json_t *object)
 		fields_fail(fields, "process %d is listed twice", process.pid);
 }
 
+static void read_actor(struct reader *reader, json_t *object, struct actor *actor)
+{
+	struct fields *fields = &reader->fields;
+	vec_push(&reader->links,
+		 (struct actor_links){fields->list, fields->index,
+				      json_incref(json_object_get(object, "waits_for")),
+				      json_incref(field_list(fields, object, "holds"))});
+	actor->name = copy_text(reader, object, "name");
+	actor->doing = copy_text(reader, object, "doing");
+	actor->wait_mode = field_word(fields, object, "wait_mode", lock_mode_names, MODE_EXCLUSIVE);
+	actor->timed = field_flag(fields, object, "wait_timed", false);
+	actor->steady = field_flag(fields, object, "wait_steady", false);
+	actor->spinning = field_flag(fields, object, "spinning", false);
+	actor->listening = field_flag(fields, object, "listening", false);
+	actor->parked_s = field_seconds(fields, object, "parked_s", NAN);
+	actor->watched_s = field_seconds(fields, object, "watched_s", NAN);
+	bool parked = actor->parked_s > 0 || field_value(object, "waits_for");
+	actor->state = field_word(fields, object, "state", thread_state_names,
+				  parked ? THREAD_PARKED : THREAD_RUNNING);
+}
+
 static void read_thread(struct reader *reader, json_t *object)
 {
 	struct fields *fields = &reader->fields;
@@ -184,43 +165,41 @@ static void read_thread(struct reader *reader, json_t *object)
 	pid_t tid = field_integer(fields, object, "tid", 0);
 	if (!pid || !tid)
 		fields_fail(fields, "\"%s\" is missing", tid ? "pid" : "tid");
-	vec_push(&reader->links,
-		 (struct thread_links){json_incref(json_object_get(object, "waits_for")),
-				       json_incref(field_list(fields, object, "holds"))});
-
-	struct thread *thread =
-		snapshot_add_thread(reader->snapshot, pid, tid, read_stack(reader, object));
+	struct thread *thread = snapshot_add_thread(reader->snapshot, pid, tid,
+						    read_stack(fields, &reader->stacks, object));
 	if (!enter(reader, &reader->threads, &tid, sizeof(tid), &thread->actor))
 		fields_fail(fields, "thread %d is listed twice", tid);
-
 	thread->actor.id = (uint64_t)field_integer(fields, object, "host_tid", tid);
 	thread->ns_tid = field_integer(fields, object, "ns_tid", 0);
-	thread->actor.name = copy_text(reader, object, "name");
-	thread->actor.doing = copy_text(reader, object, "doing");
-	thread->actor.wait_mode =
-		read_word(fields, object, "wait_mode", lock_mode_names, MODE_EXCLUSIVE);
-	thread->actor.timed = field_flag(fields, object, "wait_timed", false);
-	thread->actor.steady = field_flag(fields, object, "wait_steady", false);
-	thread->actor.spinning = field_flag(fields, object, "spinning", false);
-	thread->actor.listening = field_flag(fields, object, "listening", false);
-	thread->actor.parked_s = field_seconds(fields, object, "parked_s", NAN);
-	thread->actor.watched_s = field_seconds(fields, object, "watched_s", NAN);
 	thread->cpu_s = field_seconds(fields, object, "cpu_s", NAN);
 	thread->rt_priority = field_integer(fields, object, "rt_priority", 0);
-	bool parked = thread->actor.parked_s > 0 || field_value(object, "waits_for");
-	thread->actor.state = read_word(fields, object, "state", thread_state_names,
-					parked ? THREAD_PARKED : THREAD_RUNNING);
+	read_actor(reader, object, &thread->actor);
 }
 
-// Threads are most of a file, so they are parsed only once, as they go by.
+static void read_coroutine(struct reader *reader, json_t *object)
+{
+	struct fields *fields = &reader->fields;
+	struct coroutine_key key = coroutine_key(fields, object, "id");
+	struct actor *actor = snapshot_add_actor(
+		reader->snapshot, intern(field_text(fields, object, "noun")) ?: "coroutine",
+		(pid_t)key.pid, key.id, read_stack(fields, &reader->stacks, object));
+	if (!enter(reader, &reader->coroutines, &key, sizeof(key), actor))
+		fields_fail(fields, "coroutine %" PRIu64 " is listed twice", key.id);
+	actor->runtime = intern(field_text(fields, object, "runtime"));
+	actor->on_tid = field_integer(fields, object, "tid", 0);
+	read_actor(reader, object, actor);
+}
+
+// Actors are most of a file, so they are parsed only once, as they go by.
 static void visit_object(void *context, const char *list, size_t index, json_t *object)
 {
 	struct reader *reader = context;
-	if (strcmp(list, "threads") != 0 || reader->fields.error)
+	bool is_thread = strcmp(list, "threads") == 0;
+	if ((!is_thread && strcmp(list, "coroutines") != 0) || reader->fields.error)
 		return;
-	reader->fields.list = "threads";
+	reader->fields.list = is_thread ? "threads" : "coroutines";
 	reader->fields.index = index;
-	read_thread(reader, object);
+	(is_thread ? read_thread : read_coroutine)(reader, object);
 	reader->fields.list = NULL;
 }
 
@@ -230,35 +209,53 @@ static void read_holder(struct reader *reader, json_t *object, struct lock *lock
 	struct holder holder = {0};
 	holder.tid = field_integer(fields, object, "tid", 0);
 	holder.gone = field_flag(fields, object, "gone", false);
-	if (!holder.gone)
+	if (!holder.gone && field_value(object, "coroutine"))
+		holder.actor = coroutine_named(reader, object, "coroutine");
+	else if (!holder.gone)
 		holder.actor = keyed_item(reader->threads, &holder.tid, sizeof(holder.tid));
 	holder.pid = field_integer(fields, object, "pid", holder.actor ? holder.actor->pid : 0);
 	holder.name = copy_text(reader, object, "name");
-	holder.mode = read_word(fields, object, "mode", lock_mode_names, MODE_EXCLUSIVE);
-	holder.evidence = read_word(fields, object, "evidence", evidence_names, EVIDENCE_READ);
+	holder.mode = field_word(fields, object, "mode", lock_mode_names, MODE_EXCLUSIVE);
+	holder.evidence = field_word(fields, object, "evidence", evidence_names, EVIDENCE_READ);
 	holder.reason = copy_text(reader, object, "reason");
 	holder.current = field_flag(fields, object, "stack_current", true);
 	holder.frame = field_integer(fields, object, "frame", -1);
 
 	json_t *last_stack = field_value(object, "last_stack");
 	if (json_is_object(last_stack))
-		holder.last_stack = stack_retain(read_stack(reader, last_stack));
+		holder.last_stack =
+			stack_retain(read_stack(&reader->fields, &reader->stacks, last_stack));
 	else if (last_stack)
 		fields_fail(fields, "\"last_stack\" must be an object");
 	if (holder.actor && holder.frame >= 0 && (size_t)holder.frame >= holder.actor->stack->count)
-		fields_fail(fields, "\"frame\" is %d, but thread %d has no such frame",
-			    holder.frame, holder.tid);
+		fields_fail(fields, "\"frame\" is %d, but %s %" PRIu64 " has no such frame",
+			    holder.frame, holder.actor->noun, holder.actor->id);
 	lock_add_holder(lock, holder);
 }
 
-static void read_waiter(struct reader *reader, json_t *object, struct lock *lock)
+static void add_waiter(struct fields *fields, struct lock *lock, struct actor *actor)
 {
-	field_require(&reader->fields, object, "tid");
-	struct actor *thread = thread_named(reader, field_value(object, "tid"), "waiters");
-	if (thread && thread->waits_for)
-		fields_fail(&reader->fields, "thread %d is a waiter twice", actor_tid(thread));
-	else if (thread)
-		lock_add_waiter(lock, thread);
+	if (actor && actor->waits_for)
+		fields_fail(fields, "%s %" PRIu64 " is a waiter twice", actor->noun, actor->id);
+	else if (actor)
+		lock_add_waiter(lock, actor);
+}
+
+static void read_waiters(struct reader *reader, json_t *object, struct lock *lock)
+{
+	struct fields *fields = &reader->fields;
+	json_t *list = field_objects(fields, object, "waiters");
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		json_t *waiter = json_array_get(list, i);
+		field_require(fields, waiter, "tid");
+		add_waiter(fields, lock,
+			   thread_named(reader, field_value(waiter, "tid"), "waiters"));
+	}
+	list = field_objects(fields, object, "waiting_coroutines");
+	for (size_t i = 0; i < json_array_size(list); i++)
+		add_waiter(fields, lock, coroutine_named(reader, json_array_get(list, i), "id"));
+	if (json_array_size(list) && json_array_size(list) < lock->waiters.count)
+		lock_arrange_waiters(lock);
 }
 
 static void read_lock(struct reader *reader, json_t *object)
@@ -270,7 +267,7 @@ static void read_lock(struct reader *reader, json_t *object)
 	if (!id || !kind)
 		return;
 	enum lock_role role =
-		read_word(fields, object, "role", lock_role_names, lock_kind_usual_role(kind));
+		field_word(fields, object, "role", lock_role_names, lock_kind_usual_role(kind));
 	struct lock *lock = snapshot_add_lock(reader->snapshot, NULL);
 	lock->id = id;
 	if (!enter(reader, &reader->locks, id, strlen(id), lock))
@@ -292,11 +289,9 @@ static void read_lock(struct reader *reader, json_t *object)
 	json_t *holders = field_objects(fields, object, "holders");
 	for (size_t i = 0; i < json_array_size(holders); i++)
 		read_holder(reader, json_array_get(holders, i), lock);
-	json_t *waiters = field_objects(fields, object, "waiters");
-	for (size_t i = 0; i < json_array_size(waiters); i++)
-		read_waiter(reader, json_array_get(waiters, i), lock);
-	lock->state = read_word(fields, object, "state", lock_state_names,
-				lock->holders.count ? LOCK_HELD : LOCK_UNKNOWN);
+	read_waiters(reader, object, lock);
+	lock->state = field_word(fields, object, "state", lock_state_names,
+				 lock->holders.count ? LOCK_HELD : LOCK_UNKNOWN);
 }
 
 static void link_lock(struct reader *reader, json_t *object)
@@ -312,9 +307,9 @@ static int compare_indexes(const void *left, const void *right)
 	return COMPARE((*(struct lock *const *)left)->index, (*(struct lock *const *)right)->index);
 }
 
-// The locks' holders have filled thread->holds, in the locks' order. The list must say the same,
+// The locks' holders have filled actor->holds, in the locks' order. The list must say the same,
 // and its order is kept.
-static void link_holds(struct reader *reader, json_t *list, struct actor *thread)
+static void link_holds(struct reader *reader, json_t *list, struct actor *actor)
 {
 	size_t count = json_array_size(list), size = count * sizeof(struct lock *);
 	AUTO_FREE struct lock **listed = allocate(2 * count + 1, sizeof(*listed));
@@ -324,24 +319,48 @@ static void link_holds(struct reader *reader, json_t *list, struct actor *thread
 	if (reader->fields.error)
 		return;
 	qsort(sorted, count, sizeof(*sorted), compare_indexes);
-	if (count != thread->holds.count || (count && memcmp(sorted, thread->holds.at, size) != 0))
+	if (count != actor->holds.count || (count && memcmp(sorted, actor->holds.at, size) != 0))
 		fields_fail(&reader->fields, "\"holds\" disagrees with the locks' \"holders\"");
 	else if (count)
-		memcpy(thread->holds.at, listed, size);
+		memcpy(actor->holds.at, listed, size);
 }
 
-static void link_thread(struct reader *reader, size_t index)
+static void link_actor(struct reader *reader, size_t index)
 {
 	struct fields *fields = &reader->fields;
-	struct actor *thread = reader->snapshot->actors.at[index];
+	struct actor *actor = reader->snapshot->actors.at[index];
+	fields->list = reader->links.at[index].list;
+	fields->index = reader->links.at[index].index;
 	json_t *id = reader->links.at[index].waits_for, *holds = reader->links.at[index].holds;
-	if (!keyed_item(reader->processes, &thread->pid, sizeof(thread->pid)))
-		fields_fail(fields, "\"pid\" names process %d, which is not listed", thread->pid);
+	if (!keyed_item(reader->processes, &actor->pid, sizeof(actor->pid)))
+		fields_fail(fields, "\"pid\" names process %d, which is not listed", actor->pid);
 	if (id &&
-	    thread->waits_for != (json_is_null(id) ? NULL : lock_named(reader, id, "waits_for")))
+	    actor->waits_for != (json_is_null(id) ? NULL : lock_named(reader, id, "waits_for")))
 		fields_fail(fields, "\"waits_for\" disagrees with the locks' \"waiters\"");
 	if (holds)
-		link_holds(reader, holds, thread);
+		link_holds(reader, holds, actor);
+	fields->list = NULL;
+}
+
+// Each coroutine takes its position among the threads.
+static actor_list read_members(struct reader *reader, json_t *object, const char *threads_key,
+			       const char *coroutines_key)
+{
+	struct fields *fields = &reader->fields;
+	json_t *threads = field_list(fields, object, threads_key);
+	json_t *coroutines = field_objects(fields, object, coroutines_key);
+	actor_list members = {0};
+	for (size_t taken = 0;
+	     members.count < json_array_size(threads) + json_array_size(coroutines);) {
+		json_t *thread = json_array_get(threads, members.count - taken);
+		json_t *coroutine = json_array_get(coroutines, taken);
+		bool is_due = coroutine && (!thread || field_count(fields, coroutine, "position") <=
+							       members.count);
+		vec_push(&members, is_due ? coroutine_named(reader, coroutine, "id")
+					  : thread_named(reader, thread, threads_key));
+		taken += is_due;
+	}
+	return members;
 }
 
 static void read_finding(struct reader *reader, json_t *object)
@@ -362,13 +381,11 @@ static void read_finding(struct reader *reader, json_t *object)
 	if (field_value(object, "root"))
 		finding.root = thread_named(reader, field_value(object, "root"), "root");
 
-	json_t *list = field_list(fields, object, "threads");
-	for (size_t i = 0; i < json_array_size(list); i++)
-		vec_push(&finding.actors, thread_named(reader, json_array_get(list, i), "threads"));
-	list = field_list(fields, object, "queued");
-	for (size_t i = 0; i < json_array_size(list); i++)
-		vec_push(&finding.queued, thread_named(reader, json_array_get(list, i), "queued"));
-	list = field_list(fields, object, "locks");
+	if (field_value(object, "root_coroutine"))
+		finding.root = coroutine_named(reader, field_value(object, "root_coroutine"), "id");
+	finding.actors = read_members(reader, object, "threads", "coroutines");
+	finding.queued = read_members(reader, object, "queued", "queued_coroutines");
+	json_t *list = field_list(fields, object, "locks");
 	for (size_t i = 0; i < json_array_size(list); i++)
 		vec_push(&finding.locks, lock_named(reader, json_array_get(list, i), "locks"));
 	vec_push(&reader->snapshot->findings, finding);
@@ -384,7 +401,7 @@ static void read_unseen(struct reader *reader, json_t *object)
 					    .pid = field_integer(fields, object, "pid", 0)});
 }
 
-// With no read_item, it links the threads.
+// With no read_item, it only checks the list.
 static void read_each(struct reader *reader, json_t *root, const char *key,
 		      void (*read_item)(struct reader *reader, json_t *object))
 {
@@ -395,15 +412,10 @@ static void read_each(struct reader *reader, json_t *root, const char *key,
 		if (!json_is_integer(json_array_get(list, i)))
 			fields_fail(fields, "\"%s\" must be a list of objects", key);
 	fields->list = key;
-	for (size_t i = 0; i < json_array_size(list) && !fields->error; i++) {
+	for (size_t i = 0; read_item && i < json_array_size(list) && !fields->error; i++) {
 		fields->index = i;
-		if (read_item) {
-			json_auto_t *object =
-				json_file_object(&reader->file, json_array_get(list, i));
-			read_item(reader, object);
-		} else {
-			link_thread(reader, i);
-		}
+		json_auto_t *object = json_file_object(&reader->file, json_array_get(list, i));
+		read_item(reader, object);
 	}
 	fields->list = NULL;
 }
@@ -423,6 +435,10 @@ static void read_document(struct reader *reader, json_t *root)
 	read_each(reader, root, "locks", read_lock);
 	read_each(reader, root, "locks", link_lock);
 	read_each(reader, root, "threads", NULL);
+	if (field_value(root, "coroutines"))
+		read_each(reader, root, "coroutines", NULL);
+	for (size_t i = 0; i < reader->links.count && !fields->error; i++)
+		link_actor(reader, i);
 	read_each(reader, root, "findings", read_finding);
 
 	json_t *warnings = field_list(fields, root, "warnings");
@@ -470,9 +486,10 @@ static void reader_deinit(struct reader *reader)
 		json_decref(links->holds);
 	}
 	vec_free(&reader->links);
-	tdestroy(reader->stacks, release_stack);
+	json_stacks_deinit(&reader->stacks);
 	HASH_CLEAR(hh, reader->processes);
 	HASH_CLEAR(hh, reader->threads);
+	HASH_CLEAR(hh, reader->coroutines);
 	HASH_CLEAR(hh, reader->locks);
 	arena_deinit(&reader->entries);
 	json_file_deinit(&reader->file);
