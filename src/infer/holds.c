@@ -176,7 +176,8 @@ static bool may_take_lock(struct inquiry *inquiry, const struct machine *machine
 			  struct callee callee)
 {
 	const struct explorer *explorer = &inquiry->explorer;
-	if (callee.name)
+	// libc hands its own locks to nobody, and before 2.34 calls libpthread through pointers.
+	if (callee.name || inquiry->lock.rule->internal)
 		return is_given_lock(&inquiry->lock, machine, 0);
 	return (!inquiry->is_owner && is_in_plain_sight(explorer)) ||
 	       is_given_lock(&inquiry->lock, machine, OBJECT_REACH);

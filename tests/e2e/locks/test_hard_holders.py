@@ -24,5 +24,5 @@ def test_waiter_in_realloc_is_not_the_holder(start):
     target = start("hard_holders.c", "realloc", how=Build(stripped=True))
     snapshot = dump(target, settle="50ms")
     assert snapshot.awaited(target.tid("waiter"))["name"] == "malloc main arena"
-    assert named(snapshot, target.tid("waiter")) in ([], [target.tid("holder")])
+    assert named(snapshot, target.tid("waiter")) == [target.tid("holder")]
     assert not snapshot.hangs
