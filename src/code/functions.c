@@ -169,6 +169,14 @@ static uint64_t stub_slot(struct code *code, uint64_t address)
 	return got ? got + (uint64_t)to->value : 0;
 }
 
+bool code_is_in_stub(struct code *code, uint64_t address)
+{
+	for (unsigned back = 0; back < 2 + MAX_STUB_TAIL; back++)
+		if (stub_slot(code, address - (uint64_t)back * code->arch->call_lengths[0]))
+			return true;
+	return false;
+}
+
 struct callee code_callee_at(struct code *code, uint64_t target)
 {
 	uint64_t slot = stub_slot(code, target);

@@ -30,6 +30,9 @@ struct callee {
 	const char *name; // as linked; NULL when unknown
 };
 
+// Whether that instruction is one of a PLT stub, on a CPU whose instructions are of one length.
+bool code_is_in_stub(struct code *code, uint64_t address);
+
 struct callee code_callee_at(struct code *code, uint64_t target);
 // Of a direct call or jump, or one through the GOT.
 struct callee code_callee(struct code *code, const struct insn *insn);

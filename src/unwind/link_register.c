@@ -145,8 +145,12 @@ bool step_by_link_register(struct walk *walk)
 	caller.pc = caller.value[arch->link_register] & walk->code_mask;
 	if (walk->needs_register || !is_in_leaf(walk, caller.pc))
 		return false;
-	// A stub leaves every register alone, but we cannot tell one from a function.
-	caller.known &= 1U << arch->stack_pointer | 1U << arch->frame_pointer;
+	// A stub leaves the saved registers alone. A function may have put them aside.
+	uint32_t kept = 1U << arch->stack_pointer | 1U << arch->frame_pointer;
+	if (code_is_in_stub(walk->code, walk->registers.pc))
+		for (int i = 0; i < arch->saved_count; i++)
+			kept |= 1U << arch->saved[i];
+	caller.known &= kept;
 	walk_push(walk, &caller, false);
 	walk->sp_is_rough = true;
 	return true;
