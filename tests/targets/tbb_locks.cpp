@@ -56,6 +56,15 @@ template <typename Mutex> struct Scenes {
 		}
 	}
 
+	FRAME static void upgrade(void *)
+	{
+		if constexpr (Mutex::is_rw_mutex) {
+			Guard guard(first, false);
+			guard.upgrade_to_writer();
+			rest();
+		}
+	}
+
 	template <bool global> FRAME static void has_released(void *arg)
 	{
 		{
@@ -158,6 +167,9 @@ template <typename Mutex> struct Scenes {
 		if (is(scene, "cycle")) {
 			spawn_busy("member", cross, nullptr);
 			spawn_busy("member", cross, &both);
+		} else if (is(scene, "upgrade")) {
+			spawn_and_await("holder", read<true>, nullptr);
+			spawn_busy("waiter", upgrade, nullptr);
 		} else if (is(scene, "busy")) {
 			for (int i = 0; i < 3; i++)
 				spawn_busy("busy", contend, nullptr);

@@ -8,7 +8,7 @@
 #include "infer/holds.h"
 #include "locks/tbb/tbb.h"
 
-enum { STEPS_TO_POLL = 2000, STEPS_TO_RELEASE = 8000, STEPS_FOR_RIVALS = 200000 };
+enum { STEPS_TO_RELEASE = 8000, STEPS_FOR_RIVALS = 200000 };
 enum { LONGEST_QUEUE = 4096, MAX_CANDIDATES = 64 };
 
 struct node {
@@ -37,11 +37,7 @@ static enum action poll_effect(struct explorer *explorer, struct machine *machin
 {
 	struct probe *probe = (struct probe *)explorer;
 	struct world *world = &explorer->world;
-	struct value written = effect->write.address;
-	struct value sp = machine->registers[world->arch->stack_pointer];
-	if (effect->writes &&
-	    (effect->write.insn->atomic || written.known < 8 ||
-	     written.bits < sp.bits - world->arch->red_zone || written.bits >= world->stack_end))
+	if (tbb_is_more_than_polling(machine, effect))
 		return STOP_AGAINST;
 	if (probe->node || !effect->reads || effect->read_size != sizeof(uint64_t) ||
 	    effect->read_address.known < 8)
@@ -76,8 +72,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	const struct trace *trace = &site->task->trace;
 	if (!site_is_on_cpu(site))
 		return false;
-	bool in_yield =
-		site->task->sample.call.id == CALL_YIELD || site_find(site, "sched_yield", 1) == 0;
+	bool in_yield = tbb_is_yielding(site);
 	if (trace->frames.count <= in_yield ||
 	    is_system_code(code, frame_address(&trace->frames.at[in_yield])))
 		return false;

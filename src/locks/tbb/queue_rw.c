@@ -51,39 +51,77 @@ static bool read_node(struct target *target, uint64_t address, uint64_t mutex, s
 	       ret->mutex == mutex;
 }
 
+struct probe {
+	struct explorer explorer; // first, for the cast below
+	struct member waiter;
+};
+
+// A new node waits for its flag. One that upgrades waits for its neighbours to change its links.
+static bool is_polled(const struct task *task, uint64_t address, size_t field, struct member *ret)
+{
+	struct target *target = task->process->target;
+	struct node node, last;
+	uint64_t at = address - field, tail;
+	if (at % sizeof(at) || !task_read(task, at, &node, sizeof(node)) || !is_node(&node))
+		return false;
+	bool waits = field == offsetof(struct node, going)
+			     ? !node.going && node.state != ACTIVE_READER
+			     : node.state & UPGRADING;
+	if (!waits || !target_read_pointer(target, node.mutex, &tail) ||
+	    !read_node(target, tail & POINTER_BITS, node.mutex, &last))
+		return false;
+	*ret = (struct member){at, node, task};
+	return true;
+}
+
+static enum action poll_effect(struct explorer *explorer, struct machine *machine,
+			       const struct effect *effect)
+{
+	static const struct {
+		size_t offset, size;
+	} fields[] = {{offsetof(struct node, going), sizeof(uint8_t)},
+		      {offsetof(struct node, previous), sizeof(uint64_t)},
+		      {offsetof(struct node, next), sizeof(uint64_t)}};
+	if (tbb_is_more_than_polling(machine, effect))
+		return STOP_AGAINST;
+	for (size_t i = 0; effect->reads && i < ARRAY_SIZE(fields); i++)
+		if (effect->read_address.known == 8 && effect->read_size == fields[i].size &&
+		    is_polled(explorer->world.task, effect->read_address.bits, fields[i].offset,
+			      &((struct probe *)explorer)->waiter))
+			return STOP_FOUND;
+	return GO_ON;
+}
+
+static enum action poll_call(struct explorer *explorer, struct machine *machine,
+			     struct callee callee)
+{
+	(void)machine;
+	struct target *target = explorer->world.code->target;
+	return target_module(target, callee.address) == target_module(target, explorer->site)
+		       ? GO_ON
+		       : SKIP_CALL;
+}
+
+static const struct question poll_question = {.on_effect = poll_effect, .on_call = poll_call};
+
+// A writer that holds the lock has a node just like that of one that waits, and the registers may
+// point to either. Only the code tells which is the thread's own.
 static bool recognise(const struct site *site, struct wait *ret)
 {
-	const struct task *task = site->task;
-	struct target *target = site->process->target;
-	const struct trace_frame *frame = &task->trace.frames.at[site->frame];
-	// The library keeps its node in a saved register, and at times another thread's too.
-	for (int i = 0; site_is_on_cpu(site) && i < MAX_SAVED_REGISTERS; i++) {
-		struct node node, last;
-		uint64_t at = frame->saved[i], tail;
-		// On aarch64 it keeps only the address of the byte that it polls.
-		if (at % sizeof(at) == offsetof(struct node, going) % sizeof(at))
-			at -= offsetof(struct node, going);
-		const struct mapping *mapping = target_mapping(target, at);
-		if (!(frame->known >> i & 1) || !mapping ||
-		    !task_read(task, at, &node, sizeof(node)) || !is_node(&node) ||
-		    node.state == ACTIVE_READER || (node.going && !(node.state & UPGRADING)) ||
-		    !target_read_pointer(target, node.mutex, &tail) ||
-		    !read_node(target, tail & POINTER_BITS, node.mutex, &last))
-			continue;
-		bool foreign = false;
-		if (tbb_frame_of(task, at) < 0)
-			vec_each (other, &site->process->tasks)
-				foreign |= tbb_frame_of(*other, at) >= 0;
-		if (foreign)
-			continue;
-		wait_on(ret, &kind_queuing_rwlock, node.mutex, sizeof(uint64_t));
-		ret->partner = at;
-		ret->detail = "tbb::queuing_rw_mutex";
-		ret->mode = node.state & (READER | READER_AND_NEXT) ? MODE_SHARED : MODE_EXCLUSIVE;
-		ret->spinning = ret->polling = true;
-		return true;
-	}
-	return false;
+	if (!site_is_on_cpu(site))
+		return false;
+	struct probe probe = {0};
+	explorer_init(&probe.explorer, &poll_question, site->task, STEPS_TO_POLL);
+	tbb_run_ahead(&probe.explorer, tbb_is_yielding(site));
+	const struct node *node = &probe.waiter.node;
+	if (!probe.waiter.address)
+		return false;
+	wait_on(ret, &kind_queuing_rwlock, node->mutex, sizeof(uint64_t));
+	ret->partner = probe.waiter.address;
+	ret->detail = "tbb::queuing_rw_mutex";
+	ret->mode = node->state & (READER | READER_AND_NEXT) ? MODE_SHARED : MODE_EXCLUSIVE;
+	ret->spinning = ret->polling = true;
+	return true;
 }
 
 static void consider(struct queue *queue, uint64_t address, const struct task *task)

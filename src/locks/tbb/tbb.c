@@ -29,6 +29,16 @@ struct outcome tbb_run_ahead(struct explorer *explorer, size_t frame)
 	}
 }
 
+bool tbb_is_more_than_polling(const struct machine *machine, const struct effect *effect)
+{
+	const struct world *world = machine->world;
+	struct value written = effect->write.address;
+	struct value sp = machine->registers[world->arch->stack_pointer];
+	return effect->writes &&
+	       (effect->write.insn->atomic || written.known < 8 ||
+		written.bits < sp.bits - world->arch->red_zone || written.bits >= world->stack_end);
+}
+
 enum { PAUSES = 1, YIELDS = 2, COUNTS_TO_16 = 4, ALL_SIGNS = 7 };
 enum { MAX_CALL_DEPTH = 5, MAX_SCANNED_INSNS = 6000 };
 

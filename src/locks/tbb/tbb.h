@@ -10,16 +10,24 @@
 
 // The word of a read-write mutex. The first is also the state of a writer's node in a queue.
 enum { WRITER = 1, WRITER_PENDING = 2, ONE_READER = 4 };
-enum { PLACE_FRAMES = 6 };
+enum { PLACE_FRAMES = 6, STEPS_TO_POLL = 2000 };
 
 static inline bool site_is_on_cpu(const struct site *site)
 {
 	return site->task->sample.call.id == CALL_NONE || site->task->sample.call.id == CALL_YIELD;
 }
 
+static inline bool tbb_is_yielding(const struct site *site)
+{
+	return site->task->sample.call.id == CALL_YIELD || site_find(site, "sched_yield", 1) == 0;
+}
+
 // Explores from that frame outwards, for as long as every path returns. Returns how that ended,
 // with no machines. The explorer's world says in which frame.
 struct outcome tbb_run_ahead(struct explorer *explorer, size_t frame);
+
+// A thread that polls its node in a queue writes nothing but its own variables.
+bool tbb_is_more_than_polling(const struct machine *machine, const struct effect *effect);
 
 // Whether TBB is loaded, and that frame's function waits as TBB does: it doubles its pauses up to
 // 16, and then yields.

@@ -52,7 +52,8 @@ def test_spinner_that_naps(start):
 @pytest.mark.parametrize("scene, role", [
     ("held spin_mutex", "waiter"), ("held spin_rw_mutex", "waiter"),
     ("held spin_rw_mutex", "reader"), ("read spin_rw_mutex", "waiter"),
-    ("held queuing_mutex", "waiter"), ("held queuing_rw_mutex", "reader"), ("table", "waiter")])
+    ("held queuing_mutex", "waiter"), ("held queuing_rw_mutex", "reader"),
+    ("upgrade queuing_rw_mutex", "waiter"), ("table", "waiter")])
 def test_tbb(start, scene, role, how):
     mode = check_loop(start("tbb_locks.cpp", *scene.split(), how=how), role)
     assert mode == ("shared" if role == "reader" else "exclusive")
