@@ -1,4 +1,5 @@
 """Where targets and lockwatch run: on this host, or in vm.py, which has the same calls."""
+import ctypes
 import os
 import select
 import subprocess
@@ -8,6 +9,10 @@ from typing import Any
 
 from .cpus import CHOSEN_CPU
 from .vm import VirtualMachine
+
+WAIT_FOR_THREADS = 0x40000000  # __WALL
+
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Host:
@@ -36,6 +41,15 @@ class Host:
 
     def kill(self, pid: int, signal: int) -> None:
         os.kill(pid, signal)
+
+    def ptrace(self, request: int, tid: int) -> None:
+        """A request that takes no address and no data."""
+        if _libc.ptrace(request, tid, None, None) != 0:
+            raise OSError(ctypes.get_errno(), f"ptrace request {request:#x} on thread {tid}")
+
+    def await_trap(self, tid: int) -> int:
+        """A tracee's next wait status."""
+        return os.waitpid(tid, WAIT_FOR_THREADS)[1]
 
 
 MACHINE: Host | VirtualMachine = VirtualMachine() if CHOSEN_CPU == "aarch64" else Host()

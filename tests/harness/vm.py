@@ -21,8 +21,8 @@ from typing import Any
 
 from .cpus import CROSS, SYSROOT
 
-Operation = enum.IntEnum("Operation", "OPEN CLOSE READ WRITE READ_FILE LIST SPAWN WAIT KILL",
-                         start=0)
+Operation = enum.IntEnum(
+    "Operation", "OPEN CLOSE READ WRITE READ_FILE LIST SPAWN WAIT KILL TRACE TRAP", start=0)
 MAX_BYTES = 1 << 20
 PATIENCE = 120  # seconds, for a boot or an answer
 TURN = 0.1  # seconds that one thread may keep the agent waiting
@@ -142,6 +142,12 @@ class VirtualMachine:
 
     def kill(self, pid: int, signal: int) -> None:
         self.call(Operation.KILL, pid, signal)
+
+    def ptrace(self, request: int, tid: int) -> None:
+        self.call(Operation.TRACE, request, tid)
+
+    def await_trap(self, tid: int) -> int:
+        return self.call(Operation.TRAP, tid)[0]
 
     def copy_in(self, path: Path) -> None:
         with self._lock:

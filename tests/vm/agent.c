@@ -11,12 +11,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum operation { OPEN, CLOSE, READ, WRITE, READ_FILE, LIST, SPAWN, WAIT, KILL };
+enum operation { OPEN, CLOSE, READ, WRITE, READ_FILE, LIST, SPAWN, WAIT, KILL, TRACE, TRAP };
 
 struct request {
 	int32_t operation, first, second;
@@ -121,6 +122,12 @@ static long await_exit(pid_t pid, int milliseconds)
 	return failed || waitpid(pid, &status, 0) < 0 ? -1 : status;
 }
 
+static long await_trap(pid_t tid)
+{
+	int status;
+	return waitpid(tid, &status, __WALL) < 0 ? -1 : status;
+}
+
 static long perform(const struct request *request)
 {
 	switch (request->operation) {
@@ -144,6 +151,10 @@ static long perform(const struct request *request)
 		return await_exit(request->first, request->second);
 	case KILL:
 		return kill(request->first, request->second);
+	case TRACE:
+		return ptrace(request->first, request->second, NULL, NULL);
+	case TRAP:
+		return await_trap(request->first);
 	default:
 		errno = ENOSYS;
 		return -1;

@@ -6,6 +6,7 @@ import pytest
 
 from harness import Build, dump, wait_settled
 from harness.conda import cached_directory
+from harness.cpus import CHOSEN_CPU, SYSROOT
 
 from .test_libraries import RUSTC, package
 
@@ -13,12 +14,18 @@ ORDERS = ["ww", "rw", "wr"]
 HAND_WRITTEN = ["three-states", "out-of-line", "counts-waiters", "readers-writer",
                 "parks-elsewhere"]
 BUILDS = [Build(stripped=True), Build("clang", stripped=True), Build(optimize="-O0")]
+TCMALLOC = "-DTCMALLOC", "-l:libtcmalloc_minimal.so.4"
 CRATES = "/usr/share/cargo/registry"
 
 
+def qt(version):
+    """The host's headers serve for aarch64 too, whose sysroot has just the library."""
+    headers = [flag for flag in package(f"Qt{version}Core") if flag.startswith(("-I", "-D"))]
+    return "-DQT", "-fPIC", *headers, f"-l:libQt{version}Core.so.{version}"
+
+
 def library_build(library):
-    libraries = {"Qt5Core": lambda: ("-DQT", "-fPIC", *package("Qt5Core")),
-                 "Qt6Core": lambda: ("-DQT", "-fPIC", *package("Qt6Core")),
+    libraries = {"Qt5Core": lambda: qt(5), "Qt6Core": lambda: qt(6),
                  "GLib": lambda: ("-DGLIB", *package("glib-2.0")),
                  "Boost": lambda: ("-DBOOST", "-lboost_thread"),
                  "libc++": lambda: ("-DLIBCXX", "-l:libc++.so.1")}
@@ -115,8 +122,8 @@ def test_read_write_cycle(start, library, order):
                 "rwlock")
 
 
-@pytest.mark.parametrize("libraries, kind", [(("-DTCMALLOC", "-ltcmalloc_minimal"), "futex-lock"),
-                                             (("-ljemalloc",), "mutex")], ids=["tc", "je"])
+@pytest.mark.parametrize("libraries, kind", [(TCMALLOC, "futex-lock"), (("-ljemalloc",), "mutex")],
+                         ids=["tc", "je"])
 def test_allocator(start, libraries, kind):
     target = start("allocator_locks.cpp", how=Build(stripped=True, libraries=libraries),
                    parked=False)
@@ -127,17 +134,22 @@ def test_allocator(start, libraries, kind):
 @functools.cache
 def parking_lot():
     """The flags that link Debian's copy of the crate."""
+    triple = "aarch64-unknown-linux-gnu" if CHOSEN_CPU == "aarch64" else ""
+    # With a target named, cargo builds its build scripts for the host without these flags.
+    cross = [f"--target={triple}", f'--config=build.rustflags=["--sysroot={SYSROOT}/usr"]']
+
     def make(directory):
         (directory / "src").mkdir(parents=True)
         (directory / "src" / "lib.rs").touch()
         (directory / "Cargo.toml").write_text(
             '[package]\nname = "user"\nversion = "0.1.0"\n[dependencies]\nparking_lot = "*"\n')
         subprocess.run(["/usr/bin/cargo", "build", "-q", "--release", "--offline",
+                        *(cross if triple else []),
                         '--config=source.crates-io.replace-with="debian"',
                         f'--config=source.debian.directory="{CRATES}"'],
                        cwd=directory, check=True, env={"PATH": "/usr/bin", "HOME": str(directory)})
 
-    built = cached_directory("parking_lot", make) / "target" / "release" / "deps"
+    built = cached_directory(f"parking_lot{triple}", make) / "target" / triple / "release" / "deps"
     (crate,) = built.glob("libparking_lot-*.rlib")
     return "--cfg=parking_lot", f"-L{built}", f"--extern=parking_lot={crate}"
 
