@@ -1,5 +1,13 @@
 #include "process/guest.h"
 
+static bool serves(const struct guest *guest, const char *module)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(guest->companions); i++)
+		if (module == guest->companions[i])
+			return true;
+	return module == guest->interpreter;
+}
+
 struct stack *guest_join(const struct guest *guest, struct stack *native)
 {
 	if (!guest->frames.count && !guest->cut)
@@ -20,8 +28,7 @@ struct stack *guest_join(const struct guest *guest, struct stack *native)
 			}
 			vec_push(&frames, frame);
 		}
-		host.interpreter =
-			guest->frames.count && host.module && host.module == guest->interpreter;
+		host.interpreter = guest->frames.count && host.module && serves(guest, host.module);
 		host.runtime |= host.interpreter;
 		if (!replaced)
 			vec_push(&frames, host);

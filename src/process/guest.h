@@ -14,7 +14,11 @@ struct guest {
 	VEC(struct guest_frame) frames; // innermost first
 	const char *name;		// of the thread, interned; NULL to keep the kernel's
 	const char *interpreter;	// the module whose native frames only serve those frames
+	const char *companions[4];	// any others on this stack that do likewise
 	const char *cut;		// why some of them are missing, or NULL
+	// What called its innermost frames. With frames, these stand for what native code would
+	// say.
+	bool in_task, in_event_loop;
 };
 
 // Takes the reference to native, and gives one.

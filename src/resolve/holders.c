@@ -166,9 +166,9 @@ void add_claimed_holder(struct builder *builder, struct lock_entry *entry,
 		holder.gone ? NULL : find_task(builder->resolver, holder.pid, holder.tid);
 	if (task) {
 		holder.actor = builder_actor(builder, task);
-		holder.current =
-			task == witness || entry->quiet || spans(&task->sample, entry->copy.moment);
 		holder.frame = claim->frame <= task->stack->count ? (int)claim->frame - 1 : -1;
+		holder.current = holder.frame >= 0 || task == witness || entry->quiet ||
+				 spans(&task->sample, entry->copy.moment);
 	}
 	stack_retain(holder.last_stack);
 	lock_add_holder(entry->lock, holder);

@@ -4,6 +4,7 @@
 #include "infer/calls.h"
 #include "infer/prospects.h"
 #include "locks/kernel/kernel_wait.h"
+#include "runtimes/runtimes.h"
 
 enum { MOST_SWEEPS = 16 };
 
@@ -32,7 +33,9 @@ static bool mark_expecting(const struct builder *builder, const struct crew *cre
 		const struct task *task = builder_task(builder, actor);
 		// A profile sees many brief waits, and need not read the code of each.
 		bool brief = task->sample.at_instant && !has_lasted(actor, 0);
-		if (actor->stack != idle && !brief) {
+		if (task->guest.frames.count) {
+			actor->blocks_loop = task->guest.in_event_loop;
+		} else if (actor->stack != idle && !brief) {
 			uint64_t loop = interrupted_event_loop(task);
 			actor->blocks_loop = loop && !another_runs_loop(builder, crew, loop);
 			idle = actor->blocks_loop ? idle : actor->stack;
@@ -96,7 +99,7 @@ static bool bystanders_are_silent(const struct builder *builder, const struct cr
 			continue;
 		const struct task *task = builder_task(builder, actor);
 		if (builder->resolver->single_moment || actor->state == THREAD_STOPPED ||
-		    task->sample.earlier || may_signal(task))
+		    task->sample.earlier || task->guest.frames.count || may_signal(task))
 			return false;
 		// A semaphore that it has taken is one that its code would post; a lock is not.
 		vec_each (lock, &actor->holds)
@@ -109,12 +112,13 @@ static bool bystanders_are_silent(const struct builder *builder, const struct cr
 // Whether it has no threads but those that we know, and no signal is likely to wake one.
 static bool is_sealed(const struct builder *builder, const struct crew *crew)
 {
-	const struct process_state *state = builder_task(builder, *crew->begin)->process;
+	struct process_state *state = builder_task(builder, *crew->begin)->process;
 	struct proc_stat stat, parent;
 	if (!state->host)
 		return builder->resolver->nobody_woken;
 	if (!host_stat(state->host, state->target->pid, &stat) ||
-	    (size_t)stat.threads != state->tasks.count || may_be_woken_by_signal(state))
+	    (size_t)stat.threads != state->tasks.count ||
+	    may_be_woken_by_signal(state, runtimes_fatal_signals(state)))
 		return false;
 	crew->process->lost_threads = stat.forked && stat.threads == 1 &&
 				      host_stat(state->host, stat.parent, &parent) &&
@@ -128,6 +132,11 @@ static bool has_waiting_lock(const struct crew *crew)
 		if ((*each)->waits_for && (*each)->waits_for->kind->role == ROLE_LOCK)
 			return true;
 	return false;
+}
+
+static bool runs_task(const struct task *task)
+{
+	return task->guest.frames.count ? task->guest.in_task : is_inside_task(task);
 }
 
 void find_standstills(struct builder *builder)
@@ -144,7 +153,7 @@ void find_standstills(struct builder *builder)
 			struct actor *actor = *each;
 			actor->enclosed &= crew.process->at_standstill;
 			actor->expects_result |= actor->enclosed && waits_for_event(actor) &&
-						 is_inside_task(builder_task(builder, actor));
+						 runs_task(builder_task(builder, actor));
 			if ((actor->enclosed || actor->expects_result) &&
 			    actor_wait_s(actor) < least_s)
 				resolver->too_young =

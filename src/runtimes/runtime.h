@@ -17,6 +17,10 @@ struct runtime {
 	void (*close)(void *state);
 	// A clause that says why its own waits cannot be read, or NULL if they can.
 	const char *(*why_unread)(void *state);
+	// Adds what could hide a hang even so.
+	void (*list_unseen)(void *state, struct snapshot *snapshot);
+	// Those that it catches only to end the program, as SIGNAL_BIT gives them.
+	uint64_t (*fatal_signals)(void *state);
 
 	// Called once for each new sample, before its wait is recognised.
 	void (*read_thread)(void *state, const struct task *task, struct guest *ret);
@@ -25,6 +29,8 @@ struct runtime {
 	bool (*explain_wait)(const struct site *site, unsigned frame, struct wait *wait);
 	// Whether its code in that frame is in one of those waits, though awake just now.
 	bool (*recognise_awake)(const struct site *site, unsigned frame, struct wait *ret);
+	// Whether a thread that only sleeps is between two tries for something, of any family.
+	bool (*explain_nap)(const struct site *site, struct wait *ret);
 	lock_reader *list_holders; // of such a wait
 };
 

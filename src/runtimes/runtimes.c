@@ -62,6 +62,16 @@ bool runtime_moves_between_threads(struct process_state *process)
 	return false;
 }
 
+uint64_t runtimes_fatal_signals(struct process_state *process)
+{
+	const runtime_list *all = runtimes_of(process);
+	uint64_t signals = 0;
+	vec_each (found, all)
+		if (found->runtime->fatal_signals)
+			signals |= found->runtime->fatal_signals(found->state);
+	return signals;
+}
+
 // Two runtimes may call each other in one thread. Each gives its frames in order.
 static void interleave(struct guest *guest, size_t first_new)
 {
@@ -115,11 +125,20 @@ static bool refine(const struct site *site, struct wait *wait)
 	return false;
 }
 
+static bool explain_nap(const struct site *site, struct wait *ret)
+{
+	const runtime_list *all = runtimes_of(site->process);
+	vec_each (found, all)
+		if (found->runtime->explain_nap && found->runtime->explain_nap(site, ret))
+			return true;
+	return false;
+}
+
 static bool recognise_awake(const struct site *site, struct wait *ret)
 {
 	enum { SEARCHED_FRAMES = 6 };
 	if (site->task->sample.call.id != CALL_NONE && site->task->sample.call.id != CALL_FUTEX)
-		return false;
+		return explain_nap(site, ret);
 	for (unsigned at = 0; at < SEARCHED_FRAMES && at < site->task->trace.frames.count; at++) {
 		const struct runtime *runtime = runtime_at(site, at);
 		if (runtime && runtime->recognise_awake &&

@@ -96,5 +96,9 @@ void add_unread_runtimes(struct process_state *process, struct snapshot *snapsho
 		snapshot_add_unseen(snapshot,
 				    (struct unseen){UNSEEN_RUNTIME, what, next, target->pid});
 	}
+	const runtime_list *all = runtimes_of(process);
+	vec_each (known, all)
+		if (known->runtime->list_unseen)
+			known->runtime->list_unseen(known->state, snapshot);
 	add_launcher(process, snapshot);
 }

@@ -75,6 +75,22 @@ static bool recognise_vfork(const struct site *site, struct wait *ret)
 	return !differs && choose(ret, VFORK, child);
 }
 
+static void complete(const struct site *site, struct wait *ret)
+{
+	if (ret->layout == INNER_PID && site->task->sample.inner_tid == site->task->sample.tid)
+		ret->layout = OUR_PID;
+	ret->kind = &kind_child;
+	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->partner),
+			    (uint64_t)site->process->target->pid);
+}
+
+void wait_for_child(const struct site *site, pid_t inner_pid, struct wait *ret)
+{
+	ret->family = &kernel_child;
+	choose(ret, INNER_PID, inner_pid);
+	complete(site, ret);
+}
+
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	enum syscall_id call = site->task->sample.call.id;
@@ -84,11 +100,7 @@ static bool recognise(const struct site *site, struct wait *ret)
 	else if ((call == CALL_WAIT4 || call == CALL_WAITID) && site_sleeps_in_kernel(site))
 		found = call == CALL_WAIT4 ? recognise_wait4(site, ret)
 					   : recognise_waitid(site, ret);
-	if (ret->layout == INNER_PID && site->task->sample.inner_tid == site->task->sample.tid)
-		ret->layout = OUR_PID;
-	ret->kind = &kind_child;
-	ret->key = hash_mix(hash_mix((uint64_t)ret->layout + 1, ret->partner),
-			    (uint64_t)site->process->target->pid);
+	complete(site, ret);
 	return found;
 }
 

@@ -110,9 +110,10 @@ static uint64_t signals_of_timers(const struct host *host, pid_t pid)
 	return signals & ~(SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM));
 }
 
-bool may_be_woken_by_signal(const struct process_state *process)
+bool may_be_woken_by_signal(const struct process_state *process, uint64_t fatal)
 {
-	return telling_handlers(process) || signals_of_timers(process->host, process->target->pid);
+	return telling_handlers(process) & ~fatal ||
+	       signals_of_timers(process->host, process->target->pid);
 }
 
 bool alarm_may_interrupt(const struct task *task)

@@ -9,8 +9,12 @@
 bool site_sleeps_in_kernel(const struct site *site);
 // Whether a signal that comes by the clock may interrupt the thread's system call.
 bool alarm_may_interrupt(const struct task *task);
-// Whether the process has a timer, or a handler for any signal but those of crashes.
-bool may_be_woken_by_signal(const struct process_state *process);
+// Whether the process has a timer, or a handler for any signal but those of crashes and
+// the fatal ones.
+bool may_be_woken_by_signal(const struct process_state *process, uint64_t fatal);
+
+// For one child, by the id that its parent knows.
+void wait_for_child(const struct site *site, pid_t inner_pid, struct wait *ret);
 // Whether one of its handlers may write to the descriptor that has those flags.
 bool may_be_self_pipe(const struct process_state *process, int write_flags);
 // A profile sees many such waits, and must not search the host for each.

@@ -145,7 +145,7 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 		return;
 	}
 	// Any handler ends the call, which is never restarted.
-	ret->more_holders = polled.has_others || may_be_woken_by_signal(ret->process);
+	ret->more_holders = polled.has_others || may_be_woken_by_signal(ret->process, 0);
 	for (size_t i = 0; i < polled.count; i++) {
 		if (wait->kind->stalls && !polled.parts[i].kind->stalls) {
 			ret->more_holders = true; // whoever must read is the one to name
