@@ -8,6 +8,7 @@ import bench_dump
 import bench_keys
 import bench_overhead
 import bench_pipes
+import bench_runtimes
 import bench_samplers
 import bench_watch
 from figures import Figure, show
@@ -17,6 +18,8 @@ Benchmark = Callable[[argparse.Namespace], Iterable[Figure]]
 BENCHMARKS: dict[str, tuple[str, Benchmark]] = {
     "speed": ("One dump: median time and largest RSS, in turn with the peers",
               lambda options: bench_dump.against_peers(options.threads, options.runs)),
+    "runtimes": ("One dump of 200 threads of each runtime, in turn with its own tool",
+                 lambda options: bench_runtimes.against_peers(options.runs)),
     "scale": ("One dump of ever more threads",
               lambda options: bench_dump.scaling(options.runs)),
     "pipes": ("The CPU time for ten times the threads on pipes",

@@ -6,9 +6,9 @@
 const struct harness *harness_prepare(const char *name)
 {
 	static const struct harness *const all[] = {
-		&recording_harness, &snapshot_harness, &core_harness,
-		&proc_harness,	    &perf_map_harness, &elf_harness,
-		&locks_harness,	    &unwind_harness,   &walk_harness};
+		&recording_harness, &snapshot_harness, &core_harness,  &proc_harness,
+		&perf_map_harness,  &elf_harness,      &locks_harness, &unwind_harness,
+		&walk_harness,	    &runtimes_harness};
 	unsetenv("DEBUGINFOD_URLS");
 	setenv("LOCKWATCH_DEBUG_PATH", "", 1);
 	for (size_t i = 0; name && i < ARRAY_SIZE(all); i++)

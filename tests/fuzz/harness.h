@@ -24,6 +24,7 @@ struct harness {
 
 extern const struct harness recording_harness, snapshot_harness, core_harness, proc_harness;
 extern const struct harness perf_map_harness, elf_harness, locks_harness, unwind_harness;
+extern const struct harness runtimes_harness;
 extern const struct harness walk_harness;
 
 // NULL if there is none. Keeps the harnesses from this machine's debug files and servers.

@@ -1,5 +1,5 @@
-// The lock families, on cores of real programs in which the input overwrites some words. An input
-// is the name of a core in $FUZZ_CORES, a newline, and patches.
+// The lock families and the runtimes, on cores of real programs in which the input overwrites some
+// words. An input is the name of a core in $FUZZ_CORES, a newline, and patches.
 #include <glob.h>
 #include <string.h>
 #include <sys/param.h>
@@ -11,7 +11,13 @@
 #include "resolve/resolver.h"
 #include "sampler/core.h"
 
-enum { MAX_PATCHES = 24, LARGEST_OBJECT = 512, WORDS_IN_FRAME = 12, FRAMES = 8 };
+enum {
+	MAX_PATCHES = 24,
+	LARGEST_LOCK = 512,
+	LARGEST_TABLE = 4096,
+	WORDS_IN_FRAME = 12,
+	FRAMES = 8
+};
 
 struct patch {
 	uint8_t where, what;
@@ -33,6 +39,7 @@ struct scene {
 static const struct target_ops *core_ops;
 static struct target_ops patched_ops;
 static struct scene *learning;
+static bool for_runtimes;
 static struct overwrite {
 	uint64_t address, value;
 	size_t size;
@@ -48,7 +55,10 @@ static void learn(address_list *list, uint64_t address, size_t size)
 static size_t read_patched(struct target *target, uint64_t address, void *buffer, size_t size)
 {
 	size = core_ops->read(target, address, buffer, size);
-	if (learning && size && size <= LARGEST_OBJECT && target_mapping(target, address)->writable)
+	if (learning && for_runtimes) // they follow constant tables too
+		learn(&learning->objects, address, MIN(size, LARGEST_TABLE));
+	else if (learning && size && size <= LARGEST_LOCK &&
+		 target_mapping(target, address)->writable)
 		learn(&learning->objects, address, size);
 	for (const struct overwrite *it = overwrites; it < overwrites + overwrite_count; it++)
 		for (size_t i = 0; i < it->size; i++)
@@ -64,6 +74,9 @@ static struct snapshot *take_snapshot(struct scene *scene)
 	while (process->tasks.count)
 		process_retire_task(*vec_last(&process->tasks));
 	process->departed_count = 0;
+	// What a runtime has cached would hide this input's patches, and keep the last one's.
+	runtimes_close(&process->runtimes);
+	process->runtimes_generation = 0;
 	history_forget(&scene->resolver);
 	lock_names_forget(&scene->resolver);
 	return core_resolve(&scene->process);
@@ -83,6 +96,8 @@ static void open_scene(struct scene *scene)
 	scene->core = core;
 	resolver_process_init(&scene->process, &scene->resolver, &core->target, NULL, &symbols);
 	vec_push(&scene->resolver.processes, &scene->process);
+	if (for_runtimes) // so that what is read once to unwind is not learnt
+		snapshot_release(take_snapshot(scene));
 	learning = scene;
 	snapshot_release(take_snapshot(scene));
 	learning = NULL;
@@ -197,4 +212,12 @@ static bool mutate(struct mutation *mutation)
 	return true;
 }
 
+static void run_runtimes(const uint8_t *data, size_t size)
+{
+	for_runtimes = true;
+	run(data, size);
+	for_runtimes = false;
+}
+
 const struct harness locks_harness = {"locks", run, mutate};
+const struct harness runtimes_harness = {"runtimes", run_runtimes, mutate};

@@ -9,7 +9,7 @@ import struct
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -117,11 +117,29 @@ def take_core(scene: Scene, core: Path) -> None:
         shutil.move(next(Path(site).iterdir()), core)
 
 
-def locks(work: Path) -> Seeds:
+def cores(work: Path, chosen: Iterable[Scene]) -> Seeds:
     (work / "cores").mkdir(parents=True, exist_ok=True)
-    for scene in scenes():
+    for scene in chosen:
         take_core(scene, work / "cores" / scene.name)
         yield scene.name.encode() + b"\n"
+
+
+def locks(work: Path) -> Seeds:
+    return cores(work, scenes())
+
+
+def python_scenes() -> Iterator[Scene]:
+    yield Scene("gil.py", "idle")
+
+
+# One function for each runtime.
+RUNTIME_SCENES = [
+    python_scenes,
+]
+
+
+def runtimes(work: Path) -> Seeds:
+    return cores(work, (scene for each in RUNTIME_SCENES for scene in each()))
 
 
 SMALL_SCENES = [Scene("bank.c", "cycle 2"), Scene("ownerless.c", "read-twice"),
@@ -283,4 +301,4 @@ def core(work: Path) -> Seeds:
 
 MAKERS: dict[str, Callable[[Path], Seeds]] = {
     "recording": recording, "snapshot": snapshot, "core": core, "proc": proc, "perf-map": perf_map,
-    "elf": elf, "unwind": unwind, "walk": walk, "locks": locks}
+    "elf": elf, "unwind": unwind, "walk": walk, "locks": locks, "runtimes": runtimes}
