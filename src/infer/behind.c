@@ -126,9 +126,7 @@ static enum action on_named_call(struct replay *replay, struct machine *machine,
 				 struct callee callee, bool releases)
 {
 	const struct lock_rule *rule = replay->lock->rule;
-	struct value given = rule->handle_argument < 0
-				     ? value_of(rule->handle)
-				     : machine_argument(machine, rule->handle_argument);
+	struct value given = handle_given(rule, machine);
 	bool is_ours = value_is(given, rule->handle);
 	replay->lacks_address |= given.origin & FROM_MISSING;
 	if (releases && (is_ours || (given.known < 8 && minds_unknown(replay))))
@@ -195,9 +193,7 @@ static bool run(struct replay *replay, const struct question *question)
 			replay->is_contested || phase == TAKEN || phase == TAKEN_BACK ? held : 0;
 	struct machine machine;
 	machine_start(&machine, world, replay->frame + 1);
-	machine.pc = replay->approach.body.start;
-	if (arch->link_register == NO_REGISTER)
-		machine.registers[arch->stack_pointer].bits -= arch->pointer_size;
+	machine_enter(&machine, replay->approach.body.start, false);
 	for (int i = 0; i < MAX_ARGUMENTS && !arch->arguments_on_stack; i++)
 		machine_set_argument(&machine, i, replay->arguments[i]);
 	replay->arrivals = 0;
@@ -329,16 +325,11 @@ static uint64_t has_atomics(struct code *code, uint64_t address)
 	return false;
 }
 
-// A signal handler leaves the locks as it found them.
 static size_t first_frame(const struct task *task)
 {
-	for (size_t i = 0; i < task->trace.frames.count; i++)
-		if (task->trace.frames.at[i].signal)
-			return i + 1;
-	return task->wait.family && task->wait.kind->role == ROLE_LOCK &&
-			       !task->wait.resumes_in_place
-		       ? task->wait.inner_frames
-		       : 0;
+	const struct wait *wait = &task->wait;
+	bool in_lock_call = wait->family && wait->kind->role == ROLE_LOCK && !wait->resumes_in_place;
+	return frame_past_handler(task) ?: in_lock_call ? wait->inner_frames : 0;
 }
 
 static bool is_in_lock_call(struct code *code, const struct lock_rule *rule, uint64_t address)

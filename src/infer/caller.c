@@ -58,11 +58,8 @@ void arguments_from_caller(const struct task *task, size_t frame, struct value r
 	struct inquiry inquiry = {.function = function_of(task, frame)};
 	struct machine machine;
 	explorer_init(&inquiry.explorer, &question, task, STEPS_TO_TAIL_CALL);
-	const struct arch *arch = inquiry.explorer.world.arch;
 	machine_start_at_call(&machine, &inquiry.explorer.world, frame + 1);
-	machine.pc = hidden_caller(task, frame) ?: inquiry.function;
-	if (arch->link_register == NO_REGISTER)
-		machine.registers[arch->stack_pointer].bits -= arch->pointer_size;
+	machine_enter(&machine, hidden_caller(task, frame) ?: inquiry.function, false);
 	struct outcome outcome = explore(&inquiry.explorer, &machine, STEPS_TO_TAIL_CALL);
 	outcome_deinit(&outcome);
 	for (int i = 0; i < MAX_ARGUMENTS; i++)

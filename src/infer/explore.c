@@ -107,7 +107,6 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 			uint64_t target, bool is_tail)
 {
 	struct explorer *explorer = run->explorer;
-	const struct arch *arch = explorer->world.arch;
 	uint64_t call = target;
 	for (int i = 0; i < 2; i++)
 		call = hash_mix(call, machine_argument(machine, i).bits);
@@ -119,9 +118,7 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	unsigned long loads_before = explorer->world.word_loads;
 	struct machine entry;
 	machine_copy(&entry, machine);
-	entry.pc = target;
-	if (!is_tail && arch->link_register == NO_REGISTER)
-		entry.registers[arch->stack_pointer].bits -= arch->pointer_size;
+	machine_enter(&entry, target, is_tail);
 	long share = (explorer->steps_left - run->floor) * 2 / 3;
 	if (explorer->depth++ == 0)
 		explorer->entered_at = explorer->steps_left;

@@ -15,6 +15,14 @@ uint64_t place_in_code(const struct task *task, size_t first, size_t count)
 	return place;
 }
 
+size_t frame_past_handler(const struct task *task)
+{
+	for (size_t i = 0; i < task->trace.frames.count; i++)
+		if (task->trace.frames.at[i].signal)
+			return i + 1;
+	return 0;
+}
+
 // A signal frame keeps every register of the code that it interrupted, but we ignore the flags.
 static void add_interrupted(struct world *world, size_t frame, struct registers *registers)
 {

@@ -6,6 +6,9 @@
 // Tells apart the places in the code at which a thread can stand, by count frames from the first.
 uint64_t place_in_code(const struct task *task, size_t first, size_t count);
 
+// The frame that a signal interrupted, or 0. A handler leaves the locks as it found them.
+size_t frame_past_handler(const struct task *task);
+
 // A machine that is about to resume in that frame, knowing nothing of the frames within it.
 void machine_start(struct machine *machine, struct world *world, size_t frame);
 

@@ -155,9 +155,7 @@ static enum action presume(struct inquiry *inquiry, struct machine *machine, str
 static enum action on_named_call(struct inquiry *inquiry, struct machine *machine, bool releases)
 {
 	const struct lock_rule *rule = inquiry->lock.rule;
-	struct value given = value_of(rule->handle);
-	if (rule->handle_argument >= 0)
-		given = machine_argument(machine, rule->handle_argument);
+	struct value given = handle_given(rule, machine);
 	note_other_lock(machine, given);
 	enum action action = GO_ON;
 	if (inquiry->presumes) {
@@ -227,10 +225,9 @@ static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
 		return 0;
 	if (wait->address != inquiry->lock.address)
 		return wait->resumes_in_place ? 0 : wait->inner_frames;
-	// A signal handler leaves the locks as it found them.
-	for (size_t i = 0; i < task->trace.frames.count; i++)
-		if (task->trace.frames.at[i].signal)
-			return i + 1;
+	size_t interrupted = frame_past_handler(task);
+	if (interrupted)
+		return interrupted;
 	// We do not follow libc's own loop, but pthread_spin_lock returns with the lock.
 	if (wait->resumes_in_place && wait->inner_frames < task->trace.frames.count &&
 	    is_system_code(inquiry->explorer.world.code,

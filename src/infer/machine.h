@@ -138,6 +138,8 @@ struct value machine_register(const struct machine *machine, const struct operan
 struct value machine_operand(const struct machine *machine, const struct operand *operand);
 // Of the call that the machine is about to make.
 struct value machine_argument(const struct machine *machine, int index);
+// Makes that call, or that tail call, to function.
+void machine_enter(struct machine *machine, uint64_t function, bool is_tail);
 // For a machine at the first instruction of a function.
 void machine_set_argument(struct machine *machine, int index, struct value value);
 // The aftermath of a call that we do not follow.

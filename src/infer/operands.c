@@ -93,6 +93,15 @@ struct value machine_argument(const struct machine *machine, int index)
 	return machine_operand(machine, &operand);
 }
 
+void machine_enter(struct machine *machine, uint64_t function, bool is_tail)
+{
+	const struct arch *arch = machine->world->arch;
+	machine->pc = function;
+	// Nothing reads the return address, so it needs only its room.
+	if (!is_tail && arch->link_register == NO_REGISTER)
+		machine->registers[arch->stack_pointer].bits -= arch->pointer_size;
+}
+
 void machine_set_argument(struct machine *machine, int index, struct value value)
 {
 	struct operand operand = argument_operand(machine->world->arch, index, true);

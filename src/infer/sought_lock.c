@@ -34,6 +34,12 @@ bool points_near_lock(const struct sought_lock *lock, struct value pointer, uint
 	return pointer.known == 8 && pointer.bits - (lock->address - reach) < reach + lock->size;
 }
 
+struct value handle_given(const struct lock_rule *rule, const struct machine *machine)
+{
+	return rule->handle_argument < 0 ? value_of(rule->handle)
+					 : machine_argument(machine, rule->handle_argument);
+}
+
 bool is_given_lock(const struct sought_lock *lock, const struct machine *machine, uint64_t reach)
 {
 	for (int i = 0; i < POINTER_ARGUMENTS; i++)

@@ -15,7 +15,8 @@ enum { OBJECT_REACH = 1024 };
 
 bool is_release(const struct lock_rule *rule, const struct write *write); // of a held word
 bool points_near_lock(const struct sought_lock *lock, struct value pointer, uint64_t reach);
-// Of the call that the machine is about to make.
+// These two are of the call that the machine is about to make.
+struct value handle_given(const struct lock_rule *rule, const struct machine *machine);
 bool is_given_lock(const struct sought_lock *lock, const struct machine *machine, uint64_t reach);
 // In the real frame itself, or at the very start of a function that it calls, as in a wrapper.
 bool is_in_plain_sight(const struct explorer *explorer);
