@@ -5,17 +5,25 @@
 #include "code/exclusive.h"
 
 enum { PAGE = 4096, MAX_INSN_LENGTH = 15 };
-enum { MAX_PAGES = 2048, MAX_INSNS = 100000, MAX_MEMOS = 200000 };
+enum { MAX_PAGES = 2048, MAX_INSNS = 100000, MAX_MEMOS = 200000, RECENT_INSNS = 1 << 15 };
 
 void code_init(struct code *code, struct target *target, struct symbols *symbols)
 {
 	*code = (struct code){.target = target, .symbols = symbols, .arch = target->arch};
 }
 
+static void forget_insns(struct code *code)
+{
+	cache_clear(&code->insns);
+	free(code->recent);
+	code->recent = NULL;
+	code->insn_count = 0;
+}
+
 void code_deinit(struct code *code)
 {
 	cache_clear(&code->pages);
-	cache_clear(&code->insns);
+	forget_insns(code);
 	cache_clear(&code->memos);
 }
 
@@ -78,7 +86,23 @@ static bool decode(struct code *code, uint64_t address, struct insn *ret)
 static const struct insn *find_insn(struct code *code, uint64_t address)
 {
 	notice_changes(code);
-	return cache_find(&code->insns, address, 0);
+	// The index pays only where much code is followed.
+	if (code->steps < RECENT_INSNS)
+		return cache_find(&code->insns, address, 0);
+	code->recent = code->recent ?: allocate(RECENT_INSNS, sizeof(*code->recent));
+	const struct insn **recent = &code->recent[address % RECENT_INSNS];
+	if (!*recent || (*recent)->address != address)
+		*recent = cache_find(&code->insns, address, 0);
+	return *recent;
+}
+
+static void keep_insn(struct code *code, const struct insn *insn)
+{
+	// The cache would otherwise start again by itself, beneath the pointers into it.
+	if (code->insn_count == MAX_INSNS)
+		forget_insns(code);
+	*(struct insn *)cache_add(&code->insns, MAX_INSNS, insn->address, 0, sizeof(*insn)) = *insn;
+	code->insn_count++;
 }
 
 struct insn code_decode_alone(struct code *code, uint64_t address)
@@ -161,7 +185,7 @@ struct insn code_decode(struct code *code, uint64_t address)
 	if (insn.exclusive == EXCLUSIVE_LOAD)
 		fuse_exclusive(&insn, decode_part, code);
 	if (constant)
-		*(struct insn *)cache_add(&code->insns, MAX_INSNS, address, 0, sizeof(insn)) = insn;
+		keep_insn(code, &insn);
 	return insn;
 }
 

@@ -13,6 +13,11 @@ struct code {
 
 	unsigned generation;
 	struct cache pages, insns, memos; // never shared, as a process can rewrite its own code
+	const struct insn **recent;	  // of insns, by the low bits of their addresses
+	size_t insn_count;
+
+	// Instructions followed on paper: ever, and in this pass to tell what sleepers wait for.
+	long steps, sleeper_steps;
 };
 
 void code_init(struct code *code, struct target *target, struct symbols *symbols);

@@ -7,6 +7,7 @@
 #include "infer/calls.h"
 #include "infer/explore.h"
 #include "infer/frames.h"
+#include "infer/sleep_lock.h"
 
 enum { STEPS_PER_RUN = 8000, STEPS_PER_THREAD = 48000, SMALL_FUNCTION = 256 };
 // A made-up argument is this, plus its number times the spacing. No address is like it.
@@ -31,6 +32,7 @@ struct replay {
 	struct machine arrived;
 	bool took_by_memory; // its address came from memory that may have changed since
 	bool took_share, hidden_release, lacks_address;
+	bool may_have_taken, released_untaken; // on any path of any frame
 	uint64_t taken_at;
 };
 
@@ -54,6 +56,7 @@ static void take(struct replay *replay, struct machine *machine, struct value ad
 {
 	if (has_lock(machine))
 		return;
+	replay->may_have_taken = true;
 	replay->took_by_memory |= address.origin & FROM_SHARED;
 	machine->phase = machine->phase == UNTOUCHED ? TAKEN : TAKEN_BACK;
 	replay->taken_at = replay->explorer.site;
@@ -61,6 +64,7 @@ static void take(struct replay *replay, struct machine *machine, struct value ad
 
 static void release(struct replay *replay, struct machine *machine, bool is_certain)
 {
+	replay->released_untaken |= machine->phase == UNTOUCHED && is_certain;
 	machine->phase = machine->phase == TAKEN && is_certain ? UNTOUCHED : RELEASED;
 	replay->hidden_release |=
 		replay->hides_frame && replay->explorer.site == replay->approach.goal;
@@ -106,18 +110,23 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 		return GO_ON;
 	replay->lacks_address |= write->insn->atomic && write->address.origin & FROM_MISSING;
 	if (!world_hits_word(&explorer->world, write->address, write->size)) {
+		replay->may_have_taken |= write->address.known < 8 && write->insn->atomic &&
+					  write->size == rule->word_size && !lowers(effect);
 		if (write->address.known < 8 && write->size == rule->word_size && lowers(effect) &&
 		    (write->insn->atomic || !rule->releases) && !rule->internal &&
 		    minds_unknown(replay))
 			release(replay, machine, false);
 	} else if (has_lock(machine)) {
-		release(replay, machine, is_release(rule, write));
+		// It cannot have found the word free, and so has changed nothing.
+		if (write->insn->op != INSN_COMPARE_EXCHANGE || !value_is(write->before, 0))
+			release(replay, machine, is_release(rule, write));
 	} else if ((write->insn->atomic || rule->is_guarded) && value_is(write->before, 0) &&
 		   !lowers(effect)) {
 		take(replay, machine, write->address);
 		replay->took_share = write->after.origin & FROM_COUNTING;
 	} else {
-		release(replay, machine, false);
+		replay->may_have_taken |= !lowers(effect);
+		release(replay, machine, lowers(effect));
 	}
 	return GO_ON;
 }
@@ -131,6 +140,7 @@ static enum action on_named_call(struct replay *replay, struct machine *machine,
 	replay->lacks_address |= given.origin & FROM_MISSING;
 	if (releases && (is_ours || (given.known < 8 && minds_unknown(replay))))
 		release(replay, machine, is_ours);
+	replay->may_have_taken |= !releases && (is_ours || given.known < 8);
 	if (releases || !is_ours)
 		return SKIP_CALL;
 	if (callee_is(replay->explorer.world.code, callee, FALLIBLE)) {
@@ -188,6 +198,10 @@ static bool run(struct replay *replay, const struct question *question)
 	uint64_t held = replay->is_contested && replay->took_share
 				? low_bytes(UINT64_MAX, world->word_size)
 				: replay->lock->rule->value;
+	// A recursive lock would let in the thread whose id it holds.
+	if (replay->is_contested && id_in_word(held) == (uint32_t)world->task->sample.inner_tid &&
+	    id_in_word(held) > LARGEST_STATE)
+		held ^= LARGEST_TID / 2;
 	for (int phase = 0; phase < MAX_PHASES; phase++)
 		world->word_value[phase] =
 			replay->is_contested || phase == TAKEN || phase == TAKEN_BACK ? held : 0;
@@ -270,7 +284,7 @@ static bool agrees(const struct replay *replay, const struct machine *now)
 	       value_is(then[arch->stack_pointer], now->registers[arch->stack_pointer].bits);
 }
 
-enum past { PAST_UNCLEAR, PAST_NEVER_THERE, PAST_LEFT_ALONE, PAST_TOOK };
+enum past { PAST_UNCLEAR, PAST_NEVER_THERE, PAST_LEFT_ALONE, PAST_GAVE_BACK, PAST_TOOK };
 
 static enum past judge(struct replay *replay)
 {
@@ -279,13 +293,18 @@ static enum past judge(struct replay *replay)
 	struct machine now;
 	machine_start(&now, world, replay->frame);
 	replay->is_contested = false;
+	bool took_within = replay->may_have_taken;
 	if (!world->arch->arguments_on_stack)
 		find_arguments(replay, &now);
+	replay->may_have_taken = took_within;
 	bool followed = run(replay, question);
 	if (replay->arrivals & 1 << TAKEN && is_system_code(world->code, replay->approach.goal)) {
 		question = &present_data;
 		followed = run(replay, question);
 	}
+	if (followed && replay->arrivals & 1 << RELEASED && replay->released_untaken &&
+	    !replay->may_have_taken)
+		return PAST_GAVE_BACK;
 	if (!followed || replay->hidden_release || replay->arrivals & 1 << RELEASED)
 		return PAST_UNCLEAR;
 	if (!replay->arrivals)
@@ -328,7 +347,8 @@ static uint64_t has_atomics(struct code *code, uint64_t address)
 static size_t first_frame(const struct task *task)
 {
 	const struct wait *wait = &task->wait;
-	bool in_lock_call = wait->family && wait->kind->role == ROLE_LOCK && !wait->resumes_in_place;
+	bool in_lock_call =
+		wait->family && wait->kind->role == ROLE_LOCK && !wait->resumes_in_place;
 	return frame_past_handler(task) ?: in_lock_call ? wait->inner_frames : 0;
 }
 
@@ -354,7 +374,9 @@ struct hold infer_hold_from_past(const struct task *task, const struct sought_lo
 	// The slow path of a wait for this very lock is never reached while it is free.
 	bool in_wait = task->wait.family && task->wait.address == lock->address;
 	enum past past = PAST_LEFT_ALONE;
-	for (size_t at = first_frame(task); at + 1 < trace->frames.count; at++) {
+	bool gave_back = false;
+	size_t at = first_frame(task);
+	for (; at + 1 < trace->frames.count; at++) {
 		uint64_t address = frame_address(&trace->frames.at[at]);
 		if (trace->frames.at[at].signal || !target_module(code->target, address))
 			break;
@@ -367,10 +389,14 @@ struct hold infer_hold_from_past(const struct task *task, const struct sought_lo
 		past = replay_frame(&replay, at);
 		hold.frame = at;
 		in_wait &= past == PAST_NEVER_THERE;
-		if (past != PAST_LEFT_ALONE && !in_wait)
+		gave_back |= past == PAST_GAVE_BACK;
+		if (past != PAST_LEFT_ALONE && past != PAST_GAVE_BACK && !in_wait)
 			break;
 	}
-	hold.holds = past == PAST_TOOK;
+	hold.holds = past == PAST_TOOK && !gave_back;
+	hold.never_took = at + 1 >= trace->frames.count && trace->end == TRACE_COMPLETE &&
+			  !replay.may_have_taken;
+	hold.gave_back = gave_back && hold.never_took;
 	hold.lacks_address = hold.lacks_register = replay.lacks_address;
 	hold.release_at = replay.taken_at;
 	hold.ran_out = replay.explorer.steps_left <= 0;

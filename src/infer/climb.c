@@ -1,7 +1,10 @@
 #include "infer/climb.h"
 
 #include "code/exclusive.h"
+#include "infer/calls.h"
 #include "infer/frames.h"
+
+enum { HELPER_DEPTH = 4, LARGEST_HELPER = 512 };
 
 // A thread that is stopped between an exclusive load and its store will do both again. That is no
 // turn of a loop, so we start from the load.
@@ -54,4 +57,22 @@ bool explore_outwards(struct explorer *explorer, const struct question *question
 			break;
 	}
 	return leaves;
+}
+
+bool is_back_at_start(const struct explorer *explorer, const struct climb *climb,
+		      const struct insn *insn)
+{
+	return explorer->depth == 0 && insn_next(insn) == climb->start &&
+	       (insn->op == INSN_CALL || insn->op == INSN_SYSCALL);
+}
+
+enum action follow_helpers(struct explorer *explorer, struct machine *machine, struct callee callee)
+{
+	(void)machine;
+	struct code *code = explorer->world.code;
+	struct extent body = function_around(code, callee.address);
+	return is_program_call(code, callee) && explorer->depth < HELPER_DEPTH &&
+			       body.end - body.start <= LARGEST_HELPER
+		       ? GO_ON
+		       : SKIP_CALL;
 }

@@ -13,3 +13,11 @@ struct climb {
 // Returns whether some path was stopped or lost, or returned from the last frame explored.
 bool explore_outwards(struct explorer *explorer, const struct question *question,
 		      struct climb *climb, long steps);
+
+// Whether insn makes the very call that the frame being explored is in.
+bool is_back_at_start(const struct explorer *explorer, const struct climb *climb,
+		      const struct insn *insn);
+
+// A question's on_call. A lock's loop is in plain code, or in small helpers.
+enum action follow_helpers(struct explorer *explorer, struct machine *machine,
+			   struct callee callee);

@@ -1,5 +1,6 @@
 #include "infer/explore.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/hash.h"
@@ -156,6 +157,24 @@ static bool follow_call(struct activation *run, struct way *way, const struct ma
 	return understood;
 }
 
+static uint64_t is_gettid(struct code *code, uint64_t number)
+{
+	AUTO_FREE char *name = syscall_name(code->arch->elf_machine, (long)number);
+	return name && strcmp(name, "gettid") == 0;
+}
+
+// A lock may keep its owner's id.
+static bool asks_own_id(struct code *code, struct value number)
+{
+	return number.known == 8 && code_answer(code, is_gettid, number.bits);
+}
+
+static void give_own_id(struct machine *machine)
+{
+	machine->registers[machine->world->arch->return_value] =
+		value_of((uint64_t)machine->world->task->sample.inner_tid);
+}
+
 static enum action ask_about_call(struct explorer *explorer, struct machine *machine,
 				  struct callee callee)
 {
@@ -185,7 +204,13 @@ static void make_call(struct activation *run, struct way *way, struct machine *m
 	if (!obey(run, way, action) || (action == GO_ON && callee.address &&
 					follow_call(run, way, machine, callee.address, is_tail)))
 		return;
+	struct code *code = explorer->world.code;
+	bool is_id = callee_is(code, callee, "gettid") ||
+		     (callee_is(code, callee, "syscall") &&
+		      asks_own_id(code, machine_argument(machine, 0)));
 	machine_skip_call(machine);
+	if (is_id)
+		give_own_id(machine);
 	if (allocates)
 		machine->registers[explorer->world.arch->return_value] =
 			value_new_object(explorer->site);
@@ -230,6 +255,8 @@ static void make_syscall(struct activation *run, struct way *way, struct machine
 	for (int i = 0; i < arch->register_count; i++)
 		if (arch->syscall_clobbers >> i & 1)
 			machine->registers[i] = value_unknown(0);
+	if (asks_own_id(run->explorer->world.code, number))
+		give_own_id(machine);
 	machine->pc = insn_next(insn);
 	junctions_queue(&run->junctions, way, machine);
 }
@@ -258,6 +285,7 @@ static void run_way(struct activation *run, struct way *way, struct machine *mac
 		struct insn insn = code_decode(explorer->world.code, machine->pc);
 		if (explorer->depth == 0)
 			explorer->site = insn.address;
+		explorer->world.code->steps++;
 		if (explorer->steps_left-- <= run->floor || insn.op == INSN_UNKNOWN) {
 			obey(run, way, STOP_LOST);
 			return;
@@ -295,7 +323,8 @@ struct outcome explore(struct explorer *explorer, const struct machine *start, l
 	junctions_init(&run.junctions, explorer, start);
 	struct machine machine;
 	for (int round = 0; round < MAX_ROUNDS; round++) {
-		for (struct way *way; (way = junctions_next(&run.junctions, &machine));)
+		for (struct way *way; !(outcome.against && explorer->ends_when_refuted) &&
+				      (way = junctions_next(&run.junctions, &machine));)
 			run_way(&run, way, &machine);
 		if (!explorer->question->ends_waits || outcome.against || outcome.lost ||
 		    !junctions_end_waits(&run.junctions, &outcome.waits_on_lock))

@@ -108,6 +108,26 @@ static enum action on_word_write(struct inquiry *inquiry, struct machine *machin
 	return GO_ON;
 }
 
+// A waiter that has got the lock finds its own claim in the word, and not the present holder's. It
+// shows what that is by what it subtracts.
+static enum action on_insn(struct explorer *explorer, struct machine *machine,
+			   const struct insn *insn)
+{
+	const struct lock_rule *rule = ((struct inquiry *)explorer)->lock.rule;
+	struct world *world = &explorer->world;
+	world->word_value[TAKEN_AGAIN] = rule->value;
+	bool adds = insn->op == INSN_ADD || insn->op == INSN_EXCHANGE_ADD;
+	if (machine->phase != TAKEN_AGAIN || !insn->atomic || rule->style != WORD_FALLS_TO_ZERO ||
+	    !(adds || insn->op == INSN_SUBTRACT) ||
+	    !value_is(machine_address(machine, &insn->dst), rule->word))
+		return GO_ON;
+	struct value operand = machine_operand(machine, &insn->src);
+	uint64_t claim = low_bytes(adds ? -operand.bits : operand.bits, insn->dst.size);
+	if (operand.known == 8 && claim & ~rule->value && !(claim >> (8 * insn->dst.size - 1)))
+		world->word_value[TAKEN_AGAIN] = claim;
+	return GO_ON;
+}
+
 static enum action on_effect(struct explorer *explorer, struct machine *machine,
 			     const struct effect *effect)
 {
@@ -130,6 +150,7 @@ static enum action on_effect(struct explorer *explorer, struct machine *machine,
 			       : GO_ON;
 	}
 	if (rule->style == WORD_COUNTS_UP && write->insn->op == INSN_EXCHANGE_ADD &&
+	    write->address.bits != explorer->world.task->wait.address &&
 	    write->address.bits - rule->word + TICKET_REACH <= 2 * TICKET_REACH)
 		return STOP_AGAINST;
 	if (atomic || (clears && !world_is_stack(&explorer->world, write->address.bits)))
@@ -209,8 +230,11 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 										       : SKIP_CALL;
 }
 
-static const struct question holds_question = {
-	.on_effect = on_effect, .on_call = on_call, .ends_waits = true, .unrolls = true};
+static const struct question holds_question = {.on_insn = on_insn,
+					       .on_effect = on_effect,
+					       .on_call = on_call,
+					       .ends_waits = true,
+					       .unrolls = true};
 
 // Where to begin, and in which phase.
 static size_t first_frame(const struct inquiry *inquiry, uint8_t *phase)
@@ -361,6 +385,9 @@ struct hold infer_hold(const struct task *task, const struct sought_lock *lock, 
 
 	uint8_t phase;
 	size_t first = first_frame(&inquiry, &phase);
+	// An owner's frame, and a waiter's past, are still sought after that.
+	explorer->ends_when_refuted =
+		!is_owner && (rule->once_taken || task->wait.address != lock->address);
 	inquiry.hold.holds =
 		walk_frames(&inquiry, first, phase) ||
 		(is_owner && inquiry.hold.lacks_address && has_sole_release(&inquiry, first));

@@ -46,6 +46,26 @@ bool world_hits_word(const struct world *world, struct value address, unsigned s
 	       world->word < address.bits + size;
 }
 
+static bool is_local(const struct world *world, uint64_t address)
+{
+	return world_is_stack(world, address) || world->stack_start - address <= STACK_REACH;
+}
+
+static bool is_other_data(const struct world *world, struct value address, unsigned size)
+{
+	if (address.known < 8)
+		return true;
+	const struct mapping *mapping = target_mapping(world->code->target, address.bits);
+	return !world_hits_word(world, address, size) && !is_local(world, address.bits) &&
+	       (!mapping || mapping->writable);
+}
+
+bool touches_other_data(const struct world *world, const struct effect *effect)
+{
+	return (effect->reads && is_other_data(world, effect->read_address, effect->read_size)) ||
+	       (effect->writes && is_other_data(world, effect->write.address, effect->write.size));
+}
+
 static bool read_real(struct world *world, uint64_t address, unsigned size, uint64_t *ret)
 {
 	uint64_t start = address & ~(uint64_t)(LINE_SIZE - 1);
@@ -136,8 +156,7 @@ static void make_room(struct machine *machine)
 	struct world *world = machine->world;
 	// Shared memory is only a hint anyway, so forget that first.
 	for (size_t i = 0; i < machine->cell_count; i++) {
-		uint64_t address = machine->cells[i].address;
-		if (!world_is_stack(world, address) && world->stack_start - address > STACK_REACH) {
+		if (!is_local(world, machine->cells[i].address)) {
 			remove_cell(machine, i);
 			return;
 		}

@@ -121,6 +121,8 @@ void world_init(struct world *world, const struct task *task);
 void world_pin_word(struct world *world, uint64_t address, unsigned size, uint64_t value);
 bool world_is_stack(const struct world *world, uint64_t address);
 bool world_hits_word(const struct world *world, struct value address, unsigned size);
+// Whether it uses any variable but the word and the thread's locals.
+bool touches_other_data(const struct world *world, const struct effect *effect);
 
 void machine_copy(struct machine *to, const struct machine *from);
 // Keeps in into only what holds for both. False if that changes nothing.

@@ -42,5 +42,6 @@ struct explorer {
 	uint64_t site;	      // the instruction at depth 0 that is being run
 	uint64_t too_long[8]; // a ring of calls, with their arguments, not worth following again
 	unsigned too_long_count;
-	bool lacks_register; // something that mattered came from a missing register
+	bool ends_when_refuted; // one path against is the whole answer
+	bool lacks_register;	// something that mattered came from a missing register
 };

@@ -13,6 +13,12 @@ struct sought_lock {
 // A pointer this far below a lock may be to the object that contains it.
 enum { OBJECT_REACH = 1024 };
 
+// Whether a reader could add that to a lock's word. The bits below it are flags.
+static inline bool is_reader_unit(uint64_t amount)
+{
+	return amount && (amount <= 256 || (amount <= 4096 && !(amount & (amount - 1))));
+}
+
 bool is_release(const struct lock_rule *rule, const struct write *write); // of a held word
 bool points_near_lock(const struct sought_lock *lock, struct value pointer, uint64_t reach);
 // These two are of the call that the machine is about to make.

@@ -5,9 +5,10 @@
 #include "infer/calls.h"
 #include "infer/frames.h"
 #include "infer/spin_probe.h"
+#include "infer/ticket.h"
 
 enum { MAX_FRAMES = 8, STEPS_TO_SURVEY = 1500, STEPS_TO_TEST = 6000 };
-enum { INSNS_FROM_TICKET = 64, INSNS_FROM_SUM = 3, READS_TO_BE_SURE = 8 };
+enum { READS_TO_BE_SURE = 8 };
 
 static bool loops_while(struct probe *probe, const struct candidate *candidate, uint64_t value,
 			struct spin *ret)
@@ -87,23 +88,6 @@ static bool spins_on(struct probe *probe, const struct candidate *candidate, enu
 		is_seen_held(probe, candidate, rises));
 }
 
-static bool draws_ticket_before(struct code *code, uint64_t pc)
-{
-	enum { LARGEST_FUNCTION = 1 << 16 };
-	struct extent body = function_around(code, pc);
-	unsigned since = INSNS_FROM_TICKET, since_sum = INSNS_FROM_SUM;
-	if (pc - body.start > LARGEST_FUNCTION)
-		return false;
-	each_insn (insn, code, body, pc - body.start) {
-		// Unoptimised, an addition may be a loop round a compare-exchange.
-		since_sum = insn.op == INSN_ADD ? 0 : since_sum + 1;
-		bool adds = insn.op == INSN_EXCHANGE_ADD ||
-			    (insn.op == INSN_COMPARE_EXCHANGE && since_sum < INSNS_FROM_SUM);
-		since = insn.atomic && adds ? 0 : since + 1;
-	}
-	return since < INSNS_FROM_TICKET;
-}
-
 // It drew a number from a counter, and waits for the word beside that counter to reach it.
 static bool waits_with_ticket(struct probe *probe, struct spin *ret)
 {
@@ -121,15 +105,7 @@ static bool waits_with_ticket(struct probe *probe, struct spin *ret)
 	if (ahead > 1 && !loops_while(probe, word, low_bytes(probe->awaited.bits - 1, word->size),
 				      &next_in_line))
 		return false;
-	const int64_t neighbours[] = {-(int64_t)word->size, word->size, -64, 64};
-	for (size_t i = 0; i < ARRAY_SIZE(neighbours); i++) {
-		uint64_t next =
-			read_word(probe, word->address + (uint64_t)neighbours[i], word->size);
-		uint64_t drawn = low_bytes(next - serving, word->size);
-		if (ahead && ahead < drawn && drawn <= probe->task->sample.thread_count)
-			return true;
-	}
-	return false;
+	return is_ticket_out(probe->task, word->address, word->size, serving, ahead);
 }
 
 bool find_spin(const struct task *task, unsigned first_frame, struct spin *ret)

@@ -53,4 +53,7 @@ struct hold {
 	size_t frame;	     // the real frame that releases it
 	uint64_t release_at; // an instruction of that frame
 	bool by_past;	     // the code behind it tells instead, and release_at is where it took it
+	// When that code does not show it to hold the lock:
+	bool never_took; // no path through any of its frames takes it
+	bool gave_back;	 // and yet one has released it, for whoever did
 };

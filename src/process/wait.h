@@ -23,10 +23,14 @@ struct wait {
 	bool counts_handovers;
 	// Memory alone could not tell what this is, and a later pass may.
 	bool provisional;
+	// Its code, which may show this to be a wait for a lock, has not been followed yet.
+	bool was_put_off;
 	// It would be better known with the registers that only a stop gives.
 	bool wants_registers;
 	// Its way out of the wait is in its own code, from the innermost frame on.
 	bool resumes_in_place;
+	// It will release the lock as soon as it has it, as one does at a turnstile.
+	bool passes_through;
 	// Frames at the top of the trace that belong to the lock's implementation.
 	unsigned inner_frames;
 

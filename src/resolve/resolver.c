@@ -95,8 +95,10 @@ void resolver_begin_pass(struct resolver *resolver, double now)
 	resolver->inference = (struct inference_cost){0};
 	resolver->has_new_samples = true;
 	resolver->last_round = resolver->hang_before_hold = false;
-	vec_each (process, &resolver->processes)
+	vec_each (process, &resolver->processes) {
+		(*process)->state.code.sleeper_steps = 0;
 		rename_stacks(&(*process)->state);
+	}
 }
 
 void resolver_end_hold(struct resolver *resolver, double now)

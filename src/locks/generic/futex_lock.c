@@ -6,9 +6,9 @@
 #include "infer/sleep.h"
 #include "locks/family.h"
 
-enum { SEARCHED_FRAMES = 8, LARGEST_MUTEX_STATE = 3 };
+enum { SEARCHED_FRAMES = 8 };
+enum layout { PLAIN, TICKET, OWNER_ID };
 
-// Only for the label.
 static const char *library_of(const struct site *site, unsigned frame)
 {
 	static const struct {
@@ -52,15 +52,23 @@ static bool refine(const struct site *site, struct wait *wait)
 		return false;
 	if (!find_sleep_lock(site->task, (unsigned)first, &lock)) {
 		wait->wants_registers |= lock.lacks_register && wait->kind == &kind_futex;
+		wait->was_put_off = lock.was_put_off;
+		wait->provisional |= lock.was_put_off;
 		return false;
 	}
+	const char *library = library_of(site, lock.frame);
+	enum layout layout = lock.style == WORD_COUNTS_UP ? TICKET
+			     : lock.writes_own_id	  ? OWNER_ID
+							  : PLAIN;
 	*wait = (struct wait){.mode = lock.mode,
 			      .timed = site->futex.timed && lock.bounded,
 			      .polling = site->futex.timed,
 			      .resumes_in_place = lock.in_place,
 			      .inner_frames = lock.frame + !lock.in_place,
 			      .partner = lock.taken,
-			      .detail = library_of(site, lock.frame)};
+			      .passes_through = lock.passes_through && !library && layout == PLAIN,
+			      .layout = (int)layout,
+			      .detail = layout == TICKET ? "ticket" : library};
 	wait_on(wait, &kind_futex_lock, lock.word, lock.size);
 	return true;
 }
@@ -69,14 +77,31 @@ static void inspect(const struct wait *wait, const uint8_t *image, struct readin
 {
 	uint64_t word = 0;
 	memcpy(&word, image, wait->size);
+	if (wait->layout == TICKET) {
+		ret->state = LOCK_HELD;
+		ret->progress = word;
+		reading_seek(ret, wait->address, wait->size, word, 1, MODE_EXCLUSIVE)->style =
+			WORD_COUNTS_UP;
+		return;
+	}
 	// Never "free", which would make a lost wake-up of a protocol that we only half know.
 	ret->changing_hands = !word;
 	if (!word)
 		return;
 	ret->state = LOCK_HELD;
+	const struct task *owner =
+		wait->layout == OWNER_ID ? process_inner_task(ret->process, (pid_t)id_in_word(word))
+					 : NULL;
+	// One that waits for it may have been handed it just now.
+	if (owner && owner->wait.address != wait->address) {
+		reading_seek(ret, wait->address, wait->size, word, 0, MODE_EXCLUSIVE);
+		reading_infer(ret, owner, MODE_EXCLUSIVE,
+			      "the lock's word has its id, where a waiter will put its own");
+		return;
+	}
 	// A mutex that is released by subtracting would pass for one with two readers.
-	bool is_mutex = wait->mode == MODE_EXCLUSIVE && wait->partner > 1 &&
-			wait->partner <= LARGEST_MUTEX_STATE;
+	bool is_mutex =
+		wait->mode == MODE_EXCLUSIVE && wait->partner > 1 && wait->partner <= LARGEST_STATE;
 	reading_seek(ret, wait->address, wait->size, word, is_mutex ? 1 : HOLDERS_UNCOUNTED,
 		     MODE_EXCLUSIVE);
 }
