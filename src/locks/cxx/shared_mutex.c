@@ -8,6 +8,7 @@
 //         their own: for readers, for writers, and for an upgrade. It is all inline code.
 // Qt      A pointer, which under contention is to a record of condvars and four counts.
 #include "base/text.h"
+#include "infer/guarded.h"
 #include "locks/fingerprint.h"
 #include "locks/glibc/mutex.h"
 
@@ -91,7 +92,9 @@ static bool is_boost(const struct site *site, struct wait *wait)
 	uint64_t mutex = mutex_size(site->process), stride = mutex + CONDVAR_SIZE;
 	for (uint64_t i = 0; i < BOOST_CONDVARS && wait->address == wait->partner + mutex; i++) {
 		uint64_t lock = wait->partner - i * stride - mutex - BOOST_MUTEX;
-		if (has_boost_layout(site->process, lock, i)) {
+		if (has_boost_layout(site->process, lock, i) &&
+		    may_take_guarded_lock(site->task, wait->inner_frames, lock,
+					  BOOST_MUTEX + mutex + BOOST_CONDVARS * stride)) {
 			wait->resumes_in_place = true;
 			return become(wait, BOOST, lock, BOOST_MUTEX, i > 0);
 		}
