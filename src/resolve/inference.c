@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "infer/behind.h"
 #include "infer/holds.h"
+#include "infer/track_record.h"
 #include "os/fd_index.h"
 #include "resolve/history.h"
 #include "resolve/tasks.h"
@@ -10,10 +11,10 @@
 
 // What a sleeper's code says is kept, so work that does not fit in one pass goes on in the next.
 enum { STEPS_PER_PASS = 3000000, STOPS_PER_PASS = 512, MAX_KNOWN_HOLDS = 64 };
-enum { LARGEST_READER_UNIT = 256, QUIET_LOCKS_MARKED = 1, MAX_SHARERS = 32 };
+enum { QUIET_LOCKS_MARKED = 1, MAX_SHARERS = 32 };
 
 struct suspect {
-	const struct task *task;
+	struct task *task;
 	struct hold hold;
 };
 
@@ -22,6 +23,10 @@ struct search {
 	struct lock_entry *entry;
 	VEC(struct suspect) suspects;
 	bool cut_short, ran_out, awaits_registers, looks_behind;
+	bool is_brief; // no wait for it has lasted, and another look will soon follow
+	// Of the threads that are no suspects:
+	unsigned rivals;     // may go on to release it without taking it
+	bool is_handed_over; // one has released it for another
 };
 
 static bool is_out_of_steps(const struct resolver *resolver)
@@ -44,6 +49,8 @@ static struct hold ask(const struct lock_entry *entry, struct task *task,
 					       &steps_left)
 			: infer_hold(task, &lock, asked == WHERE_IT_RELEASES, &steps_left);
 	entry->process->resolver->inference.steps -= steps_left;
+	if (asked == WILL_RELEASE)
+		track_record_add(task, lock.address, &hold);
 	if (task->holds.count == MAX_KNOWN_HOLDS)
 		task->holds.count = 0;
 	vec_push(&task->holds, (struct known_hold){entry->wait.address, rule->value, asked, hold});
@@ -72,6 +79,9 @@ static void question(struct search *search, struct task *task, enum stops stops)
 	vec_each (suspect, &search->suspects)
 		if (suspect->task == task)
 			return;
+	if (search->is_brief &&
+	    track_record_clears(task, search->entry->wait.address, resolver->now))
+		return;
 	search->cut_short = is_out_of_steps(resolver);
 	bool outdated = task->sample.earlier &&
 			!history_reaches(resolver, search->entry->lock, task->sample.armed_at);
@@ -80,9 +90,12 @@ static void question(struct search *search, struct task *task, enum stops stops)
 	struct hold hold = ask(search->entry, task, &rule, WILL_RELEASE);
 	search->ran_out |= hold.ran_out;
 	bool waits = builder_actor(search->builder, task)->waits_for == search->entry->lock;
-	if (search->looks_behind && !hold.holds && (!hold.refuted || waits))
+	if (search->looks_behind && !hold.holds && (!hold.refuted || waits)) {
 		hold = ask(search->entry, task, &rule,
 			   hold.may_release ? HAS_TAKEN_AND_MAY_RELEASE : HAS_TAKEN);
+		search->rivals += !waits && !hold.holds && hold.may_release && !hold.never_took;
+		search->is_handed_over |= hold.gave_back;
+	}
 	search->ran_out |= hold.ran_out;
 	bool needs_stop = stops == STOP_FOR_ADDRESSES
 				  ? hold.lacks_address
@@ -114,8 +127,7 @@ static unsigned holders_expected(const struct search *search, enum lock_mode *mo
 		return reading->unnamed_holders;
 	uint64_t unit = 0;
 	vec_each (suspect, &search->suspects) {
-		if (!suspect->hold.subtracts || !suspect->hold.amount ||
-		    suspect->hold.amount > LARGEST_READER_UNIT ||
+		if (!suspect->hold.subtracts || !is_reader_unit(suspect->hold.amount) ||
 		    (unit && unit != suspect->hold.amount))
 			return 1;
 		unit = suspect->hold.amount;
@@ -195,6 +207,15 @@ static void add_note(struct builder *builder, struct lock *lock, const char *why
 				: why;
 }
 
+// So that the verdict is neither a hang nor an all-clear.
+static void call_unknown(struct builder *builder, struct lock *lock, const char *why)
+{
+	lock->kind = &kind_futex;
+	lock->state = LOCK_UNKNOWN;
+	lock->more_holders = false;
+	add_note(builder, lock, why);
+}
+
 static const char *explain_failure(const struct search *search)
 {
 	if (search->cut_short)
@@ -208,13 +229,17 @@ static const char *explain_failure(const struct search *search)
 }
 
 // Where snapshots follow each other closely, most waits are over by the next.
+static bool has_only_brief_waits(const struct resolver *resolver, const struct lock *lock)
+{
+	vec_each (waiter, &lock->waiters)
+		if (actor_wait_s(waiter->actor) >= resolver->options.settle_s)
+			return false;
+	return resolver->options.brief;
+}
+
 static bool is_worth_more_work(const struct search *search)
 {
-	const struct resolver *resolver = search->builder->resolver;
-	const struct lock *lock = search->entry->lock;
-	return lock->waiters.count &&
-	       !(resolver->options.brief &&
-		 actor_wait_s(lock->waiters.at->actor) < resolver->options.settle_s);
+	return search->entry->lock->waiters.count && !search->is_brief;
 }
 
 // Where another process has the lock's memory, or 0.
@@ -267,6 +292,79 @@ static void question_sharers(struct search *search)
 					"remove it from /dev/shm, and start its users again";
 }
 
+static void drop_suspects(struct search *search,
+			  bool (*is_cleared)(const struct search *, const struct suspect *))
+{
+	size_t kept = 0;
+	vec_each (suspect, &search->suspects)
+		if (!is_cleared(search, suspect))
+			search->suspects.at[kept++] = *suspect;
+	search->suspects.count = kept;
+}
+
+static bool has_only_taken(const struct search *search, const struct suspect *suspect)
+{
+	(void)search;
+	return !suspect->hold.may_release;
+}
+
+// A thread that took the lock and will not release it no longer holds it if another did that for
+// it.
+static bool may_have_changed_hands(const struct search *search)
+{
+	enum lock_mode mode;
+	return search->entry->lock->kind->anyone_may_release &&
+	       (search->is_handed_over ||
+		(search->rivals &&
+		 search->suspects.count + search->rivals > holders_expected(search, &mode)));
+}
+
+static bool has_never_taken(const struct search *search, const struct suspect *suspect)
+{
+	struct lock_rule rule;
+	return !suspect->hold.by_past && rule_for(search->entry, suspect->task, &rule) &&
+	       ask(search->entry, suspect->task, &rule, HAS_TAKEN_AND_MAY_RELEASE).never_took;
+}
+
+// Waiters that only pass through have the code of a lock's, and of an event's that each sets again
+// for the next. It is a lock only if some thread has taken it.
+static bool is_turnstile(struct search *search)
+{
+	if (search->awaits_registers || search->cut_short || !is_worth_more_work(search))
+		return false;
+	vec_each (waiter, &search->entry->lock->waiters)
+		if (!builder_task(search->builder, waiter->actor)->wait.passes_through)
+			return false;
+	drop_suspects(search, has_never_taken);
+	return !search->suspects.count;
+}
+
+static void name_suspects(struct search *search)
+{
+	struct lock *lock = search->entry->lock;
+	size_t heard = search->suspects.count;
+	enum lock_mode mode;
+	size_t expected = holders_expected(search, &mode);
+	if (heard <= expected && may_have_changed_hands(search))
+		drop_suspects(search, has_only_taken);
+	size_t found = search->suspects.count;
+	if (found > expected)
+		add_note(search->builder, lock,
+			 "more threads seem to hold it than its word allows, so none is named");
+	else if (found < heard)
+		add_note(search->builder, lock,
+			 "a thread took it, but another may have released it since");
+	else if (!found)
+		add_note(search->builder, lock, explain_failure(search));
+	lock->more_holders = found != expected;
+	for (size_t i = 0; i < found && found <= expected; i++) {
+		accuse(search, &search->suspects.at[i], mode);
+		// One that took it and will not release it may have left that to another thread.
+		if (!search->suspects.at[i].hold.may_release && lock->kind->anyone_may_release)
+			lock->any_holder = lock->more_holders = true;
+	}
+}
+
 static void find_holders(struct builder *builder, struct lock_entry *entry)
 {
 	// The count only guards against a mistake if the true holder has been heard too, so the
@@ -278,7 +376,9 @@ static void find_holders(struct builder *builder, struct lock_entry *entry)
 		      {true, NO_STOPS},
 		      {false, STOP_FOR_ANY_REGISTER},
 		      {true, STOP_FOR_ADDRESSES}};
-	struct search search = {.builder = builder, .entry = entry};
+	struct search search = {.builder = builder,
+				.entry = entry,
+				.is_brief = has_only_brief_waits(builder->resolver, entry->lock)};
 	for (size_t i = 0; i < ARRAY_SIZE(rounds) && !search.awaits_registers; i++)
 		if (i == 0 || is_short_of_holders(&search))
 			question_all(&search, rounds[i].waiters, rounds[i].stops);
@@ -295,21 +395,12 @@ static void find_holders(struct builder *builder, struct lock_entry *entry)
 	    !search.awaits_registers)
 		question_sharers(&search);
 
-	enum lock_mode mode;
-	size_t expected = holders_expected(&search, &mode), found = search.suspects.count;
-	if (found > expected)
-		add_note(builder, entry->lock,
-			 "more threads seem to hold it than its word allows, so none is named");
-	else if (!found)
-		add_note(builder, entry->lock, explain_failure(&search));
-	for (size_t i = 0; i < found && found <= expected; i++)
-		accuse(&search, &search.suspects.at[i], mode);
-	entry->lock->more_holders = found != expected;
-	// One that took it and will not release it may have left that to another thread.
-	for (size_t i = 0; i < found && found <= expected; i++)
-		if (!search.suspects.at[i].hold.may_release &&
-		    entry->lock->kind->anyone_may_release)
-			entry->lock->any_holder = entry->lock->more_holders = true;
+	if (is_turnstile(&search))
+		call_unknown(
+			builder, entry->lock,
+			"its waiters only pass through, and no thread is seen to have taken it");
+	else
+		name_suspects(&search);
 	vec_free(&search.suspects);
 }
 
@@ -368,6 +459,9 @@ static bool has_rule(const struct lock_entry *entry)
 
 void infer_holders(struct builder *builder, struct lock_entry *entry)
 {
+	if (entry->wait.was_put_off)
+		call_unknown(builder, entry->lock,
+			     "too many sleepers to tell in one pass whether this is a lock");
 	if (!has_rule(entry))
 		return;
 	if (entry->lock->holders.count) {

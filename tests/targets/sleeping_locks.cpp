@@ -233,7 +233,102 @@ static void pointer_moved(char **)
 	spawn("waiter", take<Mutex>, current);
 }
 
+static Mutex page;
+
+// "innocent" took the lock, and "completer" released it. Now it is held by a thread that has left,
+// or by one that took it out of sight and releases it only on some paths.
+static void released_for_it(char **args)
+{
+	static auto complete = [](void *) {
+		page.unlock();
+		pthread_barrier_wait(&both_hold);
+		sleep_forever();
+	};
+	spawn("innocent", keep<Mutex>, &page);
+	pthread_barrier_wait(&both_hold);
+	if (std::string(args[0]) == "completer-stays") {
+		spawn("completer", complete, nullptr);
+		pthread_barrier_wait(&both_hold);
+		pthread_join(spawn(
+				     "gone", [](void *) { page.lock(); }, nullptr),
+			     nullptr);
+	} else {
+		pthread_join(spawn(
+				     "gone", [](void *) { page.unlock(); }, nullptr),
+			     nullptr);
+		spawn(
+			"holder",
+			[](void *) {
+				if (getppid())
+					page.lock();
+				pthread_barrier_wait(&both_hold);
+				if (!pause())
+					sleep_forever();
+				page.unlock();
+			},
+			nullptr);
+		pthread_barrier_wait(&both_hold);
+	}
+	spawn("waiter", take<Mutex>, &page);
+}
+
+// The waiter has the code of one at a turnstile, but the lock has been taken.
+static void passes_through(char **)
+{
+	spawn(
+		"holder",
+		[](void *) {
+			Guard<Mutex, false> guard(page);
+			pthread_barrier_wait(&both_hold);
+			pause();
+		},
+		nullptr);
+	pthread_barrier_wait(&both_hold);
+	spawn(
+		"waiter", [](void *) { Guard<Mutex, false> guard(page); }, nullptr);
+}
+
 #ifdef BOOST
+// Its count and its flag lie where a shared_mutex has those for readers and for a waiting writer.
+static void full_queue(char **)
+{
+	static struct {
+		int count = 4;
+		bool closed = false, paused = false, full = true;
+		boost::mutex mutex;
+		boost::condition_variable filled, drained, ended;
+	} queue;
+	// And here, where it has the flag of a writer that holds it.
+	static struct {
+		int head = 0, count = 1;
+		boost::mutex mutex;
+		boost::condition_variable drained, filled, ended;
+	} slot;
+	spawn(
+		"producer",
+		[](void *) {
+			boost::unique_lock<boost::mutex> guard(queue.mutex);
+			while (queue.full)
+				queue.drained.wait(guard);
+			queue.full = ++queue.count == 4;
+			queue.filled.notify_one();
+		},
+		nullptr);
+	spawn(
+		"producer",
+		[](void *) {
+			for (;;) {
+				boost::unique_lock<boost::mutex> guard(slot.mutex);
+				while (slot.count == 1)
+					slot.drained.wait(guard);
+				slot.count++;
+				guard.unlock();
+				slot.filled.notify_all();
+			}
+		},
+		nullptr);
+}
+
 // It is laid out just as a shared_mutex is.
 static void idle_pool(char **)
 {
@@ -297,6 +392,24 @@ static void lookalikes(char **)
 	wait_in_both_ways<Barrier>("barrier");
 }
 
+static void other_lookalikes(char **)
+{
+	wait_in_both_ways<NumberedQueue>("queue");
+	wait_in_both_ways<Rounds>("rounds");
+	wait_in_both_ways<WaitGroup>("group");
+	wait_in_both_ways<Janitor>("janitor");
+	wait_in_both_ways<Turnstile>("turnstile");
+	static Turnstile gate;
+	spawn("turnstile", await_once<Turnstile>, &gate);
+	spawn(
+		"opener",
+		[](void *) {
+			pause();
+			gate.open();
+		},
+		nullptr);
+}
+
 int main(int, char **argv)
 {
 	static const scenario scenarios[] = {
@@ -310,6 +423,7 @@ int main(int, char **argv)
 #elif defined(BOOST)
 		{"Boost", play<boost::shared_mutex>},
 		{"idle-pool", idle_pool},
+		{"full-queue", full_queue},
 #elif defined(LIBCXX)
 		{"libc++", play<std::__shared_mutex_base>},
 #else
@@ -320,8 +434,20 @@ int main(int, char **argv)
 		{"counts-waiters", play<CountsWaiters>},
 		{"readers-writer", play<ReadersWriter>},
 		{"parks-elsewhere", play<ParksElsewhere>},
+		{"ticket", play<Ticket>},
+		{"packed-ticket", play<PackedTicket>},
+		{"owner-id", play<OwnerId>},
+		{"checked-owner", play<CheckedOwner>},
+		{"spins-first", play<SpinsFirst>},
+		{"marks-beside", play<MarksBeside>},
+		{"drains-readers", play<DrainsReaders>},
+		{"two-bits", play<TwoBits>},
+		{"waits-for-bits", play<WaitsForBits>},
 #endif
 		{"lookalikes", lookalikes},
+		{"other-lookalikes", other_lookalikes},
+		{"released-for-it", released_for_it},
+		{"passes-through", passes_through},
 		{"handed-over", handed_over},
 		{"pointer-moved", pointer_moved},
 	};
