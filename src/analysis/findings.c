@@ -68,27 +68,48 @@ void advise_findings(struct snapshot *snapshot)
 			finding->next ?: put_into_words(snapshot, finding, finding->kind->advise);
 }
 
+// Of cycles with a member that was not shown to be steady.
+struct unproven {
+	bool needs_sample;
+	bool needs_watching; // sampling again at once does not help one with a spinner
+};
+
 static void note_unproven(const node_list *cycle, void *context)
 {
-	// Sampling again at once does not help a cycle that needs watching.
-	bool moved = false, needs_watching = false;
+	struct unproven *unproven = context;
+	bool moved = false, spins = false;
 	vec_each (node, cycle) {
 		const struct actor *actor = (*node)->actor;
 		moved |= actor && !actor->steady;
-		needs_watching |= actor && actor->spinning;
+		spins |= actor && actor->spinning;
 	}
-	*(bool *)context |= moved && !needs_watching;
+	*(spins ? &unproven->needs_watching : &unproven->needs_sample) |= moved;
+}
+
+static struct unproven find_unproven(struct graph *graph)
+{
+	struct unproven unproven = {0};
+	graph_mark_stuck(graph, false);
+	graph_cycles(graph, note_unproven, &unproven);
+	return unproven;
+}
+
+bool has_cycle_to_watch(const struct snapshot *snapshot)
+{
+	struct graph graph;
+	graph_init(&graph, snapshot);
+	bool found = find_unproven(&graph).needs_watching;
+	graph_deinit(&graph);
+	return found;
 }
 
 static bool analyse(struct snapshot *snapshot, double settle_s, bool at_rest)
 {
 	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s, .at_rest = at_rest};
-	bool unproven_cycle = false;
 	analysis.explained = allocate(snapshot->actors.count, sizeof(bool));
 	graph_init(&analysis.graph, snapshot);
 
-	graph_mark_stuck(&analysis.graph, false);
-	graph_cycles(&analysis.graph, note_unproven, &unproven_cycle);
+	bool unproven_cycle = find_unproven(&analysis.graph).needs_sample;
 	// Every hang has its own members before any takes the rest as its queue.
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++) {
 		analysis.kind = *kind;

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
-#include "analysis/waits.h"
+#include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
@@ -136,8 +136,9 @@ struct run {
 	struct sampler *sampler;
 	double *instant; // of the first pass, for a profile
 	bool may_settle, waited_for_age;
+	bool saw_cycle; // through a spinner and unproven, in this settle time
 	double settle_until;
-	int passes, execs, proofs, polls;
+	int passes, execs, proofs, polls, watches;
 	struct snapshot *kept;
 
 	// Of this pass:
@@ -307,6 +308,9 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		return false;
 	}
 	keep(run, snapshot);
+	double settle_s = resolver->options.settle_s;
+	bool has_cycle = run->may_settle && settle_s > 0 && has_cycle_to_watch(snapshot);
+	run->saw_cycle |= has_cycle;
 	if (!is_settling(run) && waits_for_age(run)) {
 		run->waited_for_age = true;
 		run->settle_until = resolver->too_young + 1e-6;
@@ -319,6 +323,14 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 	if (run->polls < PASSES_AFTER_POLLING && serve_polls(sampler)) {
 		run->polls++;
 		run->settle_until = clock_now() + AFTER_POLL_S;
+		return true;
+	}
+	// A spinner's wait counts from the pass that first saw it, or from the last that missed it.
+	if ((has_cycle || (run->saw_cycle && !snapshot_has_hang(snapshot))) &&
+	    run->watches++ < WATCHES_FOR_PROOF) {
+		run->saw_cycle = false;
+		run->polls = 0;
+		run->settle_until = clock_now() + settle_s;
 		return true;
 	}
 	return resolver->unproven && run->proofs++ < PASSES_FOR_PROOF;

@@ -18,6 +18,8 @@
 static volatile bool finished;
 static volatile long counter;
 static pthread_barrier_t both;
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static sigset_t cue;
 
 FRAME static void rest()
 {
@@ -127,6 +129,22 @@ template <typename Mutex> struct Scenes {
 		work(1);
 	}
 
+	FRAME static void cross_after_gate(void *reversed)
+	{
+		pthread_mutex_lock(&gate);
+		pthread_mutex_unlock(&gate);
+		cross(reversed);
+	}
+
+	FRAME static void open_gate_on_cue(void *)
+	{
+		pthread_mutex_lock(&gate);
+		arrive();
+		while (sigwaitinfo(&cue, nullptr) < 0)
+			;
+		pthread_mutex_unlock(&gate);
+	}
+
 	FRAME static void contend(void *)
 	{
 		for (unsigned round = 0; !finished; round++) {
@@ -167,6 +185,12 @@ template <typename Mutex> struct Scenes {
 		if (is(scene, "cycle")) {
 			spawn_busy("member", cross, nullptr);
 			spawn_busy("member", cross, &both);
+		} else if (is(scene, "late-cycle")) {
+			sigaddset(&cue, SIGUSR1);
+			pthread_sigmask(SIG_BLOCK, &cue, nullptr);
+			spawn_and_await("keeper", open_gate_on_cue, nullptr);
+			spawn("member", cross_after_gate, nullptr);
+			spawn("member", cross_after_gate, &both);
 		} else if (is(scene, "upgrade")) {
 			spawn_and_await("holder", read<true>, nullptr);
 			spawn_busy("waiter", upgrade, nullptr);

@@ -1,11 +1,13 @@
 """oneTBB's locks and idle threads, against the real library."""
 import itertools
 import os
+import signal
 
 import pytest
 
-from harness import Build, dump, functions, wait_until
+from harness import Build, Snapshot, dump, functions, wait_settled, wait_until
 from harness.spinners import dump_settled, holders, spinners_deadlock
+from tripwire import in_steps
 
 
 def tbb(compiler, optimize, *flags, stripped=False):
@@ -93,6 +95,22 @@ def test_cycle(scene, name, how):
     finding = spinners_deadlock(target)
     assert sorted(finding["threads"]) == sorted(target.tids["member"])
     assert finding["inferred"] == (name not in QUEUING)
+
+
+def test_cycle_that_closes_after_the_first_pass_is_watched_in_full(scene):
+    target = scene("late-cycle", "queuing_rw_mutex")
+    command, one_pass, count = ("dump", "-p", target.pid, "--json"), [], itertools.count(1)
+    in_steps(lambda step, _: one_pass.append(step), *command, "--settle", 0)
+
+    def close_cycle(*_):
+        if next(count) == len(one_pass):
+            os.kill(target.pid, signal.SIGUSR1)
+            wait_until(lambda: all(target.state(tid) == "R" for tid in target.tids["member"]),
+                       "they are through the gate")
+            wait_settled(target.pid)
+
+    finding = Snapshot(in_steps(close_cycle, *command)).finding("deadlock")
+    assert sorted(finding["threads"]) == sorted(target.tids["member"])
 
 
 @pytest.mark.parametrize("how", BUILDS)
