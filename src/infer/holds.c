@@ -382,6 +382,8 @@ struct hold infer_hold(const struct task *task, const struct sought_lock *lock, 
 	struct world *world = &explorer->world;
 	world_pin_word(world, rule->word, rule->word ? rule->word_size : 0, rule->value);
 	world->word_value[TAKING] = rule->style == WORD_RISES_TO_ONE;
+	if (task->wait.kind == &kind_futex)
+		world->parked_on = task->wait.address;
 
 	uint8_t phase;
 	size_t first = first_frame(&inquiry, &phase);

@@ -95,6 +95,15 @@ static struct value slice(struct value value, unsigned offset, unsigned size)
 			      (uint8_t)known, value.origin};
 }
 
+// A waker may leave a small number beside the futex, to say whether it has handed over a lock. Until
+// it does, what is there is from an earlier sleep.
+static bool may_be_wakers_token(const struct world *world, uint64_t address, uint64_t bits)
+{
+	enum { TOKEN_REACH = 64, LARGEST_TOKEN = 255 };
+	return world->parked_on && address != world->parked_on && bits <= LARGEST_TOKEN &&
+	       address - world->parked_on + TOKEN_REACH <= 2 * TOKEN_REACH;
+}
+
 static struct value load_real(const struct machine *machine, uint64_t address, unsigned size)
 {
 	struct world *world = machine->world;
@@ -114,6 +123,8 @@ static struct value load_real(const struct machine *machine, uint64_t address, u
 		return value_of(bits);
 	if (!read_real(world, address, size, &bits))
 		return value_unknown(FROM_DOUBT);
+	if (may_be_wakers_token(world, address, bits))
+		return value_unknown(FROM_SHARED);
 	return (struct value){bits, 8, FROM_SHARED};
 }
 

@@ -87,6 +87,7 @@ struct world {
 	size_t frame;			 // the real one in which the machine last resumed
 	uint64_t thread_pointer;
 	bool has_thread_pointer; // or has found none
+	uint64_t parked_on;	 // a futex whose protocol we do not know, or 0
 
 	// The lock's word, which keeps one value in each phase whatever is written to it.
 	uint64_t word;

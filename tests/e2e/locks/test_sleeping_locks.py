@@ -170,3 +170,8 @@ def test_rust_std(start, rustc, order):
 @pytest.mark.parametrize("rustc", RUSTC)
 def test_sleeper_on_a_rust_condvar_does_not_hold_its_mutex(start, rustc):
     check_held(start("rust_condvar.rs", how=Build(rustc, stripped=True)))
+
+
+def test_sleeper_that_was_once_handed_a_mutex_does_not_hold_it(start):
+    how = Build("/usr/bin/rustc", stripped=True, flags=parking_lot())
+    check_held(start("rust_condvar.rs", how=how))
