@@ -95,8 +95,8 @@ static struct value slice(struct value value, unsigned offset, unsigned size)
 			      (uint8_t)known, value.origin};
 }
 
-// A waker may leave a small number beside the futex, to say whether it has handed over a lock. Until
-// it does, what is there is from an earlier sleep.
+// A waker may leave a small number beside the futex, to say whether it has handed over a lock.
+// Until it does, what is there is from an earlier sleep.
 static bool may_be_wakers_token(const struct world *world, uint64_t address, uint64_t bits)
 {
 	enum { TOKEN_REACH = 64, LARGEST_TOKEN = 255 };

@@ -50,7 +50,7 @@ static struct hold ask(const struct lock_entry *entry, struct task *task,
 			: infer_hold(task, &lock, asked == WHERE_IT_RELEASES, &steps_left);
 	entry->process->resolver->inference.steps -= steps_left;
 	if (asked == WILL_RELEASE)
-		track_record_add(task, lock.address, &hold);
+		track_record_add(task, lock.address, hold.holds, (uint64_t)-steps_left);
 	if (task->holds.count == MAX_KNOWN_HOLDS)
 		task->holds.count = 0;
 	vec_push(&task->holds, (struct known_hold){entry->wait.address, rule->value, asked, hold});
