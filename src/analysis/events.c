@@ -23,6 +23,11 @@ bool waits_for_event(const struct actor *actor)
 	       actor->state == THREAD_PARKED && !actor->timed && !actor->spinning;
 }
 
+bool is_at_work(const struct actor *actor)
+{
+	return actor->state == THREAD_RUNNING && !actor->housekeeper;
+}
+
 bool is_main_thread(const struct actor *actor)
 {
 	return actor_tid(actor) == actor->pid;

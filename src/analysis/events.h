@@ -17,6 +17,7 @@ struct crew {
 bool crew_next(const struct snapshot *snapshot, struct crew *crew);
 
 bool waits_for_event(const struct actor *actor); // asleep, with no timeout
+bool is_at_work(const struct actor *actor);
 bool is_main_thread(const struct actor *actor);
 bool has_lasted(const struct actor *actor, double settle_s);
 // The actor at the end of the chain of sole holders from lock, if it waits for an event. Or NULL.

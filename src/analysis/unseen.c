@@ -87,6 +87,8 @@ static enum doubt doubt_of_wait(const struct survey *survey, const struct actor 
 
 static enum doubt doubt_of(const struct survey *survey, const struct actor *actor)
 {
+	if (actor->housekeeper && !actor->waits_for)
+		return NO_DOUBT;
 	if (actor->stack_is_lost && actor->state != THREAD_RUNNING)
 		return DOUBT_STACK;
 	if (actor->waits_for)
@@ -145,7 +147,7 @@ static struct survey survey_of(const struct snapshot *snapshot, const struct cre
 	struct survey survey = {snapshot, crew->process, settle_s, false, true};
 	for (struct actor **each = crew->begin; each < crew->end; each++) {
 		const struct actor *actor = *each;
-		survey.at_work |= actor->state == THREAD_RUNNING;
+		survey.at_work |= is_at_work(actor);
 		survey.all_wait &= actor->state == THREAD_EXITED ||
 				   (actor->waits_for && actor->waits_for->is_private &&
 				    !actor->timed && !actor->spinning);

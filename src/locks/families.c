@@ -94,7 +94,7 @@ struct wait recognise_wait(const struct task *task)
 {
 	struct site site = site_of(task);
 	struct wait wait = {0};
-	if (!task->trace.frames.count)
+	if (!task->trace.frames.count || task->trace.frames.at->by_runtime)
 		return wait;
 	if (!(recognise_without_name(&site, true, &wait) || recognise_by_name(&site, &wait) ||
 	      recognise_without_name(&site, false, &wait)))

@@ -51,6 +51,7 @@ struct reading {
 	bool doubtful;
 	uint64_t progress; // any count that moves when the lock changes hands
 	uint64_t mutex;	   // a condvar's
+	uint64_t address;  // of the object that people know it by, if that is not the wait's
 	// How code releases it. With that, the frame that holds it can be marked, and the holders
 	// that it has but does not name can be inferred.
 	struct lock_rule rule;

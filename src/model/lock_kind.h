@@ -23,6 +23,7 @@ struct lock_kind {
 	bool records_owner;	 // as a rule: one library's mutex may not
 	bool anyone_may_release; // the thread that unlocks need not be the one that locked
 	bool signal_ends_wait;	 // a caught signal makes the waiting call return
+	bool waiter_rechecks;	 // a waiter wakes about once a second, to look at it again
 	bool guards_initialiser;
 	bool is_barrier;
 	bool is_unknown;       // it may be a lock, or idleness

@@ -84,6 +84,7 @@ struct actor {
 	bool blocks_loop;    // it waits for an event in code that an event loop has called
 	bool expects_result; // its wait for an event is no idleness
 	bool stack_is_lost;  // damaged before any frame of the program's own
+	bool housekeeper;    // a runtime's own thread, which does none of the program's work
 	bool enclosed;	     // in an untimed wait that only other such actors could end
 
 	VEC(struct lock *) holds;

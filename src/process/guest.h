@@ -19,6 +19,8 @@ struct guest {
 	// What called its innermost frames. With frames, these stand for what native code would
 	// say.
 	bool in_task, in_event_loop;
+	bool sleeping;	  // its call only lets time pass, whatever it looks like
+	bool housekeeper; // as in struct actor
 };
 
 // Takes the reference to native, and gives one.

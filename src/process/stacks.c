@@ -47,6 +47,10 @@ static struct stack *name_trace(struct code *code, const struct trace *trace)
 {
 	VEC(struct frame) frames = {0};
 	vec_each (real, &trace->frames) {
+		if (real->by_runtime) {
+			vec_push(&frames, (struct frame){.pc = real->pc});
+			continue;
+		}
 		const struct frame *named;
 		size_t count = symbols_frames(code->symbols, real->pc, !real->exact, &named);
 		for (size_t i = 0; i < count; i++)

@@ -129,6 +129,7 @@ void check_seeming_idleness(struct task *task)
 	bool pauses = !sample->blocked || sample->call.id == CALL_SLEEP;
 	// Snapshots that follow each other closely see many waits that are over at once.
 	if (task->was_checked || task->wait.family || !task->trace.frames.count ||
+	    task->trace.frames.at->by_runtime ||
 	    (resolver->options.brief &&
 	     (pauses ? sample->at_instant
 		     : resolver->now - task->age.since < resolver->options.settle_s)))

@@ -76,6 +76,7 @@ static void read_lock(struct builder *builder, struct lock_entry *entry)
 
 	const struct reading *reading = &entry->reading;
 	lock->kind = reading->kind ?: lock->kind;
+	lock->address = reading->address ?: lock->address;
 	lock->advice = reading->advice;
 	lock->awaits_answer = reading->awaits_answer;
 	vec_each (waiter, &lock->waiters)

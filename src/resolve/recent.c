@@ -71,7 +71,8 @@ void add_recent_locks(struct builder *builder)
 	vec_each (each, &builder->entries) {
 		const struct lock_entry *entry = *each;
 		if (entry->lock->waiters.count && entry->wait.kind->role == ROLE_LOCK &&
-		    entry->wait.address && !entry->wait.key && !entry->process->followed)
+		    entry->wait.address && (!entry->wait.key || entry->wait.explained_by) &&
+		    !entry->process->followed)
 			remember(entry->process, &entry->wait,
 				 entry->quiet ? -INFINITY : builder->resolver->now);
 	}

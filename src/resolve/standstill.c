@@ -33,7 +33,7 @@ static bool mark_expecting(const struct builder *builder, const struct crew *cre
 		const struct task *task = builder_task(builder, actor);
 		// A profile sees many brief waits, and need not read the code of each.
 		bool brief = task->sample.at_instant && !has_lasted(actor, 0);
-		if (task->guest.frames.count) {
+		if (task->guest.frames.count || task->wait.explained_by) {
 			actor->blocks_loop = task->guest.in_event_loop;
 		} else if (actor->stack != idle && !brief) {
 			uint64_t loop = interrupted_event_loop(task);

@@ -64,6 +64,8 @@ static char *describe(const struct task *task)
 	const struct syscall_traits *traits = syscall_traits(call->id);
 	if (!task->sample.blocked)
 		return NULL;
+	if (task->guest.sleeping)
+		return copy_string(syscall_traits(CALL_SLEEP)->doing);
 	char file[MAX_OPENED_PATH];
 	if (task_opened_path(task, file))
 		return format_string("blocked opening %s", file);
@@ -98,7 +100,9 @@ static bool may_be_napping(const struct sample *sample)
 static struct task *derive(struct process_state *process, struct sample *sample)
 {
 	struct trace trace = {0};
+	runtimes_meet_sample(process, sample);
 	bool guessed = unwind_sample(process, sample, &trace);
+	runtimes_extend_trace(process, sample, &trace);
 	vec_trim(&trace.frames);
 	if (sample->call.id == CALL_RESTART)
 		sample->call.id = restarted_call(&process->code, &trace, sample);
@@ -109,7 +113,8 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 	task->guessed = guessed;
 	runtimes_read_thread(task);
 	task->stack = guest_join(&task->guest, stack_cache_name(process->stacks, &trace));
-	task->wait = recognise_wait(task);
+	if (!task->guest.sleeping)
+		task->wait = recognise_wait(task);
 	if (!sample->blocked)
 		find_interrupted_wait(task);
 	task->doing = describe(task);
@@ -167,6 +172,18 @@ static bool is_between_naps(const struct task *last, const struct task *task)
 	return false;
 }
 
+// Had it got the lock meanwhile, it would have woken more often, since its first naps are short.
+static bool has_only_rechecked(const struct task *last, const struct task *task)
+{
+	static const double LONG_NAP_S = 0.5;
+	const struct sample *before = &last->sample, *now = &task->sample;
+	return last->wait.family && last->wait.kind->waiter_rechecks &&
+	       futex_call_of(&before->call).timed &&
+	       now->time - last->age.parked_since > LONG_NAP_S &&
+	       (double)(now->counters.slices - before->counters.slices) <=
+		       1 + (now->time - before->time) / LONG_NAP_S;
+}
+
 static void date_wait(struct task *task, const struct task *last)
 {
 	const struct sample *sample = &task->sample;
@@ -179,9 +196,10 @@ static void date_wait(struct task *task, const struct task *last)
 	double parked_since = sample->blocked ? sample->parked_since
 			      : wait->family  ? INFINITY
 					      : NAN;
-	if (last && (sample->continues ||
-		     (polled_on && last->wait.family == wait->family &&
-		      last->wait.address == wait->address && last->wait.key == wait->key)))
+	if (last &&
+	    (sample->continues ||
+	     ((polled_on || has_only_rechecked(last, task)) && last->wait.family == wait->family &&
+	      last->wait.address == wait->address && last->wait.key == wait->key)))
 		*age = last->age;
 	else
 		*age = (struct wait_age){.since = sample->time,
@@ -224,7 +242,9 @@ const struct sample *tasks_take_sample(void *context, struct sample *sample)
 		return NULL;
 	}
 	if (sample->missing) {
+		runtimes_meet_sample(state, sample);
 		task = process_new_task(state, sample);
+		runtimes_name_thread(task);
 		task->stack = stack_create(NULL, 0, why_missing[sample->missing]);
 	} else if (last && sample->continues && !sample->copy.bytes && !sample->frames) {
 		task = inherit(last, sample);

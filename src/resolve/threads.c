@@ -47,7 +47,9 @@ static void describe_thread(struct arena *arena, struct thread *thread, const st
 	struct actor *actor = &thread->actor;
 	thread->ns_tid = task->process->target->foreign_ids ? sample->inner_tid : 0;
 	thread->starved = sample->starved;
-	thread->sleeping = sample->blocked && sample->call.id == CALL_SLEEP && !task->wait.family;
+	thread->sleeping = sample->blocked &&
+			   (sample->call.id == CALL_SLEEP || task->guest.sleeping) &&
+			   !task->wait.family;
 	thread->cpu_s = sample->counters.lacks_times ? NAN : (double)sample->counters.run_ns / 1e9;
 	thread->rt_priority = sample->rt_priority;
 	if (task->guest.name)
@@ -56,6 +58,7 @@ static void describe_thread(struct arena *arena, struct thread *thread, const st
 		actor->name = arena_copy(arena, sample->name);
 	actor->state = sample->state;
 	actor->stack_is_lost = is_stack_lost(task);
+	actor->housekeeper = task->guest.housekeeper;
 	actor->listening = task_is_listening(task);
 	actor->misgiving = task->misgiving;
 	actor->doing = describe(arena, task);

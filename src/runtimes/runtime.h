@@ -22,6 +22,14 @@ struct runtime {
 	// Those that it catches only to end the program, as SIGNAL_BIT gives them.
 	uint64_t (*fatal_signals)(void *state);
 
+	// These three are for one that generates code, and are called for each new sample.
+	// Before it is unwound:
+	void (*meet_sample)(void *state, const struct sample *sample);
+	// Carries the trace on through that code, and marks the frames there by_runtime.
+	void (*extend_trace)(void *state, const struct sample *sample, struct trace *trace);
+	// In place of read_thread, where there is no stack.
+	void (*name_thread)(void *state, const struct task *task, struct guest *ret);
+
 	// Called once for each new sample, before its wait is recognised.
 	void (*read_thread)(void *state, const struct task *task, struct guest *ret);
 	// Turns a libc wait that the runtime's code in that frame called into one of the runtime's
@@ -31,8 +39,17 @@ struct runtime {
 	bool (*recognise_awake)(const struct site *site, unsigned frame, struct wait *ret);
 	// Whether a thread that only sleeps is between two tries for something, of any family.
 	bool (*explain_nap)(const struct site *site, struct wait *ret);
+	// Called in each pass, since what a sleeper waits for may move or change.
+	void (*revisit_wait)(const struct task *task, struct wait *wait);
 	lock_reader *list_holders; // of such a wait
 };
 
 // What the runtime's open gave for that process, or NULL if it is not there.
-void *runtime_state(struct process_state *process, const struct runtime *runtime);
+static inline void *runtime_state(const struct process_state *process,
+				  const struct runtime *runtime)
+{
+	vec_each (found, &process->runtimes)
+		if (found->runtime == runtime)
+			return found->state;
+	return NULL;
+}

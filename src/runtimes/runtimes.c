@@ -44,15 +44,6 @@ const runtime_list *runtimes_of(struct process_state *process)
 	return &process->runtimes;
 }
 
-void *runtime_state(struct process_state *process, const struct runtime *runtime)
-{
-	const runtime_list *all = runtimes_of(process);
-	vec_each (found, all)
-		if (found->runtime == runtime)
-			return found->state;
-	return NULL;
-}
-
 bool runtime_moves_between_threads(struct process_state *process)
 {
 	const runtime_list *all = runtimes_of(process);
@@ -70,6 +61,31 @@ uint64_t runtimes_fatal_signals(struct process_state *process)
 		if (found->runtime->fatal_signals)
 			signals |= found->runtime->fatal_signals(found->state);
 	return signals;
+}
+
+void runtimes_meet_sample(struct process_state *process, const struct sample *sample)
+{
+	const runtime_list *all = runtimes_of(process);
+	vec_each (found, all)
+		if (found->runtime->meet_sample)
+			found->runtime->meet_sample(found->state, sample);
+}
+
+void runtimes_extend_trace(struct process_state *process, const struct sample *sample,
+			   struct trace *trace)
+{
+	const runtime_list *all = runtimes_of(process);
+	vec_each (found, all)
+		if (found->runtime->extend_trace)
+			found->runtime->extend_trace(found->state, sample, trace);
+}
+
+void runtimes_name_thread(struct task *task)
+{
+	const runtime_list *all = runtimes_of(task->process);
+	vec_each (found, all)
+		if (found->runtime->name_thread)
+			found->runtime->name_thread(found->state, task, &task->guest);
 }
 
 // Two runtimes may call each other in one thread. Each gives its frames in order.
@@ -151,10 +167,18 @@ static bool recognise_awake(const struct site *site, struct wait *ret)
 	return false;
 }
 
+static void revisit(const struct task *task, struct wait *wait)
+{
+	if (wait->explained_by->revisit_wait)
+		wait->explained_by->revisit_wait(task, wait);
+}
+
 static void inspect(const struct wait *wait, const uint8_t *image, struct reading *ret)
 {
 	wait->explained_by->list_holders(wait, image, ret);
 }
 
-const struct lock_family runtime_waits = {
-	.recognise_nameless = recognise_awake, .refine = refine, .read = inspect};
+const struct lock_family runtime_waits = {.recognise_nameless = recognise_awake,
+					  .refine = refine,
+					  .revisit = revisit,
+					  .read = inspect};

@@ -10,5 +10,11 @@ bool runtime_moves_between_threads(struct process_state *process); // whether an
 
 uint64_t runtimes_fatal_signals(struct process_state *process); // of them all
 
+// As in struct runtime.
+void runtimes_meet_sample(struct process_state *process, const struct sample *sample);
+void runtimes_extend_trace(struct process_state *process, const struct sample *sample,
+			   struct trace *trace);
+void runtimes_name_thread(struct task *task);
+
 // Fills in task->guest, from its trace.
 void runtimes_read_thread(struct task *task);

@@ -11,6 +11,7 @@ struct unwinder {
 	unsigned generation;
 	struct cache rules, entries; // libunwind's and libdw's, by address
 	struct frame_tables tables;
+	uint64_t left_start, left_end; // code that is left to a runtime
 };
 
 // libunwind is built for one CPU, and on aarch64 it stops at a signed return address.

@@ -23,9 +23,9 @@ const char *trace_end_text(enum trace_end end)
 		[TRACE_TOO_DEEP] = "deeper than the limit of 2048 frames",
 		[TRACE_NO_UNWIND_INFO] = "this code has no unwind tables; build it with "
 					 "-fasynchronous-unwind-tables",
-		[TRACE_GENERATED_CODE] = "generated code that keeps no frame pointer; for Java, "
-					 "run with -XX:+PreserveFramePointer",
+		[TRACE_GENERATED_CODE] = "generated code that keeps no frame pointer",
 		[TRACE_DAMAGED] = "the stack is damaged, or does not match its unwind tables",
+		[TRACE_LEFT_TO_RUNTIME] = NULL,
 	};
 	return texts[end];
 }

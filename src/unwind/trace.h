@@ -10,8 +10,9 @@ struct trace_frame {
 	uint64_t pc, sp;
 	uint64_t saved[MAX_SAVED_REGISTERS]; // in the order of arch->saved
 	uint16_t known;			     // a bit for each of those
-	bool exact;  // pc is the next instruction to run, not a return address
-	bool signal; // the trampoline under a signal handler
+	bool exact;	 // pc is the next instruction to run, not a return address
+	bool signal;	 // the trampoline under a signal handler
+	bool by_runtime; // in code that a runtime generated, and alone can name
 };
 
 enum trace_end {
@@ -22,6 +23,7 @@ enum trace_end {
 	TRACE_NO_UNWIND_INFO,
 	TRACE_GENERATED_CODE,
 	TRACE_DAMAGED,
+	TRACE_LEFT_TO_RUNTIME, // which says why
 };
 
 struct trace {
@@ -37,4 +39,4 @@ static inline uint64_t frame_address(const struct trace_frame *frame)
 }
 
 struct registers trace_registers(const struct trace *trace, const struct arch *arch, size_t frame);
-const char *trace_end_text(enum trace_end end); // NULL for a complete stack
+const char *trace_end_text(enum trace_end end); // NULL for the first and the last

@@ -24,6 +24,12 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+void unwinder_leave_to_runtime(struct unwinder *unwinder, uint64_t start, uint64_t end)
+{
+	unwinder->left_start = start;
+	unwinder->left_end = end;
+}
+
 // makecontext plants a return address that no call made, at code that leaves the stack.
 static bool is_end_of_coroutine(struct code *code, const struct trace_frame *frame)
 {
@@ -58,6 +64,8 @@ static bool step(struct unwinder *unwinder, struct walk *walk)
 	walk->leaf_cfa = 0;
 	if (uses_libunwind(arch))
 		walk_with_tables(unwinder, walk);
+	if (walk_last(walk)->pc >= unwinder->left_start && walk_last(walk)->pc < unwinder->left_end)
+		walk_end(walk, TRACE_GENERATED_CODE);
 	// A signal frame comes before the tables, which on aarch64 give only two of its registers.
 	if (walk->over || (!walk->needs_register &&
 			   (walk_leave_signal_frame(walk) || step_with_entry(unwinder, walk))))

@@ -9,6 +9,9 @@
 struct unwinder *unwinder_create(struct code *code);
 void unwinder_destroy(struct unwinder *unwinder); // accepts NULL
 
+// From now on, traces end at their first frame in that code, which a runtime will walk.
+void unwinder_leave_to_runtime(struct unwinder *unwinder, uint64_t start, uint64_t end);
+
 // Replaces the contents of trace. With last_resort, no stop will supply a missing register, so
 // the stack is searched for it. What lies beyond copy->stack_end is read from the target in place,
 // so a zeroed copy will do for a core.

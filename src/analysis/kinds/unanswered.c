@@ -17,7 +17,7 @@ static bool is_suspicious(const struct analysis *analysis, const struct crew *cr
 	bool several = false;
 	for (struct actor **each = crew->begin; each < crew->end; each++) {
 		const struct actor *actor = *each;
-		if (actor->state == THREAD_RUNNING)
+		if (is_at_work(actor))
 			return false;
 		if (!is_expecting(analysis, actor))
 			continue;

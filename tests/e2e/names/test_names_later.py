@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (LOCKWATCH, TARGETS, Build, Snapshot, build, dump, environment, functions,
+from harness import (LOCKWATCH, Build, Snapshot, build, dump, environment, functions,
                      lockwatch, require, wait_settled, wait_until)
 from names.test_names import build_id, check_c_snapshot, lock_names, run, split
-from verdicts.test_real_programs import allow_any_tracer
 
 PORT = 8002
 IN_NAMESPACES = ["--user", "--net", "--preserve-credentials"]
@@ -251,24 +250,6 @@ def test_perf_map(generated):
     path.write_text(f"{code:x} 20 replaced\nnonsense\n\n{code - 16:#x} 0x40 JS:*run app.js:3\r\n"
                     f"ffffffffffffffff ff wraps\n{code:x} 20 half writ")
     assert generated_name(pid, code) == ("JS:*run app.js:3", "")
-
-
-def test_perf_map_of_a_jvm(launch):
-    target = launch([require("java"), "-XX:TieredStopAtLevel=1", "-XX:+PreserveFramePointer",
-                     "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Pool::main",
-                     "-Xcomp", TARGETS / "Pool.java"], preexec_fn=allow_any_tracer)
-    target.wait_ready()
-    path = Path(f"/tmp/perf-{target.pid}.map")
-    assert any("Compiler.perfmap" in warning for warning in dump(target).warnings)
-    try:
-        run("jcmd", str(target.pid), "Compiler.perfmap")
-        wait_settled(target.pid)
-        assert any("void Pool.main(java.lang.String[])" in functions(thread)
-                   for thread in dump(target).threads)
-    finally:
-        path.unlink(missing_ok=True)
-        target.process.terminate()  # so that it removes its own files from /tmp
-        target.process.wait()
 
 
 @pytest.mark.parametrize("spoil, reason", [

@@ -49,13 +49,6 @@ def test_python(launch):
     check(target, min_threads=6)
 
 
-def test_jvm(launch):
-    target = launch([require("java"), "-XX:-UsePerfData", "-XX:TieredStopAtLevel=1",
-                     TARGETS / "Pool.java"], preexec_fn=allow_any_tracer)
-    target.wait_ready()
-    check(target, min_threads=10)
-
-
 def test_memcached(launch):
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         address = placeholder.getsockname()

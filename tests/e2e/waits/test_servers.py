@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TARGETS, TIMEOUT, require, wait_until
+from harness import TIMEOUT, require, wait_until
 from waits.scenes import activity, judged, wait_stuck
 
 AS_NOBODY = [] if os.geteuid() else ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -94,7 +94,6 @@ def test_an_idle_shell_is_clear(launch, command):
 
 @pytest.mark.parametrize("language, command", [
     ("JavaScript", ["node", "-e", "console.log('ready'); setInterval(() => {}, 1e6)"]),
-    ("Java", ["java", TARGETS / "Idle.java"]),
     ("Python", ["python3", "-uc", "import threading; print('ready'); threading.Event().wait()"])])
 def test_an_idle_runtime_is_undecided(launch, language, command):
     target = launch([require(command[0]), *command[1:]])

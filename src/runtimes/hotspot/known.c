@@ -1,0 +1,256 @@
+#include "runtimes/hotspot/known.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "base/text.h"
+
+enum { CLASSES_SEARCHED = 4, STATICS_SEARCHED = 128 };
+
+// An address and a count of collections give a key. The key and the count's complement lead back.
+struct known_object {
+	UT_hash_handle hh;
+	uint64_t place[2];
+	uint64_t key;
+};
+
+struct known_lock {
+	UT_hash_handle hh;
+	uint64_t id, object, collections;
+	const char *class, *variable, *description; // interned
+	bool was_searched;
+	struct claim holder; // at the last good reading, if it had just one
+	double read_at;
+};
+
+static struct known_object *find_place(const struct jvm *jvm, uint64_t what, uint64_t when)
+{
+	struct known_object *known;
+	uint64_t place[2] = {what, when};
+	HASH_FIND(hh, jvm->objects, place, sizeof(place), known);
+	return known;
+}
+
+static struct known_object *obtain_place(struct jvm *jvm, uint64_t what, uint64_t when)
+{
+	struct known_object *known = find_place(jvm, what, when);
+	if (!known) {
+		known = allocate(1, sizeof(*known));
+		*known = (struct known_object){.place = {what, when}};
+		HASH_ADD(hh, jvm->objects, place, sizeof(known->place), known);
+	}
+	return known;
+}
+
+uint64_t object_key(struct jvm *jvm, uint64_t object, uint64_t collections, uint64_t earlier)
+{
+	struct known_object *known = obtain_place(jvm, object, collections);
+	// One key never stands for two objects, though a waiter may have moved on since its sample.
+	if (earlier && (!known->key || earlier < known->key)) {
+		struct known_object *user = obtain_place(jvm, earlier, ~collections);
+		user->key = user->key ?: object;
+		known->key = user->key == object ? earlier : known->key;
+	}
+	if (!known->key) {
+		known->key = (uint64_t)jvm->process->target->pid << 40 | ++jvm->last_object_key;
+		obtain_place(jvm, known->key, ~collections)->key = object;
+	}
+	return known->key;
+}
+
+bool object_is_in_place(const struct heap_view *view, const struct wait *wait)
+{
+	const struct known_object *known = find_place(view->jvm, wait->partner, view->collections);
+	return view->jvm->collector == MOVES_IN_PAUSES && known && known->key == wait->key;
+}
+
+static uint64_t lock_id(const struct wait *wait)
+{
+	return hash_mix((uintptr_t)wait->kind->name, wait->key ?: wait->address);
+}
+
+static struct known_lock *known_lock(struct jvm *jvm, const struct wait *wait)
+{
+	struct known_lock *known;
+	uint64_t id = lock_id(wait);
+	HASH_FIND(hh, jvm->locks, &id, sizeof(id), known);
+	if (!known) {
+		known = allocate(1, sizeof(*known));
+		known->id = id;
+		HASH_ADD(hh, jvm->locks, id, sizeof(id), known);
+	}
+	return known;
+}
+
+void jvm_trim_known(struct jvm *jvm, size_t most)
+{
+	if (HASH_COUNT(jvm->objects) > most)
+		hash_destroy(jvm->objects, free);
+	if (HASH_COUNT(jvm->locks) > most)
+		hash_destroy(jvm->locks, free);
+}
+
+const struct task *next_waiter(const struct jvm *jvm, const struct wait *wait,
+			       const struct task *after)
+{
+	const struct process_state *process = jvm->process;
+	for (size_t i = after ? process_task_index(process, after->sample.tid) + 1 : 0;
+	     i < process->tasks.count; i++) {
+		const struct wait *other = &process->tasks.at[i]->wait;
+		if (other->explained_by == wait->explained_by && other->kind &&
+		    lock_id(other) == lock_id(wait))
+			return process->tasks.at[i];
+	}
+	return NULL;
+}
+
+static const char *join_names(const char *class, const char *member)
+{
+	AUTO_FREE char *name = format_string("%s.%s", class, member);
+	return intern(name);
+}
+
+// A thread parks on the part that a lock or a latch keeps in its field sync.
+static const char *find_static(struct heap_view *view, struct java_class *class, uint64_t object)
+{
+	uint64_t mirror = class_mirror(view, class->address);
+	size_t left = STATICS_SEARCHED;
+	class_load_fields(view->jvm, class);
+	for (size_t i = 0; i < class->fields.count && left; i++) {
+		struct java_field field = class->fields.at[i];
+		if (!field.is_static || !field.is_reference)
+			continue;
+		left--;
+		uint64_t value = heap_reference_at(view, mirror, field.offset);
+		if (value && (value == object || object_reference(view, value, "sync") == object))
+			return join_names(class->name, field.name);
+	}
+	return NULL;
+}
+
+// Only in the classes whose code is waiting.
+static const char *find_variable(struct heap_view *view, const struct task *waiter, uint64_t object)
+{
+	const struct java_thread *thread = jvm_known_thread(view->jvm, waiter->sample.inner_tid);
+	uint64_t last = 0;
+	for (size_t i = 0, left = CLASSES_SEARCHED; thread && i < thread->frames.count && left;
+	     i++) {
+		const struct java_frame *frame = &thread->frames.at[i];
+		if (frame->shown.frame.runtime || frame->class == last)
+			continue;
+		left--;
+		struct java_class *class = jvm_class(view->jvm, last = frame->class);
+		const char *name = class ? find_static(view, class, object) : NULL;
+		if (name)
+			return name;
+	}
+	return NULL;
+}
+
+// A class of the JDK's says little, so it gets the place of a waiter: "ReentrantLock in Bank.pay".
+static const char *describe(const char *class, const struct task *waiter)
+{
+	if (!name_matches(class, "java.* jdk.* sun.*"))
+		return class;
+	const struct frame *own = waiter ? stack_own_frame(waiter->stack) : NULL;
+	bool is_placed = own && !own->runtime && own->language == LANGUAGE_JAVA;
+	const char *name = strrchr(class, '.') + 1;
+	if (name_matches(name, "*$ConditionObject"))
+		name = "Condition";
+	size_t length = name_matches(name, "*$*Sync") ? strcspn(name, "$") : strlen(name);
+	AUTO_FREE char *text = format_string("%.*s%s%s", (int)length, name, is_placed ? " in " : "",
+					     is_placed ? frame_place(own).text : "");
+	return intern(text);
+}
+
+static void identify(struct heap_view *view, const struct wait *wait, uint64_t object,
+		     struct known_lock *known)
+{
+	struct jvm *jvm = view->jvm;
+	const struct java_class *class = object_class(view, object);
+	if (!class)
+		return;
+	const char *class_name = class->name, *variable = NULL;
+	const struct task *waiter = next_waiter(jvm, wait, NULL);
+	if (strcmp(class_name, "java.lang.Class") == 0) {
+		class = jvm_class(jvm, jvm_word(jvm, object,
+						(int64_t)jvm_static(jvm, jvm->at.mirror_class, 4)));
+		variable = class ? join_names(class->name, "class") : NULL;
+	}
+	// What ZGC leaves behind will do for a name, as long as that is not someone else's.
+	struct heap_view search = heap_look(jvm);
+	if (!variable && waiter)
+		variable = find_variable(&search, waiter, object);
+	// A key goes with one object, but a monitor may come to serve another.
+	known->variable = variable ?: wait->key ? known->variable : NULL;
+	if (known->class != class_name || !known->was_searched)
+		known->description = describe(class_name, waiter);
+	known->class = class_name;
+	known->object = object;
+	known->collections = view->collections;
+	known->was_searched = waiter;
+}
+
+void name_object(struct heap_view *view, const struct wait *wait, uint64_t object,
+		 struct reading *ret)
+{
+	struct known_lock *known = known_lock(view->jvm, wait);
+	bool is_same = known->object == object && known->collections == view->collections;
+	if ((!is_same || !known->was_searched) && (!known->class || heap_held_still(view)))
+		identify(view, wait, object, known);
+	ret->address = known->object;
+	snprintf(ret->name, sizeof(ret->name), "%s",
+		 known->variable ?: known->description ?: "a Java object");
+}
+
+// One that has slept in the same wait since then has released nothing.
+static bool could_close_cycle(const struct task *holder, double since)
+{
+	return holder->wait.family && holder->wait.kind->role != ROLE_EVENT &&
+	       holder->age.watched_since >= since;
+}
+
+void vouch_for_claims(struct heap_view *view, const struct wait *wait, struct reading *ret)
+{
+	struct jvm *jvm = view->jvm;
+	struct known_lock *known = known_lock(jvm, wait);
+	if (heap_held_still(view)) {
+		known->holder = ret->claims.count == 1 && !ret->more_holders ? *ret->claims.at
+									     : (struct claim){0};
+		known->holder.frame = 0;
+		known->read_at = clock_now();
+		return;
+	}
+	const struct task *holder = process_inner_task(jvm->process, known->holder.inner_tid);
+	ret->claims.count = 0;
+	ret->state = LOCK_HELD;
+	ret->changing_hands = false;
+	*ret->note = '\0';
+	// ZGC may leave a pointer stale for ever, so only a sleeper's hold can be known to last.
+	if (holder && !could_close_cycle(holder, known->read_at) &&
+	    (jvm->collector < COLOURS_ADDRESSES ||
+	     (holder->sample.blocked && holder->age.watched_since < known->read_at))) {
+		vec_push(&ret->claims, known->holder);
+		ret->more_holders = false;
+		return;
+	}
+	ret->more_holders = true;
+	jvm->met_stale_colours |= jvm->collector >= COLOURS_ADDRESSES;
+	reading_note(ret, "the collector may have moved it");
+}
+
+void claim_thread(struct reading *reading, const struct java_thread *thread, ptrdiff_t frame,
+		  enum lock_mode mode)
+{
+	struct claim claim = {.inner_tid = thread->tid, .mode = mode};
+	const struct task *task = process_inner_task(reading->process, thread->tid);
+	size_t methods = 0; // up to that frame
+	for (ptrdiff_t i = 0; i <= frame; i++)
+		methods += thread->frames.at[i].class != 0;
+	for (size_t i = 0; methods && task && task->stack && i < task->stack->count; i++)
+		if (task->stack->frames[i].language == LANGUAGE_JAVA && !--methods)
+			claim.frame = (unsigned)i + 1;
+	reading->state = LOCK_HELD;
+	vec_push(&reading->claims, claim);
+}
