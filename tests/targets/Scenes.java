@@ -11,7 +11,7 @@ public class Scenes {
     static final Object FIRST = new Object(), SECOND = new Object(), SHARED = new Object();
     static final ReentrantLock LEDGER = new ReentrantLock();
     static final Map<Thread, String> stops = new ConcurrentHashMap<>();
-    static final AtomicLong rounds = new AtomicLong();
+    static final AtomicLong rounds = new AtomicLong(), longestNap = new AtomicLong();
     static volatile Object garbage;
     static volatile long sink;
 
@@ -334,6 +334,14 @@ public class Scenes {
             spawn("queuer", "BLOCKED:enter", () -> enter(SHARED));
             spawn("idler", "WAITING:take", queue::take);
         }
+        spawn("ticker", null, () -> {
+            for (long before = System.nanoTime();;) {
+                nap(1);
+                long now = System.nanoTime();
+                longestNap.accumulateAndGet((now - before) / 1000, Math::max);
+                before = now;
+            }
+        });
     }
 
     static void virtual() throws Exception {
@@ -349,7 +357,7 @@ public class Scenes {
         for (Scanner input = new Scanner(System.in); input.hasNextLine();) {
             if (input.nextLine().equals("collect"))
                 System.gc();
-            System.out.println("counters rounds=" + rounds);
+            System.out.println("counters rounds=" + rounds + " pause_us=" + longestNap.getAndSet(0));
         }
         Runtime.getRuntime().halt(0);
     }

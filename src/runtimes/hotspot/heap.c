@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/intern.h"
+#include "runtimes/hotspot/zgc.h"
 
 enum { MARK_LOCK_BITS = 3, MARK_FORWARDED = 3 };
 enum { LONGEST_STRING = 200 };
@@ -14,8 +15,9 @@ struct heap_view heap_look(struct jvm *jvm)
 	const struct jvm_layout *at = &jvm->at;
 	excerpt_take(&heap, jvm, jvm->heap,
 		     (size_t)MAX(at->heap_collections, at->heap_collecting) + 4);
-	return (struct heap_view){jvm, excerpt_read(&heap, at->heap_collections, 4),
-				  !heap.size || excerpt_read(&heap, at->heap_collecting, 1)};
+	return (struct heap_view){
+		jvm, hash_mix(excerpt_read(&heap, at->heap_collections, 4), zgc_good_colour(jvm)),
+		!heap.size || excerpt_read(&heap, at->heap_collecting, 1)};
 }
 
 bool heap_held_still(const struct heap_view *view)
@@ -24,34 +26,31 @@ bool heap_held_still(const struct heap_view *view)
 	return !view->is_spoilt && !now.is_spoilt && now.collections == view->collections;
 }
 
-// A pointer of the wrong colour is from before the last relocation, and may lead to an old copy.
-static uint64_t uncolour(struct heap_view *view, uint64_t pointer)
-{
-	enum { COLOUR_BITS = 16, REMAPPED_SHIFT = 12, REMAPPED_BITS = 0xf };
-	const struct jvm *jvm = view->jvm;
-	unsigned remapped = pointer >> REMAPPED_SHIFT & REMAPPED_BITS;
-	if (jvm->collector == SHIFTS_ADDRESSES && (!(pointer >> COLOUR_BITS) || !remapped))
-		return 0;
-	uint64_t bad = jvm_word(jvm, jvm->bad_colours_at, 0);
-	view->is_spoilt |= !bad || pointer & bad;
-	return jvm->collector == SHIFTS_ADDRESSES
-		       ? pointer >> (REMAPPED_SHIFT + 1 + __builtin_ctz(remapped))
-		       : pointer;
-}
-
 static uint64_t follow(struct heap_view *view, uint64_t pointer)
 {
 	if (!pointer || view->jvm->collector == MOVES_IN_PAUSES)
 		return pointer;
-	if (view->jvm->collector != LEAVES_FORWARDING)
-		return uncolour(view, pointer);
+	if (view->jvm->collector != LEAVES_FORWARDING) {
+		view->is_spoilt |= !zgc_follow(view->jvm, pointer, &pointer);
+		return pointer;
+	}
 	uint64_t mark = jvm_word(view->jvm, pointer, 0);
 	return (mark & MARK_LOCK_BITS) == MARK_FORWARDED ? mark - MARK_FORWARDED : pointer;
 }
 
+// What leads on from an old address is kept only until every pointer to that has been mended.
+static uint64_t load(struct heap_view *view, uint64_t base, int64_t offset, size_t size)
+{
+	uint64_t pointer = jvm_read(view->jvm, base, offset, size);
+	uint64_t object = size == WORD ? follow(view, pointer) : heap_decode(view, pointer);
+	if (pointer && view->jvm->collector != MOVES_IN_PAUSES)
+		view->is_spoilt |= jvm_read(view->jvm, base, offset, size) != pointer;
+	return object;
+}
+
 uint64_t heap_root(struct heap_view *view, uint64_t slot)
 {
-	return follow(view, jvm_word(view->jvm, slot, 0));
+	return load(view, slot, 0, WORD);
 }
 
 // JDK 11 keeps most of them directly.
@@ -72,7 +71,7 @@ uint64_t heap_decode(struct heap_view *view, uint64_t reference)
 
 uint64_t heap_reference_at(struct heap_view *view, uint64_t object, int64_t offset)
 {
-	return heap_decode(view, jvm_read(view->jvm, object, offset, reference_size(view->jvm)));
+	return load(view, object, offset, reference_size(view->jvm));
 }
 
 uint64_t class_mirror(struct heap_view *view, uint64_t class)

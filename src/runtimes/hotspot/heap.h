@@ -6,8 +6,8 @@
 // A series of reads. They are good enough for a name, and heap_held_still says whether for more.
 struct heap_view {
 	struct jvm *jvm;
-	uint64_t collections;
-	bool is_spoilt; // by a pause, or by a pointer that ZGC has yet to mend
+	uint64_t collections; // a mark of how many there have been
+	bool is_spoilt;	      // by a pause, or by an object that was being moved
 };
 
 struct heap_view heap_look(struct jvm *jvm);

@@ -1,11 +1,13 @@
 // HotSpot, the JVM of OpenJDK.
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/text.h"
 #include "model/verdict.h"
 #include "runtimes/hotspot/calls.h"
 #include "runtimes/hotspot/frames.h"
 #include "runtimes/hotspot/known.h"
+#include "runtimes/hotspot/setup.h"
 #include "runtimes/hotspot/waits.h"
 #include "runtimes/runtime.h"
 
@@ -82,12 +84,11 @@ static void list_unseen(void *state, struct snapshot *snapshot)
 			jvm, snapshot,
 			"uses virtual threads, and lockwatch sees only those that are on a carrier",
 			"Thread.dump_to_file FILE");
-	if (jvm->met_stale_colours)
+	if (jvm->zgc.has_lost_objects)
 		add_unseen(jvm, snapshot,
-			   "runs ZGC, and lockwatch cannot follow a pointer to a lock that it may "
-			   "have moved",
+			   "runs a version of ZGC in which lockwatch cannot find objects that have "
+			   "moved",
 			   "Thread.print");
-	jvm->met_stale_colours = false;
 }
 
 static void meet_sample(void *state, const struct sample *sample)
@@ -146,14 +147,20 @@ static void name_thread(void *state, const struct task *task, struct guest *ret)
 
 static void read_thread(void *state, const struct task *task, struct guest *ret)
 {
+	static const char *const companions[] = {"libjava.so", "libjli.so", "libnet.so",
+						 "libnio.so"};
 	struct jvm *jvm = state;
 	const struct java_thread *thread = jvm->why_unread ? NULL : identify(jvm, task, ret);
-	if (!thread || !thread->frames.count)
+	if (!thread)
+		return;
+	ret->cut = thread->cut;
+	if (!thread->frames.count)
 		return;
 	vec_each (frame, &thread->frames)
 		vec_push(&ret->frames, frame->shown);
 	ret->interpreter = jvm->libjvm_name;
-	ret->cut = thread->cut;
+	for (size_t i = 0; i < ARRAY_SIZE(companions); i++)
+		ret->companions[i] = intern(companions[i]);
 	ret->sleeping = task->sample.blocked && futex_call_of(&task->sample.call).timed &&
 			thread_is_in(thread, "java.lang.Thread.sleep*") &&
 			!jvm_word(jvm, thread->address, jvm->at.thread_entering);
@@ -190,8 +197,12 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 			      .layout = WAIT_IN_JVM};
 	if (thread && native == &kind_condvar && explain_monitor_entry(jvm, thread, wait))
 		return true;
-	if (!thread || !thread->frames.count ||
-	    thread_is_in(thread, "*.waitForReferencePendingList *.takeVirtualThreadListToUnblock"))
+	bool has_frames = thread && thread->frames.count;
+	if (!has_frames && site->task->trace.end != TRACE_COMPLETE)
+		wait_in_jvm(jvm, WAIT_IN_JVM, wait);
+	else if (!has_frames ||
+		 thread_is_in(thread,
+			      "*.waitForReferencePendingList *.takeVirtualThreadListToUnblock"))
 		wait_in_jvm(jvm, native == &kind_condvar ? WAIT_FOR_WORK : WAIT_FOR_HELPERS, wait);
 	else if (native != &kind_condvar)
 		wait_in_jvm(jvm, is_barrier ? WAIT_AT_BARRIER : WAIT_IN_JVM, wait);

@@ -14,6 +14,13 @@ enum collector {
 	SHIFTS_ADDRESSES,  // generational ZGC
 };
 
+struct zgc {
+	uint64_t good_colour_at;
+	uint64_t forwardings[2]; // by generation, a pointer for each 2 MiB; 0 if they are not known
+	int64_t forwarding_size;
+	bool has_lost_objects; // for want of those
+};
+
 struct code_heap {
 	uint64_t start, end;
 	uint64_t map; // a byte for each segment, that leads back to the start of its block
@@ -31,10 +38,12 @@ struct jvm {
 	struct jvm_layout at;
 	unsigned version;
 
-	uint64_t heap, oop_base, class_base, bad_colours_at;
+	uint64_t heap, oop_base, class_base;
+	uint64_t address_mask; // the bits that tell objects apart
 	unsigned oop_shift, class_shift;
 	bool narrow_oops, narrow_classes, compact_headers;
 	enum collector collector;
+	struct zgc zgc;
 
 	struct extent code, interpreter;
 	uint64_t call_stub_return;
@@ -50,12 +59,8 @@ struct jvm {
 	struct known_object *objects;
 	uint64_t last_object_key;
 	struct known_lock *locks;
-	bool met_stale_colours; // since that was last reported
 	uint64_t virtual_thread_class;
 };
-
-// Whether it can be read. It is asked again until the JVM has started.
-bool jvm_is_ready(struct jvm *jvm);
 
 // The number of size bytes at an offset from base. 0 if base is, or if that cannot be read.
 uint64_t jvm_read(const struct jvm *jvm, uint64_t base, int64_t offset, size_t size);

@@ -178,7 +178,7 @@ static void identify(struct heap_view *view, const struct wait *wait, uint64_t o
 						(int64_t)jvm_static(jvm, jvm->at.mirror_class, 4)));
 		variable = class ? join_names(class->name, "class") : NULL;
 	}
-	// What ZGC leaves behind will do for a name, as long as that is not someone else's.
+	// A view of its own, since another static field may change without harm.
 	struct heap_view search = heap_look(jvm);
 	if (!variable && waiter)
 		variable = find_variable(&search, waiter, object);
@@ -227,16 +227,15 @@ void vouch_for_claims(struct heap_view *view, const struct wait *wait, struct re
 	ret->state = LOCK_HELD;
 	ret->changing_hands = false;
 	*ret->note = '\0';
-	// ZGC may leave a pointer stale for ever, so only a sleeper's hold can be known to last.
+	// Where a pointer may stay stale for ever, only a sleeper's hold can be known to last.
 	if (holder && !could_close_cycle(holder, known->read_at) &&
-	    (jvm->collector < COLOURS_ADDRESSES ||
+	    (!jvm->zgc.has_lost_objects ||
 	     (holder->sample.blocked && holder->age.watched_since < known->read_at))) {
 		vec_push(&ret->claims, known->holder);
 		ret->more_holders = false;
 		return;
 	}
 	ret->more_holders = true;
-	jvm->met_stale_colours |= jvm->collector >= COLOURS_ADDRESSES;
 	reading_note(ret, "the collector may have moved it");
 }
 

@@ -68,6 +68,12 @@ void explain_object_wait(struct jvm *jvm, const struct java_thread *thread, stru
 	wait->detail = wait->kind == &kind_condvar ? "Object.wait" : NULL;
 }
 
+// A pointer on a stack may have another of ZGC's colours.
+static bool is_same_object(const struct jvm *jvm, uint64_t pointer, uint64_t object)
+{
+	return pointer && !((pointer ^ object) & jvm->address_mask);
+}
+
 static bool has_on_lock_stack(const struct jvm *jvm, const struct java_thread *thread,
 			      uint64_t object)
 {
@@ -80,7 +86,7 @@ static bool has_on_lock_stack(const struct jvm *jvm, const struct java_thread *t
 	int64_t top = (int64_t)excerpt_read(&stack, at->lock_stack_top, 4) - at->thread_lock_stack;
 	for (int64_t slot = at->lock_stack_base; slot < top && slot < LARGEST_LOCK_STACK;
 	     slot += WORD)
-		if (excerpt_read(&stack, slot, WORD) == object)
+		if (is_same_object(jvm, excerpt_read(&stack, slot, WORD), object))
 			return true;
 	return false;
 }
@@ -98,7 +104,7 @@ static ptrdiff_t locking_frame(struct jvm *jvm, const struct java_thread *thread
 						 locked->slot.is_narrow ? 4 : WORD);
 			if (locked->slot.is_narrow)
 				value = jvm->oop_base + (value << jvm->oop_shift);
-			if (value == object)
+			if (is_same_object(jvm, value, object))
 				return (ptrdiff_t)locked->frame;
 		}
 	}

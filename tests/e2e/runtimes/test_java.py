@@ -92,20 +92,14 @@ def check_against_jstack(target, snapshot, jstack, same_addresses):
 
 def check_everything(jdk, flags):
     """The objects are read where they were made, and again once a collection has moved them."""
-    moves_lazily = "-XX:+UseZGC" in flags
     with play(jdk, EVERYTHING, flags) as target:
         snapshot = dump(target, settle="50ms")
         check_findings(target, snapshot)
-        check_against_jstack(target, snapshot, Jstack(jdk, target.pid), not moves_lazily)
+        check_against_jstack(target, snapshot, Jstack(jdk, target.pid), "-XX:+UseZGC" not in flags)
         target.send("collect")
         target.expect("counters")
         wait_settled(target.pid)
-        moved = dump(target, settle="50ms")
-        if moves_lazily and moved.unseen:
-            assert any("ZGC" in entry["what"] for entry in moved.unseen)
-            assert all(cycle in cycles(snapshot) for cycle in cycles(moved))
-        else:
-            check_findings(target, moved)
+        check_findings(target, dump(target, settle="50ms"))
 
 
 def check_idle(jdk, flags=()):
