@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import soak_calls
 import soak_footprint
 import soak_identity
+import soak_java
 import soak_signals
 import soak_storms
 import soak_verdicts
@@ -18,6 +19,7 @@ PARTS: dict[str, tuple[str, Callable[[float], Iterable[Figure]]]] = {
     "storms": ("Targets that change, stop or freeze under lockwatch", soak_storms.figures),
     "identity": ("Ids that pass to another process between two calls", soak_identity.figures),
     "verdicts": ("Snapshots of correct, busy programs", soak_verdicts.figures),
+    "java": ("Snapshots of a correct, busy JVM whose objects keep moving", soak_java.figures),
     "footprint": ("lockwatch's memory and descriptors over time", soak_footprint.figures),
 }
 

@@ -179,6 +179,15 @@ static void wait_in_jvm(const struct jvm *jvm, enum java_wait how, struct wait *
 	wait->layout = (int)how;
 }
 
+// A stack that was cut short may have had Java frames.
+static bool is_jvms_own(const struct task *task, const struct java_thread *thread)
+{
+	if (!thread || !thread->frames.count)
+		return task->trace.end == TRACE_COMPLETE;
+	return thread_is_in(thread,
+			    "*.waitForReferencePendingList *.takeVirtualThreadListToUnblock");
+}
+
 // Every wait of Java's own is on a condvar, one to a thread. Only the barrier is a bare futex.
 static bool explain_wait(const struct site *site, unsigned frame, struct wait *wait)
 {
@@ -197,14 +206,9 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 			      .layout = WAIT_IN_JVM};
 	if (thread && native == &kind_condvar && explain_monitor_entry(jvm, thread, wait))
 		return true;
-	bool has_frames = thread && thread->frames.count;
-	if (!has_frames && site->task->trace.end != TRACE_COMPLETE)
-		wait_in_jvm(jvm, WAIT_IN_JVM, wait);
-	else if (!has_frames ||
-		 thread_is_in(thread,
-			      "*.waitForReferencePendingList *.takeVirtualThreadListToUnblock"))
+	if (is_jvms_own(site->task, thread))
 		wait_in_jvm(jvm, native == &kind_condvar ? WAIT_FOR_WORK : WAIT_FOR_HELPERS, wait);
-	else if (native != &kind_condvar)
+	else if (!thread || native != &kind_condvar)
 		wait_in_jvm(jvm, is_barrier ? WAIT_AT_BARRIER : WAIT_IN_JVM, wait);
 	else if (thread_is_in(thread, "jdk.internal.misc.Unsafe.park"))
 		explain_park(jvm, thread, wait);
