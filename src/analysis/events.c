@@ -10,7 +10,9 @@ bool crew_next(const struct snapshot *snapshot, struct crew *crew)
 	crew->begin = crew->end ?: snapshot->actors.at;
 	if (!snapshot->actors.count || crew->begin == last)
 		return false;
-	for (crew->end = crew->begin; crew->end < last && (*crew->end)->pid == (*crew->begin)->pid;)
+	const struct actor *first = *crew->begin;
+	for (crew->end = crew->begin; crew->end < last && (*crew->end)->pid == first->pid &&
+				      !(*crew->end)->thread == !first->thread;)
 		crew->end++;
 	crew->process = (struct process *)snapshot_process(snapshot, (*crew->begin)->pid);
 	return crew->process;

@@ -17,6 +17,14 @@ const char *noun_of(const struct snapshot *snapshot, const struct actor *actor)
 									       : actor->noun;
 }
 
+const char *common_noun(const actor_list *actors)
+{
+	vec_each (actor, actors)
+		if ((*actor)->thread)
+			return "thread";
+	return actors->count ? actors->at[0]->noun : "thread";
+}
+
 void put_actor(FILE *out, const struct snapshot *snapshot, const struct actor *actor)
 {
 	if (actor->thread)
@@ -56,7 +64,7 @@ void put_waiters(FILE *out, const struct snapshot *snapshot, const struct findin
 	if (finding->actors.count == 1)
 		put_actor(out, snapshot, finding->actors.at[0]);
 	else
-		fprintf(out, "%zu threads", finding->actors.count);
+		fprintf(out, "%zu %ss", finding->actors.count, common_noun(&finding->actors));
 	fprintf(out, " %s %s", finding->actors.count == 1 ? singular : plural_verb,
 		lock_label(finding->locks.at[0]).text);
 }
@@ -83,7 +91,8 @@ void put_each_wait(FILE *out, const struct snapshot *snapshot, const struct find
 		fprintf(out, " is %s", actor_doing(finding->actors.at[i]));
 	}
 	if (named < count)
-		fprintf(out, ", and %zu more threads wait likewise", count - named);
+		fprintf(out, ", and %zu more %ss wait likewise", count - named,
+			common_noun(&finding->actors));
 }
 
 void put_interruption(FILE *out, const struct stack *stack)
@@ -113,7 +122,8 @@ void put_queue(FILE *out, const struct finding *finding, bool named)
 {
 	size_t count = finding->queued.count + (named ? 0 : finding->actors.count);
 	if (count)
-		fprintf(out, "; %zu %sthread%s queued behind it", count, named ? "more " : "",
+		fprintf(out, "; %zu %s%s%s queued behind it", count, named ? "more " : "",
+			common_noun(finding->queued.count ? &finding->queued : &finding->actors),
 			count == 1 ? " is" : "s are");
 	fputc('.', out);
 }

@@ -6,6 +6,7 @@
 const char *held_by(const struct lock *lock, const struct holder *holder); // "held by", or the like
 const char *noun_of(const struct snapshot *snapshot, const struct actor *actor); // "thread", "pid"
 
+const char *common_noun(const actor_list *actors); // "thread", unless none is one
 void put_actor(FILE *out, const struct snapshot *snapshot, const struct actor *actor);
 void put_identity(FILE *out, const struct snapshot *snapshot, const struct holder *holder);
 void put_evidence(FILE *out, const struct holder *holder); // " (inferred)" or nothing; accepts NULL

@@ -95,8 +95,11 @@ static enum doubt doubt_of(const struct survey *survey, const struct actor *acto
 		return doubt_of_wait(survey, actor);
 	if (actor->misgiving.why)
 		return DOUBT_MISGIVING;
-	if (actor->state == THREAD_RUNNING) // in a followed process it has no stack, by design
-		return lacks_stack(actor) && !survey->process->followed ? DOUBT_STACK : NO_DOUBT;
+	// In a followed process it has no stack, by design. A coroutine's thread answers for it.
+	if (actor->state == THREAD_RUNNING)
+		return lacks_stack(actor) && actor->thread && !survey->process->followed
+			       ? DOUBT_STACK
+			       : NO_DOUBT;
 	if (actor->listening || actor->state == THREAD_EXITED)
 		return NO_DOUBT;
 	if (lacks_stack(actor))
@@ -110,15 +113,16 @@ static void add_doubt(struct snapshot *snapshot, enum doubt doubt, const struct 
 	const struct lock *lock = actor->waits_for;
 	const struct frame *own = stack_own_frame(actor->stack);
 	bool placed = own && !own->runtime && !strstr(actor_doing(actor), frame_place(own).text);
+	const char *noun = actor->thread ? "thread " : ""; // any other is in the label
 	AUTO_FREE char *others = count > 1 ? format_string(" (%zu more %s alike)", count - 1,
 							   count > 2 ? "are" : "is")
 					   : NULL;
 	AUTO_FREE char *what =
 		doubt == DOUBT_STACK
-			? format_string("thread %s has no usable stack%s: %s",
+			? format_string("%s%s has no usable stack%s: %s", noun,
 					actor_label(actor).text, others ?: "",
 					actor->stack->cut ?: "it ends after one frame")
-			: format_string("thread %s is %s%s%s%s, and %s", actor_label(actor).text,
+			: format_string("%s%s is %s%s%s%s, and %s", noun, actor_label(actor).text,
 					actor_doing(actor), placed ? " in " : "",
 					placed ? frame_place(own).text : "", others ?: "",
 					doubts[doubt].why ?: actor->misgiving.why);

@@ -123,9 +123,16 @@ void lock_describe_waiters(struct snapshot *snapshot, const struct lock *lock)
 	const char *asleep =
 		arena_format(&snapshot->arena, "waiting %s %s",
 			     lock->kind->role == ROLE_EVENT ? "on" : "for", label.text);
+	const struct actor *last = NULL; // with a reason
 	vec_each (waiter, &lock->waiters) {
 		struct actor *actor = waiter->actor;
-		if (actor->spinning && actor->state != THREAD_STOPPED)
+		if (actor->wait_reason) {
+			actor->doing = last && last->wait_reason == actor->wait_reason
+					       ? last->doing
+					       : arena_format(&snapshot->arena, "%s [%s]", asleep,
+							      actor->wait_reason);
+			last = actor;
+		} else if (actor->spinning && actor->state != THREAD_STOPPED)
 			actor->doing = arena_format(&snapshot->arena, "spinning on %s", label.text);
 		else if (actor->state == THREAD_PARKED || actor->state == THREAD_RUNNING)
 			actor->doing = asleep;

@@ -54,11 +54,12 @@ struct misgiving {
 
 // Whoever can wait or hold: a kernel thread, or a coroutine that a runtime schedules.
 struct actor {
-	const char *noun;      // "thread", "goroutine"
-	uint64_t id;	       // as people know it: a thread's tid, before any merge changed that
-	struct thread *thread; // the kernel thread that it is, or NULL
-	const char *runtime;   // that schedules a coroutine: "go"
-	pid_t on_tid;	       // the thread that a coroutine is on, or 0
+	const char *noun;	 // "thread", "goroutine"
+	uint64_t id;		 // as people know it: a thread's tid, before any merge changed that
+	struct thread *thread;	 // the kernel thread that it is, or NULL
+	const char *runtime;	 // that schedules a coroutine: "go"
+	pid_t on_tid;		 // the thread that a coroutine is on, or 0
+	const char *wait_reason; // its runtime's word for why a coroutine is parked; interned
 	pid_t pid;
 	const char *name;
 	enum thread_state state;

@@ -90,26 +90,33 @@ static void charge_work(const struct sample *sample, struct account *account,
 		charge(sample, cell, METRIC_IDLENESS, sample->weight_s * idle_share);
 }
 
+// A coroutine's work is its thread's, and one that is idle keeps no thread so.
+static enum actor_activity counted_activity(const struct actor *actor)
+{
+	enum actor_activity activity = actor_activity(actor);
+	return actor->thread || activity == ACTIVITY_WAITING ? activity : ACTIVITY_BLOCKED;
+}
+
 // The idle threads of a process wait for the working threads of that process.
 static void charge_process(const struct sample *sample, struct actor *const *actors, size_t count)
 {
 	struct profile *profile = sample->profile;
 	size_t idle = 0, working = 0;
 	for (size_t i = 0; i < count; i++) {
-		idle += actor_activity(actors[i]) == ACTIVITY_IDLE;
-		working += actor_activity(actors[i]) == ACTIVITY_WORKING;
+		idle += counted_activity(actors[i]) == ACTIVITY_IDLE;
+		working += counted_activity(actors[i]) == ACTIVITY_WORKING;
 	}
 	profile->summary.idle_s += (double)idle * sample->weight_s;
 	for (size_t i = 0; i < count; i++) {
 		const struct actor *actor = actors[i];
 		struct account *account = profile_account(profile, sample->snapshot, actor);
-		enum actor_activity activity = actor_activity(actor);
+		enum actor_activity activity = counted_activity(actor);
 		bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
 		if (waits && actor->holds.count)
 			orders_add(profile, actor);
 		if (!account->is_wanted)
 			continue;
-		if (profile->options.timeline)
+		if (profile->options.timeline && actor->thread)
 			timeline_add(profile, account, actor, sample->at_s, sample->weight_s);
 		if (waits && profile_wants_lock(profile, actor->waits_for))
 			charge_wait(sample, account, actor);

@@ -194,7 +194,8 @@ const char *phrase_activity(struct page *page, const struct actor *actor)
 		[THREAD_EXITED] = "no longer running",
 	};
 	const struct lock *lock = actor->waits_for;
-	if (!lock || (lock->kind->role == ROLE_DEPENDENCY && actor->doing))
+	if (!lock || (actor->doing && (lock->kind->role == ROLE_DEPENDENCY ||
+				       (lock->kind->role == ROLE_EVENT && actor->wait_reason))))
 		return actor->doing ?: by_state[actor->state];
 	const char *verb = lock->kind->role == ROLE_EVENT ? "waiting on" : "waiting for";
 	return phrase(page, "%s%s %s%s", actor->state == THREAD_STOPPED ? "stopped while " : "",

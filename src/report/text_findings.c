@@ -1,6 +1,7 @@
 // The verdict.
 #include <sys/param.h>
 
+#include "analysis/sentence.h"
 #include "base/text.h"
 #include "report/page.h"
 
@@ -134,8 +135,8 @@ static void print_waiters(struct page *page, const struct finding *finding)
 		print_whereabouts(page, first);
 	}
 	if (shown < places.list.count)
-		page_line(page, INK_FAINT, "  ... and %zu more threads, waiting elsewhere",
-			  groups_members_from(&places, shown));
+		page_line(page, INK_FAINT, "  ... and %zu more %ss, waiting elsewhere",
+			  groups_members_from(&places, shown), common_noun(&finding->actors));
 }
 
 static void print_root(struct page *page, const struct actor *root)
@@ -159,7 +160,9 @@ static void print_finding(struct page *page, const struct finding *finding)
 	size_t queued = finding->queued.count;
 	if (queued)
 		page_line(page, INK_PLAIN, "  %s %s queued behind: %s",
-			  phrase_count(page, queued, "more thread"), queued == 1 ? "is" : "are",
+			  phrase_count(page, queued,
+				       phrase(page, "more %s", common_noun(&finding->queued))),
+			  queued == 1 ? "is" : "are",
 			  phrase_actors(page, (const void *const *)finding->queued.at, queued));
 	if (finding->next)
 		page_wrapped(page, INK_PLAIN, 2, "Next: %s.", finding->next);
@@ -186,8 +189,9 @@ static void print_alike(struct page *page, const struct group *group, size_t sho
 		vec_each (actor, &finding->actors)
 			vec_push(&actors, *actor);
 	}
-	page_line(page, INK_HEADING, "... and %zu more %ss in the same code, among threads %s",
+	page_line(page, INK_HEADING, "... and %zu more %ss in the same code, among %s%s",
 		  group->members.count - shown, first->kind->noun,
+		  first->actors.count && !first->actors.at[0]->thread ? "" : "threads ",
 		  phrase_actors(page, actors.at, actors.count));
 	page_gap(page);
 	vec_free(&actors);

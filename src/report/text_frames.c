@@ -119,8 +119,7 @@ static void print_marks(struct page *page, const struct groups *marks, struct ro
 		}
 	}
 	if (locks.count)
-		page_line(page, INK_HELD, "        - %s %s%s",
-			  actors > 1 ? "these threads hold" : "holds",
+		page_line(page, INK_HELD, "        - %s %s%s", actors > 1 ? "these hold" : "holds",
 			  phrase_locks(page, locks.at, locks.count), inferred ? " [inferred]" : "");
 	vec_free(&locks);
 }

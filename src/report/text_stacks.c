@@ -150,7 +150,7 @@ static void print_places(struct page *page, struct groups *places)
 {
 	vec_sort(&places->list, compare_sizes);
 	page_gap(page);
-	page_line(page, INK_HEADING, "  The other threads; dump --full prints their stacks:");
+	page_line(page, INK_HEADING, "  The others; dump --full prints their stacks:");
 	size_t shown = page_limit(page, places->list.count, SHOWN_PLACES);
 	for (size_t i = 0; i < shown; i++) {
 		const struct group *group = places->list.at[i];
@@ -162,7 +162,7 @@ static void print_places(struct page *page, struct groups *places)
 			  phrase_actors(page, group->members.at, count));
 	}
 	if (shown < places->list.count)
-		page_line(page, INK_PLAIN, "    ... and %zu threads in %zu other places",
+		page_line(page, INK_PLAIN, "    ... and %zu more in %zu other places",
 			  groups_members_from(places, shown), places->list.count - shown);
 }
 

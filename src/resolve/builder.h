@@ -26,7 +26,8 @@ struct lock_entry {
 };
 
 struct member {
-	struct task *task;
+	struct task *task; // or else:
+	const struct coroutine *coroutine;
 	struct sample *later; // from after the locks were read, once that has been asked for
 	bool judged;	      // actor->steady is final
 };
@@ -52,6 +53,7 @@ struct actor *builder_actor(const struct builder *builder, const struct task *ta
 
 void lock_drop_holders(struct lock *lock); // which leaves them unknown
 
+// NULL for a coroutine.
 static inline struct task *builder_task(const struct builder *builder, const struct actor *actor)
 {
 	return builder->members.at[actor->index].task;

@@ -21,7 +21,8 @@ static uint64_t hash_holders(const struct lock_entry *entry, enum evidence evide
 	vec_each (holder, &entry->lock->holders)
 		if (holder->evidence == evidence &&
 		    (!entry->reading.by_descriptor || holder->tid == holder->pid))
-			hash += hash_mix(0, (uint64_t)holder->tid);
+			hash += hash_mix(0, holder->actor ? actor_key(holder->actor)
+							  : (uint64_t)holder->tid);
 	return hash;
 }
 
@@ -73,7 +74,7 @@ static const struct task *find_long_poller(const struct builder *builder, const 
 		return NULL;
 	vec_each (waiter, &lock->waiters) {
 		const struct task *task = builder_task(builder, waiter->actor);
-		if (task->wait.polling && !task->wait.counts_handovers &&
+		if (task && task->wait.polling && !task->wait.counts_handovers &&
 		    waiter->actor->watched_s >= settle_s)
 			return task;
 	}
@@ -99,7 +100,8 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 	vec_each (holder, &lock->holders)
 		poll->by_any_change &= !holder->actor || !holder->actor->spinning;
 	vec_each (holder, &lock->holders)
-		if (!poll->spinner && holder->actor && holder->actor->waits_for == lock &&
+		if (!poll->spinner && holder->tid && holder->actor &&
+		    holder->actor->waits_for == lock &&
 		    builder_task(builder, holder->actor)->process == &entry->process->state)
 			poll->sleeper = holder->tid;
 	poll->by_sleep = poll->spinner && poll->by_any_change && !spinner->age.napped;

@@ -431,7 +431,7 @@ static bool is_plain_thread(const struct task *task)
 {
 	const struct stack *stack = task->stack;
 	return task->trace.end == TRACE_COMPLETE && stack->count &&
-	       stack->frames[stack->count - 1].runtime;
+	       stack->frames[stack->count - 1].runtime && !task->guest.frames.count;
 }
 
 // Where code moves between threads, the one that took a lock may have nothing more to do with it.

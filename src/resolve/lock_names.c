@@ -83,15 +83,15 @@ static size_t choose_witnesses(const struct builder *builder, const struct lock_
 	size_t count = 0;
 	vec_each (waiter, &lock->waiters) {
 		const struct task *task = builder_task(builder, waiter->actor);
-		bool repeats = task->process != &entry->process->state;
-		for (size_t i = 0; i < count; i++)
+		bool repeats = !task || task->process != &entry->process->state;
+		for (size_t i = 0; i < count && !repeats; i++)
 			repeats |= ret[i]->stack->hash == task->stack->hash;
 		if (!repeats && count < WAITERS_ASKED)
 			ret[count++] = task;
 	}
 	for (size_t i = 0; i < lock->holders.count && i < HOLDERS_ASKED; i++) {
 		const struct actor *thread = lock->holders.at[i].actor;
-		if (thread && thread->pid == lock->pid)
+		if (actor_tid(thread) && thread->pid == lock->pid)
 			ret[count++] = builder_task(builder, thread);
 	}
 	return count;
@@ -155,11 +155,19 @@ static void drop_names_before(struct resolver *resolver, double time)
 	}
 }
 
+// There may be one for each coroutine, and its place says no more than that one's stack.
+static bool is_coroutines_event(const struct lock *lock)
+{
+	return lock->kind->role == ROLE_EVENT && lock->waiters.count &&
+	       !lock->waiters.at->actor->thread;
+}
+
 void name_locks(struct builder *builder)
 {
 	vec_each (each, &builder->entries) {
 		struct lock_entry *entry = *each;
 		if (!entry->lock->name && entry->wait.address &&
+		    !is_coroutines_event(entry->lock) &&
 		    !target_module(entry->process->state.target, entry->wait.address))
 			name_lock(builder, entry);
 	}

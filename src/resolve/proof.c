@@ -1,5 +1,6 @@
 #include "resolve/proof.h"
 
+#include "resolve/coroutines.h"
 #include "resolve/history.h"
 
 enum { WAITERS_TRIED = 4 }; // of each mode, for one that has stayed
@@ -40,9 +41,13 @@ static bool judge(struct builder *builder, struct actor *actor)
 	struct resolver *resolver = builder->resolver;
 	struct member *member = &builder->members.at[actor->index];
 	const struct task *task = member->task;
-	const struct sample *sample = &task->sample;
 	if (member->judged)
 		return true;
+	if (!task) {
+		actor->steady = coroutine_is_steady(builder, actor);
+		return member->judged = true;
+	}
+	const struct sample *sample = &task->sample;
 	if (actor->waits_for && task->wait.polling) {
 		actor->steady = has_kept_polling(resolver, task, actor);
 	} else if (sample->held) {
@@ -114,8 +119,8 @@ static void drop_stale_wait(struct lock *lock)
 {
 	vec_each (holder, &lock->holders) {
 		struct actor *actor = holder->actor;
-		if (!actor || actor->waits_for != lock || actor->steady || actor->spinning ||
-		    holder->mode == MODE_SHARED || lock->any_holder)
+		if (!actor_tid(actor) || actor->waits_for != lock || actor->steady ||
+		    actor->spinning || holder->mode == MODE_SHARED || lock->any_holder)
 			continue;
 		size_t kept = 0;
 		vec_each (waiter, &lock->waiters)
@@ -212,9 +217,10 @@ void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
 				   !holder->actor->spinning;
 	vec_each (waiter, &lock->waiters) {
 		struct actor *actor = waiter->actor;
-		const struct sample *sample = &builder_task(builder, actor)->sample;
+		const struct task *task = builder_task(builder, actor);
 		any_steady |= actor->steady;
-		any_returning |= sample->blocked && sample->stopped && !sample->held;
+		any_returning |=
+			task && task->sample.blocked && task->sample.stopped && !task->sample.held;
 	}
 	// Our own stop must not cost a verdict.
 	bool dead_end =

@@ -6,6 +6,7 @@
 #include "process/stacks.h"
 #include "resolve/carry.h"
 #include "resolve/chains.h"
+#include "resolve/coroutines.h"
 #include "resolve/halts.h"
 #include "resolve/history.h"
 #include "resolve/inference.h"
@@ -130,6 +131,8 @@ static struct builder *build(struct resolver *resolver)
 	read_locks(builder);
 	vec_each (entry, &builder->entries)
 		infer_holders(builder, *entry);
+	vec_each (process, &resolver->processes)
+		infer_coroutine_holders(builder, *process);
 	builder->last_reading = moment_next();
 	if (resolver->needs.count) {
 		builder_destroy(builder);
@@ -139,6 +142,8 @@ static struct builder *build(struct resolver *resolver)
 	vec_each (entry, &builder->entries)
 		settle_doubt(builder, *entry);
 	find_standstills(builder);
+	vec_each (process, &resolver->processes)
+		find_coroutine_standstill(builder, *process);
 	return builder;
 }
 

@@ -262,7 +262,8 @@ void weigh_kernel_wait(struct builder *builder, struct lock_entry *entry)
 	// We cannot see whether the wait of a thread that we hold has ended since.
 	for (size_t i = 0; !lock->address && !resolver->hang_before_hold && i < lock->waiters.count;
 	     i++)
-		if (builder_task(builder, lock->waiters.at[i].actor)->sample.held)
+		if (lock->waiters.at[i].actor->thread &&
+		    builder_task(builder, lock->waiters.at[i].actor)->sample.held)
 			lock->any_holder = lock->more_holders = true;
 	if (!reading->by_descriptor || lock->more_holders ||
 	    !(reading->unswept || sweep_is_outdated(builder, entry)))

@@ -144,6 +144,10 @@ void find_standstills(struct builder *builder)
 	struct resolver *resolver = builder->resolver;
 	double least_s = fmax(resolver->options.settle_s, LEAST_EVENT_WAIT_S);
 	for (struct crew crew = {0}; crew_next(builder->snapshot, &crew);) {
+		// Any of a process's coroutines might wake its threads.
+		if (!(*crew.begin)->thread ||
+		    scheduler_of(builder_task(builder, *crew.begin)->process))
+			continue;
 		crew.process->at_standstill =
 			mark_expecting(builder, &crew) &&
 			(!resolver->single_moment || has_waiting_lock(&crew)) &&

@@ -110,7 +110,7 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 		stack_copy_deinit(&sample->copy); // it is still there, in the target
 	struct task *task = process_new_task(process, sample);
 	task->trace = trace;
-	task->guessed = guessed;
+	task->guessed = guessed && !trace.frames.at[0].by_runtime;
 	runtimes_read_thread(task);
 	task->stack = guest_join(&task->guest, stack_cache_name(process->stacks, &trace));
 	if (!task->guest.sleeping)

@@ -1,5 +1,6 @@
 #include "resolve/threads.h"
 
+#include "resolve/coroutines.h"
 #include "resolve/listening.h"
 #include "resolve/tasks.h"
 
@@ -129,6 +130,7 @@ void add_process(struct builder *builder, struct resolver_process *process)
 		if ((*task)->sample.locks.count)
 			vec_push(&process->with_lock_copies, *task);
 	}
+	add_coroutines(builder, process);
 }
 
 void describe_waiters(struct builder *builder, const struct lock_entry *entry)

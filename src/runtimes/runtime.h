@@ -41,7 +41,9 @@ struct runtime {
 	bool (*explain_nap)(const struct site *site, struct wait *ret);
 	// Called in each pass, since what a sleeper waits for may move or change.
 	void (*revisit_wait)(const struct task *task, struct wait *wait);
-	lock_reader *list_holders; // of such a wait
+	lock_reader *list_holders; // of such a wait, or of a coroutine's
+
+	const struct scheduler *scheduler; // of its coroutines
 };
 
 // What the runtime's open gave for that process, or NULL if it is not there.

@@ -44,6 +44,15 @@ const runtime_list *runtimes_of(struct process_state *process)
 	return &process->runtimes;
 }
 
+const struct found_runtime *scheduler_of(struct process_state *process)
+{
+	const runtime_list *all = runtimes_of(process);
+	vec_each (found, all)
+		if (found->runtime->scheduler && !found->runtime->why_unread(found->state))
+			return found;
+	return NULL;
+}
+
 bool runtime_moves_between_threads(struct process_state *process)
 {
 	const runtime_list *all = runtimes_of(process);

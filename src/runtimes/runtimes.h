@@ -8,7 +8,8 @@ const runtime_list *runtimes_of(struct process_state *process);
 
 bool runtime_moves_between_threads(struct process_state *process); // whether any has that trait
 
-uint64_t runtimes_fatal_signals(struct process_state *process); // of them all
+uint64_t runtimes_fatal_signals(struct process_state *process);		 // of them all
+const struct found_runtime *scheduler_of(struct process_state *process); // or NULL
 
 // As in struct runtime.
 void runtimes_meet_sample(struct process_state *process, const struct sample *sample);

@@ -48,7 +48,7 @@ enum table_id {
 };
 
 // Columns. Those that change most come first, where their mask takes one byte.
-enum { MAX_COLUMNS = 16 };
+enum { MAX_COLUMNS = 17 };
 enum {
 	FRAME_PC,
 	FRAME_BIAS,
@@ -83,10 +83,11 @@ enum {
 	TASK_NS_TID,
 	TASK_NAME,
 	TASK_RT_PRIORITY,
-	TASK_NOUN, // of a coroutine, which has these four and no tid
+	TASK_NOUN, // of a coroutine, which has these five and no tid
 	TASK_RUNTIME,
 	TASK_ID,
 	TASK_ON_TID,
+	TASK_WAIT_REASON,
 };
 enum {
 	SYNC_FLAGS,

@@ -176,6 +176,7 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 		thread->actor.id = values[TASK_ID];
 	}
 	thread->actor.runtime = intern(text_of(replay, values[TASK_RUNTIME]));
+	thread->actor.wait_reason = intern(text_of(replay, values[TASK_WAIT_REASON]));
 	thread->actor.on_tid = bounded(replay, values[TASK_ON_TID], INT_MAX);
 	thread->ns_tid = bounded(replay, values[TASK_NS_TID], INT_MAX);
 	thread->actor.name = text_of(replay, values[TASK_NAME]);

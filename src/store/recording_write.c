@@ -92,6 +92,7 @@ static void set_coroutine(struct written_row *row, const struct actor *actor)
 	set_text(row, TASK_RUNTIME, actor->runtime);
 	set_number(row, TASK_ID, actor->id);
 	set_int(row, TASK_ON_TID, actor->on_tid);
+	set_text(row, TASK_WAIT_REASON, actor->wait_reason);
 }
 
 static void put_actor(struct recorder *recorder, const struct actor *actor, size_t process,

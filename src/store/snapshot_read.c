@@ -186,6 +186,7 @@ static void read_coroutine(struct reader *reader, json_t *object)
 	if (!enter(reader, &reader->coroutines, &key, sizeof(key), actor))
 		fields_fail(fields, "coroutine %" PRIu64 " is listed twice", key.id);
 	actor->runtime = intern(field_text(fields, object, "runtime"));
+	actor->wait_reason = intern(field_text(fields, object, "wait_reason"));
 	actor->on_tid = field_integer(fields, object, "tid", 0);
 	read_actor(reader, object, actor);
 }

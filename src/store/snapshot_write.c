@@ -126,6 +126,7 @@ static void put_coroutine(struct json_writer *writer, struct json_stacks *stacks
 	put_text(writer, "runtime", actor->runtime);
 	put_text(writer, "noun", actor->noun);
 	put_id(writer, "tid", actor->on_tid);
+	put_text(writer, "wait_reason", actor->wait_reason);
 	put_actor(writer, stacks, actor);
 }
 

@@ -1,10 +1,11 @@
 """One dump of each language runtime, beside that runtime's own tool."""
+import re
 import statistics
 from collections.abc import Callable, Iterator
 
 from bench_dump import DUMP, measure
 from figures import Figure
-from harness import Target, dump
+from harness import LOCKWATCH, Build, Target, build, dump, lockwatch
 
 THREADS = 200
 
@@ -29,8 +30,24 @@ def race(language: str, target: Target, peer_name: str, peer: list[str],
         yield ours <= theirs, f"  {what} {ours:.1f} ms; with {peer_name}, {theirs:.1f} ms"
 
 
+def go(runs: int) -> Iterator[Figure]:
+    """Go's own tools stop or end the process, so the bar is a time: about a second."""
+    goroutines, most_s = 100_000, 1.5
+    for scenario, what in [("crowd", "on one mutex and one channel"),
+                           ("scattered", "each on its own channel")]:
+        with Target([build("go_waits.go", Build(stripped=True)), scenario, goroutines]) as target:
+            target.wait_ready()
+            command = [str(LOCKWATCH), "dump", "-p", str(target.pid)]
+            read = re.search(r"run (\d+) goroutines", lockwatch(*command[1:]).stdout)
+            costs = sorted((measure(command) for _ in range(runs)), key=lambda cost: cost.seconds)
+        count, cost = int(read[1]) if read else 0, costs[len(costs) // 2]
+        yield count > goroutines and cost.seconds <= most_s, (
+            f"go: {count:,} goroutines, {what}: {cost} (bar: {most_s} s)")
+
+
 # One function for each runtime.
 RUNTIMES: list[Callable[[int], Iterator[Figure]]] = [
+    go,
 ]
 
 

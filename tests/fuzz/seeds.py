@@ -132,8 +132,16 @@ def python_scenes() -> Iterator[Scene]:
     yield Scene("gil.py", "idle")
 
 
+def go_scenes() -> Iterator[Scene]:
+    for source, words in [("go_waits.go", "hangs"), ("go_waits.go", "stalls"),
+                          ("go_waits.go", "jam"), ("go_waits.go", "idle"),
+                          ("go_and_c.go", "mixed"), ("go_and_c.go", "timer")]:
+        yield Scene(source, words, Build(stripped=True), {"GOTRACEBACK": "crash"})
+
+
 # One function for each runtime.
 RUNTIME_SCENES = [
+    go_scenes,
     python_scenes,
 ]
 

@@ -41,7 +41,7 @@ class Build:
     def command(self, source: Path) -> list[str]:
         """All of it but the output."""
         if source.suffix == ".go":
-            return ["go", "build", *(["-ldflags=-s -w"] if self.stripped else []), str(source)]
+            return self._go_command(source)
         if source.suffix == ".rs":
             return self._rust_command(source)
         drivers, language_flags = LANGUAGES[source.suffix]
@@ -52,6 +52,13 @@ class Build:
         if self.static:
             command.append("-static")
         return [*command, *self.flags, str(source), *self.libraries]
+
+    def _go_command(self, source: Path) -> list[str]:
+        """The compiler may be the path of a go."""
+        driver = self.compiler if "/" in self.compiler else "go"
+        uses_c = 'import "C"' in source.read_text()
+        return ["env", f"CGO_ENABLED={uses_c:d}", "CC=gcc", driver, "build", "-buildvcs=false",
+                *(["-ldflags=-s -w"] if self.stripped else []), *self.flags, str(source)]
 
     def _rust_command(self, source: Path) -> list[str]:
         """The compiler is the path of a rustc."""

@@ -48,6 +48,7 @@ class Snapshot:
         self.stderr = result.stderr
         self.json: Json = json.loads(result.stdout)
         self.threads: list[Json] = self.json["threads"]
+        self.coroutines: list[Json] = self.json.get("coroutines", [])
         self.locks: list[Json] = self.json["locks"]
         self.findings: list[Json] = self.json["findings"]
         self.verdict: str = self.json.get("verdict", "")  # the first release has none
@@ -58,6 +59,9 @@ class Snapshot:
 
     def thread(self, tid: int) -> Json:
         return _only(self.threads, "tid", tid)
+
+    def coroutine(self, its_id: int) -> Json:
+        return _only(self.coroutines, "id", its_id)
 
     def lock(self, lock_id: str) -> Json:
         return _only(self.locks, "id", lock_id)

@@ -94,6 +94,7 @@ PROGRAMS = [
     *(replace(own(f"baton-{name}", "mutex", "handovers.c", name), settles=["0", "250ms"])
       for name in ("returning", "exiting", "coroutines")),
     own("goroutines", "mutex", "goroutines.go", "turns", "20ms"),
+    own("go", "mutex", "go_waits.go", "busy", how=Build(stripped=True)),
     *(own(f"turns-{name}", "spinlock", "spin_turns.cpp", name, "rested",
           how=Build(libraries=("-ltbb",))) for name in ("spin_rw_mutex", "pthread")),
     *(replace(own(f"{signal}-{wait}", kind, "alarms.c", wait, signal, f"{DIRECTORY}/lock"),
@@ -150,7 +151,8 @@ def examine(program: Program, dumps: int, snapshots: int) -> Score:
                 zip(itertools.cycle(program.settles), itertools.cycle(POLICIES)), dumps):
             snapshot = dump(target, policy, *program.options, settle=settle)
             awaited = [lock for lock in snapshot.locks
-                       if any(waiter["tid"] != serving for waiter in lock["waiters"])]
+                       if any(waiter["tid"] != serving for waiter in lock["waiters"])
+                       or lock.get("waiting_coroutines")]
             score.dumps += 1
             score.kinds.update({lock["kind"] for lock in awaited})
             score.contended += any(lock["kind"] == program.kind if program.kind

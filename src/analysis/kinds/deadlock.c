@@ -47,7 +47,9 @@ static void put_edge(FILE *out, const struct snapshot *snapshot, const struct ac
 static size_t successor(const struct finding *finding, size_t member)
 {
 	size_t count = finding->actors.count;
-	for (size_t ahead = 1; ahead <= count; ahead++)
+	// A reader does not wait for its own hold, but for a writer that does.
+	size_t last = finding->actors.at[member]->wait_mode == MODE_SHARED ? count - 1 : count;
+	for (size_t ahead = 1; ahead <= last; ahead++)
 		if (lock_holder(finding->actors.at[member]->waits_for,
 				finding->actors.at[(member + ahead) % count]))
 			return (member + ahead) % count;
@@ -94,7 +96,7 @@ static void summarise(FILE *out, const struct snapshot *snapshot, const struct f
 {
 	size_t count = finding->actors.count;
 	if (count > 2)
-		fprintf(out, "%zu threads wait for each other: ", count);
+		fprintf(out, "%zu %ss wait for each other: ", count, common_noun(&finding->actors));
 	put_actor(out, snapshot, finding->actors.at[0]);
 	if (count == 1)
 		put_self_deadlock(out, finding);

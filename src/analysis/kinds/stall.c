@@ -275,9 +275,10 @@ static void advise(FILE *out, const struct snapshot *snapshot, const struct find
 	if (advice)
 		fputs(advice, out);
 	else if (!root)
-		fputs("look for a thread inside the code that it guards; that may be a waiter "
-		      "itself, further down its stack",
-		      out);
+		fprintf(out,
+			"look for a %s inside the code that it guards; that may be a waiter "
+			"itself, further down its stack",
+			common_noun(&finding->actors));
 	else if (snapshot_followed(snapshot, root->pid))
 		fprintf(out, "see what holds that process up, with lockwatch dump -p %d",
 			root->pid);

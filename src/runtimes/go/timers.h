@@ -1,0 +1,6 @@
+// Whether time alone will wake a goroutine.
+#pragma once
+
+#include "runtimes/go/state.h"
+
+enum outside_cause read_timers(struct go *go);

@@ -1,0 +1,15 @@
+"""Goroutines in other versions of Go, stripped: one with each form of timers and of sync.Mutex."""
+import os
+
+import pytest
+
+from harness import Build
+from harness.conda import conda_environment
+from runtimes.test_go import TestEveryVersion, TestEveryVersionWithC, cgo, go  # noqa: F401
+
+VERSIONS = os.environ.get("LOCKWATCH_GOS", "1.22 1.26").split()
+
+
+@pytest.fixture(params=VERSIONS)
+def how(request):
+    return Build(str(conda_environment(f"go-nocgo={request.param}") / "bin" / "go"), stripped=True)
