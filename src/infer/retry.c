@@ -178,9 +178,18 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 	return value_is(write->after, 0) || !write->insn->atomic ? STOP_AGAINST : GO_ON;
 }
 
+// A small helper may lead to much work, such as setting up a table on its first use. Half of the
+// steps are kept for the loop itself.
+static enum action held_call(struct explorer *explorer, struct machine *machine,
+			     struct callee callee)
+{
+	return explorer->steps_left > STEPS_TO_TEST / 2 ? follow_helpers(explorer, machine, callee)
+							: SKIP_CALL;
+}
+
 static const struct question when_held = {.on_insn = held_insn,
 					  .on_effect = held_effect,
-					  .on_call = follow_helpers,
+					  .on_call = held_call,
 					  .distrusts_shared = true};
 
 // A thread with a chore that it skips while another is at it sleeps again either way.
