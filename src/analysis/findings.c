@@ -68,37 +68,31 @@ void advise_findings(struct snapshot *snapshot)
 			finding->next ?: put_into_words(snapshot, finding, finding->kind->advise);
 }
 
-// Of cycles with a member that was not shown to be steady.
-struct unproven {
-	bool needs_sample;
-	bool needs_watching; // sampling again at once does not help one with a spinner
-};
-
 static void note_unproven(const node_list *cycle, void *context)
 {
-	struct unproven *unproven = context;
-	bool moved = false, spins = false;
+	// Sampling again at once does not help a cycle that needs watching.
+	bool moved = false, needs_watching = false;
 	vec_each (node, cycle) {
 		const struct actor *actor = (*node)->actor;
 		moved |= actor && !actor->steady;
-		spins |= actor && actor->spinning;
+		needs_watching |= actor && actor->spinning;
 	}
-	*(spins ? &unproven->needs_watching : &unproven->needs_sample) |= moved;
+	*(bool *)context |= moved && !needs_watching;
 }
 
-static struct unproven find_unproven(struct graph *graph)
+static void note_unsteady(const node_list *cycle, void *context)
 {
-	struct unproven unproven = {0};
-	graph_mark_stuck(graph, false);
-	graph_cycles(graph, note_unproven, &unproven);
-	return unproven;
+	vec_each (node, cycle)
+		*(bool *)context |= (*node)->actor && !(*node)->actor->steady;
 }
 
-bool has_cycle_to_watch(const struct snapshot *snapshot)
+bool has_unproven_cycle(const struct snapshot *snapshot)
 {
 	struct graph graph;
+	bool found = false;
 	graph_init(&graph, snapshot);
-	bool found = find_unproven(&graph).needs_watching;
+	graph_mark_stuck(&graph, false);
+	graph_cycles(&graph, note_unsteady, &found);
 	graph_deinit(&graph);
 	return found;
 }
@@ -106,10 +100,12 @@ bool has_cycle_to_watch(const struct snapshot *snapshot)
 static bool analyse(struct snapshot *snapshot, double settle_s, bool at_rest)
 {
 	struct analysis analysis = {.snapshot = snapshot, .settle_s = settle_s, .at_rest = at_rest};
+	bool unproven_cycle = false;
 	analysis.explained = allocate(snapshot->actors.count, sizeof(bool));
 	graph_init(&analysis.graph, snapshot);
 
-	bool unproven_cycle = find_unproven(&analysis.graph).needs_sample;
+	graph_mark_stuck(&analysis.graph, false);
+	graph_cycles(&analysis.graph, note_unproven, &unproven_cycle);
 	// Every hang has its own members before any takes the rest as its queue.
 	for (const struct finding_kind *const *kind = finding_kinds; *kind; kind++) {
 		analysis.kind = *kind;

@@ -13,8 +13,8 @@ extern const struct finding_kind *const finding_kinds[]; // worst first, and the
 // cycle with a member that moved while we read it: an artefact, most likely.
 bool find_hangs(struct snapshot *snapshot, double settle_s);
 
-// Whether there is a cycle through a spinner that further watching may yet prove.
-bool has_cycle_to_watch(const struct snapshot *snapshot);
+// Whether there is a cycle with a member that has not been shown to stay in its wait.
+bool has_unproven_cycle(const struct snapshot *snapshot);
 
 // Replaces the findings of one exact moment at which every thread was asleep, with no wake-up on
 // its way. That proves a standstill without watching.

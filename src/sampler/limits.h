@@ -13,8 +13,8 @@ enum {
 	PASSES_WHILE_SETTLING = 8, // enough to see a busy lock move, and few enough to go unnoticed
 	PASSES_FOR_PROOF = 6, // a signal that wakes one member spoils the proof of a real cycle
 	PASSES_BEFORE_HOLDING = 3, // of those; then only stopping the members together will do
-	WATCHES_FOR_PROOF = 3,	// more settle times, for a cycle of spinners that was seen in part
-	PASSES_ACROSS_EXEC = 4, // a program may exec in a loop
+	WATCHES_FOR_PROOF = 3,	  // more settle times, for a cycle of pollers that was seen in part
+	PASSES_ACROSS_EXEC = 4,	  // a program may exec in a loop
 	PASSES_AFTER_POLLING = 2, // the second is for a holder that the first newly inferred
 	OPENS_DURING_EXEC = 200,  // with EXEC_PAUSE_S, a second: a large process is slow to go
 };

@@ -136,7 +136,7 @@ struct run {
 	struct sampler *sampler;
 	double *instant; // of the first pass, for a profile
 	bool may_settle, waited_for_age;
-	bool saw_cycle; // through a spinner and unproven, in this settle time
+	bool saw_cycle; // one to watch, in this settle time
 	double settle_until;
 	int passes, execs, proofs, polls, watches;
 	struct snapshot *kept;
@@ -288,6 +288,19 @@ static void keep(struct run *run, struct snapshot *snapshot)
 	run->kept = snapshot_retain(snapshot);
 }
 
+// A cycle through a thread that spins or naps is proved only by watching.
+static bool has_cycle_to_watch(const struct run *run, const struct snapshot *snapshot)
+{
+	const struct resolver *resolver = &run->sampler->resolver;
+	if (!run->may_settle || resolver->options.settle_s <= 0)
+		return false;
+	vec_each (process, &resolver->processes)
+		vec_each (task, &(*process)->state.tasks)
+			if ((*task)->wait.polling)
+				return has_unproven_cycle(snapshot);
+	return false;
+}
+
 // Takes the snapshot of a finished pass.
 static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 {
@@ -308,8 +321,7 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		return false;
 	}
 	keep(run, snapshot);
-	double settle_s = resolver->options.settle_s;
-	bool has_cycle = run->may_settle && settle_s > 0 && has_cycle_to_watch(snapshot);
+	bool has_cycle = has_cycle_to_watch(run, snapshot);
 	run->saw_cycle |= has_cycle;
 	if (!is_settling(run) && waits_for_age(run)) {
 		run->waited_for_age = true;
@@ -325,15 +337,17 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		run->settle_until = clock_now() + AFTER_POLL_S;
 		return true;
 	}
-	// A spinner's wait counts from the pass that first saw it, or from the last that missed it.
+	if (resolver->unproven && run->proofs++ < PASSES_FOR_PROOF)
+		return true;
+	// A poller's wait counts from the pass that first saw it, or from the last that missed it.
 	if ((has_cycle || (run->saw_cycle && !snapshot_has_hang(snapshot))) &&
 	    run->watches++ < WATCHES_FOR_PROOF) {
 		run->saw_cycle = false;
 		run->polls = 0;
-		run->settle_until = clock_now() + settle_s;
+		run->settle_until = clock_now() + resolver->options.settle_s;
 		return true;
 	}
-	return resolver->unproven && run->proofs++ < PASSES_FOR_PROOF;
+	return false;
 }
 
 static struct error *run_passes(struct run *run, struct snapshot **ret)
