@@ -5,9 +5,12 @@ import pytest
 
 from verdicts import test_hangs
 from locks import test_openmp
+from locks import test_every_instruction, test_futex_protocols
 from locks import test_hard_holders, test_sleeping_locks, test_tbb
 from cpus.every_cpu import *  # noqa: F401, F403
 from harness import Build, dump, lockwatch
+from harness.spinners import holders
+from harness.stepping import each_instruction
 
 
 @pytest.mark.parametrize("name", ["spin_mutex", "rw_mutex"])
@@ -16,10 +19,51 @@ def test_tbb_holder(start, name):
     assert test_tbb.check_holders(target)["detail"] == f"tbb::{name}"
 
 
+def test_queuing_rw_mutex_cycle(start):
+    scene = functools.partial(start, "tbb_locks.cpp")
+    test_tbb.test_cycle(scene, "queuing_rw_mutex", test_tbb.PLAIN)
+
+
+def test_queuing_rw_mutex_cycle_at_each_instruction(start):
+    target = start("tbb_locks.cpp", "cycle", "queuing_rw_mutex", how=test_tbb.PLAIN)
+    left, right = test_every_instruction.stopped(target).tids["member"]
+    places = 0
+    for places, place in enumerate(each_instruction(target, left), 1):
+        snapshot = dump(target)
+        for waiter, holder in (left, right), (right, left):
+            assert holders(snapshot.awaited(waiter)) == {(holder, "exclusive", "read")}, place
+    assert places > 10  # the library's loop, a PLT stub and sched_yield
+
+
+@pytest.mark.parametrize("library", ["Qt6Core", "Boost", "libc++"])
+def test_read_write_cycle(start, library):
+    test_sleeping_locks.test_read_write_cycle(start, library, "rw")
+
+
+def test_qmutex(start):
+    test_sleeping_locks.test_qmutex(start, "Qt6Core")
+
+
+def test_parking_lot(start):
+    test_sleeping_locks.test_parking_lot(start, "mutex")
+
+
+def test_tcmalloc(start):
+    test_sleeping_locks.test_allocator(start, test_sleeping_locks.TCMALLOC, "futex-lock")
+
+
 @pytest.mark.parametrize("lock, order", [("three-states", "ww"), ("parks-elsewhere", "ww"),
                                          ("readers-writer", "rw")])
 def test_hand_written_lock(start, lock, order):
     test_sleeping_locks.test_hand_written_cycle(start, lock, order, Build(stripped=True))
+
+
+def test_ticket_lock(start):
+    test_futex_protocols.test_cycle(start, "ticket", "ww", Build(stripped=True))
+
+
+def test_futex_waitv(start):
+    test_sleeping_locks.test_newer_futex_calls(start, "futex_waitv")
 
 
 def test_what_is_no_lock(start):
