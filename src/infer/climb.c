@@ -4,7 +4,7 @@
 #include "infer/calls.h"
 #include "infer/frames.h"
 
-enum { HELPER_DEPTH = 4, LARGEST_HELPER = 512 };
+enum { HELPER_DEPTH = 4, LARGEST_HELPER = 512, LARGEST_UNOPTIMISED_HELPER = 2048 };
 
 // A thread that is stopped between an exclusive load and its store will do both again. That is no
 // turn of a loop, so we start from the load.
@@ -66,13 +66,23 @@ bool is_back_at_start(const struct explorer *explorer, const struct climb *climb
 	       (insn->op == INSN_CALL || insn->op == INSN_SYSCALL);
 }
 
+// Unoptimised, even Rust's compare-exchange is large. Such x86 code keeps everything on the stack,
+// and so begins by making room there without saving a register.
+static bool is_small(struct code *code, struct extent body)
+{
+	uint64_t size = body.end - body.start;
+	return size <= LARGEST_HELPER ||
+	       (size <= LARGEST_UNOPTIMISED_HELPER && code->arch->link_register == NO_REGISTER &&
+		code_decode(code, body.start).op == INSN_SUBTRACT);
+}
+
 enum action follow_helpers(struct explorer *explorer, struct machine *machine, struct callee callee)
 {
 	(void)machine;
 	struct code *code = explorer->world.code;
 	struct extent body = function_around(code, callee.address);
 	return is_program_call(code, callee) && explorer->depth < HELPER_DEPTH &&
-			       body.end - body.start <= LARGEST_HELPER
+			       is_small(code, body)
 		       ? GO_ON
 		       : SKIP_CALL;
 }

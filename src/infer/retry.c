@@ -157,6 +157,14 @@ static enum action held_insn(struct explorer *explorer, struct machine *machine,
 	return GO_ON;
 }
 
+// As a writer does with its bit when its wait has timed out.
+static bool withdraws_claim(const struct write *write)
+{
+	return write->before.known == 8 && write->after.known == 8 &&
+	       !(write->after.bits & ~write->before.bits) &&
+	       write->before.bits - write->after.bits > 1;
+}
+
 static enum action held_effect(struct explorer *explorer, struct machine *machine,
 			       const struct effect *effect)
 {
@@ -173,7 +181,7 @@ static enum action held_effect(struct explorer *explorer, struct machine *machin
 			write->address.bits - explorer->world.word + MARK_REACH <= 2 * MARK_REACH;
 		return GO_ON;
 	}
-	inquiry->counts |= write->after.origin & FROM_COUNTING;
+	inquiry->counts |= write->after.origin & FROM_COUNTING && !withdraws_claim(write);
 	// A condvar's wait gives up its mutex on the way to the next sleep.
 	return value_is(write->after, 0) || !write->insn->atomic ? STOP_AGAINST : GO_ON;
 }

@@ -132,7 +132,7 @@ def test_allocator(start, libraries, kind):
 
 
 @functools.cache
-def parking_lot():
+def parking_lot(profile="release"):
     """The flags that link Debian's copy of the crate."""
     triple = "aarch64-unknown-linux-gnu" if CHOSEN_CPU == "aarch64" else ""
     # With a target named, cargo builds its build scripts for the host without these flags.
@@ -143,13 +143,15 @@ def parking_lot():
         (directory / "src" / "lib.rs").touch()
         (directory / "Cargo.toml").write_text(
             '[package]\nname = "user"\nversion = "0.1.0"\n[dependencies]\nparking_lot = "*"\n')
-        subprocess.run(["/usr/bin/cargo", "build", "-q", "--release", "--offline",
+        subprocess.run(["/usr/bin/cargo", "build", "-q", "--offline",
+                        *(["--release"] if profile == "release" else []),
                         *(cross if triple else []),
                         '--config=source.crates-io.replace-with="debian"',
                         f'--config=source.debian.directory="{CRATES}"'],
                        cwd=directory, check=True, env={"PATH": "/usr/bin", "HOME": str(directory)})
 
-    built = cached_directory(f"parking_lot{triple}", make) / "target" / triple / "release" / "deps"
+    project = cached_directory(f"parking_lot-{profile}{triple}", make)
+    built = project / "target" / triple / profile / "deps"
     (crate,) = built.glob("libparking_lot-*.rlib")
     return "--cfg=parking_lot", f"-L{built}", f"--extern=parking_lot={crate}"
 
@@ -157,6 +159,12 @@ def parking_lot():
 @pytest.mark.parametrize("order", ["mutex", *ORDERS])
 def test_parking_lot(start, order):
     how = Build("/usr/bin/rustc", stripped=True, flags=parking_lot())
+    check_cycle(start("rust_cycles.rs", order, how=how), "futex-lock")
+
+
+@pytest.mark.parametrize("order", ["mutex", *ORDERS])
+def test_parking_lot_in_a_debug_build(start, order):
+    how = Build("/usr/bin/rustc", "-O0", flags=parking_lot("debug"))
     check_cycle(start("rust_cycles.rs", order, how=how), "futex-lock")
 
 
