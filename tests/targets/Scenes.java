@@ -1,3 +1,4 @@
+import java.io.*;
 import java.nio.file.*;
 import java.util.*;
 import java.util.concurrent.*;
@@ -199,13 +200,6 @@ public class Scenes {
         spawn("behind-sleeper", "BLOCKED:enter", () -> enter(monitor));
     }
 
-    static void runner() {
-        Object monitor = new Object();
-        CountDownLatch both = new CountDownLatch(2);
-        spawn("runner", null, () -> { synchronized (monitor) { meet(both); for (;;) sink++; } });
-        spawn("behind-runner", "BLOCKED:enter", () -> { meet(both); enter(monitor); });
-    }
-
     static void idle() throws Exception {
         for (ExecutorService pool : List.of(Executors.newFixedThreadPool(2), Executors.newCachedThreadPool(),
                                             Executors.newScheduledThreadPool(1), new ForkJoinPool(2)))
@@ -250,18 +244,18 @@ public class Scenes {
         rest();
     }
 
-    static synchronized void critical() { nap(2); }
+    static synchronized void critical() { nap(40); }
 
     static void hot() {
         for (int i = 0; i < 3; i++) {
             spawn("hot-monitor", null, () -> { for (;;) critical(); });
-            spawn("hot-lock", null, () -> { for (;;) underLedger(); });
+            spawn("hot-lock", null, () -> { for (;;) underLedger(40); });
         }
     }
 
-    static void underLedger() {
+    static void underLedger(int ms) {
         LEDGER.lock();
-        nap(2);
+        nap(ms);
         LEDGER.unlock();
     }
 
@@ -319,7 +313,7 @@ public class Scenes {
             for (;;) {
                 Thread temporary = new Thread(() -> { LEDGER.lock(); churn(0); LEDGER.unlock(); });
                 temporary.start();
-                underLedger();
+                underLedger(2);
                 temporary.join();
             }
         });
@@ -353,11 +347,12 @@ public class Scenes {
         for (String scene : scenes)
             Scenes.class.getDeclaredMethod(scene).invoke(null);
         stops.forEach(Scenes::awaitStop);
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         System.out.println("ready");
-        for (Scanner input = new Scanner(System.in); input.hasNextLine();) {
-            if (input.nextLine().equals("collect"))
+        for (String line; (line = input.readLine()) != null;) {
+            if (line.equals("collect"))
                 System.gc();
-            System.out.println("counters rounds=" + rounds + " pause_us=" + longestNap.getAndSet(0));
+            System.out.println("counters pause_us=" + longestNap.getAndSet(0));
         }
         Runtime.getRuntime().halt(0);
     }

@@ -120,6 +120,23 @@ static bool is_housekeeper(const struct sample *sample)
 	return false;
 }
 
+// Names are kept for ever, and a server may put the id of each request into one.
+static void read_name(struct jvm *jvm, struct java_thread *thread)
+{
+	enum { MOST_NAMES = 1 << 17 };
+	struct heap_view view = heap_look(jvm);
+	if (jvm->names_met >= MOST_NAMES) {
+		thread->name = NULL;
+		return;
+	}
+	const char *name =
+		string_text(&view, object_reference(&view, thread_object(&view, thread), "name"));
+	if (!name || name == thread->name || (thread->name && !heap_held_still(&view)))
+		return;
+	thread->name = name;
+	jvm->names_met++;
+}
+
 // Returns the thread, if it runs Java.
 static struct java_thread *identify(struct jvm *jvm, const struct task *task, struct guest *ret)
 {
@@ -127,12 +144,7 @@ static struct java_thread *identify(struct jvm *jvm, const struct task *task, st
 	ret->housekeeper = !(thread && thread->frames.count) && is_housekeeper(&task->sample);
 	if (!thread)
 		return NULL;
-	struct heap_view view = heap_look(jvm);
-	if (!thread->name || !view.is_spoilt)
-		thread->name =
-			string_text(&view,
-				    object_reference(&view, thread_object(&view, thread), "name"))
-				?: thread->name;
+	read_name(jvm, thread);
 	ret->name = thread->name;
 	return thread;
 }
@@ -204,8 +216,10 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 			      .timed = site->futex.timed,
 			      .inner_frames = frame + 1,
 			      .layout = WAIT_IN_JVM};
-	if (thread && native == &kind_condvar && explain_monitor_entry(jvm, thread, wait))
+	if (thread && native == &kind_condvar && explain_monitor_entry(jvm, thread, wait)) {
+		thread->entering_sp = thread->java_sp;
 		return true;
+	}
 	if (is_jvms_own(site->task, thread))
 		wait_in_jvm(jvm, native == &kind_condvar ? WAIT_FOR_WORK : WAIT_FOR_HELPERS, wait);
 	else if (!thread || native != &kind_condvar)
@@ -228,7 +242,8 @@ static bool recognise_awake(const struct site *site, unsigned frame, struct wait
 	const struct java_thread *thread = jvm_known_thread(jvm, site->task->sample.inner_tid);
 	struct wait wait = {.inner_frames = frame + 1};
 	if (site->task->sample.blocked || !thread ||
-	    !thread_is_in(thread, "*monitorenter* *complete_monitor_locking*") ||
+	    !(thread_is_in(thread, "*monitorenter* *complete_monitor_locking*") ||
+	      (thread->frames.count && thread->java_sp == thread->entering_sp)) ||
 	    !explain_monitor_entry(jvm, thread, &wait))
 		return false;
 	*ret = wait;
@@ -238,7 +253,6 @@ static bool recognise_awake(const struct site *site, unsigned frame, struct wait
 // What a thread waits for can move or change while it sleeps.
 static void revisit_wait(const struct task *task, struct wait *wait)
 {
-	static const double EVENTS_EVERY_S = 0.25;
 	struct jvm *jvm = runtime_state(task->process, &hotspot_runtime);
 	struct java_thread *thread = jvm ? jvm_known_thread(jvm, task->sample.inner_tid) : NULL;
 	if (!thread)
@@ -262,6 +276,13 @@ static void list_holders(const struct wait *wait, const uint8_t *image, struct r
 {
 	struct jvm *jvm = runtime_state(ret->process, &hotspot_runtime);
 	if (!jvm || jvm->why_unread)
+		return;
+	if (wait->kind == &kind_semaphore || wait->kind == &kind_java_synchronizer) {
+		ret->awaits_answer = true;
+		ret->advice =
+			"it may be a lock or a queue: read the stacks for who should release it";
+	}
+	if (wait->kind->role == ROLE_EVENT && wait->partner && recall_name(jvm, wait, ret))
 		return;
 	if (wait->layout == WAIT_TO_ENTER || wait->layout == WAIT_ON_OBJECT)
 		read_monitor(jvm, wait, image, ret);

@@ -142,7 +142,10 @@ void read_safepoint(struct jvm *jvm, struct reading *ret)
 		reading_owner(ret, (uint32_t)vm_thread->sample.inner_tid);
 	else
 		reading_note(ret, "every thread has stopped, as for a collection");
-	ret->more_holders = !ret->claims.count;
+	// Not every wait inside the JVM needs the safepoint to end, so a cycle is only a stall.
+	vec_each (claim, &ret->claims)
+		ret->any_holder |= process_inner_task(jvm->process, claim->inner_tid)->wait.family != NULL;
+	ret->more_holders = !ret->claims.count || ret->any_holder;
 	if (armed_barrier(jvm->process) != safepoint) {
 		ret->claims.count = 0;
 		ret->changing_hands = true;

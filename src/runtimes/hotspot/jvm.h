@@ -52,6 +52,7 @@ struct jvm {
 	double now; // the time of the latest sample's pass
 	double threads_listed_at;
 	struct java_thread *threads;
+	size_t names_met;
 	struct java_class *classes;
 	struct java_method *methods;
 	struct compiled *compiled;

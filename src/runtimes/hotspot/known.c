@@ -21,7 +21,7 @@ struct known_lock {
 	const char *class, *variable, *description; // interned
 	bool was_searched;
 	struct claim holder; // at the last good reading, if it had just one
-	double read_at;
+	double read_at, named_at;
 };
 
 static struct known_object *find_place(const struct jvm *jvm, uint64_t what, uint64_t when)
@@ -172,6 +172,13 @@ static void identify(struct heap_view *view, const struct wait *wait, uint64_t o
 	if (!class)
 		return;
 	const char *class_name = class->name, *variable = NULL;
+	// A key goes with one object, but a monitor may come to serve another.
+	bool is_same = known->was_searched && known->class == class_name &&
+		       (wait->key || known->object == object);
+	known->object = object;
+	known->collections = view->collections;
+	if (is_same)
+		return;
 	const struct task *waiter = next_waiter(jvm, wait, NULL);
 	if (strcmp(class_name, "java.lang.Class") == 0) {
 		class = jvm_class(jvm, jvm_word(jvm, object,
@@ -182,14 +189,17 @@ static void identify(struct heap_view *view, const struct wait *wait, uint64_t o
 	struct heap_view search = heap_look(jvm);
 	if (!variable && waiter)
 		variable = find_variable(&search, waiter, object);
-	// A key goes with one object, but a monitor may come to serve another.
-	known->variable = variable ?: wait->key ? known->variable : NULL;
-	if (known->class != class_name || !known->was_searched)
-		known->description = describe(class_name, waiter);
+	known->variable = variable;
+	known->description = describe(class_name, waiter);
 	known->class = class_name;
-	known->object = object;
-	known->collections = view->collections;
-	known->was_searched = waiter;
+	known->was_searched = waiter && heap_held_still(view);
+}
+
+static void give_name(const struct known_lock *known, struct reading *ret)
+{
+	ret->address = known->object;
+	snprintf(ret->name, sizeof(ret->name), "%s",
+		 known->variable ?: known->description ?: "a Java object");
 }
 
 void name_object(struct heap_view *view, const struct wait *wait, uint64_t object,
@@ -199,9 +209,17 @@ void name_object(struct heap_view *view, const struct wait *wait, uint64_t objec
 	bool is_same = known->object == object && known->collections == view->collections;
 	if ((!is_same || !known->was_searched) && (!known->class || heap_held_still(view)))
 		identify(view, wait, object, known);
-	ret->address = known->object;
-	snprintf(ret->name, sizeof(ret->name), "%s",
-		 known->variable ?: known->description ?: "a Java object");
+	known->named_at = clock_now();
+	give_name(known, ret);
+}
+
+bool recall_name(struct jvm *jvm, const struct wait *wait, struct reading *ret)
+{
+	const struct known_lock *known = known_lock(jvm, wait);
+	bool is_recent = known->was_searched && clock_now() - known->named_at < EVENTS_EVERY_S;
+	if (is_recent)
+		give_name(known, ret);
+	return is_recent;
 }
 
 // One that has slept in the same wait since then has released nothing.

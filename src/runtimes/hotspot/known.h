@@ -4,6 +4,9 @@
 #include "locks/family.h"
 #include "runtimes/hotspot/threads.h"
 
+// How often what an idle thread waits for is read again. A JVM may have thousands of those.
+static const double EVENTS_EVERY_S = 0.25;
+
 // A key for the object at that address after that many collections. Waiters that bring the keys
 // that they had before it moved come to agree on the oldest. earlier is 0 for a new waiter.
 uint64_t object_key(struct jvm *jvm, uint64_t object, uint64_t collections, uint64_t earlier);
@@ -18,6 +21,9 @@ const struct task *next_waiter(const struct jvm *jvm, const struct wait *wait,
 // While the heap cannot be read, those that it had last.
 void name_object(struct heap_view *view, const struct wait *wait, uint64_t object,
 		 struct reading *ret);
+
+// The same from memory, if they were read lately. That will do for an event.
+bool recall_name(struct jvm *jvm, const struct wait *wait, struct reading *ret);
 
 // Completes a reading whose claims came from the heap. If that moved meanwhile they are dropped,
 // and the last good one stands where it can close no new cycle.

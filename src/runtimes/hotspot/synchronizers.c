@@ -211,11 +211,6 @@ void read_synchronizer(struct jvm *jvm, const struct wait *wait, const uint8_t *
 		name_object(&view, wait, object, ret);
 	else
 		snprintf(ret->name, sizeof(ret->name), "LockSupport.park");
-	if (wait->kind == &kind_semaphore || wait->kind == &kind_java_synchronizer) {
-		ret->awaits_answer = true;
-		ret->advice =
-			"it may be a lock or a queue: read the stacks for who should release it";
-	}
 	if (wait->kind->role != ROLE_LOCK)
 		return;
 	struct java_class *class = object_class(&view, object);

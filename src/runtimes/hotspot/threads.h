@@ -28,6 +28,7 @@ struct java_thread {
 	uint64_t java_sp; // where the innermost of those frames begins
 	const char *cut;
 	double revisited_at;
+	uint64_t entering_sp; // its java_sp when it was last seen asleep on its way into a monitor
 };
 
 // Never NULL. The JVM's list is read again if this thread is new, or has begun to run Java.
