@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from bench_dump import DUMP, measure
 from figures import Figure
 from harness import LOCKWATCH, Build, Target, build, dump, lockwatch
+from harness.java import java_command, system_jdk
 
 THREADS = 200
 
@@ -45,9 +46,20 @@ def go(runs: int) -> Iterator[Figure]:
             f"go: {count:,} goroutines, {what}: {cost} (bar: {most_s} s)")
 
 
+def java(runs: int) -> Iterator[Figure]:
+    jdk = system_jdk()
+    with Target(java_command(jdk, "crowd")) as target:
+        target.wait_ready()
+        yield from race("java", target, "jstack", [str(jdk / "bin" / "jstack"), str(target.pid)],
+                        runs)
+        target.process.terminate()  # so that it removes jstack's socket from /tmp
+        target.process.wait()
+
+
 # One function for each runtime.
 RUNTIMES: list[Callable[[int], Iterator[Figure]]] = [
     go,
+    java,
 ]
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from harness import (MACHINE, ROOT, TARGETS, TIMEOUT, Build, Target, build, environment, lockwatch,
                      require, wait_settled)
 from harness.cpus import CHOSEN_CPU, CPU, compiler_for
+from harness.java import SMALL_JVM, java_command, system_jdk
 
 SAMPLES = ROOT / "tests" / "samples"
 Seeds = Iterator[bytes]
@@ -37,6 +38,8 @@ class Scene:
     def command(self) -> list[object]:
         if self.source.endswith(".py"):
             return [sys.executable, "-S", TARGETS / self.source, self.words]
+        if self.source.endswith(".java"):
+            return java_command(system_jdk(), self.words, SMALL_JVM)
         shared = Build(flags=("-shared", "-fPIC"))
         library = [build("libxlsmp.c", shared)] if "xlsmp" in self.source else []
         return [build(self.source, self.how), *library, *self.words.split()]
@@ -139,9 +142,17 @@ def go_scenes() -> Iterator[Scene]:
         yield Scene(source, words, Build(stripped=True), {"GOTRACEBACK": "crash"})
 
 
+def java_scenes() -> Iterator[Scene]:
+    for words, collector in [("monitors compiled classes jni notified joined", "Serial"),
+                             ("locks writer readers signalled orphan idle", "Serial"),
+                             ("locks compiled", "Shenandoah")]:
+        yield Scene("Scenes.java", words, settings={"JDK_JAVA_OPTIONS": f"-XX:+Use{collector}GC"})
+
+
 # One function for each runtime.
 RUNTIME_SCENES = [
     go_scenes,
+    java_scenes,
     python_scenes,
 ]
 

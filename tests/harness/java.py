@@ -11,6 +11,10 @@ from pathlib import Path
 from .compile import CACHE, TARGETS, Build, build
 from .process import TIMEOUT, require
 
+# For a core of tens of megabytes, and not gigabytes.
+SMALL_JVM = ["-Xmx16m", "-Xss256k", "-XX:ReservedCodeCacheSize=8m",
+             "-XX:CompressedClassSpaceSize=8m"]
+
 
 def system_jdk() -> Path:
     return Path(require("javac")).resolve().parents[1]

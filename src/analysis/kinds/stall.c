@@ -163,11 +163,12 @@ static void put_hold(FILE *out, const struct snapshot *snapshot, const struct lo
 		     const struct holder *holder)
 {
 	bool releases = holder == lock_releaser(lock);
+	bool is_held_up = lock->kind == &kind_setxid || lock->kind == &kind_safepoint;
 	put_identity(out, snapshot, holder);
 	fprintf(out, " %s %s",
 		releases			 ? "goes on to release"
 		: lock->kind->guards_initialiser ? "is initialising"
-		: lock->kind == &kind_setxid	 ? "holds up"
+		: is_held_up			 ? "holds up"
 						 : "holds",
 		lock_label(lock).text);
 	put_evidence(out, holder);

@@ -143,8 +143,10 @@ void read_safepoint(struct jvm *jvm, struct reading *ret)
 	else
 		reading_note(ret, "every thread has stopped, as for a collection");
 	// Not every wait inside the JVM needs the safepoint to end, so a cycle is only a stall.
-	vec_each (claim, &ret->claims)
-		ret->any_holder |= process_inner_task(jvm->process, claim->inner_tid)->wait.family != NULL;
+	vec_each (claim, &ret->claims) {
+		const struct task *holder = process_inner_task(jvm->process, claim->inner_tid);
+		ret->any_holder |= holder && holder->wait.family;
+	}
 	ret->more_holders = !ret->claims.count || ret->any_holder;
 	if (armed_barrier(jvm->process) != safepoint) {
 		ret->claims.count = 0;

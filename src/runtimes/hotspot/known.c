@@ -172,6 +172,7 @@ static void identify(struct heap_view *view, const struct wait *wait, uint64_t o
 	if (!class)
 		return;
 	const char *class_name = class->name, *variable = NULL;
+	bool is_mirror = strcmp(class_name, "java.lang.Class") == 0;
 	// A key goes with one object, but a monitor may come to serve another.
 	bool is_same = known->was_searched && known->class == class_name &&
 		       (wait->key || known->object == object);
@@ -180,7 +181,7 @@ static void identify(struct heap_view *view, const struct wait *wait, uint64_t o
 	if (is_same)
 		return;
 	const struct task *waiter = next_waiter(jvm, wait, NULL);
-	if (strcmp(class_name, "java.lang.Class") == 0) {
+	if (is_mirror) {
 		class = jvm_class(jvm, jvm_word(jvm, object,
 						(int64_t)jvm_static(jvm, jvm->at.mirror_class, 4)));
 		variable = class ? join_names(class->name, "class") : NULL;

@@ -20,6 +20,13 @@ static const struct wanted {
 #include "runtimes/hotspot/layout.def"
 };
 
+static const char all_names[] =
+#define OFFSET(name, names, presence) names " "
+#define STATIC OFFSET
+#define NUMBER OFFSET
+#include "runtimes/hotspot/layout.def"
+	;
+
 // Each table comes with symbols that give the size of a row and the places of its columns.
 static const struct table {
 	const char *rows, *prefix;
@@ -80,6 +87,8 @@ static int64_t *member_of(struct jvm_layout *layout, const struct wanted *entry)
 
 static void keep(struct jvm_layout *layout, const char *name, uint64_t value, uint64_t address)
 {
+	if (!is_among(name, all_names))
+		return;
 	for (const struct wanted *entry = wanted; entry < wanted + ARRAY_SIZE(wanted); entry++)
 		if ((entry->is_address ? (int64_t)address > 0 : value < LARGEST_OFFSET) &&
 		    is_among(name, entry->names))

@@ -10,7 +10,7 @@ import pytest
 
 from harness import (TIMEOUT, Snapshot, Target, dump, environment, functions, lockwatch, require,
                      wait_until)
-from harness.java import Jstack, java_command, system_jdk
+from harness.java import SMALL_JVM, Jstack, java_command, system_jdk
 from harness.tool import top
 from verdicts.test_real_programs import allow_any_tracer
 
@@ -19,8 +19,6 @@ CYCLES = {"monitors": "monitor", "locks": "lock", "writer": "write", "compiled":
           "joined": "join"}
 EVERYTHING = " ".join([*CYCLES, "readers", "timed", "orphan", "sleeper", "idle"])
 SLEEPER = "sleeper-with-a-long-name-\u00e9\U0001f4a4"
-SMALL = ["-Xmx16m", "-Xss256k", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=8m",
-         "-XX:CompressedClassSpaceSize=8m"]
 
 
 def wait_asleep(target):
@@ -197,7 +195,7 @@ def check_one_moment(target, seen, snapshot):
 class TestOneJvm:
     @pytest.fixture(scope="class")
     def target(self, jdk):
-        with play(jdk, "monitors locks compiled jni sleeper", SMALL,
+        with play(jdk, "monitors locks compiled jni sleeper", [*SMALL_JVM, "-XX:+UseSerialGC"],
                   env=os.environ | {"MALLOC_ARENA_MAX": "1"}) as target:
             yield target
 
