@@ -24,6 +24,7 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 		{THREAD_EXITED, "exited", STYLE_PLAIN, false},
 	};
 	size_t counts[OCCUPATIONS] = {0}, total = snapshot_count_threads(snapshot);
+	size_t waiting_coroutines = 0;
 	const char *coroutine = "";
 	vec_each (each, &snapshot->actors) {
 		const struct actor *actor = *each;
@@ -32,6 +33,7 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 		    actor->waits_for->kind->role == ROLE_LOCK)
 			occupation = actor->spinning ? SPINNING : WAITING;
 		counts[occupation] += actor->thread != NULL;
+		waiting_coroutines += !actor->thread && occupation == WAITING;
 		coroutine = actor->thread ? coroutine : actor->noun;
 	}
 
@@ -47,6 +49,8 @@ static void draw_thread_counts(const struct snapshot *snapshot, struct pen pen)
 	if (total < snapshot->actors.count)
 		pen_format(&pen, STYLE_PLAIN, "; %zu %s%s", snapshot->actors.count - total,
 			   coroutine, plural(snapshot->actors.count - total));
+	if (waiting_coroutines)
+		pen_format(&pen, STYLE_WARNING, ", %zu waiting for locks", waiting_coroutines);
 	if (snapshot->sampler)
 		pen_format(&pen, STYLE_DIM, "; sampler %s", snapshot->sampler);
 }

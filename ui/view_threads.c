@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "profile/trends.h"
+#include "report/groups.h"
 #include "ui/view_parts.h"
 
 // A thread that was busy within this many slots keeps its place among the busy ones.
@@ -11,6 +12,7 @@ struct item {
 	const struct actor *actor;
 	const struct actor_trend *trend; // or NULL
 	enum standing standing;
+	size_t count; // of the coroutines that it stands for
 	size_t slots; // of the strip that any thread has filled
 };
 
@@ -120,7 +122,8 @@ static struct cell make_cell(const void *pointer, size_t column)
 	double cpu = item->trend ? item->trend->cpu : NAN;
 	switch (column) {
 	case NAME:
-		return cell_text(actor_label(actor).text);
+		return item->count > 1 ? cell_format("%zu %ss", item->count, actor->noun)
+				       : cell_text(actor_label(actor).text);
 	case STATE:
 		return state_cell(item);
 	case CPU:
@@ -155,15 +158,28 @@ static bool was_busy_lately(const struct item *item)
 	return is_busy(actor_activity(item->actor));
 }
 
+// Ordinary coroutines with one stack share a row, unless they wait for different locks.
+static uint64_t row_key(const struct actor *actor, enum standing standing)
+{
+	if (actor->thread || actor->holds.count || standing != STANDING_ORDINARY)
+		return actor->index;
+	bool waits = actor_activity(actor) == ACTIVITY_WAITING;
+	return hash_mix(hash_mix(hash_mix(actor->stack->hash, (uint64_t)actor->pid), actor->state),
+			waits ? actor->waits_for->index + 1 : 0);
+}
+
 static void list_threads(const struct scene *scene, struct table *table)
 {
 	const struct snapshot *snapshot = scene->snapshot;
 	const enum standing *standings = find_standings(snapshot, &table->arena);
-	vec_each (entry, &snapshot->actors) {
-		const struct actor *actor = *entry;
+	CLEANUP(groups_deinit) struct groups alike = {0};
+	vec_each (actor, &snapshot->actors)
+		groups_add(&alike, row_key(*actor, standings[(*actor)->index]), *actor);
+	vec_each (group, &alike.list) {
+		const struct actor *actor = (*group)->members.at[0];
 		struct item *item = arena_allocate(&table->arena, sizeof(*item));
 		*item = (struct item){actor, trends_actor(scene->trends, actor_key(actor)),
-				      standings[actor->index],
+				      standings[actor->index], (*group)->members.count,
 				      MIN(scene->trends->point_count, STRIP_SLOTS)};
 		bool resting = item->standing == STANDING_ORDINARY && !was_busy_lately(item);
 		vec_push(&table->rows,

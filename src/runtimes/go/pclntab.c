@@ -157,7 +157,7 @@ static uint32_t data_offset(struct pclntab *table, const struct go_site *site, u
 uint64_t pclntab_data(struct pclntab *table, const struct go_site *site, enum function_data which)
 {
 	uint32_t offset = data_offset(table, site, which);
-	return offset != UINT32_MAX && table->function_data ? table->function_data + offset : 0;
+	return offset != UINT32_MAX ? table->function_data + offset : 0;
 }
 
 // The name of the call that is inlined at *address, which becomes the place of that call; or NULL.
@@ -275,19 +275,20 @@ static bool is_function_data(struct pclntab *table, uint64_t base)
 {
 	enum { TREES_CHECKED = 24 };
 	const struct pclntab_format *format = table->format;
-	unsigned checked = 0;
+	unsigned checked = 0, named = 0;
 	for (uint64_t i = 0; i < MIN(table->function_count, FUNCTIONS_SEARCHED); i++) {
 		struct go_site site = function_at(table, i);
 		uint32_t offset = data_offset(table, &site, DATA_INLINED_CALLS);
 		if (offset == UINT32_MAX)
 			continue;
 		uint64_t name = table->names + u32_at(table, base + offset + format->call_name);
-		if (name == table->names || name >= table->units ||
-		    pclntab_number(table, name - 1, 1) ||
+		named += name != table->names; // as it would not be in memory that is all zeros
+		if (name >= table->units ||
+		    (name != table->names && pclntab_number(table, name - 1, 1)) ||
 		    u32_at(table, base + offset + format->call_parent) >= site.end - site.entry)
 			return false;
 		if (++checked == TREES_CHECKED)
-			return true;
+			return named > checked / 2;
 	}
 	return false;
 }
@@ -324,7 +325,7 @@ static bool adopt(struct pclntab *table, const uint64_t *words)
 	bool found = pclntab_find(table, "runtime.gcenable.gowrap1", &wrapper) ||
 		     pclntab_find(table, "runtime.gcenable.func1", &wrapper);
 	table->wrapper_id = found && wrapper.id ? wrapper.id : -1;
-	return true;
+	return table->function_data; // without it, a lock call that was inlined would be missed
 }
 
 // It begins with the address of the table's header, and a slice of the names that follow that.

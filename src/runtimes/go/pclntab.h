@@ -11,7 +11,7 @@ struct pclntab {
 	uint64_t text, min_pc, max_pc; // of its Go code
 	uint64_t names, units, files, values, records, index;
 	uint64_t function_count;
-	uint64_t function_data; // 0 if it was not found: then no inlined call is known
+	uint64_t function_data;
 	const struct pclntab_format *format;
 	int wrapper_id;	  // that the compiler gives to functions of its own making, or -1
 	unsigned quantum; // the least size of an instruction

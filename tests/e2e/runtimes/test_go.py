@@ -208,13 +208,16 @@ def test_running_holder(go):
     assert "its code goes on to release the lock in main.endlessSection" in top(target, 20).text
 
 
-def test_crowd_is_folded(go):
+def test_crowd_is_folded(go, view, terminal):
     target = go("crowd", 20_000)
     text = lockwatch("dump", "-p", target.pid).stdout
     assert text.startswith("STALL") and "2000 goroutines are queued behind it" in " ".join(
         text.split())
     assert "18000 goroutines are waiting on channel" in text
     assert len(text.splitlines()) < 200
+    view(target)
+    terminal.press("2")
+    terminal.wait_for(r"\n.2000 goroutines +waiting")
 
 
 def test_saved_files_and_view(go, watch, view, terminal, tmp_path):  # noqa: F811
