@@ -38,5 +38,6 @@ $(TIDY): tidy/%:
 		-Xclang -analyzer-config -Xclang max-nodes=30000 \
 		$(if $(filter %.cpp,$*),-std=gnu++17,$(PROJECT_FLAGS) -include .ci/analyzer.h) \
 		$(if $(findstring targets/mpi,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags ompi-c))) \
+		$(if $(findstring targets/python,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags python3))) \
 		$(if $(findstring corpus/,$*),-isystem tests/targets -fopenmp) \
 		$(if $(findstring targets/glib,$*)$(findstring corpus/libraries,$*),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0)))

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/intern.h"
@@ -63,6 +64,9 @@ const struct frame *stack_own_frame(const struct stack *stack)
 		if (!stack->frames[i].runtime)
 			return &stack->frames[i];
 	for (size_t i = 0; i < stack->count; i++)
+		if (stack->frames[i].language != LANGUAGE_NATIVE)
+			return &stack->frames[i];
+	for (size_t i = 0; i < stack->count; i++)
 		if (stack->frames[i].function)
 			return &stack->frames[i];
 	return stack->count ? stack->frames : NULL;
@@ -99,9 +103,14 @@ struct frame_text frame_function(const struct frame *frame)
 struct frame_text frame_line(const struct frame *frame)
 {
 	struct frame_text out = {""};
-	if (frame->file && frame->line)
-		snprintf(out.text, sizeof(out.text), "%.100s:%d", path_base(frame->file),
-			 frame->line);
+	if (!frame->file || !frame->line)
+		return out;
+	const char *name = path_base(frame->file);
+	// Every package of Python's has one.
+	if (name > frame->file && strcmp(name, "__init__.py") == 0)
+		for (name--; name > frame->file && name[-1] != '/';)
+			name--;
+	snprintf(out.text, sizeof(out.text), "%.100s:%d", name, frame->line);
 	return out;
 }
 

@@ -155,6 +155,8 @@ static void advise_standstill(FILE *out, const struct snapshot *snapshot,
 	const struct actor *first = finding->actors.at[0];
 	if (!waits_for_event(first))
 		fprintf(out, "release %s before that wait", lock_label(first->waits_for).text);
+	else if (first->waits_for->kind->advice)
+		fputs(first->waits_for->kind->advice, out);
 	else if (first->waits_for->kind->role == ROLE_LOCK)
 		fputs("take these in one order everywhere, and post each on every path", out);
 	else if (first->expects_result)

@@ -1,15 +1,14 @@
-// CPython's global interpreter lock, and its parking lot.
-//
 // A thread that wants the GIL naps on a condvar inside it, 5 ms at a time, until `locked` is 0.
 // It then sets that, and if it was not the last holder, stores its state and counts a switch.
+#include "runtimes/cpython/gil.h"
+
 #include <string.h>
 
 #include "infer/explore.h"
 #include "locks/glibc/mutex.h"
-#include "runtimes/cpython/threads.h"
-#include "runtimes/runtime.h"
+#include "runtimes/cpython/gil_holder.h"
 
-// The same from 3.7 to 3.14. A condvar, its mutex, and a second such pair follow.
+// The same from 3.7 to 3.15. A condvar, its mutex, and a second such pair follow.
 struct gil_image {
 	uint64_t interval_us;
 	uint64_t last_holder; // a PyThreadState
@@ -19,9 +18,8 @@ struct gil_image {
 
 enum { CONDVAR_SIZE = 48 };
 enum { STATE_INTERPRETER = 16, LARGEST_INTERPRETER = 1 << 20 };
-enum { PARKING_FRAMES_SIZE = 4096 };
 
-static bool is_gil(struct target *target, const struct cpython *python, uint64_t address)
+static bool is_gil(struct target *target, const struct python *python, uint64_t address)
 {
 	struct gil_image gil;
 	uint64_t interpreter;
@@ -33,14 +31,13 @@ static bool is_gil(struct target *target, const struct cpython *python, uint64_t
 		address - interpreter < LARGEST_INTERPRETER);
 }
 
-static bool explain_gil(const struct site *site, unsigned frame, struct wait *wait)
+bool gil_explain_wait(const struct python *python, const struct site *site, unsigned frame,
+		      struct wait *wait)
 {
-	struct cpython python;
 	uint64_t address = wait->address - sizeof(struct gil_image);
 	if (wait->kind != &kind_condvar || !wait->timed ||
 	    wait->partner != wait->address + CONDVAR_SIZE ||
-	    !cpython_at(site->process, site->task->trace.frames.at[frame].pc, &python) ||
-	    !is_gil(site->process->target, &python, address))
+	    !is_gil(site->process->target, python, address))
 		return false;
 	*wait = (struct wait){.kind = &kind_gil,
 			      .name = "GIL",
@@ -48,16 +45,16 @@ static bool explain_gil(const struct site *site, unsigned frame, struct wait *wa
 			      .size = sizeof(struct gil_image),
 			      .polling = true,
 			      .counts_handovers = true,
-			      .inner_frames = frame + 1,
-			      .partner = site->task->trace.frames.at[frame].pc};
+			      .inner_frames = frame + 1};
 	return true;
 }
 
-static void list_holders(const struct wait *wait, const uint8_t *image, struct reading *ret)
+void gil_list_holders(const struct python *python, const struct wait *wait, const uint8_t *image,
+		      struct reading *ret)
 {
 	struct gil_image gil;
 	uint32_t switching;
-	if (wait->kind != &kind_gil || !image)
+	if (!image)
 		return;
 	memcpy(&gil, image, sizeof(gil));
 	ret->progress = gil.switches;
@@ -70,7 +67,7 @@ static void list_holders(const struct wait *wait, const uint8_t *image, struct r
 	    switching)
 		ret->changing_hands = true;
 	else
-		cpython_claim_thread(wait, gil.last_holder, ret);
+		gil_claim_thread(python, wait, gil.last_holder, ret);
 }
 
 static const char NAP[] = "pthread_cond_timedwait*";
@@ -107,7 +104,8 @@ static enum action on_call(struct explorer *explorer, struct machine *machine, s
 }
 
 // Between two naps, it asks for the GIL and is on its way back to sleep.
-static bool recognise_awake(const struct site *site, unsigned frame, struct wait *ret)
+bool gil_recognise_awake(const struct python *python, const struct site *site, unsigned frame,
+			 struct wait *ret)
 {
 	static const struct question question = {.on_call = on_call};
 	struct code *code = &site->process->code;
@@ -119,12 +117,12 @@ static bool recognise_awake(const struct site *site, unsigned frame, struct wait
 	struct wait wait = {
 		.kind = &kind_condvar, .timed = true, .address = nap.condvar, .partner = nap.mutex};
 	struct gil_image gil;
-	if (!nap.condvar || !explain_gil(site, frame, &wait) ||
+	if (!nap.condvar || !gil_explain_wait(python, site, frame, &wait) ||
 	    !target_read(site->process->target, wait.address, &gil, sizeof(gil)))
 		return false;
 	// It may have found the GIL free, and have taken it since its stack was copied.
 	struct reading reading = {.process = site->process};
-	cpython_claim_thread(&wait, gil.last_holder, &reading);
+	gil_claim_thread(python, &wait, gil.last_holder, &reading);
 	bool has_it = reading.claims.count &&
 		      reading.claims.at[0].inner_tid == site->task->sample.inner_tid;
 	vec_free(&reading.claims);
@@ -132,38 +130,3 @@ static bool recognise_awake(const struct site *site, unsigned frame, struct wait
 		*ret = wait;
 	return !has_it;
 }
-
-// From 3.13, a thread parks on a semaphore on its own stack, just after the address that it waits
-// on. That may be a threading.Lock, which any thread may release, so this is no contention.
-static bool explain_parked(const struct site *site, unsigned frame, struct wait *wait)
-{
-	uint64_t address;
-	if (wait->kind != &kind_semaphore ||
-	    wait->address - site->task->trace.frames.at[0].sp > PARKING_FRAMES_SIZE ||
-	    site_find(site, "_PyParkingLot_Park _PySemaphore_Wait", frame + 3) < 0 ||
-	    !task_read(site->task, wait->address - sizeof(address), &address, sizeof(address)) ||
-	    !target_mapping(site->process->target, address))
-		return false;
-	wait->address = address;
-	wait->size = 1;
-	wait->detail = "Python parking lot";
-	return true;
-}
-
-static bool detect(struct process_state *process, const struct module *module)
-{
-	return pointer_size(process) == 8 &&
-	       cpython_at(process, module->start, &(struct cpython){0});
-}
-
-static bool explain_wait(const struct site *site, unsigned frame, struct wait *wait)
-{
-	return explain_gil(site, frame, wait) || explain_parked(site, frame, wait);
-}
-
-const struct runtime cpython_runtime = {.name = "Python",
-					.modules = "libpython*",
-					.detect = detect,
-					.explain_wait = explain_wait,
-					.recognise_awake = recognise_awake,
-					.list_holders = list_holders};

@@ -1,149 +1,232 @@
-// From a PyThreadState to its thread, without debug symbols.
-#include <string.h>
-
 #include "runtimes/cpython/threads.h"
 
-// Offsets in a PyThreadState; 0 for a field that this version lacks.
-struct layout {
-	uint64_t pthread, tid;
-	uint64_t frame;	  // null while it runs no Python code
-	uint64_t c_frame; // points into the stack of the thread that is running its Python code
-};
+#include "base/intern.h"
+#include "locks/glibc/thread.h"
 
-enum { LARGEST_STATE = 1024 };
+enum { MOST_STATES = 1 << 16, MOST_INTERPRETERS = 256, WALKS = 3 };
+static const double RENAME_S = 1;
 
-bool cpython_at(struct process_state *process, uint64_t pc, struct cpython *ret)
+static bool read_state(struct python *python, uint64_t address, struct listed_state *ret,
+		       uint64_t *next)
 {
-	struct elf_symbol runtime;
-	const struct module *module = target_module(process->target, pc);
-	if (!module || !symbols_find(process->symbols, module, "_PyRuntime", &runtime))
+	struct excerpt state;
+	if (!excerpt_read(python, address, &state))
 		return false;
-	// A program that uses the symbol from libpython may have the only live copy.
-	struct elf_symbol copy;
-	if (!module->main && symbols_find(process->symbols, NULL, "_PyRuntime", &copy) &&
-	    copy.size == runtime.size && target_module(process->target, copy.address) &&
-	    target_module(process->target, copy.address)->main)
-		runtime = copy;
-	*ret = (struct cpython){module, runtime.address, runtime.size};
-	return true;
+	uint64_t tid = offset_of(python, STATE_TID) ? excerpt_field(python, &state, STATE_TID) : 0;
+	*ret = (struct listed_state){address, excerpt_field(python, &state, STATE_IDENT),
+				     (pid_t)tid};
+	*next = excerpt_field(python, &state, STATE_NEXT);
+	return tid <= LARGEST_TID;
 }
 
-// From 3.13, _PyRuntime starts with a table of offsets, whose own layout changes with the version.
-static bool read_published(struct target *target, uint64_t runtime, uint64_t entry,
-			   struct layout *ret)
+// Newest first. False if a list changed under us, or is damaged.
+static bool list_states(struct python *python)
 {
-	char cookie[8];
-	return target_read(target, runtime, cookie, sizeof(cookie)) &&
-	       memcmp(cookie, "xdebugpy", sizeof(cookie)) == 0 &&
-	       target_read_pointer(target, runtime + entry - 8, &ret->frame) &&
-	       target_read_pointer(target, runtime + entry, &ret->pthread) &&
-	       target_read_pointer(target, runtime + entry + 8, &ret->tid) &&
-	       ret->pthread < LARGEST_STATE && ret->tid == ret->pthread + 8;
-}
-
-static bool find_layout(struct process_state *process, const struct cpython *python,
-			struct layout *ret)
-{
-	struct elf_symbol symbol;
-	uint32_t version;
-	*ret = (struct layout){.pthread = 176, .frame = 24}; // up to 3.10, which export no version
-	if (!symbols_find(process->symbols, python->module, "Py_Version", &symbol))
-		return true;
-	if (!target_read_u32(process->target, symbol.address, &version))
-		return false;
-	switch (version >> 16) {
-	case 0x30b:
-		*ret = (struct layout){.pthread = 152, .tid = 160, .c_frame = 56};
-		return true;
-	case 0x30c:
-		*ret = (struct layout){.pthread = 136, .tid = 144, .c_frame = 56};
-		return true;
-	case 0x30d:
-		return read_published(process->target, python->runtime, 192, ret);
-	case 0x30e:
-		return read_published(process->target, python->runtime, 216, ret);
-	default:
-		return false;
+	uint64_t interpreter = field_at(python, python->runtime, RUNTIME_INTERPRETERS);
+	python->states.count = 0;
+	python->states_read_at = python->now;
+	for (int i = 0; interpreter && i < MOST_INTERPRETERS; i++) {
+		struct listed_state state;
+		size_t first = python->states.count;
+		for (uint64_t next = field_at(python, interpreter, INTERPRETER_STATES); next;) {
+			if (python->states.count == MOST_STATES ||
+			    !read_state(python, next, &state, &next))
+				return false;
+			vec_push(&python->states, state);
+			// In a circle, the state halfway along is bound to come again.
+			if (next ==
+			    python->states.at[(first + python->states.count - 1) / 2].address)
+				return false;
+		}
+		interpreter = field_at(python, interpreter, INTERPRETER_NEXT);
 	}
+	return !interpreter;
 }
 
-static bool waits_for(const struct task *task, const struct wait *gil)
+// Where libc does not tell: a thread's record is at the top of its stack, and the first state is
+// the main thread's.
+static uint64_t guess_ident(const struct python *python, const struct task *task)
 {
-	return task->wait.family == gil->family && task->wait.address == gil->address;
+	const struct target *target = python->process->target;
+	if (task->sample.tid == target->pid)
+		return python->states.count ? vec_last(&python->states)->ident : 0;
+	uint64_t sp = task->trace.frames.count ? task->trace.frames.at->sp : 0, ident = 0;
+	const struct mapping *stack = target_mapping(target, sp);
+	vec_each (state, &python->states)
+		if (stack && state->ident > sp && state->ident < (ident ?: stack->end))
+			ident = state->ident;
+	return ident;
 }
 
-static bool is_inside(const struct task *task, const struct module *python)
+// A fork leaves the parent's id in the state of what is now the main thread.
+static uint64_t find_ident(const struct python *python, const struct task *task)
 {
-	vec_each (frame, &task->trace.frames)
-		if (frame->pc >= python->start && frame->pc < python->end)
-			return true;
-	return false;
+	vec_each (state, &python->states)
+		if (state->tid && state->tid == task->sample.inner_tid)
+			return state->ident;
+	if (offset_of(python, STATE_TID) && task->sample.tid != python->process->target->pid)
+		return 0;
+	return task_pthread(task) ?: guess_ident(python, task);
 }
 
 // A state names the thread that made it, and an embedding program may lend it to another.
-static bool may_be_borrowed(const struct process_state *process, const struct wait *gil,
-			    const struct module *python)
+static bool runs_elsewhere(const struct task *task, const struct python_frame *outermost)
 {
-	vec_each (task, &process->tasks) {
-		if ((*task)->sample.state == THREAD_EXITED || waits_for(*task, gil))
-			continue;
-		if (!(*task)->sample.blocked || is_inside(*task, python))
-			return true;
-	}
-	return false;
-}
-
-// Whether the state is running Python code, and plainly not on this thread.
-static bool runs_elsewhere(const struct task *task, uint64_t state, const struct layout *layout,
-			   const struct module *python)
-{
-	struct target *target = task->process->target;
-	uint64_t frame;
-	if (!task->trace.frames.count ||
-	    !target_read_pointer(target, state + (layout->c_frame ?: layout->frame), &frame))
+	const struct target *target = task->process->target;
+	const struct mapping *stack = target_mapping(target, outermost->anchor);
+	if (!stack || task->trace.end != TRACE_COMPLETE || !task->trace.frames.count)
 		return false;
-	if (!layout->c_frame)
-		return frame && task->trace.end == TRACE_COMPLETE && !is_inside(task, python);
-	// While no Python code runs, it points into the state itself.
-	return frame - state > LARGEST_STATE &&
-	       target_mapping(target, frame) != target_mapping(target, task->trace.frames.at[0].sp);
+	vec_each (frame, &task->trace.frames)
+		if ((target_mapping(target, frame->sp) ?: stack) == stack)
+			return false;
+	return true;
 }
 
-static const struct task *find_thread(const struct process_state *process, uint64_t pthread,
-				      uint64_t tid)
+// A thread has a state in each interpreter that it has entered.
+static void walk_states(struct python *python, const struct task *task,
+			struct python_thread *thread)
 {
-	const struct task *named = tid ? process_inner_task(process, (pid_t)tid) : NULL;
-	if (named)
-		return task_pthread(named) == pthread ? named : NULL;
-	// A fork leaves the parent's id in the state of what is now the main thread.
-	vec_each (task, &process->tasks)
-		if ((!tid || (*task)->sample.tid == process->target->pid) &&
-		    task_pthread(*task) == pthread)
-			return *task;
-	return NULL;
-}
-
-void cpython_claim_thread(const struct wait *gil, uint64_t state, struct reading *ret)
-{
-	struct process_state *process = ret->process;
-	struct cpython python;
-	struct layout layout;
-	uint64_t pthread, tid = 0;
-	if (!cpython_at(process, gil->partner, &python) ||
-	    !find_layout(process, &python, &layout)) {
-		reading_note(ret, "lockwatch cannot read the holder in this version of Python");
-		return;
+	thread->frames.count = 0;
+	thread->end = WALK_COMPLETE;
+	vec_each (listed, &python->states) {
+		struct listed_state state;
+		size_t before = thread->frames.count;
+		if (!thread->ident || listed->ident != thread->ident ||
+		    !read_state(python, listed->address, &state, &(uint64_t){0}) ||
+		    state.ident != thread->ident)
+			continue;
+		thread->end = frames_of_state(python, state.address, &thread->frames);
+		if (thread->frames.count > before &&
+		    runs_elsewhere(task, vec_last(&thread->frames)))
+			thread->frames.count = before;
+		if (thread->end != WALK_COMPLETE)
+			break;
 	}
-	if (!target_read_pointer(process->target, state + layout.pthread, &pthread) || !pthread ||
-	    (layout.tid && !target_read_pointer(process->target, state + layout.tid, &tid)) ||
-	    tid > LARGEST_TID)
+}
+
+static bool may_run_python(const struct python *python, const struct task *task)
+{
+	vec_each (frame, &task->trace.frames)
+		if (is_in_python(python, frame->pc))
+			return true;
+	return task->sample.state != THREAD_EXITED &&
+	       (!task->trace.frames.count || task->trace.end != TRACE_COMPLETE);
+}
+
+static void read_frames(struct python *python, const struct task *task,
+			struct python_thread *thread)
+{
+	for (int walks = 0; walks < WALKS; walks++) {
+		walk_states(python, task, thread);
+		if (thread->frames.count && thread->end != WALK_TORN)
+			return;
+		if (python->states_read_at != python->now)
+			list_states(python);
+		thread->ident = find_ident(python, task);
+	}
+}
+
+static uint64_t find_thread_object(struct python *python, const struct python_thread *thread)
+{
+	for (size_t i = thread->frames.count; i-- > 0;)
+		if (frame_runs(&thread->frames.at[i], "threading.py", "_bootstrap_inner"))
+			return frame_self(python, &thread->frames.at[i]);
+	if (thread->tid != python->process->target->pid)
+		return 0;
+	uint64_t main = attribute(python, module_named(python, "threading"), "_main_thread");
+	return integer_at(python, attribute(python, main, "_ident")) == thread->ident ? main : 0;
+}
+
+static void read_name(struct python *python, struct python_thread *thread)
+{
+	if (thread->named_at > 0 && python->now - thread->named_at < RENAME_S)
 		return;
-	const struct task *task = find_thread(process, pthread, tid);
-	if (!task && (!tid || process_inner_task(process, (pid_t)tid)))
-		reading_note(ret, "its holder's thread state matches no thread");
-	else if ((task && runs_elsewhere(task, state, &layout, python.module)) ||
-		 ((!task || waits_for(task, gil)) && may_be_borrowed(process, gil, python.module)))
-		reading_note(ret, "changing hands, or held through another thread's state");
-	else
-		reading_owner(ret, task ? (uint32_t)task->sample.inner_tid : (uint32_t)tid);
+	struct text name =
+		string_at(python, attribute(python, find_thread_object(python, thread), "_name"));
+	thread->name = *name.text ? intern(name.text) : thread->name;
+	thread->named_at = python->now;
+}
+
+static struct python_thread *find_record(struct python *python, pid_t tid)
+{
+	struct python_thread *thread;
+	HASH_FIND_INT(python->threads, &tid, thread);
+	if (!thread) {
+		thread = allocate(1, sizeof(*thread));
+		thread->tid = tid;
+		HASH_ADD_INT(python->threads, tid, thread);
+	}
+	return thread;
+}
+
+const struct python_thread *thread_read(struct python *python, const struct task *task)
+{
+	struct python_thread *thread = find_record(python, task->sample.tid);
+	python->now = fmax(python->now, task->sample.time);
+	thread->moment = task->sample.moment;
+	thread->frames.count = thread->holds.count = 0;
+	thread->end = WALK_COMPLETE;
+	if (python->why_unread || !may_run_python(python, task))
+		return thread;
+	read_frames(python, task, thread);
+	find_holds(python, &thread->frames, &thread->holds);
+	if (thread->frames.count)
+		read_name(python, thread);
+	return thread;
+}
+
+const struct python_thread *thread_of(struct python *python, const struct task *task)
+{
+	struct python_thread *thread = find_record(python, task->sample.tid);
+	return task->trace.frames.count || thread->moment == task->sample.moment
+		       ? thread
+		       : thread_read(python, task);
+}
+
+static void destroy(struct python_thread *thread)
+{
+	vec_free(&thread->frames);
+	vec_free(&thread->holds);
+	free(thread);
+}
+
+void threads_forget(struct python *python, bool living_too)
+{
+	struct python_thread *thread = python->threads;
+	HASH_CLEAR(hh, python->threads);
+	for (struct python_thread *next; thread; thread = next) {
+		next = thread->hh.next;
+		if (living_too || !process_task(python->process, thread->tid))
+			destroy(thread);
+		else
+			HASH_ADD_INT(python->threads, tid, thread);
+	}
+}
+
+pid_t thread_with_ident(struct python *python, uint64_t ident)
+{
+	struct process_state *process = python->process;
+	for (struct python_thread *thread = python->threads; thread; thread = thread->hh.next) {
+		const struct task *task = thread->ident == ident && thread->frames.count
+						  ? process_task(process, thread->tid)
+						  : NULL;
+		if (task)
+			return task->sample.inner_tid;
+	}
+	// It may have left Python, or have started since the threads were listed.
+	pid_t tid = glibc_thread_id(process, ident);
+	if (tid && process_inner_task(process, tid))
+		return tid;
+	if (!list_states(python))
+		return -1;
+	vec_each (state, &python->states)
+		if (state->ident == ident)
+			return -1;
+	// Without its state, only libc shows that a thread has ended.
+	vec_each (task, &process->tasks) {
+		uint64_t other = thread_of(python, *task)->ident ?: task_pthread(*task);
+		if ((*task)->sample.state != THREAD_EXITED && (!other || other == ident))
+			return other ? (*task)->sample.inner_tid : -1;
+	}
+	return tid;
 }

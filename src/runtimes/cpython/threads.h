@@ -1,15 +1,26 @@
-// CPython's thread states, as far as the GIL needs them.
+// Each thread's Python frames as of its latest sample, and its name.
 #pragma once
 
-#include "locks/family.h"
+#include "runtimes/cpython/holds.h"
 
-// The interpreter that the code at pc belongs to.
-struct cpython {
-	const struct module *module;
-	uint64_t runtime, runtime_size; // _PyRuntime
+struct python_thread {
+	UT_hash_handle hh;
+	pid_t tid;
+	uint64_t moment; // of the sample
+	uint64_t ident;	 // as threading.get_ident() gives it, or 0
+	frame_list frames;
+	enum walk_end end;
+	hold_list holds;
+	const char *name;
+	double named_at;
 };
 
-bool cpython_at(struct process_state *process, uint64_t pc, struct cpython *ret);
+// Reads it again, for a new sample.
+const struct python_thread *thread_read(struct python *python, const struct task *task);
+// Never NULL. One whose sample has no native stack is read now.
+const struct python_thread *thread_of(struct python *python, const struct task *task);
+void threads_forget(struct python *python, bool living_too);
 
-// Claims the thread that runs the PyThreadState at state, or notes why that is unknown.
-void cpython_claim_thread(const struct wait *gil, uint64_t state, struct reading *ret);
+// The id by which the thread with this ident knows itself; 0 if there is no such thread, and -1 if
+// we cannot tell.
+pid_t thread_with_ident(struct python *python, uint64_t ident);

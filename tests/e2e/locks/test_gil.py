@@ -1,4 +1,4 @@
-"""CPython's GIL. matrix/test_python.py runs TestEveryVersion on other versions."""
+"""CPython's GIL. The matrix runs TestEveryVersion on other versions."""
 import itertools
 import re
 import sys
@@ -108,9 +108,11 @@ class TestEveryVersion:
         snapshot = dump(target, settle=None)
         assert not snapshot.findings
         assert snapshot.awaited(target.tid("condvar"))["kind"] == "condvar"
-        assert snapshot.awaited(target.tid("event"))["kind"] == "semaphore"
         untimed, timed = map(snapshot.awaited, target.tids["lock"])
-        assert untimed == timed and timed["kind"] == "semaphore"
+        assert untimed == timed
+        kinds = snapshot.awaited(target.tid("event"))["kind"], timed["kind"]
+        is_read = not any("older than 3.9" in entry["what"] for entry in snapshot.unseen)
+        assert kinds == (("event", "python-lock") if is_read else ("semaphore", "semaphore"))
 
 
 @pytest.mark.parametrize("policy", ["none", "all"])

@@ -36,7 +36,8 @@ def check(target, min_threads):
     assert snapshot.findings == []
     assert len(snapshot.threads) >= min_threads
     stop(target)  # so that both tools see the same moment
-    ours = {thread["tid"]: [frame["pc"] for frame in thread["frames"] if not frame["inlined"]]
+    ours = {thread["tid"]: [frame["pc"] for frame in thread["frames"]
+                            if not frame["inlined"] and frame["language"] != "python"]
             for thread in dump(target).threads}
     assert ours == eu_stack(target.pid)
     os.kill(target.pid, signal.SIGCONT)

@@ -93,8 +93,7 @@ def test_an_idle_shell_is_clear(launch, command):
 
 
 @pytest.mark.parametrize("language, command", [
-    ("JavaScript", ["node", "-e", "console.log('ready'); setInterval(() => {}, 1e6)"]),
-    ("Python", ["python3", "-uc", "import threading; print('ready'); threading.Event().wait()"])])
+    ("JavaScript", ["node", "-e", "console.log('ready'); setInterval(() => {}, 1e6)"])])
 def test_an_idle_runtime_is_undecided(launch, language, command):
     target = launch([require(command[0]), *command[1:]])
     target.expect("ready")

@@ -1,0 +1,21 @@
+// Dictionaries, and the attributes of modules, classes and instances.
+#pragma once
+
+#include "runtimes/cpython/objects.h"
+
+struct member {
+	uint64_t key, value;
+};
+
+typedef VEC(struct member) member_list;
+
+// These append.
+void members_of_dict(struct python *python, uint64_t dict, member_list *ret);
+void attributes_of(struct python *python, uint64_t object, member_list *ret); // not its class's
+
+// These give 0 if there is none. The name must be a literal.
+uint64_t dict_item(struct python *python, uint64_t dict, const char *name);
+uint64_t attribute(struct python *python, uint64_t object, const char *name);
+uint64_t module_named(struct python *python, const char *name); // in the main interpreter
+
+void keys_forget(struct python *python);
