@@ -120,6 +120,9 @@ public class Scenes {
         }
     }
 
+    /** Once this is loaded, the code that inlined receive is thrown away, under the frames that run it. */
+    static class Overrider extends Account { void receive() {} }
+
     /** With -Xbatch, pay is compiled by then. Three kinds of pause keep that call from being inlined. */
     static void compiled() {
         CountDownLatch both = new CountDownLatch(2);
@@ -350,8 +353,10 @@ public class Scenes {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         System.out.println("ready");
         for (String line; (line = input.readLine()) != null;) {
-            if (line.equals("collect"))
+            if (line.equals("collect")) {
+                Class.forName("Scenes$Overrider");
                 System.gc();
+            }
             System.out.println("counters pause_us=" + longestNap.getAndSet(0));
         }
         Runtime.getRuntime().halt(0);

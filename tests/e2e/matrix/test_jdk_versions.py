@@ -11,7 +11,8 @@ each_version = pytest.mark.parametrize("version", [11, 21, 25])
 
 
 def jdk(version):
-    return conda_environment(f"openjdk={version}") / "lib" / "jvm"
+    """What it depends on is for windows and fonts."""
+    return conda_environment(f"openjdk={version}", "--no-deps") / "lib" / "jvm"
 
 
 @pytest.mark.parametrize("version, flags", [

@@ -51,6 +51,11 @@ def java_frames(thread):
     return [frame for frame in thread["frames"] if frame["language"] == "java"]
 
 
+def places(thread):
+    return [(frame["function"], frame["line"] and frame["file"], frame["line"])
+            for frame in java_frames(thread)]
+
+
 def cycles(snapshot):
     return sorted(sorted(finding["threads"]) for finding in snapshot.findings
                   if finding["kind"] == "deadlock")
@@ -74,8 +79,7 @@ def check_against_jstack(target, snapshot, jstack, same_addresses):
         for tid in set(tids) - set(target.tids["forgetful"]):
             theirs = jstack.threads[tid]
             assert ours[tid]["stack_complete"], name
-            assert [(frame["function"], frame["line"] and frame["file"], frame["line"])
-                    for frame in java_frames(ours[tid])] == theirs.frames
+            assert places(ours[tid]) == theirs.frames
             if theirs.awaited is None or name == "signalled-left":  # jstack shows its condition
                 continue
             lock = snapshot.awaited(tid)
@@ -95,7 +99,8 @@ def check_against_jstack(target, snapshot, jstack, same_addresses):
 
 
 def check_everything(jdk, flags):
-    """The objects are read where they were made, and again once a collection has moved them."""
+    """The objects are read where they were made, and again once a collection has moved them and
+    the compiled code has been discarded."""
     with play(jdk, EVERYTHING, flags) as target:
         snapshot = dump(target, settle="50ms")
         check_findings(target, snapshot)
@@ -103,7 +108,10 @@ def check_everything(jdk, flags):
         target.send("collect")
         target.expect("counters")
         wait_asleep(target)
-        check_findings(target, dump(target, settle="50ms"))
+        later = dump(target, settle="50ms")
+        check_findings(target, later)
+        for tid in pair(target, "compiled"):
+            assert places(later.thread(tid)) == places(snapshot.thread(tid))
 
 
 def check_idle(jdk, flags=()):
