@@ -7,6 +7,7 @@
 #include "code/functions.h"
 
 enum { MAX_DEPTH = 5, STEPS_PER_CALL = 1500, MAX_JUNCTIONS = 400, MAX_CASES = 128 };
+enum { STEPS_PER_FRAME = 12000 };
 enum { SMALL_FUNCTION = 256, LARGEST_CALLEE = 4096, LARGEST_SCANNED = 1 << 16 };
 enum { SCAN_DEPTH = 2, MAX_SCANS = 50000 };
 // Go's own calling convention, in DWARF's numbers.
@@ -37,6 +38,12 @@ static bool is_lock_update(const struct insn *insn)
 	return insn->exclusive ? insn->exclusive == EXCLUSIVE_LOAD : insn->atomic;
 }
 
+static bool is_worth_entering(const struct go_site *callee, const struct go_site *caller)
+{
+	return callee->part == PART_OTHER && callee->end - callee->entry <= LARGEST_CALLEE &&
+	       !(callee->package & ~caller->package);
+}
+
 static unsigned scan(struct go *go, const struct go_site *site, unsigned depth);
 
 static unsigned scan_insn(struct go *go, const struct insn *insn, const struct go_site *function,
@@ -57,7 +64,7 @@ static unsigned scan_insn(struct go *go, const struct insn *insn, const struct g
 		return 0;
 	if (part_locks(site.part) || part_unlocks(site.part) || site.part == PART_CALL_C)
 		return MENTIONS_LOCKS;
-	return depth && site.part == PART_OTHER && site.end - site.entry <= LARGEST_CALLEE
+	return depth && is_worth_entering(&site, function)
 		       ? scan(go, &site, depth - 1) & MENTIONS_LOCKS
 		       : 0;
 }
@@ -179,7 +186,9 @@ static bool enter(struct run *caller, const struct path *path, uint64_t address,
 {
 	struct lookahead *ahead = caller->ahead;
 	struct run run = {ahead, .depth = caller->depth + 1,
-			  .last_step = MAX(caller->last_step, ahead->steps_left - STEPS_PER_CALL),
+			  .last_step =
+				  ahead->steps_left -
+				  MIN((ahead->steps_left - caller->last_step) / 2, STEPS_PER_CALL),
 			  .own_deferred = path->ledger.deferred_count};
 	if (run.depth > MAX_DEPTH)
 		return false;
@@ -285,7 +294,7 @@ static void call(struct run *run, struct path *path, struct value target, path_l
 		call_c(run, path, (struct callee){.address = function}, ret);
 		return;
 	}
-	if (site.part == PART_OTHER && size <= LARGEST_CALLEE &&
+	if (is_worth_entering(&site, &run->function) &&
 	    (size <= SMALL_FUNCTION || function_mentions(go, &site) & MENTIONS_LOCKS) &&
 	    enter(run, path, target.bits, ret))
 		return;
@@ -437,7 +446,7 @@ static void finish(struct run *run, struct endings *ret)
 void run_frame(struct lookahead *ahead, size_t frame, const struct ledger *ledger,
 	       struct endings *ret)
 {
-	struct run run = {ahead, .last_step = ahead->steps_left / 2};
+	struct run run = {ahead, .last_step = MAX(ahead->steps_left - STEPS_PER_FRAME, 0)};
 	struct path path;
 	path.ledger = *ledger;
 	begin(&run, &path, frame);

@@ -119,6 +119,7 @@ struct portrait {
 	const char *name;
 	bool is_runtimes; // it was started by the runtime, and runs no callback of the program's
 	bool waits_to_write;
+	uint32_t package; // of its innermost frame of the program's own
 };
 
 static struct portrait portray(struct go *go, const struct stack *stack)
@@ -133,6 +134,8 @@ static struct portrait portray(struct go *go, const struct stack *stack)
 			known->name = frame->function;
 		known->waits_to_write |= name_matches(frame->function, "internal/poll.*.waitWrite");
 	}
+	if (stack->count)
+		known->package = go_closed_package(stack_own_frame(stack)->function);
 	if (!known->name && !stack->cut && stack->count > 1) {
 		known->name = stack->frames[stack->count - 2].function;
 		known->is_runtimes = name_matches(known->name, "runtime.* unique.*") &&
@@ -183,6 +186,8 @@ static void describe(struct reader *reader, struct goroutine *goroutine,
 	coroutine->doing = describe_parking(go, coroutine->reason);
 	if (!coroutine->is_runtimes)
 		coroutine->wait = recognise_parking(go, &reader->trace, copy);
+	if (waits_for_lock(coroutine))
+		go->contended_packages |= portrait.package;
 	coroutine->idle = !coroutine->wait.kind && reader->trace.end != TRACE_DAMAGED;
 }
 
@@ -360,7 +365,7 @@ void attach_goroutines(struct go *go)
 		if (!(*each)->own_stack) {
 			coroutine->name = portray(go, coroutine->stack).name;
 			coroutine->holds.count = 0;
-			(*each)->was_asked = !sampled;
+			(*each)->was_asked = false;
 		}
 	}
 }

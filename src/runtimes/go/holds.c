@@ -8,10 +8,11 @@
 #include "runtimes/go/traceback.h"
 #include "runtimes/go/waits.h"
 
-enum { STEPS_PER_PASS = 500000, STEPS_PER_GOROUTINE = 40000, STEPS_TO_BEGIN = 50 };
+enum { STEPS_PER_PASS = 500000, STEPS_PER_GOROUTINE = 100000, STEPS_TO_BEGIN = 50 };
 enum { MAX_DEFER_RECORDS = 64, MAX_STACKS = 50000, MAX_OPEN_DEFERS = 8 };
-// Where so many goroutines with one stack hold nothing, the others are not asked.
-enum { ASKED_OF_EACH_STACK = 64 };
+// Of goroutines with one stack, in each round. Where that many hold nothing, the rest are not
+// asked.
+static const unsigned quotas[] = {1, 4, 64};
 
 struct yield {
 	unsigned asked;
@@ -137,9 +138,7 @@ static void carry_out(struct ledger *into, const ledger_list *ledgers)
 
 static void ask_frame(struct inquiry *inquiry, size_t frame, const struct go_site *site)
 {
-	unsigned mentions = inquiry->ahead.on_channels ? MENTIONS_LOCKS
-						       : function_mentions(inquiry->ahead.go, site);
-	if (!mentions)
+	if (!inquiry->ahead.on_channels && !function_mentions(inquiry->ahead.go, site))
 		return;
 	struct ledger ledger = inquiry->ledger;
 	for (size_t i = inquiry->record_count; i-- > 0;)
@@ -154,9 +153,6 @@ static void ask_frame(struct inquiry *inquiry, size_t frame, const struct go_sit
 	if (code.returned.count && !code.lost.count)
 		inquiry->ledger = (struct ledger){0};
 	carry_out(&inquiry->ledger, &code.returned);
-	// What we could not follow may return with a lock.
-	if (code.lost.count && mentions & MENTIONS_LOCKS)
-		inquiry->ledger.unknown = MAX(inquiry->ledger.unknown, 1);
 	endings_deinit(&code);
 	endings_deinit(&deferred);
 }
@@ -178,7 +174,7 @@ static void ask_frames(struct inquiry *inquiry)
 			continue;
 		if (!is_taking && (part_locks(site.method) || site.method == PART_LOCK_SLOW))
 			is_taking = ledger_take(&inquiry->ledger, 0);
-		if (site.part == PART_OTHER)
+		if (site.part == PART_OTHER && !(site.package & ~go->contended_packages))
 			ask_frame(inquiry, at, &site);
 	}
 }
@@ -202,6 +198,8 @@ static long ask_task(struct go *go, struct goroutine *goroutine, const struct ta
 static long ask(struct go *go, struct goroutine *goroutine)
 {
 	goroutine->was_asked = true;
+	goroutine->packages_asked = go->contended_packages;
+	goroutine->coroutine.holds.count = 0;
 	if (!goroutine->own_stack) {
 		const struct task *task = process_task(go->process, goroutine->coroutine.tid);
 		return task && task->trace.frames.count ? ask_task(go, goroutine, task, false) : 0;
@@ -231,16 +229,20 @@ void infer_goroutine_holds(struct go *go)
 {
 	long steps_left = STEPS_PER_PASS;
 	cache_clear(&go->yields);
-	for (int round = 0; round < 2; round++) {
+	for (size_t round = 0; round <= ARRAY_SIZE(quotas); round++) {
 		vec_each (each, &go->list.all) {
 			struct goroutine *goroutine = (struct goroutine *)*each;
 			if ((*each)->is_runtimes || !(*each)->stack->count || steps_left <= 0)
 				continue;
 			struct yield *yield = yield_of(go, (*each)->stack);
-			if (!goroutine->was_asked &&
-			    (round ? yield->holds : yield->asked < ASKED_OF_EACH_STACK))
+			bool was_asked = goroutine->was_asked &&
+					 goroutine->packages_asked == go->contended_packages;
+			if (!was_asked && (round < ARRAY_SIZE(quotas) ? yield->asked < quotas[round]
+								      : yield->holds)) {
 				steps_left -= STEPS_TO_BEGIN + ask(go, goroutine);
-			yield->asked += goroutine->was_asked;
+				yield->asked++;
+			}
+			yield->asked += was_asked && !round;
 			yield->holds |= (*each)->holds.count > 0;
 		}
 	}

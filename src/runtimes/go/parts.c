@@ -22,7 +22,8 @@ static const struct {
 	{PART_C_STACK, "runtime.asmcgocall"},
 	{PART_CALL_C, "runtime.cgocall"},
 	{PART_NO_RETURN, "runtime.panic* runtime.goPanic* runtime.gopanic runtime.throw "
-			 "runtime.fatal runtime.morestack* runtime.Goexit sync.throw sync.fatal"},
+			 "runtime.fatal runtime.morestack* runtime.Goexit sync.throw sync.fatal "
+			 "os.Exit log.*Fatal* log.*Panic*"},
 	{PART_KEEPS_REGISTERS, "runtime.gcWriteBarrier* gcWriteBarrier runtime.duff*"},
 	{PART_DEFER_ON_STACK, "runtime.deferprocStack"},
 	{PART_DEFER_ON_HEAP, "runtime.deferproc"},
@@ -46,6 +47,27 @@ enum go_part go_part_of(const char *function)
 		if (name_matches(function, parts[i].functions))
 			return parts[i].part;
 	return PART_OTHER;
+}
+
+uint32_t go_closed_package(const char *function)
+{
+	static const char *const packages[] = {
+		"fmt.* strconv.* strings.* bytes.* errors.* reflect.*",
+		"log.* log/slog.*",
+		"net.*",
+		"net/*",
+		"os.* syscall.* internal/poll.*",
+		"io.* bufio.*",
+		"time.*",
+		"context.*",
+		"encoding/*",
+		"crypto/*",
+		"database/sql.*",
+		"sync.(*Pool).* sync.(*Map).*"};
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		if (name_matches(function, packages[i]))
+			return 1U << i;
+	return 0;
 }
 
 bool go_is_library(const char *function)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum go_part {
 	PART_OTHER,
@@ -40,6 +41,8 @@ enum go_part {
 };
 
 enum go_part go_part_of(const char *function);
+// A bit for its package, if that is a standard one whose locks are its own business; otherwise 0.
+uint32_t go_closed_package(const char *function);
 bool go_is_library(const char *function); // and so not the program's own
 
 static inline bool part_is_method(enum go_part part)

@@ -186,6 +186,7 @@ static void describe_site(struct pclntab *table, uint64_t address, struct go_sit
 		(uint8_t)pclntab_number(table, site->record + table->format->record_size - 3, 1);
 	site->defers = u32_at(table, site->record + RECORD_DEFER_RETURN) != 0;
 	site->part = (uint8_t)go_part_of(site->name);
+	site->package = go_closed_package(site->name);
 	const char *inlined;
 	for (int depth = 0; depth < MAX_INLINED && (inlined = leave_inlined(table, site, &address));
 	     depth++)

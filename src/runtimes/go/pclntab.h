@@ -25,6 +25,7 @@ struct go_site {
 	uint64_t entry, end, record; // of its function
 	const char *name;	     // likewise; interned
 	int32_t sp_delta;	     // how far the stack pointer has moved since the entry
+	uint32_t package;	     // as go_closed_package() gives it
 	uint8_t id, flags;
 	bool defers;
 	uint8_t part;	// enum go_part, of the function

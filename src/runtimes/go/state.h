@@ -33,6 +33,7 @@ struct goroutine {
 	double since;
 	unsigned sightings; // of it as it is
 	bool was_asked;	    // for the locks that it holds
+	uint32_t packages_asked;
 };
 
 struct go {
@@ -44,6 +45,7 @@ struct go {
 	VEC(struct goroutine) goroutines; // in step with the runtime's list, which only grows
 	VEC(struct goroutine *) on_threads;
 	struct coroutine_list list;
+	uint32_t contended_packages; // the closed ones in which a lock has been waited for
 	double still_since;
 	uint64_t listings;
 	double listed_in; // the pass

@@ -6,7 +6,7 @@ import pytest
 from harness import Build
 from harness.conda import conda_environment
 from runtimes import test_go
-from runtimes.test_go import TestEveryVersion, cgo, go  # noqa: F401
+from runtimes.test_go import TestEveryVersion, cgo, go, still_stacks  # noqa: F401
 
 VERSIONS = os.environ.get("LOCKWATCH_GOS", "1.22 1.26").split()
 

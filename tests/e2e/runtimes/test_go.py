@@ -23,6 +23,12 @@ def how():
     return STRIPPED
 
 
+@pytest.fixture(autouse=True)
+def still_stacks(monkeypatch):
+    """The collector shrinks a stack by moving it, which looks like progress."""
+    monkeypatch.setenv("GOGC", "off")
+
+
 @pytest.fixture
 def go(start, how):
     def begin(*args, how=how, **popen_args):
@@ -40,6 +46,12 @@ def cgo(start, how):
 
 def ids(coroutines):
     return sorted(coroutine["id"] for coroutine in coroutines)
+
+
+def doubts(snapshot):
+    """Go's monitor thread naps for a while after any work, and may get no CPU to be sampled on."""
+    return [unseen["what"] for unseen in snapshot.unseen
+            if not re.match(r"thread .* has no usable stack", unseen["what"])]
 
 
 def tracebacks(target, directory):
@@ -114,8 +126,8 @@ class TestEveryVersion:
             "main.holdGlobal")
         assert {holder["mode"] for holder in snapshot.lock_at(target.locks["shared"])["holders"]
                 } == {"shared"}
-        (unseen,) = snapshot.unseen
-        assert unseen["what"].startswith(f"goroutine {target.tid('full waiter')} ")
+        (doubt,) = doubts(snapshot)
+        assert doubt.startswith(f"goroutine {target.tid('full waiter')} ")
         assert snapshot.lock_at(target.locks["full"])["note"] == "1 of 1 buffered"
         check_against_go(snapshot, target, tmp_path)
 
@@ -123,7 +135,7 @@ class TestEveryVersion:
         target = go("idle")
         target.wait_parked()
         snapshot = dump(target, settle=None)
-        assert snapshot.verdict == "clear", snapshot.unseen
+        assert (snapshot.findings, doubts(snapshot)) == ([], [])
         for name, kind, note in [("jobs", "channel", "0 of 8 buffered"), ("cond", "condvar", None),
                                  ("group", "wait-group", "4 not done")]:
             lock = snapshot.lock(snapshot.coroutine(target.tids[f"{name} waiter"][0])["waits_for"])
@@ -134,7 +146,7 @@ class TestEveryVersion:
         main = snapshot.coroutine(1)
         assert "main.main" in functions(main)
         assert functions(snapshot.thread(main["tid"])) == functions(main)
-        assert all(thread["stack_complete"] for thread in snapshot.threads)
+        assert all(thread["stack_complete"] for thread in snapshot.threads if thread["frames"])
         check_against_go(snapshot, target, tmp_path)
 
     def test_busy_program(self, go):
@@ -194,6 +206,18 @@ def test_senders_that_wait_for_each_other(go):
             for name, address in target.locks.items()} == {
         "north": target.tids["south waiter"], "south": target.tids["north waiter"],
         "outer": [], "inner": []}
+
+
+def test_web_server(start, how):
+    target = start("go_server.go", how=how, parked=False)
+    snapshot = dump(target, settle=None)
+    assert (snapshot.findings, doubts(snapshot)) == ([], [])
+    target.send("hang")
+    target.expect("hung")
+    snapshot = dump(target, settle=None)
+    assert sorted(snapshot.coroutine(finding["root_coroutine"]["id"])["name"]
+                  for finding in snapshot.findings) == ["main.(*cache).refresh", "main.chatter"]
+    assert snapshot.verdict == "stall"
 
 
 def test_running_holder(go):
