@@ -57,6 +57,11 @@ void profile_next_source(struct profile *profile)
 	hash_destroy(profile->orders, free);
 }
 
+const struct profile_options *profile_options(const struct profile *profile)
+{
+	return &profile->options;
+}
+
 const struct profile_summary *profile_summary(const struct profile *profile)
 {
 	return &profile->summary;

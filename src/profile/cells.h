@@ -71,6 +71,7 @@ struct profile {
 	struct cell *cells;
 	struct order *orders;
 	struct keyed *announced; // findings, warnings and processes that the summary has
+	size_t hangs, stalls;	 // among its findings
 
 	double batch_s;
 	double batch_weights[MAX_BATCHES]; // the time sampled in each, over all sources
@@ -96,6 +97,7 @@ bool profile_announce(struct profile *profile, const char *text);
 // The batch for that time, after widening them all if it lies beyond the last.
 unsigned profile_batch(struct profile *profile, double at_s);
 
+void findings_add(struct profile *profile, const struct snapshot *snapshot, double at_s);
 void orders_add(struct profile *profile, const struct actor *waiter); // orders.c
 void timeline_add(struct profile *profile, struct account *account, const struct actor *actor,
 		  double at_s, double weight_s); // timeline.c

@@ -191,21 +191,7 @@ static void take_notes(const struct sample *sample)
 	vec_each (warning, &snapshot->warnings)
 		if (summary->warnings.count < MAX_NOTES)
 			profile_warn(profile, *warning);
-	vec_each (finding, &snapshot->findings) {
-		if (summary->findings.count >= MAX_NOTES)
-			continue;
-		// Its words change as threads queue up behind it.
-		snprintf(text, sizeof(text), "finding %zu %u %.200s", summary->sources,
-			 finding->kind->number,
-			 finding->locks.count ? lock_label(finding->locks.at[0]).text
-			 : finding->root      ? actor_label(finding->root).text
-					      : "");
-		if (profile_announce(profile, text))
-			vec_push(&summary->findings,
-				 (struct seen_finding){
-					 finding->kind, profile_name(profile, finding->summary),
-					 profile_name(profile, finding->next), sample->at_s});
-	}
+	findings_add(profile, snapshot, sample->at_s);
 }
 
 void profile_add(struct profile *profile, const struct snapshot *snapshot, double at_s,

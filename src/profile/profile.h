@@ -61,10 +61,22 @@ struct inversion {
 	struct lock_order one, other; // the same two locks, in opposite orders
 };
 
+// A member of a cycle; or a direct waiter or the root of another finding.
+struct seen_member {
+	const char *name, *process; // the process only if the sample had several
+	const char *doing;
+	const char *wanted, *relation, *holder; // "accounts[1].lock", "held by", "4122 (teller-1)"
+	const char *inferred;			// why, if that holder was
+	bool is_root;
+	const struct stack *stack;
+};
+
 struct seen_finding {
 	const struct finding_kind *kind;
 	const char *summary, *next;
-	double at_s; // when it was first seen
+	double at_s;		     // when it was first seen
+	struct seen_member *members; // the root first; a cycle whole and in order
+	size_t member_count, more_waiters;
 };
 
 enum { TIMELINE_SLOTS = 256, MAX_TIMELINES = 4096 };
@@ -98,6 +110,7 @@ struct profile_summary {
 	double timeline_start_s, slot_s;
 };
 
+const struct profile_options *profile_options(const struct profile *profile);
 const struct profile_summary *profile_summary(const struct profile *profile);
 
 // Why waits may have gone unseen, and what to do; or NULL. With a doubt, there is no all-clear.
