@@ -11,9 +11,10 @@ static const struct completer {
 #define ONE_OF(words) "words='" words "'", "(" words ")", "-xa '" words "'"
 	{"WHICH", ONE_OF("auto all none")},
 	{"LEVEL", ONE_OF("hang stall")},
-	{"METRIC", ONE_OF("wait spin blame idleness work")},
+	{"METRIC", ONE_OF("wait spin blame idleness work blocked")},
 	{"FORMAT", ONE_OF("text json csv folded html")},
-	{"KEYS", ONE_OF("sync-obj thread function line module process stack")},
+	{"KEYS", ONE_OF("sync-obj lock-class address section region thread function line module "
+			"process stack")},
 	{"*", ":", " ", "-x"},
 };
 

@@ -17,10 +17,18 @@ static const char *const KEYS[] = {"syncobj syncobjs syncobject lock locks",
 				   "module modules",
 				   "process processes pid",
 				   "stack stacks callstack",
+				   "lockclass lockclasses class",
+				   "address addresses addr",
+				   "section sections",
+				   "region regions",
 				   NULL};
-static const char *const METRICS[] = {"wait waits waittime", "spin spins spintime",
-				      "blame blames",	     "idleness idlenesss idle",
-				      "work works",	     NULL};
+static const char *const METRICS[] = {"wait waits waittime",
+				      "spin spins spintime",
+				      "blame blames",
+				      "idleness idlenesss idle",
+				      "work works",
+				      "blocked",
+				      NULL};
 static const char *const FORMATS[] = {"text txt",	  "json",     "csv",
 				      "folded collapsed", "html htm", NULL};
 static const char *const VERDICTS[] = {"hang", "stall", NULL};
@@ -132,7 +140,7 @@ static struct error *set_verdict(const char *value, void *field)
 
 static struct error *set_metric(const char *value, void *field)
 {
-	return choose(value, METRICS, "wait, spin, blame, idleness or work", field);
+	return choose(value, METRICS, "wait, spin, blame, idleness, work or blocked", field);
 }
 
 static struct error *set_format(const char *value, void *field)
@@ -147,9 +155,10 @@ static struct error *add_split_keys(struct key_list *keys, char *list, const cha
 	for (char *word = strtok_r(list, separators, &rest); word;
 	     word = strtok_r(NULL, separators, &rest)) {
 		int key;
-		struct error *error =
-			choose(word, KEYS,
-			       "sync-obj, thread, function, line, module, process or stack", &key);
+		struct error *error = choose(word, KEYS,
+					     "sync-obj, lock-class, address, section, region, "
+					     "thread, function, line, module, process or stack",
+					     &key);
 		if (error && !strchr(separators, ' ')) {
 			error_destroy(error);
 			error = add_split_keys(keys, word, " \t\r\n");
@@ -291,9 +300,9 @@ const struct option_row option_table[] = {
 	{"output", 'o', COMMAND_DUMP, "FILE", "write to FILE; - is standard output",
 	 VALUE(output, set_path)},
 	{"group-by", 0, COMMAND_REPORT, "KEYS",
-	 "sync-obj,thread,function,line,module,process,stack", VALUE(report.keys, add_keys)},
-	{"sort", 0, COMMAND_REPORT, "METRIC", "wait (default), spin, blame, idleness or work",
-	 VALUE(report.sort, set_metric)},
+	 "sync-obj,lock-class,section,region,thread,function,...", VALUE(report.keys, add_keys)},
+	{"sort", 0, COMMAND_REPORT, "METRIC",
+	 "wait (default), spin, blame, idleness, work, blocked", VALUE(report.sort, set_metric)},
 	{"format", 0, COMMAND_REPORT, "FORMAT",
 	 "text, json, csv, folded or html (by -o's extension)", VALUE(report.format, set_format)},
 	{"metric", 0, COMMAND_REPORT, "METRIC", "what folded stacks and flame graphs show",

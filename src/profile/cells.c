@@ -34,11 +34,16 @@ void profile_destroy(struct profile *profile)
 		return;
 	struct profile_summary *summary = &profile->summary;
 	hash_destroy(profile->orders, free);
+	vec_free(&profile->rank_shares);
+	hash_destroy(profile->rank_slots, free);
 	hash_destroy(profile->cells, destroy_cell);
 	tdestroy(profile->stacks, destroy_stack);
 	hash_destroy(profile->accounts, free);
 	HASH_CLEAR(hh, profile->names);
 	HASH_CLEAR(hh, profile->announced);
+	HASH_CLEAR(hh, profile->surveyed);
+	HASH_CLEAR(hh, profile->system_libraries);
+	HASH_CLEAR(hh, profile->regions);
 	vec_free(&profile->recent);
 	vec_free(&summary->processes);
 	vec_free(&summary->inversions);
@@ -169,12 +174,59 @@ static bool any_matches(const char *const *patterns, size_t count, const char *n
 	return count == 0;
 }
 
+size_t stem_length(const char *name, uint64_t address)
+{
+	const char *end = strstr(name, " in ") ?: strstr(name, "+0x") ?: strstr(name, " 0x");
+	return address && end ? (size_t)(end - name) : 0;
+}
+
+struct label without_indices(const char *name)
+{
+	struct label out = {""};
+	size_t length = 0;
+	for (const char *at = name; *at && length + 2 < sizeof(out.text); at++) {
+		out.text[length++] = *at;
+		size_t index = *at == '['   ? strcspn(at + 1, "]")
+			       : *at == '(' ? strspn(at + 1, "0123456789,-")
+					    : 0;
+		if (!index || !at[index + 1] || !strchr("])", at[index + 1]))
+			continue;
+		if (*at == '(') // Fortran
+			out.text[length++] = ':';
+		at += index;
+	}
+	return out;
+}
+
+// By the names that its class may have.
+static bool wants_class(const struct profile_options *options, const struct lock *lock,
+			const char *name)
+{
+	if (any_matches(options->locks, options->lock_count, without_indices(name).text, 0))
+		return true;
+	int stem = (int)stem_length(name, lock->address);
+	for (size_t i = 0; stem && i < lock->waiters.count; i++) {
+		const struct actor *actor = lock->waiters.at[i].actor;
+		const struct frame *site = stack_own_frame(actor->stack);
+		if (!site)
+			continue;
+		AUTO_FREE char *class =
+			format_string("%.*s in %s", stem, name, frame_function(site).text);
+		if (any_matches(options->locks, options->lock_count, class, 0))
+			return true;
+	}
+	return false;
+}
+
 bool profile_wants_lock(const struct profile *profile, const struct lock *lock)
 {
 	const struct profile_options *options = &profile->options;
-	return !options->lock_count ||
-	       (lock && any_matches(options->locks, options->lock_count,
-				    lock->name ?: lock_label(lock).text, lock->address));
+	if (!options->lock_count || !lock)
+		return !options->lock_count;
+	struct label label = lock_label(lock);
+	const char *name = lock->name ?: label.text;
+	return any_matches(options->locks, options->lock_count, name, lock->address) ||
+	       wants_class(options, lock, name);
 }
 
 static struct account *add_account(struct profile *profile, const struct snapshot *snapshot,
@@ -211,8 +263,31 @@ struct cell *profile_cell(struct profile *profile, struct cell_key key)
 {
 	key.lock = profile_name(profile, key.lock);
 	key.kind = profile_name(profile, key.kind);
+	key.region = profile_name(profile, key.region);
+	size_t depth = key.stack ? key.stack->count : 0;
 	key.stack = key.stack ? profile_stack(profile, key.stack) : NULL;
+	if (key.stack && key.stack->count < depth) { // only its own frame was kept
+		key.own = 0;
+		key.section = key.section == NO_FRAME ? NO_FRAME : 0;
+	}
 	return hash_obtain(profile->cells, key);
+}
+
+void cell_add(struct profile *profile, struct cell *cell, unsigned batch, enum metric metric,
+	      double seconds)
+{
+	if (!cell->batches.count || vec_last(&cell->batches)->index != batch)
+		vec_push(&cell->batches, (struct batch){.index = batch});
+	vec_last(&cell->batches)->seconds[metric] += seconds;
+	profile->summary.total_s[metric] += seconds;
+}
+
+double cell_seconds(const struct cell *cell, enum metric metric)
+{
+	double seconds = 0;
+	vec_each (batch, &cell->batches)
+		seconds += batch->seconds[metric];
+	return seconds;
 }
 
 static void widen_batches(struct profile *profile)
@@ -247,13 +322,14 @@ unsigned profile_batch(struct profile *profile, double at_s)
 
 const char *metric_name(enum metric metric)
 {
-	static const char *const names[] = {"wait", "spin", "blame", "idleness", "work"};
+	static const char *const names[] = {"wait", "spin", "blame", "idleness", "work", "blocked"};
 	return names[metric];
 }
 
 const char *group_key_name(enum group_key key)
 {
 	static const char *const names[] = {"sync-obj", "thread",  "function", "line",
-					    "module",	"process", "stack"};
+					    "module",	"process", "stack",    "lock-class",
+					    "address",	"section", "region"};
 	return names[key];
 }

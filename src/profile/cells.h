@@ -10,6 +10,28 @@ enum { MAX_BATCHES = 64 };
 // About 1 GiB. A small recording can unpack to any number of frames.
 enum { MAX_KEPT_FRAMES = 16 << 20 };
 
+// Past so many cells, new locks are no longer told apart by address.
+enum { MAX_CELLS_BY_ADDRESS = 1 << 18 };
+
+enum { NO_FRAME = -1, MAX_COUNTED_AGE_S = 2 };
+
+// What a blocked actor waits for, as far as its kind tells.
+enum event_sort {
+	EVENT_NONE,
+	EVENT_ANY,    // work, or its turn
+	EVENT_RESULT, // a future, or a thread's end
+	EVENT_TEAM,   // the others, at a barrier or in MPI
+	EVENT_POOL,   // work
+	EVENT_UNKNOWN,
+};
+
+struct sample {
+	struct profile *profile;
+	const struct snapshot *snapshot;
+	double at_s, weight_s;
+	unsigned batch;
+};
+
 // An actor of one source. One that changes its name becomes another.
 struct account {
 	UT_hash_handle hh;
@@ -21,11 +43,13 @@ struct account {
 	const char *process;
 	bool is_wanted; // by the filter
 	struct thread_timeline *timeline;
+	double busy_s; // at work, or waiting for a lock
 
 	// What it was doing in the last sample, which it most likely still is.
 	struct cell *cell;
 	uint64_t lock_key;
 	size_t sample;
+	int frame; // of its section, as the snapshot had it
 	enum actor_activity activity;
 };
 
@@ -37,14 +61,20 @@ struct batch {
 struct cell {
 	UT_hash_handle hh;
 	struct cell_key {
-		const struct account *account; // NULL for an unknown holder
-		const char *lock, *kind;       // in the profile's names; or NULL
+		const struct account *account;	  // NULL for an unknown holder
+		const char *lock, *kind, *region; // in the profile's names; or NULL
 		struct stack *stack; // in the profile's stacks; NULL for an unknown holder
+		uint64_t address;    // of the lock, or 0
+		pid_t lock_pid;
+		int own, section; // frames of the stack, or NO_FRAME
+		enum event_sort event;
 	} key;
 	VEC(struct batch) batches;
 	size_t metric_samples[METRIC_COUNT];
 	size_t samples, waits;
 	double unheld_s;
+	double age_sum,
+		timed_s; // blocked time: weighted by the age of the wait, and with a timeout
 	size_t last_sample[METRIC_COUNT + 1]; // so that none is counted twice
 };
 
@@ -57,6 +87,20 @@ struct order {
 	bool only_reads;  // it holds the first, and wants the second, as a reader
 	size_t inversion; // its place in the summary, from 1; 0 if it has none
 	bool is_other;
+};
+
+struct rank_slot {
+	UT_hash_handle hh;
+	int64_t key;		 // a few milliseconds of the time of day
+	double waiting, working; // threads, over all ranks
+};
+
+// Work of a rank, whose idleness is not known until the other ranks have been read.
+struct rank_share {
+	const struct rank_slot *slot;
+	struct cell *cell;
+	double at_s, seconds;
+	size_t sample;
 };
 
 struct profile {
@@ -72,6 +116,9 @@ struct profile {
 	struct order *orders;
 	struct keyed *announced; // findings, warnings and processes that the summary has
 	size_t hangs, stalls;	 // among its findings
+	struct keyed *surveyed, *system_libraries, *regions; // places.c
+	struct rank_slot *rank_slots;
+	VEC(struct rank_share) rank_shares;
 
 	double batch_s;
 	double batch_weights[MAX_BATCHES]; // the time sampled in each, over all sources
@@ -88,6 +135,13 @@ struct account *profile_account(struct profile *profile, const struct snapshot *
 				const struct actor *actor);
 // The key's names and stack may be anybody's.
 struct cell *profile_cell(struct profile *profile, struct cell_key key);
+void cell_add(struct profile *profile, struct cell *cell, unsigned batch, enum metric metric,
+	      double seconds);
+double cell_seconds(const struct cell *cell, enum metric metric);
+// How much of a lock's name says what it is, if the rest only says where: "mutex in put (a.c:3)",
+// "shards+0x40" or "mutex 0x55d0c0df40a8". Otherwise 0.
+size_t stem_length(const char *name, uint64_t address);
+struct label without_indices(const char *name); // "shards[].lock"
 bool profile_wants_lock(const struct profile *profile, const struct lock *lock);
 // Whether the actor held a real lock when its stack was taken.
 bool is_in_section(const struct actor *actor, const struct lock *lock); // orders.c
@@ -98,6 +152,14 @@ bool profile_announce(struct profile *profile, const char *text);
 unsigned profile_batch(struct profile *profile, double at_s);
 
 void findings_add(struct profile *profile, const struct snapshot *snapshot, double at_s);
+// places.c
+void note_system_libraries(struct profile *profile, const struct process *process);
+// Sets own, beyond that many frames, and section, from a frame that may be NO_FRAME.
+void place_cell(const struct profile *profile, struct cell_key *key, size_t wrappers, int section);
+const char *region_of(struct profile *profile, const struct actor *actor); // or NULL
+
+// ranks.c: a thread of a rank that works, in that cell, or else is in MPI.
+void ranks_add(struct profile *profile, const struct sample *sample, struct cell *working);
 void orders_add(struct profile *profile, const struct actor *waiter); // orders.c
 void timeline_add(struct profile *profile, struct account *account, const struct actor *actor,
 		  double at_s, double weight_s); // timeline.c

@@ -1,9 +1,11 @@
 // Merges a profile's cells into the rows of a table.
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/text.h"
-#include "profile/cells.h"
+#include "profile/blockage.h"
+#include "profile/classes.h"
 #include "profile/interval.h"
 
 struct group {
@@ -12,6 +14,14 @@ struct group {
 	VEC(const struct cell *) cells;
 	double heaviest;
 	char key[];
+};
+
+// What a table's rows are named from.
+struct grouping {
+	const struct profile *profile;
+	struct profile_table *table;
+	struct lock_classes *classes; // these two only if the keys need them
+	struct blockages *blockages;
 };
 
 static bool has_key(const struct profile_table *table, enum group_key key)
@@ -42,10 +52,27 @@ static char *fold(const struct stack *stack)
 	return text;
 }
 
-static void name_code(const struct profile_table *table, const struct stack *stack,
+static const struct frame *frame_at(const struct cell *cell, int index)
+{
+	return index == NO_FRAME ? NULL : &cell->key.stack->frames[index];
+}
+
+// The program's own code may lie outside a section that is a library's.
+static const struct frame *own_frame(const struct profile_table *table, const struct cell *cell)
+{
+	const struct frame *own = frame_at(cell, cell->key.own),
+			   *section = frame_at(cell, cell->key.section);
+	if (!(table->keys & WITHIN_SECTION) || !section || own <= section)
+		return own;
+	return MIN(stack_own_frame(cell->key.stack), section);
+}
+
+static void name_code(const struct profile_table *table, const struct cell *cell,
 		      struct arena *scratch, struct profile_row *row)
 {
-	const struct frame *own = stack ? stack_own_frame(stack) : NULL;
+	const struct stack *stack = cell->key.stack;
+	const struct frame *own = own_frame(table, cell),
+			   *section = frame_at(cell, cell->key.section);
 	const char *missing = UNKNOWN_HOLDER;
 	if (stack && !own) {
 		struct frame_text absence = stack_absence(stack);
@@ -53,6 +80,11 @@ static void name_code(const struct profile_table *table, const struct stack *sta
 	}
 	if (has_key(table, KEY_FUNCTION))
 		row->function = own ? arena_copy(scratch, frame_function(own).text) : missing;
+	if (has_key(table, KEY_SECTION) && cell->key.lock)
+		row->section =
+			section ? arena_copy(scratch, frame_function(section).text) : missing;
+	if (table->keys & WITHIN_SECTION && section && section->line)
+		row->section_line = arena_copy(scratch, frame_line(section).text);
 	if (has_key(table, KEY_MODULE))
 		row->module = own ? own->module : missing;
 	if (has_key(table, KEY_LINE))
@@ -70,15 +102,32 @@ static void name_code(const struct profile_table *table, const struct stack *sta
 	}
 }
 
-static struct profile_row name_row(const struct profile *profile, const struct profile_table *table,
-				   const struct cell *cell, struct arena *scratch)
+static void name_lock(const struct grouping *grouping, const struct cell *cell,
+		      struct arena *scratch, struct profile_row *row)
 {
-	const struct account *account = cell->key.account;
-	struct profile_row row = {0};
-	if (has_key(table, KEY_SYNC_OBJ)) {
-		row.sync_obj = cell->key.lock;
-		row.kind = cell->key.kind;
+	const struct profile_table *table = grouping->table;
+	if (table->keys & (1 << KEY_SYNC_OBJ | 1 << KEY_LOCK_CLASS | BY_BLOCKAGE))
+		row->kind = cell->key.kind;
+	if (has_key(table, KEY_SYNC_OBJ))
+		row->sync_obj = cell->key.lock;
+	if (grouping->classes)
+		row->lock_class = lock_class_name(grouping->classes, cell);
+	if (grouping->blockages)
+		row->blockage = blockage_of(grouping->blockages, cell);
+	if (has_key(table, KEY_ADDRESS) && cell->key.address) {
+		row->address = arena_format(scratch, "0x%" PRIx64, cell->key.address);
+		row->lock_pid = cell->key.lock_pid;
 	}
+}
+
+static struct profile_row name_row(const struct grouping *grouping, const struct cell *cell,
+				   struct arena *scratch)
+{
+	const struct profile *profile = grouping->profile;
+	const struct profile_table *table = grouping->table;
+	const struct account *account = cell->key.account;
+	struct profile_row row = {.region = has_key(table, KEY_REGION) ? cell->key.region : NULL};
+	name_lock(grouping, cell, scratch, &row);
 	if (has_key(table, KEY_THREAD)) {
 		row.thread = account ? account->key.name : UNKNOWN_HOLDER;
 		// Across ranks or hosts a thread is known by its name, unless processes are kept
@@ -91,21 +140,24 @@ static struct profile_row name_row(const struct profile *profile, const struct p
 		row.process = account ? account->process : UNKNOWN_HOLDER;
 		row.pid = account ? account->key.pid : 0;
 	}
-	name_code(table, cell->key.stack, scratch, &row);
+	name_code(table, cell, scratch, &row);
 	return row;
 }
 
 static struct group *group_for(struct group **groups, struct profile_table *table,
 			       struct profile_row row)
 {
-	const char **texts[] = {&row.sync_obj, &row.kind,   &row.thread,  &row.function,
-				&row.line,     &row.module, &row.process, &row.folded};
+	const char **texts[] = {&row.sync_obj,	 &row.kind,    &row.thread,  &row.function,
+				&row.line,	 &row.module,  &row.process, &row.folded,
+				&row.lock_class, &row.address, &row.section, &row.section_line,
+				&row.region};
+	const int numbers[] = {row.pid, row.tid, row.lock_pid, (int)row.blockage};
 	// Each text with its NUL, so that no name can imitate a boundary.
-	size_t size = 2 * sizeof(pid_t);
+	size_t size = sizeof(numbers);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		size += strlen(*texts[i] ?: "") + 1;
 	struct group *fresh = allocate(1, sizeof(*fresh) + size), *found;
-	char *at = mempcpy(mempcpy(fresh->key, &row.pid, sizeof(pid_t)), &row.tid, sizeof(pid_t));
+	char *at = mempcpy(fresh->key, numbers, sizeof(numbers));
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		at = stpcpy(at, *texts[i] ?: "") + 1;
 	HASH_FIND(hh, *groups, fresh->key, (unsigned)size, found);
@@ -145,7 +197,40 @@ static struct estimate estimate(const struct profile *profile, const struct grou
 	return result;
 }
 
-static void add_cell(struct group *group, const struct cell *cell)
+static int compare_instances(const void *left, const void *right)
+{
+	const struct cell_key *a = &(*(const struct cell *const *)left)->key,
+			      *b = &(*(const struct cell *const *)right)->key;
+	return COMPARE(a->address, b->address) ?: COMPARE(a->lock_pid, b->lock_pid)
+					       ?: a->address ? 0 : strcmp(a->lock, b->lock);
+}
+
+static void count_instances(struct group *group)
+{
+	struct profile_row *row = &group->row;
+	bool by_blame = !row->metrics[METRIC_WAIT].samples && !row->metrics[METRIC_BLOCKED].samples;
+	double all_s = 0, instance_s = 0, hottest_s = -1;
+	vec_sort(&group->cells, compare_instances);
+	vec_each (cell, &group->cells) {
+		if (cell == group->cells.at || compare_instances(cell - 1, cell)) {
+			row->instances++;
+			instance_s = 0;
+		}
+		double seconds = by_blame ? cell_seconds(*cell, METRIC_BLAME)
+					  : cell_seconds(*cell, METRIC_WAIT) +
+						    cell_seconds(*cell, METRIC_BLOCKED);
+		all_s += seconds;
+		instance_s += seconds;
+		if (instance_s > hottest_s) {
+			hottest_s = instance_s;
+			row->hottest = (*cell)->key.lock;
+		}
+	}
+	row->hottest_share = all_s > 0 ? hottest_s / all_s : NAN;
+}
+
+static void add_cell(const struct profile_table *table, struct group *group,
+		     const struct cell *cell)
 {
 	double weight = 0;
 	vec_each (batch, &cell->batches)
@@ -154,6 +239,8 @@ static void add_cell(struct group *group, const struct cell *cell)
 	if (weight > group->heaviest) {
 		group->heaviest = weight;
 		group->row.stack = cell->key.stack;
+		group->row.own_frame = own_frame(table, cell);
+		group->row.section_frame = frame_at(cell, cell->key.section);
 	}
 	group->row.samples += cell->samples;
 	group->row.waits += cell->waits;
@@ -171,19 +258,27 @@ static void group_cells(const struct profile *profile, unsigned keys, enum metri
 			bool needs_metric, struct profile_table *ret)
 {
 	*ret = (struct profile_table){.keys = keys};
+	struct grouping grouping = {
+		profile, ret, has_key(ret, KEY_LOCK_CLASS) ? lock_classes_find(profile) : NULL,
+		keys & BY_BLOCKAGE ? blockages_find(profile) : NULL};
 	struct group *groups = NULL;
 	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
 		if (needs_metric && !cell->metric_samples[sort])
 			continue;
 		struct arena scratch = {0};
-		add_cell(group_for(&groups, ret, name_row(profile, ret, cell, &scratch)), cell);
+		add_cell(ret, group_for(&groups, ret, name_row(&grouping, cell, &scratch)), cell);
 		arena_deinit(&scratch);
 	}
 	for (struct group *group = groups; group; group = group->hh.next) {
 		for (int metric = 0; metric < METRIC_COUNT; metric++)
 			group->row.metrics[metric] = estimate(profile, group, (enum metric)metric);
+		group->row.hottest_share = NAN;
+		if (group->row.lock_class)
+			count_instances(group);
 		vec_push(&ret->rows, group->row);
 	}
+	lock_classes_destroy(grouping.classes);
+	blockages_destroy(grouping.blockages);
 	hash_destroy(groups, destroy_group);
 	profile_table_sort(ret, sort);
 }
@@ -208,7 +303,7 @@ static int compare_rows(const void *left, const void *right, void *argument)
 	for (int metric = 0; !order && metric < METRIC_COUNT; metric++)
 		order = COMPARE(b->metrics[metric].seconds, a->metrics[metric].seconds);
 	return order ?: strcmp(a->sync_obj ?: "", b->sync_obj ?: "") ?: COMPARE(a->tid, b->tid)
-		      ?: strcmp(a->function ?: "", b->function ?: "");
+		      ?: strcmp(a->function ?: "", b->function ?: "") ?: strcmp(a->lock_class ?: "", b->lock_class ?: "");
 }
 
 void profile_table_sort(struct profile_table *table, enum metric sort)

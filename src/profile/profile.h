@@ -4,7 +4,15 @@
 
 #include "model/verdict.h"
 
-enum metric { METRIC_WAIT, METRIC_SPIN, METRIC_BLAME, METRIC_IDLENESS, METRIC_WORK, METRIC_COUNT };
+enum metric {
+	METRIC_WAIT,
+	METRIC_SPIN,
+	METRIC_BLAME,
+	METRIC_IDLENESS,
+	METRIC_WORK,
+	METRIC_BLOCKED,
+	METRIC_COUNT,
+};
 
 enum group_key {
 	KEY_SYNC_OBJ,
@@ -14,16 +22,38 @@ enum group_key {
 	KEY_MODULE,
 	KEY_PROCESS,
 	KEY_STACK,
+	KEY_LOCK_CLASS,
+	KEY_ADDRESS,
+	KEY_SECTION,
+	KEY_REGION,
 	KEY_COUNT,
 };
 
-// With KEY_FUNCTION and KEY_LINE: where there is no source line, a row is a whole function.
-enum { ONLY_SOURCE_LINES = 1 << KEY_COUNT };
+// These go with the keys' bits.
+enum {
+	// With KEY_FUNCTION and KEY_LINE: where there is no source line, a row is a whole function.
+	ONLY_SOURCE_LINES = 1 << KEY_COUNT,
+	// With KEY_SECTION: a row for each of its lines. Function and line then lie within it.
+	WITHIN_SECTION = 2 << KEY_COUNT,
+	BY_BLOCKAGE = 4 << KEY_COUNT, // a row for each blockage and kind
+};
+
+// What blocked time means.
+enum blockage {
+	NOT_BLOCKED,
+	BLOCKED_HELD_UP,      // it has work, and waits its turn or for a result
+	BLOCKED_IDLE,	      // a pool without work, a timer, or a main thread that awaits the end
+	BLOCKED_UNCLASSIFIED, // in a wait that may be for a lock
+	BLOCKAGE_COUNT,
+};
+
+extern const char *const blockage_names[];
 
 const char *metric_name(enum metric metric);	// "wait"
 const char *group_key_name(enum group_key key); // "sync-obj"
 
 #define UNKNOWN_HOLDER "(unknown holder)"
+#define UNKNOWN_REGION "(unknown region)"
 
 struct profile_options {
 	// Seconds from the start of each source; to_s of 0 is its end.
@@ -45,6 +75,9 @@ void profile_next_source(struct profile *profile);
 // Adds a sample that stands for the weight_s seconds up to at_s.
 void profile_add(struct profile *profile, const struct snapshot *snapshot, double at_s,
 		 double weight_s);
+
+// Ends the last source: ranks that were recorded apart get each other's idleness.
+void profile_finish(struct profile *profile);
 
 // Adds to the summary's warnings, unless it is there already.
 void profile_warn(struct profile *profile, const char *text);
@@ -120,6 +153,32 @@ enum verdict profile_verdict(const struct profile *profile);
 const char *profile_undecided(const struct profile *profile); // follows CANNOT_TELL_HANG; or NULL
 #define CANNOT_TELL_WAITS "Cannot tell whether threads wait for locks: %s."
 
+enum headline_kind {
+	HEADLINE_CANNOT_TELL,
+	HEADLINE_CONTENTION,
+	HEADLINE_BLOCKED, // threads were held up for longer than they waited for locks
+	HEADLINE_UNCLASSIFIED,
+	HEADLINE_IDLE,
+	HEADLINE_CLEAR, // the only all-clear
+};
+
+extern const char *const headline_names[];
+
+// Of the rows that the filters leave. A finding or a doubt goes before it.
+struct headline {
+	enum headline_kind kind;
+	char text[1280]; // whole sentences, with names from the target
+	double blocked_s[BLOCKAGE_COUNT];
+	double notable_s; // less time than this is not worth a mention
+};
+
+struct headline profile_headline(const struct profile *profile);
+
+static inline int seconds_decimals(double seconds)
+{
+	return seconds < 0.9995 ? 3 : seconds < 100 ? 2 : seconds < 1000 ? 1 : 0;
+}
+
 struct estimate {
 	double seconds;
 	double low_s, high_s; // a 95% interval; NAN when the profile is too short to give one
@@ -139,15 +198,37 @@ struct profile_row {
 	const char *module;
 	const char *process;
 	pid_t pid;
-	const char *folded; // for KEY_STACK: its functions, outermost first, joined by ';'
+	const char *folded;	// for KEY_STACK: its functions, outermost first, joined by ';'
+	const char *lock_class; // "shards[].lock", "Account::mu" or "mutex in put"; kind comes too
+	const char *address;	// "0x55d0c0df40a8", in the process lock_pid
+	pid_t lock_pid;
+	// The function that holds the lock; for a waiter, the one that takes it or waits.
+	const char *section;
+	const char *section_line; // with WITHIN_SECTION: "bank.c:41"
+	const char *region;	  // "solve (solver.c:12)"
+	enum blockage blockage;
+	// For KEY_LOCK_CLASS: how many locks the row has, and the one that was waited for longest.
+	size_t instances;
+	const char *hottest;
+	double hottest_share; // of wait and blocked time, or failing those of blame; or NAN
 	// The row's weightiest stack, whatever the keys; NULL for an unknown holder.
 	const struct stack *stack;
+	const struct frame *own_frame, *section_frame; // in that stack; or NULL
 
 	struct estimate metrics[METRIC_COUNT];
 	size_t samples;
 	size_t waits;	 // how many distinct waits were seen; short ones fall between samples
 	double unheld_s; // the part of blame for which the lock was free, or changing hands
 };
+
+// The share of a region's thread time that is lost at its barriers; NAN if it has none.
+static inline double row_imbalance(const struct profile_row *row)
+{
+	double blocked_s = row->metrics[METRIC_BLOCKED].seconds;
+	double all_s =
+		blocked_s + row->metrics[METRIC_WORK].seconds + row->metrics[METRIC_WAIT].seconds;
+	return row->region && all_s > 0 ? blocked_s / all_s : NAN;
+}
 
 struct profile_table {
 	unsigned keys; // a bit for each enum group_key

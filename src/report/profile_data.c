@@ -18,7 +18,8 @@ size_t view_group(const struct profile_view *view, struct profile_table *ret)
 const char *row_key(const struct profile_row *row, enum group_key key)
 {
 	const char *texts[KEY_COUNT] = {row->sync_obj, row->thread,  row->function, row->line,
-					row->module,   row->process, row->folded};
+					row->module,   row->process, row->folded,   row->lock_class,
+					row->address,  row->section, row->region};
 	return texts[key];
 }
 
@@ -82,33 +83,64 @@ static void put_id(struct fields *fields, const char *name, pid_t id)
 	put_number(fields, name, "", 0, id ? (double)id : NAN);
 }
 
+static bool view_has(const struct profile_view *view, enum group_key key)
+{
+	for (size_t i = 0; i < view->key_count; i++)
+		if (view->order[i] == key)
+			return true;
+	return false;
+}
+
+// With the fields that come with it.
+static void put_key(struct fields *fields, const struct profile_view *view,
+		    const struct profile_row *row, enum group_key key)
+{
+	put_text(fields,
+		 key == KEY_SYNC_OBJ	 ? "sync_obj"
+		 : key == KEY_LOCK_CLASS ? "lock_class"
+					 : group_key_name(key),
+		 row_key(row, key));
+	if (key == KEY_SYNC_OBJ || (key == KEY_LOCK_CLASS && !view_has(view, KEY_SYNC_OBJ)))
+		put_text(fields, "kind", row->kind);
+	if (key == KEY_THREAD) {
+		put_id(fields, "tid", row->tid);
+	} else if (key == KEY_PROCESS) {
+		put_id(fields, "pid", row->pid);
+	} else if (key == KEY_ADDRESS) {
+		put_id(fields, "lock_pid", row->lock_pid);
+	} else if (key == KEY_REGION) {
+		put_number(fields, "imbalance", "", 4, row_imbalance(row));
+	} else if (key == KEY_LOCK_CLASS) {
+		put_number(fields, "instances", "", 0, (double)row->instances);
+		put_number(fields, "hottest_share", "", 4, row->hottest_share);
+	}
+}
+
+static void put_margins(struct fields *fields, const struct profile_row *row, enum metric metric)
+{
+	const struct estimate *estimate = &row->metrics[metric];
+	put_number(fields, metric_name(metric), "_low_s", 6, estimate->low_s);
+	put_number(fields, metric_name(metric), "_high_s", 6, estimate->high_s);
+	put_number(fields, metric_name(metric), "_samples", 0, (double)estimate->samples);
+}
+
+// A script may take CSV's columns by position, so new ones go last.
 static void put_row(struct fields *fields, const struct profile_view *view,
 		    const struct profile_row *row)
 {
-	for (size_t i = 0; i < view->key_count; i++) {
-		enum group_key key = view->order[i];
-		put_text(fields, key == KEY_SYNC_OBJ ? "sync_obj" : group_key_name(key),
-			 row_key(row, key));
-		if (key == KEY_SYNC_OBJ)
-			put_text(fields, "kind", row->kind);
-		else if (key == KEY_THREAD)
-			put_id(fields, "tid", row->tid);
-		else if (key == KEY_PROCESS)
-			put_id(fields, "pid", row->pid);
-	}
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+	for (size_t i = 0; i < view->key_count; i++)
+		put_key(fields, view, row, view->order[i]);
+	for (enum metric metric = 0; metric < METRIC_BLOCKED; metric++)
 		put_number(fields, metric_name(metric), "_s", 6, row->metrics[metric].seconds);
 	put_number(fields, "samples", "", 0, (double)row->samples);
 	put_number(fields, "observed_waits", "", 0, (double)row->waits);
 	if (put_name(fields, "few_samples", ""))
 		fputs(row->samples < ENOUGH_SAMPLES ? "true" : "false", fields->out);
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-		const struct estimate *estimate = &row->metrics[metric];
-		put_number(fields, metric_name(metric), "_low_s", 6, estimate->low_s);
-		put_number(fields, metric_name(metric), "_high_s", 6, estimate->high_s);
-		put_number(fields, metric_name(metric), "_samples", 0, (double)estimate->samples);
-	}
+	for (enum metric metric = 0; metric < METRIC_BLOCKED; metric++)
+		put_margins(fields, row, metric);
 	put_number(fields, "unheld", "_s", 6, row->unheld_s);
+	put_number(fields, "blocked", "_s", 6, row->metrics[METRIC_BLOCKED].seconds);
+	put_margins(fields, row, METRIC_BLOCKED);
 }
 
 static struct fields begin_item(FILE *out, bool is_first)
@@ -173,6 +205,24 @@ static void put_notes(FILE *out, const struct profile_summary *summary)
 	put_texts(out, "warnings", summary->warnings.at, summary->warnings.count);
 }
 
+static void put_blocked(FILE *out, const struct profile *profile)
+{
+	struct profile_table sites;
+	profile_group_metric(profile, BY_BLOCKAGE | 1 << KEY_SECTION, METRIC_BLOCKED, &sites);
+	fputs(",\n \"blocked\": [", out);
+	vec_each (row, &sites.rows) {
+		struct fields item = begin_item(out, row == sites.rows.at);
+		put_text(&item, "section", row->section);
+		put_text(&item, "kind", row->kind);
+		put_text(&item, "state", blockage_names[row->blockage]);
+		put_number(&item, "blocked", "_s", 6, row->metrics[METRIC_BLOCKED].seconds);
+		put_margins(&item, row, METRIC_BLOCKED);
+		fputc('}', out);
+	}
+	fputc(']', out);
+	profile_table_deinit(&sites);
+}
+
 void report_profile_json(FILE *out, const struct profile_view *view)
 {
 	const struct profile_summary *summary = profile_summary(view->profile);
@@ -186,6 +236,9 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	put_text(&top, "verdict", verdict_names[profile_verdict(view->profile)]);
 	put_text(&top, "undecided", profile_undecided(view->profile));
 	put_text(&top, "cannot_tell", profile_doubt(view->profile));
+	struct headline headline = profile_headline(view->profile);
+	put_text(&top, "headline", headline.text);
+	put_text(&top, "headline_kind", headline_names[headline.kind]);
 	put_texts(out, "processes", summary->processes.at, summary->processes.count);
 
 	struct profile_table table;
@@ -198,6 +251,7 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	}
 	fputc(']', out);
 	profile_table_deinit(&table);
+	put_blocked(out, view->profile);
 	put_notes(out, summary);
 	fputs("}\n", out);
 }
@@ -220,8 +274,8 @@ void report_profile_folded(FILE *out, const struct profile_view *view)
 	struct profile_view stacks = *view;
 	stacks.key_count = 0;
 	for (size_t i = 0; i < view->key_count; i++)
-		if (view->order[i] == KEY_SYNC_OBJ || view->order[i] == KEY_THREAD ||
-		    view->order[i] == KEY_PROCESS)
+		if (view->order[i] != KEY_FUNCTION && view->order[i] != KEY_LINE &&
+		    view->order[i] != KEY_MODULE && view->order[i] != KEY_STACK)
 			stacks.order[stacks.key_count++] = view->order[i];
 	stacks.order[stacks.key_count++] = KEY_STACK;
 

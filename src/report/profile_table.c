@@ -50,19 +50,14 @@ const char *phrase_fitted(struct page *page, const char *text, size_t columns)
 	return phrase(page, "%.*s..%s", (int)(head_end - start), safe, tail);
 }
 
-static int decimals_for(double seconds)
-{
-	return seconds < 0.9995 ? 3 : seconds < 100 ? 2 : seconds < 1000 ? 1 : 0;
-}
-
 const char *phrase_seconds(struct page *page, double seconds)
 {
-	return phrase(page, "%.*f", decimals_for(seconds), seconds);
+	return phrase(page, "%.*f", seconds_decimals(seconds), seconds);
 }
 
 const char *phrase_interval(struct page *page, const struct estimate *estimate)
 {
-	int decimals = MIN(decimals_for(estimate->high_s), 2);
+	int decimals = MIN(seconds_decimals(estimate->high_s), 2);
 	if (!estimate->samples || isnan(estimate->high_s))
 		return estimate->samples ? "unknown" : "-";
 	return phrase(page, "%.*f-%.*f", decimals, estimate->low_s, decimals, estimate->high_s);

@@ -82,7 +82,8 @@ static void test_each_metric(void **state)
 	assert_near(seconds(profile, "fill", METRIC_BLAME), 2);
 	assert_near(seconds(profile, "fill", METRIC_WORK), 1);
 	assert_near(seconds(profile, "fill", METRIC_IDLENESS), 3);
-	assert_int_equal(find_row(profile, KEY_SYNC_OBJ, "jobs").samples, 0);
+	assert_near(find_row(profile, KEY_SYNC_OBJ, "jobs").metrics[METRIC_WAIT].seconds, 0);
+	assert_near(find_row(profile, KEY_SYNC_OBJ, "jobs").metrics[METRIC_BLOCKED].seconds, 3);
 	assert_int_equal(find_row(profile, KEY_SYNC_OBJ, "cache").waits, 2);
 	assert_int_equal(find_row(profile, KEY_FUNCTION, "fill").samples, 10);
 	const struct profile_summary *summary = profile_summary(profile);

@@ -10,6 +10,7 @@ const METRICS = {
   blame: {title: "Blame", means: "The waiters' time, charged to the code that held the lock."},
   idleness: {title: "Idleness", means: "Idle workers' time, charged to the code still working."},
   work: {title: "Work", means: "Time that threads were neither idle nor waiting, on a CPU or off."},
+  blocked: {title: "Blocked", means: "Time that threads waited for an event, such as a condition or a barrier."},
 };
 
 // The same unit as scale, so that the two ends of an interval can be compared.
