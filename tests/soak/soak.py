@@ -8,6 +8,7 @@ import soak_calls
 import soak_footprint
 import soak_identity
 import soak_java
+import soak_python
 import soak_signals
 import soak_storms
 import soak_verdicts
@@ -20,6 +21,7 @@ PARTS: dict[str, tuple[str, Callable[[float], Iterable[Figure]]]] = {
     "identity": ("Ids that pass to another process between two calls", soak_identity.figures),
     "verdicts": ("Snapshots of correct, busy programs", soak_verdicts.figures),
     "java": ("Snapshots of a correct, busy JVM whose objects keep moving", soak_java.figures),
+    "python": ("Snapshots of a correct, busy Python program", soak_python.figures),
     "footprint": ("lockwatch's memory and descriptors over time", soak_footprint.figures),
 }
 
