@@ -1,11 +1,13 @@
 """One dump of each language runtime, beside that runtime's own tool."""
 import re
 import statistics
+import sys
 from collections.abc import Callable, Iterator
 
 from bench_dump import DUMP, measure
 from figures import Figure
-from harness import LOCKWATCH, Build, Target, build, dump, lockwatch
+from harness import LOCKWATCH, TARGETS, Build, Target, build, dump, lockwatch
+from harness.conda import conda_environment
 from harness.java import java_command, system_jdk
 
 THREADS = 200
@@ -56,10 +58,20 @@ def java(runs: int) -> Iterator[Figure]:
         target.process.wait()
 
 
+def python(runs: int) -> Iterator[Figure]:
+    spy = conda_environment("py-spy") / "bin" / "py-spy"
+    with Target([sys.executable, TARGETS / "python_scenes.py", "herd", THREADS]) as target:
+        target.wait_ready()
+        target.wait_parked()
+        yield from race("python", target, "py-spy dump --native",
+                        [str(spy), "dump", "--native", "-p", str(target.pid)], runs)
+
+
 # One function for each runtime.
 RUNTIMES: list[Callable[[int], Iterator[Figure]]] = [
     go,
     java,
+    python,
 ]
 
 

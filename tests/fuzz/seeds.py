@@ -15,6 +15,7 @@ from pathlib import Path
 
 from harness import (MACHINE, ROOT, TARGETS, TIMEOUT, Build, Target, build, environment, lockwatch,
                      require, wait_settled)
+from harness.conda import bare_python
 from harness.cpus import CHOSEN_CPU, CPU, compiler_for
 from harness.java import SMALL_JVM, java_command, system_jdk
 
@@ -37,7 +38,9 @@ class Scene:
 
     def command(self) -> list[object]:
         if self.source.endswith(".py"):
-            return [sys.executable, "-S", TARGETS / self.source, self.words]
+            version = self.settings.get("PYTHON")
+            python = bare_python(version) / "bin" / "python" if version else sys.executable
+            return [python, "-S", TARGETS / self.source, self.words]
         if self.source.endswith(".java"):
             return java_command(system_jdk(), self.words, SMALL_JVM)
         shared = Build(flags=("-shared", "-fPIC"))
@@ -133,6 +136,10 @@ def locks(work: Path) -> Seeds:
 
 def python_scenes() -> Iterator[Scene]:
     yield Scene("gil.py", "idle")
+    # One version for each design of frames and of locks.
+    for version in ["", "3.9", "3.14t"] if shutil.which("micromamba") else [""]:
+        for words in "cycles", "lookalikes", "idle", "stalls":
+            yield Scene("python_scenes.py", words, settings={"PYTHON": version})
 
 
 def go_scenes() -> Iterator[Scene]:

@@ -47,3 +47,9 @@ def conda_environment(*packages: str) -> Path:
         assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
 
     return cached_directory(re.sub(r"[^\w.]+", "-", " ".join(packages)), create)
+
+
+def bare_python(version: str) -> Path:
+    """The prefix of a Python that uses the system's libraries. "3.14t" is free-threaded."""
+    build = f".*=*_cp{version.replace('.', '')}" if version.endswith("t") else ""
+    return conda_environment(f"python={version.rstrip('t')}{build}", "--no-deps")

@@ -140,6 +140,13 @@ def logger_that(then: Callable[[], object]) -> logging.Logger:
     return logger
 
 
+def stack_up(meeting: threading.Barrier, one: Any, other: Any) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(one)
+        meeting.wait()
+        stack.enter_context(other)
+
+
 def import_cycle(directory: str) -> None:
     with open(f"{directory}/plugin.py", "w") as source:
         source.write("import __main__\n"
@@ -149,9 +156,10 @@ def import_cycle(directory: str) -> None:
     spawn("import", importlib.import_module, "plugin")
     while sum(thread.name == "import" for thread in threading.enumerate()) < 2:
         time.sleep(0.001)
+    os.remove(source.name)
 
 
-def cycles(directory: str) -> None:
+def cycles(directory: str = ".") -> None:
     """The threads of each role are a deadlock."""
     import_cycle(directory)
     cross("lock", first, second)
@@ -167,6 +175,10 @@ def cycles(directory: str) -> None:
     one, other, both_frozen = Account(), Account(), threading.Barrier(2)
     spawn("generator", hold, one.frozen(), both_frozen, other.audit)
     spawn("generator", hold, other.frozen(), both_frozen, one.audit)
+
+    pair, both_stacked = [threading.Lock(), threading.Lock()], threading.Barrier(2)
+    for order in pair, pair[::-1]:
+        spawn("exit-stack", stack_up, both_stacked, *order)
 
     joined = threading.Lock()
     holder("join", joined, lambda: spawn("join", take, joined).join())
@@ -287,6 +299,23 @@ def task_not_done() -> None:
     spawn("stuck", in_turn, jobs.get, jobs.get)
     say("ready")
     jobs.join()
+
+
+def until_interrupt() -> None:
+    spawn("worker", jobs.get)
+    spawn("janitor", never.wait)
+    try:
+        say("ready")
+        threading.Event().wait()
+    except KeyboardInterrupt:
+        never.set()
+
+
+def process_pool() -> None:
+    import multiprocessing
+    with multiprocessing.get_context("fork").Pool(2) as workers:
+        workers.map(hex, [1, 2])
+        serve()
 
 
 def bare_cycle() -> None:

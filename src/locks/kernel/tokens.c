@@ -65,8 +65,9 @@ bool pipe_is_out_of_tokens(const struct wait *wait, const struct reading *readin
 {
 	const struct process_state *process = reading->process;
 	const struct task *task = process_task(process, wait->file.tid);
+	// The idle processes of Python's multiprocessing poll just such pipes.
 	if (!task || reading->claims.count < 2 ||
-	    (!wait->file.polled && task->sample.call.args[2] != 1))
+	    (wait->file.polled ? task->guest.frames.count : task->sample.call.args[2] != 1))
 		return false;
 	pid_list sharers = {0};
 	list_sharers(process->host, wait, openings, &sharers);

@@ -121,7 +121,7 @@ static void list_holders(const struct wait *wait, const uint8_t *image, struct r
 
 static uint64_t fatal_signals(void *state)
 {
-	return !why_unread(state) && has_default_interrupt_handler(state) ? SIGNAL_BIT(SIGINT) : 0;
+	return !why_unread(state) && interrupt_is_fatal(state) ? SIGNAL_BIT(SIGINT) : 0;
 }
 
 static bool is_in_evaluator(const struct python *python, const struct task *task)

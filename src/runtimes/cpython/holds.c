@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { DEEPEST_WRAPPER = 4 };
+enum { DEEPEST_WRAPPER = 4, MOST_HOLDS = 4096 };
 
 // From 3.14 the object has the next slot to itself.
 uint64_t context_at(struct python *python, const object_list *values, size_t index)
@@ -39,8 +39,30 @@ static bool lets_go(const struct python_frame *frame)
 	return !frame->library && frame->calls & RELEASES_FIRST && frame->calls & CALLS_ACQUIRE;
 }
 
+static void add_exits(struct python *python, const object_list *values, unsigned index, int depth,
+		      hold_list *ret);
+
 static void add_blocks(struct python *python, const struct python_frame *frame, unsigned index,
-		       int depth, hold_list *ret);
+		       int depth, hold_list *ret)
+{
+	object_list values = {0};
+	frame_values(python, frame, frame->kept, &values);
+	add_exits(python, &values, index, depth, ret);
+	vec_free(&values);
+}
+
+// It keeps a pair for each context, whose second is the __exit__.
+static void add_exit_stack(struct python *python, uint64_t stack, unsigned index, hold_list *ret)
+{
+	enum { MOST_CONTEXTS = 64 };
+	object_list pairs = {0}, values = {0};
+	items_of(python, attribute(python, stack, "_exit_callbacks"), MOST_CONTEXTS, &pairs);
+	vec_each (pair, &pairs)
+		items_of(python, *pair, 2, &values);
+	add_exits(python, &values, index, DEEPEST_WRAPPER / 2 - 1, ret);
+	vec_free(&pairs);
+	vec_free(&values);
+}
 
 static void add_context(struct python *python, uint64_t context, unsigned index, int depth,
 			hold_list *ret)
@@ -60,6 +82,10 @@ static void add_context(struct python *python, uint64_t context, unsigned index,
 	case SHAPE_CONDITION:
 		add_context(python, attribute(python, context, "_lock"), index, depth + 1, ret);
 		break;
+	case SHAPE_EXIT_STACK:
+		if (!depth)
+			add_exit_stack(python, context, index, ret);
+		break;
 	case SHAPE_GENERATOR_CONTEXT:
 		if (depth >= DEEPEST_WRAPPER / 2 ||
 		    !frame_of_generator(python, attribute(python, context, "gen"), &suspended))
@@ -74,18 +100,15 @@ static void add_context(struct python *python, uint64_t context, unsigned index,
 	}
 }
 
-static void add_blocks(struct python *python, const struct python_frame *frame, unsigned index,
-		       int depth, hold_list *ret)
+static void add_exits(struct python *python, const object_list *values, unsigned index, int depth,
+		      hold_list *ret)
 {
-	object_list values = {0};
-	frame_values(python, frame, frame->kept, &values);
-	for (size_t i = 0; i < values.count; i++) {
-		uint64_t context = context_at(python, &values, i);
+	for (size_t i = 0; i < values->count && ret->count < MOST_HOLDS; i++) {
+		uint64_t context = context_at(python, values, i);
 		if (context)
-			add_context(python, wrapped_lock(python, context, values.at[i]) ?: context,
+			add_context(python, wrapped_lock(python, context, values->at[i]) ?: context,
 				    index, depth, ret);
 	}
-	vec_free(&values);
 }
 
 static void drop(hold_list *holds, uint64_t lock)

@@ -13,6 +13,7 @@ static const char *const shape_names[] = {
 	[SHAPE_INTEGER] = "int",
 	[SHAPE_TUPLE] = "tuple",
 	[SHAPE_LIST] = "list",
+	[SHAPE_DEQUE] = "collections.deque",
 	[SHAPE_DICT] = "dict collections.defaultdict collections.OrderedDict",
 	[SHAPE_MODULE] = "module",
 	[SHAPE_CELL] = "cell",
@@ -30,6 +31,7 @@ static const char *const shape_names[] = {
 	[SHAPE_SEMAPHORE] = "Semaphore BoundedSemaphore",
 	[SHAPE_GENERATOR_CONTEXT] = "_GeneratorContextManager",
 	[SHAPE_IMPORT_CONTEXT] = "_ImportLockContext",
+	[SHAPE_EXIT_STACK] = "ExitStack",
 };
 
 static const struct python_type no_type;
@@ -154,9 +156,25 @@ void words_at(struct python *python, uint64_t address, size_t count, object_list
 	}
 }
 
+// No header has these structures. A block has a link, and then its items.
+static void items_of_deque(struct python *python, uint64_t address, size_t most, object_list *ret)
+{
+	enum { BLOCK_ITEMS = 64 };
+	struct {
+		uint64_t count, first_block, last_block, first_index;
+	} deque;
+	if (target_read(python->process->target, address + offset_of(python, OBJECT_BODY), &deque,
+			sizeof(deque)) &&
+	    deque.first_index < BLOCK_ITEMS)
+		words_at(python, deque.first_block + 8 + 8 * deque.first_index,
+			 MIN(MIN(deque.count, most), BLOCK_ITEMS - deque.first_index), ret);
+}
+
 void items_of(struct python *python, uint64_t sequence, size_t most, object_list *ret)
 {
 	enum shape shape = shape_of(python, sequence);
+	if (shape == SHAPE_DEQUE)
+		items_of_deque(python, sequence, most, ret);
 	if (shape != SHAPE_TUPLE && shape != SHAPE_LIST)
 		return;
 	uint64_t items = shape == SHAPE_TUPLE ? sequence + offset_of(python, TUPLE_ITEMS)
@@ -186,17 +204,22 @@ uint64_t bound_self(struct python *python, uint64_t object)
 		       : 0;
 }
 
+static uint64_t unbound(struct python *python, uint64_t callable)
+{
+	return shape_of(python, callable) == SHAPE_METHOD ? field_at(python, callable, OBJECT_BODY)
+							  : callable;
+}
+
 uint64_t function_of(struct python *python, uint64_t callable)
 {
-	if (shape_of(python, callable) == SHAPE_METHOD)
-		callable = field_at(python, callable, OBJECT_BODY);
+	callable = unbound(python, callable);
 	return shape_of(python, callable) == SHAPE_FUNCTION ? callable : 0;
 }
 
 bool callable_is(struct python *python, uint64_t object, const char *name)
 {
 	char text[32] = "";
-	object = function_of(python, object) ?: object;
+	object = unbound(python, object);
 	switch (shape_of(python, object)) {
 	case SHAPE_FUNCTION:
 		return string_is(python, field_at(python, object, FUNCTION_NAME), name);

@@ -12,6 +12,7 @@ enum shape {
 	SHAPE_INTEGER,
 	SHAPE_TUPLE,
 	SHAPE_LIST,
+	SHAPE_DEQUE,
 	SHAPE_DICT,
 	SHAPE_MODULE,
 	SHAPE_CLASS,
@@ -30,6 +31,7 @@ enum shape {
 	SHAPE_SEMAPHORE,
 	SHAPE_GENERATOR_CONTEXT,
 	SHAPE_IMPORT_CONTEXT,
+	SHAPE_EXIT_STACK,
 };
 
 struct python_type {
@@ -68,7 +70,7 @@ uint64_t integer_at(struct python *python, uint64_t object); // 0 unless it is o
 typedef VEC(uint64_t) object_list;
 typedef VEC(uint8_t) byte_list;
 
-// These append up to most. The first takes a tuple or a list.
+// These append up to most. The first takes a tuple, a list or the first block of a deque.
 void items_of(struct python *python, uint64_t sequence, size_t most, object_list *ret);
 void bytes_of(struct python *python, uint64_t object, size_t most, byte_list *ret);
 void words_at(struct python *python, uint64_t address, size_t count, object_list *ret);

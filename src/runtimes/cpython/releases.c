@@ -26,7 +26,7 @@ bool would_release(struct python *python, const frame_list *frames, uint64_t loc
 	enum { SEARCHED_FRAMES = 2 }; // a wrapper, and its caller
 	for (size_t i = 0; i < frames->count && i < SEARCHED_FRAMES; i++)
 		if (frames->at[i].calls & CALLS_RELEASE ||
-		    name_matches(frames->at[i].name, "__enter__ _acquire_restore"))
+		    name_matches(frames->at[i].name, "__enter__ enter_context _acquire_restore"))
 			return true;
 	return frames->count && is_entering(python, frames->at, lock);
 }

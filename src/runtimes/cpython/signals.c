@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "process/words.h"
-#include "runtimes/cpython/dicts.h"
+#include "runtimes/cpython/threads.h"
 
 enum { ENTRY_SIZE = 16, LARGEST_DATA = 16 << 20 };
 static const double SEEK_AGAIN_S = 5;
@@ -38,7 +38,7 @@ static uint64_t find_entry(struct python *python, uint64_t handler)
 	return 0;
 }
 
-bool has_default_interrupt_handler(struct python *python)
+static bool has_default_interrupt_handler(struct python *python)
 {
 	if (!python->signal_handler && !(python->handler_sought_at > 0 &&
 					 python->now - python->handler_sought_at < SEEK_AGAIN_S)) {
@@ -50,4 +50,25 @@ bool has_default_interrupt_handler(struct python *python)
 	return python->signal_handler &&
 	       callable_is(python, pointer_at(python->process, python->signal_handler),
 			   "default_int_handler");
+}
+
+static bool expects_interrupt(struct python *python, const struct python_frame *frame)
+{
+	const struct python_code *code = frame->library ? NULL : code_at(python, frame->code);
+	for (size_t i = 0; code && i < code->names.count; i++)
+		if (string_is(python, code->names.at[i], "KeyboardInterrupt"))
+			return true;
+	return false;
+}
+
+bool interrupt_is_fatal(struct python *python)
+{
+	const struct task *main = process_task(python->process, python->process->target->pid);
+	if (!main)
+		return false;
+	const frame_list *frames = &thread_of(python, main)->frames;
+	vec_each (frame, frames)
+		if (expects_interrupt(python, frame))
+			return false;
+	return has_default_interrupt_handler(python);
 }

@@ -2,5 +2,5 @@
 
 #include "runtimes/cpython/python.h"
 
-// Python always catches SIGINT. Whether that still only raises KeyboardInterrupt.
-bool has_default_interrupt_handler(struct python *python);
+// Python always catches SIGINT. Whether that only raises a KeyboardInterrupt that nothing expects.
+bool interrupt_is_fatal(struct python *python);

@@ -5,26 +5,18 @@ import subprocess
 import pytest
 
 from harness import Build, build
-from harness.conda import cached_directory, conda_environment
+from harness.conda import bare_python, cached_directory, conda_environment
 from locks import test_gil
 from runtimes import test_python
 
 WITH_LIBRARY = ["3.8", "3.12", "3.13", "3.14"]
-# A t marks a free-threaded build.
 VERSIONS = os.environ.get("LOCKWATCH_PYTHONS", "3.9 3.10 3.12 3.13 3.13t 3.14 3.14t 3.15").split()
-
-
-def install(version):
-    if version in WITH_LIBRARY:
-        return conda_environment(f"python={version}")
-    # The system's libffi is all that the scenes need besides.
-    return conda_environment(f"python={version.rstrip('t')}.*=*_cp{version.replace('.', '')}"
-                             if version.endswith("t") else f"python={version}", "--no-deps")
 
 
 def strip(version, monkeypatch):
     """Returns a directory with the interpreter, and its library if it has one."""
-    prefix = install(version)
+    prefix = (conda_environment(f"python={version}") if version in WITH_LIBRARY
+              else bare_python(version))
     monkeypatch.setenv("PYTHONHOME", str(prefix))
 
     def copy(directory):

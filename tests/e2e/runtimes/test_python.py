@@ -19,7 +19,8 @@ CYCLES = {
     "condition": {"python-lock", "python-rlock"}, "native": {"python-lock", "mutex"},
     "again": {"python-lock"}, "acquire-again": {"python-lock"}, "generator": {"python-lock"},
     "wrapper": {"python-lock"}, "join": {"python-lock", "join"},
-    "logging": {"python-lock", "python-rlock"}, "import": {"import-lock", "join"}}
+    "logging": {"python-lock", "python-rlock"}, "import": {"import-lock", "join"},
+    "exit-stack": {"python-lock"}}
 
 
 def settle(target):

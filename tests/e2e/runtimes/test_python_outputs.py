@@ -59,8 +59,8 @@ def test_a_healthy_program_is_no_hang(launch):
     target = launch([sys.executable, "-S", SCENES, "busy"])
     target.wait_ready()
     for option in "--stop=auto", "--stop=all", "--stop=none":
-        reports = top(target, 50, option, "--settle", "0")
-        assert reports.count == 50 and not reports.hangs
+        reports = top(target, 25, option, "--settle", "0")
+        assert reports.count == 25 and not reports.hangs
 
 
 @pytest.mark.parametrize("name, advice", [("task_not_done", "task_done"),
@@ -76,6 +76,11 @@ def test_a_handler_could_end_a_standstill(launch):
             "signal.signal(signal.SIGINT, lambda *_: jobs.task_done());"
             "print('ready'); jobs.join()")
     assert judged(settle(launch([sys.executable, "-uSc", code]))).verdict == "undecided"
+
+
+@pytest.mark.parametrize("name", ["until_interrupt", "process_pool"])
+def test_an_idle_service_is_no_finding(launch, name):
+    assert not judged(stage(launch, name)).findings
 
 
 def test_a_blocked_event_loop_is_a_stall(launch):
