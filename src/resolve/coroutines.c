@@ -354,9 +354,10 @@ void find_coroutine_standstill(struct builder *builder, struct resolver_process 
 	for (size_t i = 0; i < list->all.count; i++) {
 		struct actor *actor = coroutines_of(builder, process)[i];
 		actor->enclosed = sealed && actor->waits_for;
-		actor->expects_result =
-			waits_for_event(actor) &&
-			(list->all.at[i]->is_main || actor->waits_for->kind->gives_result);
+		// A daemon at rest may wait for a signal or a timer in just this way.
+		actor->expects_result = waits_for_event(actor) &&
+					(list->all.at[i]->is_main ||
+					 (sealed && actor->waits_for->kind->gives_result));
 	}
 }
 

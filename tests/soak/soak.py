@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 import soak_calls
 import soak_footprint
+import soak_go
 import soak_identity
 import soak_java
 import soak_python
@@ -20,6 +21,7 @@ PARTS: dict[str, tuple[str, Callable[[float], Iterable[Figure]]]] = {
     "storms": ("Targets that change, stop or freeze under lockwatch", soak_storms.figures),
     "identity": ("Ids that pass to another process between two calls", soak_identity.figures),
     "verdicts": ("Snapshots of correct, busy programs", soak_verdicts.figures),
+    "go": ("Snapshots of a correct, busy Go program", soak_go.figures),
     "java": ("Snapshots of a correct, busy JVM whose objects keep moving", soak_java.figures),
     "python": ("Snapshots of a correct, busy Python program", soak_python.figures),
     "footprint": ("lockwatch's memory and descriptors over time", soak_footprint.figures),

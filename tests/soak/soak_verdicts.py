@@ -94,7 +94,6 @@ PROGRAMS = [
     *(replace(own(f"baton-{name}", "mutex", "handovers.c", name), settles=["0", "250ms"])
       for name in ("returning", "exiting", "coroutines")),
     own("goroutines", "mutex", "goroutines.go", "turns", "20ms"),
-    own("go", "mutex", "go_waits.go", "busy", how=Build(stripped=True)),
     *(own(f"turns-{name}", "spinlock", "spin_turns.cpp", name, "rested",
           how=Build(libraries=("-ltbb",))) for name in ("spin_rw_mutex", "pthread")),
     *(replace(own(f"{signal}-{wait}", kind, "alarms.c", wait, signal, f"{DIRECTORY}/lock"),

@@ -20,7 +20,7 @@ static bool is_proven(const struct analysis *analysis, const struct crew *crew, 
 	for (struct actor **each = crew->begin; each < crew->end; each++) {
 		struct actor *actor = *each;
 		if (!actor->enclosed) {
-			ret->bystanders += actor->state != THREAD_EXITED;
+			ret->bystanders += actor->thread && actor->state != THREAD_EXITED;
 			continue;
 		}
 		if (analysis->explained[actor->index] || !actor->steady ||
@@ -143,7 +143,7 @@ static void summarise_standstill(FILE *out, const struct snapshot *snapshot,
 	} else {
 		put_each_wait(out, snapshot, finding);
 	}
-	fprintf(out, "; no thread can end %s, as all that might are blocked",
+	fprintf(out, "; no %s can end %s, as all that might are blocked", first->noun,
 		finding->locks.count > 1 && waits_for_event(first) ? "those waits" : "that wait");
 	put_queue(out, finding, true);
 }
@@ -159,7 +159,7 @@ static void advise_standstill(FILE *out, const struct snapshot *snapshot,
 		fputs(first->waits_for->kind->advice, out);
 	else if (first->waits_for->kind->role == ROLE_LOCK)
 		fputs("take these in one order everywhere, and post each on every path", out);
-	else if (first->expects_result)
+	else if (first->expects_result && first->thread)
 		fputs("keep a pool's task or an event loop from waiting for work that only these "
 		      "threads would run",
 		      out);

@@ -74,5 +74,5 @@ bool go_is_library(const char *function)
 {
 	return name_matches(function,
 			    "runtime.* runtime/internal/* sync.* sync/atomic.* internal/* "
-			    "syscall.* time.Sleep os/signal.* unique.* *._Cfunc_*");
+			    "syscall.* time.Sleep os/signal.* unique.* *._Cfunc_* _cgoexp_*");
 }

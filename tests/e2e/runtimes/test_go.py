@@ -194,7 +194,9 @@ def test_native_mutexes_taken_in_two_calls(cgo):
 
 @pytest.mark.parametrize("cause", ["timer", "signal"])
 def test_sleepers_that_may_be_woken(cgo, cause):
-    assert dump(cgo(cause), settle=None).verdict == "stall"
+    snapshot = dump(cgo(cause), settle=None)
+    assert snapshot.verdict == "undecided"
+    assert any(doubt.startswith("goroutine 1 (main.main)") for doubt in doubts(snapshot))
 
 
 def test_senders_that_wait_for_each_other(go):
