@@ -11,7 +11,7 @@ from pathlib import Path
 from .compile import CACHE, TARGETS, Build, build
 from .process import TIMEOUT, require
 
-# For a core of tens of megabytes, and not gigabytes.
+# For a core of 200 MB, and not of gigabytes.
 SMALL_JVM = ["-Xmx16m", "-Xss256k", "-XX:ReservedCodeCacheSize=8m",
              "-XX:CompressedClassSpaceSize=8m"]
 
