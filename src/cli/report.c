@@ -108,7 +108,7 @@ static void render(FILE *out, const void *context)
 		report_profile_folded(out, &view);
 		break;
 	case REPORT_HTML:
-		report_html(out, view.profile, view.sort);
+		report_html(out, &view);
 		break;
 	}
 }

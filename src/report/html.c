@@ -37,8 +37,13 @@ struct writer {
 	const struct profile_summary *summary;
 	struct keyed *texts, *frames;
 	struct keyed *calls; // a frame under its caller: stacks share their outer ends
+	struct keyed *stacks;
+	VEC(int) innermost_calls; // of those
+	bool keeps_interpreter;
 	struct arena arena;
 };
+
+enum frame_sort { FRAME_OWN, FRAME_RUNTIME, FRAME_MISSING };
 
 static int index_of(struct writer *writer, struct keyed **table, const void *key, size_t size)
 {
@@ -50,20 +55,44 @@ static int text_index(struct writer *writer, const char *text)
 	return text ? index_of(writer, &writer->texts, text, strlen(text)) : NONE;
 }
 
+static int call_index(struct writer *writer, int caller, const char *name, const char *place,
+		      enum frame_sort sort)
+{
+	int name_index = text_index(writer, name);
+	int frame[] = {name_index, text_index(writer, place), (int)sort};
+	int call[] = {caller, index_of(writer, &writer->frames, frame, sizeof(frame))};
+	return index_of(writer, &writer->calls, call, sizeof(call));
+}
+
+static int add_calls(struct writer *writer, const struct stack *stack)
+{
+	if (!stack->count)
+		return call_index(writer, NONE, stack_absence(stack).text, NULL, FRAME_MISSING);
+	int call = stack->cut ? call_index(writer, NONE, "(stack cut short)", stack->cut,
+					   FRAME_MISSING)
+			      : NONE;
+	for (size_t i = stack->count; i-- > 0;) {
+		const struct frame *frame = &stack->frames[i];
+		if (frame->interpreter && !writer->keeps_interpreter)
+			continue;
+		struct frame_text line = frame_line(frame);
+		call = call_index(writer, call, frame_function(frame).text,
+				  *line.text ? line.text : frame->module,
+				  frame->runtime ? FRAME_RUNTIME : FRAME_OWN);
+	}
+	return call;
+}
+
 // That of its innermost call.
 static int stack_index(struct writer *writer, const struct stack *stack)
 {
-	int caller = NONE;
-	for (size_t i = stack ? stack->count : 0; i-- > 0;) {
-		const struct frame *frame = &stack->frames[i];
-		struct frame_text line = frame_line(frame);
-		int name = text_index(writer, frame_function(frame).text);
-		int packed[] = {name, text_index(writer, *line.text ? line.text : frame->module),
-				frame->runtime};
-		int call[] = {caller, index_of(writer, &writer->frames, packed, sizeof(packed))};
-		caller = index_of(writer, &writer->calls, call, sizeof(call));
-	}
-	return caller;
+	if (!stack)
+		return NONE;
+	uintptr_t address = (uintptr_t)stack;
+	size_t index = (size_t)index_of(writer, &writer->stacks, &address, sizeof(address));
+	if (index == writer->innermost_calls.count)
+		vec_push(&writer->innermost_calls, add_calls(writer, stack));
+	return writer->innermost_calls.at[index];
 }
 
 static const char *comma(size_t index)
@@ -79,14 +108,20 @@ static void write_number(FILE *out, const char *before, double number)
 		fprintf(out, "%snull", before);
 }
 
+// Each is followed by a comma.
+static void write_fields(struct writer *writer, const char *const *texts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		fprintf(writer->out, "%d,", text_index(writer, texts[i]));
+}
+
 static void write_row(struct writer *writer, const struct profile_row *row, bool with_stack)
 {
 	FILE *out = writer->out;
 	const char *texts[] = {row->sync_obj, row->kind,   row->thread, row->function,
 			       row->line,     row->module, row->process};
 	fputc('[', out);
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		fprintf(out, "%d,", text_index(writer, texts[i]));
+	write_fields(writer, texts, ARRAY_SIZE(texts));
 	fprintf(out, "%d,%d,%d,%zu", row->tid, row->pid,
 		stack_index(writer, with_stack ? row->stack : NULL), row->waits);
 	for (int metric = 0; metric < METRIC_COUNT; metric++) {
@@ -177,6 +212,34 @@ static void write_order(struct writer *writer, const char *before, const struct 
 		stack, order->samples);
 }
 
+static void write_finding(struct writer *writer, const struct seen_finding *finding)
+{
+	FILE *out = writer->out;
+	const char *texts[] = {finding->kind->noun, finding->summary, finding->next};
+	fputc('[', out);
+	write_fields(writer, texts, ARRAY_SIZE(texts));
+	fprintf(out, "%d,%zu", finding->kind->is_hang, finding->more_waiters);
+	write_number(out, ",", finding->at_s);
+	for (size_t i = 0; i < finding->member_count; i++) {
+		const struct seen_member *member = &finding->members[i];
+		const char *words[] = {member->name,	member->process,  member->doing,
+				       member->wanted,	member->relation, member->holder,
+				       member->inferred};
+		fputs(",[", out);
+		write_fields(writer, words, ARRAY_SIZE(words));
+		fprintf(out, "%d,%d]", member->is_root, stack_index(writer, member->stack));
+	}
+	fputc(']', out);
+}
+
+static void write_filters(struct writer *writer, const struct profile_options *options)
+{
+	write_texts(writer, "threadFilter", options->threads, options->thread_count);
+	write_texts(writer, "lockFilter", options->locks, options->lock_count);
+	write_number(writer->out, ",\"from\":", options->from_s);
+	write_number(writer->out, ",\"to\":", options->to_s);
+}
+
 static void write_summary(struct writer *writer)
 {
 	FILE *out = writer->out;
@@ -194,12 +257,8 @@ static void write_summary(struct writer *writer)
 
 	fputs(",\n\"findings\":[", out);
 	for (size_t i = 0; i < summary->findings.count; i++) {
-		const struct seen_finding *finding = &summary->findings.at[i];
-		fprintf(out, "%s[\"%s\",%d", comma(i), finding->kind->name,
-			text_index(writer, finding->summary));
-		write_number(out, ",", finding->at_s);
-		fprintf(out, ",%d", text_index(writer, finding->next));
-		fputc(']', out);
+		fputs(comma(i), out);
+		write_finding(writer, &summary->findings.at[i]);
 	}
 	fprintf(out, "],\n\"inversionCount\":%zu,\"inversions\":[", summary->inversions.count);
 	for (size_t i = 0; i < MIN(summary->inversions.count, MAX_INVERSIONS); i++) {
@@ -260,8 +319,8 @@ static void write_timeline(struct writer *writer)
 	const struct profile_summary *summary = writer->summary;
 	size_t count = summary->timelines.count, runs = 0;
 	AUTO_FREE struct rank *ranks = allocate(count + 1, sizeof(*ranks));
-	for (size_t i = 0; i < count; i++)
-		ranks[i] = (struct rank){seconds_waited(summary->timelines.at[i]), i};
+	for (size_t row = 0; row < count; row++)
+		ranks[row] = (struct rank){seconds_waited(summary->timelines.at[row]), row};
 	qsort(ranks, count, sizeof(*ranks), compare_ranks);
 
 	fprintf(out, ",\n\"timeline\":{\"steps\":%d", SHARE_STEPS);
@@ -271,7 +330,8 @@ static void write_timeline(struct writer *writer)
 		fprintf(out, "%s\"%s\"", activity ? "," : ",\"activities\":[",
 			activity_names[activity]);
 	fputs("],\"threads\":[", out);
-	for (size_t i = 0; i < count && runs < MAX_RUNS; i++) {
+	size_t i = 0;
+	for (; i < count && runs < MAX_RUNS; i++) {
 		const struct thread_timeline *line = summary->timelines.at[ranks[i].row];
 		int name = text_index(writer, line->name);
 		fprintf(out, "%s[%d,%d,%d,%d,[", comma(i), name, line->tid,
@@ -279,7 +339,7 @@ static void write_timeline(struct writer *writer)
 		runs += write_runs(writer, line);
 		fputs("]]", out);
 	}
-	fputs("]}", out);
+	fprintf(out, "],\"isWhole\":%d}", i == count && count < MAX_TIMELINES);
 }
 
 // What a terminal must not see would also hide or reorder text in a browser. Without '<', nothing
@@ -310,10 +370,14 @@ static void write_numbers(FILE *out, const char *name, const struct keyed *table
 	fputc(']', out);
 }
 
-static void write_data(FILE *out, const struct profile *profile, enum metric first)
+static void write_data(FILE *out, const struct profile_view *view)
 {
-	struct writer writer = {.out = out, .summary = profile_summary(profile)};
-	fprintf(out, "{\"first\":\"%s\",\"enoughSamples\":%d", metric_name(first), ENOUGH_SAMPLES);
+	const struct profile *profile = view->profile;
+	struct writer writer = {.out = out,
+				.summary = profile_summary(profile),
+				.keeps_interpreter = view->style.full};
+	fprintf(out, "{\"first\":\"%s\",\"enoughSamples\":%d", metric_name(view->sort),
+		ENOUGH_SAMPLES);
 	for (int metric = 0; metric < METRIC_COUNT; metric++)
 		fprintf(out, "%s\"%s\"", metric ? "," : ",\"metrics\":[",
 			metric_name((enum metric)metric));
@@ -321,6 +385,7 @@ static void write_data(FILE *out, const struct profile *profile, enum metric fir
 	fprintf(out, ",\"sampler\":%d", text_index(&writer, writer.summary->sampler));
 	fprintf(out, ",\"undecided\":%d", text_index(&writer, profile_undecided(profile)));
 	fprintf(out, ",\"doubt\":%d", text_index(&writer, profile_doubt(profile)));
+	write_filters(&writer, profile_options(profile));
 	write_summary(&writer);
 	write_tables(&writer, profile);
 	write_timeline(&writer);
@@ -336,6 +401,8 @@ static void write_data(FILE *out, const struct profile *profile, enum metric fir
 	HASH_CLEAR(hh, writer.texts);
 	HASH_CLEAR(hh, writer.frames);
 	HASH_CLEAR(hh, writer.calls);
+	HASH_CLEAR(hh, writer.stacks);
+	vec_free(&writer.innermost_calls);
 	arena_deinit(&writer.arena);
 }
 
@@ -349,8 +416,8 @@ EMBED(html_style, ASSET("style.css"));
 // One script, so each file sees what those before it declare.
 // clang-format off
 EMBED(html_script,
-      ASSET("data.js") ASSET("dom.js") ASSET("words.js") ASSET("parts.js")
-      ASSET("summary.js") ASSET("locks.js") ASSET("tables.js") ASSET("flame.js")
+      ASSET("data.js") ASSET("dom.js") ASSET("route.js") ASSET("words.js") ASSET("parts.js")
+      ASSET("findings.js") ASSET("summary.js") ASSET("locks.js") ASSET("tables.js") ASSET("flame.js")
       ASSET("timeline.js") ASSET("graph.js") ASSET("main.js"));
 // clang-format on
 
@@ -364,12 +431,12 @@ static const char *copy_until(FILE *out, const char *page, const char *mark)
 	return end + strlen(mark);
 }
 
-void report_html(FILE *out, const struct profile *profile, enum metric first)
+void report_html(FILE *out, const struct profile_view *view)
 {
 	const char *rest = copy_until(out, html_page, "@style@");
 	fputs(html_style, out);
 	rest = copy_until(out, rest, "@data@");
-	write_data(out, profile, first);
+	write_data(out, view);
 	rest = copy_until(out, rest, "@script@");
 	fputs(html_script, out);
 	fputs(rest, out);

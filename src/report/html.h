@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "report/profile_report.h"
 
-// The flame graph and the tables open on first. The timeline needs profile_options.timeline.
+// The flame graph and the tables open on view->sort. The timeline needs profile_options.timeline.
 // The caller checks the stream for write errors.
-void report_html(FILE *out, const struct profile *profile, enum metric first);
+void report_html(FILE *out, const struct profile_view *view);

@@ -102,7 +102,7 @@ void render_profile(const struct profile *profile, unsigned variant)
 				    .style.full = variant & 2};
 	struct capture capture;
 	report_profile_text(capture_begin(&capture), &view);
-	report_html(capture.out, profile, view.sort);
+	report_html(capture.out, &view);
 	for (unsigned i = 0; i <= variant % 3; i++)
 		view.order[view.key_count++] = (enum group_key)((variant + 2 * i) % KEY_COUNT);
 	report_profile_text(capture.out, &view);

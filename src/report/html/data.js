@@ -8,8 +8,8 @@ const profile = (() => {
 
   const frames = [];
   for (let i = 0; i < raw.frames.length; i += 3) {
-    const [name, place, runtime] = raw.frames.slice(i, i + 3);
-    frames.push({name: text(name), place: text(place), runtime: Boolean(runtime)});
+    const [name, place, sort] = raw.frames.slice(i, i + 3);
+    frames.push({name: text(name), place: text(place), runtime: sort > 0, missing: sort === 2});
   }
   // A stack is its innermost call.
   const calls = [];
@@ -39,6 +39,17 @@ const profile = (() => {
     held: text(held), wanted: text(wanted), thread: text(thread), tid, stack: calls[stack], samples,
   });
 
+  function unpackMember(packed) {
+    const [name, process, doing, wanted, relation, holder, inferred] = packed.slice(0, -2).map(text);
+    const [isRoot, stack] = packed.slice(-2);
+    return {name, process, doing, wanted, relation, holder, inferred, isRoot, stack: calls[stack]};
+  }
+
+  const unpackFinding = ([kind, summary, next, isHang, moreWaiters, at, ...members]) => ({
+    kind: text(kind), summary: text(summary), next: text(next), isHang, moreWaiters, at,
+    members: members.map(unpackMember),
+  });
+
   function unpackThread([name, tid, process, pid, packed]) {
     const runs = [];
     for (let i = 0, first = 0; i < packed.length; first += packed[i], i += 3) {
@@ -58,7 +69,9 @@ const profile = (() => {
     undecided: text(raw.undecided),
     processes: raw.processes.map(text),
     warnings: raw.warnings.map(text),
-    findings: raw.findings.map(([kind, summary, at, next]) => ({kind, summary: text(summary), at, next: text(next)})),
+    threadFilter: raw.threadFilter.map(text),
+    lockFilter: raw.lockFilter.map(text),
+    findings: raw.findings.map(unpackFinding),
     inversions: raw.inversions.map(orders => orders.map(unpackOrder)),
     timeline: {
       ...raw.timeline,

@@ -1,5 +1,5 @@
 // Builds elements. A string child becomes a text node, so the target's names are never markup.
-/* exported el, svg, fill, tip, route */
+/* exported el, svg, fill, tip */
 
 function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter(child => child));
@@ -58,14 +58,5 @@ const tip = {
       mouseleave: tip.hide,
       blur: tip.hide,
     };
-  },
-};
-
-// The view and its choices are in the address, so that Back works and a link can be passed on.
-const route = {
-  read: () => Object.fromEntries(new URLSearchParams(location.hash.slice(1))),
-  link: choices => `#${new URLSearchParams(Object.entries(choices).filter(([, value]) => value))}`,
-  change(choices) {
-    location.hash = route.link({...route.read(), ...choices});
   },
 };

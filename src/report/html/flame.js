@@ -1,18 +1,26 @@
 // A flame graph with the outermost function at the top.
-/* global METRICS, chosenMetric, contendedLocks, count, duration, el, empty, fill, framesOf, heading,
-   lockPicker, matcher, metricChoice, percent, profile, rowsOfLock, searchBox, sum, tip */
+/* global FILTERS, METRICS, chosenMetric, code, contendedLocks, count, duration, el, empty, framesOf, heading,
+   lockPicker, matcher, metricChoice, narrowed, percent, profile, route, rowsOfLock, searchBox, sum, tip */
 /* exported flameView */
 
 const FLAME_ROW_PX = 22;
 const NARROWEST_BOX = 0.002; // of the graph's width
 const MAX_BOXES = 4000;
 
+// A hash of the names from the root down, so that a zoom outlives a change of metric or lock.
+function pathId(parent, name) {
+  let hash = parent ? parent.id : 0;
+  for (let i = 0; i <= name.length; i++)
+    hash = (hash * 131 + (name.charCodeAt(i) || 1)) % 68719476731;
+  return hash;
+}
+
 // Returns every node, each after its parent.
 function flameTree(rows, metric, whole) {
   const nodes = [];
   function add(parent, frame) {
     const depth = parent ? parent.depth + 1 : 0;
-    nodes.push({parent, frame, depth, seconds: 0, samples: 0, children: new Map()});
+    nodes.push({parent, frame, depth, id: pathId(parent, frame.name), seconds: 0, samples: 0, children: new Map()});
     return nodes[nodes.length - 1];
   }
   const root = add(null, {name: "all", runtime: true});
@@ -35,6 +43,10 @@ function flameTree(rows, metric, whole) {
   return nodes;
 }
 
+function childrenOf(node) {
+  return [...node.children.values()].sort((a, b) => b.seconds - a.seconds);
+}
+
 // The boxes wide enough to see, row by row, with left and width as parts of the whole.
 function flameLayout(top) {
   const boxes = [];
@@ -43,7 +55,7 @@ function flameLayout(top) {
   boxes.push({node: top, left: 0, width: 1});
   for (let i = boxes.length - 1; i < boxes.length && boxes.length < MAX_BOXES; i++) {
     let {left} = boxes[i];
-    for (const node of [...boxes[i].node.children.values()].sort((a, b) => b.seconds - a.seconds)) {
+    for (const node of childrenOf(boxes[i].node)) {
       const width = node.seconds / top.seconds;
       if (width >= NARROWEST_BOX)
         boxes.push({node, left, width});
@@ -62,91 +74,142 @@ function flameSearch(nodes, matches) {
   return sum(nodes, node => (node.matches && !node.underMatch ? node.seconds : 0));
 }
 
-function flameNeighbour(boxes, box, key) {
-  const beside = step => {
-    const other = boxes[boxes.indexOf(box) + step];
-    return other && other.node.depth === box.node.depth ? other : box;
-  };
+// The node that a key leads to, even one that is too narrow to be drawn; or null for another key.
+function flameNeighbour(boxes, node, key) {
+  const siblings = node.parent ? childrenOf(node.parent) : [node];
+  const row = boxes.map(box => box.node).filter(other => other.depth === node.depth);
+  const beside = step => siblings[siblings.indexOf(node) + step] || row[row.indexOf(node) + step] || node;
   switch (key) {
   case "ArrowLeft": return beside(-1);
   case "ArrowRight": return beside(1);
-  case "ArrowUp": return boxes.find(other => other.node === box.node.parent) || box;
-  case "ArrowDown": return boxes.find(other => other.node.parent === box.node) || box;
+  case "ArrowUp": return node.parent || node;
+  case "ArrowDown": return childrenOf(node)[0] || node;
+  case "Home": return row[0];
+  case "End": return row[row.length - 1];
   default: return null;
   }
+}
+
+// Each zoom draws the view anew, and a large tree takes a while to build.
+let lastTree = {};
+
+function cachedTree(metric, lock) {
+  if (lastTree.metric !== metric || lastTree.lock !== lock) {
+    const nodes = lock ? flameTree(rowsOfLock("stacks", lock), metric, lock[metric].seconds)
+      : flameTree(profile.tables.stacks.rows, metric, profile.totals[metric]);
+    lastTree = {metric, lock, nodes};
+  }
+  return lastTree.nodes;
+}
+
+const buttonOf = node => document.getElementById(`box-${node.id}`);
+
+function zoomTo(top, focused = top) {
+  route.change({zoom: top.parent && top.id.toString(36)});
+  (buttonOf(focused) || buttonOf(top)).focus();
+}
+
+// Zooms only if the node is not drawn, and then no further than it must.
+function reach(node) {
+  if (buttonOf(node))
+    buttonOf(node).focus();
+  else
+    zoomTo(flameLayout(node.parent).some(box => box.node === node) ? node.parent : node, node);
 }
 
 function flameView(choices) {
   const metric = chosenMetric(choices);
   const lock = contendedLocks.find(each => each.lockId === choices.lock);
-  const nodes = lock ? flameTree(rowsOfLock("stacks", lock), metric, lock[metric].seconds)
-    : flameTree(profile.tables.stacks.rows, metric, profile.totals[metric]);
+  const nodes = cachedTree(metric, lock);
   const [root] = nodes;
-  const graph = el(`div.flame.${metric}`, {role: "group", "aria-label": "Flame graph"});
+  const top = nodes.find(node => node.id === parseInt(choices.zoom, 36)) || root;
+  const boxes = root.seconds > 0 ? flameLayout(top) : [];
+  const whole = lock ? "this lock's" : FILTERS.length ? "what matches the filters" : "all";
   const found = el("span.faint", {id: "found", role: "status"});
   const search = searchBox("Find a function", highlight);
-  const reset = el("button", {id: "reset", disabled: "", click: () => zoom(root, true)}, "Reset zoom");
-  let boxes = [];
+  const graph = el(`div.flame.${metric}`, {role: "group", "aria-label": "Flame graph"}, boxes.map(drawBox));
 
   function highlight() {
     const isSearching = search.value.trim() !== "";
-    const seconds = isSearching ? flameSearch(nodes, matcher(search)) : 0;
+    const seconds = flameSearch(nodes, isSearching ? matcher(search) : () => false);
     found.textContent = isSearching ? `Matches ${duration(seconds)} (${percent(seconds, root.seconds)})` : "";
     graph.classList.toggle("searching", isSearching);
     for (const {node, button} of boxes)
-      button.classList.toggle("match", isSearching && node.matches);
+      button.classList.toggle("match", node.matches);
   }
 
-  function onKey(event, box) {
-    const next = flameNeighbour(boxes, box, event.key);
-    if (next) {
-      event.preventDefault();
-      next.button.focus();
-    } else if (event.key === "Escape") {
-      zoom(root, true);
-    }
+  // The matches take turns, largest first.
+  function nextMatch(after) {
+    const matches = nodes.filter(node => node.matches).sort((a, b) => b.seconds - a.seconds);
+    return matches[matches.indexOf(after) + 1] || matches[0];
+  }
+
+  function onKey(event, node) {
+    if (event.altKey || event.ctrlKey || event.metaKey) // Alt and an arrow is Back
+      return;
+    const next = event.key === "n" ? nextMatch(node) : flameNeighbour(boxes, node, event.key);
+    if (next)
+      reach(next);
+    else if (event.key === "Escape")
+      zoomTo(root, node);
+    else if (event.key === "Backspace")
+      zoomTo(top.parent || top, node);
+    else
+      return;
+    event.preventDefault();
+  }
+
+  // Tab enters the graph at one box: the last that had the focus.
+  function makeEntry(button) {
+    graph.querySelectorAll("[data-entry]").forEach(other => {
+      other.tabIndex = -1;
+      delete other.dataset.entry;
+    });
+    button.tabIndex = 0;
+    button.dataset.entry = "";
   }
 
   function drawBox(box) {
     const {node, node: {frame}} = box;
+    const share = percent(node.seconds, root.seconds);
+    const figures = `${METRICS[metric].title} ${duration(node.seconds)}, ${share} of ${whole}`;
     const describe = () => [
-      el("b.code", frame.name),
-      el("div", `${METRICS[metric].title} ${duration(node.seconds)}, ${percent(node.seconds, root.seconds)} of all`),
+      el("b.code", frame.name), el("div", figures),
       node.samples > 0 && el("div.faint", count(node.samples, "sample"),
         node.samples < profile.enoughSamples && ": too few to rely on"),
     ];
     const kind = frame.missing ? "missing" : frame.runtime ? "runtime" : "own";
-    box.button = el(`button.${kind}${box.above ? ".above" : ""}`,
-      {tabindex: -1, click: () => zoom(node, true), keydown: event => onKey(event, box), ...tip.on(describe)},
-      frame.name, box.width > 0.12 && el("small", ` ${percent(node.seconds, root.seconds)}`));
+    box.button = el(`button.${kind}${box.above ? ".above" : ""}`, {
+      id: `box-${node.id}`, tabindex: -1, "aria-label": `${frame.name}: ${figures}`, ...tip.on(describe),
+      click: () => zoomTo(node), keydown: event => onKey(event, node), focusin: () => makeEntry(box.button),
+    }, frame.name, box.width > 0.12 && el("small", ` ${share}`));
     Object.assign(box.button.style,
       {left: `${100 * box.left}%`, width: `${100 * box.width}%`, top: `${node.depth * FLAME_ROW_PX}px`});
     return box.button;
   }
 
-  function zoom(top, takeFocus) {
-    tip.hide();
-    boxes = flameLayout(top);
-    fill(graph, boxes.map(drawBox));
+  search.addEventListener("keydown", event => {
+    if (boxes.length && (event.key === "Enter" || event.key === "ArrowDown")) {
+      event.preventDefault();
+      reach(nextMatch() || top);
+    }
+  });
+  if (boxes.length) {
     graph.style.height = `${(boxes[boxes.length - 1].node.depth + 1) * FLAME_ROW_PX}px`;
-    reset.disabled = top === root;
-    const {button} = boxes.find(box => box.node === top);
-    button.tabIndex = 0;
-    if (takeFocus)
-      button.focus({preventScroll: true});
+    makeEntry(boxes[top.depth].button);
     highlight();
   }
-
-  if (root.seconds > 0)
-    zoom(root, false);
   return [
     heading("Flame graph", METRICS[metric].means),
-    el("div.controls", metricChoice(metric), lockPicker(lock, el("option", {value: ""}, "Any lock, or none")),
-      search, reset, found),
-    root.seconds > 0 ? [
+    el("div.controls", metricChoice(metric), lockPicker(lock, el("option", {value: ""}, "Any lock, or none")), search,
+      el("button", {id: "reset", disabled: top === root ? "" : null, click: () => zoomTo(root)}, "Reset zoom"), found),
+    lock && narrowed(["lock"], "only ", code(lock.lock), `, with ${duration(lock[metric].seconds)} `,
+      `(${percent(lock[metric].seconds, profile.totals[metric])}) of the ${METRICS[metric].noun}.`),
+    boxes.length ? [
       el("div.card", graph),
-      el("p.faint", "Callers are above, width is time, and grey is libc or a runtime. Click a box to zoom " +
-        "and see narrower ones. Arrow keys move, Enter zooms, Escape resets."),
-    ] : empty(`No ${metric} was seen${lock ? " for this lock" : ""}.`),
+      el("p.faint", "Callers are above, width is time, and grey is libc or a runtime. Arrow keys move, a click or " +
+        "Enter zooms, Backspace zooms out and Escape resets. After a search, Enter and then n go to each match."),
+    ] : empty(`No ${METRICS[metric].noun} was seen${lock ? " for this lock" : ""}` +
+      `${FILTERS.length ? " within the filters" : ""}.`),
   ];
 }

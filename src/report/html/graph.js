@@ -1,6 +1,6 @@
 // The wait graph: waiters on the left, locks in the middle, holders on the right.
-/* global NO_WAITS, contendedLocks, count, duration, el, empty, heading, lockPicker, route, rowsOfLock, sum,
-   svg, tip */
+/* global NO_WAITS, contendedLocks, count, duration, el, empty, heading, lockPicker, narrowed, route,
+   rowsOfLock, sum, svg, tip */
 /* exported graphView */
 
 const GRAPH = {width: 1100, nodeWidth: 250, nodeHeight: 46, gap: 12, top: 28, locks: 8, nodes: 10, thickest: 34};
@@ -95,6 +95,7 @@ function graphView(choices) {
   return [
     top,
     el("div.controls", lockPicker(chosen, el("option", {value: ""}, "The worst locks"))),
+    chosen && narrowed(["lock"], "only ", el("span.code", chosen.lock), "."),
     el("div.card.scroll", svg("svg.graph", {viewBox: `0 0 ${GRAPH.width} ${height}`},
       ["Waiters →", "Locks →", "Holders"].map((title, i) =>
         svg("text", {x: i * (GRAPH.width - GRAPH.nodeWidth) / 2, y: 14}, title)),

@@ -1,13 +1,13 @@
 // One lock at a time: its holding, waiting and spinning stacks.
-/* global NO_WAITS, contendedLocks, duration, el, empty, estimateText, framesOf, heading, largest, lockCard,
-   meter, pagedList, percent, profile, route, rowsOfLock, stackView, sum, thinFlag */
+/* global NO_WAITS, contendedLocks, duration, el, empty, estimateText, foldable, framesOf, heading, largest,
+   lockCard, meter, pagedList, percent, profile, route, rowsOfLock, stackView, sum, thinFlag */
 /* exported locksView, lockPicker */
 
 function lockPicker(chosen, ...firstOptions) {
   return el("select", {id: "lock", "aria-label": "Lock", change: event => route.change({lock: event.target.value})},
     firstOptions,
     contendedLocks.map(lock => el("option", {value: lock.lockId, selected: lock === chosen ? "" : null},
-      `${lock.lock} (${duration(lock.wait.seconds)})`)));
+      `${lock.lock} (${duration(Math.max(lock.wait.seconds, lock.blame.seconds))})`)));
 }
 
 function stacksOf(lock, metric, title) {
@@ -15,12 +15,12 @@ function stacksOf(lock, metric, title) {
   const whole = lock[metric].seconds;
   const leftOut = whole - sum(rows, row => row[metric].seconds);
   const list = el("div");
-  const more = pagedList(list, rows, 5, (row, index) => {
+  const more = pagedList(metric, list, rows, 5, (row, index) => {
     const frames = framesOf(row);
     const own = frames.find(frame => !frame.runtime) || frames[0];
-    return el("details.card", {open: index ? null : ""},
-      el("summary", el("b", percent(row[metric].seconds, whole)), " ", el("span.code", own.name), " ",
-        el("span.place", own.place), " ", thinFlag(row[metric]), meter(metric, row[metric].seconds, whole)),
+    return foldable("details.card", `${metric}-${index}`, index === 0,
+      [el("b", percent(row[metric].seconds, whole)), " ", el("span.code", own.name), " ",
+        el("span.place", own.place), " ", thinFlag(row[metric]), meter(metric, row[metric].seconds, whole)],
       el("p.faint", estimateText(row[metric])),
       stackView(row));
   });

@@ -1,5 +1,5 @@
-/* global el, fill, flameView, graphView, locksView, profile, route, summaryView, tablesView,
-   timelineView, tip */
+/* global FILTERS, IS_SELECTIVE, code, el, fill, flameView, graphView, locksView, profile, route, summaryView,
+   tablesView, timelineView, tip */
 
 const VIEWS = new Map([
   ["summary", ["Summary", summaryView]],
@@ -10,6 +10,13 @@ const VIEWS = new Map([
   ["graph", ["Wait graph", graphView]],
 ]);
 
+function filterBanner() {
+  const isWider = IS_SELECTIVE && profile.findings.length + profile.inversionCount > 0;
+  return FILTERS.length > 0 && el("p.card.filter", {id: "filters"}, el("span",
+    el("b", "Filtered report: "), code(FILTERS.join(" ")), ". Figures cover only what matches.",
+    isWider && " Hangs, stalls and inversions may involve other threads and locks."));
+}
+
 function showView() {
   const choices = route.read();
   const name = VIEWS.has(choices.view) ? choices.view : "summary";
@@ -19,9 +26,11 @@ function showView() {
   fill(document.getElementById("views"), [...VIEWS].map(([view, [title]]) => el("a", {
     id: `view-${view}`, href: route.link({view}), "aria-current": view === name ? "page" : null,
   }, title)));
-  fill(main, VIEWS.get(name)[1](choices));
-  if (main.dataset.view !== name)
+  fill(main, filterBanner(), VIEWS.get(name)[1](choices));
+  // The browser itself scrolls back to where a reader was before.
+  if (!route.recall("visited", false) && main.dataset.view !== name)
     scrollTo(0, 0);
+  route.remember("visited", true);
   main.dataset.view = name;
   // The control that made the change has been replaced by its like.
   const again = focused && document.getElementById(focused);
@@ -36,22 +45,42 @@ function onShortcut(event) {
     return;
   const view = [...VIEWS.keys()][Number(event.key) - 1];
   const search = document.getElementById("search");
+  const entry = document.querySelector("[data-entry]");
   if (view) {
-    location.hash = route.link({view});
+    route.go({view});
+  } else if (entry && event.key.startsWith("Arrow") && !event.defaultPrevented) {
+    event.preventDefault();
+    entry.focus();
   } else if (event.key === "/" && search) {
     event.preventDefault();
     search.focus();
   }
 }
 
+// A browser may refuse a local file its storage. The choice then lasts until a reload.
+function withStorage(use) {
+  try {
+    use(sessionStorage);
+  } catch (error) {
+    if (!(error instanceof DOMException))
+      throw error;
+  }
+}
+
 function switchTheme() {
   const root = document.documentElement;
   root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
+  withStorage(storage => storage.setItem("lockwatch-theme", root.dataset.theme));
 }
 
+withStorage(storage => {
+  if (storage.getItem("lockwatch-theme"))
+    document.documentElement.dataset.theme = storage.getItem("lockwatch-theme");
+});
 document.getElementById("target").textContent = profile.processes[0] || "";
-document.title = [profile.processes[0], "lockwatch report"].filter(part => part).join(" – ");
+document.title = [profile.processes[0], `lockwatch report${FILTERS.length ? " (filtered)" : ""}`]
+  .filter(part => part).join(" – ");
 document.getElementById("theme").addEventListener("click", switchTheme);
 addEventListener("keydown", onShortcut);
-addEventListener("hashchange", showView);
+addEventListener("popstate", showView);
 showView();

@@ -1,7 +1,7 @@
 // Pieces that several views use.
-/* global METRICS, count, duration, el, framesOf, interval, isThin, profile, route */
+/* global METRICS, count, duration, el, fill, framesOf, interval, isThin, profile, route */
 /* exported contendedLocks, rowsOfLock, lockLink, heading, empty, meter, thinFlag, estimateText,
-   choice, metricChoice, chosenMetric, searchBox, matcher, pagedList, stackView */
+   choice, metricChoice, chosenMetric, searchBox, matcher, narrowed, pagedList, foldable, stackView */
 
 const contendedLocks = (() => {
   // A filter by thread can leave a lock with blame and no wait.
@@ -62,15 +62,12 @@ function metricChoice(chosen) {
   return choice("metric", "Metric", profile.metrics.map(name => [name, METRICS[name].title]), chosen);
 }
 
-// Its text outlives the view, so that it survives a change of metric.
-const searches = new Map();
-
 function searchBox(label, changed) {
   return el("input", {
     id: "search", type: "search", placeholder: `${label}  /`, "aria-label": label,
-    value: searches.get(label) || "",
+    value: route.read().find || "",
     input(event) {
-      searches.set(label, event.target.value);
+      route.amend({find: event.target.value});
       changed();
     },
   });
@@ -82,25 +79,41 @@ function matcher(box) {
   return text => words.every(word => text.toLowerCase().includes(word));
 }
 
+// Says that the view shows only a part. Its button drops the choices that are named.
+function narrowed(names, ...words) {
+  const drop = () => route.change(Object.fromEntries(names.map(name => [name, null])));
+  return el("p.card.filter", {role: "status"}, el("span", el("b", "Filtered: "), words),
+    el("button", {id: "show-all", click: drop}, "Show all"));
+}
+
 // Puts the first items in parent. Returns a button that adds more while there are any.
-function pagedList(parent, items, pageSize, render) {
+function pagedList(name, parent, items, pageSize, render) {
   let shown = 0;
-  const button = el("button.more", {click: more});
-  function more() {
-    parent.append(...items.slice(shown, shown + pageSize).map((item, i) => render(item, shown + i)));
-    shown += pageSize;
+  const button = el("button.more", {id: `more-${name}`, click() {
+    showUpTo(shown + pageSize);
+    route.remember(button.id, shown);
+  }});
+  function showUpTo(end) {
+    items.slice(shown, end).forEach((item, i) => parent.append(render(item, shown + i)));
+    shown = end;
     button.hidden = shown >= items.length;
-    button.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
+    button.textContent = `Show more (${Math.max(items.length - shown, 0).toLocaleString("en")} left)`;
   }
-  parent.replaceChildren();
-  more();
+  fill(parent);
+  showUpTo(route.recall(button.id, pageSize));
   return button;
+}
+
+function foldable(selector, name, isOpen, title, ...children) {
+  const details = el(selector, {open: route.recall(name, isOpen) ? "" : null},
+    el("summary", {click: () => route.remember(name, !details.open)}, title), children);
+  return details;
 }
 
 function stackView(row) {
   const frames = framesOf(row);
   const own = frames.find(frame => !frame.runtime);
-  return el("ol.stack", frames.map(frame =>
+  return el("ol.stack", {tabindex: frames.length > 24 ? 0 : null}, frames.map(frame =>
     el(frame === own ? "li.own" : frame.runtime ? "li.runtime" : "li",
       el("span", frame.name), " ", el("span.place", frame.place))));
 }

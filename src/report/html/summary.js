@@ -1,9 +1,10 @@
 // The verdict: what a reader needs if they read nothing else.
-/* global CANNOT_TELL, METRICS, contendedLocks, count, duration, el, estimateText, largest, lockLink, meter,
-   percent, profile, route, rowsOfLock, stackView, thinFlag, threadLabel */
+/* global CANNOT_TELL, FILTERS, IS_SELECTIVE, METRICS, NO_WAITS, TIME_RANGE, code, contendedLocks, count, duration,
+   el, estimateText, findingCard, foldable, inversionCard, largest, lockLink, meter, percent, profile, route,
+   rowsOfLock, sentence, thinFlag */
 /* exported summaryView, lockCard */
 
-const hangs = profile.findings.filter(finding => finding.kind !== "stall");
+const hangs = profile.findings.filter(finding => finding.isHang);
 
 function codePlace(row) {
   return [el("span.code", row.func), row.line !== row.func && [" ", el("span.place", row.line)]];
@@ -18,7 +19,8 @@ function culprits(rows, metric, whole, most) {
       el("span.what", codePlace(row), " ", thinFlag(row[metric]), meter(metric, row[metric].seconds, whole)),
       el("span.time", duration(row[metric].seconds)))),
     ranked.length > limit && el("li.faint", `and ${count(ranked.length - limit, "more line")}`),
-    !ranked.length && el("li.faint", "Not in this report."));
+    !ranked.length && el("li.faint",
+      profile.threadFilter.length ? "None of the chosen threads." : "Not in this report."));
 }
 
 function lockCard(lock) {
@@ -30,37 +32,49 @@ function lockCard(lock) {
   ];
   return el("article.card.lock",
     el("div.title", el("h3", lockLink(lock)), el("span.tag", lock.kind), thinFlag(lock.wait),
-      el("span.figure", el("b", percent(lock.wait.seconds, profile.totals.wait)), " of all wait")),
+      el("span.figure", el("b", percent(lock.wait.seconds, profile.totals.wait)),
+        FILTERS.length ? " of the wait that matches" : " of all wait")),
     el("p.faint", facts.filter(fact => fact).join(" · ")),
     el("div.pair",
       el("div", el("h4", "Held by"), culprits(lines, "blame", lock.blame.seconds, 4)),
       el("div", el("h4", "Waited for in"), culprits(lines, "wait", lock.wait.seconds, 4))));
 }
 
-function headline() {
-  const [lock] = contendedLocks;
-  if (hangs.length)
-    return [`The program hung: ${hangs[0].kind}.`, `First seen ${duration(hangs[0].at)} into the recording.`];
-  if (profile.doubt)
-    return [`${CANNOT_TELL}.`, `${profile.doubt[0].toUpperCase()}${profile.doubt.slice(1)}.`];
-  if (!lock && profile.findings.length)
-    return ["The program stalled.", profile.findings[0].summary];
-  if (!lock && profile.undecided)
-    return ["Cannot tell whether there is a hang.",
-      `${profile.undecided[0].toUpperCase()}${profile.undecided.slice(1)}.`];
-  if (!lock) {
-    return ["No lock contention was seen.",
-      `No thread was waiting for a lock in ${count(profile.samples, "sample")}. ` +
-      "Short waits can fall between samples."];
-  }
+function lockHeadline(lock) {
   const [holder] = largest(rowsOfLock("lockLines", lock), "blame");
   const share = holder && percent(holder.blame.seconds, lock.blame.seconds);
   const isKnown = holder && !/^\((unknown holder|no stack)/.test(holder.func);
-  return [
-    ["Threads waited ", duration(lock.wait.seconds), " for ", el("span.code", lock.lock), "."],
-    isKnown ? [`For ${share} of that time it was held by `, codePlace(holder), "."]
-      : holder && `For ${share} of that time, the code that held it is not known.`,
-  ];
+  const where = isKnown ? [`For ${share} of that time it was held by `, codePlace(holder), "."]
+    : holder && `For ${share} of that time, the code that held it is not known.`;
+  const waited = (who, {seconds}, more = "") =>
+    [`${who} waited ${duration(seconds)} for `, code(lock.lock), `${more}${TIME_RANGE}.`];
+  if (!profile.threadFilter.length)
+    return [waited("Threads", lock.wait), where];
+  // The chosen threads' wait and their blame are different stretches of time.
+  if (lock.blame.seconds > lock.wait.seconds)
+    return [waited("Threads", lock.blame, " while the chosen threads held it"), where];
+  return [waited("The chosen threads", lock.wait), "To see all who held it, report without --thread."];
+}
+
+// The tone, the verdict and its reason.
+function headline() {
+  const [lock] = contendedLocks;
+  if (hangs.length)
+    return ["alarm", `The program hung: ${hangs[0].kind}.`, `First seen ${duration(hangs[0].at)} into the recording.`];
+  if (profile.doubt)
+    return ["caution", `${CANNOT_TELL}.`, sentence(profile.doubt)];
+  if (lock)
+    return ["wait", ...lockHeadline(lock)];
+  if (IS_SELECTIVE) {
+    return ["caution", NO_WAITS, profile.threads ? "That says nothing of the rest of the program."
+      : "No thread in the recording has such a name or id."];
+  }
+  if (profile.findings.length)
+    return ["caution", "The program stalled.", profile.findings[0].summary];
+  if (profile.undecided)
+    return ["caution", "Cannot tell whether there is a hang.", sentence(profile.undecided)];
+  return [FILTERS.length ? "caution" : "fine", `No lock contention was seen${TIME_RANGE}.`,
+    `No thread was waiting for a lock in ${count(profile.samples, "sample")}. Short waits can fall between samples.`];
 }
 
 function recorded() {
@@ -82,34 +96,16 @@ function totals() {
       el("span.faint", METRICS[metric].means))));
 }
 
-function findingCard({kind, summary, at, next}) {
-  return el(`article.card.${kind === "stall" ? "caution" : "alarm"}`,
-    el("div.title", el("h3", kind), el("span.figure", `first seen at ${duration(at)}`)),
-    el("p", summary), next && el("p.faint", `Next: ${next}.`));
-}
-
-function inversionCard(orders) {
-  const code = name => el("span.code", name);
-  return el("article.card.caution.inversion",
-    el("h3", code(orders[0].held), " and ", code(orders[0].wanted), " are taken in both orders"),
-    el("div.pair", orders.map(order => el("div",
-      el("p", threadLabel(order), " held ", code(order.held), " and waited for ", code(order.wanted),
-        el("span.faint", ` (${count(order.samples, "sample")})`)),
-      stackView(order)))));
-}
-
 function section(title, items, limit, render, total = items.length) {
-  const rest = items.slice(limit);
-  return items.length > 0 && el("section", el("h2", title), items.slice(0, limit).map(render),
-    rest.length > 0 && el("details", el("summary", `${rest.length} more`), rest.map(render)),
+  const cards = items.map(render), rest = cards.slice(limit);
+  return items.length > 0 && el("section", el("h2", title), cards.slice(0, limit),
+    rest.length > 0 && foldable("details", title, false, `${rest.length} more`, rest),
     total > items.length && el("p.faint", `${total - items.length} more are left out of this page.`));
 }
 
 function summaryView() {
-  const [verdict, reason] = headline();
-  const stalls = profile.findings.filter(finding => !hangs.includes(finding));
-  const quiet = stalls.length || profile.undecided ? "caution" : "fine";
-  const tone = hangs.length ? "alarm" : profile.doubt ? "caution" : contendedLocks.length ? "wait" : quiet;
+  const [tone, verdict, reason] = headline();
+  const stalls = profile.findings.filter(finding => !finding.isHang);
   return [
     el(`div.verdict.${tone}`, el("h1", verdict), el("p.lead", reason), el("p.faint", recorded())),
     !profile.doubt && profile.samples < profile.enoughSamples && el("p.card.caution",

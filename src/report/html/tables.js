@@ -1,6 +1,6 @@
 /* global METRICS, choice, chosenMetric, contendedLocks, count, duration, el, empty, estimateText,
-   fill, heading, interval, isThin, lockLink, matcher, meter, pagedList, profile, searchBox,
-   thinFlag, threadLabel */
+   fill, heading, interval, isThin, lockLink, matcher, meter, narrowed, pagedList, percent, profile,
+   route, searchBox, sum, thinFlag, threadLabel */
 /* exported tablesView */
 
 const contendedIds = new Set(contendedLocks.map(lock => lock.lockId));
@@ -72,40 +72,48 @@ function tablesView(choices) {
   const grouping = GROUPINGS.has(choices.by) ? choices.by : contendedLocks.length ? "locks" : "functions";
   const {rows, leftOut} = profile.tables[grouping];
   const keys = GROUPINGS.get(grouping).keys.map(keyColumn);
-  const sort = {id: chosenMetric(choices), focus: chosenMetric(choices), descending: true};
+  const focus = chosenMetric(choices);
+  const columns = [...keys, ...numberColumns(focus)];
+  const sorted = columns.find(column => column.id === choices.sort) || columns.find(column => column.id === focus);
+  const descending = Boolean(sorted.isNumber) !== Boolean(choices.reverse);
   const search = searchBox("Filter rows", draw);
   const result = el("div");
 
   function sortBy(column) {
-    sort.descending = sort.id === column.id ? !sort.descending : Boolean(column.isNumber);
-    sort.id = column.id;
-    if (profile.metrics.includes(column.id))
-      sort.focus = column.id;
-    draw();
-    document.getElementById(`sort-${column.id}`).focus();
+    const isMetric = profile.metrics.includes(column.id);
+    route.change({
+      metric: isMetric ? column.id : focus, sort: !isMetric && column.id,
+      reverse: column === sorted && !choices.reverse,
+    });
+  }
+
+  function filterNote(kept) {
+    const seconds = sum(kept, row => row[focus].seconds);
+    return narrowed(["find"], `${kept.length.toLocaleString("en")} of ${count(rows.length, "row")}, with `,
+      `${duration(seconds)} (${percent(seconds, profile.totals[focus])}) of the ${METRICS[focus].noun}.`);
   }
 
   function header(column) {
-    const order = column.id !== sort.id ? null : sort.descending ? "descending" : "ascending";
+    const order = column !== sorted ? null : descending ? "descending" : "ascending";
     return el(column.isNumber ? "th.number" : "th", {scope: "col", "aria-sort": order},
       el("button", {id: `sort-${column.id}`, title: column.hint || null, click: () => sortBy(column)},
         column.title));
   }
 
   function draw() {
-    const columns = [...keys, ...numberColumns(sort.focus)];
-    const {compare} = columns.find(column => column.id === sort.id);
+    const {compare} = sorted;
     const matches = matcher(search);
     const kept = rows.filter(row => matches(keys.map(key => key.value(row)).join(" ")))
-      .sort((a, b) => (sort.descending ? compare(b, a) : compare(a, b)));
+      .sort((a, b) => (descending ? compare(b, a) : compare(a, b)));
     const body = el("tbody");
-    const more = pagedList(body, kept, 100, row => el("tr", columns.map(column => column.cell(row))));
+    const more = pagedList("rows", body, kept, 100, row => el("tr", columns.map(column => column.cell(row))));
     fill(result,
+      search.value.trim() && filterNote(kept),
       kept.length
         ? el("div.card.scroll", el("table", el("thead", el("tr", columns.map(header))), body))
         : empty(rows.length ? "No row matches the filter." : "Nothing was seen."),
       more,
-      el("p.faint", {role: "status"}, `${count(kept.length, "row")}. `,
+      el("p.faint", `${count(kept.length, "row")}. `,
         `Figures in italics rest on fewer than ${profile.enoughSamples} samples. `,
         leftOut > 0 && `This page leaves out ${count(leftOut, "smaller row")}; --format csv has them all.`));
   }

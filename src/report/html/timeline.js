@@ -1,5 +1,5 @@
 // A strip for each thread, with a column of pixels for each slot of time.
-/* global byName, choice, count, duration, el, empty, fill, heading, matcher, pagedList, percent,
+/* global byName, choice, count, duration, el, empty, fill, heading, matcher, narrowed, pagedList, percent,
    profile, searchBox, threadLabel, tip */
 /* exported timelineView */
 
@@ -102,20 +102,21 @@ function timelineView(choices) {
   const colours = new Map(STACKING.map(({name}) => [name, style.getPropertyValue(`--${name}`)]));
   const search = searchBox("Filter by thread or lock", draw);
   const result = el("div");
-  const leftOut = profile.threads - lines.length;
 
   function draw() {
     const matches = matcher(search);
     const kept = lines.filter(line =>
       matches([threadLabel(line), ...new Set(line.runs.map(run => run.lock))].join(" ")));
     const list = el("div");
-    const more = pagedList(list, kept, 100, line => timelineRow(line, slots, colours));
+    const more = pagedList("threads", list, kept, 100, line => timelineRow(line, slots, colours));
     fill(result,
+      search.value.trim() && narrowed(["find"], `${kept.length} of ${count(lines.length, "thread")}.`),
       kept.length ? el("div.card.timeline", timeAxis(slots), list) : empty("No thread matches the filter."),
       more,
-      el("p.faint", {role: "status"}, `${count(kept.length, "thread")}, `,
+      el("p.faint", `${count(kept.length, "thread")}, `,
         `in steps of ${duration(profile.timeline.slot)}. `,
-        leftOut > 0 && `This page leaves out ${count(leftOut, "more thread")}; --thread narrows a report.`));
+        profile.lockFilter.length > 0 && "--lock does not narrow the timeline. ",
+        !profile.timeline.isWhole && "This page leaves out some threads; --thread narrows a report."));
   }
 
   draw();

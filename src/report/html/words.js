@@ -1,16 +1,29 @@
 /* global profile */
-/* exported METRICS, CANNOT_TELL, NO_WAITS, duration, percent, count, interval, isThin, threadLabel */
+/* exported METRICS, CANNOT_TELL, NO_WAITS, FILTERS, IS_SELECTIVE, TIME_RANGE, sentence,
+   duration, percent, count, interval, isThin, threadLabel */
 
 const CANNOT_TELL = "Cannot tell whether threads wait for locks";
-const NO_WAITS = profile.doubt ? `${CANNOT_TELL}: ${profile.doubt}.` : "No thread was seen waiting for a lock.";
+// The command line's filters, as they were given.
+const FILTERS = [
+  ...profile.threadFilter.map(pattern => `--thread ${pattern}`),
+  ...profile.lockFilter.map(pattern => `--lock ${pattern}`),
+  profile.from > 0 && `--from ${profile.from}s`,
+  profile.to > 0 && `--to ${profile.to}s`,
+].filter(filter => filter);
+const IS_SELECTIVE = profile.threadFilter.length + profile.lockFilter.length > 0;
+const TIME_RANGE = profile.to > 0 ? ` between ${profile.from} s and ${profile.to} s`
+  : profile.from > 0 ? ` after ${profile.from} s` : "";
+
+const NO_WAITS = profile.doubt ? `${CANNOT_TELL}: ${profile.doubt}.`
+  : FILTERS.length ? "No wait for a lock matches the filters." : "No thread was seen waiting for a lock.";
 
 const METRICS = {
-  wait: {title: "Wait", means: "Time that threads waited for a lock, asleep or spinning."},
-  spin: {title: "Spin", means: "The part of wait that was spent on a CPU."},
-  blame: {title: "Blame", means: "The waiters' time, charged to the code that held the lock."},
-  idleness: {title: "Idleness", means: "Idle workers' time, charged to the code still working."},
-  work: {title: "Work", means: "Time that threads were neither idle nor waiting, on a CPU or off."},
-  blocked: {title: "Blocked", means: "Time that threads waited for an event, such as a condition or a barrier."},
+  wait: {title: "Wait", noun: "wait", means: "Time that threads waited for a lock, asleep or spinning."},
+  spin: {title: "Spin", noun: "spin", means: "The part of wait that was spent on a CPU."},
+  blame: {title: "Blame", noun: "blame", means: "The waiters' time, charged to the code that held the lock."},
+  idleness: {title: "Idleness", noun: "idleness", means: "Idle workers' time, charged to the code still working."},
+  work: {title: "Work", noun: "work", means: "Time that threads were neither idle nor waiting, on a CPU or off."},
+  blocked: {title: "Blocked", noun: "blocked time", means: "Time that threads waited for an event, not a lock."},
 };
 
 // The same unit as scale, so that the two ends of an interval can be compared.
@@ -29,6 +42,10 @@ function duration(seconds) {
 function percent(part, whole) {
   const value = whole > 0 ? 100 * part / whole : 0;
   return value > 0 && value < 0.1 ? "<0.1%" : `${value.toFixed(value > 0 && value < 9.95 ? 1 : 0)}%`;
+}
+
+function sentence(clause) {
+  return `${clause[0].toUpperCase()}${clause.slice(1)}.`;
 }
 
 function count(number, noun, plural = `${noun}s`) {

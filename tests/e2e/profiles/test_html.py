@@ -1,10 +1,14 @@
 """The HTML report of real recordings, opened from a file in Chromium."""
 import os
+import re
 import subprocess
+import sys
 
 import pytest
 
-from harness import Build, Target, build, lockwatch, require, wait_until
+from harness import TARGETS, Build, Target, build, lockwatch, require, wait_until
+
+from .test_no_all_clear import BLIND, recording
 
 VIEWS = ["summary", "locks", "tables", "flame", "timeline", "graph"]
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
@@ -31,9 +35,15 @@ class Page:
         return self.texts("main")[0]
 
     def press(self, *keys):
-        from selenium.webdriver import Keys
-        for key in keys:
-            self.driver.switch_to.active_element.send_keys(getattr(Keys, key, key))
+        from selenium.webdriver import ActionChains, Keys
+        ActionChains(self.driver).send_keys(*(getattr(Keys, key, key) for key in keys)).perform()
+
+    def resize(self, width, height):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def focused(self):
+        return self.texts(":focus")[0].split()[0]
 
     def expect(self, text):
         wait_until(lambda: text in self.text(), f"the page to show {text}")
@@ -58,20 +68,26 @@ def browser():
 @pytest.fixture
 def page(browser):
     yield Page(browser)
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     assert browser.get_log("browser") == []
 
 
-def report(folder, command, *options):
+def render(saved, name, *options):
+    file = saved.with_name(f"{name}.html")
+    result = lockwatch("report", saved, "-o", file, *options)
+    assert result.returncode in (0, 3), result.stderr
+    return file
+
+
+def report(folder, command, *options, duration="700ms"):
     """Records a command once it is parked. Returns the page and the lines that it reported."""
-    recording, file = folder / "recording", folder / "report.html"
+    saved = folder / "run.lw"
     with Target(command) as target:
         target.wait_ready()
         target.wait_parked()
-        result = lockwatch("record", "-p", target.pid, "-d", "700ms", "-o", recording)
+        result = lockwatch("record", "-p", target.pid, "-d", duration, "-o", saved)
         assert result.returncode in (0, 3), result.stderr
-    result = lockwatch("report", recording, "--format", "html", "-o", file, *options)
-    assert result.returncode in (0, 3), result.stderr
-    return file, target.lines
+    return render(saved, "run", *options), target.lines
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +117,34 @@ def test_table_sorts_and_filters(page, queues):
     page.find("#sort-blame").click()
     assert page.texts(locks) == ["busy_lock", "quiet_lock"]
     page.press("/", "QUIET")
-    assert page.texts(locks) == ["quiet_lock"]
+    for _ in range(2):
+        assert page.texts(locks) == ["quiet_lock"]
+        (note,) = page.texts(".filter")
+        assert "Filtered: 1 of" in note and "(25%) of the blame" in note
+        page.driver.refresh()
+    page.find("#show-all").click()
+    assert page.texts(locks) == ["busy_lock", "quiet_lock"] and not page.texts(".filter")
+
+
+def test_a_filtered_report_says_so(page, queues):
+    def show(*options):
+        file = render(queues[0].with_suffix(".lw"), "filtered", *options)
+        page.open(file)
+        assert " ".join(options) in page.texts("#filters")[0] and "filtered" in page.driver.title
+        assert not page.texts(".verdict.fine")
+        return page.texts(".verdict h1")[0]
+
+    page.open(queues[0])
+    assert not page.texts(".filter")
+    seconds = page.texts(".verdict h1")[0].removesuffix(" for busy_lock.")
+    assert show("--thread", "hog") == f"{seconds} for busy_lock while the chosen threads held it."
+    assert show("--thread", "auditor").startswith("The chosen threads waited")
+    assert show("--thread", "<img>") == "No wait for a lock matches the filters."
+    assert "No thread in the recording" in page.text()
+    assert show("--lock", "quiet_lock", "--from", "0.1s").endswith("quiet_lock after 0.1 s.")
+    for number, view in enumerate(VIEWS, 1):
+        page.press(str(number))
+        assert page.texts("#filters") and "busy_lock" not in page.texts("h1, h3, td, .node"), view
 
 
 def test_flame_graph(page, queues):
@@ -124,6 +167,51 @@ def test_flame_graph(page, queues):
     page.find("#lock option:last-child").click()
     wait_until(lambda: "hold_busy" not in page.boxes(), "the graph to narrow to one lock")
     assert page.boxes()["hold_quiet"] == "100%"
+    assert "only quiet_lock" in page.texts(".filter")[0]
+
+
+def test_flame_graph_by_keyboard_with_back_and_reload(page, queues):
+    page.open(queues[0], "flame&metric=blame")
+    page.press("DOWN")
+    assert page.focused() == "all"
+    page.press("/", "hold_", "ENTER")
+    assert page.focused() == "hold_busy"
+    for keys, name in [(["n"], "hold_quiet"), (["LEFT"], "hold_busy"), (["END"], "hold_quiet"),
+                       (["DOWN", "UP"], "hold_quiet"), (["ENTER"], "hold_quiet")]:
+        page.press(*keys)
+        assert page.focused() == name, keys
+    zoomed = page.boxes()
+    assert "hold_busy" not in zoomed and len(page.texts(".flame [tabindex='0']")) == 1
+
+    page.driver.refresh()
+    assert page.boxes() == zoomed and page.texts(".flame .match")
+    page.press("3")
+    page.driver.back()
+    wait_until(lambda: page.boxes() == zoomed, "Back returns to the zoom")
+    page.press("DOWN", "BACKSPACE")
+    assert "hold_busy" in page.boxes() and page.focused() == "hold_quiet"
+    page.driver.back()
+    wait_until(lambda: page.boxes() == zoomed, "Back undoes a zoom")
+    page.press("LEFT")  # to a box that is not drawn
+    assert page.focused() == "hold_busy"
+
+
+def test_back_and_reload_keep_the_place(page, queues):
+    def place():
+        return page.driver.execute_script(
+            "return [scrollY, document.documentElement.dataset.theme]"), page.texts("[open]")
+
+    page.resize(380, 300)
+    page.open(queues[0], "locks")
+    page.find("#theme").click()
+    page.find("#stacks-wait summary").click()
+    before = place()
+    assert before[0][0] > 0 and len(before[1]) == 1
+    page.press("1")
+    assert place()[0][0] == 0
+    for step in page.driver.back, page.driver.refresh:
+        step()
+        wait_until(lambda: place() == before, "the page is as it was")
 
 
 def test_timeline_and_graph(page, queues):
@@ -137,14 +225,12 @@ def test_timeline_and_graph(page, queues):
 
 
 def test_fits_a_narrow_window(page, queues):
-    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-        "width": 380, "height": 700, "deviceScaleFactor": 1, "mobile": False})
-    try:
-        for view in VIEWS:
-            page.open(queues[0], view)
-            assert page.driver.execute_script("return document.body.scrollWidth") <= 380, view
-    finally:
-        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    page.resize(380, 700)
+    page.open(queues[0])
+    for number, view in enumerate(VIEWS, 1):
+        page.press(str(number))
+        assert page.texts("nav [aria-current]")[0].lower().count(view) == 1
+        assert page.driver.execute_script("return document.body.scrollWidth") <= 380, view
 
 
 def test_names_stay_text(page, tmp_path):
@@ -175,12 +261,41 @@ def test_deadlock_and_inversion(page, tmp_path):
     assert held != wanted and reverse == [wanted, held]
 
 
+def test_a_long_deadlock_in_one_sample(page, tmp_path):
+    file, lines = report(tmp_path, [build("bank.c", Build()), "cycle", 64], duration="1ms")
+    page.open(file)
+    assert page.texts(".finding .stack .own") == [f"transfer bank.c:{lines['transfer']}"]
+    page.driver.execute_script("""const more = document.querySelector(".members + .more");
+                                  while (!more.hidden) more.click();""")
+    page.driver.refresh()
+    edges = {re.sub(r"\d+ \((\S+)\)", r"\1", line) for line in page.texts(".members li")}
+    assert edges == {f"teller-{(i - 1) % 64} waits for accounts[{i}].lock, held by teller-{i}"
+                     for i in range(64)}
+
+
+def test_python_frames_stand_for_the_interpreter(page, tmp_path):
+    file, _ = report(tmp_path, [sys.executable, "-S", "-Wignore", TARGETS / "python_scenes.py",
+                                "cycles", tmp_path], duration="1ms")
+    page.open(file, "flame&metric=wait")
+    assert {"take", "borrow"} <= page.boxes().keys() and "_PyEval" not in page.text()
+    assert "_PyEval" in render(file.with_suffix(".lw"), "full", "--full").read_text()
+
+
+def test_a_page_that_cannot_tell(page, tmp_path):
+    (tmp_path / "run.lw").write_bytes(recording(20, blind=True))
+    page.open(render(tmp_path / "run.lw", "run"))
+    assert "sampler ptrace" in page.texts(".verdict.caution")[0]
+    for key in "126":
+        page.press(key)
+        assert "Cannot tell" in page.text() and BLIND[1:] in page.text()
+
+
 @pytest.mark.parametrize("options", [[], ["--to", "1ms"]], ids=["whole", "one-sample"])
 def test_no_contention(page, tmp_path, options):
     file, _ = report(tmp_path, [build("queues.c", Build()), "calm"], *options)
     page.open(file)
     assert ("Cannot tell" if options else "No lock contention") in page.text()
     assert ("too few samples" in page.text()) == bool(options)
-    for view in VIEWS:
-        page.open(file, view)
+    for key in "123456":
+        page.press(key)
         assert page.texts("h1") and "NaN" not in page.text() and "undefined" not in page.text()

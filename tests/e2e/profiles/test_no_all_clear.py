@@ -8,8 +8,6 @@ import pytest
 from harness import LOCKWATCH, ROOT, lockwatch
 from harness.terminal import KEY_BAR
 
-from .test_html import browser, page  # noqa: F401
-
 FORMATS = ["text", "json", "csv", "folded", "html"]
 WHAT, NEXT = "the kernel does not show which call each thread is in", "try --stop=all"
 BLIND = f"{WHAT}; {NEXT}"
@@ -114,15 +112,6 @@ def test_a_snapshot_that_cannot_tell(save, terminal):
     terminal.wait_for(KEY_BAR)
     screen = words(terminal.text())
     assert verdict in screen and "No deadlock" not in screen and "No thread is" not in screen
-
-
-def test_a_page_that_cannot_tell(save, page, tmp_path):  # noqa: F811
-    lockwatch("report", save(recording(20, blind=True)), "-o", tmp_path / "run.html")
-    page.open(tmp_path / "run.html")
-    assert "sampler ptrace" in page.texts(".verdict.caution")[0]
-    for view in ["summary", "locks", "graph"]:
-        page.open(tmp_path / "run.html", view)
-        assert "Cannot tell" in page.text() and BLIND[1:] in page.text()
 
 
 def test_the_sampler_is_named(save, terminal):
