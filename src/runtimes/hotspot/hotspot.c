@@ -205,8 +205,7 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 {
 	struct jvm *jvm = runtime_state(site->process, &hotspot_runtime);
 	const struct lock_kind *native = wait->kind;
-	if (jvm->why_unread ||
-	    (native != &kind_condvar && native != &kind_futex && native != &kind_semaphore))
+	if (native != &kind_condvar && native != &kind_futex && native != &kind_semaphore)
 		return false;
 	struct java_thread *thread = jvm_known_thread(jvm, site->task->sample.inner_tid);
 	bool is_barrier = native == &kind_futex;
@@ -216,6 +215,8 @@ static bool explain_wait(const struct site *site, unsigned frame, struct wait *w
 			      .timed = site->futex.timed,
 			      .inner_frames = frame + 1,
 			      .layout = WAIT_IN_JVM};
+	if (jvm->why_unread) // to follow libjvm's code instead would take long, and show nothing
+		return true;
 	if (thread && native == &kind_condvar && explain_monitor_entry(jvm, thread, wait)) {
 		thread->entering_sp = thread->java_sp;
 		return true;
