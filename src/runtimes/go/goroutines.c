@@ -95,6 +95,7 @@ static void read_records(struct reader *reader, bool unless_same)
 	for (size_t i = 0; i < reader->pending.count; i++) {
 		struct goroutine *goroutine = reader->pending.at[i];
 		const uint8_t *bytes = reader->gather.pieces.at[i].bytes;
+		reader->go->list.unread += !bytes && !unless_same;
 		bool valid = bytes && image_u64(bytes, layout->g.self) == goroutine->address;
 		struct g_record record =
 			valid ? g_record_from(layout, bytes) : (struct g_record){0};
