@@ -12,7 +12,7 @@ static const struct completer {
 	{"WHICH", ONE_OF("auto all none")},
 	{"LEVEL", ONE_OF("hang stall")},
 	{"METRIC", ONE_OF("wait spin blame idleness work blocked")},
-	{"FORMAT", ONE_OF("text json csv folded html")},
+	{"FORMAT", ONE_OF("text json csv folded html pprof trace")},
 	{"KEYS", ONE_OF("sync-obj lock-class address section region thread function line module "
 			"process stack")},
 	{"*", ":", " ", "-x"},

@@ -14,7 +14,9 @@ struct new_file {
 };
 
 int new_file_open(int directory, struct new_file *ret); // under a temporary name
-int new_file_sync(struct new_file *file);		// also reports any earlier failed write
+// With no name, where the file system allows it, so that SIGKILL leaves nothing behind.
+int new_file_open_unnamed(int directory, struct new_file *ret);
+int new_file_sync(struct new_file *file); // also reports any earlier failed write
 // Fails with EEXIST if the name is taken, unless replace is set. Never follows a link.
 int new_file_rename(struct new_file *file, const char *name, bool replace);
 void new_file_close(struct new_file *file); // removes it, unless keep is set

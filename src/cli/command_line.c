@@ -209,11 +209,34 @@ static struct error *check_record(const struct options *options)
 				    options->argv ? " before the --" : "");
 	if (options->argv && strcmp(options->output, "-") == 0)
 		return error_create(0, "standard output is the command's; give -o a file");
+	if (options->keep_s > 0 && strcmp(options->output, "-") == 0)
+		return error_create(0, "--keep cannot take back what it wrote to a stream; give -o "
+				       "a file");
 	return record_file_check_pattern(options->output);
+}
+
+static struct error *check_format(const struct report_options *report, enum report_format format)
+{
+	bool for_viewer = format == REPORT_PPROF || format == REPORT_TRACE;
+	if (report->bases.count && format == REPORT_PPROF)
+		return error_create(0, "pprof compares by itself; write a file for each recording, "
+				       "and run 'pprof -diff_base OLD NEW'");
+	if (report->bases.count && (for_viewer || format == REPORT_FOLDED))
+		return error_create(0, "--base needs the format text, json, csv or html");
+	if (for_viewer && (report->keys.count || report->top))
+		return error_create(
+			0,
+			"%s has no effect on this format, whose viewer chooses the "
+			"rows; drop it, or narrow with --lock, --thread, --from and --to",
+			report->top ? "--top" : "--group-by");
+	return NULL;
 }
 
 static struct error *check_report(const struct report_options *report)
 {
+	if (!report->files.count && report->bases.count)
+		return error_create(0, "there is nothing to compare the base with; run 'lockwatch "
+				       "report --base OLD NEW'");
 	if (!report->files.count)
 		return error_create(0, "no recording given; make one with 'lockwatch record -p PID "
 				       "-o FILE', then run 'lockwatch report FILE'");
@@ -244,7 +267,8 @@ static struct error *check_together(const struct command_line *line)
 	const struct options *options = &line->options;
 	const struct command *command = line->command;
 	if (command->id == COMMAND_REPORT)
-		return check_report(&options->report);
+		return check_report(&options->report)
+			       ?: check_format(&options->report, options_report_format(options));
 	if (options->json && options->dot)
 		return error_create(0,
 				    "choose one of --json and --dot; for both, save the JSON with "

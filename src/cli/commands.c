@@ -43,6 +43,7 @@ const struct command commands[] = {
 		.examples =
 			"  lockwatch record -p 4120 -d 30s -o bank.lw half a minute of a server\n"
 			"  lockwatch record -o run.lw -- ./solver in  a command, start to end\n"
+			"  lockwatch record -p 4120 --keep 1h -o b.lw always the last hour\n"
 			"  mpirun lockwatch record -o %h-%p.lw -- ./solver\n",
 	},
 	{
@@ -51,10 +52,12 @@ const struct command commands[] = {
 		.run = command_report,
 		.usage = "report FILE... [OPTION...]",
 		.summary = "add up recordings: who waited, and who made them wait",
-		.examples =
-			"  lockwatch report bank.lw                   the worst locks\n"
-			"  lockwatch report bank.lw --group-by sync-obj,thread,function\n"
-			"  lockwatch report bank.lw -o bank.html      tables and flame graphs\n",
+		.examples = "  lockwatch report bank.lw                   the worst locks\n"
+			    "  lockwatch report bank.lw --group-by sync-obj,thread,function\n"
+			    "  lockwatch report bank.lw -o bank.html      tables and flame graphs\n"
+			    "  lockwatch report bank.lw -o bank.pb.gz     for pprof; .trace for "
+			    "Perfetto\n"
+			    "  lockwatch report --base old.lw new.lw      did the fix work?\n",
 	},
 	{
 		.name = "watch",

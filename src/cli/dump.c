@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/merge.h"
+#include "base/text.h"
 #include "cli/output.h"
 #include "cli/run.h"
 #include "report/report.h"
@@ -28,6 +29,27 @@ static struct error *take_snapshot(const struct options *options, struct snapsho
 	return error;
 }
 
+static struct error *load_last_sample(const char *path, const char *name, struct snapshot **ret)
+{
+	struct recording *recording = NULL;
+	struct recorded_sample last = {0}, beyond;
+	struct error *error = recording_open(path, &recording);
+	error = error ?: recording_seek(recording, INFINITY) ?: recording_next(recording, &last);
+	if (!error && !last.snapshot)
+		error = recording_why_empty(recording);
+	if (!error) {
+		*ret = snapshot_retain(last.snapshot);
+		error_destroy(recording_next(recording, &beyond));
+		command_say("%s is a recording, so this is its last sample, at %s; 'lockwatch "
+			    "report' adds them all up",
+			    name, duration_text(last.at_s).text);
+		if (recording_damage(recording))
+			command_say("warning: %s", recording_damage(recording));
+	}
+	recording_close(recording);
+	return error;
+}
+
 static struct error *load_snapshot(const struct options *options, const char *path,
 				   struct snapshot **ret)
 {
@@ -37,12 +59,8 @@ static struct error *load_snapshot(const struct options *options, const char *pa
 	if (fd < 0)
 		return error_create(errno, "cannot open %s: %s; give a saved snapshot, or -p PID",
 				    name, strerror(errno));
-	if (holds_recording(fd))
-		return error_create(0,
-				    "%s is a recording; replay it with 'lockwatch FILE', or add it "
-				    "up with 'lockwatch report FILE'",
-				    name);
-	struct error *error = snapshot_read_json(fd, name, ret);
+	struct error *error = holds_recording(fd) ? load_last_sample(path, name, ret)
+						  : snapshot_read_json(fd, name, ret);
 	if (!error && options->debug_dirs.count)
 		name_snapshot_later(*ret, command_symbol_options(options));
 	return error;

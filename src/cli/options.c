@@ -29,8 +29,14 @@ static const char *const METRICS[] = {"wait waits waittime",
 				      "work works",
 				      "blocked",
 				      NULL};
-static const char *const FORMATS[] = {"text txt",	  "json",     "csv",
-				      "folded collapsed", "html htm", NULL};
+static const char *const FORMATS[] = {"text txt",
+				      "json",
+				      "csv",
+				      "folded collapsed",
+				      "html htm",
+				      "pprof pb prof",
+				      "trace perfetto chrome",
+				      NULL};
 static const char *const VERDICTS[] = {"hang", "stall", NULL};
 
 static struct error *not_a_number(const char *value, const char *what)
@@ -92,6 +98,11 @@ static struct error *set_time_limit(const char *value, void *field)
 	return parse_time_from(value, 0.01, field);
 }
 
+static struct error *set_keep(const char *value, void *field)
+{
+	return parse_time_from(value, 1, field);
+}
+
 static struct error *set_end(const char *value, void *field)
 {
 	return parse_time_from(value, 1e-6, field);
@@ -145,7 +156,7 @@ static struct error *set_metric(const char *value, void *field)
 
 static struct error *set_format(const char *value, void *field)
 {
-	return choose(value, FORMATS, "text, json, csv, folded or html", field);
+	return choose(value, FORMATS, "text, json, csv, folded, html, pprof or trace", field);
 }
 
 // A space may be part of a key, as in "sync obj", or stand between two.
@@ -193,6 +204,15 @@ static struct error *set_path(const char *value, void *field)
 		return error_create(0, "both '%s' and '%s' are given; choose one", *path, value);
 	*path = value;
 	return NULL;
+}
+
+static struct error *add_path(const char *value, void *field)
+{
+	const char *path = NULL;
+	struct error *error = set_path(value, &path);
+	if (!error)
+		vec_push((word_list *)field, path);
+	return error;
 }
 
 static struct error *set_directory(const char *value, void *field)
@@ -283,6 +303,8 @@ const struct option_row option_table[] = {
 	{"no-mouse", 0, COMMAND_TOP, NULL, "leave the mouse to the terminal", FLAG(no_mouse)},
 	{"duration", 'd', COMMAND_RECORD, "TIME", "stop recording after this long",
 	 VALUE(duration_s, set_interval)},
+	{"keep", 0, COMMAND_RECORD, "TIME", "keep only the last TIME, to record for ever",
+	 VALUE(keep_s, set_keep)},
 	{"frequency", 'F', COMMAND_RECORD, "HZ", "samples a second (100)",
 	 VALUE(rate_hz, set_rate)},
 	{"output", 'o', COMMAND_RECORD, "FILE", "write to FILE; %p is the PID, %h the host",
@@ -299,12 +321,14 @@ const struct option_row option_table[] = {
 	 FLAG(full)},
 	{"output", 'o', COMMAND_DUMP, "FILE", "write to FILE; - is standard output",
 	 VALUE(output, set_path)},
+	{"base", 0, COMMAND_REPORT, "FILE", "compare with this earlier recording; repeatable",
+	 VALUE(report.bases, add_path)},
 	{"group-by", 0, COMMAND_REPORT, "KEYS",
 	 "sync-obj,lock-class,section,region,thread,function,...", VALUE(report.keys, add_keys)},
 	{"sort", 0, COMMAND_REPORT, "METRIC",
 	 "wait (default), spin, blame, idleness, work, blocked", VALUE(report.sort, set_metric)},
-	{"format", 0, COMMAND_REPORT, "FORMAT",
-	 "text, json, csv, folded or html (by -o's extension)", VALUE(report.format, set_format)},
+	{"format", 0, COMMAND_REPORT, "FORMAT", "text, json, csv, folded, html, pprof or trace",
+	 VALUE(report.format, set_format)},
 	{"metric", 0, COMMAND_REPORT, "METRIC", "what folded stacks and flame graphs show",
 	 VALUE(report.metric, set_metric)},
 	{"from", 0, COMMAND_REPORT, "TIME", "skip this much of each recording",
@@ -357,7 +381,19 @@ void options_deinit(struct options *options)
 	vec_free(&options->locks);
 	vec_free(&options->more_files);
 	vec_free(&options->report.files);
+	vec_free(&options->report.bases);
 	vec_free(&options->report.threads);
+}
+
+// The first of two extensions counts only in "run.pb.gz", "run.pprof.gz" and "run.trace.json".
+static int format_of_name(const char *name)
+{
+	if (name_matches(name, "*.pb.gz *.pprof.gz"))
+		return REPORT_PPROF;
+	if (name_matches(name, "*.trace.json"))
+		return REPORT_TRACE;
+	const char *dot = strrchr(name, '.');
+	return dot ? find_word(dot + 1, FORMATS) : NOT_CHOSEN;
 }
 
 enum report_format options_report_format(const struct options *options)
@@ -365,8 +401,7 @@ enum report_format options_report_format(const struct options *options)
 	int format = options->report.format;
 	if (format == NOT_CHOSEN && options->json)
 		return REPORT_JSON;
-	const char *dot = options->output ? strrchr(path_base(options->output), '.') : NULL;
-	if (format == NOT_CHOSEN && dot)
-		format = find_word(dot + 1, FORMATS);
+	if (format == NOT_CHOSEN && options->output)
+		format = format_of_name(path_base(options->output));
 	return format < 0 ? REPORT_TEXT : (enum report_format)format;
 }

@@ -18,7 +18,15 @@ enum command_id {
 };
 
 enum { NOT_CHOSEN = -1 };
-enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_CSV, REPORT_FOLDED, REPORT_HTML };
+enum report_format {
+	REPORT_TEXT,
+	REPORT_JSON,
+	REPORT_CSV,
+	REPORT_FOLDED,
+	REPORT_HTML,
+	REPORT_PPROF,
+	REPORT_TRACE,
+};
 enum fail_on { FAIL_ON_HANG, FAIL_ON_STALL };
 
 typedef VEC(const char *) word_list;
@@ -29,7 +37,7 @@ struct key_list {
 };
 
 struct report_options {
-	word_list files, threads;
+	word_list files, bases, threads;
 	struct key_list keys;
 	int format, sort, metric; // an enum report_format and two of enum metric, or NOT_CHOSEN
 	double from_s, to_s;
@@ -71,6 +79,7 @@ struct options {
 	bool ascii, no_colour, no_mouse;
 
 	double duration_s; // of a recording; 0 is no limit
+	double keep_s;	   // likewise
 	double rate_hz;	   // 0 unless given
 
 	struct report_options report;

@@ -27,16 +27,9 @@ static FILE *standard_stream(const struct destination *destination)
 	return NULL;
 }
 
-static bool identify(const char *path, struct stat *ret)
+bool identify_input(const char *path, struct stat *ret)
 {
 	return path && (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, ret) : stat(path, ret)) == 0;
-}
-
-bool same_file(const char *one, const char *other)
-{
-	struct stat a, b;
-	return identify(one, &a) && identify(other, &b) && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
 }
 
 // An editor or jq may have made it UTF-16, or moved the format to the end.
@@ -99,7 +92,7 @@ struct error *output_find(const struct output *output, FILE **ret_stream, struct
 	mode_t mode = ret->status.st_mode;
 	struct stat input;
 	for (size_t i = 0; i < output->input_count && S_ISREG(mode); i++)
-		if (identify(output->inputs[i], &input) && destination_is(ret, &input))
+		if (identify_input(output->inputs[i], &input) && destination_is(ret, &input))
 			return error_create(
 				0, "-o %s would overwrite a file being read; choose another name",
 				path);

@@ -15,8 +15,8 @@ struct output {
 	size_t input_count;
 };
 
-// Whether both name one file; "-" is standard input, and NULL is none.
-bool same_file(const char *one, const char *other);
+// As stat(), where "-" is standard input. False for NULL too.
+bool identify_input(const char *path, struct stat *ret);
 
 // Finds out early, and without changing anything, whether the output is plainly unwritable or
 // would replace what it must not.

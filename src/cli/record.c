@@ -128,6 +128,7 @@ static struct error *take_samples(struct session *session)
 		double ended = clock_now();
 		session->sampling_s += ended - begun;
 		pace_advance(pace, begun, ended);
+		error = error ?: record_file_trim(&session->file, session->recorder);
 		show_progress(session, snapshot);
 		snapshot_release(snapshot);
 		if (error)
@@ -184,6 +185,8 @@ static struct error *begin(struct session *session)
 	error = recorder_create(session->file.fd, session->file.path, &info, &session->recorder);
 	if (!error && (error = record_file_keep(&session->file)))
 		error_destroy(recorder_finish(session->recorder));
+	if (!error && options->keep_s > 0)
+		recorder_keep(session->recorder, options->keep_s);
 	return error;
 }
 
@@ -221,7 +224,7 @@ static char *quote_path(const char *path)
 	return format_string("'%s%s'", prefix, inside);
 }
 
-static void print_closing_line(const struct session *session)
+static void print_closing_line(const struct session *session, double kept_s)
 {
 	const struct pace *pace = &session->pace;
 	AUTO_FREE char *path = escape_terminal(session->file.path);
@@ -234,6 +237,8 @@ static void print_closing_line(const struct session *session)
 		fputs("; it was over before the first was due", stderr);
 	} else if (session->file.regular && fstat(session->file.fd, &status) == 0) {
 		AUTO_FREE char *word = quote_path(path);
+		if (kept_s < pace->last - pace->start - 0.001)
+			fprintf(stderr, ", which keeps the last %s", duration_text(kept_s).text);
 		fprintf(stderr, " (%.0f KiB); next: lockwatch report %s",
 			ceil((double)status.st_size / 1024), word);
 	}
@@ -243,12 +248,13 @@ static void print_closing_line(const struct session *session)
 static struct error *record(struct session *session)
 {
 	struct error *error = session->sampler ? take_samples(session) : NULL;
+	double kept_s = recorder_kept_s(session->recorder);
 	error = error_first(error, recorder_finish(session->recorder));
 	if (session->progress_at > 0)
 		fputs("\r\033[K", stderr);
 	print_caveats(session);
 	if (!error)
-		print_closing_line(session);
+		print_closing_line(session, kept_s);
 	return error;
 }
 

@@ -94,6 +94,12 @@ struct error *record_file_open(const struct options *options, pid_t pid, struct 
 		return error;
 	mode_t mode = ret->destination.status.st_mode;
 	ret->regular = !stream && (!mode || S_ISREG(mode));
+	if (options->keep_s > 0 && (stream || !output_needs_new_file(&ret->destination)))
+		return error_create(
+			0,
+			"--keep replaces its file as it goes, which it cannot do to %s; "
+			"give -o the name of an ordinary file",
+			ret->path);
 	if (ret->regular)
 		return mode ? lock_old(ret) : create(ret) ?: reserve_name(ret);
 
@@ -130,11 +136,52 @@ struct error *record_file_keep(struct record_file *file)
 	return code ? output_cannot_replace(file->path, code) : NULL;
 }
 
+// The file may have been moved away, to save it. Whatever has taken its name since is not ours.
+static struct error *replace_with_shorter(struct record_file *file)
+{
+	const struct destination *place = &file->destination;
+	struct stat ours, there;
+	bool is_ours = fstat(file->fd, &ours) == 0 &&
+		       fstatat(place->directory, place->name, &there, AT_SYMLINK_NOFOLLOW) == 0 &&
+		       ours.st_dev == there.st_dev && ours.st_ino == there.st_ino;
+	int fd = fileno(file->shorter.out);
+	flock(fd, LOCK_EX | LOCK_NB);
+	// Its owner may have let others read it.
+	if (is_ours && fchown(fd, ours.st_uid, ours.st_gid) == 0)
+		fchmod(fd, ours.st_mode & 0666);
+	int code = new_file_rename(&file->shorter, place->name, is_ours);
+	if (code == EEXIST)
+		return error_create(code, "another file has taken the place of %s; record again",
+				    file->path);
+	if (code || dup3(fd, file->fd, O_CLOEXEC) < 0)
+		return output_cannot_replace(file->path, code ?: errno);
+	new_file_close(&file->new);
+	new_file_close(&file->shorter);
+	return NULL;
+}
+
+struct error *record_file_trim(struct record_file *file, struct recorder *recorder)
+{
+	if (!recorder_has_too_much(recorder))
+		return NULL;
+	int code = file->shorter.out
+			   ? 0
+			   : new_file_open_unnamed(file->destination.directory, &file->shorter);
+	if (code)
+		return output_error(file->path, code);
+	bool done;
+	struct error *error = recorder_copy_recent(recorder, fileno(file->shorter.out), &done);
+	if (done && !(error = replace_with_shorter(file)))
+		recorder_move(recorder, file->fd);
+	return error;
+}
+
 void record_file_close(struct record_file *file)
 {
 	if (!file->path)
 		return;
 	new_file_close(&file->new);
+	new_file_close(&file->shorter);
 	close_descriptor(&file->fd);
 	close_descriptor(&file->old);
 	destination_close(&file->destination);

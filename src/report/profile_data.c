@@ -2,25 +2,28 @@
 #include <string.h>
 
 #include "base/escape.h"
+#include "report/comparison.h"
 #include "report/profile_report.h"
 
-size_t view_group(const struct profile_view *view, struct profile_table *ret)
+static unsigned key_bits(const struct profile_view *view)
 {
 	unsigned keys = 0;
 	for (size_t i = 0; i < view->key_count; i++)
 		keys |= 1U << view->order[i];
-	profile_group(view->profile, keys, view->sort, ret);
+	return keys;
+}
+
+size_t view_group(const struct profile_view *view, struct profile_table *ret)
+{
+	profile_group(view->profile, key_bits(view), view->sort, ret);
 	size_t all = ret->rows.count;
 	ret->rows.count = view->top && view->top < all ? view->top : all;
 	return all;
 }
 
-const char *row_key(const struct profile_row *row, enum group_key key)
+void view_compare(const struct profile_view *view, struct comparison *ret)
 {
-	const char *texts[KEY_COUNT] = {row->sync_obj, row->thread,  row->function, row->line,
-					row->module,   row->process, row->folded,   row->lock_class,
-					row->address,  row->section, row->region};
-	return texts[key];
+	compare_profiles(view->profile, view->base, key_bits(view), view->sort, ret);
 }
 
 // How one format spells the fields of a row.
@@ -91,15 +94,18 @@ static bool view_has(const struct profile_view *view, enum group_key key)
 	return false;
 }
 
+static const char *key_field(enum group_key key)
+{
+	return key == KEY_SYNC_OBJ     ? "sync_obj"
+	       : key == KEY_LOCK_CLASS ? "lock_class"
+				       : group_key_name(key);
+}
+
 // With the fields that come with it.
 static void put_key(struct fields *fields, const struct profile_view *view,
 		    const struct profile_row *row, enum group_key key)
 {
-	put_text(fields,
-		 key == KEY_SYNC_OBJ	 ? "sync_obj"
-		 : key == KEY_LOCK_CLASS ? "lock_class"
-					 : group_key_name(key),
-		 row_key(row, key));
+	put_text(fields, key_field(key), row_key(row, key));
 	if (key == KEY_SYNC_OBJ || (key == KEY_LOCK_CLASS && !view_has(view, KEY_SYNC_OBJ)))
 		put_text(fields, "kind", row->kind);
 	if (key == KEY_THREAD) {
@@ -147,6 +153,57 @@ static struct fields begin_item(FILE *out, bool is_first)
 {
 	fputs(is_first ? "\n  {" : ",\n  {", out);
 	return (struct fields){.out = out};
+}
+
+static void put_compared_row(struct fields *fields, const struct profile_view *view,
+			     const struct compared_row *row)
+{
+	char name[64];
+	put_row(fields, view, &row->now);
+	put_text(fields, "only_in",
+		 row->in_now == row->in_base ? NULL
+		 : row->in_now		     ? "now"
+					     : "base");
+	for (size_t i = 0; i < view->key_count; i++) {
+		snprintf(name, sizeof(name), "base_%s", key_field(view->order[i]));
+		put_text(fields, name, row->base_names[view->order[i]]);
+	}
+	put_number(fields, "base_samples", "", 0, (double)row->base.samples);
+	for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+		const struct difference *difference = &row->differences[metric];
+		snprintf(name, sizeof(name), "base_%s", metric_name(metric));
+		put_number(fields, name, "_s", 6, row->base.metrics[metric].seconds);
+		snprintf(name, sizeof(name), "%s_change", metric_name(metric));
+		put_text(fields, name, change_name(difference->change));
+		put_number(fields, name, "_low_s", 6, difference->low_s);
+		put_number(fields, name, "_high_s", 6, difference->high_s);
+	}
+}
+
+static struct fields begin_row(FILE *out, bool is_json, bool is_first)
+{
+	return is_json ? begin_item(out, is_first) : (struct fields){out, AS_CSV, 0};
+}
+
+static void put_rows(FILE *out, const struct profile_view *view, bool is_json)
+{
+	struct profile_table table = {0};
+	struct comparison comparison = {0};
+	if (view->base)
+		view_compare(view, &comparison);
+	else
+		view_group(view, &table);
+	size_t count = view->base ? comparison.rows.count : table.rows.count;
+	for (size_t i = 0; i < count && (!view->top || i < view->top); i++) {
+		struct fields item = begin_row(out, is_json, i == 0);
+		if (view->base)
+			put_compared_row(&item, view, &comparison.rows.at[i]);
+		else
+			put_row(&item, view, &table.rows.at[i]);
+		fputs(is_json ? "}" : "\r\n", out);
+	}
+	comparison_deinit(&comparison);
+	profile_table_deinit(&table);
 }
 
 static void put_order(struct fields *parent, const char *name, const struct lock_order *order)
@@ -223,6 +280,26 @@ static void put_blocked(FILE *out, const struct profile *profile)
 	profile_table_deinit(&sites);
 }
 
+static void put_base(FILE *out, const struct profile_view *view)
+{
+	const struct profile_summary *summary = profile_summary(view->base->profile);
+	struct fields base = {.out = out};
+	fputs(",\n \"base\": {", out);
+	put_number(&base, "duration_s", "", 6, summary->duration_s);
+	put_number(&base, "samples", "", 0, (double)summary->samples);
+	put_number(&base, "scale", "", 6, comparison_scale(view->profile, view->base));
+	put_name(&base, "rebuilt", "");
+	fputs(baseline_is_rebuilt(view->base) ? "true" : "false", out);
+	put_text(&base, "verdict", verdict_names[profile_verdict(view->base->profile)]);
+	put_text(&base, "cannot_tell", profile_doubt(view->base->profile));
+	put_texts(out, "processes", summary->processes.at, summary->processes.count);
+	struct profile_view whole = *view;
+	whole.key_count = 0;
+	fputs(",\n \"total\":", out);
+	put_rows(out, &whole, true);
+	fputc('}', out);
+}
+
 void report_profile_json(FILE *out, const struct profile_view *view)
 {
 	const struct profile_summary *summary = profile_summary(view->profile);
@@ -241,16 +318,11 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 	put_text(&top, "headline_kind", headline_names[headline.kind]);
 	put_texts(out, "processes", summary->processes.at, summary->processes.count);
 
-	struct profile_table table;
-	view_group(view, &table);
+	if (view->base)
+		put_base(out, view);
 	fputs(",\n \"rows\": [", out);
-	vec_each (row, &table.rows) {
-		struct fields item = begin_item(out, row == table.rows.at);
-		put_row(&item, view, row);
-		fputc('}', out);
-	}
+	put_rows(out, view, true);
 	fputc(']', out);
-	profile_table_deinit(&table);
 	put_blocked(out, view->profile);
 	put_notes(out, summary);
 	fputs("}\n", out);
@@ -258,15 +330,13 @@ void report_profile_json(FILE *out, const struct profile_view *view)
 
 void report_profile_csv(FILE *out, const struct profile_view *view)
 {
-	struct profile_table table;
-	view_group(view, &table);
-	put_row(&(struct fields){out, AS_CSV_HEADER, 0}, view, &(struct profile_row){0});
+	struct fields header = {out, AS_CSV_HEADER, 0};
+	if (view->base)
+		put_compared_row(&header, view, &(struct compared_row){0});
+	else
+		put_row(&header, view, &(struct profile_row){0});
 	fputs("\r\n", out);
-	vec_each (row, &table.rows) {
-		put_row(&(struct fields){out, AS_CSV, 0}, view, row);
-		fputs("\r\n", out);
-	}
-	profile_table_deinit(&table);
+	put_rows(out, view, false);
 }
 
 void report_profile_folded(FILE *out, const struct profile_view *view)

@@ -14,7 +14,7 @@ struct recording_info {
 	const char *version; // of lockwatch
 };
 
-// Writes to fd, which stays the caller's. Errors call the file name.
+// Writes to fd, which stays the caller's. Errors call the file name. The info's strings must last.
 struct error *recorder_create(int fd, const char *name, const struct recording_info *info,
 			      struct recorder **ret);
 // The snapshot stands for the time from the previous one's at_s (or 0) to this at_s. What is more
@@ -22,6 +22,15 @@ struct error *recorder_create(int fd, const char *name, const struct recording_i
 struct error *recorder_add(struct recorder *recorder, const struct snapshot *snapshot, double at_s);
 // Writes the rest, marks the file as complete, and frees the recorder whatever the result.
 struct error *recorder_finish(struct recorder *recorder);
+
+// To keep only the last keep_s seconds, in a file that can be read too: whenever the recorder has
+// too much, call recorder_copy_recent() after each sample with one empty file, until it is done.
+// Put that file in the place of the old one, and call recorder_move() before the next sample.
+void recorder_keep(struct recorder *recorder, double keep_s);
+bool recorder_has_too_much(const struct recorder *recorder);
+struct error *recorder_copy_recent(struct recorder *recorder, int fd, bool *ret_done);
+void recorder_move(struct recorder *recorder, int fd);
+double recorder_kept_s(const struct recorder *recorder);
 
 // Whether a file that starts with these bytes is a recording, of any version.
 enum { RECORDING_MAGIC_SIZE = 8 };

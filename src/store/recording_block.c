@@ -141,6 +141,31 @@ int block_write(int fd, struct block block, const struct bytes *content)
 	return write_all(fd, (const uint8_t *)header, sizeof(*header) + stored_size);
 }
 
+static int read_at(int fd, void *data, size_t size, off_t offset)
+{
+	ssize_t got = TEMP_FAILURE_RETRY(pread(fd, data, size, offset));
+	return got < 0 ? errno : (size_t)got < size ? EBADMSG : 0;
+}
+
+int block_copy(int from, off_t *offset, int to, uint64_t earlier_us)
+{
+	struct header header;
+	int code = read_at(from, &header, sizeof(header), *offset);
+	if (code)
+		return code;
+	size_t size = sizeof(header) + le32toh(header.stored_size);
+	if (header.header_crc != checksum(&header, offsetof(struct header, header_crc)) ||
+	    size > sizeof(header) + MAX_BLOCK_SIZE)
+		return EBADMSG;
+	AUTO_FREE struct header *copy = allocate(1, size);
+	code = read_at(from, copy, size, *offset);
+	copy->start_us = htole64(le64toh(header.start_us) - earlier_us);
+	copy->end_us = htole64(le64toh(header.end_us) - earlier_us);
+	copy->header_crc = checksum(copy, offsetof(struct header, header_crc));
+	*offset += (off_t)size;
+	return code ?: write_all(to, (const uint8_t *)copy, size);
+}
+
 bool is_recording(const void *start, size_t size)
 {
 	return size >= RECORDING_MAGIC_SIZE &&

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -38,6 +39,9 @@ struct block {
 // These return an errno value, or 0.
 int block_write_magic(int fd);
 int block_write(int fd, struct block block, const struct bytes *content);
+// Appends the block at *offset of one file to another, with earlier times, and moves offset past
+// it.
+int block_copy(int from, off_t *offset, int to, uint64_t earlier_us);
 
 struct block_reader {
 	FILE *file;

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import bench_accuracy
 import bench_dump
 import bench_keys
+import bench_merge
 import bench_overhead
 import bench_pipes
 import bench_runtimes
@@ -24,6 +25,8 @@ BENCHMARKS: dict[str, tuple[str, Benchmark]] = {
               lambda options: bench_dump.scaling(options.runs)),
     "pipes": ("The CPU time for ten times the threads on pipes",
               lambda options: bench_pipes.scaling(options.runs)),
+    "merge": ("The CPU time of a report on many recordings, each of 9 threads for 1 s",
+              lambda options: bench_merge.scaling(options.runs)),
     "overhead": ("Recording 160 threads, one of them busy, at 100 Hz",
                  lambda options: bench_overhead.one_busy_thread(options.seconds)),
     "server": ("Recording memcached under load at 100 Hz",

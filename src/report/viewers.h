@@ -1,0 +1,11 @@
+// A profile in the formats of other viewers. The caller checks the stream for write errors.
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/tracks.h"
+
+// pprof's profile.proto, in gzip. Each metric is a sample type, and it opens on first.
+void report_pprof(FILE *out, const struct profile *profile, enum metric first);
+// The Trace Event format, as JSON.
+void report_trace(FILE *out, const struct profile *profile, const struct tracks *tracks);
