@@ -44,6 +44,7 @@ static void *open_python(struct process_state *process, const struct module *mod
 	symbols_find(process->symbols, module, EVALUATOR, &evaluator);
 	*python = (struct python){
 		.process = process,
+		.pages = allocate(1, sizeof(struct pages)),
 		.module = module->name,
 		.extent = {module->start, module->end},
 		.evaluator = {evaluator.address, evaluator.address + evaluator.size},
@@ -63,12 +64,23 @@ static void close_python(void *state)
 	types_forget(python);
 	keys_forget(python);
 	vec_free(&python->states);
+	free(python->pages->slots);
+	free(python->pages);
 	free(python);
 }
 
 static const char *why_unread(void *state)
 {
 	return ((struct python *)state)->why_unread;
+}
+
+// A running thread's frames must be read as they are, and a core is as quick to read directly.
+static void share_pages(struct python *python, const struct task *task)
+{
+	const struct sample *sample = &task->sample;
+	python->pages->good_after = python->process->host && sample->blocked && !sample->at_instant
+					    ? sample->moment
+					    : 0;
 }
 
 static void read_thread(void *state, const struct task *task, struct guest *ret)
@@ -81,7 +93,9 @@ static void read_thread(void *state, const struct task *task, struct guest *ret)
 		types_forget(python);
 		python->swept_at = task->sample.time;
 	}
+	share_pages(python, task);
 	stack_add_frames(python, task, thread_read(python, task), ret);
+	python->pages->good_after = 0;
 }
 
 extern const struct runtime cpython_runtime;
@@ -104,8 +118,12 @@ static bool explain_nap(const struct site *site, struct wait *ret)
 static bool explain_wait(const struct site *site, unsigned frame, struct wait *wait)
 {
 	struct python *python = python_of(site->process);
-	return gil_explain_wait(python, site, frame, wait) ||
-	       explain_python_wait(python, site, frame, wait);
+	if (gil_explain_wait(python, site, frame, wait))
+		return true;
+	share_pages(python, site->task);
+	bool explained = explain_python_wait(python, site, frame, wait);
+	python->pages->good_after = 0;
+	return explained;
 }
 
 static void list_holders(const struct wait *wait, const uint8_t *image, struct reading *ret)

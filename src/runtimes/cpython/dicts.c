@@ -73,11 +73,11 @@ static uint64_t values_without_dict(struct python *python, uint64_t object,
 	enum { VALID_BYTE = 24 };
 	uint64_t dict_at = object - offset_of(python, MANAGED_DICT_BEFORE);
 	if (python->layout.minor == 11)
-		return pointer_at(python->process, dict_at - 8);
+		return word_at(python, dict_at - 8);
 	if (python->layout.minor == 12)
 		return dict & 1 ? dict + 1 : 0;
 	bool is_valid = type->flags & INLINE_VALUES &&
-			number_at(python->process, object + type->size) >> VALID_BYTE;
+			half_word_at(python, object + type->size) >> VALID_BYTE;
 	return is_valid ? object + type->size : 0;
 }
 
@@ -91,10 +91,10 @@ void attributes_of(struct python *python, uint64_t object, member_list *ret)
 	} else if (type->shape == SHAPE_CLASS) {
 		dict = field_at(python, object, TYPE_DICT);
 	} else if (before && type->flags & MANAGED_DICT) {
-		dict = pointer_at(python->process, object - before);
+		dict = word_at(python, object - before);
 		values = values_without_dict(python, object, type, dict);
 	} else if (type->dict_offset > 0) {
-		dict = pointer_at(python->process, object + (uint64_t)type->dict_offset);
+		dict = word_at(python, object + (uint64_t)type->dict_offset);
 	}
 	if (values)
 		add_members(python, field_at(python, type->address, TYPE_KEYS), values, ret);

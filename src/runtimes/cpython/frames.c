@@ -17,7 +17,7 @@ static uint64_t bytecode_in_use(const struct python *python, const struct excerp
 	if (!copy)
 		return code->bytecode;
 	uint64_t copies = field_at(python, code->key.address, CODE_COPIES);
-	return pointer_at(python->process, copies + 8 + 8 * (uint64_t)copy);
+	return word_at(python, copies + 8 + 8 * (uint64_t)copy);
 }
 
 // Up to 3.10, a frame counts its instructions, and lists the blocks that it is in.
@@ -29,8 +29,7 @@ static void place_by_blocks(const struct python *python, uint64_t address,
 	frame->instruction = python->layout.minor == 9 && last > 0 ? last / 2 : last;
 	frame->stack = excerpt_field(python, head, FRAME_STACK);
 	if (blocks && blocks <= MOST_BLOCKS)
-		frame->kept =
-			number_at(python->process, address + offset_of(python, FRAME_BLOCK_LEVEL) +
+		frame->kept = half_word_at(python, address + offset_of(python, FRAME_BLOCK_LEVEL) +
 							   (uint64_t)(blocks - 1) * BLOCK_SIZE);
 }
 
@@ -152,7 +151,7 @@ void frame_values(struct python *python, const struct python_frame *frame, uint3
 
 uint64_t frame_self(struct python *python, const struct python_frame *frame)
 {
-	uint64_t self = out_of_cell(python, pointer_at(python->process, frame->variables));
+	uint64_t self = out_of_cell(python, word_at(python, frame->variables));
 	if (self)
 		return self;
 	// Up to 3.10, an argument that a closure shares moves to a later slot.

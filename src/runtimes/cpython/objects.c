@@ -48,8 +48,8 @@ static bool read_type(struct python *python, uint64_t address, struct python_typ
 		.dict_offset = (int64_t)excerpt_field(python, &type, TYPE_DICT_OFFSET)};
 	uint64_t metatype = excerpt_field(python, &type, OBJECT_TYPE);
 	if (!(ret->flags & IS_READY) || !(field_at(python, metatype, TYPE_FLAGS) & IS_TYPE) ||
-	    !target_read_some(python->process->target, excerpt_field(python, &type, TYPE_NAME),
-			      ret->name, sizeof(ret->name) - 1))
+	    !python_read(python, excerpt_field(python, &type, TYPE_NAME), ret->name,
+			 sizeof(ret->name) - 1))
 		return false;
 	ret->shape = ret->flags & IS_TYPE ? SHAPE_CLASS : SHAPE_OTHER;
 	for (size_t shape = 0; shape < ARRAY_SIZE(shape_names); shape++)
@@ -111,7 +111,7 @@ struct text string_at(struct python *python, uint64_t object)
 	uint8_t far[4 * sizeof(out.text)];
 	const uint8_t *units = string.bytes + start;
 	if (start + size > string.size) {
-		size = target_read_some(python->process->target, object + start, far, size);
+		size = python_read(python, object + start, far, size);
 		units = far;
 	}
 	for (size_t at = 0, used = 0; at + width <= size && used + 4 < sizeof(out.text);
@@ -147,8 +147,8 @@ void words_at(struct python *python, uint64_t address, size_t count, object_list
 {
 	uint64_t words[256];
 	for (size_t got = ARRAY_SIZE(words); count && got == ARRAY_SIZE(words); count -= got) {
-		got = target_read_some(python->process->target, address, words,
-				       MIN(count, ARRAY_SIZE(words)) * sizeof(*words)) /
+		got = python_read(python, address, words,
+				  MIN(count, ARRAY_SIZE(words)) * sizeof(*words)) /
 		      sizeof(*words);
 		for (size_t i = 0; i < got; i++)
 			vec_push(ret, words[i]);
@@ -190,9 +190,8 @@ void bytes_of(struct python *python, uint64_t object, size_t most, byte_list *re
 		return;
 	ret->capacity = ret->count + size;
 	ret->at = reallocate(ret->at, ret->capacity, 1);
-	ret->count +=
-		target_read_some(python->process->target, object + offset_of(python, BYTES_TEXT),
-				 ret->at + ret->count, size);
+	ret->count += python_read(python, object + offset_of(python, BYTES_TEXT),
+				  ret->at + ret->count, size);
 }
 
 // Both kinds of method have what they call first, and then their object.
@@ -226,9 +225,8 @@ bool callable_is(struct python *python, uint64_t object, const char *name)
 	case SHAPE_DESCRIPTOR:
 		return string_is(python, field_at(python, object, DESCRIPTOR_NAME), name);
 	case SHAPE_BUILTIN:
-		target_read_some(python->process->target,
-				 pointer_at(python->process, field_at(python, object, OBJECT_BODY)),
-				 text, sizeof(text) - 1);
+		python_read(python, word_at(python, field_at(python, object, OBJECT_BODY)), text,
+			    sizeof(text) - 1);
 		return strcmp(text, name) == 0;
 	default:
 		return false;

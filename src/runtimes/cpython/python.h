@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/cpython/layout.h"
+#include "runtimes/cpython/pages.h"
 #include "runtimes/runtime.h"
 
 struct listed_state {
@@ -17,6 +18,7 @@ struct python {
 	struct layout layout;
 	const char *why_unread;
 
+	struct pages *pages;
 	double now; // the time of the latest sample
 	VEC(struct listed_state) states;
 	double states_read_at;
@@ -37,10 +39,28 @@ static inline uint32_t offset_of(const struct python *python, enum field field)
 	return python->layout.at[field];
 }
 
-// 0 if it cannot be read.
+static inline size_t python_read(const struct python *python, uint64_t address, void *buffer,
+				 size_t size)
+{
+	return pages_read(python->pages, python->process->target, address, buffer, size);
+}
+
+// These give 0 for what cannot be read.
+static inline uint64_t word_at(const struct python *python, uint64_t address)
+{
+	uint64_t word;
+	return python_read(python, address, &word, sizeof(word)) == sizeof(word) ? word : 0;
+}
+
+static inline uint32_t half_word_at(const struct python *python, uint64_t address)
+{
+	uint32_t half;
+	return python_read(python, address, &half, sizeof(half)) == sizeof(half) ? half : 0;
+}
+
 static inline uint64_t field_at(const struct python *python, uint64_t object, enum field field)
 {
-	return object ? pointer_at(python->process, object + offset_of(python, field)) : 0;
+	return object ? word_at(python, object + offset_of(python, field)) : 0;
 }
 
 static inline bool is_in_python(const struct python *python, uint64_t address)
@@ -56,9 +76,9 @@ struct excerpt {
 
 static inline bool excerpt_read(const struct python *python, uint64_t address, struct excerpt *ret)
 {
-	ret->size = address && address % 8 == 0 ? target_read_some(python->process->target, address,
-								   ret->bytes, sizeof(ret->bytes))
-						: 0;
+	ret->size = address && address % 8 == 0
+			    ? python_read(python, address, ret->bytes, sizeof(ret->bytes))
+			    : 0;
 	return ret->size;
 }
 

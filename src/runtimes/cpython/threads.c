@@ -120,8 +120,12 @@ static void read_frames(struct python *python, const struct task *task,
 		walk_states(python, task, thread);
 		if (thread->frames.count && thread->end != WALK_TORN)
 			return;
+		// The list changes while this thread sleeps, and a torn walk needs fresh bytes.
+		uint64_t good_after = python->pages->good_after;
+		python->pages->good_after = 0;
 		if (python->states_read_at != python->now)
 			list_states(python);
+		python->pages->good_after = thread->end == WALK_TORN ? 0 : good_after;
 		thread->ident = find_ident(python, task);
 	}
 }
