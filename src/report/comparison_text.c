@@ -1,8 +1,9 @@
 // A comparison for people: whether the total changed, and then where.
+#include "report/comparison_text.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#include "report/comparison.h"
 #include "report/profile_table.h"
 
 enum { OVERVIEW_ROWS = 8, TABLE_ROWS = 40 };
@@ -41,8 +42,8 @@ static const char *phrase_range(struct page *page, const struct difference *diff
 				phrase_signed(page, difference->high_s));
 }
 
-static void print_total(struct page *page, const struct profile_view *view,
-			const struct compared_row *total, enum metric metric)
+const char *phrase_total(struct page *page, const struct compared_row *total, enum metric metric,
+			 bool filtered)
 {
 	const struct difference *difference = &total->differences[metric];
 	double base_s = total->base.metrics[metric].seconds;
@@ -50,24 +51,31 @@ static void print_total(struct page *page, const struct profile_view *view,
 	const char *times = phrase(page, "from %s s to %s s", phrase_seconds(page, base_s),
 				   phrase_seconds(page, total->now.metrics[metric].seconds));
 	name = phrase(page, "%c%s%s", toupper((unsigned char)*name), name + 1,
-		      view->filtered ? " that matches the filters" : "");
+		      filtered ? " that matches the filters" : "");
 	bool fell = difference->change == CHANGE_LESS;
 	if (fell || difference->change == CHANGE_MORE)
-		page_wrapped(page, fell ? INK_FINE : INK_WARNING, 0, "%s %s%s, %s (95%%: %s s).",
-			     name, fell ? "fell" : "rose",
-			     base_s > 0 ? phrase(page, " by %.0f%%",
-						 100 * fabs(difference->seconds) / base_s)
-					: "",
-			     times, phrase_range(page, difference));
-	else if (difference->change == CHANGE_WITHIN_ERROR)
-		page_wrapped(page, INK_PLAIN, 0,
-			     "%s went %s, which is within the sampling error (95%%: %s s).", name,
-			     times, phrase_range(page, difference));
-	else
-		page_wrapped(page, INK_WARNING, 0,
-			     "%s went %s. Cannot tell whether it changed: %s.", name, times,
-			     isnan(difference->low_s) ? "a recording is too short for an interval"
-						      : "waits may have gone unseen");
+		return phrase(page, "%s %s%s, %s (95%%: %s s).", name, fell ? "fell" : "rose",
+			      base_s > 0 ? phrase(page, " by %.0f%%",
+						  100 * fabs(difference->seconds) / base_s)
+					 : "",
+			      times, phrase_range(page, difference));
+	if (difference->change == CHANGE_WITHIN_ERROR)
+		return phrase(page, "%s went %s, which is within the sampling error (95%%: %s s).",
+			      name, times, phrase_range(page, difference));
+	return phrase(page, "%s went %s. Cannot tell whether it changed: %s.", name, times,
+		      isnan(difference->low_s) ? "a recording is too short for an interval"
+					       : "waits may have gone unseen");
+}
+
+static void print_total(struct page *page, const struct profile_view *view,
+			const struct compared_row *total, enum metric metric)
+{
+	enum change change = total->differences[metric].change;
+	page_wrapped(page,
+		     change == CHANGE_LESS	     ? INK_FINE
+		     : change == CHANGE_WITHIN_ERROR ? INK_PLAIN
+						     : INK_WARNING,
+		     0, "%s", phrase_total(page, total, metric, view->filtered));
 }
 
 // A wait that has only moved from a lock to a condition variable is no gain.
@@ -83,7 +91,7 @@ static void print_totals(struct page *page, const struct profile_view *view)
 	comparison_deinit(&totals);
 }
 
-static const char *phrase_change(const struct compared_row *row, enum metric metric)
+const char *phrase_change(const struct compared_row *row, enum metric metric)
 {
 	switch (row->differences[metric].change) {
 	case CHANGE_LESS:

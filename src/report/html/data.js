@@ -4,6 +4,7 @@
 const profile = (() => {
   const raw = JSON.parse(document.getElementById("data").textContent);
   const text = index => (index < 0 ? null : raw.texts[index]);
+  const texts = (names, indices) => Object.fromEntries(names.map((name, i) => [name, text(indices[i])]));
   const NOTHING = {seconds: 0, low: null, high: null, samples: 0};
 
   const frames = [];
@@ -16,14 +17,20 @@ const profile = (() => {
   for (let i = 0; i < raw.calls.length; i += 2)
     calls.push({caller: calls[raw.calls[i]], frame: frames[raw.calls[i + 1]]});
 
+  const ROW_TEXTS = ["lockClass", "lock", "kind", "instance", "address", "thread", "func", "line", "callee",
+    "section", "sectionLine", "region", "module", "process", "blockage"];
+
+  // By name, so that a link outlives a new report of the same program.
+  const lockIdOf = row => (row.lockClass === null ? null : `${row.kind}:${row.lockClass}`);
+
   function unpackRow(packed) {
-    const [lock, kind, thread, func, line, module, process, tid, pid, stack, waits, ...metrics] =
-      packed;
-    const row = {
-      lock: text(lock), kind: text(kind), thread: text(thread), func: text(func),
-      line: text(line), module: text(module), process: text(process), tid, pid, waits,
-      stack: calls[stack], lockId: lock < 0 ? null : `${lock}.${kind}`,
-    };
+    const [tid, pid, stack, ownDepth, sectionDepth, isInSection, waits, instances, hottestShare, unheld, imbalance,
+      ...metrics] = packed.slice(ROW_TEXTS.length);
+    const row = Object.assign(texts(ROW_TEXTS, packed), {
+      tid, pid, stack: calls[stack], ownDepth, sectionDepth, isInSection, waits, instances, hottestShare, unheld,
+      imbalance,
+    });
+    row.lockId = lockIdOf(row);
     metrics.forEach((values, i) => {
       const [seconds, low, high, samples] = values || [];
       row[raw.metrics[i]] = values ? {seconds, low, high, samples} : NOTHING;
@@ -31,18 +38,23 @@ const profile = (() => {
     return row;
   }
 
-  const tables = {};
-  for (const [name, {count, rows}] of Object.entries(raw.tables))
-    tables[name] = {rows: rows.map(unpackRow), leftOut: count - rows.length};
+  const unpackTables = (packed, unpack) => Object.fromEntries(Object.entries(packed).map(([name, {count, rows}]) =>
+    [name, {rows: rows.map(unpack), leftOut: count - rows.length}]));
+  const tables = unpackTables(raw.tables, unpackRow);
+
+  // A class goes by one name, whichever of its locks a row has.
+  const lockNames = new Map(tables.locks.rows.map(row => [row.lockId, row.lock]));
+  for (const {rows} of Object.values(tables))
+    rows.forEach(row => (row.lock = lockNames.get(row.lockId) || row.lockClass));
 
   const unpackOrder = ([held, wanted, thread, tid, stack, samples]) => ({
     held: text(held), wanted: text(wanted), thread: text(thread), tid, stack: calls[stack], samples,
   });
 
   function unpackMember(packed) {
-    const [name, process, doing, wanted, relation, holder, inferred] = packed.slice(0, -2).map(text);
     const [isRoot, stack] = packed.slice(-2);
-    return {name, process, doing, wanted, relation, holder, inferred, isRoot, stack: calls[stack]};
+    const words = texts(["name", "process", "doing", "wanted", "relation", "holder", "inferred"], packed);
+    return {...words, isRoot, stack: calls[stack]};
   }
 
   const unpackFinding = ([kind, summary, next, isHang, moreWaiters, at, ...members]) => ({
@@ -60,19 +72,41 @@ const profile = (() => {
     return {thread: text(name), tid, process: text(process), pid, runs};
   }
 
+  function unpackChanges(packed) {
+    const unpack = ([change, words, base, now, low, high]) => ({change, words: text(words), base, now, low, high});
+    return Object.fromEntries(raw.metrics.map((metric, i) => [metric, packed[i] && unpack(packed[i])]));
+  }
+
+  function unpackCompared(packed) {
+    const names = ["kind", "lockClass", "lockWas", "name", "nameWas"];
+    const row = {...texts(names, packed), ...unpackChanges(packed.slice(names.length))};
+    return {...row, lockId: lockIdOf(row), lock: row.lockClass};
+  }
+
+  const unpackSummary = summary => ({
+    ...summary,
+    totals: Object.fromEntries(raw.metrics.map((metric, i) => [metric, summary.totals[i]])),
+    sampler: text(summary.sampler),
+    doubt: text(summary.doubt),
+    undecided: text(summary.undecided),
+    processes: summary.processes.map(text),
+    warnings: summary.warnings.map(text),
+    findings: summary.findings.map(unpackFinding),
+    inversions: summary.inversions.map(orders => orders.map(unpackOrder)),
+  });
+
   return {
-    ...raw,
+    ...unpackSummary(raw),
     tables,
-    totals: Object.fromEntries(raw.metrics.map((metric, i) => [metric, raw.totals[i]])),
-    sampler: text(raw.sampler),
-    doubt: text(raw.doubt),
-    undecided: text(raw.undecided),
-    processes: raw.processes.map(text),
-    warnings: raw.warnings.map(text),
+    comparison: raw.comparison && {
+      base: unpackSummary(raw.base),
+      scale: raw.comparison.scale,
+      totals: unpackChanges(raw.comparison.totals),
+      tables: unpackTables(raw.comparison.tables, unpackCompared),
+    },
+    headline: {...raw.headline, text: text(raw.headline.text)},
     threadFilter: raw.threadFilter.map(text),
     lockFilter: raw.lockFilter.map(text),
-    findings: raw.findings.map(unpackFinding),
-    inversions: raw.inversions.map(orders => orders.map(unpackOrder)),
     timeline: {
       ...raw.timeline,
       unpackThreads: () => raw.timeline.threads.map(unpackThread),

@@ -1,8 +1,6 @@
 // Hangs and stalls with their members' stacks, and lock-order inversions.
-/* global count, duration, el, pagedList, stackView, threadLabel */
-/* exported code, findingCard, inversionCard */
-
-const code = name => el("span.code", name);
+/* global code, count, duration, el, pagedList, stackView, threadLabel */
+/* exported findingCard, inversionCard */
 
 function memberLine({name, process, doing, wanted, relation, holder, inferred, isRoot}) {
   return el("li", isRoot > 0 && el("b", "Root: "), code(name), process && ` of ${process}`,

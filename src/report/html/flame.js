@@ -7,6 +7,13 @@ const FLAME_ROW_PX = 22;
 const NARROWEST_BOX = 0.002; // of the graph's width
 const MAX_BOXES = 4000;
 
+// These stand above the stacks, to keep idle pools apart from the rest.
+const BLOCKAGES = {
+  "held-up": {name: "(held up)", missing: true},
+  idle: {name: "(idle)", missing: true},
+  unclassified: {name: "(unclassified)", missing: true},
+};
+
 // A hash of the names from the root down, so that a zoom outlives a change of metric or lock.
 function pathId(parent, name) {
   let hash = parent ? parent.id : 0;
@@ -35,7 +42,7 @@ function flameTree(rows, metric, whole) {
     }
   }
   for (const row of rows.filter(each => each[metric].seconds > 0))
-    charge(framesOf(row), row[metric]);
+    charge([...framesOf(row), ...(metric === "blocked" ? [BLOCKAGES[row.blockage]] : [])], row[metric]);
   // So that widths stay true.
   const leftOut = whole - root.seconds;
   if (profile.tables.stacks.leftOut > 0 && leftOut > whole / 1000)

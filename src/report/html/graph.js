@@ -5,7 +5,7 @@
 
 const GRAPH = {width: 1100, nodeWidth: 250, nodeHeight: 46, gap: 12, top: 28, locks: 8, nodes: 10, thickest: 34};
 
-// Threads are alike when they are in one function and their names differ only in numbers.
+// Threads are alike when they are in one section and their names differ only in numbers.
 function foldThreads(locks, metric) {
   const groups = new Map();
   const rest = {title: "(others)", detail: "smaller waits", threads: new Set(), edges: new Map()};
@@ -15,9 +15,9 @@ function foldThreads(locks, metric) {
     const rows = rowsOfLock("lockThreads", lock).filter(row => row[metric].seconds > 0);
     for (const row of rows) {
       const family = (row.thread || "").replace(/\d+/g, "*");
-      const key = JSON.stringify([family, row.func]);
+      const key = JSON.stringify([family, row.section]);
       if (!groups.has(key))
-        groups.set(key, {title: row.func, family, first: row.thread, threads: new Set(), edges: new Map()});
+        groups.set(key, {title: row.section, family, first: row.thread, threads: new Set(), edges: new Map()});
       groups.get(key).threads.add(`${row.tid} ${row.thread}`);
       charge(groups.get(key), lock, row[metric].seconds);
     }
@@ -102,7 +102,7 @@ function graphView(choices) {
       edges(waiters, (node, lock, seconds) => graphEdge(node, lock, "wait", seconds, heaviest)),
       edges(holders, (node, lock, seconds) => graphEdge(lock, node, "blame", seconds, heaviest)),
       columns.map(nodes => nodes.map(graphNode)))),
-    el("p.faint", "Threads in one function whose names differ only in numbers share a box. ",
+    el("p.faint", "Threads in one section whose names differ only in numbers share a box. ",
       !chosen && contendedLocks.length > locks.length &&
         `These are the worst ${locks.length} locks; choose another from the list.`),
   ];

@@ -1,6 +1,6 @@
-// One lock at a time: its holding, waiting and spinning stacks.
-/* global NO_WAITS, contendedLocks, duration, el, empty, estimateText, foldable, framesOf, heading, largest,
-   lockCard, meter, pagedList, percent, profile, route, rowsOfLock, stackView, sum, thinFlag */
+// One class of locks at a time: its holding, waiting and spinning stacks.
+/* global NO_WAITS, code, contendedLocks, duration, el, empty, estimateText, foldable, framesOf, heading, largest,
+   lockCard, meter, pagedList, percent, profile, route, rowsOfLock, shares, stackView, sum, thinFlag */
 /* exported locksView, lockPicker */
 
 function lockPicker(chosen, ...firstOptions) {
@@ -17,7 +17,7 @@ function stacksOf(lock, metric, title) {
   const list = el("div");
   const more = pagedList(metric, list, rows, 5, (row, index) => {
     const frames = framesOf(row);
-    const own = frames.find(frame => !frame.runtime) || frames[0];
+    const own = frames[row.ownDepth] || frames[0];
     return foldable("details.card", `${metric}-${index}`, index === 0,
       [el("b", percent(row[metric].seconds, whole)), " ", el("span.code", own.name), " ",
         el("span.place", own.place), " ", thinFlag(row[metric]), meter(metric, row[metric].seconds, whole)],
@@ -32,6 +32,15 @@ function stacksOf(lock, metric, title) {
       el("p.faint", `Small stacks worth ${duration(leftOut)} are left out of this page.`));
 }
 
+function instancesOf(lock) {
+  const metric = lock.wait.seconds > 0 ? "wait" : "blame";
+  return el("section", {id: "instances"},
+    el("div.title", el("h2", "Instances"),
+      el("a.figure", {href: route.link({view: "tables", by: "instances", find: lock.lock})}, "Table")),
+    el("div.card", shares(rowsOfLock("instances", lock), metric, lock[metric].seconds, 4,
+      row => ({name: [code(row.instance), " ", el("span.place", row.address)]}))));
+}
+
 function locksView(choices) {
   const top = heading("Locks", "The code that held each lock while others waited, and the code that waited.");
   const lock = contendedLocks.find(each => each.lockId === choices.lock) || contendedLocks[0];
@@ -40,7 +49,8 @@ function locksView(choices) {
   return [
     top,
     el("div.controls", lockPicker(lock)),
-    lockCard(lock),
+    lockCard(lock, 3),
+    lock.instances > 1 && instancesOf(lock),
     el("div.pair", stacksOf(lock, "blame", "Holding"),
       el("div", stacksOf(lock, "wait", "Waiting"), stacksOf(lock, "spin", "Spinning"))),
   ];

@@ -1,5 +1,5 @@
-/* global FILTERS, IS_SELECTIVE, code, el, fill, flameView, graphView, locksView, profile, route, summaryView,
-   tablesView, timelineView, tip */
+/* global FILTERS, IS_SELECTIVE, code, comparisonView, el, fill, flameView, graphView, locksView, profile,
+   route, summaryView, tablesView, timelineView, tip */
 
 const VIEWS = new Map([
   ["summary", ["Summary", summaryView]],
@@ -9,6 +9,8 @@ const VIEWS = new Map([
   ["timeline", ["Timeline", timelineView]],
   ["graph", ["Wait graph", graphView]],
 ]);
+if (profile.comparison)
+  VIEWS.set("comparison", ["Comparison", comparisonView]);
 
 function filterBanner() {
   const isWider = IS_SELECTIVE && profile.findings.length + profile.inversionCount > 0;
@@ -19,7 +21,7 @@ function filterBanner() {
 
 function showView() {
   const choices = route.read();
-  const name = VIEWS.has(choices.view) ? choices.view : "summary";
+  const name = VIEWS.has(choices.view) ? choices.view : profile.comparison ? "comparison" : "summary";
   const main = document.getElementById("view");
   const focused = document.activeElement.id;
   tip.hide();

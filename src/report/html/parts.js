@@ -1,6 +1,6 @@
 // Pieces that several views use.
 /* global METRICS, count, duration, el, fill, framesOf, interval, isThin, profile, route */
-/* exported contendedLocks, rowsOfLock, lockLink, heading, empty, meter, thinFlag, estimateText,
+/* exported contendedLocks, rowsOfLock, code, lockLink, heading, empty, meter, thinFlag, estimateText,
    choice, metricChoice, chosenMetric, searchBox, matcher, narrowed, pagedList, foldable, stackView */
 
 const contendedLocks = (() => {
@@ -12,6 +12,10 @@ const contendedLocks = (() => {
 
 function rowsOfLock(table, lock) {
   return profile.tables[table].rows.filter(row => row.lockId === lock.lockId);
+}
+
+function code(name) {
+  return el("span.code", name);
 }
 
 function lockLink(row) {
@@ -55,7 +59,9 @@ function choice(name, label, options, chosen) {
 function chosenMetric(choices) {
   if (profile.metrics.includes(choices.metric))
     return choices.metric;
-  return [profile.first, "work"].find(metric => profile.totals[metric] > 0) || profile.first;
+  const {kind} = profile.headline;
+  const second = kind === "blocked" || kind === "unclassified" ? "blocked" : "work";
+  return [profile.first, second].find(metric => profile.totals[metric] > 0) || profile.first;
 }
 
 function metricChoice(chosen) {
@@ -112,8 +118,9 @@ function foldable(selector, name, isOpen, title, ...children) {
 
 function stackView(row) {
   const frames = framesOf(row);
-  const own = frames.find(frame => !frame.runtime);
-  return el("ol.stack", {tabindex: frames.length > 24 ? 0 : null}, frames.map(frame =>
-    el(frame === own ? "li.own" : frame.runtime ? "li.runtime" : "li",
-      el("span", frame.name), " ", el("span.place", frame.place))));
+  const own = row.ownDepth >= 0 ? row.ownDepth : frames.findIndex(frame => !frame.runtime);
+  return el("ol.stack", {tabindex: frames.length > 24 ? 0 : null}, frames.map((frame, depth) =>
+    el(depth === own ? "li.own" : frame.runtime ? "li.runtime" : "li",
+      el("span", frame.name), " ", el("span.place", frame.place),
+      depth === row.sectionDepth && row.blame.seconds > 0 && [" ", el("span.tag", "section")])));
 }

@@ -1,7 +1,7 @@
 /* global METRICS, choice, chosenMetric, contendedLocks, count, duration, el, empty, estimateText,
    fill, heading, interval, isThin, lockLink, matcher, meter, narrowed, pagedList, percent, profile,
    route, searchBox, sum, thinFlag, threadLabel */
-/* exported tablesView */
+/* exported tablesView, contendedIds */
 
 const contendedIds = new Set(contendedLocks.map(lock => lock.lockId));
 
@@ -13,6 +13,11 @@ const KEY_COLUMNS = {
   },
   kind: {title: "Kind", text: row => row.kind},
   thread: {title: "Thread", text: threadLabel},
+  instance: {title: "Instance", text: row => row.instance},
+  address: {title: "Address", text: row => row.address && (profile.processes.length > 1
+    ? `${row.address} in ${row.pid}` : row.address)},
+  section: {title: "Section", text: row => row.section},
+  region: {title: "Region", text: row => row.region || "(no region)"},
   func: {title: "Function", text: row => row.func},
   line: {title: "Line", text: row => row.line},
   module: {title: "Module", text: row => row.module},
@@ -21,14 +26,20 @@ const KEY_COLUMNS = {
 
 const GROUPINGS = new Map([
   ["locks", {title: "Lock", keys: ["lock", "kind"]}],
+  ["instances", {title: "Instance", keys: ["lock", "instance", "address"]}],
+  ["sections", {title: "Section", keys: ["lock", "section"]}],
   ["lockLines", {title: "Lock, line", keys: ["lock", "func", "line"]}],
-  ["lockThreads", {title: "Lock, thread, function", keys: ["lock", "thread", "func"]}],
+  ["lockThreads", {title: "Lock, thread", keys: ["lock", "thread", "section"]}],
+  ["regions", {title: "Region", keys: ["region"]}],
   ["functions", {title: "Function", keys: ["func", "module"]}],
   ["lines", {title: "Line", keys: ["func", "line"]}],
   ["threads", {title: "Thread", keys: ["thread"]}],
   ["modules", {title: "Module", keys: ["module"]}],
   ["processes", {title: "Process", keys: ["process"]}],
 ]);
+
+if (!profile.tables.regions.rows.some(row => row.region))
+  GROUPINGS.delete("regions");
 
 const byName = new Intl.Collator("en", {numeric: true}).compare;
 

@@ -3,9 +3,9 @@
    profile, searchBox, threadLabel, tip */
 /* exported timelineView */
 
-// From the bottom of a strip to its top.
+// From the bottom of a strip to its top. The activity "blocked" is not the metric of that name.
 const STACKING = ["waiting", "spinning", "working", "idle", "blocked"]
-  .map(name => ({name, index: profile.timeline.activities.indexOf(name)}));
+  .map(name => ({name: name === "blocked" ? "inactive" : name, index: profile.timeline.activities.indexOf(name)}));
 
 function runParts(run) {
   return STACKING.map(({name, index}) => ({name, share: profile.timeline.share(run, index)}))

@@ -11,8 +11,8 @@ const FILTERS = [
   profile.to > 0 && `--to ${profile.to}s`,
 ].filter(filter => filter);
 const IS_SELECTIVE = profile.threadFilter.length + profile.lockFilter.length > 0;
-const TIME_RANGE = profile.to > 0 ? ` between ${profile.from} s and ${profile.to} s`
-  : profile.from > 0 ? ` after ${profile.from} s` : "";
+const TIME_RANGE = profile.to > 0 ? `, from ${profile.from} s to ${profile.to} s`
+  : profile.from > 0 ? `, from ${profile.from} s on` : "";
 
 const NO_WAITS = profile.doubt ? `${CANNOT_TELL}: ${profile.doubt}.`
   : FILTERS.length ? "No wait for a lock matches the filters." : "No thread was seen waiting for a lock.";

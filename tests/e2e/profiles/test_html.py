@@ -1,16 +1,20 @@
 """The HTML report of real recordings, opened from a file in Chromium."""
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from harness import TARGETS, Build, Target, build, lockwatch, require, wait_until
+from waits.scenes import STRIPPED
 
+from .test_base import record
 from .test_no_all_clear import BLIND, recording
 
 VIEWS = ["summary", "locks", "tables", "flame", "timeline", "graph"]
+OPENMP = Build(flags=("-fopenmp",))
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
          "--disable-dev-shm-usage", "--window-size=1280,900"]
@@ -23,6 +27,11 @@ class Page:
     def open(self, file, view="summary"):
         self.driver.get("about:blank")
         self.driver.get(f"{file.as_uri()}#view={view}")
+
+    def go(self, view):
+        """To another view of the open page, which is quicker than to load it."""
+        self.driver.execute_script(
+            "route.go(Object.fromEntries(new URLSearchParams(arguments[0])))", f"view={view}")
 
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
@@ -101,6 +110,7 @@ def test_verdict_names_the_holder(page, queues):
     verdict = page.find(".verdict").text
     assert "busy_lock" in verdict and f"hold_busy queues.c:{lines['hold_busy']}" in verdict
     assert page.texts(".lock h3") == ["busy_lock", "quiet_lock"]
+    assert "held in hold_busy" in verdict
     page.find(".lock:nth-of-type(2) h3 a").click()
     page.expect("Holding")
     assert "hold_quiet" in page.find("#stacks-blame .stack").text
@@ -141,7 +151,7 @@ def test_a_filtered_report_says_so(page, queues):
     assert show("--thread", "auditor").startswith("The chosen threads waited")
     assert show("--thread", "<img>") == "No wait for a lock matches the filters."
     assert "No thread in the recording" in page.text()
-    assert show("--lock", "quiet_lock", "--from", "0.1s").endswith("quiet_lock after 0.1 s.")
+    assert show("--lock", "quiet_lock", "--from", "0.1s").endswith("quiet_lock, from 0.1 s on.")
     for number, view in enumerate(VIEWS, 1):
         page.press(str(number))
         assert page.texts("#filters") and "busy_lock" not in page.texts("h1, h3, td, .node"), view
@@ -240,12 +250,14 @@ def test_names_stay_text(page, tmp_path):
                     f"--redefine-sym=hold_busy={function}",
                     build("queues.c", Build()), program], check=True)
     file, _ = report(tmp_path, [program, "queues", thread])
+    base = shutil.copy(file.with_suffix(".lw"), tmp_path / "base.lw")
+    page.open(render(file.with_suffix(".lw"), "run", "--base", base))
     shown = "<img/src/>\\u202e"
     for view, names in [("summary", [lock, shown]), ("locks", [lock, shown]),
                         ("tables&by=lockThreads", [lock, thread, shown]),
                         ("flame&metric=blame", [shown]), ("timeline", [thread]),
-                        ("graph", [lock, thread, shown])]:
-        page.open(file, view)
+                        ("graph", [lock, thread, shown]), ("comparison", [lock, shown])]:
+        page.go(view)
         assert [name for name in names if name not in page.text()] == [], view
         assert page.texts("img") == [] and len(page.texts("script")) == 2
     policy = page.find("meta[http-equiv]").get_attribute("content")
@@ -265,12 +277,44 @@ def test_a_long_deadlock_in_one_sample(page, tmp_path):
     file, lines = report(tmp_path, [build("bank.c", Build()), "cycle", 64], duration="1ms")
     page.open(file)
     assert page.texts(".finding .stack .own") == [f"transfer bank.c:{lines['transfer']}"]
+    assert page.texts(".lock h3") == ["accounts[].lock"]
+    assert "64 instances, the hottest has 1.6%" in page.text()
     page.driver.execute_script("""const more = document.querySelector(".members + .more");
                                   while (!more.hidden) more.click();""")
     page.driver.refresh()
     edges = {re.sub(r"\d+ \((\S+)\)", r"\1", line) for line in page.texts(".members li")}
     assert edges == {f"teller-{(i - 1) % 64} waits for accounts[{i}].lock, held by teller-{i}"
                      for i in range(64)}
+    page.press("2")
+    page.find("#instances a").click()
+    page.expect("64 rows")
+    assert len(set(page.texts("tbody td:nth-child(3)"))) == 64  # addresses
+
+
+@pytest.mark.parametrize("source, how, words, card, name", [
+    ("openmp.c", OPENMP, ["late", "explicit"], "#regions", "imbalance"),
+    ("openmp.c", OPENMP, ["idle"], ".verdict", "Threads sat idle"),
+    ("standstills.cpp", STRIPPED, ["unknown-futex", "nothing"], "#unclassified", "futex"),
+], ids=["barrier", "idle", "unclassified"])
+def test_waits_that_are_for_no_lock(page, tmp_path, source, how, words, card, name):
+    command = ["env", "OMP_WAIT_POLICY=passive", build(source, how), *words]
+    page.open(report(tmp_path, command, duration="500ms")[0])
+    assert name in page.texts(card)[0] and not page.texts(".verdict.fine")
+
+
+def test_comparison(page, tmp_path):
+    old = record(tmp_path / "old.lw", Build(), 80)
+    new = record(tmp_path / "new.lw", Build(flags=("-DFIXED",)), 80)
+    page.resize(380, 700)
+    page.open(render(new, "compared", "--base", old), "")
+    assert page.texts(".verdict.fine h1")[0].startswith("Wait fell by 50%")
+    verdicts = zip(page.texts("#changes-functions td:nth-child(2)"),
+                   page.texts("#changes-functions .change"))
+    assert dict(verdicts) == {"withdraw": "gone", "deposit": "less", "audit": "within error",
+                              "archive": "new"}
+    assert page.driver.execute_script("return document.body.scrollWidth") <= 380
+    page.open(render(new, "compared", "--base", old, "--thread", "audit*"), "")
+    assert "within the sampling error" in page.texts(".verdict h1")[0] and page.texts("#filters")
 
 
 def test_python_frames_stand_for_the_interpreter(page, tmp_path):
