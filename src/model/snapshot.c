@@ -164,6 +164,15 @@ double actor_wait_s(const struct actor *actor)
 	return fmax(actor->parked_s, actor->watched_s);
 }
 
+const struct frame *actor_wait_site(const struct actor *actor)
+{
+	const struct stack *stack = actor->stack;
+	for (size_t i = actor->wrappers; i < stack->count; i++)
+		if (!stack->frames[i].runtime)
+			return &stack->frames[i];
+	return stack_own_frame(stack);
+}
+
 enum actor_activity actor_activity(const struct actor *actor)
 {
 	const struct lock *lock = actor->waits_for;

@@ -69,6 +69,8 @@ struct actor {
 
 	struct lock *waits_for;
 	enum lock_mode wait_mode;
+	// The innermost frames that only take the lock for their caller. Only recordings hold it.
+	unsigned wrappers;
 	bool timed;    // a timeout will end the wait
 	bool spinning; // waits on a CPU instead of asleep
 	// Shown to have stayed in this wait while every lock was read. Checked for holders and for
@@ -269,6 +271,8 @@ size_t snapshot_count_threads(const struct snapshot *snapshot);
 pid_t actor_tid(const struct actor *actor); // 0 unless it is a thread; accepts NULL
 uint64_t
 actor_key(const struct actor *actor); // the same in every snapshot of a run; a thread's tid
+// The frame that wants what it waits for, beyond any wrappers; NULL for an empty stack.
+const struct frame *actor_wait_site(const struct actor *actor);
 double actor_wait_s(const struct actor *actor); // parked_s, or else watched_s
 
 // What an actor's time counts as.

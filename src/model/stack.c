@@ -72,6 +72,12 @@ const struct frame *stack_own_frame(const struct stack *stack)
 	return stack->count ? stack->frames : NULL;
 }
 
+const char *frame_region_suffix(const struct frame *frame)
+{
+	const char *name = frame->function ?: "";
+	return strstr(name, "._omp_fn.") ?: strstr(name, ".omp_outlined");
+}
+
 struct frame_text stack_absence(const struct stack *stack)
 {
 	struct frame_text out = {NO_STACK ")"};

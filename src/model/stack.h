@@ -19,9 +19,10 @@ struct frame {
 	const char *function;	  // demangled
 	const char *module;	  // the file's base name
 	const char *file;
-	int line;     // 0 when unknown
-	bool inlined; // inlined into the next frame, whose pc it shares
-	bool signal;  // the trampoline under a signal handler; the next frame was interrupted
+	int line;	 // 0 when unknown
+	int region_line; // where it begins, for the body of an OpenMP region; or 0
+	bool inlined;	 // inlined into the next frame, whose pc it shares
+	bool signal;	 // the trampoline under a signal handler; the next frame was interrupted
 	bool runtime; // libc, a language runtime or a lock's implementation: not the program's own
 	bool interpreted; // run by the next native frame, whose pc it shares; files do not hold
 			  // this
@@ -51,6 +52,9 @@ const struct frame *stack_own_frame(const struct stack *stack);
 struct frame_text {
 	char text[512];
 };
+
+// Where the suffix begins in "solve._omp_fn.0" or "solve.omp_outlined"; or NULL.
+const char *frame_region_suffix(const struct frame *frame);
 
 #define NO_STACK "(no stack"
 struct frame_text stack_absence(const struct stack *stack); // "(no stack: the thread has exited)"

@@ -43,6 +43,7 @@ void profile_destroy(struct profile *profile)
 	HASH_CLEAR(hh, profile->announced);
 	HASH_CLEAR(hh, profile->surveyed);
 	HASH_CLEAR(hh, profile->system_libraries);
+	HASH_CLEAR(hh, profile->takers);
 	HASH_CLEAR(hh, profile->regions);
 	vec_free(&profile->recent);
 	vec_free(&summary->processes);
@@ -207,7 +208,7 @@ static bool wants_class(const struct profile_options *options, const struct lock
 	int stem = (int)stem_length(name, lock->address);
 	for (size_t i = 0; stem && i < lock->waiters.count; i++) {
 		const struct actor *actor = lock->waiters.at[i].actor;
-		const struct frame *site = stack_own_frame(actor->stack);
+		const struct frame *site = actor_wait_site(actor);
 		if (!site)
 			continue;
 		AUTO_FREE char *class =

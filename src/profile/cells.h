@@ -18,8 +18,8 @@ enum { NO_FRAME = -1, MAX_COUNTED_AGE_S = 2 };
 // What a blocked actor waits for, as far as its kind tells.
 enum event_sort {
 	EVENT_NONE,
-	EVENT_ANY,    // work, or its turn
-	EVENT_RESULT, // a future, or a thread's end
+	EVENT_ANY,    // work, its turn, or a thread's end
+	EVENT_RESULT, // a future, or whatever a yield loop awaits
 	EVENT_TEAM,   // the others, at a barrier or in MPI
 	EVENT_POOL,   // work
 	EVENT_UNKNOWN,
@@ -116,7 +116,7 @@ struct profile {
 	struct order *orders;
 	struct keyed *announced; // findings, warnings and processes that the summary has
 	size_t hangs, stalls;	 // among its findings
-	struct keyed *surveyed, *system_libraries, *regions; // places.c
+	struct keyed *surveyed, *system_libraries, *takers, *regions; // places.c
 	struct rank_slot *rank_slots;
 	VEC(struct rank_share) rank_shares;
 
@@ -154,8 +154,8 @@ unsigned profile_batch(struct profile *profile, double at_s);
 void findings_add(struct profile *profile, const struct snapshot *snapshot, double at_s);
 // places.c
 void note_system_libraries(struct profile *profile, const struct process *process);
-// Sets own, beyond that many frames, and section, from a frame that may be NO_FRAME.
-void place_cell(const struct profile *profile, struct cell_key *key, size_t wrappers, int section);
+// Sets own and section, given the frame that waits for the lock or else holds it, or NO_FRAME.
+void place_cell(struct profile *profile, struct cell_key *key, int frame, bool waits);
 const char *region_of(struct profile *profile, const struct actor *actor); // or NULL
 
 // ranks.c: a thread of a rank that works, in that cell, or else is in MPI.

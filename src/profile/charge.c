@@ -37,9 +37,9 @@ static enum event_sort event_awaited(const struct actor *actor)
 	if (kind->is_barrier || is_in_mpi(actor) || kind == &kind_omp_ordered ||
 	    kind == &kind_omp_taskwait)
 		return EVENT_TEAM;
-	if (kind->gives_result || kind == &kind_join)
+	if (kind->gives_result)
 		return EVENT_RESULT;
-	if (kind->role != ROLE_EVENT)
+	if (kind->role != ROLE_EVENT && kind != &kind_join)
 		return EVENT_NONE;
 	if (kind == &kind_omp_idle || kind == &kind_tbb_idle || kind == &kind_jvm_idle)
 		return EVENT_POOL;
@@ -62,7 +62,7 @@ static bool tells_apart(struct profile *profile, const struct actor *actor, cons
 static int section_frame(const struct actor *actor, const struct lock *lock, bool waits)
 {
 	if (waits)
-		return 0;
+		return (int)actor->wrappers;
 	const struct holder *holder = lock ? lock_holder(lock, actor) : NULL;
 	return holder ? holder->frame : NO_FRAME;
 }
@@ -74,7 +74,9 @@ static struct cell *cell_for(struct profile *profile, const struct account *acco
 	struct cell_key key = {.account = account,
 			       .event = waits ? event_awaited(actor) : EVENT_NONE};
 	struct label label;
-	if (lock) {
+	if (lock && lock->kind == &kind_join) { // whose name is new for each thread
+		key.lock = key.kind = lock->kind->name;
+	} else if (lock) {
 		bool apart = tells_apart(profile, actor, lock);
 		label = lock_label(lock);
 		key.lock = lock->name ?: apart ? label.text : lock->kind->name;
@@ -87,7 +89,7 @@ static struct cell *cell_for(struct profile *profile, const struct account *acco
 	int section = actor ? section_frame(actor, lock, waits) : NO_FRAME;
 	key.stack = actor ? actor->stack : NULL;
 	key.region = actor ? region_of(profile, actor) : NULL;
-	place_cell(profile, &key, waits ? (size_t)section : 0, section);
+	place_cell(profile, &key, section, waits);
 	return profile_cell(profile, key);
 }
 

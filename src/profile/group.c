@@ -83,7 +83,7 @@ static void name_code(const struct profile_table *table, const struct cell *cell
 	if (has_key(table, KEY_SECTION) && cell->key.lock)
 		row->section =
 			section ? arena_copy(scratch, frame_function(section).text) : missing;
-	if (table->keys & WITHIN_SECTION && section && section->line)
+	if (table->keys & WITHIN_SECTION && section && section->file && section->line)
 		row->section_line = arena_copy(scratch, frame_line(section).text);
 	if (has_key(table, KEY_MODULE))
 		row->module = own ? own->module : missing;

@@ -1,5 +1,7 @@
 // The frames of a stack that a row is named by: the program's own, the section and the region.
+#include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "profile/cells.h"
@@ -65,15 +67,53 @@ static int own_frame(const struct profile *profile, const struct stack *stack, s
 	return library;
 }
 
-void place_cell(const struct profile *profile, struct cell_key *key, size_t wrappers, int section)
+// A function that was seen to wait for a lock of that name.
+struct taker {
+	const char *lock, *function, *module;
+	uint64_t offset;
+};
+
+static struct taker taker_at(const struct cell_key *key, int index)
+{
+	const struct frame *frame = &key->stack->frames[index];
+	return (struct taker){key->lock, frame->function, frame->module, frame->function_offset};
+}
+
+// The release may be in a wrapper too, or the snapshot may not say where it is. Then a function
+// that is known to take this lock is the section.
+static int holding_frame(const struct profile *profile, const struct cell_key *key, int releaser)
+{
+	enum { RELEASE_WRAPPERS = 3 };
+	int first = MAX(releaser, 0);
+	int end = MIN((int)key->stack->count,
+		      releaser == NO_FRAME ? INT_MAX : releaser + RELEASE_WRAPPERS + 1);
+	for (int i = first; i < end; i++) {
+		struct taker taker = taker_at(key, i);
+		if (keyed_item(profile->takers, &taker, sizeof(taker)))
+			return i;
+	}
+	return releaser == NO_FRAME ? key->own : outside_runtime(key->stack, (size_t)releaser);
+}
+
+void place_cell(struct profile *profile, struct cell_key *key, int frame, bool waits)
 {
 	key->own = key->section = NO_FRAME;
 	if (!key->stack || !key->stack->count)
 		return;
-	key->own = own_frame(profile, key->stack, wrappers);
-	if (key->lock)
-		key->section =
-			section < 0 ? key->own : outside_runtime(key->stack, (size_t)section);
+	key->own = own_frame(profile, key->stack, waits ? (size_t)frame : 0);
+	key->lock = profile_name(profile, key->lock);
+	if (!key->lock)
+		return;
+	if (!waits) {
+		key->section = holding_frame(profile, key, frame);
+		return;
+	}
+	key->section = outside_runtime(key->stack, (size_t)frame);
+	struct taker taker = taker_at(key, key->section);
+	// A runtime's lock, such as the GIL, is held wherever its holder is.
+	if (frame > 0 && (taker.function || taker.offset))
+		keyed_obtain(&profile->takers, &profile->arena, &taker, sizeof(taker))->item =
+			profile;
 }
 
 static bool is_openmp(const struct frame *frame)
@@ -93,7 +133,13 @@ static const struct frame *region_frame(const struct stack *stack)
 
 static const char *name_region(struct profile *profile, const struct frame *body)
 {
+	const char *suffix = frame_region_suffix(body);
 	struct frame_text name = frame_function(body);
+	struct frame start = {.file = body->file, .line = body->region_line};
+	if (suffix && suffix > body->function && start.file && start.line)
+		snprintf(name.text, sizeof(name.text), "%.*s (%.120s)",
+			 MIN((int)(suffix - body->function), 380), body->function,
+			 frame_line(&start).text);
 	return profile_name(profile, name.text);
 }
 

@@ -3,26 +3,17 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "report/profile_table.h"
+#include "report/profile_shares.h"
 
-enum {
-	LOCKS = 5,
-	LOCKS_WITH_STACKS = 3,
-	PLACES = 4,
-	MORE_STACKS = 5,
-	FRAMES = 5,
-	MORE_FRAMES = 24
-};
-enum { PLACE_COLUMNS = 58, FRAME_COLUMNS = 90 };
-// Idleness below this share of all work and waiting is not worth a section.
-static const double NOTABLE_IDLENESS = 0.05;
+enum { LOCKS = 5, LOCKS_WITH_STACKS = 3, ORDER_FRAMES = 24 };
 static const double NOTABLE_UNHELD = 0.05; // of a lock's blame
-enum { BY_PLACE = 1 << KEY_FUNCTION | 1 << KEY_LINE | ONLY_SOURCE_LINES };
 
 struct overview {
 	struct page *page;
 	const struct profile_view *view;
-	struct profile_table threads, lines, stacks; // each by lock too
+	struct headline headline;
+	// Each by lock class too. The last two are only of blame, and the one before only of wait.
+	struct profile_table threads, stacks, waited, sections, held;
 };
 
 static void print_heading(struct page *page, const struct profile_summary *summary)
@@ -43,100 +34,6 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 			     finding->next ? phrase(page, " Next: %s.", finding->next) : "");
 }
 
-static void print_stack(struct page *page, const struct stack *stack, size_t limit)
-{
-	size_t first = page->style.full ? 0 : first_telling_frame(stack);
-	size_t shown = page_limit(page, stack->count - first, limit);
-	for (size_t i = first; i < first + shown; i++)
-		page_line(page, stack->frames[i].runtime ? INK_FAINT : INK_PLAIN, "      %s",
-			  phrase_fitted(page, frame_place(&stack->frames[i]).text, FRAME_COLUMNS));
-	if (first + shown < stack->count)
-		page_line(page, INK_FAINT, "      ... %zu more", stack->count - first - shown);
-	else if (stack->cut)
-		page_wrapped(page, INK_WARNING, 6, "stack cut short: %s", stack->cut);
-}
-
-static const char *row_place(struct page *page, const struct profile_row *row)
-{
-	if (row->thread)
-		return row->tid ? phrase(page, "%d (%s)", row->tid, row->thread) : row->thread;
-	const char *place = strcmp(row->function, row->line) == 0
-				    ? row->function
-				    : phrase(page, "%s (%s)", row->function, row->line);
-	// Time in a sleep or a write counts as work, so say which call the line is mostly in.
-	const struct frame *own = row->stack ? stack_own_frame(row->stack) : NULL;
-	if (row->sync_obj || !own || own == row->stack->frames || !own[-1].function)
-		return place;
-	return phrase(page, "%s, in %s", place, own[-1].function);
-}
-
-// A NULL lock has every row.
-static bool is_of_lock(const struct profile_row *row, const struct profile_row *lock)
-{
-	return !lock || (row->sync_obj && strcmp(row->sync_obj, lock->sync_obj) == 0 &&
-			 strcmp(row->kind ?: "", lock->kind ?: "") == 0);
-}
-
-static void print_shares(const struct overview *overview, const char *title,
-			 struct profile_table *table, const struct profile_row *lock,
-			 enum metric metric)
-{
-	struct page *page = overview->page;
-	VEC(const struct profile_row *) rows = {0};
-	double whole_s = 0;
-	profile_table_sort(table, metric);
-	vec_each (row, &table->rows) {
-		if (row->metrics[metric].seconds > 0 && is_of_lock(row, lock)) {
-			vec_push(&rows, row);
-			whole_s += row->metrics[metric].seconds;
-		}
-	}
-	size_t shown = page_limit(page, rows.count, overview->view->detailed ? 4 * PLACES : PLACES);
-	if (rows.count)
-		page_line(page, INK_FAINT, "  %-16s %13s %7s", title, "95% interval", "samples");
-	for (size_t i = 0; i < shown; i++) {
-		const struct estimate *part = &rows.at[i]->metrics[metric];
-		const char *place = row_place(page, rows.at[i]);
-		if (metric == METRIC_BLAME && rows.at[i]->unheld_s > 0)
-			place = phrase(page, "%s: nobody, for %s s of it", place,
-				       phrase_seconds(page, rows.at[i]->unheld_s));
-		page_line(page, INK_PLAIN, "    %3.0f%% %7s s %13s %7s  %s",
-			  100 * part->seconds / whole_s, phrase_seconds(page, part->seconds),
-			  phrase_interval(page, part),
-			  phrase(page, "%s%zu", part->samples < ENOUGH_SAMPLES ? "*" : "",
-				 part->samples),
-			  phrase_fitted(page, place, PLACE_COLUMNS));
-	}
-	if (shown < rows.count)
-		page_line(page, INK_FAINT, "    ... %zu more", rows.count - shown);
-	vec_free(&rows);
-}
-
-static void print_lock_stacks(struct overview *overview, const struct profile_row *lock,
-			      const char *type, enum metric metric)
-{
-	struct page *page = overview->page;
-	bool detailed = overview->view->detailed;
-	size_t left = page->style.full ? SIZE_MAX : detailed ? MORE_STACKS : 1;
-	profile_table_sort(&overview->stacks, metric);
-	vec_each (row, &overview->stacks.rows) {
-		struct estimate part = row->metrics[metric];
-		if (metric == METRIC_WAIT) { // asleep only: spinning has its own stacks
-			part.seconds -= row->metrics[METRIC_SPIN].seconds;
-			part.samples -= row->metrics[METRIC_SPIN].samples;
-		}
-		if (!left || !part.samples || !row->stack || !row->stack->count ||
-		    !is_of_lock(row, lock))
-			continue;
-		left--;
-		page_line(page, INK_HELD, "  %s stack, %s s in %s%s:", type,
-			  phrase_seconds(page, part.seconds),
-			  part.samples < ENOUGH_SAMPLES ? "*" : "",
-			  phrase_count(page, part.samples, "sample"));
-		print_stack(page, row->stack, detailed ? MORE_FRAMES : FRAMES);
-	}
-}
-
 static void print_unheld(struct page *page, const struct profile_row *lock)
 {
 	double blame_s = lock->metrics[METRIC_BLAME].seconds;
@@ -151,15 +48,25 @@ static void print_unheld(struct page *page, const struct profile_row *lock)
 			     : "");
 }
 
-static void print_lock(struct overview *overview, const struct profile_row *lock, size_t rank)
+static void print_lock_heading(struct page *page, const struct profile_row *lock, size_t rank)
 {
-	struct page *page = overview->page;
 	const struct estimate *wait = &lock->metrics[METRIC_WAIT];
+	// A lock's own name may add an index or a line, but not always the site with most waiting.
+	bool is_own_better =
+		lock->instances == 1 &&
+		(!strstr(lock->lock_class, " in ") ||
+		 starts_with(lock->hottest, lock->lock_class) || !strstr(lock->hottest, " in "));
+	const char *name = is_own_better ? lock->hottest : lock->lock_class;
 	page_gap(page);
-	page_line(page, INK_HEADING, "%zu. %s%s", rank + 1, phrase_fitted(page, lock->sync_obj, 72),
-		  !lock->kind || starts_with(lock->sync_obj, lock->kind)
+	page_line(page, INK_HEADING, "%zu. %s%s", rank + 1, phrase_fitted(page, name, 72),
+		  !lock->kind || starts_with(name, lock->kind)
 			  ? ""
 			  : phrase(page, " (%s)", phrase_fitted(page, lock->kind, 20)));
+	if (lock->instances > 1 && !isnan(lock->hottest_share))
+		page_wrapped(page, INK_PLAIN, 2,
+			     "%zu instances, the hottest has %.0f%%; --group-by lock-class,address "
+			     "lists them",
+			     lock->instances, 100 * lock->hottest_share);
 	page_wrapped(page, INK_PLAIN, 2, "wait %s s (95%%: %s), of which spin %s s; %s%s, %s",
 		     phrase_seconds(page, wait->seconds), phrase_interval(page, wait),
 		     phrase_seconds(page, lock->metrics[METRIC_SPIN].seconds),
@@ -167,77 +74,179 @@ static void print_lock(struct overview *overview, const struct profile_row *lock
 		     phrase_count(page, wait->samples, "sample"),
 		     phrase_count(page, lock->waits, "observed wait"));
 	print_unheld(page, lock);
-	print_shares(overview, "Held at (blame)", &overview->lines, lock, METRIC_BLAME);
-	print_shares(overview, "Held by", &overview->threads, lock, METRIC_BLAME);
-	print_shares(overview, "Waited at", &overview->lines, lock, METRIC_WAIT);
-	print_shares(overview, "Waited by", &overview->threads, lock, METRIC_WAIT);
-	if (rank < LOCKS_WITH_STACKS || overview->view->detailed || page->style.full) {
-		print_lock_stacks(overview, lock, "Holding", METRIC_BLAME);
-		print_lock_stacks(overview, lock, "Waiting", METRIC_WAIT);
-		print_lock_stacks(overview, lock, "Spinning", METRIC_SPIN);
-	}
+}
+
+static void print_lock(const struct overview *overview, const struct profile_row *lock, size_t rank)
+{
+	struct page *page = overview->page;
+	const struct profile_view *view = overview->view;
+	const struct shares lists[] =
+		{
+			{"Held at (blame)", &overview->sections, METRIC_BLAME, *lock,
+			 &overview->held, METRIC_BLAME},
+			{"Held by", &overview->threads, METRIC_BLAME, .of = *lock},
+			{"Waited at", &overview->waited, METRIC_WAIT, .of = *lock},
+			{"Waited by", &overview->threads, METRIC_WAIT, .of = *lock},
+		},
+			    stacks[] = {
+				    {"Holding", &overview->stacks, METRIC_BLAME, .of = *lock},
+				    {"Waiting", &overview->stacks, METRIC_WAIT, .of = *lock},
+				    {"Spinning", &overview->stacks, METRIC_SPIN, .of = *lock},
+			    };
+	print_lock_heading(page, lock, rank);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		print_shares(page, view, lists[i]);
+	if (rank < LOCKS_WITH_STACKS || view->detailed || page->style.full)
+		for (size_t i = 0; i < ARRAY_SIZE(stacks); i++)
+			print_share_stacks(page, view, stacks[i]);
 }
 
 static void print_worst_locks(struct overview *overview)
 {
 	const struct profile_view *view = overview->view;
+	const struct profile *profile = view->profile;
 	struct page *page = overview->page;
+	const unsigned class = 1 << KEY_LOCK_CLASS;
 	struct profile_table locks;
-	profile_group(view->profile, 1 << KEY_SYNC_OBJ, view->sort, &locks);
+	profile_group(profile, class, view->sort, &locks);
+	profile_group(profile, class | 1 << KEY_THREAD, view->sort, &overview->threads);
+	profile_group(profile, class | 1 << KEY_STACK, view->sort, &overview->stacks);
+	profile_group_metric(profile, class | BY_SECTION_LINE, METRIC_WAIT, &overview->waited);
+	profile_group_metric(profile, class | 1 << KEY_SECTION, METRIC_BLAME, &overview->sections);
+	profile_group_metric(profile, class | BY_SECTION_LINE | BY_PLACE, METRIC_BLAME,
+			     &overview->held);
 	size_t count = 0;
 	vec_each (lock, &locks.rows)
 		if (lock->metrics[METRIC_WAIT].samples || lock->metrics[METRIC_BLAME].samples)
 			locks.rows.at[count++] = *lock;
 	size_t shown = view->top ? MIN(count, view->top) : page_limit(page, count, LOCKS);
-	double wait_s = profile_summary(view->profile)->total_s[METRIC_WAIT];
-	if (count)
-		page_line(page, INK_PLAIN, "Threads waited %s s in all, for %s.",
-			  phrase_seconds(page, wait_s), phrase_count(page, count, "lock"));
-	else if (!profile_doubt(view->profile))
-		page_line(page, INK_FINE, "No contention: no sample%s shows a wait for a lock.",
-			  view->filtered ? " that matches the filters" : "");
 	for (size_t i = 0; i < shown; i++)
 		print_lock(overview, &locks.rows.at[i], i);
 	if (shown < count) {
 		page_gap(page);
-		page_line(page, INK_FAINT, "... %s; --group-by sync-obj lists them",
+		page_line(page, INK_FAINT, "... %s; --group-by lock-class lists them",
 			  phrase_count(page, count - shown, "more lock"));
 	}
 	profile_table_deinit(&locks);
+	profile_table_deinit(&overview->threads);
+	profile_table_deinit(&overview->stacks);
+	profile_table_deinit(&overview->waited);
+	profile_table_deinit(&overview->sections);
+	profile_table_deinit(&overview->held);
 }
 
-static void print_code(struct overview *overview, const char *title, enum metric metric)
+static void keep_rows(struct profile_table *table, bool in_region)
+{
+	size_t kept = 0;
+	vec_each (row, &table->rows)
+		if (!row->region == !in_region)
+			table->rows.at[kept++] = *row;
+	table->rows.count = kept;
+}
+
+static void print_regions(const struct overview *overview)
+{
+	struct profile_table regions, late;
+	profile_group(overview->view->profile, 1 << KEY_REGION, METRIC_BLOCKED, &regions);
+	keep_rows(&regions, true);
+	if (regions.rows.count && regions.rows.at->metrics[METRIC_BLOCKED].samples) {
+		profile_group_metric(overview->view->profile, 1 << KEY_REGION | BY_PLACE,
+				     METRIC_IDLENESS, &late);
+		page_gap(overview->page);
+		page_line(overview->page, INK_HEADING,
+			  "OpenMP regions: the wait at their barriers, and what ran meanwhile");
+		print_shares(overview->page, overview->view,
+			     (struct shares){"Barrier wait", &regions, METRIC_BLOCKED,
+					     .within = &late, .within_metric = METRIC_IDLENESS});
+		profile_table_deinit(&late);
+	}
+	profile_table_deinit(&regions);
+}
+
+// By call site. Regions have a section of their own.
+static void print_blocked(const struct overview *overview, enum blockage blockage,
+			  const char *title)
+{
+	struct page *page = overview->page;
+	const unsigned keys = BY_BLOCKAGE | 1 << KEY_REGION;
+	struct profile_table sites, stacks;
+	profile_group_metric(overview->view->profile, keys | 1 << KEY_LOCK_CLASS | BY_SECTION_LINE,
+			     METRIC_BLOCKED, &sites);
+	profile_group_metric(overview->view->profile, keys | 1 << KEY_STACK, METRIC_BLOCKED,
+			     &stacks);
+	if (blockage == BLOCKED_HELD_UP) {
+		keep_rows(&sites, false);
+		keep_rows(&stacks, false);
+	}
+	double seconds = 0;
+	vec_each (row, &sites.rows)
+		seconds += row->blockage == blockage ? row->metrics[METRIC_BLOCKED].seconds : 0;
+	if (seconds > 0) {
+		page_gap(page);
+		page_line(page, INK_HEADING, "%s: %s s", title, phrase_seconds(page, seconds));
+		struct profile_row of = {.blockage = blockage};
+		print_shares(page, overview->view,
+			     (struct shares){"Blocked at", &sites, METRIC_BLOCKED, .of = of});
+		if (blockage != BLOCKED_IDLE || overview->view->detailed)
+			print_share_stacks(
+				page, overview->view,
+				(struct shares){"Blocked", &stacks, METRIC_BLOCKED, .of = of});
+	}
+	profile_table_deinit(&sites);
+	profile_table_deinit(&stacks);
+}
+
+static void print_held_up(const struct overview *overview)
+{
+	const struct headline *headline = &overview->headline;
+	print_regions(overview);
+	if (headline->blocked_s[BLOCKED_HELD_UP] > headline->notable_s ||
+	    overview->view->sort == METRIC_BLOCKED)
+		print_blocked(overview, BLOCKED_HELD_UP,
+			      "Blocked until another thread or rank acts");
+}
+
+static void print_code(const struct overview *overview, const char *title, enum metric metric)
 {
 	struct profile_table code;
-	profile_group(overview->view->profile, BY_PLACE, metric, &code);
+	profile_group_metric(overview->view->profile, BY_PLACE, metric, &code);
 	page_gap(overview->page);
 	page_wrapped(overview->page, INK_HEADING, 0, "%s", title);
-	print_shares(overview, "Working at", &code, NULL, metric);
+	print_shares(overview->page, overview->view,
+		     (struct shares){.title = "Working at", .table = &code, .metric = metric});
 	profile_table_deinit(&code);
 }
 
 static void print_overview(struct page *page, const struct profile_view *view)
 {
-	struct overview overview = {.page = page, .view = view};
-	const unsigned lock = 1 << KEY_SYNC_OBJ;
-	profile_group(view->profile, lock | 1 << KEY_THREAD, view->sort, &overview.threads);
-	profile_group(view->profile, lock | BY_PLACE, view->sort, &overview.lines);
-	profile_group(view->profile, lock | 1 << KEY_STACK, view->sort, &overview.stacks);
+	struct overview overview = {page, view, .headline = profile_headline(view->profile)};
+	const struct headline *headline = &overview.headline;
+	if (headline->kind != HEADLINE_CANNOT_TELL) // which has been said
+		page_wrapped(page,
+			     headline->kind == HEADLINE_CLEAR	       ? INK_FINE
+			     : headline->kind == HEADLINE_UNCLASSIFIED ? INK_WARNING
+								       : INK_PLAIN,
+			     0, "%s", headline->text);
+	bool blocked_leads = headline->kind == HEADLINE_BLOCKED || view->sort == METRIC_BLOCKED;
+	if (blocked_leads)
+		print_held_up(&overview);
 	print_worst_locks(&overview);
+	if (!blocked_leads)
+		print_held_up(&overview);
+	print_blocked(&overview, BLOCKED_UNCLASSIFIED,
+		      "Unclassified waits, for a lock that we do not know or for work");
 
-	const double *total_s = profile_summary(view->profile)->total_s;
-	double notable_s = NOTABLE_IDLENESS * (total_s[METRIC_WORK] + total_s[METRIC_WAIT]);
-	if (total_s[METRIC_IDLENESS] > (view->sort == METRIC_IDLENESS ? 0 : notable_s))
+	double idleness_s = profile_summary(view->profile)->total_s[METRIC_IDLENESS];
+	if (idleness_s > (view->sort == METRIC_IDLENESS ? 0 : headline->notable_s))
 		print_code(&overview,
 			   phrase(page,
 				  "Serial sections: threads were idle for %s s while this ran",
-				  phrase_seconds(page, total_s[METRIC_IDLENESS])),
+				  phrase_seconds(page, idleness_s)),
 			   METRIC_IDLENESS);
+	if (headline->kind == HEADLINE_IDLE || view->sort == METRIC_BLOCKED || view->detailed)
+		print_blocked(&overview, BLOCKED_IDLE, "Idle pools, timers and other long waits");
 	if (view->sort == METRIC_WORK)
 		print_code(&overview, "Work", METRIC_WORK);
-	profile_table_deinit(&overview.threads);
-	profile_table_deinit(&overview.lines);
-	profile_table_deinit(&overview.stacks);
 }
 
 static void print_order(struct page *page, const struct lock_order *order)
@@ -246,7 +255,7 @@ static void print_order(struct page *page, const struct lock_order *order)
 		     order->thread ?: "?", phrase_fitted(page, order->held, 80),
 		     phrase_fitted(page, order->wanted, 80),
 		     phrase_count(page, order->samples, "sample"));
-	print_stack(page, order->stack, MORE_FRAMES);
+	print_row_stack(page, &(struct profile_row){.stack = order->stack}, ORDER_FRAMES);
 }
 
 // The rows that name no code. A table has no room for a whole reason.

@@ -4,6 +4,7 @@
 #include "infer/behind.h"
 #include "infer/holds.h"
 #include "infer/track_record.h"
+#include "infer/wrappers.h"
 #include "os/fd_index.h"
 #include "resolve/history.h"
 #include "resolve/tasks.h"
@@ -423,6 +424,18 @@ static void mark_frames(struct builder *builder, struct lock_entry *entry)
 		// word.
 		if (task->sample.by_event && !entry->quiet)
 			holder->current = hold.holds || (holder->current && !hold.refuted);
+	}
+}
+
+void mark_wrappers(struct builder *builder, const struct lock_entry *entry)
+{
+	vec_each (waiter, &entry->lock->waiters) {
+		const struct task *task = builder_task(builder, waiter->actor);
+		if (!task || !waiter->actor->thread)
+			continue;
+		struct hold hold = infer_taker(task, &entry->reading.rule);
+		int frame = hold.holds ? holding_frame(task, &hold) : 0;
+		waiter->actor->wrappers = frame > 0 ? (unsigned)frame : 0;
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "resolve/inference.h"
 #include "resolve/lock_argument.h"
 #include "symbols/locals.h"
 
@@ -20,7 +21,7 @@ struct lock_name {
 	double seen_at, ask_after;
 	unsigned askings;
 	struct local_name typed;
-	const char *place;
+	const char *place, *typed_place; // the second if the type is only a wrapper's
 };
 
 static struct frame_state state_of(const struct task *task, size_t index)
@@ -97,13 +98,52 @@ static size_t choose_witnesses(const struct builder *builder, const struct lock_
 	return count;
 }
 
-static const char *name_by_place(const struct lock *lock)
+static const struct frame *taking_site(const struct lock *lock)
 {
-	const struct frame *frame =
-		lock->waiters.count ? stack_own_frame(lock->waiters.at->actor->stack) : NULL;
-	if (!frame || frame->runtime || !frame->module)
-		return NULL;
-	return intern(lock_name_at(lock, frame).text);
+	vec_each (waiter, &lock->waiters) {
+		const struct frame *frame = actor_wait_site(waiter->actor);
+		if (frame && !frame->runtime && frame->module)
+			return frame;
+	}
+	return NULL;
+}
+
+// Whether the name is that of the class or the argument of a function that wraps the lock call,
+// and so common to every lock that is taken through it.
+static bool names_wrapper(const struct builder *builder, const struct lock_entry *entry,
+			  struct local_name name)
+{
+	const struct actor *waiter = entry->lock->waiters.at->actor;
+	const struct task *task = builder_task(builder, waiter);
+	const char *member = strrchr(name.text, ':');
+	if (name.weak || !member || !task || task->process != &entry->process->state)
+		return name.weak;
+	struct local_name inside = {0};
+	for (size_t i = 0, real = 0; i < waiter->wrappers; i++) {
+		const struct frame *frame = &waiter->stack->frames[i];
+		if (!frame->runtime && frame->function &&
+		    strncmp(frame->function, name.text, (size_t)(member - name.text)) == 0)
+			return true;
+		if (!frame->runtime && !frame->inlined)
+			ask_frame(entry, task, real, &inside);
+		real += !frame->inlined;
+	}
+	return inside.text == name.text;
+}
+
+static void name_by_place(const struct builder *builder, const struct lock_entry *entry,
+			  struct lock_name *known)
+{
+	const struct frame *site = taking_site(entry->lock);
+	if (!site)
+		return;
+	known->place = known->place ?: intern(lock_name_at(entry->lock, site).text);
+	if (known->typed.text && !known->typed_place &&
+	    names_wrapper(builder, entry, known->typed)) {
+		AUTO_FREE char *name =
+			format_string("%s in %s", known->typed.text, frame_place(site).text);
+		known->typed_place = intern(name);
+	}
 }
 
 static void name_lock(struct builder *builder, struct lock_entry *entry)
@@ -134,12 +174,14 @@ static void name_lock(struct builder *builder, struct lock_entry *entry)
 					    at < MAX_FRAMES && !is_settled(best);
 			     at++)
 				ask_frame(entry, witnesses[i], at, &best);
+		if (is_settled(best) && best.text != known->typed.text)
+			known->typed_place = NULL;
 		if (is_settled(best) || !known->typed.text)
 			known->typed = best;
-		known->place = known->place ?: name_by_place(lock);
+		name_by_place(builder, entry, known);
 	}
 	known->seen_at = resolver->now;
-	lock->name = known->typed.text ?: known->place;
+	lock->name = known->typed_place ?: known->typed.text ?: known->place;
 }
 
 static void drop_names_before(struct resolver *resolver, double time)
@@ -166,6 +208,7 @@ void name_locks(struct builder *builder)
 {
 	vec_each (each, &builder->entries) {
 		struct lock_entry *entry = *each;
+		mark_wrappers(builder, entry);
 		if (!entry->lock->name && entry->wait.address &&
 		    !is_coroutines_event(entry->lock) &&
 		    !target_module(entry->process->state.target, entry->wait.address))

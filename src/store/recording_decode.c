@@ -82,7 +82,7 @@ static void read_frame(struct decoder *decoder, struct cursor *cursor)
 {
 	uint64_t values[MAX_COLUMNS] = {0};
 	read_columns(cursor, values, 0, 0);
-	if (values[FRAME_LINE] > INT_MAX)
+	if (values[FRAME_LINE] > INT_MAX || values[FRAME_REGION_LINE] > INT_MAX)
 		cursor_fail(cursor, "a line number is impossible");
 	uint64_t language = values[FRAME_FLAGS] >> FRAME_LANGUAGE_SHIFT & FRAME_LANGUAGE_MASK;
 	struct frame frame = {
@@ -93,6 +93,7 @@ static void read_frame(struct decoder *decoder, struct cursor *cursor)
 		.module = interned_text(decoder, cursor, values[FRAME_MODULE]),
 		.file = interned_text(decoder, cursor, values[FRAME_FILE]),
 		.line = (int)values[FRAME_LINE],
+		.region_line = (int)values[FRAME_REGION_LINE],
 		.inlined = values[FRAME_FLAGS] & FRAME_INLINED,
 		.signal = values[FRAME_FLAGS] & FRAME_SIGNAL,
 		.runtime = values[FRAME_FLAGS] & FRAME_RUNTIME,

@@ -182,6 +182,7 @@ static uint32_t frame_number(struct encoder *encoder, const struct frame *frame)
 		[FRAME_LINE] = frame->line > 0 ? (uint64_t)frame->line : 0,
 		[FRAME_FLAGS] = flags,
 		[FRAME_FUNCTION_OFFSET] = frame->function_offset,
+		[FRAME_REGION_LINE] = frame->region_line > 0 ? (uint64_t)frame->region_line : 0,
 	};
 	const struct keyed *known = define(encoder, &encoder->frames, values, sizeof(values));
 	if (known->is_new) {

@@ -48,7 +48,7 @@ enum table_id {
 };
 
 // Columns. Those that change most come first, where their mask takes one byte.
-enum { MAX_COLUMNS = 17 };
+enum { MAX_COLUMNS = 18 };
 enum {
 	FRAME_PC,
 	FRAME_BIAS,
@@ -58,6 +58,7 @@ enum {
 	FRAME_LINE,
 	FRAME_FLAGS,
 	FRAME_FUNCTION_OFFSET,
+	FRAME_REGION_LINE,
 };
 enum { SNAP_TIME, SNAP_WATCHED, SNAP_HOST, SNAP_ARCH, SNAP_SAMPLER, SNAP_FLAGS };
 enum {
@@ -88,6 +89,7 @@ enum {
 	TASK_ID,
 	TASK_ON_TID,
 	TASK_WAIT_REASON,
+	TASK_WRAPPERS,
 };
 enum {
 	SYNC_FLAGS,

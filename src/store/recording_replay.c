@@ -177,6 +177,7 @@ static void update_thread(struct replay *replay, size_t slot, const struct read_
 	}
 	thread->actor.runtime = intern(text_of(replay, values[TASK_RUNTIME]));
 	thread->actor.wait_reason = intern(text_of(replay, values[TASK_WAIT_REASON]));
+	thread->actor.wrappers = (unsigned)bounded(replay, values[TASK_WRAPPERS], INT_MAX);
 	thread->actor.on_tid = bounded(replay, values[TASK_ON_TID], INT_MAX);
 	thread->ns_tid = bounded(replay, values[TASK_NS_TID], INT_MAX);
 	thread->actor.name = text_of(replay, values[TASK_NAME]);

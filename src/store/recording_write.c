@@ -123,6 +123,7 @@ static void put_actor(struct recorder *recorder, const struct actor *actor, size
 {
 	struct written_row *row = recorder->threads.at[actor->index];
 	set_stack(row, TASK_STACK, actor->stack);
+	set_number(row, TASK_WRAPPERS, actor->wrappers);
 	set_number(row, TASK_FLAGS,
 		   actor->state | flag(actor->steady, TASK_STEADY) |
 			   flag(actor->spinning, TASK_SPINNING) | flag(actor->timed, TASK_TIMED) |

@@ -240,9 +240,16 @@ static void name_process(struct naming *naming, const struct process *process)
 				replace_stack(naming, &holder->last_stack);
 		}
 	}
-	vec_each (actor, &naming->snapshot->actors)
-		if ((*actor)->pid == process->pid)
-			replace_stack(naming, &(*actor)->stack);
+	vec_each (each, &naming->snapshot->actors) {
+		struct actor *actor = *each;
+		if (actor->pid != process->pid)
+			continue;
+		if (actor->wrappers && actor->wrappers < actor->stack->count)
+			actor->wrappers = (unsigned)name_stack(naming, actor->stack)
+						  ->new_indices[actor->wrappers - 1] +
+					  1;
+		replace_stack(naming, &actor->stack);
+	}
 	update_warnings(naming);
 }
 

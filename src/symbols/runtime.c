@@ -9,6 +9,7 @@ static const char libc_modules[] =
 static const char *const modules[] = {
 	libc_modules,
 	"ld-linux* ld-2.* ld.so* ld64.so* ld-musl-* libc.musl-* [vdso] linux-vdso.so*",
+	"libm.so* libm-2.* libmvec*",
 	"libstdc++.so* libgcc_s* libatomic.so* libc++.so* libc++abi.so* libgfortran*",
 	"libgomp* libomp.so* libomp-* libiomp5* libtbb* libpapi.so*",
 	"libabsl_synchronization* libabsl_spinlock_wait* libabsl_base* libabsl_kernel_timeout*",

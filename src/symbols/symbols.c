@@ -206,6 +206,12 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 		frame->runtime = is_runtime_frame(frame);
 		names->lacked_name |= !frame->function;
 	}
+	struct frame *real = &ret->frames[ret->count - 1], start[MAX_INLINE_DEPTH];
+	if (real->line && symbol.name && frame_region_suffix(real))
+		real->region_line = start[source_frames(module_debug_info(names), symbol.address,
+							symbol, start) -
+					  1]
+					    .line;
 }
 
 size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_address,
