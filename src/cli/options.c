@@ -29,14 +29,8 @@ static const char *const METRICS[] = {"wait waits waittime",
 				      "work works",
 				      "blocked",
 				      NULL};
-static const char *const FORMATS[] = {"text txt",
-				      "json",
-				      "csv",
-				      "folded collapsed",
-				      "html htm",
-				      "pprof pb prof",
-				      "trace perfetto chrome",
-				      NULL};
+static const char *const FORMATS[] = {"text txt", "json",  "csv",   "folded collapsed",
+				      "html htm", "pprof", "trace", NULL};
 static const char *const VERDICTS[] = {"hang", "stall", NULL};
 
 static struct error *not_a_number(const char *value, const char *what)
@@ -385,10 +379,10 @@ void options_deinit(struct options *options)
 	vec_free(&options->report.threads);
 }
 
-// The first of two extensions counts only in "run.pb.gz", "run.pprof.gz" and "run.trace.json".
+// The first of two extensions counts only in "run.pb.gz" and "run.trace.json".
 static int format_of_name(const char *name)
 {
-	if (name_matches(name, "*.pb.gz *.pprof.gz"))
+	if (name_matches(name, "*.pb.gz"))
 		return REPORT_PPROF;
 	if (name_matches(name, "*.trace.json"))
 		return REPORT_TRACE;

@@ -199,7 +199,7 @@ static void render(FILE *out, const void *context)
 		report_html(out, &view);
 		break;
 	case REPORT_PPROF:
-		report_pprof(out, view.profile, view.sort);
+		report_pprof(out, &view);
 		break;
 	case REPORT_TRACE:
 		report_trace(out, view.profile, &report->tracks);

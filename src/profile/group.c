@@ -178,6 +178,8 @@ static struct estimate estimate(const struct profile *profile, const struct grou
 	struct estimate result = {0};
 	double values[MAX_BATCHES] = {0};
 	vec_each (cell, &group->cells) {
+		if (!(*cell)->metric_samples[metric])
+			continue;
 		result.samples += (*cell)->metric_samples[metric];
 		vec_each (batch, &(*cell)->batches) {
 			values[batch->index] += batch->seconds[metric];

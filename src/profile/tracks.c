@@ -141,12 +141,13 @@ bool tracks_add(struct tracks *tracks, struct profile *profile, const struct sna
 		if ((*actor)->waits_for && profile_wants_lock(profile, (*actor)->waits_for))
 			point_at_holders(&moment, track, (*actor)->waits_for);
 	}
-	for (size_t i = tracks->findings; i < snapshot->findings.count; i++) {
-		const struct finding *finding = &snapshot->findings.at[i];
-		vec_push(&tracks->marks, (struct mark){start_s, moment.to_s, finding->kind->name,
-						       profile_name(profile, finding->summary)});
+	while (tracks->marks.count < profile->summary.findings.count) {
+		const struct seen_finding *finding =
+			&profile->summary.findings.at[tracks->marks.count];
+		vec_push(&tracks->marks,
+			 (struct track_mark){start_s, moment.to_s, finding->kind->name,
+					     finding->summary});
 	}
-	tracks->findings = snapshot->findings.count;
 	return tracks->slices.count + tracks->arrows.count + tracks->marks.count <=
 	       MAX_TRACK_EVENTS;
 }

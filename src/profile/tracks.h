@@ -43,7 +43,7 @@ struct arrow {
 };
 
 // A finding, when it appears.
-struct mark {
+struct track_mark {
 	double start_s, at_s;
 	const char *kind, *summary;
 };
@@ -53,8 +53,8 @@ struct tracks {
 	struct track *all;
 	VEC(struct slice) slices;
 	VEC(struct arrow) arrows;
-	VEC(struct mark) marks;
-	size_t last_sample, findings; // in that one
+	VEC(struct track_mark) marks;
+	size_t last_sample;
 };
 
 // Call it after profile_add() of the same sample, whose filters it follows. False beyond

@@ -31,7 +31,8 @@ static void print_side(struct page *page, const char *title, const struct profil
 
 static const char *phrase_signed(struct page *page, double seconds)
 {
-	return phrase(page, "%c%s", seconds < 0 ? '-' : '+', phrase_seconds(page, fabs(seconds)));
+	return phrase(page, "%c%s", seconds <= -0.0005 ? '-' : '+',
+		      phrase_seconds(page, fabs(seconds)));
 }
 
 static const char *phrase_range(struct page *page, const struct difference *difference)
@@ -133,9 +134,23 @@ static void print_row(struct page *page, const struct profile_view *view,
 	}
 }
 
-// Returns whether a row had another name in the base.
-static bool print_rows(struct page *page, const struct profile_view *view, const char *title,
-		       size_t limit)
+// What the rows that were printed call for a footnote on.
+enum { HAS_RENAMED = 1, HAS_NAMELESS_GONE = 2, HAS_NAMELESS_NEW = 4 };
+
+static unsigned footnotes_for(const struct compared_row *row)
+{
+	unsigned notes = 0;
+	for (int key = 0; key < KEY_COUNT; key++) {
+		if (row->base_names[key])
+			notes |= HAS_RENAMED;
+		else if (row->in_base != row->in_now && strstr(row->names[key] ?: "", "0x"))
+			notes |= row->in_base ? HAS_NAMELESS_GONE : HAS_NAMELESS_NEW;
+	}
+	return notes;
+}
+
+static unsigned print_rows(struct page *page, const struct profile_view *view, const char *title,
+			   size_t limit)
 {
 	struct comparison comparison;
 	view_compare(view, &comparison);
@@ -155,33 +170,32 @@ static bool print_rows(struct page *page, const struct profile_view *view, const
 		page_line(page, INK_FAINT, "%7s %7s %7s %18s %-12s %s", "base", "now", "change",
 			  "95% interval", "", keys);
 	}
-	bool is_renamed = false;
+	unsigned notes = 0;
 	for (size_t i = 0; i < shown; i++) {
 		print_row(page, view, &comparison.rows.at[i]);
-		for (int key = 0; key < KEY_COUNT; key++)
-			is_renamed |= comparison.rows.at[i].base_names[key] != NULL;
+		notes |= footnotes_for(&comparison.rows.at[i]);
 	}
 	if (shown < count)
 		page_line(page, INK_FAINT, "... %s; --top N or --full lists more",
 			  phrase_count(page, count - shown, "more row"));
 	comparison_deinit(&comparison);
-	return is_renamed;
+	return notes;
 }
 
-static bool print_overview(struct page *page, struct profile_view view)
+static unsigned print_overview(struct page *page, struct profile_view view)
 {
 	view.order[0] = KEY_LOCK_CLASS;
 	view.order[1] = KEY_FUNCTION;
 	view.key_count = 1;
-	bool is_renamed = print_rows(
+	unsigned notes = print_rows(
 		page, &view, phrase(page, "By lock (%s)", metric_name(view.sort)), OVERVIEW_ROWS);
 	view.key_count = 2;
 	if (view.sort != METRIC_WAIT)
-		return print_rows(page, &view, "By function", OVERVIEW_ROWS) || is_renamed;
-	is_renamed |= print_rows(page, &view, "Waited at", OVERVIEW_ROWS);
+		return print_rows(page, &view, "By function", OVERVIEW_ROWS) | notes;
+	notes |= print_rows(page, &view, "Waited at", OVERVIEW_ROWS);
 	view.sort = METRIC_BLAME;
 	view.order[1] = KEY_SECTION;
-	return print_rows(page, &view, "Held at (blame)", OVERVIEW_ROWS) || is_renamed;
+	return print_rows(page, &view, "Held at (blame)", OVERVIEW_ROWS) | notes;
 }
 
 void report_comparison_text(FILE *out, const struct profile_view *view)
@@ -191,13 +205,19 @@ void report_comparison_text(FILE *out, const struct profile_view *view)
 	print_side(&page, "Base:", view->base->profile);
 	print_side(&page, "Now: ", view->profile);
 	print_totals(&page, view);
-	bool is_renamed = view->key_count
-				  ? print_rows(&page, view, metric_name(view->sort), TABLE_ROWS)
-				  : print_overview(&page, *view);
+	unsigned notes = view->key_count
+				 ? print_rows(&page, view, metric_name(view->sort), TABLE_ROWS)
+				 : print_overview(&page, *view);
 	page_gap(&page);
 	vec_each (warning, &profile_summary(view->profile)->warnings)
 		page_wrapped(&page, INK_WARNING, 0, "Warning: %s", *warning);
-	if (is_renamed)
+	if (notes & HAS_NAMELESS_GONE && notes & HAS_NAMELESS_NEW &&
+	    baseline_is_rebuilt(view->base))
+		page_wrapped(
+			&page, INK_WARNING, 0,
+			"The builds differ, so a row with an offset that is gone may be one that "
+			"is new. To be sure, give both builds' debug files with --debug-dir.");
+	if (notes & HAS_RENAMED)
 		page_line(&page, INK_FAINT,
 			  "\"was\" gives a name in the base that has the same stacks: a likely "
 			  "counterpart, not a proven one.");

@@ -144,7 +144,7 @@ static uint64_t hash_call(uint64_t hash, const struct frame *frame)
 static void add_stack(struct election *election, enum side side, struct name *name,
 		      const struct profile_row *row)
 {
-	enum { SITE = 1, OUTLINE, CALLERS, CALLER, CALL };
+	enum { SITE = 1, OUTLINE, CALLERS, CALLER, CALL, THREAD };
 	enum group_key key = election->key;
 	const struct frame *own =
 		(names_lock(key) || key == KEY_SECTION ? row->section_frame : NULL)
@@ -163,6 +163,7 @@ static void add_stack(struct election *election, enum side side, struct name *na
 		callers = hash_call(callers, caller);
 	}
 	add_trait(election, side, name, outline, 1);
+	add_trait(election, side, name, key_text(hash_mix(outline, THREAD), row->thread), 1);
 	if (has_site && names_lock(key))
 		add_trait(election, side, name, site, 1);
 	if (own + 1 < end) {
@@ -201,7 +202,8 @@ static void add_side(struct election *election, enum side side, const struct pro
 {
 	struct keyed *names = NULL;
 	struct profile_table table;
-	profile_group(profile, 1U << election->key | 1U << KEY_STACK, METRIC_WAIT, &table);
+	profile_group(profile, 1U << election->key | 1U << KEY_STACK | 1U << KEY_THREAD,
+		      METRIC_WAIT, &table);
 	vec_each (row, &table.rows) {
 		const char *text = row_key(row, election->key);
 		if (!text)

@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "model/keyed.h"
 #include "profile/finest.h"
+#include "report/page.h"
 #include "report/viewers.h"
 #include "store/recording_block.h"
 
@@ -32,6 +33,7 @@ enum { WIRE_NUMBER = 0, WIRE_SIZED = 2 };
 
 // Fields may come in any order, so each entry of a table is written as it is first needed.
 struct pprof {
+	bool is_full; // every frame
 	struct bytes profile;
 	struct keyed *strings, *mappings, *locations, *functions;
 	struct arena arena;
@@ -139,10 +141,10 @@ static void add_stack(struct pprof *pprof, struct bytes *sample, const struct st
 		add_frames(pprof, sample, &(struct frame){.function = name.text}, 1);
 		return;
 	}
-	// An interpreter's own frames say nothing that those of its language do not.
+	// Otherwise every wait would end in one futex call, beneath the frames of an interpreter.
 	VEC(struct frame) frames = {0};
-	for (size_t i = 0; i < stack->count; i++)
-		if (!stack->frames[i].interpreter || i + 1 == stack->count)
+	for (size_t i = pprof->is_full ? 0 : first_telling_frame(stack); i < stack->count; i++)
+		if (pprof->is_full || !stack->frames[i].interpreter || i + 1 == stack->count)
 			vec_push(&frames, stack->frames[i]);
 	add_frames(pprof, sample, frames.at, frames.count);
 	vec_free(&frames);
@@ -239,12 +241,12 @@ static void write_gzip(FILE *out, const struct bytes *content)
 	deflateEnd(&stream);
 }
 
-void report_pprof(FILE *out, const struct profile *profile, enum metric first)
+void report_pprof(FILE *out, const struct profile_view *view)
 {
-	struct pprof pprof = {0};
+	struct pprof pprof = {.is_full = view->style.full};
 	struct profile_table table;
-	profile_finest_rows(profile, &table);
-	add_heading(&pprof, profile, first);
+	profile_finest_rows(view->profile, &table);
+	add_heading(&pprof, view->profile, view->sort);
 	mapping_id(&pprof, program_module(&table));
 	vec_each (row, &table.rows)
 		add_sample(&pprof, row);

@@ -148,7 +148,7 @@ static void put_arrow(struct trace *trace, const struct arrow *arrow, size_t id)
 	}
 }
 
-static void put_mark(struct trace *trace, const struct mark *mark, const struct track *any)
+static void put_mark(struct trace *trace, const struct track_mark *mark, const struct track *any)
 {
 	struct json_writer *json = &trace->json;
 	begin_event(trace, "i", mark->kind, any);

@@ -50,5 +50,8 @@ void memory_file_deinit(struct memory_file *file);
 // render.c: every way to show one, with a check of what each promises.
 void render_snapshot(const struct snapshot *snapshot);
 void render_views(struct snapshot *snapshot);
-void render_profile(const struct profile *profile, unsigned variant);
+struct builds;
+struct tracks;
+void render_profile(const struct profile *profile, const struct builds *builds, unsigned variant);
+void render_tracks(const struct profile *profile, const struct tracks *tracks);
 void render_new_findings(struct snapshot *snapshot, unsigned variant);

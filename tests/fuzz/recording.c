@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "harness.h"
+#include "profile/tracks.h"
 #include "profile/trends.h"
+#include "report/counterparts.h"
 #include "store/recording_decode.h"
 
 static void analyse_again(void *variant, struct snapshot *snapshot)
@@ -16,17 +18,25 @@ static void report(struct recording *recording, unsigned variant)
 {
 	struct profile *profile = profile_create(&(struct profile_options){.timeline = true});
 	struct trend_tracker *tracker = trend_tracker_create();
+	struct tracks tracks = {0};
+	struct builds builds = {0};
 	struct recorded_sample sample;
 	for (;;) {
 		MUST_HOLD(!recording_next(recording, &sample));
 		if (!sample.snapshot)
 			break;
 		profile_add(profile, sample.snapshot, sample.at_s, sample.weight_s);
+		tracks_add(&tracks, profile, sample.snapshot, recording_info(recording)->time,
+			   sample.at_s, sample.weight_s);
+		builds_note(&builds, sample.snapshot);
 		trends_add(tracker, sample.snapshot, sample.at_s, sample.weight_s);
 	}
 	trends_release(trends_take(tracker));
 	trend_tracker_destroy(tracker);
-	render_profile(profile, variant);
+	render_profile(profile, &builds, variant);
+	render_tracks(profile, &tracks);
+	tracks_deinit(&tracks);
+	builds_deinit(&builds);
 	profile_destroy(profile);
 }
 

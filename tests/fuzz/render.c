@@ -5,8 +5,10 @@
 #include "analysis/incidents.h"
 #include "harness.h"
 #include "profile/trends.h"
+#include "report/comparison.h"
 #include "report/html.h"
 #include "report/profile_report.h"
+#include "report/viewers.h"
 #include "store/snapshot_json.h"
 #include "ui/view.h"
 
@@ -94,7 +96,7 @@ void render_new_findings(struct snapshot *snapshot, unsigned variant)
 	render_snapshot(snapshot);
 }
 
-void render_profile(const struct profile *profile, unsigned variant)
+void render_profile(const struct profile *profile, const struct builds *builds, unsigned variant)
 {
 	struct profile_view view = {.profile = profile,
 				    .sort = (enum metric)(variant % METRIC_COUNT),
@@ -110,5 +112,24 @@ void render_profile(const struct profile *profile, unsigned variant)
 	report_profile_folded(capture.out, &view);
 	capture_end(&capture);
 	report_profile_json(capture_begin(&capture), &view);
+	capture_end_json(&capture);
+	report_pprof(capture_begin(&capture), &view);
+	fclose(capture.out);
+	free(capture.text);
+
+	if (!profile_summary(profile)->samples)
+		return;
+	view.base = &(struct baseline){profile, builds, builds};
+	report_profile_json(capture_begin(&capture), &view);
+	capture_end_json(&capture);
+	view.key_count = variant & 4 ? 0 : view.key_count;
+	report_comparison_text(capture_begin(&capture), &view);
+	capture_end(&capture);
+}
+
+void render_tracks(const struct profile *profile, const struct tracks *tracks)
+{
+	struct capture capture;
+	report_trace(capture_begin(&capture), profile, tracks);
 	capture_end_json(&capture);
 }

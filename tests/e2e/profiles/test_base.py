@@ -14,12 +14,11 @@ TRUTH = {"withdraw": (3, 0, "less"), "deposit": (3, 1, "less"), "audit": (2, 2, 
          "archive": (0, 1, "more")}
 
 
-def record(path, how, samples):
-    """A rate that a loaded machine keeps, and enough samples even if it does not."""
+def record(path, how, duration):
     with Target([build("improved.c", how)]) as target:
         target.wait_ready()
         target.wait_parked()
-        result = lockwatch("record", "-p", target.pid, "-d", samples / 100, "--settle", "1h",
+        result = lockwatch("record", "-p", target.pid, "-d", duration, "--settle", "1h",
                            "-o", path)
     assert result.returncode == 0, result.stderr
     return path
@@ -29,9 +28,10 @@ def record(path, how, samples):
 def runs(tmp_path_factory):
     """Before and after the fix, by whether the program is stripped."""
     folder = tmp_path_factory.mktemp("base")
-    return {stripped: (record(folder / f"old{stripped}.lw", Build(stripped=stripped), 120),
+    return {stripped: (record(folder / f"old{stripped}.lw", Build(stripped=stripped), 1.2),
                        record(folder / f"new{stripped}.lw",
-                              Build(stripped=stripped, flags=("-DFIXED",)), 80))
+                              Build(optimize="-O1" if stripped else "-O2", stripped=stripped,
+                                    flags=("-DFIXED",)), 0.8))
             for stripped in (False, True)}
 
 
@@ -83,6 +83,7 @@ def test_text(runs):
         assert re.search(f" {change} +{lock}$", text, re.M), text
     stripped = compare(*runs[True])
     assert re.search(r"was \S+\+0x", stripped) and "not a proven one" in stripped
+    assert "The builds differ" in stripped and "The builds differ" not in text
     assert max(map(len, (text + stripped).splitlines())) <= 100
     assert "Wait rose by 100%" in compare(*reversed(runs[False]))
     assert "within the sampling error" in compare(runs[False][0], runs[True][0])

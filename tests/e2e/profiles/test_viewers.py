@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import Target, build, lockwatch, require
+from harness import Target, build, lockwatch, require, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,9 @@ def test_pprof(parked, tmp_path):
     assert set(cumulative("-tagfocus=thread=auditor", file)) & set(waits) == {"audit"}
     line = next(iter(seconds(path, "line", "wait", "--lock", "cured")))
     assert any(re.fullmatch(f"withdraw .*{line}", name) for name in cumulative("-lines", file))
-    report(path, "--format", "pprof", "--metric", "blame", "-o", tmp_path / "blame")
+    report(path, "--format", "pprof", "--metric", "blame", "--full", "-o", tmp_path / "blame")
+    assert "read" in set(cumulative(tmp_path / "blame")) - set(
+        cumulative("-sample_index=blame", file))
     assert re.match("File: improved.*\nType: blame\n", pprof("-top", tmp_path / "blame"))
 
 
@@ -120,9 +122,11 @@ def test_trace(parked, tmp_path):
     assert len(twice.tracks) == 18 and len({pid for pid, _ in twice.tracks}) == 2
 
 
-def test_trace_of_a_lock_that_changes_hands(tmp_path):
+def test_trace_of_a_lock_that_changes_hands(launch, tmp_path):
     path = tmp_path / "run.lw"
-    lockwatch("record", "-F", 500, "-o", path, "--", build("profiled.c"), "orders", 0.4)
+    target = launch([build("profiled.c"), "orders", 3600])
+    wait_until(lambda: len(target.threads()) == 2, "its second thread")
+    lockwatch("record", "-p", target.pid, "-F", 500, "-d", "700ms", "-o", path)
     trace = Trace(report(path, "--format", "trace"))
     assert trace.waits() == pytest.approx(seconds(path, "sync-obj", "wait"), abs=1e-3)
     assert trace.arrows
