@@ -61,7 +61,7 @@ function chosenMetric(choices) {
     return choices.metric;
   const {kind} = profile.headline;
   const second = kind === "blocked" || kind === "unclassified" ? "blocked" : "work";
-  return [profile.first, second].find(metric => profile.totals[metric] > 0) || profile.first;
+  return [profile.first, second, "blocked"].find(metric => profile.totals[metric] > 0) || profile.first;
 }
 
 function metricChoice(chosen) {

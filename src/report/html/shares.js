@@ -1,7 +1,7 @@
 // Lists of who has which share of a metric: for a lock, the OpenMP regions and the blocked threads.
 /* global FILTERS, code, count, duration, el, estimateText, foldable, largest, lockLink, meter, percent, profile,
    rowsOfLock, stackView, sum, thinFlag */
-/* exported codePlace, shares, sectionsOf, runningIn, lockCard, regionsCard, blockedCard */
+/* exported callee, codePlace, shares, sectionsOf, runningIn, lockCard, regionsCard, blockedCard */
 
 const NOTABLE_UNHELD = 0.05; // of a lock's blame
 
@@ -10,8 +10,12 @@ function placed(name, line) {
 }
 
 // Time in a sleep or a write counts as work, so it says which call the place is mostly in.
+function callee(row) {
+  return row.callee && [", in ", code(row.callee)];
+}
+
 function codePlace(row) {
-  return [placed(row.func, row.line), row.callee && [el("span.faint", ", in "), code(row.callee)]];
+  return [placed(row.func, row.line), callee(row)];
 }
 
 function sectionPlace(row) {

@@ -1,6 +1,6 @@
 // The verdict: what a reader needs if they read nothing else.
-/* global CANNOT_TELL, FILTERS, IS_SELECTIVE, METRICS, NO_WAITS, TIME_RANGE, blockedCard, code, codePlace,
-   contendedLocks, count, duration, el, findingCard, foldable, inversionCard, lockCard, percent, profile,
+/* global CANNOT_TELL, FILTERS, IS_SELECTIVE, METRICS, NO_WAITS, TIME_RANGE, blockedCard, callee, code,
+   codePlace, contendedLocks, count, duration, el, findingCard, foldable, inversionCard, lockCard, percent, profile,
    regionsCard, route, runningIn, sectionsOf, sentence, shares */
 /* exported summaryView, recorded */
 
@@ -15,7 +15,8 @@ function holderSentence(lock) {
   if (!place || /^\((unknown holder|no stack)/.test(section.section))
     return `${share}, the code that held it is not known.`;
   const isMost = place.blame.seconds > section.blame.seconds / 2;
-  return [`${share} it was held in `, code(section.section), isMost && [", mostly at ", codePlace(place)], "."];
+  const where = place.isInSection ? place.sectionLine && [code(place.sectionLine), callee(place)] : codePlace(place);
+  return [`${share} it was held in `, code(section.section), isMost && where && [", mostly at ", where], "."];
 }
 
 function lockHeadline(lock) {

@@ -23,7 +23,7 @@ const METRICS = {
   blame: {title: "Blame", noun: "blame", means: "The waiters' time, charged to the code that held the lock."},
   idleness: {title: "Idleness", noun: "idleness", means: "Idle workers' time, charged to the code still working."},
   work: {title: "Work", noun: "work", means: "Time that threads were neither idle nor waiting, on a CPU or off."},
-  blocked: {title: "Blocked", noun: "blocked time", means: "Time that threads waited for an event, not a lock."},
+  blocked: {title: "Blocked", noun: "blocked time", means: "Time spent waiting for events, or in unclassified waits."},
 };
 
 // The same unit as scale, so that the two ends of an interval can be compared.

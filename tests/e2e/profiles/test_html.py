@@ -108,9 +108,9 @@ def test_verdict_names_the_holder(page, queues):
     file, lines = queues
     page.open(file)
     verdict = page.find(".verdict").text
-    assert "busy_lock" in verdict and f"hold_busy queues.c:{lines['hold_busy']}" in verdict
+    assert "busy_lock" in verdict
+    assert f"held in hold_busy, mostly at queues.c:{lines['hold_busy']}" in verdict
     assert page.texts(".lock h3") == ["busy_lock", "quiet_lock"]
-    assert "held in hold_busy" in verdict
     page.find(".lock:nth-of-type(2) h3 a").click()
     page.expect("Holding")
     assert "hold_quiet" in page.find("#stacks-blame .stack").text
