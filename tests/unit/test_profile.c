@@ -189,6 +189,29 @@ static void test_inversion_needs_both_orders(void **state)
 	profile_destroy(profile);
 }
 
+static void test_a_long_cycle_is_kept_whole_after_many_stalls(void **state)
+{
+	(void)state;
+	enum { STALLS = 150, MEMBERS = 300 };
+	struct snapshot *stalled = scene_create(), *hung = scene_create();
+	for (int i = 0; i < STALLS; i++)
+		vec_push(&stalled->findings,
+			 (struct finding){.kind = &finding_stall,
+					  .root = scene_thread(stalled, "slow", "nap main")});
+	scene_cycle(hung, MEMBERS);
+	struct profile *profile =
+		add_second(profile_of(stalled, (struct profile_options){0}), hung, 1);
+	assert_int_equal(profile_verdict(profile), VERDICT_HANG);
+	const struct seen_finding *cycle = vec_last(&profile_summary(profile)->findings);
+	assert_int_equal(cycle->member_count, MEMBERS);
+	for (size_t i = 0; i < MEMBERS; i++) {
+		assert_string_equal(cycle->members[i].holder,
+				    cycle->members[(i + 1) % MEMBERS].name);
+		assert_true(cycle->members[i].stack->count > 0);
+	}
+	profile_destroy(profile);
+}
+
 static void test_locks_with_one_key_are_no_inversion(void **state)
 {
 	(void)state;
@@ -326,6 +349,7 @@ int main(void)
 		cmocka_unit_test(test_filters),
 		cmocka_unit_test(test_sources_merge_by_name),
 		cmocka_unit_test(test_inversion_needs_both_orders),
+		cmocka_unit_test(test_a_long_cycle_is_kept_whole_after_many_stalls),
 		cmocka_unit_test(test_locks_with_one_key_are_no_inversion),
 		cmocka_unit_test(test_stacks_with_one_hash_stay_apart),
 		cmocka_unit_test(test_stacks_past_the_limit_keep_their_own_frame),

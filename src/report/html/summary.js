@@ -71,10 +71,12 @@ function recorded({processes, time, sources, duration: seconds, samples, threads
 function totals() {
   // Blame adds up to wait, unless only some threads count.
   const metrics = profile.metrics.filter(metric => metric !== "blame" || profile.threadFilter.length);
+  const {idle} = profile.headline;
   return el("div.totals", metrics.map(metric =>
     el(`a.card.${metric}`, {href: route.link({view: "flame", metric})},
       el("h4", METRICS[metric].title), el("b", duration(profile.totals[metric])),
-      el("span.faint", METRICS[metric].means))));
+      el("span.faint", METRICS[metric].means,
+        metric === "blocked" && idle > 0 && ` Idle pools and timers have ${duration(idle)} of it.`))));
 }
 
 function section(title, items, limit, render, total = items.length) {
