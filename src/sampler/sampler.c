@@ -347,6 +347,12 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		run->settle_until = clock_now() + resolver->options.settle_s;
 		return true;
 	}
+	if (has_cycle && !snapshot_has_hang(snapshot))
+		snapshot_add_unseen(snapshot,
+				    (struct unseen){UNSEEN_END,
+						    "threads that poll for locks form a cycle, but "
+						    "did not all stay in it",
+						    "dump it again with a longer --settle", 0});
 	return false;
 }
 
