@@ -25,7 +25,7 @@ struct inquiry {
 	bool is_condvar; // whose wait returns with some mutex held
 	bool done;	 // the frame being explored is no wrapper
 	bool call_succeeds;
-	uint64_t last_branch, release_at;
+	uint64_t last_step, release_at; // the first is a branch or a call, for want of the second
 };
 
 static bool takes_lock(struct code *code, struct callee callee)
@@ -56,14 +56,15 @@ static enum action on_insn(struct explorer *explorer, struct machine *machine,
 	inquiry->done |= explorer->steps_left < STEPS / 8;
 	if (explorer->depth)
 		return GO_ON;
-	if (insn->op == INSN_BRANCH)
-		inquiry->last_branch = insn->address;
+	bool is_back = is_back_at_start(explorer, &inquiry->climb, insn);
+	if (insn->op == INSN_BRANCH || (insn->op == INSN_CALL && !is_back))
+		inquiry->last_step = insn->address;
 	if (insn->address == inquiry->climb.start) {
 		struct extent body = function_around(explorer->world.code, insn->address - 1);
 		inquiry->done |= body.end - body.start > LARGEST_WRAPPER;
 	}
 	// The loop on the condition belongs to whoever waits for that.
-	inquiry->done |= inquiry->is_condvar && is_back_at_start(explorer, &inquiry->climb, insn);
+	inquiry->done |= inquiry->is_condvar && is_back;
 	return insn->op == INSN_RETURN && machine->phase == MAY_HAVE_RELEASED ? STOP_LOST : GO_ON;
 }
 
@@ -161,8 +162,8 @@ static uint64_t search(const struct task *task, const struct lock_rule *rule, un
 	if (is_system_code(code, address) || (at == inquiry.climb.last && !inquiry.release_at))
 		return 0; // nobody releases it
 	struct extent body = function_around(code, address);
-	bool has_branched = inquiry.last_branch >= body.start && inquiry.last_branch < body.end;
-	address = inquiry.release_at ?: has_branched ? inquiry.last_branch : address;
+	bool has_stepped = inquiry.last_step >= body.start && inquiry.last_step < body.end;
+	address = inquiry.release_at ?: has_stepped ? inquiry.last_step : address;
 	return (uint64_t)at << FRAME_SHIFT | address;
 }
 
