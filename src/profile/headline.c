@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/profile.h"
+#include "profile/cells.h"
 
 // Of all work and waiting. Less is not worth a mention.
 static const double NOTABLE = 0.05;
@@ -16,6 +16,8 @@ __attribute__((format(printf, 2, 3))) static void say(struct headline *headline,
 						      ...)
 {
 	size_t length = strlen(headline->text);
+	if (length && length + 1 < sizeof(headline->text)) // a further sentence
+		headline->text[length++] = ' ';
 	va_list args;
 	va_start(args, format);
 	vsnprintf(headline->text + length, sizeof(headline->text) - length, format, args);
@@ -36,19 +38,34 @@ static size_t count_contended(const struct profile *profile)
 	return count;
 }
 
-static void say_held_up(struct headline *headline, const struct profile_table *sites)
+static void say_contention(struct headline *headline, double wait_s, size_t locks)
 {
-	say(headline, "%shreads were blocked for %.*f s", *headline->text ? " T" : "T",
-	    SECONDS(headline->blocked_s[BLOCKED_HELD_UP]));
-	vec_each (row, &sites->rows) {
-		if (row->blockage != BLOCKED_HELD_UP)
-			continue;
-		bool has_region = row->region && strcmp(row->region, UNKNOWN_REGION) != 0;
-		say(headline, ", most of all in %s%.200s", has_region ? "the region " : "",
-		    has_region ? row->region : row->section);
-		break;
-	}
-	say(headline, ".");
+	if (locks)
+		say(headline, "Threads waited %.*f s in all, for %zu lock%s.", SECONDS(wait_s),
+		    locks, plural(locks));
+}
+
+static void say_held_up(struct headline *headline, const struct profile_row *most)
+{
+	bool has_region = most->region && strcmp(most->region, UNKNOWN_REGION) != 0;
+	bool is_call = starts_with(most->lock_class, "MPI_");
+	say(headline, "Threads were blocked for %.*f s, most of all in %.200s%s%.200s.",
+	    SECONDS(headline->blocked_s[BLOCKED_HELD_UP]), is_call ? most->lock_class : "",
+	    is_call	 ? " from "
+	    : has_region ? "the region "
+			 : "",
+	    has_region ? most->region : most->section);
+}
+
+// Of threads that never had work, so that no serial section kept them from it.
+static double dormant_seconds(const struct profile *profile)
+{
+	double seconds = 0;
+	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next)
+		if (cell->metric_samples[METRIC_BLOCKED] &&
+		    cell->key.account->busy_s < NOTABLE * profile->summary.duration_s)
+			seconds += cell_seconds(cell, METRIC_BLOCKED);
+	return seconds;
 }
 
 static void say_no_wait(struct headline *headline, const struct profile *profile)
@@ -75,29 +92,37 @@ struct headline profile_headline(const struct profile *profile)
 	struct headline headline = {.notable_s = NOTABLE *
 						 (total_s[METRIC_WORK] + total_s[METRIC_WAIT])};
 	struct profile_table sites;
-	profile_group_metric(profile, BY_BLOCKAGE | 1 << KEY_SECTION | 1 << KEY_REGION,
-			     METRIC_BLOCKED, &sites);
-	vec_each (row, &sites.rows)
+	const unsigned keys =
+		BY_BLOCKAGE | 1 << KEY_LOCK_CLASS | 1 << KEY_SECTION | 1 << KEY_REGION;
+	profile_group_metric(profile, keys, METRIC_BLOCKED, &sites);
+	const struct profile_row *most = NULL;
+	vec_each (row, &sites.rows) {
 		headline.blocked_s[row->blockage] += row->metrics[METRIC_BLOCKED].seconds;
-	double held_up_s = headline.blocked_s[BLOCKED_HELD_UP],
+		most = most ?: row->blockage == BLOCKED_HELD_UP ? row : NULL;
+	}
+	double wait_s = total_s[METRIC_WAIT], held_up_s = headline.blocked_s[BLOCKED_HELD_UP],
 	       unclassified_s = headline.blocked_s[BLOCKED_UNCLASSIFIED];
 	size_t locks = count_contended(profile);
-	if (locks) {
-		headline.kind = HEADLINE_CONTENTION;
-		say(&headline, "Threads waited %.*f s in all, for %zu lock%s.",
-		    SECONDS(total_s[METRIC_WAIT]), locks, plural(locks));
-	}
-	if (held_up_s > headline.notable_s) {
-		if (held_up_s > total_s[METRIC_WAIT])
-			headline.kind = HEADLINE_BLOCKED;
-		say_held_up(&headline, &sites);
-	}
-	if (unclassified_s > 0) {
-		if (!*headline.text)
-			headline.kind = HEADLINE_UNCLASSIFIED;
-		say(&headline, "%shreads spent %.*f s in waits that may or may not be for locks.",
-		    *headline.text ? " T" : "T", SECONDS(unclassified_s));
-	}
+	bool is_held_up = most && held_up_s > headline.notable_s;
+	headline.kind = is_held_up && held_up_s > wait_s ? HEADLINE_BLOCKED
+			: locks				 ? HEADLINE_CONTENTION
+			: unclassified_s > 0		 ? HEADLINE_UNCLASSIFIED
+							 : HEADLINE_CANNOT_TELL;
+	if (headline.kind != HEADLINE_BLOCKED)
+		say_contention(&headline, wait_s, locks);
+	if (is_held_up)
+		say_held_up(&headline, most);
+	if (headline.kind == HEADLINE_BLOCKED)
+		say_contention(&headline, wait_s, locks);
+	if (unclassified_s > headline.notable_s || headline.kind == HEADLINE_UNCLASSIFIED)
+		say(&headline, "Threads spent %.*f s in waits that may or may not be for locks.",
+		    SECONDS(unclassified_s));
+	// Beside real contention, a pool that sleeps throughout makes no code a serial section.
+	headline.has_serial_sections =
+		total_s[METRIC_IDLENESS] - (wait_s > total_s[METRIC_WORK] / 4 && !is_held_up
+						    ? dormant_seconds(profile)
+						    : 0) >
+		headline.notable_s;
 	if (!*headline.text && profile_doubt(profile))
 		say(&headline, CANNOT_TELL_WAITS, profile_doubt(profile));
 	else if (!*headline.text)

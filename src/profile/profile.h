@@ -169,7 +169,8 @@ struct headline {
 	enum headline_kind kind;
 	char text[1280]; // whole sentences, with names from the target
 	double blocked_s[BLOCKAGE_COUNT];
-	double notable_s; // less time than this is not worth a mention
+	bool has_serial_sections; // the idleness is worth listing
+	double notable_s;	  // less time than this is not worth a mention
 };
 
 struct headline profile_headline(const struct profile *profile);

@@ -6,7 +6,7 @@
 #include "report/profile_shares.h"
 
 enum { LOCKS = 5, LOCKS_WITH_STACKS = 3, ORDER_FRAMES = 24 };
-static const double NOTABLE_UNHELD = 0.05; // of a lock's blame
+static const double NOTABLE_SHARE = 0.05;
 
 struct overview {
 	struct page *page;
@@ -37,7 +37,7 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 static void print_unheld(struct page *page, const struct profile_row *lock)
 {
 	double blame_s = lock->metrics[METRIC_BLAME].seconds;
-	if (lock->unheld_s <= NOTABLE_UNHELD * blame_s)
+	if (lock->unheld_s <= NOTABLE_SHARE * blame_s)
 		return;
 	page_wrapped(page, INK_PLAIN, 2,
 		     "For %.0f%% of that, nobody held it: it was free or changing hands while "
@@ -73,7 +73,6 @@ static void print_lock_heading(struct page *page, const struct profile_row *lock
 		     wait->samples < ENOUGH_SAMPLES ? "*" : "",
 		     phrase_count(page, wait->samples, "sample"),
 		     phrase_count(page, lock->waits, "observed wait"));
-	print_unheld(page, lock);
 }
 
 static void print_lock(const struct overview *overview, const struct profile_row *lock, size_t rank)
@@ -94,6 +93,13 @@ static void print_lock(const struct overview *overview, const struct profile_row
 				    {"Spinning", &overview->stacks, METRIC_SPIN, .of = *lock},
 			    };
 	print_lock_heading(page, lock, rank);
+	const struct estimate *wait = &lock->metrics[METRIC_WAIT];
+	double all_s = profile_summary(view->profile)->total_s[METRIC_WAIT] +
+		       overview->headline.blocked_s[BLOCKED_HELD_UP];
+	if (wait->samples < ENOUGH_SAMPLES && wait->seconds < NOTABLE_SHARE * all_s &&
+	    !view->filtered && !page->style.full)
+		return; // its lists would be noise
+	print_unheld(page, lock);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		print_shares(page, view, lists[i]);
 	if (rank < LOCKS_WITH_STACKS || view->detailed || page->style.full)
@@ -237,7 +243,7 @@ static void print_overview(struct page *page, const struct profile_view *view)
 		      "Unclassified waits, for a lock that we do not know or for work");
 
 	double idleness_s = profile_summary(view->profile)->total_s[METRIC_IDLENESS];
-	if (idleness_s > (view->sort == METRIC_IDLENESS ? 0 : headline->notable_s))
+	if (headline->has_serial_sections || (view->sort == METRIC_IDLENESS && idleness_s > 0))
 		print_code(&overview,
 			   phrase(page,
 				  "Serial sections: threads were idle for %s s while this ran",

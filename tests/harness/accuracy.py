@@ -35,6 +35,7 @@ class Measurement:
     truth_s: float  # by the target's own clock
     by_stack: list[Json]
     by_lock: list[Json]
+    output: list[str]
 
     def total(self, metric: str, function: str = "") -> float:
         return float(sum(row[f"{metric}_s"] for row in self.by_stack
@@ -57,7 +58,7 @@ def measure(*command: object, seconds: float) -> Measurement:
         result = lockwatch("record", "-o", file, "--", *command, timeout=seconds + 60)
         assert result.returncode == 0, result.stderr
         return Measurement(float(result.stdout.split()[-1]), report_rows("stack", file),
-                           report_rows("sync-obj", file))
+                           report_rows("sync-obj", file), result.stdout.split())
 
 
 def measure_locks(load: Load, seconds: float, how: Build = WITH_TBB) -> Measurement:
@@ -65,6 +66,6 @@ def measure_locks(load: Load, seconds: float, how: Build = WITH_TBB) -> Measurem
                    load.quick_us, load.rest_us, load.quick_threads, seconds=seconds)
 
 
-def measure_pool(name: str, seconds: float) -> Measurement:
+def measure_pool(name: str, seconds: float, serial_s: float = 0.04) -> Measurement:
     scenario, how = POOLS[name]
-    return measure(build("timed_pools.cpp", how), scenario, seconds, seconds=seconds)
+    return measure(build("timed_pools.cpp", how), scenario, seconds, serial_s, seconds=seconds)

@@ -18,7 +18,7 @@ int main(int argc, char **argv)
 	else if (rank != 1)
 		MPI_Bcast(&value, 1, MPI_INT, 1, MPI_COMM_WORLD);
 	else if (strcmp(argv[1], "computes") == 0)
-		sleep_forever();
+		sleep(3600);
 	MPI_Barrier(MPI_COMM_WORLD);
 	return MPI_Finalize();
 }

@@ -1,8 +1,9 @@
 // Alternates a serial section with a short parallel one, and times the serial one.
 //
-//   timed_pools openmp|tbb|condvar SECONDS
+//   timed_pools openmp|tbb|condvar SECONDS SERIAL_SECONDS
 //
-// At the end it prints "idleness_s SECONDS": the time that its workers spent beside serial_part().
+// At the end it prints "idleness_s OTHER SECONDS": the time that its workers spent otherwise, and
+// beside serial_part().
 #include <condition_variable>
 #include <mutex>
 #include <tbb/global_control.h>
@@ -14,9 +15,9 @@
 
 enum { WORKERS = 3, PIECES = 16 };
 
-extern "C" FRAME void serial_part()
+extern "C" FRAME void serial_part(double seconds)
 {
-	compute_for(0.04);
+	compute_for(seconds);
 }
 
 extern "C" FRAME void parallel_part()
@@ -75,18 +76,18 @@ static void run_condvar()
 
 int main(int argc, char **argv)
 {
-	MUST(argc != 3);
+	MUST(argc != 4);
 	target_init();
 	void (*run_parallel)() = strcmp(argv[1], "openmp") == 0 ? run_openmp
 				 : strcmp(argv[1], "tbb") == 0	? run_tbb
 								: run_condvar;
-	double serial_s = 0;
+	double serial_s = 0, start = now();
 	for (double end = now() + strtod(argv[2], nullptr); now() < end;) {
 		run_parallel();
 		double begun = now();
-		serial_part();
+		serial_part(strtod(argv[3], nullptr));
 		serial_s += now() - begun;
 	}
-	say("idleness_s %f", serial_s * WORKERS);
+	say("idleness_s %f %f", (now() - start - serial_s) * WORKERS, serial_s * WORKERS);
 	_exit(0);
 }

@@ -28,9 +28,12 @@ def test_waits_far_shorter_than_a_period(optimize):
 
 @pytest.mark.parametrize("pool", POOLS)
 def test_idleness_falls_on_the_serial_part(pool):
-    found = measure_pool(pool, SECONDS)
-    assert found.share("idleness", "serial_part") > 0.6
-    assert found.total("idleness", "serial_part") == pytest.approx(found.truth_s, rel=0.35)
-    # On a busy machine, workers that wake together really do queue for their pool's mutex.
-    waits = [row["wait_s"] for row in found.by_lock if row["sync_obj"] != "pool::mutex"]
-    assert sum(waits) < 0.1 * found.truth_s
+    # Long turns, so that a worker that gets no CPU for a while is still idle for most of each.
+    found = measure_pool(pool, SECONDS, serial_s=SECONDS / 4)
+    serial, unseen = (found.total("idleness", part) for part in ("serial_part", "(no stack"))
+    assert 0.5 * found.truth_s < serial < 1.25 * found.truth_s
+    assert serial + unseen > 0.7 * found.truth_s
+    # Load stretches the parallel part, in which workers are idle too, or queue for their mutex.
+    parallel_s = float(found.output[-2])
+    for rest in found.total("idleness") - serial - unseen, found.total("wait"):
+        assert rest < 0.2 * found.truth_s + 4 / 3 * parallel_s

@@ -1,10 +1,13 @@
 """MPI jobs, and snapshots merged from many hosts."""
 import json
+import signal
 import subprocess
 
 import pytest
 
-from harness import Build, Snapshot, build, lockwatch, require, wait_settled
+from harness import (LOCKWATCH, TIMEOUT, Build, Snapshot, build, lockwatch, require, wait_settled,
+                     wait_until)
+from harness.accuracy import report_rows
 from waits.scenes import judged
 
 RANKS = 3
@@ -58,8 +61,32 @@ def test_every_rank_receives(job, tmp_path):
     assert merge(*save_each(pids, tmp_path)[:2]).verdict == "undecided"  # the third might send
 
 
-def test_ranks_that_wait_for_one_at_work(job):
-    assert judged(job("computes")[0], "--children").findings == []
+def idleness_of_ranks(*files):
+    """By pid, the time blocked in MPI and the idleness."""
+    rows = report_rows("process,sync-obj", *files)
+    return ({row["pid"]: row["blocked_s"] for row in rows if row["kind"] == "mpi"},
+            {row["pid"]: row["idleness_s"] for row in rows if row["idleness_s"]})
+
+
+def test_ranks_that_wait_for_one_at_work(job, launch, tmp_path):
+    mpirun, pids = job("computes")
+    assert judged(mpirun, "--children").findings == []
+
+    whole, *apart = (tmp_path / f"{name}.lw" for name in ("job", *range(RANKS)))
+    worker = launch([LOCKWATCH, "record", "-p", pids[1], "-o", apart[1]])
+    wait_until(lambda: lockwatch("report", apart[1]).returncode == 0, "rank 1 is being recorded")
+    lockwatch("record", "-p", mpirun.pid, "--children", "-d", "500ms", "-o", whole)
+    for rank in 0, 2:
+        lockwatch("record", "-p", pids[rank], "-d", "500ms", "-o", apart[rank])
+    worker.process.send_signal(signal.SIGINT)
+    worker.process.wait(TIMEOUT)
+    for files in [whole], apart:
+        blocked, idleness = idleness_of_ranks(*files)
+        assert pids[1] not in blocked
+        # A rank that has had no CPU has no stack, and so seems to work. It takes its share.
+        assert idleness.get(pids[1], 0) >= 0.3 * sum(blocked.values())
+        assert sum(idleness.values()) <= 1.01 * sum(blocked.values())
+    assert blocked
 
 
 def test_a_thousand_hosts_with_the_same_ids(start, tmp_path):

@@ -1,0 +1,37 @@
+"""The manual's example, on Debian's stripped RocksDB."""
+import json
+import subprocess
+
+from harness import TIMEOUT, lockwatch, require
+from harness.accuracy import report_rows
+
+SHARD = "rocksdb::lru_cache::LRUCacheShard::"
+
+
+def test_one_cache_shard(tmp_path):
+    bench = [require("db_bench"), f"--db={tmp_path}/db", "--num=20000", "--progress_reports=0"]
+    subprocess.run([*bench, "--benchmarks=fillseq,flush"], check=True, capture_output=True,
+                   timeout=TIMEOUT)
+    old, new = tmp_path / "old.lw", tmp_path / "new.lw"
+    for file, setting in (old, "--cache_numshardbits=0"), (new, "--cache_size=-1"):
+        result = lockwatch("record", "-o", file, "--", *bench, "--use_existing_db", "--threads=32",
+                           "--benchmarks=readrandom", "--duration=2", setting)
+        assert result.returncode == 0, result.stderr
+
+    def in_cache(rows, key):
+        return [row for row in rows if SHARD in (row[key] or "")]
+
+    classes = report_rows("lock-class", old)
+    assert not any("Mutex::Lock" in (row["lock_class"] or "") for row in classes)
+    shard = max(in_cache(classes, "lock_class"), key=lambda row: row["wait_s"])
+    assert shard["instances"] == 1
+    sections = [row for row in report_rows("lock-class,section", old)
+                if row["lock_class"] == shard["lock_class"]]
+    assert sum(row["wait_s"] for row in in_cache(sections, "section")) > 0.9 * shard["wait_s"]
+    assert shard["lock_class"] in lockwatch("report", old, "--full").stdout
+
+    # With no block cache the lock is gone, on any machine. More shards only make it rarer.
+    compared = json.loads(lockwatch("report", "--base", old, new, "--format", "json",
+                                    "--group-by", "lock-class").stdout)["rows"]
+    (gone,) = [row for row in compared if row["lock_class"] == shard["lock_class"]]
+    assert gone["wait_s"] < 0.5 * gone["base_wait_s"]
