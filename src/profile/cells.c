@@ -73,42 +73,6 @@ const struct profile_summary *profile_summary(const struct profile *profile)
 	return &profile->summary;
 }
 
-static bool is_common(const struct profile_summary *summary, const struct unseen_samples *samples)
-{
-	return samples->count && 10 * samples->count >= summary->samples;
-}
-
-const char *profile_doubt(const struct profile *profile)
-{
-	const struct profile_summary *summary = &profile->summary;
-	if (is_common(summary, &summary->blind))
-		return summary->blind.text;
-	if (summary->samples >= ENOUGH_SAMPLES || summary->total_s[METRIC_WAIT] > 0 ||
-	    summary->total_s[METRIC_BLAME] > 0)
-		return NULL;
-	return "there are too few samples; record for longer";
-}
-
-enum verdict profile_verdict(const struct profile *profile)
-{
-	const struct profile_summary *summary = &profile->summary;
-	vec_each (finding, &summary->findings)
-		if (finding->kind->is_hang)
-			return VERDICT_HANG;
-	return summary->findings.count ? VERDICT_STALL
-	       : is_common(summary, &summary->undecided) || profile_doubt(profile)
-		       ? VERDICT_UNDECIDED
-		       : VERDICT_CLEAR;
-}
-
-const char *profile_undecided(const struct profile *profile)
-{
-	const struct profile_summary *summary = &profile->summary;
-	return !summary->findings.count && is_common(summary, &summary->undecided)
-		       ? summary->undecided.text
-		       : NULL;
-}
-
 const char *profile_name(struct profile *profile, const char *text)
 {
 	return text ? keyed_obtain(&profile->names, &profile->arena, text, strlen(text))->key

@@ -43,7 +43,8 @@ struct account {
 	const char *process;
 	bool is_wanted; // by the filter
 	struct thread_timeline *timeline;
-	double busy_s; // at work, or waiting for a lock
+	double stackless_s; // ready to run, with no stack
+	double busy_s;	    // at work, or waiting for a lock
 
 	// What it was doing in the last sample, which it most likely still is.
 	struct cell *cell;
@@ -120,6 +121,8 @@ struct profile {
 	struct rank_slot *rank_slots;
 	VEC(struct rank_share) rank_shares;
 
+	double busy_s, stackless_s, most_stackless_s; // of all accounts, and of the worst
+
 	double batch_s;
 	double batch_weights[MAX_BATCHES]; // the time sampled in each, over all sources
 	double source_duration_s;
@@ -151,11 +154,13 @@ bool profile_announce(struct profile *profile, const char *text);
 // The batch for that time, after widening them all if it lies beyond the last.
 unsigned profile_batch(struct profile *profile, double at_s);
 
+void doubts_add(const struct sample *sample);
 void findings_add(struct profile *profile, const struct snapshot *snapshot, double at_s);
 // places.c
 void note_system_libraries(struct profile *profile, const struct process *process);
 // Sets own and section, given the frame that waits for the lock or else holds it, or NO_FRAME.
-void place_cell(struct profile *profile, struct cell_key *key, int frame, bool waits);
+void place_cell(struct profile *profile, struct cell_key *key, const struct lock *lock, int frame,
+		bool waits);
 const char *region_of(struct profile *profile, const struct actor *actor); // or NULL
 
 // ranks.c: a thread of a rank that works, in that cell, or else is in MPI.

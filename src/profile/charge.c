@@ -89,7 +89,7 @@ static struct cell *cell_for(struct profile *profile, const struct account *acco
 	int section = actor ? section_frame(actor, lock, waits) : NO_FRAME;
 	key.stack = actor ? actor->stack : NULL;
 	key.region = actor ? region_of(profile, actor) : NULL;
-	place_cell(profile, &key, section, waits);
+	place_cell(profile, &key, lock, section, waits);
 	return profile_cell(profile, key);
 }
 
@@ -239,8 +239,10 @@ static void charge_process(const struct sample *sample, struct actor *const *act
 		bool waits = activity == ACTIVITY_WAITING || activity == ACTIVITY_SPINNING;
 		if (waits && actor->holds.count)
 			orders_add(profile, actor);
-		if (waits || (actor_activity(actor) == ACTIVITY_WORKING && !is_blocked(actor)))
+		if (waits || (actor_activity(actor) == ACTIVITY_WORKING && !is_blocked(actor))) {
 			account->busy_s += sample->weight_s;
+			profile->busy_s += sample->weight_s;
+		}
 		if (is_apart && is_in_mpi(actor))
 			ranks_add(profile, sample, NULL);
 		if (!account->is_wanted)
@@ -288,15 +290,6 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 	}
 }
 
-static void note_unseen(struct unseen_samples *samples, const struct unseen *unseen,
-			const char *joint)
-{
-	// The text of every sample would take longer than adding it up.
-	if (__builtin_popcountll(++samples->count) == 1)
-		snprintf(samples->text, sizeof(samples->text), "%.700s%s%.300s", unseen->what,
-			 joint, unseen->next);
-}
-
 static void take_notes(const struct sample *sample)
 {
 	struct profile *profile = sample->profile;
@@ -314,14 +307,7 @@ static void take_notes(const struct sample *sample)
 			 summary->sampler ? ", " : "", snapshot->sampler);
 		summary->sampler = profile_name(profile, text);
 	}
-	if (snapshot->unseen.count && !snapshot->findings.count)
-		note_unseen(&summary->undecided, snapshot->unseen.at, ". Next: ");
-	vec_each (unseen, &snapshot->unseen) {
-		if (unseen_hides_waits(unseen)) {
-			note_unseen(&summary->blind, unseen, "; ");
-			break;
-		}
-	}
+	doubts_add(sample);
 	vec_each (warning, &snapshot->warnings)
 		if (summary->warnings.count < MAX_NOTES)
 			profile_warn(profile, *warning);

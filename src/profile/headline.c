@@ -118,11 +118,10 @@ struct headline profile_headline(const struct profile *profile)
 		say(&headline, "Threads spent %.*f s in waits that may or may not be for locks.",
 		    SECONDS(unclassified_s));
 	// Beside real contention, a pool that sleeps throughout makes no code a serial section.
-	headline.has_serial_sections =
-		total_s[METRIC_IDLENESS] - (wait_s > total_s[METRIC_WORK] / 4 && !is_held_up
-						    ? dormant_seconds(profile)
-						    : 0) >
-		headline.notable_s;
+	bool is_contended =
+		headline.kind == HEADLINE_CONTENTION && wait_s > total_s[METRIC_WORK] / 4;
+	double dormant_s = is_contended ? dormant_seconds(profile) : 0;
+	headline.has_serial_sections = total_s[METRIC_IDLENESS] - dormant_s > headline.notable_s;
 	if (!*headline.text && profile_doubt(profile))
 		say(&headline, CANNOT_TELL_WAITS, profile_doubt(profile));
 	else if (!*headline.text)

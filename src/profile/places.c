@@ -95,7 +95,8 @@ static int holding_frame(const struct profile *profile, const struct cell_key *k
 	return releaser == NO_FRAME ? key->own : outside_runtime(key->stack, (size_t)releaser);
 }
 
-void place_cell(struct profile *profile, struct cell_key *key, int frame, bool waits)
+void place_cell(struct profile *profile, struct cell_key *key, const struct lock *lock, int frame,
+		bool waits)
 {
 	key->own = key->section = NO_FRAME;
 	if (!key->stack || !key->stack->count)
@@ -111,7 +112,7 @@ void place_cell(struct profile *profile, struct cell_key *key, int frame, bool w
 	key->section = outside_runtime(key->stack, (size_t)frame);
 	struct taker taker = taker_at(key, key->section);
 	// A runtime's lock, such as the GIL, is held wherever its holder is.
-	if (frame > 0 && (taker.function || taker.offset))
+	if (lock && !lock->kind->name_says_kind && (taker.function || taker.offset))
 		keyed_obtain(&profile->takers, &profile->arena, &taker, sizeof(taker))->item =
 			profile;
 }

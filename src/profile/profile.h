@@ -131,6 +131,7 @@ struct profile_summary {
 	// waits; and what it was in one of each, with the next step.
 	struct unseen_samples {
 		size_t count;
+		size_t passing; // more, in which it was only a thread that had yet to run
 		char text[1024];
 	} undecided, blind;
 	double total_s[METRIC_COUNT];

@@ -1,22 +1,37 @@
 """The manual's example, on Debian's stripped RocksDB."""
 import json
+import signal
 import subprocess
 
-from harness import TIMEOUT, lockwatch, require
+from harness import LOCKWATCH, TIMEOUT, lockwatch, require, wait_until
 from harness.accuracy import report_rows
 
 SHARD = "rocksdb::lru_cache::LRUCacheShard::"
+THREADS, SAMPLES = 16, 90
 
 
-def test_one_cache_shard(tmp_path):
+def record(launch, command, file):
+    """For so many samples rather than seconds, which a busy machine would not give."""
+    def is_long_enough():
+        found = lockwatch("report", file, "--format", "json", "--top", 1).stdout
+        return found and json.loads(found)["samples"] >= SAMPLES
+
+    with launch(command) as bench:
+        wait_until(lambda: len(bench.threads()) > THREADS, "its readers have started")
+        recorder = launch([LOCKWATCH, "record", "-p", bench.pid, "-o", file]).process
+        wait_until(is_long_enough, "there are enough samples")
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(TIMEOUT) == 0
+
+
+def test_one_cache_shard(launch, tmp_path):
     bench = [require("db_bench"), f"--db={tmp_path}/db", "--num=20000", "--progress_reports=0"]
     subprocess.run([*bench, "--benchmarks=fillseq,flush"], check=True, capture_output=True,
                    timeout=TIMEOUT)
     old, new = tmp_path / "old.lw", tmp_path / "new.lw"
     for file, setting in (old, "--cache_numshardbits=0"), (new, "--cache_size=-1"):
-        result = lockwatch("record", "-o", file, "--", *bench, "--use_existing_db", "--threads=32",
-                           "--benchmarks=readrandom", "--duration=2", setting)
-        assert result.returncode == 0, result.stderr
+        record(launch, [*bench, "--use_existing_db", f"--threads={THREADS}", "--duration=120",
+                        "--file_opening_threads=1", "--benchmarks=readrandom", setting], file)
 
     def in_cache(rows, key):
         return [row for row in rows if SHARD in (row[key] or "")]
