@@ -52,7 +52,7 @@ void doubts_add(const struct sample *sample)
 		lasting = lasting ?: unseen;
 		hiding = hiding ?: unseen_hides_waits(unseen) ? unseen : NULL;
 	}
-	if (snapshot->unseen.count && !snapshot->findings.count)
+	if ((lasting || passing) && !snapshot->findings.count)
 		note_unseen(&summary->undecided, lasting ?: passing, ". Next: ", !lasting);
 	if (hiding || passing)
 		note_unseen(&summary->blind, hiding ?: passing, "; ", !hiding);

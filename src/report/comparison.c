@@ -162,13 +162,16 @@ void compare_profiles(const struct profile *now, const struct baseline *base, un
 	for (int key = 0; key < KEY_COUNT; key++)
 		HASH_CLEAR(hh, counterparts[key]);
 
-	bool in_doubt = profile_doubt(now) || profile_doubt(base->profile);
+	bool now_in_doubt = profile_doubt(now), base_in_doubt = profile_doubt(base->profile);
 	vec_each (row, &ret->rows) {
 		for (int metric = 0; metric < METRIC_COUNT; metric++) {
 			row->differences[metric] =
 				subtract(row->now.metrics[metric], row->base.metrics[metric],
 					 unseen_s(now), scale * unseen_s(base->profile));
-			if (in_doubt)
+			// More wait in the base than was seen would only add to a gain.
+			bool stands = metric == METRIC_WAIT &&
+				      row->differences[metric].change == CHANGE_LESS;
+			if (now_in_doubt || (base_in_doubt && !stands))
 				row->differences[metric].change = CHANGE_UNKNOWN;
 		}
 	}

@@ -6,11 +6,13 @@
 //   shard_get, shard_put:     8 locks on the heap with 10 waiters, 3 of them for the first
 //   buckets[4].lock:          1 each for two of them
 //   model:                    1, while its holder computes in libm
+//   archive:                  1, while its holder reads in zlib
 //
 // One more thread sleeps on a futex that is no lock of any kind.
 #include <cmath>
 #include <linux/futex.h>
 #include <mutex>
+#include <zlib.h>
 
 #include "target.h"
 
@@ -94,7 +96,7 @@ struct Bucket {
 	std::mutex lock;
 } buckets[4];
 
-static std::mutex model;
+static std::mutex model, archive;
 static volatile double sum;
 
 extern "C" FRAME void integrate()
@@ -108,6 +110,14 @@ extern "C" FRAME void fit_model(void * /*unused*/)
 {
 	std::lock_guard<std::mutex> guard(model);
 	integrate();
+}
+
+extern "C" FRAME void load_archive(void * /*unused*/)
+{
+	std::lock_guard<std::mutex> guard(archive);
+	int ends[2];
+	MUST(pipe(ends) || sem_post(&taken));
+	sum = gzgetc(gzdopen(ends[0], "r"));
 }
 
 extern "C" FRAME void await_signal(void *word)
@@ -144,6 +154,7 @@ int main()
 	spawn("waiter", shard_put, shards);
 	crowd(bucket_add, &buckets[1].lock, 1);
 	crowd(bucket_add, &buckets[3].lock, 1);
+	crowd(load_archive, nullptr, 1);
 	spawn_busy("solver", fit_model, nullptr);
 	MUST(sem_wait(&taken));
 	spawn("waiter", fit_model, nullptr);

@@ -8,7 +8,7 @@ static sem_t arrived;
 FRAME static void run_late(bool is_late)
 {
 	sem_post(&arrived);
-	while (is_late)
+	if (is_late)
 		sleep(3600);
 }
 

@@ -37,11 +37,13 @@ def record(tmp_path):
 
 
 WAITERS = {"cache_get": 3, "log_write": 1, "inlined_a": 2, "inlined_b": 1, "latch_a": 2,
-           "latch_b": 1, "shard_get": 7, "shard_put": 3, "bucket_add": 2, "fit_model": 1}
-CLASS_SIZES = [1, 1, 1, 1, 2, 2, 2, 3, 10]
+           "latch_b": 1, "shard_get": 7, "shard_put": 3, "bucket_add": 2, "fit_model": 1,
+           "load_archive": 1}
+ZLIB = ("-lz",)
+CLASS_SIZES = [1, 1, 1, 1, 1, 2, 2, 2, 3, 10]
 
 
-@pytest.mark.parametrize("how", [Build(), Build("clang", "-O0")], ids=str)
+@pytest.mark.parametrize("how", [Build(libraries=ZLIB), Build("clang", "-O0", libraries=ZLIB)])
 def test_locks_behind_wrappers(start, record, how):
     target = start("sections.cpp", how=how)
     file = record(target)
@@ -64,6 +66,7 @@ def test_locks_behind_wrappers(start, record, how):
     blame = threads_in(file, "section", "blame")
     for section in "cache_get", "log_write", "inlined_a", "latch_a", "bucket_add":
         assert blame[section] == pytest.approx(WAITERS[section], rel=0.01)
+    assert threads_in(file, "function", "blame")["load_archive"] == pytest.approx(1, rel=0.01)
     # Its holder may get no CPU, and so have no stack.
     model = profile(file, "section,function", "--lock", "model")["rows"]
     assert {(row["section"], row["function"]) for row in model
@@ -77,7 +80,7 @@ def test_locks_behind_wrappers(start, record, how):
 
 
 def test_wrappers_in_stripped_code(start, record):
-    file = record(start("sections.cpp", how=Build(stripped=True)))
+    file = record(start("sections.cpp", how=Build(stripped=True, libraries=ZLIB)))
     for key, sizes in ("section", WAITERS.values()), ("lock-class", CLASS_SIZES):
         assert sorted(threads_in(file, key, "wait").values()) == pytest.approx(sorted(sizes),
                                                                                rel=0.01)
@@ -101,7 +104,8 @@ def test_blocked_time_is_the_targets_own(start, record):
     states = {site["section"]: site["state"] for site in found["blocked"]}
     assert (states["await_work"], states["await_barrier"]) == ("idle", "held-up")
     assert found["headline_kind"] == "blocked"
-    assert "await_work" not in report(file) and "await_work" in report(file, "--sort", "blocked")
+    assert "await_work" not in found["headline"] and "Idle pools" not in report(file)
+    assert re.search(r"Idle pools.*\n(.*\n)+.* await_work", report(file, "--sort", "blocked"))
 
 
 def test_idle_workers_are_no_all_clear(start, record):

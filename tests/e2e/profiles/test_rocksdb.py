@@ -29,9 +29,10 @@ def test_one_cache_shard(launch, tmp_path):
     subprocess.run([*bench, "--benchmarks=fillseq,flush"], check=True, capture_output=True,
                    timeout=TIMEOUT)
     old, new = tmp_path / "old.lw", tmp_path / "new.lw"
-    for file, setting in (old, "--cache_numshardbits=0"), (new, "--cache_size=-1"):
+    for file, setting in (old, "lru_cache"), (new, "hyper_clock_cache"):
         record(launch, [*bench, "--use_existing_db", f"--threads={THREADS}", "--duration=120",
-                        "--file_opening_threads=1", "--benchmarks=readrandom", setting], file)
+                        "--file_opening_threads=1", "--benchmarks=readrandom",
+                        "--cache_numshardbits=0", f"--cache_type={setting}"], file)
 
     def in_cache(rows, key):
         return [row for row in rows if SHARD in (row[key] or "")]
@@ -45,7 +46,6 @@ def test_one_cache_shard(launch, tmp_path):
     assert sum(row["wait_s"] for row in in_cache(sections, "section")) > 0.9 * shard["wait_s"]
     assert shard["lock_class"] in lockwatch("report", old, "--full").stdout
 
-    # With no block cache the lock is gone, on any machine. More shards only make it rarer.
     compared = json.loads(lockwatch("report", "--base", old, new, "--format", "json",
                                     "--group-by", "lock-class").stdout)["rows"]
     (gone,) = [row for row in compared if row["lock_class"] == shard["lock_class"]]
