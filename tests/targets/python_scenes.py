@@ -100,6 +100,30 @@ class Account:
         with self.lock:
             pass
 
+    def pay(self, other: "Account", meeting: threading.Barrier) -> None:
+        self.lock.acquire()
+        try:
+            meeting.wait()
+            other.lock.acquire()
+            other.lock.release()
+        finally:
+            self.lock.release()
+
+    @contextlib.contextmanager
+    def taken(self) -> Iterator[None]:
+        self.lock.acquire()
+        try:
+            yield
+        finally:
+            self.lock.release()
+
+    def watch(self) -> None:
+        time.sleep(HOUR)
+        self.recover()
+
+    def recover(self) -> None:
+        self.lock.release()
+
 
 class Gate:
     """A native mutex."""
@@ -176,6 +200,24 @@ def cycles(directory: str = ".") -> None:
     spawn("generator", hold, one.frozen(), both_frozen, other.audit)
     spawn("generator", hold, other.frozen(), both_frozen, one.audit)
 
+    payer, payee, both_paying = Account(), Account(), threading.Barrier(2)
+    for _ in range(100):  # until the interpreter has specialised its instructions
+        payer.pay(payee, threading.Barrier(1))
+    spawn("finally", payer.pay, payee, both_paying)
+    spawn("finally", hold, payee.taken(), both_paying, payer.audit)
+
+    def nest(outer: Any, inner: Any) -> None:
+        if not outer.acquire(timeout=HOUR):
+            return
+        for _ in range(2):
+            both_nested.wait()
+            inner.acquire()
+            inner.release()
+        outer.release()
+    nested, both_nested = [threading.Lock(), threading.Lock()], threading.Barrier(2)
+    for order in nested, nested[::-1]:
+        spawn("calls", nest, *order)
+
     pair, both_stacked = [threading.Lock(), threading.Lock()], threading.Barrier(2)
     for order in pair, pair[::-1]:
         spawn("exit-stack", stack_up, both_stacked, *order)
@@ -211,6 +253,40 @@ def rescue() -> None:
     second.release()
 
 
+def outside_sections(lock: Any) -> None:
+    """Each of these names both acquire() and release(), and does not hold the lock."""
+    def give_up() -> None:
+        if not lock.acquire(blocking=False):
+            time.sleep(HOUR)
+            return
+        lock.release()
+
+    def skip(wanted: bool) -> None:
+        if wanted:
+            lock.acquire()
+        time.sleep(HOUR)
+        if wanted:
+            lock.release()
+
+    def come_late() -> None:
+        try:
+            time.sleep(HOUR)
+            lock.acquire()
+        finally:
+            lock.release()
+
+    def move_on(current: Any) -> None:
+        current.acquire()
+        own, current = current, lock
+        time.sleep(HOUR)
+        current = own
+        current.release()
+    spawn("bystander", give_up)
+    spawn("bystander", skip, False)
+    spawn("bystander", come_late)
+    spawn("bystander", move_on, threading.Lock())
+
+
 def lookalikes() -> None:
     """Each of these would go on in an hour, if not before."""
     spawn("signal", wait_for_release, baton)
@@ -221,7 +297,8 @@ def lookalikes() -> None:
     taker = threading.Thread(target=left.acquire)
     taker.start()
     taker.join()
-    spawn("left", take, left)
+    spawn("left", borrow, left)
+    outside_sections(left)
 
     def lend(lock: Any) -> None:
         meeting = threading.Barrier(2)
@@ -237,6 +314,9 @@ def lookalikes() -> None:
     freed = threading.Lock()
     threading.Timer(HOUR, lambda: freed.release()).start()
     cross("timer", freed, threading.Lock())
+    watched = Account()
+    spawn("watchdog", watched.watch)
+    cross("watched", watched.lock, threading.Lock())
     cross("timed", threading.Lock(), threading.Lock(), lambda lock: lock.acquire(timeout=HOUR))
 
 
@@ -273,6 +353,19 @@ def stall() -> None:
 
 def stalls() -> None:
     stall()
+
+    def serve_forever() -> None:
+        second.acquire()
+        try:
+            meeting.wait()
+            while True:
+                time.sleep(HOUR)
+        finally:
+            second.release()
+    meeting = threading.Barrier(2)
+    spawn("loop-holder", serve_forever)
+    meeting.wait()
+    spawn("loop-waiter", take, second)
     slots = threading.Semaphore(1)
     holder("slot-holder", slots)
     spawn("slot-waiter", take, slots)

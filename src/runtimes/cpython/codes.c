@@ -24,17 +24,30 @@ static const char *within_library(const struct python *python, const char *file)
 	return name_matches(rest, "site-packages/* dist-packages/*") ? NULL : rest;
 }
 
-static enum lock_calls lock_calls_among(struct python *python, const object_list *names)
+static void find_lock_calls(struct python *python, struct python_code *code)
 {
-	enum lock_calls calls = 0;
-	vec_each (string, names) {
+	vec_each (string, &code->names) {
 		struct text name = string_at(python, *string);
-		if (name_matches(name.text, "acquire acquire_lock"))
-			calls |= CALLS_ACQUIRE;
-		else if (name_matches(name.text, "release release_lock"))
-			calls |= calls ? CALLS_RELEASE : CALLS_RELEASE | RELEASES_FIRST;
+		if (name_matches(name.text, "acquire acquire_lock")) {
+			code->calls |= CALLS_ACQUIRE;
+			code->acquire = code->acquire ?: *string;
+		} else if (name_matches(name.text, "release release_lock")) {
+			code->calls |= code->calls ? CALLS_RELEASE : CALLS_RELEASE | RELEASES_FIRST;
+			code->release = code->release ?: *string;
+		}
 	}
-	return calls;
+}
+
+static void decode(struct python *python, const struct excerpt *head, struct python_code *code)
+{
+	uint64_t units = python->layout.minor >= 11
+				 ? excerpt_field(python, head, OBJECT_BODY)
+				 : field_at(python, excerpt_field(python, head, CODE_BYTECODE),
+					    OBJECT_BODY) /
+					   2;
+	uint64_t locals =
+		field_at(python, excerpt_field(python, head, CODE_LOCAL_NAMES), OBJECT_BODY);
+	bytecode_decode(python, code->bytecode, units, (uint32_t)locals, &code->ops);
 }
 
 static void fill(struct python *python, const struct excerpt *head, struct python_code *code)
@@ -46,7 +59,7 @@ static void fill(struct python *python, const struct excerpt *head, struct pytho
 	code->stack_size = (uint32_t)excerpt_field(python, head, CODE_STACK_SIZE);
 	bytes_of(python, code->key.lines, LARGEST_TABLE, &code->lines);
 	items_of(python, excerpt_field(python, head, CODE_NAMES), MOST_NAMES, &code->names);
-	code->calls = lock_calls_among(python, &code->names);
+	find_lock_calls(python, code);
 	for (enum field names = CODE_LOCAL_NAMES; names <= CODE_FREE_NAMES; names++)
 		if (offset_of(python, names))
 			items_of(python, excerpt_field(python, head, names), MOST_NAMES,
@@ -59,6 +72,8 @@ static void fill(struct python *python, const struct excerpt *head, struct pytho
 		code->bytecode =
 			excerpt_field(python, head, CODE_BYTECODE) + offset_of(python, BYTES_TEXT);
 	}
+	if (!code->library && code->acquire && code->release)
+		decode(python, head, code);
 }
 
 const struct python_code *code_at(struct python *python, uint64_t address)
@@ -86,6 +101,7 @@ static void destroy(struct python_code *code)
 {
 	vec_free(&code->lines);
 	vec_free(&code->handlers);
+	vec_free(&code->ops);
 	vec_free(&code->names);
 	vec_free(&code->local_names);
 	free(code);

@@ -1,7 +1,7 @@
 // Code objects: what a function is called, and what its tables say of each instruction.
 #pragma once
 
-#include "runtimes/cpython/objects.h"
+#include "runtimes/cpython/bytecode.h"
 
 // Which of a lock's methods some code names. Names are listed in the order of their first use.
 enum lock_calls { CALLS_ACQUIRE = 1, CALLS_RELEASE = 2, RELEASES_FIRST = 4 };
@@ -19,6 +19,8 @@ struct python_code {
 	byte_list lines, handlers;
 	object_list names, local_names; // of strings
 	enum lock_calls calls;
+	uint64_t acquire, release; // those among its names, or 0
+	op_list ops;		   // only of the program's own code that names both
 	uint32_t stack_size;
 	uint64_t bytecode;
 };

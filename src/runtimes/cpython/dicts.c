@@ -139,6 +139,32 @@ uint64_t attribute(struct python *python, uint64_t object, const char *name)
 	return pick(python, &members, name);
 }
 
+// Frees the list.
+static uint64_t pick_key(member_list *members, uint64_t key)
+{
+	uint64_t value = 0;
+	vec_each (member, members)
+		value = !value && member->key == key ? member->value : value;
+	vec_free(members);
+	return value;
+}
+
+uint64_t global_by_key(struct python *python, uint64_t globals, uint64_t key)
+{
+	member_list members = {0};
+	members_of_dict(python, globals, &members);
+	return pick_key(&members, key);
+}
+
+uint64_t attribute_by_key(struct python *python, uint64_t object, uint64_t key)
+{
+	member_list members = {0};
+	attributes_of(python, object, &members);
+	if (shape_of(python, object) == SHAPE_OTHER)
+		attributes_of(python, type_of(python, object)->address, &members);
+	return pick_key(&members, key);
+}
+
 uint64_t module_named(struct python *python, const char *name)
 {
 	uint64_t oldest = 0, next = field_at(python, python->runtime, RUNTIME_INTERPRETERS);

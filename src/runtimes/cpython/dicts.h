@@ -16,6 +16,10 @@ void attributes_of(struct python *python, uint64_t object, member_list *ret); //
 // These give 0 if there is none. The name must be a literal.
 uint64_t dict_item(struct python *python, uint64_t dict, const char *name);
 uint64_t attribute(struct python *python, uint64_t object, const char *name);
+// By a name that the target has interned. The second also looks in the object's class.
+uint64_t global_by_key(struct python *python, uint64_t globals, uint64_t key);
+uint64_t attribute_by_key(struct python *python, uint64_t object, uint64_t key);
+
 uint64_t module_named(struct python *python, const char *name); // in the main interpreter
 
 void keys_forget(struct python *python);

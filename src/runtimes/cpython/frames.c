@@ -149,9 +149,14 @@ void frame_values(struct python *python, const struct python_frame *frame, uint3
 		ret->at[i] = untag(ret->at[i]);
 }
 
+uint64_t frame_variable(struct python *python, const struct python_frame *frame, uint32_t slot)
+{
+	return out_of_cell(python, word_at(python, frame->variables + 8 * (uint64_t)slot));
+}
+
 uint64_t frame_self(struct python *python, const struct python_frame *frame)
 {
-	uint64_t self = out_of_cell(python, word_at(python, frame->variables));
+	uint64_t self = frame_variable(python, frame, 0);
 	if (self)
 		return self;
 	// Up to 3.10, an argument that a closure shares moves to a later slot.

@@ -31,4 +31,5 @@ bool frame_runs(const struct python_frame *frame, const char *library, const cha
 void frame_variables(struct python *python, const struct python_frame *frame, member_list *ret);
 void frame_values(struct python *python, const struct python_frame *frame, uint32_t count,
 		  object_list *ret);
+uint64_t frame_variable(struct python *python, const struct python_frame *frame, uint32_t slot);
 uint64_t frame_self(struct python *python, const struct python_frame *frame); // its first argument

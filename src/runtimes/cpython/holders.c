@@ -39,7 +39,9 @@ static const struct task *claim_blocks(struct python *python, uint64_t lock, str
 			continue;
 		const struct python_frame *frame = &thread->frames.at[hold->frame];
 		AUTO_FREE char *reason =
-			format_string("it is inside a with block on the lock, in %s (%s:%d)",
+			format_string("it is %s, in %s (%s:%d)",
+				      hold->by_calls ? "between the lock's acquire() and release()"
+						     : "inside a with block on the lock",
 				      frame->name, path_base(frame->file), frame->line);
 		reading_infer(ret, *task, MODE_EXCLUSIVE, intern(reason));
 		vec_last(&ret->claims)->frame = stack_claim_frame(*task, hold->frame);
@@ -124,7 +126,7 @@ static void read_lock(struct python *python, const struct wait *wait, const uint
 	if (wait->layout == WAIT_LOCK || any_waiter_would_release(python, wait)) {
 		ret->kind = &kind_python_unowned_lock;
 		reading_detail(ret, ret->kind->detail);
-		reading_note(ret, "it records no owner, and no with block shows one");
+		reading_note(ret, "it records no owner, and no thread's code shows one");
 	} else {
 		ret->kind = &kind_python_signal;
 		ret->awaits_answer = true;

@@ -1,8 +1,9 @@
 #include "runtimes/cpython/holds.h"
 
 #include "base/text.h"
+#include "runtimes/cpython/sections.h"
 
-enum { DEEPEST_WRAPPER = 4, MOST_HOLDS = 4096 };
+enum { DEEPEST_WRAPPER = 4, MOST_HOLDS = 4096, MOST_DECODED_FRAMES = 64 };
 
 // From 3.14 the object has the next slot to itself.
 uint64_t context_at(struct python *python, const object_list *values, size_t index)
@@ -41,6 +42,23 @@ static bool lets_go(const struct python_frame *frame)
 
 static void add_exits(struct python *python, const object_list *values, unsigned index, int depth,
 		      hold_list *ret);
+
+static void add_context(struct python *python, uint64_t context, unsigned index, int depth,
+			hold_list *ret);
+
+static void add_sections(struct python *python, const struct python_frame *frame, unsigned index,
+			 hold_list *ret)
+{
+	object_list locks = {0};
+	size_t first = ret->count;
+	find_sections(python, frame, &locks);
+	vec_each (lock, &locks)
+		add_context(python, *lock, index, DEEPEST_WRAPPER - 1,
+			    ret); // a Condition wraps one
+	for (; first < ret->count; first++)
+		ret->at[first].by_calls = true;
+	vec_free(&locks);
+}
 
 static void add_blocks(struct python *python, const struct python_frame *frame, unsigned index,
 		       int depth, hold_list *ret)
@@ -94,6 +112,7 @@ static void add_context(struct python *python, uint64_t context, unsigned index,
 			vec_push(ret,
 				 (struct python_hold){.frame = index, .may_have_let_go = true});
 		add_blocks(python, &suspended, index, depth + 1, ret);
+		add_sections(python, &suspended, index, ret);
 		break;
 	default:
 		break;
@@ -123,11 +142,14 @@ static void drop(hold_list *holds, uint64_t lock)
 void find_holds(struct python *python, const frame_list *frames, hold_list *ret)
 {
 	bool let_go = false;
-	for (unsigned i = 0; i < frames->count; i++) {
+	for (unsigned i = 0, decoded = 0; i < frames->count; i++) {
 		size_t first = ret->count;
 		let_go |= lets_go(&frames->at[i]);
 		if (frames->at[i].kept)
 			add_blocks(python, &frames->at[i], i, 0, ret);
+		if (frames->at[i].calls & CALLS_ACQUIRE && !frames->at[i].library &&
+		    decoded++ < MOST_DECODED_FRAMES)
+			add_sections(python, &frames->at[i], i, ret);
 		for (size_t at = first; at < ret->count; at++)
 			let_go |= ret->at[at].may_have_let_go;
 		for (; first < ret->count; first++)

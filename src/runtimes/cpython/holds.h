@@ -11,6 +11,7 @@ struct python_hold {
 	uint64_t lock; // 0 for a block that only lets go of one
 	unsigned frame;
 	bool may_have_let_go; // code inside the block releases some lock, and then takes one
+	bool by_calls;	      // of acquire() and release(), in place of a block
 };
 
 typedef VEC(struct python_hold) hold_list;

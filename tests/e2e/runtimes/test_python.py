@@ -20,7 +20,7 @@ CYCLES = {
     "again": {"python-lock"}, "acquire-again": {"python-lock"}, "generator": {"python-lock"},
     "wrapper": {"python-lock"}, "join": {"python-lock", "join"},
     "logging": {"python-lock", "python-rlock"}, "import": {"import-lock", "join"},
-    "exit-stack": {"python-lock"}}
+    "exit-stack": {"python-lock"}, "finally": {"python-lock"}, "calls": {"python-lock"}}
 
 
 def settle(target):
@@ -75,6 +75,10 @@ class TestEveryPython:
         table = (ROOT / "src/runtimes/cpython/layouts.def").read_text()
         assert "".join(row.split()).replace(",}", "}") in "".join(table.split())
 
+    def test_opcodes_are_as_in_its_library(self, python):
+        row = subprocess.check_output([*python, "-S", TARGETS / "python_opcodes.py"], text=True)
+        assert row in (ROOT / "src/runtimes/cpython/opcodes.def").read_text()
+
     def test_cycles(self, scene, tmp_path):
         target = scene("cycles", tmp_path)
         check_cycles(judged(target), target)
@@ -87,7 +91,8 @@ class TestEveryPython:
             lock = snapshot.awaited(target.tid(role))
             assert (lock["kind"], lock["holders"]) == ("python-lock", []), role
         stalled = {tid for it in snapshot.findings for tid in [*it["threads"], it["root"]]}
-        assert stalled >= {*target.tids["rescued"], *target.tids["timer"], *target.tids["timed"]}
+        for role in "rescued", "timer", "watched", "timed":
+            assert stalled >= set(target.tids[role]), role
 
     def test_idle_threads_and_their_frames(self, scene):
         target = scene("idle")
@@ -115,6 +120,7 @@ class TestEveryPython:
         assert not snapshot.hangs
         roots = {tid: it["root"] for it in snapshot.findings for tid in it["threads"]}
         assert roots[target.tid("waiter")] == target.tid("sleeper")
+        assert roots[target.tid("loop-waiter")] == target.tid("loop-holder")
         assert roots[target.tid("slot-waiter")] == target.tid("slot-holder")
         # One is in write(), and the other waits for the file's lock.
         assert any(holders(snapshot.awaited(one)) == [(other, "read")]
