@@ -10,7 +10,9 @@ RIG_FLAGS ?=
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -I. \
 	$(addprefix -isystem ,$(wildcard $(UNPACKED)/include $(UNPACKED)/include/*-linux-gnu*))
-LIBS = -lunwind-ptrace -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson -lunistring \
+# The shared libarchive loads libxml2, ICU and libstdc++, which would slow the start of every dump.
+ARCHIVE = $(if $(wildcard /usr/lib/*/libarchive.a),-l:libarchive.a -llz4,-larchive)
+LIBS = $(ARCHIVE) -lunwind-ptrace -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson -lunistring \
 	-lseccomp -lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
 LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where packaging/install puts a library that conflicts with an installed package.

@@ -176,7 +176,8 @@ static struct error *apply_operand(struct command_line *line, const char *text)
 	if (command->id == COMMAND_TOP && (options->file || options->pids.count))
 		return error_create(0, "unexpected '%s'; top shows either -p PID or one file",
 				    text);
-	if (command->reads_file && !options->core.core && looks_like_core(text)) {
+	if (command->reads_file && !options->core.core &&
+	    looks_like_core(text, command->id == COMMAND_DUMP)) {
 		options->core.core = text;
 		return command->id == COMMAND_DUMP
 			       ? NULL

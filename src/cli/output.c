@@ -9,6 +9,7 @@
 #include "base/new_file.h"
 #include "store/recording.h"
 #include "store/snapshot_json.h"
+#include "target/core_file.h"
 
 // After an earlier failed write, errno still holds its cause.
 struct error *output_flush(FILE *out, const char *name)
@@ -50,11 +51,13 @@ static bool holds_snapshot(int fd, off_t size)
 static enum file_kind kind_of(const struct destination *old)
 {
 	AUTO_CLOSE int fd = destination_open(old, O_RDONLY | O_NONBLOCK);
-	Elf32_Ehdr elf;
 	if (fd < 0)
 		return FILE_OTHER;
-	if (pread(fd, &elf, sizeof(elf), 0) == sizeof(elf) && !memcmp(elf.e_ident, ELFMAG, SELFMAG))
-		return elf.e_type == ET_CORE || elf.e_type == ET_CORE << 8 ? FILE_CORE : FILE_OTHER;
+	if (holds_core(fd, false))
+		return FILE_CORE;
+	char magic[SELFMAG];
+	if (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+		return FILE_OTHER; // lockwatch itself has a snapshot's format among its strings
 	if (holds_recording(fd))
 		return FILE_RECORDING;
 	return holds_snapshot(fd, old->status.st_size) ? FILE_SNAPSHOT : FILE_OTHER;

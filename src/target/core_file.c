@@ -12,6 +12,7 @@
 #include "binary/elf_file.h"
 #include "os/files.h"
 #include "target/elf_memory.h"
+#include "target/packed_core.h"
 
 enum { MAX_MAPPINGS = 1 << 20, MAX_THREADS = 1 << 16, MAX_NOTE_BYTES = 1 << 30 };
 enum { MAX_NOTE_SEGMENTS = 64, MAX_NOTES = 16 * MAX_THREADS };
@@ -33,30 +34,50 @@ static uint16_t header_field(const Elf64_Ehdr *header, uint16_t value)
 }
 
 // Both classes begin alike, as far as the machine.
+static bool is_core_header(const Elf64_Ehdr *header)
+{
+	return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       header_field(header, header->e_type) == ET_CORE;
+}
+
 static bool read_core_header(int fd, Elf64_Ehdr *ret)
 {
 	*ret = (Elf64_Ehdr){0};
-	return pread(fd, ret, sizeof(*ret), 0) == sizeof(*ret) &&
-	       memcmp(ret->e_ident, ELFMAG, SELFMAG) == 0 &&
-	       header_field(ret, ret->e_type) == ET_CORE;
+	return pread(fd, ret, sizeof(*ret), 0) == sizeof(*ret) && is_core_header(ret);
 }
 
-bool looks_like_core(const char *path)
+bool holds_core(int fd, bool if_in_doubt)
 {
 	Elf64_Ehdr header;
+	if (!packer_of(fd))
+		return read_core_header(fd, &header);
+	return packed_core_peek(fd, &header, sizeof(header)) ? is_core_header(&header)
+							     : if_in_doubt;
+}
+
+bool looks_like_core(const char *path, bool if_in_doubt)
+{
 	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
-	return fd >= 0 && read_core_header(fd, &header);
+	return fd >= 0 && holds_core(fd, if_in_doubt);
+}
+
+static struct error *unpack(struct core_file *file, const char *packer)
+{
+	if (!holds_core(file->fd, true))
+		return error_create(ENOEXEC,
+				    "%s is compressed, and what it holds is not a core file; "
+				    "unpack it first: %s -dc %s",
+				    file->path, packer, file->path);
+	AUTO_CLOSE int packed = file->fd;
+	file->fd = -1;
+	return packed_core_unpack(packed, file->path, &file->fd);
 }
 
 static struct error *explain_not_a_core(const struct core_file *file, const Elf64_Ehdr *header)
 {
 	static const struct {
 		const char *magic, *tool;
-	} packers[] = {{"\x28\xb5\x2f\xfd", "zstd"},
-		       {"\x1f\x8b", "gzip"},
-		       {"\xfd\x37zXZ", "xz"},
-		       {"\x04\x22\x4d\x18", "lz4"},
-		       {"BZh", "bzip2"}};
+	} packers[] = {{"\x1f\x8b", "gzip"}, {"BZh", "bzip2"}};
 	static const char apport[] = "ProblemType:";
 	for (size_t i = 0; i < ARRAY_SIZE(packers); i++)
 		if (memcmp(header, packers[i].magic, strlen(packers[i].magic)) == 0)
@@ -320,8 +341,13 @@ struct error *core_file_open(const char *path, struct core_file *ret)
 	if (ret->fd < 0 || fstat(ret->fd, &status) != 0)
 		return error_create(errno, "cannot open %s: %s; give the path of a core file", path,
 				    strerror(errno));
-	ret->size = ret->full_size = (uint64_t)status.st_size;
 	ret->written_at = (double)status.st_mtime;
+	const char *packer = packer_of(ret->fd);
+	struct error *error = packer ? unpack(ret, packer) : NULL;
+	if (error)
+		return error;
+	ret->size = ret->full_size =
+		(uint64_t)(packer ? lseek(ret->fd, 0, SEEK_END) : status.st_size);
 
 	Elf64_Ehdr header;
 	if (!read_core_header(ret->fd, &header))
@@ -338,7 +364,7 @@ struct error *core_file_open(const char *path, struct core_file *ret)
 					      strerror(errno));
 	ret->lists_every_mapping =
 		file->header.e_shstrndx == SHN_UNDEF; // only gcore names sections
-	struct error *error = read_segments(ret, file->elf) ?: arrange(ret);
+	error = read_segments(ret, file->elf) ?: arrange(ret);
 	elf_file_release(file);
 	return error;
 }

@@ -36,7 +36,9 @@ struct core_file {
 	struct arena paths;
 };
 
-bool looks_like_core(const char *path);
+// Compressed or not. if_in_doubt is the answer for a file too damaged to show what it holds.
+bool holds_core(int fd, bool if_in_doubt);
+bool looks_like_core(const char *path, bool if_in_doubt);
 
 // Call core_file_deinit() whatever the result. path must outlive the file.
 struct error *core_file_open(const char *path, struct core_file *ret);

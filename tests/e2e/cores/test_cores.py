@@ -269,7 +269,7 @@ def core_header(bits, machine):
     pytest.param(b"", "is empty", id="empty"),
     pytest.param(b"some text", "is not a core file", id="text"),
     pytest.param(gzip.compress(core_header(64, 62)), "gzip -dc", id="gzip"),
-    pytest.param(b"\x28\xb5\x2f\xfd" + bytes(99), "zstd -dc", id="zstd"),
+    pytest.param(b"\x28\xb5\x2f\xfd" + b"\xff" * 99, "is damaged", id="zstd"),
     pytest.param(core_header(64, 22), "another CPU (64-bit s390", id="s390"),
     pytest.param(core_header(32, 40), "another CPU (32-bit ARM", id="arm"),
 ])
@@ -277,6 +277,63 @@ def test_file_that_will_not_do(tmp_path, content, message):
     (tmp_path / "file").write_bytes(content)
     result = lockwatch("dump", "--core", tmp_path / "file")
     assert result.returncode == 1 and message in result.stderr
+
+
+# systemd writes lz4 in linked blocks of 256 KiB.
+PACKERS = {"zstd": ["-1"], "lz4": ["-B5", "-BD"], "xz": ["-0"]}
+
+
+def pack(packer, content):
+    return subprocess.run([require(packer), "-c", *PACKERS[packer]], input=content,
+                          capture_output=True, timeout=TIMEOUT, check=True).stdout
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+def test_compressed_core(start, crash_site, take_core, tmp_path, packer):
+    core = take_core(start("bank.c", "cycle", 3, 2, **crash_site))
+    plain, content = read(core), core.read_bytes()
+    packed, scratch = tmp_path / "any name", tmp_path / "scratch"
+    scratch.mkdir()
+
+    def given(data, *options, **run_args):
+        packed.write_bytes(data)
+        result = lockwatch("dump", *options, packed, "--json", env={"TMPDIR": str(scratch)},
+                           **run_args)
+        assert not list(scratch.iterdir())
+        return result
+
+    def refusal(data, **run_args):
+        result = given(data, **run_args)
+        assert (result.returncode, result.stdout) == (1, "")
+        return result.stderr
+
+    whole = pack(packer, content)
+    for options in [], ["--core"]:
+        snapshot = Snapshot(given(whole, *options))
+        assert snapshot.finding("deadlock")
+        for part in "threads", "locks", "findings", "warnings":
+            assert snapshot.json[part] == plain.json[part]
+    assert "would overwrite a core file" in lockwatch("dump", core, "-o", packed).stderr
+    assert "is a core file" in lockwatch("top", packed).stderr
+
+    # Streams may follow one another, so this cut leaves exactly the first half.
+    half = len(content) // 2
+    cut = Snapshot(given(pack(packer, content[:half]) + pack(packer, content[half:])[:30]))
+    assert any("the core is truncated" in warning for warning in cut.warnings)
+    assert cut.verdict != "clear"
+    assert "is truncated" in refusal(whole[:30])
+    assert "is damaged" in refusal(whole[:-2] + bytes([whole[-2] ^ 1]) + whole[-1:])
+    assert "set TMPDIR" in refusal(
+        whole, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))
+
+
+def test_compressed_file_that_will_not_do(tmp_path):
+    vast = bytearray(core_header(64, 62) + struct.pack("<I4xQ16xQ16x", 1, 4096, 64 << 30))
+    struct.pack_into("<Q14xHH", vast, 32, 64, 56, 1)
+    for content, message in (vast, "more than 64 GiB"), (b"some text", "is not a core file"):
+        (tmp_path / "file").write_bytes(pack("zstd", content))
+        result = lockwatch("dump", "--core", tmp_path / "file")
+        assert result.returncode == 1 and message in result.stderr and "zstd -dc" in result.stderr
 
 
 @pytest.mark.parametrize("arguments, message", [

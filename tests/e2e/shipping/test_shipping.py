@@ -139,7 +139,8 @@ def test_package_finds_a_deadlock(start, work, tmp_path):
     assert_finds_deadlock(start, tmp_path / "root/usr/bin/lockwatch")
 
     depends = set(re.findall(r"(?:^|, )([\w.+-]+)", run("dpkg-deb", "-f", package, "Depends")))
-    assert {"libc6", "libunwind8", "libjansson4", "libncursesw6"} <= depends
+    assert {"libc6", "libunwind8", "libjansson4", "liblz4-1", "libncursesw6"} <= depends
+    assert "libarchive13" not in depends  # loading it would slow the start of every dump
     assert not [name for name in depends if name.endswith("-dev")]
     assert all(" root/root " in line for line in run("dpkg-deb", "-c", package).splitlines())
     assert (tmp_path / "root/usr/share/man/man1/lockwatch.1.gz").exists()
@@ -186,7 +187,7 @@ def test_notices_cover_what_is_linked(work):
     notices = (work / "clone/build/lockwatch-static.notices").read_text()
     assert "No copyright file" not in notices
     packages = re.findall(r"^======== (\S+?)(?:-\d+)?-dev ", notices, re.MULTILINE)
-    assert {"libc6", "libdw", "libiberty", "uthash"} <= set(packages)
+    assert {"libarchive", "libc6", "libdw", "libiberty", "liblz4", "uthash"} <= set(packages)
     summary = (ROOT / "docs/third-party-notices.md").read_text()
     assert [name for name in packages if f"`{name}-" not in summary] == []
 
