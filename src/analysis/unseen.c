@@ -189,6 +189,34 @@ double find_unseen(struct snapshot *snapshot, double settle_s)
 	return young_s;
 }
 
+static bool has_unseen(const struct snapshot *snapshot, pid_t pid)
+{
+	vec_each (unseen, &snapshot->unseen)
+		if (unseen->pid == pid)
+			return true;
+	return false;
+}
+
+bool *mark_unseen_actors(const struct snapshot *snapshot)
+{
+	enum { FEW_ACTORS = 64 };
+	bool *marks = allocate(snapshot->actors.count + 1, sizeof(bool));
+	for (struct crew crew = {0}; crew_next(snapshot, &crew);) {
+		if (!has_unseen(snapshot, crew.process->pid))
+			continue;
+		struct survey survey = survey_of(snapshot, &crew, 0);
+		bool any = false;
+		for (struct actor **each = crew.begin; each < crew.end; each++)
+			any |= marks[(*each)->index] =
+				actor_is_halted(*each) || doubt_of(&survey, *each) != NO_DOUBT;
+		// A saved file lacks some of the traits that raised the doubt.
+		if (!any && crew.end - crew.begin <= FEW_ACTORS)
+			for (struct actor **each = crew.begin; each < crew.end; each++)
+				marks[(*each)->index] = true;
+	}
+	return marks;
+}
+
 void judge_unjudged(struct snapshot *snapshot)
 {
 	snapshot->unseen.count = 0;

@@ -1,5 +1,6 @@
 // Locks with their holders and waiters, and the idle waits.
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "report/page.h"
@@ -132,9 +133,22 @@ static size_t print_lock_group(struct page *page, const struct group *group)
 	return shown;
 }
 
+// As "futex in run (pool.c:12)" is, by where its first waiter is.
+static bool is_named_by_place(const struct lock *lock)
+{
+	const struct frame *frame =
+		lock->waiters.count ? stack_own_frame(lock->waiters.at->actor->stack) : NULL;
+	return frame && lock->name && strcmp(lock->name, lock_name_at(lock, frame).text) == 0;
+}
+
 static size_t print_idle_group(struct page *page, const struct group *group)
 {
-	const struct lock *lock = group->members.at[0];
+	// The line ends with the place, so a name that only repeats it is left out.
+	struct lock plain = *(const struct lock *)group->members.at[0], *lock = &plain;
+	if (is_named_by_place(lock)) {
+		plain.name = NULL;
+		plain.has_namesake = false;
+	}
 	const char *what = phrase_count(page, group->members.count, lock->kind->name);
 	if (group->members.count == 1)
 		what = phrase(page, "%s%s%s", phrase_lock(page, lock),

@@ -1,6 +1,7 @@
 // Stacks, identical ones merged and those that explain a finding first.
 #include <sys/param.h>
 
+#include "analysis/unseen.h"
 #include "report/page.h"
 
 enum {
@@ -16,6 +17,7 @@ enum rank {
 	RANK_CAUSE,
 	RANK_VICTIM,
 	RANK_QUEUED,
+	RANK_UNSEEN, // these and those above always keep their stacks
 	RANK_HOLDER,
 	RANK_WAITER,
 	RANK_RUNNING,
@@ -41,8 +43,9 @@ static void promote(enum rank *ranks, const struct actor *actor, enum rank rank)
 static enum rank *rank_actors(const struct snapshot *snapshot)
 {
 	enum rank *ranks = allocate(snapshot->actors.count + 1, sizeof(*ranks));
+	AUTO_FREE bool *unseen = mark_unseen_actors(snapshot);
 	vec_each (actor, &snapshot->actors)
-		ranks[(*actor)->index] = rank_alone(*actor);
+		ranks[(*actor)->index] = unseen[(*actor)->index] ? RANK_UNSEEN : rank_alone(*actor);
 	vec_each (finding, &snapshot->findings) {
 		promote(ranks, finding->root, RANK_CAUSE);
 		vec_each (actor, &finding->actors)
@@ -212,7 +215,8 @@ void print_stacks(struct page *page)
 	size_t last_line = page->lines + LINE_BUDGET;
 	vec_each (each, &stacks.list) {
 		const struct group *group = *each;
-		if (!all && page->lines >= last_line) {
+		const struct actor *foremost = group->members.at[0];
+		if (!all && page->lines >= last_line && ranks[foremost->index] > RANK_UNSEEN) {
 			vec_each (actor, &group->members)
 				groups_add(&places, key_place(0, *actor), *actor);
 			continue;
@@ -221,8 +225,7 @@ void print_stacks(struct page *page)
 			page_gap(page);
 		print_stack_heading(page, group);
 		print_holdings(page, group);
-		print_frames(page, ((const struct actor *)group->members.at[0])->stack,
-			     group->members.at, group->members.count);
+		print_frames(page, foremost->stack, group->members.at, group->members.count);
 	}
 	if (places.list.count)
 		print_places(page, &places);

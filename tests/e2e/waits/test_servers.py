@@ -2,6 +2,7 @@
 import contextlib
 import glob
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, require, wait_until
+from harness import TIMEOUT, lockwatch, require, wait_until
 from waits.scenes import activity, judged, wait_stuck
 
 AS_NOBODY = [] if os.geteuid() else ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -81,6 +82,25 @@ def test_a_server_wedged_on_its_log(launch, home, server, request_):
     (finding,) = judged(target, "--children").findings
     assert finding["kind"] == "stall"
     assert finding["root"] in map(int, os.listdir("/proc/self/task"))
+
+
+def test_in_a_crowd_the_stacks_that_matter_are_kept(launch, start, home):
+    server, crowd = nginx(launch, home), start("many_places.c", "scatter")
+    cycle = start("bank.c", "cycle", 2)
+    connected(home / "s").close()
+    saved = home / "saved.json"
+    pids = f"{server.pid},{crowd.pid},{cycle.pid}"
+    lockwatch("dump", "-p", pids, "--json", "-o", saved)
+    for source in ["-p", pids], [saved]:
+        text = lockwatch("dump", *source).stdout
+        kept, others = text.split("\nStacks\n")[1].split("The others;")
+        with_stacks = {int(tid) for block in kept.split("\n\n") if "#0 " in block
+                       for tid in re.findall(r"(\d+) \(", block)}
+        assert {*crowd.tids["sleeper"], cycle.tid("teller-0"), cycle.tid("teller-1")} <= with_stacks
+        assert f"{server.pid} (nginx)" in others
+        idle = text.split("\nIdle waits\n")[1].split("\n\n")[0]
+        assert re.search(r" futexes in rest \(many_places.c:\d+\)$", idle, re.M)
+        assert idle.count("many_places.c") == 1
 
 
 @pytest.mark.parametrize("command", [["bash"], ["sh", "-c", "echo ready; sleep 1000; :"]])
