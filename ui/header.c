@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "model/missing_names.h"
 #include "model/verdict.h"
 #include "profile/trends.h"
 
@@ -158,15 +159,27 @@ static void draw_findings(struct ui_state *state, int height, struct area *area)
 		draw_banner(area, 1, STYLE_GOOD, "No deadlock, hang or stall found.");
 }
 
-static void draw_warnings(const struct feed_item *item, int height, struct area *area)
+static void draw_warnings(struct ui_state *state, int height, struct area *area)
 {
+	enum { WIDTH_FOR_A_MODULE = 50 };
+	const struct feed_item *item = &state->update.item;
+	const struct snapshot *snapshot = item->snapshot;
+	int top = area->top;
 	if (item->damage)
 		draw_banner(area, 2, STYLE_WARNING, "warning: %s", item->damage);
-	const struct snapshot *snapshot = item->snapshot;
-	size_t count = snapshot->warnings.count;
-	for (size_t i = 0; i < MIN(count, 1 + (size_t)height / 24); i++)
-		draw_banner(area, 2, STYLE_WARNING, "warning%s: %s",
-			    which_of(i, count, "", "").text, snapshot->warnings.at[i]);
+	size_t count = 0, shown = 0;
+	vec_each (warning, &snapshot->warnings)
+		count += !is_about_missing_names(*warning);
+	vec_each (warning, &snapshot->warnings)
+		if (!is_about_missing_names(*warning) && shown <= (size_t)height / 24)
+			draw_banner(area, 2, STYLE_WARNING, "warning%s: %s",
+				    which_of(shown++, count, "", "").text, *warning);
+	AUTO_FREE char *folded =
+		missing_names_line(snapshot, (size_t)MAX(1, area->width / WIDTH_FOR_A_MODULE));
+	if (folded)
+		draw_banner(area, 1, STYLE_WARNING, "%s; w says why", folded);
+	for (int y = top; y < area->top; y++)
+		state_add_button(state, (struct pen){y, 0, area->width}, 'w');
 }
 
 // The newest point is on the right, beside its figure.
@@ -220,7 +233,7 @@ void header_draw(struct ui_state *state, struct area *area)
 	draw_standstill(state, area);
 	draw_findings(state, height, area);
 	if (height > 11)
-		draw_warnings(&state->update.item, height, area);
+		draw_warnings(state, height, area);
 	if (height > 9)
 		draw_tabs(state, pen_at(area_take_top(area, 1), 0));
 }

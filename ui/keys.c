@@ -16,6 +16,7 @@ enum {
 };
 
 static void act_help(struct ui_state *state, long unused);
+static void act_warnings(struct ui_state *state, long unused);
 
 // In the order of the bar, whose end is left out on a narrow screen.
 static const struct binding {
@@ -31,6 +32,7 @@ static const struct binding {
 	{{'?', 'h', KEY_F(1)}, PANES, act_help, 0, "?", "Help", "? h F1", "this help"},
 	{{ESCAPE, 'q', '?', KEY_F(1)}, HELP, act_focus, FOCUS_TABLE, "Esc", "Back", NULL, NULL},
 	{{'h', '\r', KEY_ENTER, KEY_LEFT}, HELP, act_focus, FOCUS_TABLE, NULL, NULL, NULL, NULL},
+	{{'w'}, HELP, act_focus, FOCUS_TABLE, NULL, NULL, NULL, NULL},
 	{{KEY_F(10)}, HELP, act_quit, 0, "F10", "Quit", NULL, NULL},
 	{{ESCAPE, KEY_LEFT, '\r', KEY_ENTER}, DETAIL, act_focus, FOCUS_TABLE, "Esc", "Back",
 	 NULL, NULL},
@@ -70,6 +72,7 @@ static const struct binding {
 	{{'t', KEY_F(5)}, PANES, act_tree, 0, "t", "Tree", "t F5", "who blocks whom, and back"},
 	{{'s', KEY_F(2)}, PANES, act_save, 0, "s", "Save",
 	 "s F2", "save a snapshot in the current directory"},
+	{{'w'}, PANES, act_warnings, 0, NULL, NULL, "w", "every warning in full"},
 	{{'+', '='}, PANES | LIVE | REPLAY, act_refresh, -1, "+ -", "Refresh",
 	 "+ -", "refresh more often, or less"},
 	{{'-'}, PANES | LIVE | REPLAY, act_refresh, 1, NULL, NULL, NULL, NULL},
@@ -122,6 +125,25 @@ static void act_help(struct ui_state *state, long unused)
 		   "click rows, titles, tabs and the bar; Shift selects text");
 	for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
 		detail_add(help, STYLE_DIM, "%s", notes[i]);
+	state->focus = FOCUS_HELP;
+}
+
+// They take the place of the help.
+static void act_warnings(struct ui_state *state, long unused)
+{
+	(void)unused;
+	if (!state->snapshot->warnings.count && !state->update.item.damage) {
+		state_say(state, "There are no warnings.");
+		return;
+	}
+	struct detail *pane = &state->help;
+	detail_clear(pane);
+	pane->title = "Warnings";
+	pane->first_shown = 0;
+	if (state->update.item.damage)
+		detail_add_paragraph(pane, STYLE_PLAIN, 0, "- %s", state->update.item.damage);
+	vec_each (warning, &state->snapshot->warnings)
+		detail_add_paragraph(pane, STYLE_PLAIN, 0, "- %s", *warning);
 	state->focus = FOCUS_HELP;
 }
 

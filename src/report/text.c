@@ -3,10 +3,11 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "model/missing_names.h"
 #include "model/verdict.h"
 #include "report/page.h"
 
-enum { SHOWN_PROCESSES = 8, SHOWN_UNSEEN = 4, SHOWN_WARNINGS = 20 };
+enum { SHOWN_PROCESSES = 8, SHOWN_UNSEEN = 4, SHOWN_WARNINGS = 20, SHOWN_MODULES = 2 };
 
 enum tally {
 	TALLY_RUNNING,
@@ -156,17 +157,23 @@ static void print_unseen(struct page *page)
 
 static void print_warnings(struct page *page)
 {
-	size_t count = page->snapshot->warnings.count;
-	size_t shown = page_limit(page, count, SHOWN_WARNINGS);
-	if (!count)
+	const struct snapshot *snapshot = page->snapshot;
+	if (!snapshot->warnings.count)
 		return;
 	page_gap(page);
 	page_line(page, INK_WARNING, "Warnings");
-	for (size_t i = 0; i < shown; i++)
-		page_line(page, INK_PLAIN, "  %s", page->snapshot->warnings.at[i]);
-	if (shown < count)
+	AUTO_FREE char *folded =
+		page->style.full ? NULL : missing_names_line(snapshot, SHOWN_MODULES);
+	size_t count = 0;
+	vec_each (warning, &snapshot->warnings)
+		if (!(folded && is_about_missing_names(*warning)) &&
+		    (count++ < SHOWN_WARNINGS || page->style.full))
+			page_line(page, INK_PLAIN, "  %s", *warning);
+	if (count > SHOWN_WARNINGS && !page->style.full)
 		page_line(page, INK_PLAIN, "  ... and %zu more; dump --full lists them",
-			  count - shown);
+			  count - SHOWN_WARNINGS);
+	if (folded)
+		page_line(page, INK_PLAIN, "  %s; dump --full says how to get them", folded);
 }
 
 void report_text(FILE *out, const struct snapshot *snapshot, struct text_style style)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/keyed.h"
+#include "model/missing_names.h"
 #include "symbols/fetch.h"
 #include "symbols/module_names.h"
 #include "symbols/saved_target.h"
@@ -167,7 +168,7 @@ static void await_fetches(struct naming *naming)
 // Drops a warning about a module that now has names, or that we are about to explain afresh.
 static bool is_outdated(struct naming *naming, const char *warning)
 {
-	if (!starts_with(warning, MISSING_NAMES))
+	if (!is_about_missing_names(warning))
 		return false;
 	vec_each (module, &naming->process->target->modules) {
 		if (!module->build_id || !strstr(warning, module->build_id))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/missing_names.h"
 #include "symbols/exports.h"
 #include "symbols/fetch.h"
 #include "symbols/runtime.h"
@@ -125,8 +126,8 @@ void module_names_explain(const struct module_names *names, const struct file_se
 	if (!names->lacked_name || module_has_names(names) ||
 	    ((files->found.loaded || search->saved) && is_runtime_module(module->name)))
 		return;
-	AUTO_FREE char *why = files->found.loaded ? format_string("%s is stripped", module->path)
-						  : format_string("cannot use %s (%s)",
+	AUTO_FREE char *why = files->found.loaded ? format_string("%s" NAMES_STRIPPED, module->path)
+						  : format_string(NAMES_UNUSABLE "%s (%s)",
 								  module->path, files->problem);
 	AUTO_FREE char *places = places_searched(search);
 	AUTO_FREE char *where =

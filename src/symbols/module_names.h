@@ -48,6 +48,5 @@ NEVER_NULL const void *module_remember(struct module_names *names, enum question
 void module_request_debug_file(const struct module_names *names); // from debuginfod, if it helps
 bool module_has_names(const struct module_names *names);
 
-#define MISSING_NAMES "names are missing: " // how the warning starts
 void module_names_explain(const struct module_names *names, const struct file_search *search,
 			  struct snapshot *snapshot);
