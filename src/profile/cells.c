@@ -244,15 +244,13 @@ void cell_add(struct profile *profile, struct cell *cell, unsigned batch, enum m
 	if (!cell->batches.count || vec_last(&cell->batches)->index != batch)
 		vec_push(&cell->batches, (struct batch){.index = batch});
 	vec_last(&cell->batches)->seconds[metric] += seconds;
+	cell->seconds[metric] += seconds;
 	profile->summary.total_s[metric] += seconds;
 }
 
 double cell_seconds(const struct cell *cell, enum metric metric)
 {
-	double seconds = 0;
-	vec_each (batch, &cell->batches)
-		seconds += batch->seconds[metric];
-	return seconds;
+	return cell->seconds[metric];
 }
 
 static void widen_batches(struct profile *profile)

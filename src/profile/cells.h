@@ -71,6 +71,7 @@ struct cell {
 		enum event_sort event;
 	} key;
 	VEC(struct batch) batches;
+	double seconds[METRIC_COUNT]; // in all of them
 	size_t metric_samples[METRIC_COUNT];
 	size_t samples, waits;
 	double unheld_s;

@@ -17,9 +17,8 @@ void profile_finest_rows(const struct profile *profile, struct profile_table *re
 			row.process = account->process;
 			row.pid = account->key.pid;
 		}
-		vec_each (batch, &cell->batches)
-			for (int metric = 0; metric < METRIC_COUNT; metric++)
-				row.metrics[metric].seconds += batch->seconds[metric];
+		for (int metric = 0; metric < METRIC_COUNT; metric++)
+			row.metrics[metric].seconds = cell->seconds[metric];
 		vec_push(&ret->rows, row);
 	}
 }

@@ -235,9 +235,8 @@ static void add_cell(const struct profile_table *table, struct group *group,
 		     const struct cell *cell)
 {
 	double weight = 0;
-	vec_each (batch, &cell->batches)
-		for (int metric = 0; metric < METRIC_COUNT; metric++)
-			weight += batch->seconds[metric];
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
+		weight += cell->seconds[metric];
 	if (weight > group->heaviest) {
 		group->heaviest = weight;
 		group->row.stack = cell->key.stack;

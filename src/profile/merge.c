@@ -20,8 +20,7 @@ static void merge_cell(struct profile *profile, const struct cell *other)
 		cell->batches.count = cell->batches.capacity = 1;
 	}
 	for (int metric = 0; metric < METRIC_COUNT; metric++) {
-		vec_each (batch, &other->batches)
-			cell->batches.at->seconds[metric] += batch->seconds[metric];
+		cell->batches.at->seconds[metric] = cell->seconds[metric] += other->seconds[metric];
 		cell->metric_samples[metric] += other->metric_samples[metric];
 	}
 	cell->samples += other->samples;

@@ -24,9 +24,10 @@ static void widen_slots(struct profile_summary *summary)
 static struct thread_timeline *line_for(struct profile *profile, struct account *account)
 {
 	struct profile_summary *summary = &profile->summary;
-	for (const struct account *other = account->hh.prev; other && !account->timeline;
+	for (const struct account *other = account->hh.prev;
+	     other && other->key.source == account->key.source && !account->timeline;
 	     other = other->hh.prev)
-		if (other->key.source == account->key.source && other->key.tid == account->key.tid)
+		if (other->key.tid == account->key.tid)
 			account->timeline = other->timeline;
 	if (!account->timeline) {
 		account->timeline = arena_allocate(&profile->arena, sizeof(*account->timeline));
