@@ -63,6 +63,7 @@ static void write_headline(struct writer *writer, struct headline headline)
 	FILE *out = writer->out;
 	fprintf(out, ",\n\"headline\":{\"kind\":\"%s\",\"text\":%d", headline_names[headline.kind],
 		text_index(writer, headline.text));
+	fprintf(out, ",\"hasSerial\":%s", headline.has_serial_sections ? "true" : "false");
 	write_number(out, ",\"notable\":", headline.notable_s);
 	for (int blockage = NOT_BLOCKED + 1; blockage < BLOCKAGE_COUNT; blockage++) {
 		fprintf(out, ",\"%s\":", blockage_names[blockage]);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "report/row_names.h"
 
 enum { PLACES = 4, PLACES_WITHIN = 2, MORE_STACKS = 5, FRAMES = 6, MORE_FRAMES = 24 };
 enum { PLACE_COLUMNS = 58, FRAME_COLUMNS = 90 };
@@ -48,14 +49,10 @@ static const char *with_line(struct page *page, const char *function, const char
 						   : function;
 }
 
-// Time in a sleep or a write counts as work, so say which call the place is mostly in.
 static const char *with_callee(struct page *page, const char *place, const struct profile_row *row,
 			       size_t columns)
 {
-	const struct frame *own = row->own_frame;
-	if (!own || own == row->stack->frames || own[-1].interpreter)
-		return place;
-	const char *callee = own[-1].function ?: own[-1].module;
+	const char *callee = row_callee(row);
 	return callee && (page->style.full || strlen(place) + strlen(callee) + 5 <= columns)
 		       ? phrase(page, "%s, in %s", place, callee)
 		       : place;

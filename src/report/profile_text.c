@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/profile_shares.h"
+#include "report/row_names.h"
 
 enum { LOCKS = 5, LOCKS_WITH_STACKS = 3, ORDER_FRAMES = 24 };
 static const double NOTABLE_SHARE = 0.05;
@@ -51,12 +52,7 @@ static void print_unheld(struct page *page, const struct profile_row *lock)
 static void print_lock_heading(struct page *page, const struct profile_row *lock, size_t rank)
 {
 	const struct estimate *wait = &lock->metrics[METRIC_WAIT];
-	// A lock's own name may add an index or a line, but not always the site with most waiting.
-	bool is_own_better =
-		lock->instances == 1 &&
-		(!strstr(lock->lock_class, " in ") ||
-		 starts_with(lock->hottest, lock->lock_class) || !strstr(lock->hottest, " in "));
-	const char *name = is_own_better ? lock->hottest : lock->lock_class;
+	const char *name = row_lock_name(lock);
 	page_gap(page);
 	page_line(page, INK_HEADING, "%zu. %s%s", rank + 1, phrase_fitted(page, name, 72),
 		  !lock->kind || starts_with(name, lock->kind)

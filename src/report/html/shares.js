@@ -9,7 +9,6 @@ function placed(name, line) {
   return [code(name), line && line !== name && [" ", el("span.place", line)]];
 }
 
-// Time in a sleep or a write counts as work, so it says which call the place is mostly in.
 function callee(row) {
   return row.callee && [", in ", code(row.callee)];
 }

@@ -92,7 +92,7 @@ function titled(title, card) {
 
 function summaryView() {
   const [tone, verdict, reason, more] = headline();
-  const {kind, notable, "held-up": heldUp} = profile.headline;
+  const {kind, notable, hasSerial, "held-up": heldUp} = profile.headline;
   const stalls = profile.findings.filter(finding => !finding.isHang);
   const asked = metric => profile.first === metric;
   const locks = [
@@ -119,7 +119,7 @@ function summaryView() {
       profile.inversionCount),
     kind === "blocked" || asked("blocked") ? [blocked, locks] : [locks, blocked],
     titled("Unclassified waits, for a lock that lockwatch does not know or for work", blockedCard("unclassified")),
-    profile.totals.idleness > (asked("idleness") ? 0 : notable) && titled("At work while other threads were idle",
+    (hasSerial || (asked("idleness") && profile.totals.idleness > 0)) && titled("At work while other threads were idle",
       el("div.card", shares(profile.tables.serial.rows, "idleness", profile.totals.idleness, 5,
         row => ({name: codePlace(row)})))),
     (kind === "idle" || asked("blocked")) && titled("Idle pools, timers and other long waits", blockedCard("idle")),
