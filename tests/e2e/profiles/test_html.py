@@ -303,8 +303,8 @@ def test_waits_that_are_for_no_lock(page, tmp_path, source, how, words, card, na
 
 
 def test_comparison(page, tmp_path):
-    old = record(tmp_path / "old.lw", Build(), 80)
-    new = record(tmp_path / "new.lw", Build(flags=("-DFIXED",)), 80)
+    old = record(tmp_path / "old.lw", Build(), "800ms")
+    new = record(tmp_path / "new.lw", Build(flags=("-DFIXED",)), "800ms")
     page.resize(380, 700)
     page.open(render(new, "compared", "--base", old), "")
     assert page.texts(".verdict.fine h1")[0].startswith("Wait fell by 50%")
