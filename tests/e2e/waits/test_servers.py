@@ -87,7 +87,10 @@ def test_a_server_wedged_on_its_log(launch, home, server, request_):
 def test_in_a_crowd_the_stacks_that_matter_are_kept(launch, start, home):
     server, crowd = nginx(launch, home), start("many_places.c", "scatter")
     cycle = start("bank.c", "cycle", 2)
-    connected(home / "s").close()
+    with connected(home / "s") as client:
+        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert client.recv(1)
+    wait_stuck(server.pid, [server.pid])
     saved = home / "saved.json"
     pids = f"{server.pid},{crowd.pid},{cycle.pid}"
     lockwatch("dump", "-p", pids, "--json", "-o", saved)
