@@ -123,7 +123,10 @@ def test_a_recording_gives_the_same_profile(name):
     result = lockwatch("report", SAMPLES / f"{name}.lw", *PROFILE_KEYS)
     assert result.returncode == status_of(old["findings"])
     assert result.stderr == "" or "a futex that lockwatch does not know" in result.stderr
-    assert without_additions(json.loads(result.stdout), old) == old
+    new = json.loads(result.stdout)
+    # That version had no row for a thread that is only blocked.
+    new["rows"] = [row for row in new["rows"] if row["samples"] > row["blocked_samples"]]
+    assert without_additions(new, old) == old
 
 
 @pytest.mark.parametrize("name", NAMES)
