@@ -23,6 +23,7 @@ struct module_names {
 	struct symtab exports; // from memory, when the files have no symbols
 	char *export_names;
 	bool tried_exports, lacked_name;
+	bool is_folded; // its frames give way to those of a language that it interprets
 	struct cache answers[QUESTIONS];
 };
 

@@ -283,11 +283,18 @@ const char *symbols_variable(struct symbols *symbols, uint64_t address, uint64_t
 	return *known;
 }
 
+void symbols_fold(struct symbols *symbols, uint64_t address)
+{
+	struct module_names *names = symbols_names_at(symbols, address);
+	if (names)
+		names->is_folded = true;
+}
+
 void symbols_explain(struct symbols *symbols, struct snapshot *snapshot)
 {
 	follow_modules(symbols);
 	for (size_t i = 0; i < symbols->module_count; i++)
-		if (symbols->modules[i])
+		if (symbols->modules[i] && !symbols->modules[i]->is_folded)
 			module_names_explain(symbols->modules[i], &symbols->search, snapshot);
 	perf_map_explain(&symbols->perf_map, symbols->target, snapshot);
 }

@@ -56,6 +56,9 @@ size_t symbols_frames(struct symbols *symbols, uint64_t pc, bool is_return_addre
 // at the outermost member with exactly that address and size.
 const char *symbols_variable(struct symbols *symbols, uint64_t address, uint64_t size);
 
+// The module there is part of an interpreter whose own frames are hidden, so it needs no names.
+void symbols_fold(struct symbols *symbols, uint64_t address);
+
 // Adds one warning for each module that was asked for names and had none, saying why, where we
 // looked and what to do.
 void symbols_explain(struct symbols *symbols, struct snapshot *snapshot);

@@ -48,9 +48,11 @@ static void find_companions(const struct task *task, struct guest *ret)
 		bool known = !module || module->name == ret->interpreter;
 		for (size_t other = 0; !known && other < count; other++)
 			known = module->name == ret->companions[other];
-		if (!known &&
-		    (strstr(module->path, "/lib-dynload/") || starts_with(module->name, "libffi")))
+		if (!known && (strstr(module->path, "/lib-dynload/") ||
+			       starts_with(module->name, "libffi"))) {
 			ret->companions[count++] = module->name;
+			symbols_fold(task->process->symbols, module->start);
+		}
 	}
 }
 
@@ -110,6 +112,7 @@ void stack_add_frames(struct python *python, const struct task *task,
 	}
 	ret->name = thread->name;
 	ret->interpreter = python->module;
+	symbols_fold(python->process->symbols, python->extent.start);
 	find_companions(task, ret);
 	ret->in_task = is_in_task(thread);
 	ret->in_event_loop = event_loop_of(thread);

@@ -98,6 +98,8 @@ class TestEveryPython:
         target = scene("idle")
         snapshot = judged(target)
         assert snapshot.verdict == "clear"
+        assert not [it for it in snapshot.warnings
+                    if re.match(r"names are missing: \S*/python[\d.]* ", it)]
         kinds = {"event": "event", "queue": "queue", "simple-queue": "queue", "pool": "queue",
                  "condvar": "condvar", "semaphore": "semaphore"}
         assert {role: snapshot.awaited(target.tid(role))["kind"] for role in kinds} == kinds
