@@ -61,6 +61,7 @@ struct scheduler {
 	// They are read once for each pass, which a time stands for. The list lasts until the next.
 	const struct coroutine_list *(*list)(void *state, double pass);
 	void (*infer_holds)(void *state);
+	bool (*may_finish)(void *state); // whether any is seen to count a wait group down
 	// Whether one of those listed has not run since.
 	bool (*has_stayed)(void *state, const struct coroutine *coroutine);
 };

@@ -336,11 +336,32 @@ static bool only_scheduler_runs(const struct builder *builder,
 	return true;
 }
 
+// The usual mistake is an Add with no Done, in a program whose other goroutines carry on.
+static void doubt_wait_groups(struct builder *builder, const struct resolver_process *process,
+			      const struct found_runtime *found, size_t count)
+{
+	const struct resolver_options *options = &builder->resolver->options;
+	bool asked = false;
+	for (size_t i = 0; i < count; i++) {
+		struct actor *actor = coroutines_of(builder, process)[i];
+		if (!actor->waits_for || actor->waits_for->kind != &kind_wait_group ||
+		    (options->brief && actor_wait_s(actor) < options->settle_s))
+			continue;
+		if (!asked && found->runtime->scheduler->may_finish(found->state))
+			return;
+		asked = actor->expects_result = true;
+		if (actor_wait_s(actor) < options->settle_s)
+			wait_for_age(builder->resolver, options->settle_s - actor_wait_s(actor));
+	}
+}
+
 void find_coroutine_standstill(struct builder *builder, struct resolver_process *process)
 {
 	struct resolver *resolver = builder->resolver;
 	const struct found_runtime *found = scheduler_of(&process->state);
 	const struct coroutine_list *list = found ? list_of(process, found) : NULL;
+	if (list)
+		doubt_wait_groups(builder, process, found, list->all.count);
 	if (!list || list->cause == CAUSE_EXPECTED || list->unread ||
 	    !only_scheduler_runs(builder, process))
 		return;

@@ -1,5 +1,6 @@
 // Goroutines that wait in every way. It reports a goroutine's id as target.h does a thread's.
-// Usage: go_waits hangs|stalls|jam|idle|busy|contended|spinning, or go_waits crowd|scattered COUNT.
+// Usage: go_waits hangs|stalls|jam|idle|busy|contended|spinning|undone, or
+// go_waits crowd|scattered COUNT.
 // The command "stacks FILE" writes Go's own tracebacks there.
 package main
 
@@ -190,6 +191,24 @@ func poll(lock *sync.Mutex) {
 	}
 }
 
+type till struct {
+	cash int
+	sync.Mutex
+}
+
+// In a function of one line, Go 1.19 does not mark the first lock instruction as inlined.
+//
+//go:noinline
+func (t *till) count() { t.Lock(); t.cash++; t.Unlock() }
+
+//go:noinline
+func (t *till) audit() {
+	for {
+		rest()
+		t.count()
+	}
+}
+
 // Roles are "LOCK holder" and "LOCK waiter". No other goroutine holds or waits for a lock.
 func stalls() {
 	queue := func(name string, lock *sync.Mutex) {
@@ -211,7 +230,10 @@ func stalls() {
 	spawn("baton waiter", func() { baton.Lock(); pass(baton) })
 	spawn("baton holder", func() { rest(); baton.Unlock() })
 
-	forgotten := newLock[sync.Mutex]("forgotten")
+	abandoned := new(till)
+	forgotten := &abandoned.Mutex
+	report("forgotten", unsafe.Pointer(forgotten))
+	spawn("bystander", abandoned.audit)
 	spawn("bystander", func() { forgotten.Lock() })
 	spawn("bystander", func() { poll(forgotten) })
 	queue("forgotten", forgotten)
@@ -358,6 +380,28 @@ func endlessSection(lock *sync.Mutex, begun chan int) {
 	lock.Unlock()
 }
 
+//go:noinline
+func work(group *sync.WaitGroup, forgets bool) {
+	if !forgets {
+		group.Done()
+	}
+}
+
+// One Done never comes, and the program carries on.
+func undone() {
+	var group sync.WaitGroup
+	group.Add(2)
+	go work(&group, false)
+	go work(&group, true)
+	go func() {
+		settle()
+		say("ready")
+		os.Stdin.Read(make([]byte, 1))
+		os.Exit(0)
+	}()
+	group.Wait()
+}
+
 func spinning() {
 	lock, begun := newLock[sync.Mutex]("spun"), make(chan int)
 	spawn("spun waiter", func() { <-begun; pass(lock) })
@@ -399,6 +443,8 @@ func main() {
 	case "contended":
 		lock := newLock[sync.Mutex]("contended")
 		repeat(3, func(int) { slowSection(lock) })
+	case "undone":
+		undone()
 	case "spinning":
 		spinning()
 	default:

@@ -38,6 +38,29 @@ static bool is_lock_update(const struct insn *insn)
 	return insn->exclusive ? insn->exclusive == EXCLUSIVE_LOAD : insn->atomic;
 }
 
+// The method of package sync that an atomic update was inlined from, or PART_OTHER. On x86-64 the
+// compiler may give the update its caller's place, but not the branch on its result.
+static enum go_part method_of_update(struct go *go, const struct insn *update)
+{
+	enum { FURTHEST_BRANCH = 12 };
+	struct go_site site;
+	if (!pclntab_site(&go->table, update->address, &site))
+		return PART_OTHER;
+	if (site.method || go->process->target->arch->link_register != NO_REGISTER)
+		return site.method;
+	struct insn insn = *update;
+	for (int i = 0; i < FURTHEST_BRANCH; i++) {
+		insn = code_decode_alone(go->table.code, insn_next(&insn));
+		if (insn.op == INSN_BRANCH)
+			return pclntab_site(&go->table, insn.address, &site) ? site.method
+									     : PART_OTHER;
+		if (is_lock_update(&insn) || insn.op == INSN_CALL || insn.op == INSN_JUMP ||
+		    insn.op == INSN_RETURN)
+			break;
+	}
+	return PART_OTHER;
+}
+
 static bool is_worth_entering(const struct go_site *callee, const struct go_site *caller)
 {
 	return callee->part == PART_OTHER && callee->end - callee->entry <= LARGEST_CALLEE &&
@@ -51,9 +74,7 @@ static unsigned scan_insn(struct go *go, const struct insn *insn, const struct g
 {
 	struct go_site site;
 	if (is_lock_update(insn))
-		return pclntab_site(&go->table, insn->address, &site) && site.method
-			       ? MENTIONS_LOCKS
-			       : 0;
+		return method_of_update(go, insn) ? MENTIONS_LOCKS : 0;
 	if (insn->op != INSN_CALL && insn->op != INSN_JUMP)
 		return 0;
 	uint64_t target = (uint64_t)insn->src.value;
@@ -168,15 +189,14 @@ static bool use_lock(struct run *run, struct path *path, enum go_part method, st
 // An atomic update in an inlined method stands for the whole method.
 static bool use_inlined_lock(struct run *run, struct path *path, const struct insn *insn)
 {
-	struct go_site site;
-	if (!pclntab_site(&run->ahead->go->table, insn->address, &site) ||
-	    !(part_locks(site.method) || part_unlocks(site.method)))
+	enum go_part method = method_of_update(run->ahead->go, insn);
+	if (!part_locks(method) && !part_unlocks(method))
 		return true;
 	struct value address = machine_address(
 		&path->machine, insn->dst.kind == OPERAND_MEMORY ? &insn->dst : &insn->src);
-	if (site.method == PART_READ_LOCK || site.method == PART_READ_UNLOCK)
+	if (method == PART_READ_LOCK || method == PART_READ_UNLOCK)
 		address.bits -= RWMUTEX_READERS;
-	return use_lock(run, path, site.method, address);
+	return use_lock(run, path, method, address);
 }
 
 static void run_paths(struct run *run);

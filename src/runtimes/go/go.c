@@ -5,6 +5,7 @@
 #include "locks/fingerprint.h"
 #include "model/verdict.h"
 #include "runtimes/go/goroutines.h"
+#include "runtimes/go/groups.h"
 #include "runtimes/go/holds.h"
 #include "runtimes/go/traceback.h"
 #include "runtimes/go/waits.h"
@@ -42,8 +43,8 @@ static void close_go(void *state)
 	pclntab_close(&go->table);
 	stack_release(go->moving);
 	stack_release(go->damaged);
-	struct cache *caches[] = {&go->portraits, &go->parkings, &go->departures,
-				  &go->ms,	  &go->mentions, &go->yields};
+	struct cache *caches[] = {&go->portraits, &go->parkings, &go->departures, &go->ms,
+				  &go->mentions,  &go->yields,	 &go->finishers};
 	for (size_t i = 0; i < ARRAY_SIZE(caches); i++)
 		cache_clear(caches[i]);
 	free(go);
@@ -146,6 +147,11 @@ static void infer_holds(void *state)
 	infer_goroutine_holds(state);
 }
 
+static bool may_finish(void *state)
+{
+	return any_goroutine_may_finish(state);
+}
+
 static bool has_stayed(void *state, const struct coroutine *coroutine)
 {
 	return goroutine_has_stayed(state, (const struct goroutine *)coroutine);
@@ -164,5 +170,6 @@ const struct runtime go_runtime = {
 	.read_thread = read_thread,
 	.explain_wait = explain_wait,
 	.list_holders = read_object,
-	.scheduler = &(const struct scheduler){"go", "goroutine", list, infer_holds, has_stayed},
+	.scheduler = &(const struct scheduler){"go", "goroutine", list, infer_holds, may_finish,
+					       has_stayed},
 };

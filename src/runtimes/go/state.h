@@ -58,4 +58,5 @@ struct go {
 	struct cache ms;		// by thread
 	double ms_read_at;
 	struct cache mentions, yields; // see ahead.c and holds.c
+	struct cache finishers;	       // see groups.c
 };

@@ -149,6 +149,12 @@ class TestEveryVersion:
         assert all(thread["stack_complete"] for thread in snapshot.threads if thread["frames"])
         check_against_go(snapshot, target, tmp_path)
 
+    def test_wait_group_that_nobody_counts_down(self, go):
+        target = go("undone")
+        target.wait_parked()
+        (doubt,) = doubts(dump(target, settle=None))
+        assert doubt.startswith("goroutine 1 ") and "wait-group" in doubt
+
     def test_busy_program(self, go):
         target = go("busy")
         reports = top(target, 60, "--settle", "0")
@@ -270,7 +276,7 @@ def test_blame(go, tmp_path):
     lockwatch("record", "-p", target.pid, "-d", "1", "-o", recording)
     rows = report_rows("stack", recording)
     wait = sum(row["wait_s"] for row in rows)
-    named = [row for row in rows if row["blame_s"] and row["stack"]]
+    named = [row for row in rows if row["blame_s"] and row["stack"] != "(unknown holder)"]
     assert wait > 0 and sum(row["blame_s"] for row in named) > wait / 4
     assert all("main.slowSection" in str(row["stack"]) for row in named)
 
