@@ -104,10 +104,10 @@ static void write_json_escape(FILE *out, struct character character)
 void escape_json_write(FILE *out, const char *text)
 {
 	if (!text) {
-		fputs("null", out);
+		fputs_unlocked("null", out);
 		return;
 	}
-	fputc('"', out);
+	putc_unlocked('"', out);
 	const char *unwritten = text;
 	while (*text) {
 		struct character character = decode(text);
@@ -118,6 +118,6 @@ void escape_json_write(FILE *out, const char *text)
 		}
 		text += character.length;
 	}
-	fputs(unwritten, out);
-	fputc('"', out);
+	fputs_unlocked(unwritten, out);
+	putc_unlocked('"', out);
 }

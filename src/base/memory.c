@@ -1,10 +1,7 @@
 #include "base/memory.h"
 
-#include <malloc.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
 static void *checked(void *memory)
 {
@@ -43,18 +40,4 @@ char *format_string(const char *format, ...)
 	char *text = vformat_string(format, args);
 	va_end(args);
 	return text;
-}
-
-// Grows the heap once, in huge pages: a fault for each small page costs more than filling it.
-void memory_expect(size_t bytes)
-{
-	enum { HUGE_PAGE = 2 << 20, LARGEST_FROM_HEAP = 32 << 20 }; // glibc's limit
-	if (bytes < HUGE_PAGE)
-		return;
-	mallopt(M_MMAP_THRESHOLD, LARGEST_FROM_HEAP);
-	mallopt(M_TRIM_THRESHOLD, LARGEST_FROM_HEAP);
-	bytes = bytes < LARGEST_FROM_HEAP - HUGE_PAGE ? bytes : LARGEST_FROM_HEAP - HUGE_PAGE;
-	AUTO_FREE char *block = reallocate(NULL, bytes + HUGE_PAGE / 2, 1);
-	char *start = block + (-(uintptr_t)block & (HUGE_PAGE - 1));
-	madvise(start, bytes - HUGE_PAGE / 2, MADV_HUGEPAGE);
 }

@@ -17,9 +17,6 @@ NEVER_NULL char *copy_string(const char *text);
 NEVER_NULL char *vformat_string(const char *format, va_list args) PRINTF_LIKE(1, 0);
 NEVER_NULL char *format_string(const char *format, ...) PRINTF_LIKE(1, 2);
 
-// A hint that this much is about to be allocated, in small pieces.
-void memory_expect(size_t bytes);
-
 static inline void free_pointer(void *pointer)
 {
 	free(*(void **)pointer);

@@ -2,12 +2,13 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
 #include "capture/cpu_clocks.h"
 
-enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 6 << 20, MOST_HELPINGS = 8 };
+enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 6 << 20, MOST_HELPINGS = 4 };
 enum { MOST_DOUBTS = 16 };
 static const double REST_S = 0.0002;
 static const double CLOCK_DOUBT_S = 0.1; // far more than the scheduler's clock drifts in one pass
@@ -36,50 +37,79 @@ struct read_ahead {
 	struct slot slots[];
 };
 
-// Reading stat after sched makes its CPU the one on whose clock sched is.
-static bool read_sleeper(struct live_target *live, struct early_sample *ret)
+// Leaves blocked set in those that are asleep. Reading stat after sched makes its CPU the one on
+// whose clock sched is.
+static void read_sleepers(struct live_target *live, struct early_sample *const *batch, size_t count)
 {
-	struct sample *sample = &ret->sample;
-	ret->begun = clock_now();
-	if (!call_read(live, -1, sample->tid, &sample->call, &sample->registers))
-		return false;
-	sample_copy_stack(sample, &live->target, FIRST_STACK_COPY);
-	proc_read_sched(live->task_fd, sample->tid, &ret->sched);
-	return proc_read_stat(live->task_fd, sample->tid, &ret->stat) && ret->stat.state == 'S';
+	struct stack_copy *copies[MAX_COPIES_TOGETHER];
+	uint64_t sps[MAX_COPIES_TOGETHER];
+	size_t in_calls = 0;
+	double begun = clock_now();
+	for (size_t i = 0; i < count; i++) {
+		struct sample *sample = &batch[i]->sample;
+		batch[i]->begun = begun;
+		sample->blocked = call_read(live, -1, sample->tid, &sample->call, &sample->registers);
+		if (!sample->blocked)
+			continue;
+		sample->stack_bytes = FIRST_STACK_COPY;
+		sps[in_calls] = sample->registers.value[live->target.arch->stack_pointer];
+		copies[in_calls++] = &sample->copy;
+	}
+	stack_copies_take(copies, &live->target, sps, in_calls, FIRST_STACK_COPY);
+	for (size_t i = 0; i < count; i++) {
+		struct sample *sample = &batch[i]->sample;
+		if (!sample->blocked)
+			continue;
+		proc_read_sched(live->task_fd, sample->tid, &batch[i]->sched);
+		sample->blocked = proc_read_stat(live->task_fd, sample->tid, &batch[i]->stat) && batch[i]->stat.state == 'S';
+	}
 }
 
-static bool read_with_counters(struct live_target *live, struct early_sample *ret)
+static void read_with_counters(struct live_target *live, struct early_sample *early)
 {
-	AUTO_CLOSE int fd = counters_open(live, ret->sample.tid);
+	struct sample *sample = &early->sample;
+	AUTO_CLOSE int fd = counters_open(live, sample->tid);
 	struct counters before;
-	return counters_read(fd, &before) && read_sleeper(live, ret) &&
-	       counters_read(fd, &ret->sample.counters) &&
-	       counters_stood_still(before, ret->sample.counters);
+	if (!counters_read(fd, &before))
+		return;
+	read_sleepers(live, &early, 1);
+	sample->blocked = sample->blocked && counters_read(fd, &sample->counters) &&
+			  counters_stood_still(before, sample->counters);
 }
 
 // False when every slot has been claimed.
 static bool read_next(struct reader *reader)
 {
 	struct read_ahead *ahead = reader->ahead;
-	size_t index = ahead->unclaimed++;
-	if (index >= ahead->count)
+	bool by_counters = ahead->doubts >= MOST_DOUBTS;
+	size_t count = by_counters ? 1 : MAX_COPIES_TOGETHER;
+	size_t first = atomic_fetch_add(&ahead->unclaimed, count);
+	if (first >= ahead->count)
 		return false;
-	struct slot *slot = &ahead->slots[index];
-	struct early_sample *early = allocate(1, sizeof(*early));
-	early->sample = (struct sample){.moment = moment_next(),
+	count = MIN(count, ahead->count - first);
+	struct slot *slots = &ahead->slots[first];
+	struct early_sample *batch[MAX_COPIES_TOGETHER] = {0};
+	for (size_t i = 0; i < count; i++) {
+		batch[i] = allocate(1, sizeof(*batch[i]));
+		batch[i]->sample = (struct sample){.moment = moment_next(),
 					.time = ahead->capture->now,
-					.tid = slot->tid,
-					.inner_tid = slot->inner_tid,
-					.blocked = true};
-	if ((ahead->doubts < MOST_DOUBTS ? read_sleeper : read_with_counters)(&reader->live,
-									      early)) {
-		ahead->bytes += early->sample.copy.size;
-		slot->early = early;
-	} else {
-		sample_deinit(&early->sample);
-		free(early);
+					.tid = slots[i].tid,
+					.inner_tid = slots[i].inner_tid};
 	}
-	slot->done = true;
+	if (by_counters)
+		read_with_counters(&reader->live, batch[0]);
+	else
+		read_sleepers(&reader->live, batch, count);
+	for (size_t i = 0; i < count; i++) {
+		if (batch[i]->sample.blocked) {
+			ahead->bytes += batch[i]->sample.copy.size;
+			slots[i].early = batch[i];
+		} else {
+			sample_deinit(&batch[i]->sample);
+			free(batch[i]);
+		}
+		slots[i].done = true;
+	}
 	return true;
 }
 

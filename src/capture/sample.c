@@ -84,7 +84,7 @@ void sample_deinit(struct sample *sample)
 {
 	stack_copy_deinit(&sample->copy);
 	if (sample->frames)
-		vec_free(&sample->frames->frames);
+		trace_deinit(sample->frames);
 	free(sample->frames);
 	sample->frames = NULL;
 	vec_free(&sample->locks);

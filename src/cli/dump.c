@@ -1,6 +1,7 @@
 // lockwatch dump: one snapshot, from a process, a core or a saved file.
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "analysis/merge.h"
@@ -20,6 +21,8 @@ struct dump {
 
 static struct error *take_snapshot(const struct options *options, struct snapshot **ret)
 {
+	// In one heap, the memory of stacks that other threads read ahead serves for what follows.
+	mallopt(M_ARENA_MAX, 1);
 	struct sampler *sampler;
 	struct error *error = command_attach(options, 0, &sampler);
 	if (error)

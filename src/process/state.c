@@ -27,7 +27,7 @@ void task_destroy(struct task *task)
 	stack_release(task->stack);
 	vec_free(&task->holds);
 	vec_free(&task->guest.frames);
-	vec_free(&task->trace.frames);
+	trace_deinit(&task->trace);
 	free(task->doing);
 	free(task);
 }

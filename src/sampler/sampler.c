@@ -22,7 +22,7 @@
 #include "sampler/limits.h"
 #include "sampler/serve.h"
 
-enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536, BYTES_PER_THREAD = 5000 };
+enum { SPARE_DESCRIPTORS = 256, MAX_DESCRIPTORS = 65536 };
 
 struct sampler *sampler_create(const struct sampler_options *options)
 {
@@ -67,7 +67,6 @@ static void make_room(const struct sampler *sampler, const struct live_target *l
 	struct proc_stat stat;
 	if (!proc_read_stat(live->task_fd, live->target.pid, &stat))
 		return;
-	memory_expect((size_t)stat.threads * BYTES_PER_THREAD);
 	// Once we have threads, each growth of the descriptor table waits for an RCU grace period.
 	long wanted = MIN(stat.threads, sampler->capture.descriptors_left);
 	AUTO_CLOSE int highest = fcntl(live->proc_fd, F_DUPFD_CLOEXEC, (int)wanted + 64);

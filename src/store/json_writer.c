@@ -8,15 +8,17 @@
 static void put_key(struct json_writer *writer, const char *key)
 {
 	if (!writer->first)
-		fputs(writer->indent ? "," : ", ", writer->out);
+		fputs_unlocked(writer->indent ? "," : ", ", writer->out);
 	if (writer->indent)
-		fprintf(writer->out, "\n%*s", writer->indent, "");
+		putc_unlocked('\n', writer->out);
+	for (int i = 0; i < writer->indent; i++)
+		putc_unlocked(' ', writer->out);
 	writer->first = false;
 	writer->indent = 0;
 	if (key) {
-		fputc('"', writer->out);
-		fputs(key, writer->out);
-		fputs("\": ", writer->out);
+		putc_unlocked('"', writer->out);
+		fputs_unlocked(key, writer->out);
+		fputs_unlocked("\": ", writer->out);
 	}
 }
 
@@ -28,7 +30,7 @@ void break_line(struct json_writer *writer, int indent)
 void put_raw(struct json_writer *writer, const char *key, const char *json)
 {
 	put_key(writer, key);
-	fputs(json, writer->out);
+	fputs_unlocked(json, writer->out);
 }
 
 void put_open(struct json_writer *writer, const char *key, const char *bracket)
@@ -39,7 +41,7 @@ void put_open(struct json_writer *writer, const char *key, const char *bracket)
 
 void put_close(struct json_writer *writer, const char *bracket)
 {
-	fputs(bracket, writer->out);
+	fputs_unlocked(bracket, writer->out);
 	writer->first = false;
 }
 
@@ -60,7 +62,7 @@ void put_integer(struct json_writer *writer, const char *key, int number, int le
 	if (number >= least)
 		fprintf(writer->out, "%d", number);
 	else
-		fputs("null", writer->out);
+		fputs_unlocked("null", writer->out);
 }
 
 void put_count(struct json_writer *writer, const char *key, uint64_t number)
@@ -80,7 +82,7 @@ void put_hex(struct json_writer *writer, const char *key, uint64_t number, bool 
 	if (known)
 		fprintf(writer->out, "\"0x%" PRIx64 "\"", number);
 	else
-		fputs("null", writer->out);
+		fputs_unlocked("null", writer->out);
 }
 
 // In whole microseconds, so that the locale plays no part and a second saving changes nothing.

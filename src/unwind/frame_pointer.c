@@ -116,11 +116,6 @@ bool recover_frame_pointer(struct walk *walk)
 		return false;
 
 	register_set(&walk->registers, arch->frame_pointer, pointer);
-	for (int i = 0; i < arch->saved_count; i++) {
-		if (arch->saved[i] == arch->frame_pointer) {
-			frame->saved[i] = pointer;
-			frame->known |= (uint16_t)(1U << i);
-		}
-	}
+	walk_note_registers(walk);
 	return true;
 }

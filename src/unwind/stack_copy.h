@@ -3,6 +3,8 @@
 
 #include "target/target.h"
 
+enum { MAX_COPIES_TOGETHER = 16 };
+
 struct stack_copy {
 	uint64_t start;
 	size_t size;
@@ -12,6 +14,9 @@ struct stack_copy {
 
 // Copies at most limit bytes, from just below sp upwards. A zeroed or a used copy will do.
 void stack_copy_take(struct stack_copy *copy, struct target *target, uint64_t sp, size_t limit);
+// Likewise for up to MAX_COPIES_TOGETHER stacks, in one system call if they can all be read.
+void stack_copies_take(struct stack_copy *const *copies, struct target *target, const uint64_t *sps,
+		       size_t count, size_t limit);
 void stack_copy_deinit(struct stack_copy *copy);
 
 bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer, size_t size);

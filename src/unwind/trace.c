@@ -1,5 +1,40 @@
 #include "unwind/trace.h"
 
+#include <string.h>
+
+struct saved_values {
+	struct saved_values *earlier;
+	uint64_t values[];
+};
+
+void trace_clear(struct trace *trace)
+{
+	trace->frames.count = 0;
+	while (trace->saved) {
+		struct saved_values *earlier = trace->saved->earlier;
+		free(trace->saved);
+		trace->saved = earlier;
+	}
+}
+
+void trace_deinit(struct trace *trace)
+{
+	trace_clear(trace);
+	vec_free(&trace->frames);
+}
+
+const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch, const uint64_t *values)
+{
+	size_t size = (size_t)arch->saved_count * sizeof(*values);
+	if (!trace->saved || memcmp(trace->saved->values, values, size) != 0) {
+		struct saved_values *kept = reallocate(NULL, 1, sizeof(*kept) + size);
+		kept->earlier = trace->saved;
+		memcpy(kept->values, values, size);
+		trace->saved = kept;
+	}
+	return trace->saved->values;
+}
+
 struct registers trace_registers(const struct trace *trace, const struct arch *arch, size_t frame)
 {
 	const struct trace_frame *from = &trace->frames.at[frame];

@@ -8,8 +8,8 @@ enum { MAX_TRACE_FRAMES = 2048 };
 
 struct trace_frame {
 	uint64_t pc, sp;
-	uint64_t saved[MAX_SAVED_REGISTERS]; // in the order of arch->saved
-	uint16_t known;			     // a bit for each of those
+	const uint64_t *saved; // in the order of arch->saved; may be NULL if none is known
+	uint16_t known;	       // a bit for each of those
 	bool exact;	 // pc is the next instruction to run, not a return address
 	bool signal;	 // the trampoline under a signal handler
 	bool by_runtime; // in code that a runtime generated, and alone can name
@@ -30,7 +30,13 @@ struct trace {
 	VEC(struct trace_frame) frames; // innermost first
 	struct registers top;		// all that is known of the innermost frame
 	enum trace_end end;
+	struct saved_values *saved; // what the frames point to
 };
+
+void trace_clear(struct trace *trace); // for another walk
+void trace_deinit(struct trace *trace);
+// A copy that lasts as long as the trace's frames. Most frames share their callee's.
+const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch, const uint64_t *values);
 
 // An address inside the instruction that the frame is executing.
 static inline uint64_t frame_address(const struct trace_frame *frame)

@@ -72,18 +72,26 @@ bool is_return_address(struct code *code, uint64_t address)
 	       (code_call_before(code, address, &call) || is_signal_trampoline(code, address));
 }
 
-static void append(struct walk *walk, const struct registers *registers, bool exact)
+void walk_note_registers(struct walk *walk)
 {
 	const struct arch *arch = walk->code->arch;
-	struct trace_frame frame = {
-		.pc = registers->pc, .sp = registers->value[arch->stack_pointer], .exact = exact};
+	uint64_t values[MAX_SAVED_REGISTERS];
+	unsigned known = 0;
 	for (int i = 0; i < arch->saved_count; i++) {
-		frame.saved[i] = registers->value[arch->saved[i]];
-		frame.known |= (uint16_t)(register_known(registers, arch->saved[i]) << i);
+		values[i] = walk->registers.value[arch->saved[i]];
+		known |= (unsigned)register_known(&walk->registers, arch->saved[i]) << i;
 	}
-	vec_push(&walk->trace->frames, frame);
+	walk_last(walk)->saved = trace_keep_saved(walk->trace, arch, values);
+	walk_last(walk)->known = (uint16_t)known;
+}
+
+static void append(struct walk *walk, const struct registers *registers, bool exact)
+{
+	uint64_t sp = registers->value[walk->code->arch->stack_pointer];
+	vec_push(&walk->trace->frames, (struct trace_frame){.pc = registers->pc, .sp = sp, .exact = exact});
 	walk->registers = *registers;
 	walk->sp_is_rough = false;
+	walk_note_registers(walk);
 }
 
 void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted)
@@ -116,7 +124,7 @@ void walk_begin(struct walk *walk, const struct registers *registers)
 	walk->code_mask = code_mask(walk->code->target);
 	walk->reads_left = MAX_READS;
 	walk->effort_left = MAX_EFFORT;
-	walk->trace->frames.count = 0;
+	trace_clear(walk->trace);
 	walk->trace->top = *registers;
 	append(walk, registers, true);
 }

@@ -37,6 +37,7 @@ uint64_t walk_stack_end(const struct walk *walk); // of the last frame's stack
 
 // Adds the caller of the last frame, or ends the walk if it makes no sense.
 void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted);
+void walk_note_registers(struct walk *walk); // in the last frame, once another has been found
 void walk_end(struct walk *walk, enum trace_end end);
 bool walk_leave_signal_frame(struct walk *walk); // false unless the last frame is one
 

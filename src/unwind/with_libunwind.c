@@ -16,10 +16,19 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 
 enum { MAX_RULES = 16384 };
 
+// What most rules come to: the caller's sp is a register plus an offset, and the rest lies below it.
+struct shortcut {
+	bool exists;
+	int base;
+	uint64_t offset;
+	uint64_t return_depth, saved_depth[MAX_SAVED_REGISTERS]; // 0 for one that is unchanged
+};
+
 // How to leave the frame at one address. libunwind's own cache blocks signals around each use,
 // which costs two system calls a frame, so we keep its rules ourselves.
 struct rule {
 	bool is_signal_frame;
+	struct shortcut shortcut;
 	max_align_t opaque[];
 };
 
@@ -27,7 +36,23 @@ struct session {
 	struct walk *walk;
 	struct registers first;
 	bool no_entry;
+	bool probing; // the registers and the stack are made up
 };
+
+// In a probe, each register points into a region of its own, and each word there is the complement
+// of its address. So a result shows where it came from.
+static const uint64_t REGION_SIZE = 1 << 24, FIRST_REGION = UINT64_C(1) << 62; // where no code is
+
+static uint64_t probe_value(int number)
+{
+	return FIRST_REGION + (uint64_t)number * REGION_SIZE + REGION_SIZE / 2;
+}
+
+static int probed_register(uint64_t address)
+{
+	uint64_t region = (address - FIRST_REGION) / REGION_SIZE;
+	return region < MAX_REGISTERS ? (int)region : NO_REGISTER;
+}
 
 static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *ret,
 			  int need_unwind_info, void *argument)
@@ -68,6 +93,10 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 {
 	(void)space;
 	struct session *session = argument;
+	if (session->probing) { // an expression cannot be read, so its rule gets no shortcut
+		*value = ~address;
+		return !write && probed_register(address) != NO_REGISTER ? 0 : -UNW_EINVAL;
+	}
 	return !write && walk_read(session->walk, address, value) ? 0 : -UNW_EINVAL;
 }
 
@@ -111,6 +140,75 @@ static unw_addr_space_t address_space(void)
 	return space;
 }
 
+static void copy_register(unw_cursor_t *cursor, int number, struct registers *registers)
+{
+	unw_word_t value;
+	if (unw_get_reg(cursor, number, &value) == 0)
+		register_set(registers, number, value);
+}
+
+static struct registers cursor_registers(unw_cursor_t *cursor, const struct arch *arch, bool all)
+{
+	struct registers registers = {0};
+	unw_get_reg(cursor, UNW_REG_IP, &registers.pc);
+	copy_register(cursor, arch->stack_pointer, &registers);
+	for (int i = 0; i < (all ? arch->register_count : arch->saved_count); i++)
+		copy_register(cursor, all ? i : arch->saved[i], &registers);
+	return registers;
+}
+
+// Applies the rule once to made-up registers, since libunwind does not show what is in it.
+static struct shortcut find_shortcut(struct walk *walk, struct rule *rule, uint64_t address)
+{
+	const struct arch *arch = walk->code->arch;
+	struct session session = {.walk = walk, .first.pc = address, .probing = true};
+	for (int number = 0; number < arch->register_count; number++)
+		register_set(&session.first, number, probe_value(number));
+	unw_cursor_t cursor;
+	if (rule->is_signal_frame || unw_init_remote(&cursor, address_space(), &session) != 0 ||
+	    unw_apply_reg_state(&cursor, rule->opaque) < 0)
+		return (struct shortcut){0};
+	struct registers caller = cursor_registers(&cursor, arch, false);
+	uint64_t sp = caller.value[arch->stack_pointer];
+	struct shortcut found = {.base = probed_register(sp), .return_depth = sp - ~caller.pc};
+	if (found.base == NO_REGISTER || probed_register(~caller.pc) != found.base)
+		return (struct shortcut){0};
+	found.offset = sp - probe_value(found.base);
+	for (int i = 0; i < arch->saved_count; i++) {
+		uint64_t value = caller.value[arch->saved[i]];
+		if (value == probe_value(arch->saved[i]))
+			continue;
+		if (probed_register(~value) != found.base || ~value == sp)
+			return (struct shortcut){0};
+		found.saved_depth[i] = sp - ~value;
+	}
+	found.exists = true;
+	return found;
+}
+
+// False, with nothing changed, unless all that it needs is in the copy.
+static bool take_shortcut(struct walk *walk, const struct shortcut *shortcut)
+{
+	const struct arch *arch = walk->code->arch;
+	const struct registers *callee = &walk->registers;
+	if (!shortcut->exists || !register_known(callee, shortcut->base))
+		return false;
+	uint64_t sp = callee->value[shortcut->base] + shortcut->offset;
+	struct registers caller = {0};
+	if (!stack_copy_read(walk->copy, sp - shortcut->return_depth, &caller.pc, sizeof(caller.pc)) || !caller.pc)
+		return false;
+	register_set(&caller, arch->stack_pointer, sp);
+	for (int i = 0; i < arch->saved_count; i++) {
+		uint64_t depth = shortcut->saved_depth[i], value = callee->value[arch->saved[i]];
+		if (depth && !stack_copy_read(walk->copy, sp - depth, &value, sizeof(value)))
+			return false;
+		if (depth || register_known(callee, arch->saved[i]))
+			register_set(&caller, arch->saved[i], value);
+	}
+	walk_push(walk, &caller, false);
+	return true;
+}
+
 struct rule_search {
 	struct cache *rules;
 	uint64_t address;
@@ -141,27 +239,11 @@ static struct rule *find_rule(struct unwinder *unwinder, struct walk *walk, uint
 	if (unw_init_remote(&cursor, address_space(), &session) == 0)
 		unw_reg_states_iterate(&cursor, keep_rule, &search);
 	walk->had_entry = !session.no_entry;
-	if (search.found)
-		search.found->is_signal_frame =
-			is_signal_trampoline(walk->code, walk_last(walk)->pc);
+	if (search.found) {
+		search.found->is_signal_frame = is_signal_trampoline(walk->code, walk_last(walk)->pc);
+		search.found->shortcut = find_shortcut(walk, search.found, address);
+	}
 	return search.found;
-}
-
-static void copy_register(unw_cursor_t *cursor, int number, struct registers *registers)
-{
-	unw_word_t value;
-	if (unw_get_reg(cursor, number, &value) == 0)
-		register_set(registers, number, value);
-}
-
-static struct registers cursor_registers(unw_cursor_t *cursor, const struct arch *arch, bool all)
-{
-	struct registers registers = {0};
-	unw_get_reg(cursor, UNW_REG_IP, &registers.pc);
-	copy_register(cursor, arch->stack_pointer, &registers);
-	for (int i = 0; i < (all ? arch->register_count : arch->saved_count); i++)
-		copy_register(cursor, all ? i : arch->saved[i], &registers);
-	return registers;
 }
 
 // libunwind also stops, with success, at a return address that was overwritten with zero.
@@ -177,29 +259,36 @@ static bool is_outermost(unw_cursor_t *cursor, const struct arch *arch)
 	       location.type == UNW_SLT_NONE;
 }
 
-void walk_with_tables(struct unwinder *unwinder, struct walk *walk)
+// False if the rule cannot be applied.
+static bool apply_rule(struct walk *walk, struct rule *rule)
 {
 	const struct arch *arch = walk->code->arch;
 	struct session session = {.walk = walk, .first = walk->registers};
 	unw_cursor_t cursor;
-	if (!address_space() || unw_init_remote(&cursor, address_space(), &session) != 0)
-		return;
-	while (!walk->over) {
+	int result = unw_init_remote(&cursor, address_space(), &session);
+	if (result == 0)
+		result = unw_apply_reg_state(&cursor, rule->opaque);
+	if (result < 0) {
+		walk->needs_register = result == -UNW_EBADREG;
+		return false;
+	}
+	struct registers caller = cursor_registers(&cursor, arch, rule->is_signal_frame);
+	if (!caller.pc)
+		walk_end(walk, is_outermost(&cursor, arch) ? TRACE_COMPLETE : TRACE_DAMAGED);
+	else
+		walk_push(walk, &caller, rule->is_signal_frame);
+	return true;
+}
+
+void walk_with_tables(struct unwinder *unwinder, struct walk *walk)
+{
+	while (address_space() && !walk->over) {
 		walk->had_entry = false;
 		struct rule *rule = find_rule(unwinder, walk, frame_address(walk_last(walk)));
 		if (!rule)
 			return;
 		walk->had_entry = true;
-		int result = unw_apply_reg_state(&cursor, rule->opaque);
-		if (result < 0) {
-			walk->needs_register = result == -UNW_EBADREG;
+		if (!take_shortcut(walk, &rule->shortcut) && !apply_rule(walk, rule))
 			return;
-		}
-		struct registers caller = cursor_registers(&cursor, arch, rule->is_signal_frame);
-		if (!caller.pc)
-			walk_end(walk,
-				 is_outermost(&cursor, arch) ? TRACE_COMPLETE : TRACE_DAMAGED);
-		else
-			walk_push(walk, &caller, rule->is_signal_frame);
 	}
 }

@@ -172,7 +172,7 @@ static int build_target(void **cpu)
 static int destroy_target(void **cpu)
 {
 	(void)cpu;
-	vec_free(&trace.frames);
+	trace_deinit(&trace);
 	unwinder_destroy(unwinder);
 	code_deinit(&code);
 	symbols_destroy(code.symbols);

@@ -221,7 +221,7 @@ static void assert_same_frames(const struct trace *expected, const struct trace 
 		assert_int_equal(a->pc, b->pc);
 		assert_int_equal(a->sp, b->sp);
 		assert_int_equal(a->known, b->known);
-		assert_memory_equal(a->saved, b->saved, sizeof(a->saved));
+		assert_memory_equal(a->saved, b->saved, (size_t)arch_of_host()->saved_count * sizeof(*a->saved));
 		assert_true(a->exact == b->exact && a->signal == b->signal);
 	}
 }
@@ -236,15 +236,15 @@ static void every_way_agrees(void **scenario)
 	assert_same_frames(&copied, &trace);
 	unwind(child.unwinder, &child.registers, &(struct stack_copy){0}, true, &trace);
 	assert_same_frames(&copied, &trace);
-	vec_free(&trace.frames);
-	vec_free(&copied.frames);
+	trace_deinit(&trace);
+	trace_deinit(&copied);
 }
 
 static void only_a_copy_has_a_limit(void **scenario)
 {
 	struct trace cut = from_copy(COPY_LIMIT);
 	assert_int_equal(cut.end, TRACE_BEYOND_COPY);
-	vec_free(&cut.frames);
+	trace_deinit(&cut);
 	every_way_agrees(scenario);
 }
 
@@ -257,7 +257,7 @@ static void the_stack_comes_through_ptrace(void **scenario)
 	unwind_held(child.unwinder, child.pid, &child.registers, &trace);
 	assert_in_range(trace.frames.count, 1, 2); // a link register gives the second
 	assert_int_not_equal(trace.end, TRACE_COMPLETE);
-	vec_free(&trace.frames);
+	trace_deinit(&trace);
 }
 
 #ifdef __x86_64__
@@ -267,7 +267,7 @@ static void the_registers_come_through_ptrace(void **scenario)
 	struct trace trace = {0};
 	unwind_held(child.unwinder, child.pid, &(struct registers){0}, &trace);
 	assert_has_reported_callers(&trace);
-	vec_free(&trace.frames);
+	trace_deinit(&trace);
 }
 #endif
 

@@ -337,7 +337,7 @@ void read_goroutines(struct go *go)
 	}
 	date_stillness(go, reader.stirred || go->list.unread);
 	gather_deinit(&reader.gather);
-	vec_free(&reader.trace.frames);
+	trace_deinit(&reader.trace);
 	vec_free(&reader.pending);
 }
 

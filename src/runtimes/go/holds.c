@@ -212,7 +212,7 @@ static long ask(struct go *go, struct goroutine *goroutine)
 		steps = ask_task(go, goroutine, &task, false);
 		if (goroutine->coroutine.wait.kind == &kind_send)
 			steps += ask_task(go, goroutine, &task, true);
-		vec_free(&task.trace.frames);
+		trace_deinit(&task.trace);
 	}
 	stack_copy_deinit(&copy);
 	return steps;

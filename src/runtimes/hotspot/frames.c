@@ -319,9 +319,11 @@ static struct cursor follow_native(struct java_walk *walk, const struct cursor *
 	native.frames.at->exact = false;
 	struct cursor next = cut_at_generated(walk->jvm, &native);
 	walk->end = native.end;
-	vec_each (frame, &native.frames)
+	vec_each (frame, &native.frames) {
+		frame->saved = trace_keep_saved(walk->trace, walk->jvm->process->target->arch, frame->saved);
 		add_physical(walk, *frame);
-	vec_free(&native.frames);
+	}
+	trace_deinit(&native);
 	return next;
 }
 
