@@ -11,36 +11,48 @@
 enum { FIRST_REAL_ADDRESS = 2 };
 enum { MAX_GUESSES = 48 }; // after so many, one scan of all units is the cheaper way
 
-// The value of each range is an offset in .debug_info.
+// The value of each range is an offset in the DWARF that die is from.
 struct unit {
-	UT_hash_handle hh;
-	Dwarf_Off offset;
+	UT_hash_handle hh; // by die.addr
+	Dwarf_Die die;
+	struct dwarf_file alone; // may be unused
 	struct ranges functions, variables;
 };
 
 struct debug_info {
 	struct cache regions;
 	struct dwarf_file own, shared;
-	struct ranges listed;  // the units in .debug_aranges, which clang does not write
-	struct ranges scanned; // all the units, read only when that list fails us
+	struct ranges listed; // the units' headers, from .debug_aranges, which clang does not write
+	struct ranges scanned; // all the units' entries, read only when that list fails us
 	bool has_scanned;
 	unsigned guesses;
 	struct unit *units;
 };
 
+static uint64_t read_number(const char *at, size_t size)
+{
+	uint64_t number = 0;
+	memcpy(&number, at, size);
+	return number;
+}
+
+// Not dwarf_getaranges(), which loads every unit. A 64-bit table ends the list.
 static void read_aranges(struct debug_info *info)
 {
-	Dwarf_Aranges *aranges;
-	size_t count;
-	if (dwarf_getaranges(info->own.dwarf, &aranges, &count) != 0)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Addr start;
-		Dwarf_Word size;
-		Dwarf_Off offset;
-		if (dwarf_getarangeinfo(dwarf_onearange(aranges, i), &start, &size, &offset) == 0 &&
-		    start >= FIRST_REAL_ADDRESS)
-			ranges_add(&info->listed, start, size, offset);
+	enum { LENGTH_SIZE = 4, UNIT_AT = 6, ADDRESS_SIZE_AT = 10, PAIRS_AT = 16 };
+	for (struct bytes rest = info->own.aranges; rest.size >= PAIRS_AT;) {
+		size_t length = LENGTH_SIZE + read_number(rest.at, LENGTH_SIZE);
+		size_t word = read_number(rest.at + ADDRESS_SIZE_AT, 2); // with no segments
+		if (length > rest.size || length < PAIRS_AT || (word != 4 && word != 8))
+			break;
+		for (size_t at = PAIRS_AT; at + 2 * word <= length; at += 2 * word) {
+			uint64_t start = read_number(rest.at + at, word);
+			if (start >= FIRST_REAL_ADDRESS)
+				ranges_add(&info->listed, start,
+					   read_number(rest.at + at + word, word),
+					   read_number(rest.at + UNIT_AT, LENGTH_SIZE));
+		}
+		rest = (struct bytes){rest.at + length, rest.size - length};
 	}
 	ranges_sort(&info->listed);
 }
@@ -62,6 +74,7 @@ static void unit_destroy(struct unit *unit)
 {
 	ranges_deinit(&unit->functions);
 	ranges_deinit(&unit->variables);
+	dwarf_file_deinit(&unit->alone);
 	free(unit);
 }
 
@@ -178,33 +191,69 @@ static void index_scope(struct unit *unit, Dwarf_Die *scope, int depth, size_t *
 	}
 }
 
+static struct unit *known_unit(struct debug_info *info, const void *entry)
+{
+	struct unit *unit;
+	HASH_FIND_PTR(info->units, &entry, unit);
+	return unit;
+}
+
 static struct unit *indexed_unit(struct debug_info *info, Dwarf_Die *die)
 {
-	Dwarf_Off offset = dwarf_dieoffset(die);
-	struct unit *unit;
-	HASH_FIND(hh, info->units, &offset, sizeof(offset), unit);
+	struct unit *unit = known_unit(info, die->addr);
 	if (unit)
 		return unit;
 	unit = allocate(1, sizeof(*unit));
-	unit->offset = offset;
+	unit->die = *die;
 	size_t budget = info->own.info.size;
 	index_scope(unit, die, 0, &budget);
 	ranges_sort(&unit->functions);
 	ranges_sort(&unit->variables);
-	HASH_ADD(hh, info->units, offset, sizeof(offset), unit);
+	HASH_ADD_PTR(info->units, die.addr, unit);
 	return unit;
 }
 
-static bool find_entry(struct debug_info *info, const struct ranges *ranges, uint64_t address,
-		       Dwarf_Die *ret)
+static bool find_entry(Dwarf *dwarf, const struct ranges *ranges, uint64_t address, Dwarf_Die *ret)
 {
 	const struct range *range = ranges_find(ranges, address);
-	return range && dwarf_offdie(info->own.dwarf, range->value, ret);
+	return range && dwarf_offdie(dwarf, range->value, ret);
+}
+
+static bool find_variable(const struct unit *unit, uint64_t address, Dwarf_Die *ret)
+{
+	return find_entry(dwarf_cu_getdwarf(unit->die.cu), &unit->variables, address, ret);
 }
 
 bool debug_info_function(struct debug_info *info, Dwarf_Die *unit, uint64_t pc, Dwarf_Die *ret)
 {
-	return find_entry(info, &indexed_unit(info, unit)->functions, pc, ret);
+	const struct unit *indexed = indexed_unit(info, unit);
+	return find_entry(dwarf_cu_getdwarf(indexed->die.cu), &indexed->functions, pc, ret);
+}
+
+static bool find_listed_unit(struct debug_info *info, uint64_t pc, Dwarf_Die *ret)
+{
+	const struct range *range = ranges_find(&info->listed, pc);
+	struct unit_cursor cursor = {.end = range ? range->value : 0};
+	if (!range || !next_unit(info, &cursor) || cursor.die_offset >= cursor.end)
+		return false;
+	const struct unit *known = known_unit(info, info->own.info.at + cursor.die_offset);
+	if (known) {
+		*ret = known->die;
+		return true;
+	}
+	struct dwarf_file alone;
+	struct bytes contents = {info->own.info.at + cursor.start, cursor.end - cursor.start};
+	if (!dwarf_file_init_unit(&alone, &info->own, contents))
+		return dwarf_offdie(info->own.dwarf, cursor.die_offset, ret) &&
+		       indexed_unit(info, ret);
+	if (info->shared.dwarf)
+		dwarf_setalt(alone.dwarf, info->shared.dwarf);
+	if (!dwarf_offdie(alone.dwarf, cursor.die_offset - cursor.start, ret)) {
+		dwarf_file_deinit(&alone);
+		return false;
+	}
+	indexed_unit(info, ret)->alone = alone;
+	return true;
 }
 
 const char *debug_info_region(struct debug_info *info, Dwarf_Die *region)
@@ -243,8 +292,10 @@ static bool holds_address(struct bytes table, const struct unit_cursor *cursor, 
 static bool guess_unit(struct debug_info *info, uint64_t pc, uint64_t function, Dwarf_Die *ret)
 {
 	for (struct unit *unit = info->units; unit; unit = unit->hh.next)
-		if (ranges_find(&unit->functions, pc))
-			return dwarf_offdie(info->own.dwarf, unit->offset, ret);
+		if (ranges_find(&unit->functions, pc)) {
+			*ret = unit->die;
+			return true;
+		}
 	if (!info->own.addresses.at || !function || info->guesses++ >= MAX_GUESSES)
 		return false;
 	for (struct unit_cursor cursor = {0}; next_unit(info, &cursor);)
@@ -257,14 +308,14 @@ static bool guess_unit(struct debug_info *info, uint64_t pc, uint64_t function, 
 
 bool debug_info_unit(struct debug_info *info, uint64_t pc, uint64_t function, Dwarf_Die *ret)
 {
-	if (find_entry(info, &info->listed, pc, ret))
+	if (find_listed_unit(info, pc, ret))
 		return true;
 	if (!info->has_scanned) {
 		if (guess_unit(info, pc, function, ret))
 			return true;
 		scan_units(info);
 	}
-	return find_entry(info, &info->scanned, pc, ret);
+	return find_entry(info->own.dwarf, &info->scanned, pc, ret);
 }
 
 // No table leads from data to its unit. But the unit must spell out the address, and searching
@@ -288,13 +339,13 @@ bool debug_info_variable(struct debug_info *info, uint64_t address, Dwarf_Die *r
 {
 	// A lock is often defined beside the code that waits for it.
 	for (struct unit *unit = info->units; unit; unit = unit->hh.next)
-		if (find_entry(info, &unit->variables, address, ret))
+		if (find_variable(unit, address, ret))
 			return true;
 	Dwarf_Die die;
 	for (struct unit_cursor cursor = {0}; next_unit(info, &cursor);)
 		if (unit_mentions(info, &cursor, address) &&
 		    dwarf_offdie(info->own.dwarf, cursor.die_offset, &die) &&
-		    find_entry(info, &indexed_unit(info, &die)->variables, address, ret))
+		    find_variable(indexed_unit(info, &die), address, ret))
 			return true;
 	return false;
 }

@@ -1,5 +1,6 @@
 #include "binary/dwarf_file.h"
 
+#include <dwarf.h>
 #include <endian.h>
 #include <libdeflate.h>
 #include <string.h>
@@ -8,17 +9,16 @@
 
 #include "base/memory.h"
 
-enum { NAME_SIZE = 24 };
+enum { NAME_SIZE = 24, MAX_ATTRIBUTES = 64 };
 
 // Macros and name indexes are left out. This is also the made-up file's table of names.
 static const char wanted[][NAME_SIZE] = {
-	".debug_info",	      ".debug_addr",	 ".debug_frame",    ".debug_abbrev",
-	".debug_str",	      ".debug_line",	 ".debug_line_str", ".debug_rnglists",
-	".debug_str_offsets", ".debug_aranges",	 ".debug_ranges",   ".debug_types",
-	".debug_loc",	      ".debug_loclists",
+	".debug_info",	 ".debug_addr",	 ".debug_frame",    ".debug_aranges",  ".debug_abbrev",
+	".debug_str",	 ".debug_line",	 ".debug_line_str", ".debug_rnglists", ".debug_str_offsets",
+	".debug_ranges", ".debug_types", ".debug_loc",	    ".debug_loclists",
 };
 
-enum { INFO, ADDRESSES, FRAME, SECTION_COUNT = ARRAY_SIZE(wanted) };
+enum { INFO, ADDRESSES, FRAME, ARANGES, SECTION_COUNT = ARRAY_SIZE(wanted) };
 enum { FIRST_OF_LOCATIONS = SECTION_COUNT - 2 };
 enum packing { PLAIN, ZLIB, ZSTD }; // as ch_type counts them
 
@@ -153,8 +153,8 @@ static bool make_up_elf(const struct elf_file *file, const struct section *secti
 
 bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file, enum dwarf_part part)
 {
-	*ret = (struct dwarf_file){0};
-	struct section sections[SECTION_COUNT];
+	struct section *sections = allocate(SECTION_COUNT, sizeof(*sections));
+	*ret = (struct dwarf_file){.file = file, .sections = sections};
 	bool packed = false;
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		sections[i] = (i == FRAME) == (part == DWARF_FRAMES) ? find_section(file, wanted[i])
@@ -169,7 +169,44 @@ bool dwarf_file_init(struct dwarf_file *ret, const struct elf_file *file, enum d
 	}
 	ret->info = sections[INFO].stored;
 	ret->addresses = sections[ADDRESSES].stored;
+	ret->aranges = sections[ARANGES].stored;
 	return true;
+}
+
+static bool stands_alone(Dwarf *dwarf)
+{
+	Dwarf_Off next;
+	size_t header_size, length;
+	Dwarf_Die unit;
+	if (dwarf_nextcu(dwarf, 0, &next, &header_size, NULL, NULL, NULL) != 0 ||
+	    !dwarf_offdie(dwarf, header_size, &unit))
+		return false;
+	Dwarf_Abbrev *abbrev;
+	for (Dwarf_Off at = 0; (abbrev = dwarf_getabbrev(&unit, at, &length)) != DWARF_END_ABBREV;
+	     at += length) {
+		if (!abbrev)
+			return false;
+		unsigned form;
+		for (size_t i = 0; dwarf_getabbrevattr(abbrev, i, NULL, &form, NULL) == 0; i++)
+			if (i == MAX_ATTRIBUTES || form == DW_FORM_ref_addr ||
+			    form == DW_FORM_ref_sig8 || form == DW_FORM_indirect)
+				return false;
+	}
+	return true;
+}
+
+bool dwarf_file_init_unit(struct dwarf_file *ret, const struct dwarf_file *whole, struct bytes unit)
+{
+	*ret = (struct dwarf_file){0};
+	struct section sections[SECTION_COUNT];
+	memcpy(sections, whole->sections, sizeof(sections));
+	sections[INFO] = (struct section){unit, unit.size, PLAIN};
+	if (make_up_elf(whole->file, sections, &ret->elf))
+		ret->dwarf = dwarf_begin_elf(ret->elf, DWARF_C_READ, NULL);
+	if (ret->dwarf && stands_alone(ret->dwarf))
+		return true;
+	dwarf_file_deinit(ret);
+	return false;
 }
 
 void dwarf_file_need_locations(struct dwarf_file *dwarf)
@@ -183,6 +220,7 @@ void dwarf_file_need_locations(struct dwarf_file *dwarf)
 void dwarf_file_deinit(struct dwarf_file *dwarf)
 {
 	vec_free(&dwarf->deferred);
+	free(dwarf->sections);
 	dwarf_end(dwarf->dwarf);
 	elf_end(dwarf->elf);
 	image_deinit(&dwarf->unpacked);

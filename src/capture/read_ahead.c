@@ -48,7 +48,8 @@ static void read_sleepers(struct live_target *live, struct early_sample *const *
 	for (size_t i = 0; i < count; i++) {
 		struct sample *sample = &batch[i]->sample;
 		batch[i]->begun = begun;
-		sample->blocked = call_read(live, -1, sample->tid, &sample->call, &sample->registers);
+		sample->blocked =
+			call_read(live, -1, sample->tid, &sample->call, &sample->registers);
 		if (!sample->blocked)
 			continue;
 		sample->stack_bytes = FIRST_STACK_COPY;
@@ -61,7 +62,8 @@ static void read_sleepers(struct live_target *live, struct early_sample *const *
 		if (!sample->blocked)
 			continue;
 		proc_read_sched(live->task_fd, sample->tid, &batch[i]->sched);
-		sample->blocked = proc_read_stat(live->task_fd, sample->tid, &batch[i]->stat) && batch[i]->stat.state == 'S';
+		sample->blocked = proc_read_stat(live->task_fd, sample->tid, &batch[i]->stat) &&
+				  batch[i]->stat.state == 'S';
 	}
 }
 
@@ -92,9 +94,9 @@ static bool read_next(struct reader *reader)
 	for (size_t i = 0; i < count; i++) {
 		batch[i] = allocate(1, sizeof(*batch[i]));
 		batch[i]->sample = (struct sample){.moment = moment_next(),
-					.time = ahead->capture->now,
-					.tid = slots[i].tid,
-					.inner_tid = slots[i].inner_tid};
+						   .time = ahead->capture->now,
+						   .tid = slots[i].tid,
+						   .inner_tid = slots[i].inner_tid};
 	}
 	if (by_counters)
 		read_with_counters(&reader->live, batch[0]);

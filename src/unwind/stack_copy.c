@@ -39,7 +39,9 @@ void stack_copies_take(struct stack_copy *const *copies, struct target *target, 
 		remote[i] = (struct iovec){(void *)copies[i]->start, copies[i]->size};
 	}
 	size_t done = 0;
-	size_t bytes = count && target->ops->read_many ? target->ops->read_many(target, local, remote, count) : 0;
+	size_t bytes = count && target->ops->read_many
+			       ? target->ops->read_many(target, local, remote, count)
+			       : 0;
 	for (; done < count && copies[done]->size <= bytes; done++)
 		bytes -= copies[done]->size;
 	for (; done < count; done++)

@@ -23,7 +23,8 @@ void trace_deinit(struct trace *trace)
 	vec_free(&trace->frames);
 }
 
-const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch, const uint64_t *values)
+const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch,
+				 const uint64_t *values)
 {
 	size_t size = (size_t)arch->saved_count * sizeof(*values);
 	if (!trace->saved || memcmp(trace->saved->values, values, size) != 0) {

@@ -10,9 +10,9 @@ struct trace_frame {
 	uint64_t pc, sp;
 	const uint64_t *saved; // in the order of arch->saved; may be NULL if none is known
 	uint16_t known;	       // a bit for each of those
-	bool exact;	 // pc is the next instruction to run, not a return address
-	bool signal;	 // the trampoline under a signal handler
-	bool by_runtime; // in code that a runtime generated, and alone can name
+	bool exact;	       // pc is the next instruction to run, not a return address
+	bool signal;	       // the trampoline under a signal handler
+	bool by_runtime;       // in code that a runtime generated, and alone can name
 };
 
 enum trace_end {
@@ -36,7 +36,8 @@ struct trace {
 void trace_clear(struct trace *trace); // for another walk
 void trace_deinit(struct trace *trace);
 // A copy that lasts as long as the trace's frames. Most frames share their callee's.
-const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch, const uint64_t *values);
+const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch,
+				 const uint64_t *values);
 
 // An address inside the instruction that the frame is executing.
 static inline uint64_t frame_address(const struct trace_frame *frame)

@@ -88,7 +88,8 @@ void walk_note_registers(struct walk *walk)
 static void append(struct walk *walk, const struct registers *registers, bool exact)
 {
 	uint64_t sp = registers->value[walk->code->arch->stack_pointer];
-	vec_push(&walk->trace->frames, (struct trace_frame){.pc = registers->pc, .sp = sp, .exact = exact});
+	vec_push(&walk->trace->frames,
+		 (struct trace_frame){.pc = registers->pc, .sp = sp, .exact = exact});
 	walk->registers = *registers;
 	walk->sp_is_rough = false;
 	walk_note_registers(walk);

@@ -16,7 +16,8 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 
 enum { MAX_RULES = 16384 };
 
-// What most rules come to: the caller's sp is a register plus an offset, and the rest lies below it.
+// What most rules come to: the caller's sp is a register plus an offset, and the rest lies below
+// it.
 struct shortcut {
 	bool exists;
 	int base;
@@ -195,7 +196,9 @@ static bool take_shortcut(struct walk *walk, const struct shortcut *shortcut)
 		return false;
 	uint64_t sp = callee->value[shortcut->base] + shortcut->offset;
 	struct registers caller = {0};
-	if (!stack_copy_read(walk->copy, sp - shortcut->return_depth, &caller.pc, sizeof(caller.pc)) || !caller.pc)
+	if (!stack_copy_read(walk->copy, sp - shortcut->return_depth, &caller.pc,
+			     sizeof(caller.pc)) ||
+	    !caller.pc)
 		return false;
 	register_set(&caller, arch->stack_pointer, sp);
 	for (int i = 0; i < arch->saved_count; i++) {
@@ -240,7 +243,8 @@ static struct rule *find_rule(struct unwinder *unwinder, struct walk *walk, uint
 		unw_reg_states_iterate(&cursor, keep_rule, &search);
 	walk->had_entry = !session.no_entry;
 	if (search.found) {
-		search.found->is_signal_frame = is_signal_trampoline(walk->code, walk_last(walk)->pc);
+		search.found->is_signal_frame =
+			is_signal_trampoline(walk->code, walk_last(walk)->pc);
 		search.found->shortcut = find_shortcut(walk, search.found, address);
 	}
 	return search.found;

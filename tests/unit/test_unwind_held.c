@@ -221,7 +221,8 @@ static void assert_same_frames(const struct trace *expected, const struct trace 
 		assert_int_equal(a->pc, b->pc);
 		assert_int_equal(a->sp, b->sp);
 		assert_int_equal(a->known, b->known);
-		assert_memory_equal(a->saved, b->saved, (size_t)arch_of_host()->saved_count * sizeof(*a->saved));
+		for (int slot = 0; slot < MAX_SAVED_REGISTERS; slot++)
+			assert_true(!(a->known >> slot & 1) || a->saved[slot] == b->saved[slot]);
 		assert_true(a->exact == b->exact && a->signal == b->signal);
 	}
 }

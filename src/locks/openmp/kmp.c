@@ -76,7 +76,8 @@ static uint64_t find_inner(const struct task *task, unsigned entry)
 		for (int i = 0; i < task->process->target->arch->saved_count; i++) {
 			// What the entry point has in its own registers may be the program's.
 			const struct trace_frame *outer = &task->trace.frames.at[entry];
-			if (!(frame->known >> i & 1) || frame->saved[i] == (outer->saved ? outer->saved[i] : 0))
+			if (!(frame->known >> i & 1) ||
+			    frame->saved[i] == (outer->saved ? outer->saved[i] : 0))
 				continue;
 			uint64_t value = frame->saved[i];
 			value -= value % 8 ? TICKET_SERVING : 0;

@@ -320,7 +320,8 @@ static struct cursor follow_native(struct java_walk *walk, const struct cursor *
 	struct cursor next = cut_at_generated(walk->jvm, &native);
 	walk->end = native.end;
 	vec_each (frame, &native.frames) {
-		frame->saved = trace_keep_saved(walk->trace, walk->jvm->process->target->arch, frame->saved);
+		frame->saved = trace_keep_saved(walk->trace, walk->jvm->process->target->arch,
+						frame->saved);
 		add_physical(walk, *frame);
 	}
 	trace_deinit(&native);
