@@ -8,7 +8,7 @@
 #include "base/thread.h"
 #include "capture/cpu_clocks.h"
 
-enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 6 << 20, MOST_HELPINGS = 4 };
+enum { FEWEST_THREADS = 64, MOST_READERS = 3, MOST_BYTES_AHEAD = 4 << 20, MOST_HELPINGS = 4 };
 enum { MOST_DOUBTS = 16 };
 static const double REST_S = 0.0002;
 static const double CLOCK_DOUBT_S = 0.1; // far more than the scheduler's clock drifts in one pass
@@ -90,7 +90,7 @@ static bool read_next(struct reader *reader)
 		return false;
 	count = MIN(count, ahead->count - first);
 	struct slot *slots = &ahead->slots[first];
-	struct early_sample *batch[MAX_COPIES_TOGETHER] = {0};
+	struct early_sample *batch[MAX_COPIES_TOGETHER];
 	for (size_t i = 0; i < count; i++) {
 		batch[i] = allocate(1, sizeof(*batch[i]));
 		batch[i]->sample = (struct sample){.moment = moment_next(),
@@ -98,9 +98,9 @@ static bool read_next(struct reader *reader)
 						   .tid = slots[i].tid,
 						   .inner_tid = slots[i].inner_tid};
 	}
-	if (by_counters)
-		read_with_counters(&reader->live, batch[0]);
-	else
+	for (size_t i = 0; by_counters && i < count; i++)
+		read_with_counters(&reader->live, batch[i]);
+	if (!by_counters)
 		read_sleepers(&reader->live, batch, count);
 	for (size_t i = 0; i < count; i++) {
 		if (batch[i]->sample.blocked) {
