@@ -12,8 +12,12 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -pthread -Isrc -
 	$(addprefix -isystem ,$(wildcard $(UNPACKED)/include $(UNPACKED)/include/*-linux-gnu*))
 # The shared libarchive loads libxml2, ICU and libstdc++, which would slow the start of every dump.
 ARCHIVE = $(if $(wildcard /usr/lib/*/libarchive.a),-l:libarchive.a -llz4,-larchive)
-LIBS = $(ARCHIVE) -lunwind-ptrace -lunwind-generic -ldw -lelf -lcapstone -liberty -ljansson -lunistring \
-	-lseccomp -lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
+# Loading Capstone's tables for other CPUs takes 3 MiB. Giving their names values leaves them out.
+OTHER_CPUS = AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
+X86_ALONE = $(foreach cpu,$(OTHER_CPUS),-Wl,--defsym=$(cpu)_global_init=0,--defsym=$(cpu)_option=0)
+CAPSTONE = $(if $(wildcard /usr/lib/*/libcapstone.a),$(X86_ALONE) -l:libcapstone.a,-lcapstone)
+LIBS = $(ARCHIVE) -lunwind-ptrace -lunwind-generic -ldw -lelf $(CAPSTONE) -liberty -ljansson \
+	-lunistring -lseccomp -lncursesw -ltinfo -lz -llzma -ldeflate -lzstd -lm
 LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where packaging/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
