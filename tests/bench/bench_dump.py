@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from figures import Figure
 from harness import LOCKWATCH, Build, Target, build, dump, environment
 
-MAX_RSS_MIB = 48
+MAX_RSS_MIB = 24
 DUMP = [str(LOCKWATCH), "dump", "--settle", "0"]
 FEW_FILES = ["prlimit", "--nofile=1024:1024"]
 PEERS = {
@@ -65,16 +65,19 @@ def race(what: str, target: Target, bars: dict[str, int], runs: int,
         target, [DUMP, *(PEERS[name] for name in bars), [*DUMP, "--json"]], runs)
     yield complete == len(target.threads()), f"{what}: {complete} complete stacks in {ours}"
     yield None, f"  as JSON, with lines for libc too: {whole}"
-    if max_rss_mib:
-        yield ours.rss_mib < max_rss_mib, f"  {ours.rss_mib:.1f} MiB (bar: under {max_rss_mib})"
-    for (name, bar), peer in zip(bars.items(), theirs):
-        speedup = peer.seconds / ours.seconds
-        yield speedup > bar, f"  {speedup:.1f} times faster than {name}, {peer} (bar: {bar})"
+    for form, cost in [("text", ours), ("JSON", whole)]:
+        if max_rss_mib:
+            yield (cost.rss_mib < max_rss_mib,
+                   f"  {form}: {cost.rss_mib:.1f} MiB (bar: under {max_rss_mib})")
+        for (name, bar), peer in zip(bars.items(), theirs):
+            speedup = peer.seconds / cost.seconds
+            yield speedup > bar, (f"  {form}: {speedup:.1f} times faster than {name}, {peer} "
+                                  f"(bar: {bar})")
 
 
 def against_peers(threads: int, runs: int) -> Iterator[Figure]:
     with parked(build("herd.c"), threads) as herd:
-        yield from race(f"{threads} threads", herd, {"eu-stack": 20, "gdb": 60}, runs, MAX_RSS_MIB)
+        yield from race(f"{threads} threads", herd, {"eu-stack": 40, "gdb": 60}, runs, MAX_RSS_MIB)
     for few in (16, 256):
         with parked(build("herd.c"), few) as herd:
             yield from race(f"{few} threads", herd, {"eu-stack -s -i": 1}, runs)
