@@ -303,7 +303,7 @@ static void run_way(struct activation *run, struct way *way, struct machine *mac
 		} else if (insn.op == INSN_BRANCH || closes_loop(explorer->world.code, &insn)) {
 			if (insn.op == INSN_JUMP ||
 			    !queue_switch_cases(&run->junctions, way, machine, &last_test, &insn))
-				junctions_arrive(&run->junctions, way, machine, &insn);
+				junctions_arrive(&run->junctions, way, machine, &last_test, &insn);
 		} else if (insn.op == INSN_CALL || insn.op == INSN_JUMP) {
 			going = transfer(run, way, machine, &insn);
 		} else {

@@ -6,10 +6,11 @@ enum { MAX_UNROLLED = 256 };
 
 struct junction {
 	struct insn insn;
-	struct way ways[2]; // on to the next instruction, and to the target
-	bool undecided;	    // we do not know its condition
-	bool opened;	    // we know it, and go both ways because it will change
-	unsigned origin;    // of its condition
+	struct operand tested; // the register that it compares with zero, if any
+	struct way ways[2];    // on to the next instruction, and to the target
+	bool undecided;	       // we do not know its condition
+	bool opened;	       // we know it, and go both ways because it will change
+	unsigned origin;       // of its condition
 	unsigned unrolled, mark;
 	struct machine machine;
 };
@@ -61,6 +62,13 @@ static void take(struct junctions *junctions, struct junction *junction, bool to
 	struct machine *machine = &junction->machine;
 	machine->pc = to_target ? (uint64_t)junction->insn.src.value : insn_next(&junction->insn);
 	junctions_queue(junctions, &junction->ways[to_target], machine);
+	// The wait ends on a value that is yet to come. A compiler may go on to use it as its zero.
+	if (junction->opened && junction->tested.kind == OPERAND_REGISTER &&
+	    to_target == (junction->insn.condition == IF_EQUAL)) {
+		struct value *value =
+			&vec_last(&junctions->queue)->machine->registers[junction->tested.reg];
+		value->bits -= low_bytes(value->bits, junction->tested.size);
+	}
 }
 
 // Each turn of the loop has released some other lock, and nothing about it was a guess.
@@ -102,13 +110,24 @@ static struct junction *enter(struct junctions *junctions, struct way *from,
 	return machine_merge(&junction->machine, machine) ? junction : NULL;
 }
 
+static struct operand tested_for_zero(const struct insn *test, const struct insn *branch)
+{
+	if (branch->op != INSN_BRANCH ||
+	    (branch->condition != IF_EQUAL && branch->condition != IF_NOT_EQUAL))
+		return (struct operand){0};
+	bool tests_itself = test->op == INSN_TEST && insn_next(test) == branch->address &&
+			    operand_is_register(&test->src, test->left.reg);
+	return branch->left.kind == OPERAND_NONE && tests_itself ? test->left : branch->left;
+}
+
 void junctions_arrive(struct junctions *junctions, struct way *from, struct machine *machine,
-		      const struct insn *insn)
+		      const struct insn *test, const struct insn *insn)
 {
 	struct explorer *explorer = junctions->explorer;
 	struct junction *junction = enter(junctions, from, machine, insn);
 	if (!junction)
 		return;
+	junction->tested = tested_for_zero(test, insn);
 	struct value condition =
 		insn->op == INSN_JUMP ? value_of(1) : machine_branches(&junction->machine, insn);
 	junction->origin |= condition.origin;

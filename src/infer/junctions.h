@@ -36,7 +36,7 @@ struct way *junctions_next(struct junctions *junctions, struct machine *ret);
 
 // Queues the ways on from a branch or a backward jump, unless this adds nothing new.
 void junctions_arrive(struct junctions *junctions, struct way *from, struct machine *machine,
-		      const struct insn *insn);
+		      const struct insn *test, const struct insn *insn);
 
 // A switch on a value that we do not know is followed into each of its cases. branch follows
 // compare. If the two guard a jump table, queues every case and returns true.

@@ -69,6 +69,21 @@ template <class Call> struct ThreeStates {
 	}
 };
 
+// 0 free, 1 held. Of two in a row, gcc unlocks the first with the zero that it got from the second.
+struct TwoStates {
+	Word word;
+	void lock()
+	{
+		while (word.exchange(1))
+			OldCall::wait(word, 1);
+	}
+	void unlock()
+	{
+		word = 0;
+		wake(word);
+	}
+};
+
 // The top bit is the holder's, and the others count it and the waiters.
 struct CountsWaiters {
 	static const uint32_t HELD = 1U << 31;

@@ -431,6 +431,7 @@ int main(int, char **argv)
 		{"out-of-line", play<ThreeStates<OutOfLine>>},
 		{"futex_waitv", play<ThreeStates<VectorCall>>},
 		{"futex_wait", play<ThreeStates<NewCall>>},
+		{"two-states", play<TwoStates>},
 		{"counts-waiters", play<CountsWaiters>},
 		{"readers-writer", play<ReadersWriter>},
 		{"parks-elsewhere", play<ParksElsewhere>},

@@ -7,7 +7,7 @@ from .test_libraries import RUSTC
 from .test_sleeping_locks import BUILDS, check_cycle, library_build
 
 TICKETS = ["ticket", "packed-ticket"]
-MUTEXES = ["owner-id", "checked-owner", "spins-first", "marks-beside", "two-bits"]
+MUTEXES = ["owner-id", "checked-owner", "spins-first", "marks-beside", "two-bits", "two-states"]
 READ_WRITE = ["drains-readers", "waits-for-bits"]
 each_build = pytest.mark.parametrize("how", BUILDS, ids=str)
 
