@@ -93,6 +93,20 @@ public class Scenes {
         spawn("lock-right", "WAITING:take", () -> { other.lock(); meet(both); take(LEDGER); });
     }
 
+    static class Store { final Lock stock = new ReentrantLock(); }
+    static class Shop extends Store {
+        private final Object till = new Object();
+        void sell(CountDownLatch both) { synchronized (till) { meet(both); stock.lock(); } }
+        void refill(CountDownLatch both) { stock.lock(); meet(both); enter(till); }
+    }
+
+    static void fields() {
+        CountDownLatch both = new CountDownLatch(2);
+        Shop shop = new Shop();
+        spawn("field-left", "WAITING:sell", () -> shop.sell(both));
+        spawn("field-right", "BLOCKED:enter", () -> shop.refill(both));
+    }
+
     static void writer() {
         CountDownLatch both = new CountDownLatch(2);
         ReadWriteLock lock = new ReentrantReadWriteLock();

@@ -103,8 +103,15 @@ static void meet_sample(void *state, const struct sample *sample)
 
 static void extend_trace(void *state, const struct sample *sample, struct trace *trace)
 {
-	if (!why_unread(state))
-		jvm_extend_trace(state, sample, trace);
+	struct jvm *jvm = state;
+	if (!jvm->why_unread)
+		jvm_extend_trace(jvm, sample, trace);
+	// Code of a JVM that is starting, or of a thread that has just ended, needs no perf map.
+	bool is_starting = jvm->has_layout && !jvm->version;
+	vec_each (frame, &trace->frames)
+		frame->by_runtime |= is_starting
+					     ? !target_module(jvm->process->target, frame->pc)
+					     : !jvm->why_unread && extent_has(jvm->code, frame->pc);
 }
 
 // They wake by the clock, even in a JVM that has nothing to do.

@@ -1,12 +1,14 @@
 #include "runtimes/hotspot/known.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 
-enum { CLASSES_SEARCHED = 4, STATICS_SEARCHED = 128 };
+enum { CLASSES_SEARCHED = 4, FIELDS_SEARCHED = 128 };
+enum { FRAMES_SEARCHED = 2, WORDS_SEARCHED = 40, ARGUMENT_WORDS = 8, DEEPEST_OWNER = 4 };
 
 // An address and a count of collections give a key. The key and the count's complement lead back.
 struct known_object {
@@ -111,20 +113,78 @@ static const char *join_names(const char *class, const char *member)
 	return intern(name);
 }
 
-// A thread parks on the part that a lock or a latch keeps in its field sync.
-static const char *find_static(struct heap_view *view, struct java_class *class, uint64_t object)
+// In an instance of the class, or with 0 among its statics. A thread parks on the part that a lock
+// or a latch keeps in its field sync.
+static const char *find_field(struct heap_view *view, struct java_class *class, uint64_t instance,
+			      uint64_t object)
 {
-	uint64_t mirror = class_mirror(view, class->address);
-	size_t left = STATICS_SEARCHED;
+	uint64_t base = instance ?: class_mirror(view, class->address);
+	size_t left = FIELDS_SEARCHED;
 	class_load_fields(view->jvm, class);
 	for (size_t i = 0; i < class->fields.count && left; i++) {
 		struct java_field field = class->fields.at[i];
-		if (!field.is_static || !field.is_reference)
+		if (field.is_static == (instance != 0) || !field.is_reference)
 			continue;
 		left--;
-		uint64_t value = heap_reference_at(view, mirror, field.offset);
+		uint64_t value = heap_reference_at(view, base, field.offset);
 		if (value && (value == object || object_reference(view, value, "sync") == object))
 			return join_names(class->name, field.name);
+	}
+	return NULL;
+}
+
+// Among the fields of the method's class and its parents, if the word points to such an instance.
+static const char *find_in_receiver(struct heap_view *view, uint64_t method_class, uint64_t word,
+				    uint64_t object)
+{
+	struct java_class *class = object_class(view, word);
+	bool is_receiver = false;
+	for (int depth = 0; class && depth < DEEPEST_OWNER; depth++) {
+		is_receiver |= class->address == method_class;
+		const char *name = is_receiver ? find_field(view, class, word, object) : NULL;
+		if (name)
+			return name;
+		class = jvm_class(view->jvm, class->super);
+	}
+	return NULL;
+}
+
+// A method's "this" is somewhere in its frame, or among the arguments just beyond that.
+static const char *find_in_frame(struct heap_view *view, const struct task *waiter,
+				 const struct java_thread *thread, const struct java_frame *frame,
+				 uint64_t object)
+{
+	const struct jvm *jvm = view->jvm;
+	if (frame->shown.native + 1 >= waiter->trace.frames.count)
+		return NULL;
+	const struct trace_frame *real = &waiter->trace.frames.at[frame->shown.native];
+	uint64_t words[WORDS_SEARCHED];
+	size_t count = MIN((real[1].sp - real->sp) / WORD + ARGUMENT_WORDS, WORDS_SEARCHED);
+	if (!task_read(waiter, real[1].sp + (ARGUMENT_WORDS - count) * WORD, words, count * WORD))
+		return NULL;
+	for (const uint64_t *word = words; word < words + count; word++) {
+		if (*word % WORD || *word <= UINT16_MAX || extent_has(thread->stack, *word) ||
+		    extent_has(jvm->code, *word))
+			continue;
+		const char *name = find_in_receiver(view, frame->class, *word, object);
+		if (name)
+			return name;
+	}
+	return NULL;
+}
+
+static const char *find_member(struct heap_view *view, const struct task *waiter, uint64_t object)
+{
+	const struct java_thread *thread = jvm_known_thread(view->jvm, waiter->sample.inner_tid);
+	for (size_t i = 0, left = FRAMES_SEARCHED; thread && i < thread->frames.count && left;
+	     i++) {
+		if (thread->frames.at[i].shown.frame.runtime)
+			continue;
+		left--;
+		const char *name =
+			find_in_frame(view, waiter, thread, &thread->frames.at[i], object);
+		if (name)
+			return name;
 	}
 	return NULL;
 }
@@ -141,24 +201,30 @@ static const char *find_variable(struct heap_view *view, const struct task *wait
 			continue;
 		left--;
 		struct java_class *class = jvm_class(view->jvm, last = frame->class);
-		const char *name = class ? find_static(view, class, object) : NULL;
+		const char *name = class ? find_field(view, class, 0, object) : NULL;
 		if (name)
 			return name;
 	}
 	return NULL;
 }
 
+static bool is_jdks(const char *class)
+{
+	return name_matches(class, "java.* jdk.* sun.*");
+}
+
 // A class of the JDK's says little, so it gets the place of a waiter: "ReentrantLock in Bank.pay".
 static const char *describe(const char *class, const struct task *waiter)
 {
-	if (!name_matches(class, "java.* jdk.* sun.*"))
+	if (!is_jdks(class))
 		return class;
 	const struct frame *own = waiter ? stack_own_frame(waiter->stack) : NULL;
 	bool is_placed = own && !own->runtime && own->language == LANGUAGE_JAVA;
 	const char *name = strrchr(class, '.') + 1;
 	if (name_matches(name, "*$ConditionObject"))
 		name = "Condition";
-	size_t length = name_matches(name, "*$*Sync") ? strcspn(name, "$") : strlen(name);
+	size_t length =
+		name_matches(name, "*$*Sync *$Signaller") ? strcspn(name, "$") : strlen(name);
 	AUTO_FREE char *text = format_string("%.*s%s%s", (int)length, name, is_placed ? " in " : "",
 					     is_placed ? frame_place(own).text : "");
 	return intern(text);
@@ -190,6 +256,9 @@ static void identify(struct heap_view *view, const struct wait *wait, uint64_t o
 	struct heap_view search = heap_look(jvm);
 	if (!variable && waiter)
 		variable = find_variable(&search, waiter, object);
+	// A class of the program's own says more than a field, which may be just "from" or "other".
+	if (!variable && waiter && is_jdks(class_name))
+		variable = find_member(&search, waiter, object);
 	known->variable = variable;
 	known->description = describe(class_name, waiter);
 	known->class = class_name;

@@ -17,7 +17,7 @@ bool object_is_in_place(const struct heap_view *view, const struct wait *wait);
 const struct task *next_waiter(const struct jvm *jvm, const struct wait *wait,
 			       const struct task *after);
 
-// Gives the reading the object's address, and a name: its static field, or its class.
+// Gives the reading the object's address, and a name: its field, or its class.
 // While the heap cannot be read, those that it had last.
 void name_object(struct heap_view *view, const struct wait *wait, uint64_t object,
 		 struct reading *ret);

@@ -203,7 +203,8 @@ def check_one_moment(target, seen, snapshot):
 class TestOneJvm:
     @pytest.fixture(scope="class")
     def target(self, jdk):
-        with play(jdk, "monitors locks compiled jni sleeper", [*SMALL_JVM, "-XX:+UseSerialGC"],
+        with play(jdk, "monitors locks fields compiled jni sleeper",
+                  [*SMALL_JVM, "-XX:+UseSerialGC"],
                   env=os.environ | {"MALLOC_ARENA_MAX": "1"}) as target:
             yield target
 
@@ -229,6 +230,10 @@ class TestOneJvm:
             "monitor-left", "lock-right", "compiled-left", "lock-left")]
         assert names[:3] == ["Scenes.SECOND", "Scenes.LEDGER", "Scenes$Account"]
         assert names[3].startswith("ReentrantLock in Scenes.take (Scenes.java:")
+
+    def test_locks_in_instance_fields_are_named(self, target, snapshot):
+        assert [snapshot.awaited(tid)["name"] for tid in pair(target, "field")] == [
+            "Scenes$Store.stock", "Scenes$Shop.till"]
 
     def test_text_marks_the_holding_frame_and_folds_the_jvms(self, target):
         text, full = (lockwatch("dump", "-p", target.pid, "--settle", "50ms", *options).stdout
