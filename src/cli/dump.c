@@ -14,6 +14,8 @@
 #include "symbols/fetch.h"
 #include "symbols/later.h"
 
+enum { LARGE_BLOCK = 128 << 10 };
+
 struct dump {
 	const struct options *options;
 	struct snapshot *snapshot;
@@ -23,6 +25,7 @@ static struct error *take_snapshot(const struct options *options, struct snapsho
 {
 	// In one heap, the memory of stacks that other threads read ahead serves for what follows.
 	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK); // or it would rise, and freed tables stay with us
 	struct sampler *sampler;
 	struct error *error = command_attach(options, 0, &sampler);
 	if (error)

@@ -57,7 +57,8 @@ static bool is_seen_held(const struct probe *probe, const struct candidate *cand
 static bool has_just_paused(const struct probe *probe)
 {
 	for (unsigned length = 2; length <= 4; length += 2)
-		if (code_decode(probe->explorer.world.code, probe->task->trace.top.pc - length)
+		if (code_decode(probe->explorer.world.code,
+				trace_top(&probe->task->trace)->pc - length)
 			    .op == INSN_PAUSE)
 			return true;
 	return probe->climb.first > 0 || probe->task->sample.call.id != CALL_NONE;

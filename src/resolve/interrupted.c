@@ -80,7 +80,7 @@ static bool recognise_at(struct task *task, size_t frame, const struct registers
 		return false;
 	sample.registers = *registers;
 	struct task then = {sample, task->process, task->trace, .stack = task->stack};
-	then.trace.top = *registers;
+	then.trace.top = registers;
 	then.trace.frames.at += frame;
 	then.trace.frames.count -= frame;
 	struct wait wait = recognise_wait(&then);

@@ -110,9 +110,10 @@ static struct task *derive(struct process_state *process, struct sample *sample)
 		stack_copy_deinit(&sample->copy); // it is still there, in the target
 	struct task *task = process_new_task(process, sample);
 	task->trace = trace;
+	trace_share_top(&task->trace, &task->sample.registers);
 	task->guessed = guessed && !trace.frames.at[0].by_runtime;
 	runtimes_read_thread(task);
-	task->stack = guest_join(&task->guest, stack_cache_name(process->stacks, &trace));
+	task->stack = guest_join(&task->guest, stack_cache_name(process->stacks, &task->trace));
 	if (!task->guest.sleeping)
 		task->wait = recognise_wait(task);
 	if (!sample->blocked)
@@ -126,6 +127,7 @@ static struct task *inherit(struct task *last, const struct sample *sample)
 {
 	struct task *task = process_new_task(last->process, sample);
 	task->trace = last->trace;
+	trace_share_top(&task->trace, &task->sample.registers);
 	task->guest = last->guest;
 	task->stack = stack_retain(last->stack);
 	task->doing = last->doing;

@@ -7,6 +7,31 @@ struct saved_values {
 	uint64_t values[];
 };
 
+const struct registers *trace_top(const struct trace *trace)
+{
+	static const struct registers none;
+	return trace->top ?: &none;
+}
+
+void trace_set_top(struct trace *trace, const struct registers *registers)
+{
+	trace->own_top = trace->own_top ?: reallocate(NULL, 1, sizeof(*trace->own_top));
+	*trace->own_top = *registers;
+	trace->top = trace->own_top;
+}
+
+void trace_share_top(struct trace *trace, const struct registers *registers)
+{
+	// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): unequal padding only costs a copy
+	if (memcmp(trace_top(trace), registers, sizeof(*registers)) != 0) {
+		trace_set_top(trace, trace_top(trace));
+		return;
+	}
+	free(trace->own_top);
+	trace->own_top = NULL;
+	trace->top = registers;
+}
+
 void trace_clear(struct trace *trace)
 {
 	trace->frames.count = 0;
@@ -21,6 +46,8 @@ void trace_deinit(struct trace *trace)
 {
 	trace_clear(trace);
 	vec_free(&trace->frames);
+	free(trace->own_top);
+	*trace = (struct trace){0};
 }
 
 const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch,
@@ -39,9 +66,9 @@ const uint64_t *trace_keep_saved(struct trace *trace, const struct arch *arch,
 struct registers trace_registers(const struct trace *trace, const struct arch *arch, size_t frame)
 {
 	const struct trace_frame *from = &trace->frames.at[frame];
-	struct registers registers = frame ? (struct registers){0} : trace->top;
+	struct registers registers = frame ? (struct registers){0} : *trace_top(trace);
 	registers.pc = from->pc;
-	registers.thread_pointer = trace->top.thread_pointer;
+	registers.thread_pointer = trace_top(trace)->thread_pointer;
 	register_set(&registers, arch->stack_pointer, from->sp);
 	for (int i = 0; i < arch->saved_count; i++)
 		if (from->known >> i & 1)

@@ -28,10 +28,17 @@ enum trace_end {
 
 struct trace {
 	VEC(struct trace_frame) frames; // innermost first
-	struct registers top;		// all that is known of the innermost frame
+	const struct registers *top;	// see trace_top()
+	struct registers *own_top;
 	enum trace_end end;
 	struct saved_values *saved; // what the frames point to
 };
+
+// All that is known of the innermost frame.
+const struct registers *trace_top(const struct trace *trace);
+void trace_set_top(struct trace *trace, const struct registers *registers);
+// Uses these in place of a copy if they are the same. They must last until the next call.
+void trace_share_top(struct trace *trace, const struct registers *registers);
 
 void trace_clear(struct trace *trace); // for another walk
 void trace_deinit(struct trace *trace);

@@ -126,7 +126,7 @@ void walk_begin(struct walk *walk, const struct registers *registers)
 	walk->reads_left = MAX_READS;
 	walk->effort_left = MAX_EFFORT;
 	trace_clear(walk->trace);
-	walk->trace->top = *registers;
+	trace_set_top(walk->trace, registers);
 	append(walk, registers, true);
 }
 

@@ -160,7 +160,7 @@ uint64_t gomp_spun_on(const struct gomp_stack *stack)
 {
 	const struct task *task = stack->task;
 	struct code *code = &task->process->code;
-	const struct registers *top = &task->trace.top;
+	const struct registers *top = trace_top(&task->trace);
 	int argument = code->arch->arguments[0];
 	if (code->arch->arguments_on_stack)
 		return task_call_argument(task, stack->frame[0] + 1, 0);

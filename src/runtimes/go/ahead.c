@@ -447,8 +447,8 @@ static void begin(struct run *run, struct path *path, size_t frame)
 	memset(&path->machine, 0, offsetof(struct machine, cells));
 	path->machine.world = world;
 	for (int i = 0; !frame && real->exact && i < MAX_REGISTERS; i++)
-		if (register_known(&trace->top, i))
-			path->machine.registers[i] = value_of(trace->top.value[i]);
+		if (register_known(trace_top(trace), i))
+			path->machine.registers[i] = value_of(trace_top(trace)->value[i]);
 	*stack_pointer(path) = value_of(real->sp);
 }
 

@@ -201,8 +201,8 @@ void trace_thread(struct go *go, const struct sample *sample, struct trace *trac
 	int link = go->process->target->arch->link_register;
 	struct traceback walk = {go, &sample->copy,
 				 sample->blocked || sample->held || !sample->copy.bytes, trace, 0};
-	if (!first && link != NO_REGISTER && register_known(&trace->top, link))
-		walk.link = trace->top.value[link];
+	if (!first && link != NO_REGISTER && register_known(trace_top(trace), link))
+		walk.link = trace_top(trace)->value[link];
 	if (walk_until(&walk, FUNCTION_SWITCHES_STACKS, &site))
 		cross_to_goroutine(&walk, sample, site);
 	for (size_t i = first; i < trace->frames.count; i++)

@@ -135,7 +135,7 @@ static bool leave_interpreted(struct java_walk *walk, struct cursor *at)
 	if (!method)
 		return false;
 	// The frame is brought up to date only for a call.
-	const struct registers *top = &walk->trace->top;
+	const struct registers *top = trace_top(walk->trace);
 	uint64_t bytecode = at->pc == top->pc && register_known(top, R13) &&
 					    extent_has(method->code, top->value[R13])
 				    ? top->value[R13]
