@@ -115,12 +115,22 @@ static bool read_next(struct reader *reader)
 	return true;
 }
 
+// Towards the end, copies that wait their turn would add to the pass's peak of memory.
+static bool is_far_ahead(const struct read_ahead *ahead)
+{
+	enum { LEAST_BYTES = 512 << 10, BYTES_PER_THREAD = 4096 };
+	size_t unclaimed = ahead->unclaimed;
+	return unclaimed < ahead->count &&
+	       ahead->bytes > MIN(LEAST_BYTES + (ahead->count - unclaimed) * BYTES_PER_THREAD,
+				  MOST_BYTES_AHEAD);
+}
+
 static void *run(void *argument)
 {
 	struct reader *reader = argument;
 	struct read_ahead *ahead = reader->ahead;
 	while (read_next(reader))
-		while (ahead->bytes > MOST_BYTES_AHEAD && ahead->unclaimed < ahead->count)
+		while (is_far_ahead(ahead))
 			clock_sleep_until(clock_now() + REST_S);
 	return NULL;
 }

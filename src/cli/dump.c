@@ -100,12 +100,15 @@ static struct error *read_core(const struct options *options, struct snapshot **
 static void render(FILE *out, const void *context)
 {
 	const struct dump *dump = context;
-	if (dump->options->json)
+	if (dump->options->json) {
+		static char buffer[64 << 10]; // 2,000 threads make 11 MB
+		setvbuf(out, buffer, _IOFBF, sizeof(buffer));
 		snapshot_write_json(out, dump->snapshot);
-	else if (dump->options->dot)
+	} else if (dump->options->dot) {
 		report_dot(out, dump->snapshot);
-	else
+	} else {
 		command_print_text(out, dump->options, dump->snapshot);
+	}
 }
 
 int command_dump(const struct options *options)
