@@ -22,7 +22,7 @@ void trace_set_top(struct trace *trace, const struct registers *registers)
 
 void trace_share_top(struct trace *trace, const struct registers *registers)
 {
-	// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): unequal padding only costs a copy
+	// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): padding only costs a copy
 	if (memcmp(trace_top(trace), registers, sizeof(*registers)) != 0) {
 		trace_set_top(trace, trace_top(trace));
 		return;
