@@ -1,123 +1,12 @@
 #include "resolve/inference.h"
 
-#include "base/intern.h"
-#include "infer/behind.h"
-#include "infer/holds.h"
-#include "infer/track_record.h"
 #include "infer/wrappers.h"
 #include "os/fd_index.h"
-#include "resolve/history.h"
+#include "resolve/suspects.h"
 #include "resolve/tasks.h"
 #include "runtimes/runtimes.h"
 
-// What a sleeper's code says is kept, so work that does not fit in one pass goes on in the next.
-enum { STEPS_PER_PASS = 3000000, STOPS_PER_PASS = 512, MAX_KNOWN_HOLDS = 64 };
 enum { QUIET_LOCKS_MARKED = 1, MAX_SHARERS = 32 };
-
-struct suspect {
-	struct task *task;
-	struct hold hold;
-};
-
-struct search {
-	struct builder *builder;
-	struct lock_entry *entry;
-	VEC(struct suspect) suspects;
-	bool cut_short, ran_out, awaits_registers, looks_behind;
-	bool is_brief; // no wait for it has lasted, and another look will soon follow
-	// Of the threads that are no suspects:
-	unsigned rivals;     // may go on to release it without taking it
-	bool is_handed_over; // one has released it for another
-};
-
-static bool is_out_of_steps(const struct resolver *resolver)
-{
-	return resolver->inference.steps > STEPS_PER_PASS;
-}
-
-static struct hold ask(const struct lock_entry *entry, struct task *task,
-		       const struct lock_rule *rule, enum hold_question asked)
-{
-	vec_each (known, &task->holds)
-		if (known->address == entry->wait.address && known->value == rule->value &&
-		    known->asked == asked)
-			return known->hold;
-	long steps_left = 0;
-	struct sought_lock lock = {rule, entry->wait.address, entry->wait.size};
-	struct hold hold =
-		asked >= HAS_TAKEN
-			? infer_hold_from_past(task, &lock, asked == HAS_TAKEN_AND_MAY_RELEASE,
-					       &steps_left)
-			: infer_hold(task, &lock, asked == WHERE_IT_RELEASES, &steps_left);
-	entry->process->resolver->inference.steps -= steps_left;
-	if (asked == WILL_RELEASE)
-		track_record_add(task, lock.address, hold.holds, (uint64_t)-steps_left);
-	if (task->holds.count == MAX_KNOWN_HOLDS)
-		task->holds.count = 0;
-	vec_push(&task->holds, (struct known_hold){entry->wait.address, rule->value, asked, hold});
-	return hold;
-}
-
-// The lock as it was while this running thread was stopped. False if it was free then.
-static bool rule_for(const struct lock_entry *entry, const struct task *task, struct lock_rule *ret)
-{
-	*ret = entry->reading.rule;
-	const struct lock_copy *copy = entry_copy_in(entry, &task->sample.locks);
-	if (!copy)
-		return true;
-	struct reading then = entry_inspect(entry, copy->image);
-	vec_free(&then.claims);
-	*ret = then.rule;
-	return then.state == LOCK_HELD && (then.unnamed_holders || !entry->reading.unnamed_holders);
-}
-
-enum stops { NO_STOPS, STOP_FOR_ADDRESSES, STOP_FOR_ANY_REGISTER };
-
-static void question(struct search *search, struct task *task, enum stops stops)
-{
-	struct resolver *resolver = search->builder->resolver;
-	struct lock_rule rule;
-	vec_each (suspect, &search->suspects)
-		if (suspect->task == task)
-			return;
-	if (search->is_brief &&
-	    track_record_clears(task, search->entry->wait.address, resolver->now))
-		return;
-	search->cut_short = is_out_of_steps(resolver);
-	bool outdated = task->sample.earlier &&
-			!history_reaches(resolver, search->entry->lock, task->sample.armed_at);
-	if (search->cut_short || outdated || !rule_for(search->entry, task, &rule))
-		return;
-	struct hold hold = ask(search->entry, task, &rule, WILL_RELEASE);
-	search->ran_out |= hold.ran_out;
-	bool waits = builder_actor(search->builder, task)->waits_for == search->entry->lock;
-	if (search->looks_behind && !hold.holds && (!hold.refuted || waits)) {
-		hold = ask(search->entry, task, &rule,
-			   hold.may_release ? HAS_TAKEN_AND_MAY_RELEASE : HAS_TAKEN);
-		search->rivals += !waits && !hold.holds && hold.may_release && !hold.never_took;
-		search->is_handed_over |= hold.gave_back;
-	}
-	search->ran_out |= hold.ran_out;
-	bool needs_stop = stops == STOP_FOR_ADDRESSES
-				  ? hold.lacks_address
-				  : stops == STOP_FOR_ANY_REGISTER && hold.lacks_register;
-	if (hold.holds) {
-		vec_push(&search->suspects, (struct suspect){task, hold});
-	} else if (needs_stop && resolver->inference.stops < STOPS_PER_PASS &&
-		   task_ask_for_registers(task)) {
-		resolver->inference.stops++;
-		search->awaits_registers = true;
-	}
-}
-
-static void question_all(struct search *search, bool waiters, enum stops stops)
-{
-	const struct resolver_process *process = search->entry->process;
-	struct actor **actors = search->builder->snapshot->actors.at + process->first_actor;
-	for (size_t i = 0; i < process->state.tasks.count && !search->cut_short; i++)
-		if ((actors[i]->waits_for == search->entry->lock) == waiters)
-			question(search, process->state.tasks.at[i], stops);
-}
 
 // Where the word has no count that we know of, the suspects' own releases tell us its unit.
 static unsigned holders_expected(const struct search *search, enum lock_mode *mode)
@@ -145,61 +34,6 @@ static bool is_short_of_holders(const struct search *search)
 	enum lock_mode mode;
 	unsigned expected = holders_expected(search, &mode);
 	return search->suspects.count < (expected == HOLDERS_UNLIMITED ? 1 : expected);
-}
-
-// Of the frames that a real frame stands for, the innermost that goes on to the release.
-static int holding_frame(const struct task *task, const struct hold *hold)
-{
-	const struct stack *stack = task->stack;
-	size_t first = 0, last = 0;
-	for (size_t real = 0; last < stack->count; last++) {
-		if (stack->frames[last].inlined || stack->frames[last].interpreted)
-			continue;
-		if (real++ == hold->frame)
-			break;
-		first = last + 1;
-	}
-	if (last == stack->count)
-		return -1;
-	const struct frame *releasing;
-	size_t depth = symbols_frames(task->process->symbols, hold->release_at, false, &releasing);
-	// Library frames, such as those by which std::thread calls a lambda, are passed through.
-	size_t own = last;
-	for (depth--; last > first && depth > 0 &&
-		      stack->frames[last - 1].function == releasing[depth - 1].function;
-	     depth--)
-		if (!stack->frames[--last].runtime)
-			own = last;
-	return (int)own;
-}
-
-static const char *explain(const struct task *task, const struct hold *hold)
-{
-	const struct frame *frames;
-	size_t count = symbols_frames(task->process->symbols, hold->release_at, false, &frames),
-	       own = 0;
-	while (own + 1 < count && frames[own].runtime)
-		own++;
-	AUTO_FREE char *reason = format_string(
-		hold->by_past ? "its code has taken the lock in %s, and not released it since"
-			      : "its code goes on to release the lock in %s, without taking it "
-				"first",
-		frame_place(&frames[own]).text);
-	return intern(reason);
-}
-
-static void accuse(struct search *search, const struct suspect *suspect, enum lock_mode mode)
-{
-	const struct task *task = suspect->task;
-	lock_add_holder(search->entry->lock,
-			(struct holder){.pid = task->process->target->pid,
-					.tid = task->sample.tid,
-					.actor = builder_actor(search->builder, task),
-					.mode = mode,
-					.evidence = EVIDENCE_INFERRED,
-					.reason = explain(task, &suspect->hold),
-					.current = true, // the stack is the evidence
-					.frame = holding_frame(task, &suspect->hold)});
 }
 
 static void add_note(struct builder *builder, struct lock *lock, const char *why)
@@ -271,7 +105,7 @@ static void question_sharers(struct search *search)
 			address_in((*process)->state.target, file, offset);
 		search->entry = &there;
 		if (*process != entry->process && there.wait.address)
-			question_all(search, false, STOP_FOR_ADDRESSES);
+			search_question_all(search, false, STOP_FOR_ADDRESSES);
 		search->entry = entry;
 	}
 	if (search->suspects.count || !is_worth_more_work(search))
@@ -323,8 +157,9 @@ static bool may_have_changed_hands(const struct search *search)
 static bool has_never_taken(const struct search *search, const struct suspect *suspect)
 {
 	struct lock_rule rule;
-	return !suspect->hold.by_past && rule_for(search->entry, suspect->task, &rule) &&
-	       ask(search->entry, suspect->task, &rule, HAS_TAKEN_AND_MAY_RELEASE).never_took;
+	return !suspect->hold.by_past && lock_rule_for(search->entry, suspect->task, &rule) &&
+	       ask_about_hold(search->entry, suspect->task, &rule, HAS_TAKEN_AND_MAY_RELEASE)
+		       .never_took;
 }
 
 // Waiters that only pass through have the code of a lock's, and of an event's that each sets again
@@ -359,7 +194,7 @@ static void name_suspects(struct search *search)
 		add_note(search->builder, lock, explain_failure(search));
 	lock->more_holders = found != expected;
 	for (size_t i = 0; i < found && found <= expected; i++) {
-		accuse(search, &search->suspects.at[i], mode);
+		search_accuse(search, &search->suspects.at[i], mode);
 		// One that took it and will not release it may have left that to another thread.
 		if (!search->suspects.at[i].hold.may_release && lock->kind->anyone_may_release)
 			lock->any_holder = lock->more_holders = true;
@@ -382,14 +217,14 @@ static void find_holders(struct builder *builder, struct lock_entry *entry)
 				.is_brief = has_only_brief_waits(builder->resolver, entry->lock)};
 	for (size_t i = 0; i < ARRAY_SIZE(rounds) && !search.awaits_registers; i++)
 		if (i == 0 || is_short_of_holders(&search))
-			question_all(&search, rounds[i].waiters, rounds[i].stops);
+			search_question_all(&search, rounds[i].waiters, rounds[i].stops);
 
 	// Anyone may post a semaphore, so having taken one says little.
 	search.looks_behind = entry->reading.unnamed_holders != HOLDERS_UNLIMITED &&
 			      !search.awaits_registers && is_worth_more_work(&search);
 	for (int waiters = 0; waiters < 2 && search.looks_behind; waiters++)
 		if (is_short_of_holders(&search))
-			question_all(&search, waiters, STOP_FOR_ADDRESSES);
+			search_question_all(&search, waiters, STOP_FOR_ADDRESSES);
 	search.looks_behind = false;
 
 	if (!entry->lock->is_private && entry->reading.unnamed_holders == HOLDERS_UNLIMITED &&
@@ -417,7 +252,8 @@ static void mark_frames(struct builder *builder, struct lock_entry *entry)
 		if (entry->quiet && task->sample.at_instant && !task->sample.blocked &&
 		    task->holds.count >= QUIET_LOCKS_MARKED)
 			continue;
-		struct hold hold = ask(entry, task, &entry->reading.rule, WHERE_IT_RELEASES);
+		struct hold hold =
+			ask_about_hold(entry, task, &entry->reading.rule, WHERE_IT_RELEASES);
 		if (hold.holds)
 			holder->frame = holding_frame(task, &hold);
 		// It ran on between its sample and the lock's reading, so its code has the last
@@ -506,10 +342,10 @@ static bool find_releaser(struct builder *builder, struct lock_entry *entry, con
 	vec_each (task, &entry->process->state.tasks) {
 		const struct actor *actor = builder_actor(builder, *task);
 		if (!stuck[actor->index] && !may_retake(actor, lock) && !search.cut_short)
-			question(&search, *task, STOP_FOR_ADDRESSES);
+			search_question(&search, *task, STOP_FOR_ADDRESSES);
 	}
 	vec_each (suspect, &search.suspects)
-		accuse(&search, suspect, MODE_EXCLUSIVE);
+		search_accuse(&search, suspect, MODE_EXCLUSIVE);
 	bool found = search.suspects.count;
 	lock->any_holder |= found;
 	vec_free(&search.suspects);
