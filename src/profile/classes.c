@@ -15,9 +15,13 @@ struct node {
 	const char *name;
 };
 
+struct taking {
+	struct node *site, *lock;
+};
+
 struct lock_classes {
 	struct arena arena;
-	struct keyed *locks, *sites, *names;
+	struct keyed *locks, *sites, *calls, *names;
 };
 
 static struct node *root_of(struct node *node)
@@ -74,13 +78,17 @@ static struct node *site_node(struct lock_classes *classes, const struct cell *c
 	const struct frame *site = &key->stack->frames[key->section];
 	if (site->runtime) // the stack ends before it says who called
 		return NULL;
+	const uintptr_t call[] = {(uintptr_t)site, (uintptr_t)key->lock, (uintptr_t)key->kind};
+	struct keyed *known = keyed_obtain(&classes->calls, &classes->arena, call, sizeof(call));
+	if (known->item)
+		return known->item;
 	int stem = (int)stem_length(key->lock, key->address);
 	AUTO_FREE char *id = format_string("%.*s\n%s\n%s\n%s", stem, key->lock, key->kind,
 					   frame_function(site).text, site_text(site).text);
 	struct node *node = node_for(classes, &classes->sites, id, strlen(id));
 	node->stem = node->stem ?: arena_format(&classes->arena, "%.*s", stem, key->lock);
 	node->site = site;
-	return node;
+	return known->item = node;
 }
 
 // Without a line if that can be, so that the name outlasts a rebuild.
@@ -107,17 +115,18 @@ static void name_classes(struct lock_classes *classes)
 struct lock_classes *lock_classes_find(const struct profile *profile)
 {
 	struct lock_classes *classes = allocate(1, sizeof(*classes));
+	VEC(struct taking) takings = {0};
 	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
 		struct node *site = site_node(classes, cell);
-		if (site)
-			site->seconds += cell_seconds(cell, METRIC_WAIT) +
-					 cell_seconds(cell, METRIC_BLOCKED);
+		if (!site)
+			continue;
+		site->seconds +=
+			cell_seconds(cell, METRIC_WAIT) + cell_seconds(cell, METRIC_BLOCKED);
+		vec_push(&takings, (struct taking){site, lock_node(classes, &cell->key)});
 	}
-	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
-		struct node *site = site_node(classes, cell);
-		if (site)
-			join(site, lock_node(classes, &cell->key));
-	}
+	vec_each (taking, &takings)
+		join(taking->site, taking->lock);
+	vec_free(&takings);
 	name_classes(classes);
 	return classes;
 }
@@ -138,6 +147,7 @@ void lock_classes_destroy(struct lock_classes *classes)
 		return;
 	HASH_CLEAR(hh, classes->locks);
 	HASH_CLEAR(hh, classes->sites);
+	HASH_CLEAR(hh, classes->calls);
 	HASH_CLEAR(hh, classes->names);
 	arena_deinit(&classes->arena);
 	free(classes);

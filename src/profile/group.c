@@ -22,6 +22,8 @@ struct grouping {
 	struct profile_table *table;
 	struct lock_classes *classes; // these two only if the keys need them
 	struct blockages *blockages;
+	struct keyed *alike; // the group of the cells that differ only in what the keys leave out
+	struct arena arena;
 };
 
 static bool has_key(const struct profile_table *table, enum group_key key)
@@ -103,7 +105,7 @@ static void name_code(const struct profile_table *table, const struct cell *cell
 }
 
 static void name_lock(const struct grouping *grouping, const struct cell *cell,
-		      struct arena *scratch, struct profile_row *row)
+		      struct profile_row *row)
 {
 	const struct profile_table *table = grouping->table;
 	if (table->keys & (1 << KEY_SYNC_OBJ | 1 << KEY_LOCK_CLASS | BY_BLOCKAGE))
@@ -114,20 +116,18 @@ static void name_lock(const struct grouping *grouping, const struct cell *cell,
 		row->lock_class = lock_class_name(grouping->classes, cell);
 	if (grouping->blockages)
 		row->blockage = blockage_of(grouping->blockages, cell);
-	if (has_key(table, KEY_ADDRESS) && cell->key.address) {
-		row->address = arena_format(scratch, "0x%" PRIx64, cell->key.address);
+	if (has_key(table, KEY_ADDRESS) && cell->key.address)
 		row->lock_pid = cell->key.lock_pid;
-	}
 }
 
-static struct profile_row name_row(const struct grouping *grouping, const struct cell *cell,
-				   struct arena *scratch)
+// All but the address and the code, whose names have to be written out.
+static struct profile_row begin_row(const struct grouping *grouping, const struct cell *cell)
 {
 	const struct profile *profile = grouping->profile;
 	const struct profile_table *table = grouping->table;
 	const struct account *account = cell->key.account;
 	struct profile_row row = {.region = has_key(table, KEY_REGION) ? cell->key.region : NULL};
-	name_lock(grouping, cell, scratch, &row);
+	name_lock(grouping, cell, &row);
 	if (has_key(table, KEY_THREAD)) {
 		row.thread = account ? account->key.name : UNKNOWN_HOLDER;
 		// Across ranks or hosts a thread is known by its name, unless processes are kept
@@ -140,7 +140,6 @@ static struct profile_row name_row(const struct grouping *grouping, const struct
 		row.process = account ? account->process : UNKNOWN_HOLDER;
 		row.pid = account ? account->key.pid : 0;
 	}
-	name_code(table, cell, scratch, &row);
 	return row;
 }
 
@@ -172,20 +171,44 @@ static struct group *group_for(struct group **groups, struct profile_table *tabl
 	return fresh;
 }
 
-static struct estimate estimate(const struct profile *profile, const struct group *group,
-				enum metric metric)
+// Naming is slow, and each thread of each file has its own cells, so those alike are named once.
+static struct group *group_of(struct grouping *grouping, struct group **groups,
+			      const struct cell *cell)
 {
-	struct estimate result = {0};
-	double values[MAX_BATCHES] = {0};
-	vec_each (cell, &group->cells) {
-		if (!(*cell)->metric_samples[metric])
-			continue;
-		result.samples += (*cell)->metric_samples[metric];
-		vec_each (batch, &(*cell)->batches) {
-			values[batch->index] += batch->seconds[metric];
-			result.seconds += batch->seconds[metric];
-		}
+	const struct profile_table *table = grouping->table;
+	const struct cell_key *key = &cell->key;
+	struct profile_row row = begin_row(grouping, cell);
+	bool by_address = has_key(table, KEY_ADDRESS);
+	const uint64_t id[] = {(uintptr_t)row.sync_obj,
+			       (uintptr_t)row.kind,
+			       (uintptr_t)row.lock_class,
+			       (uintptr_t)row.region,
+			       (uintptr_t)row.thread,
+			       (uintptr_t)row.process,
+			       (uint64_t)row.tid,
+			       (uint64_t)row.pid,
+			       (uint64_t)row.lock_pid,
+			       row.blockage,
+			       by_address ? key->address : 0,
+			       (uintptr_t)key->stack,
+			       (uint64_t)key->own,
+			       (uint64_t)key->section,
+			       key->lock != NULL};
+	struct keyed *known = keyed_obtain(&grouping->alike, &grouping->arena, id, sizeof(id));
+	if (!known->item) {
+		struct arena scratch = {0};
+		if (by_address && key->address)
+			row.address = arena_format(&scratch, "0x%" PRIx64, key->address);
+		name_code(table, cell, &scratch, &row);
+		known->item = group_for(groups, grouping->table, row);
+		arena_deinit(&scratch);
 	}
+	return known->item;
+}
+
+static struct estimate with_interval(const struct profile *profile, struct estimate result,
+				     double *values)
+{
 	if (!result.samples)
 		return result;
 	struct margins margins = interval_margins(values, profile->batch_weights, MAX_BATCHES);
@@ -197,6 +220,21 @@ static struct estimate estimate(const struct profile *profile, const struct grou
 		result.high_s = result.seconds + fmax(margins.above, one_sample);
 	}
 	return result;
+}
+
+// In one walk, since the cells of many files do not fit in the CPU's cache.
+static void estimate_metrics(const struct profile *profile, struct group *group)
+{
+	struct estimate *metrics = group->row.metrics;
+	double values[METRIC_COUNT][MAX_BATCHES] = {0};
+	vec_each (cell, &group->cells)
+		vec_each (batch, &(*cell)->batches)
+			for (int metric = 0; metric < METRIC_COUNT; metric++)
+				values[metric][batch->index] += batch->seconds[metric];
+	for (int metric = 0; metric < METRIC_COUNT; metric++)
+		metrics[metric] = metrics[metric].samples
+					  ? with_interval(profile, metrics[metric], values[metric])
+					  : (struct estimate){0};
 }
 
 static int compare_instances(const void *left, const void *right)
@@ -235,8 +273,11 @@ static void add_cell(const struct profile_table *table, struct group *group,
 		     const struct cell *cell)
 {
 	double weight = 0;
-	for (int metric = 0; metric < METRIC_COUNT; metric++)
+	for (int metric = 0; metric < METRIC_COUNT; metric++) {
 		weight += cell->seconds[metric];
+		group->row.metrics[metric].seconds += cell->seconds[metric];
+		group->row.metrics[metric].samples += cell->metric_samples[metric];
+	}
 	if (weight > group->heaviest) {
 		group->heaviest = weight;
 		group->row.stack = cell->key.stack;
@@ -260,19 +301,20 @@ static void group_cells(const struct profile *profile, unsigned keys, enum metri
 {
 	*ret = (struct profile_table){.keys = keys};
 	struct grouping grouping = {
-		profile, ret, has_key(ret, KEY_LOCK_CLASS) ? lock_classes_find(profile) : NULL,
-		keys & BY_BLOCKAGE ? blockages_find(profile) : NULL};
+		.profile = profile,
+		.table = ret,
+		.classes = has_key(ret, KEY_LOCK_CLASS) ? lock_classes_find(profile) : NULL,
+		.blockages = keys & BY_BLOCKAGE ? blockages_find(profile) : NULL};
 	struct group *groups = NULL;
 	for (const struct cell *cell = profile->cells; cell; cell = cell->hh.next) {
 		if (needs_metric && !cell->metric_samples[sort])
 			continue;
-		struct arena scratch = {0};
-		add_cell(ret, group_for(&groups, ret, name_row(&grouping, cell, &scratch)), cell);
-		arena_deinit(&scratch);
+		add_cell(ret, group_of(&grouping, &groups, cell), cell);
 	}
+	HASH_CLEAR(hh, grouping.alike);
+	arena_deinit(&grouping.arena);
 	for (struct group *group = groups; group; group = group->hh.next) {
-		for (int metric = 0; metric < METRIC_COUNT; metric++)
-			group->row.metrics[metric] = estimate(profile, group, (enum metric)metric);
+		estimate_metrics(profile, group);
 		group->row.hottest_share = NAN;
 		if (group->row.lock_class)
 			count_instances(group);
