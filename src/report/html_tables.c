@@ -42,11 +42,13 @@ static void write_row(struct writer *writer, const struct profile_row *row, bool
 {
 	FILE *out = writer->out;
 	const struct stack *stack = with_stack ? row->stack : NULL;
+	AUTO_FREE char *unheld = row->lock_class ? row_unheld_note(row) : NULL;
 	const char *texts[] = {row->lock_class, row_lock_name(row), row->kind,
 			       row->sync_obj,	row->address,	    row->thread,
 			       row->function,	row->line,	    row_callee(row),
 			       row->section,	row->section_line,  row->region,
-			       row->module,	row->process,	    blockage_names[row->blockage]};
+			       row->module,	row->process,	    blockage_names[row->blockage],
+			       unheld};
 	fputc('[', out);
 	write_fields(writer, texts, ARRAY_SIZE(texts));
 	fprintf(out, "%d,%d,%d,%d,%d,%d,%zu,%zu", row->tid, row->pid ?: row->lock_pid,
@@ -54,7 +56,6 @@ static void write_row(struct writer *writer, const struct profile_row *row, bool
 		frame_depth(writer, stack, row->section_frame),
 		row->own_frame == row->section_frame, row->waits, row->instances);
 	write_number(out, ",", row->hottest_share);
-	write_number(out, ",", row->unheld_s);
 	write_number(out, ",", row_imbalance(row));
 	for (int metric = 0; metric < METRIC_COUNT; metric++) {
 		const struct estimate *estimate = &row->metrics[metric];

@@ -35,20 +35,6 @@ static void print_heading(struct page *page, const struct profile_summary *summa
 			     finding->next ? phrase(page, " Next: %s.", finding->next) : "");
 }
 
-static void print_unheld(struct page *page, const struct profile_row *lock)
-{
-	double blame_s = lock->metrics[METRIC_BLAME].seconds;
-	if (lock->unheld_s <= NOTABLE_SHARE * blame_s)
-		return;
-	page_wrapped(page, INK_PLAIN, 2,
-		     "For %.0f%% of that, nobody held it: it was free or changing hands while "
-		     "its waiters woke up or queued for a CPU.%s",
-		     100 * lock->unheld_s / blame_s,
-		     lock->unheld_s > blame_s / 2
-			     ? " Take it less often, or run fewer threads for each CPU."
-			     : "");
-}
-
 static void print_lock_heading(struct page *page, const struct profile_row *lock, size_t rank)
 {
 	const struct estimate *wait = &lock->metrics[METRIC_WAIT];
@@ -95,7 +81,9 @@ static void print_lock(const struct overview *overview, const struct profile_row
 	if (wait->samples < ENOUGH_SAMPLES && wait->seconds < NOTABLE_SHARE * all_s &&
 	    !view->filtered && !page->style.full)
 		return; // its lists would be noise
-	print_unheld(page, lock);
+	AUTO_FREE char *unheld = row_unheld_note(lock);
+	if (unheld)
+		page_wrapped(page, INK_PLAIN, 2, "%s", unheld);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		print_shares(page, view, lists[i]);
 	if (rank < LOCKS_WITH_STACKS || view->detailed || page->style.full)

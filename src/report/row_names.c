@@ -22,3 +22,16 @@ const char *row_callee(const struct profile_row *row)
 		return NULL;
 	return own[-1].function ?: own[-1].module;
 }
+
+char *row_unheld_note(const struct profile_row *row)
+{
+	static const double NOTABLE_SHARE = 0.05;
+	double share = row->unheld_s / row->metrics[METRIC_BLAME].seconds;
+	if (!(share > NOTABLE_SHARE))
+		return NULL;
+	return format_string(
+		"For %.0f%% of that, nobody held it: it was free or changing hands while "
+		"its waiters woke up or queued for a CPU.%s",
+		100 * share,
+		share > 0.5 ? " Take it less often, or run fewer threads for each CPU." : "");
+}

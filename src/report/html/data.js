@@ -18,17 +18,16 @@ const profile = (() => {
     calls.push({caller: calls[raw.calls[i]], frame: frames[raw.calls[i + 1]]});
 
   const ROW_TEXTS = ["lockClass", "lock", "kind", "instance", "address", "thread", "func", "line", "callee",
-    "section", "sectionLine", "region", "module", "process", "blockage"];
+    "section", "sectionLine", "region", "module", "process", "blockage", "unheldNote"];
 
   // By name, so that a link outlives a new report of the same program.
   const lockIdOf = row => (row.lockClass === null ? null : `${row.kind}:${row.lockClass}`);
 
   function unpackRow(packed) {
-    const [tid, pid, stack, ownDepth, sectionDepth, isInSection, waits, instances, hottestShare, unheld, imbalance,
+    const [tid, pid, stack, ownDepth, sectionDepth, isInSection, waits, instances, hottestShare, imbalance,
       ...metrics] = packed.slice(ROW_TEXTS.length);
     const row = Object.assign(texts(ROW_TEXTS, packed), {
-      tid, pid, stack: calls[stack], ownDepth, sectionDepth, isInSection, waits, instances, hottestShare, unheld,
-      imbalance,
+      tid, pid, stack: calls[stack], ownDepth, sectionDepth, isInSection, waits, instances, hottestShare, imbalance,
     });
     row.lockId = lockIdOf(row);
     metrics.forEach((values, i) => {

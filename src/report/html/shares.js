@@ -3,8 +3,6 @@
    rowsOfLock, stackView, sum, thinFlag */
 /* exported callee, codePlace, shares, sectionsOf, runningIn, lockCard, regionsCard, blockedCard */
 
-const NOTABLE_UNHELD = 0.05; // of a lock's blame
-
 function placed(name, line) {
   return [code(name), line && line !== name && [" ", el("span.place", line)]];
 }
@@ -65,13 +63,6 @@ function describeSection(section, most) {
   return {name: code(section.section), beneath: parts(within, "blame", most, placeWithin)};
 }
 
-function unheldNote({unheld, blame}) {
-  return unheld > NOTABLE_UNHELD * blame.seconds && el("p",
-    `For ${percent(unheld, blame.seconds)} of that, nobody held it: it was free or changing hands while its ` +
-    "waiters woke up or queued for a CPU.",
-    unheld > blame.seconds / 2 && " Take it less often, or run fewer threads for each CPU.");
-}
-
 // With a larger scale it lists more.
 function lockCard(lock, scale) {
   // A filter by thread can leave a lock with blame and no wait.
@@ -88,7 +79,7 @@ function lockCard(lock, scale) {
       el("span.figure", el("b", percent(lock[metric].seconds, profile.totals[metric])),
         FILTERS.length ? ` of the ${metric} that matches` : ` of all ${metric}`)),
     el("p.faint", facts.filter(fact => fact).join(" · ")),
-    unheldNote(lock),
+    lock.unheldNote && el("p", lock.unheldNote),
     el("div.pair",
       el("div.held", el("h4", "Held in, and what ran meanwhile"),
         shares(sectionsOf(lock), "blame", lock.blame.seconds, 4 * scale, row => describeSection(row, 2 * scale))),
