@@ -18,6 +18,7 @@
 static const double LEAD_S = 0.02;
 static const double USUAL_RATE_HZ = 100;
 static const double PROGRESS_S = 0.25, EXIT_CHECK_S = 0.25, CHILD_CHECK_S = 0.05;
+static const double NOTABLE_LATENESS_S = 1;
 
 struct session {
 	const struct options *options;
@@ -26,7 +27,7 @@ struct session {
 	struct sampler *sampler; // NULL if the command was over before we could attach
 	struct recorder *recorder;
 	struct pace pace;
-	double rate_hz, sampling_s;
+	double rate_hz, sampling_s, ended_at;
 	const char *source; // the sampler of the last sample
 
 	char *failure;	     // the worst finding that --fail-on counts, when first seen
@@ -113,10 +114,15 @@ static bool rest_until(struct session *session, double deadline)
 	return launch_await(&session->launch, deadline);
 }
 
+static double planned_end(const struct session *session)
+{
+	return session->pace.start + (session->options->duration_s ?: INFINITY);
+}
+
 static struct error *take_samples(struct session *session)
 {
 	struct pace *pace = &session->pace;
-	double end = pace->start + (session->options->duration_s ?: INFINITY);
+	double end = planned_end(session);
 	while (pace->last < end && rest_until(session, fmin(pace->due, end) - LEAD_S)) {
 		double begun = fmin(pace->due, end);
 		struct snapshot *snapshot;
@@ -202,6 +208,12 @@ static void print_caveats(const struct session *session)
 			    100 * pace_shortfall(pace), pace_rate_hz(pace), session->rate_hz,
 			    duration_text(session->sampling_s / (double)pace->samples).text,
 			    duration_text(pace->longest_gap_s).text);
+	// A sample that is still being taken when the target exits is lost, and its time with it.
+	double missing_s = session->ended_at - pace->last;
+	if (missing_s > NOTABLE_LATENESS_S + 2 * pace->period_s)
+		command_say("the recording lacks up to %s at its end, in which no sample could be "
+			    "completed; give lockwatch more CPU, or record for longer",
+			    duration_text(missing_s).text);
 	command_print_missed_locks(session->options, session->sampler);
 	if (session->had_children)
 		command_say("the command started other processes, which were not recorded; add "
@@ -248,6 +260,7 @@ static void print_closing_line(const struct session *session, double kept_s)
 static struct error *record(struct session *session)
 {
 	struct error *error = session->sampler ? take_samples(session) : NULL;
+	session->ended_at = fmin(clock_now(), planned_end(session));
 	double kept_s = recorder_kept_s(session->recorder);
 	error = error_first(error, recorder_finish(session->recorder));
 	if (session->progress_at > 0)

@@ -5,6 +5,7 @@ import resource
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -86,6 +87,18 @@ def test_says_when_it_falls_behind(start, file):
     result = lockwatch("record", "-p", target.pid, "-d", "0.3", "-F", "10kHz", "-o", file)
     assert re.search(r"fell behind by \d+%", result.stderr)
     assert sum(row["wait_s"] for row in report_rows("sync-obj", file)) > 0.3 * 250
+
+
+def test_says_when_the_end_has_no_sample(launch, recording):
+    target = launch(["sleep", "600"])
+    recorder = recording("-p", target.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: process_fields(recorder.pid)[0] == "T", "lockwatch has stopped")
+    time.sleep(1.1)  # the time that it misses
+    os.kill(target.pid, signal.SIGKILL)
+    wait_until(lambda: process_fields(target.pid)[0] == "Z", "the target has exited")
+    recorder.send_signal(signal.SIGCONT)
+    assert "the recording lacks up to" in recorder.communicate(timeout=TIMEOUT)[1]
 
 
 def test_sees_a_lock_held_while_nobody_waits(file):
