@@ -8,12 +8,11 @@ static const double COMMON = 0.1;
 static void note_unseen(struct unseen_samples *samples, const struct unseen *unseen,
 			const char *joint, bool is_passing)
 {
-	++*(is_passing ? &samples->passing : &samples->count);
+	size_t count = ++*(is_passing ? &samples->passing : &samples->count);
 	// The text of every sample would take longer than adding it up.
-	if (is_passing ? !samples->count && __builtin_popcountll(samples->passing) == 1
-		       : __builtin_popcountll(samples->count) == 1)
-		snprintf(samples->text, sizeof(samples->text), "%.700s%s%.300s", unseen->what,
-			 joint, unseen->next);
+	if (__builtin_popcountll(count) == 1)
+		snprintf(is_passing ? samples->passing_text : samples->text, sizeof(samples->text),
+			 "%.700s%s%.300s", unseen->what, joint, unseen->next);
 }
 
 // Whether it may be only that threads of its process are ready to run, and yet to be sampled.
@@ -60,19 +59,23 @@ void doubts_add(const struct sample *sample)
 
 // With more threads than CPUs, most samples find one that has just woken and has no stack yet. That
 // hides little, unless it is often the same thread or many of them.
-static bool is_common(const struct profile *profile, const struct unseen_samples *samples)
+// Returns the commoner cause, or NULL if they are rare.
+static const char *common_cause(const struct profile *profile, const struct unseen_samples *samples)
 {
 	bool passing_counts = profile->most_stackless_s >= COMMON * profile->summary.duration_s ||
 			      profile->stackless_s >= COMMON * profile->busy_s;
-	size_t count = samples->count + (passing_counts ? samples->passing : 0);
-	return count && 10 * count >= profile->summary.samples;
+	size_t passing = passing_counts ? samples->passing : 0, count = samples->count + passing;
+	if (!count || 10 * count < profile->summary.samples)
+		return NULL;
+	return passing > samples->count ? samples->passing_text : samples->text;
 }
 
 const char *profile_doubt(const struct profile *profile)
 {
 	const struct profile_summary *summary = &profile->summary;
-	if (is_common(profile, &summary->blind))
-		return summary->blind.text;
+	const char *cause = common_cause(profile, &summary->blind);
+	if (cause)
+		return cause;
 	if (summary->samples >= ENOUGH_SAMPLES || summary->total_s[METRIC_WAIT] > 0 ||
 	    summary->total_s[METRIC_BLAME] > 0)
 		return NULL;
@@ -86,7 +89,7 @@ enum verdict profile_verdict(const struct profile *profile)
 		if (finding->kind->is_hang)
 			return VERDICT_HANG;
 	return summary->findings.count ? VERDICT_STALL
-	       : is_common(profile, &summary->undecided) || profile_doubt(profile)
+	       : common_cause(profile, &summary->undecided) || profile_doubt(profile)
 		       ? VERDICT_UNDECIDED
 		       : VERDICT_CLEAR;
 }
@@ -94,7 +97,5 @@ enum verdict profile_verdict(const struct profile *profile)
 const char *profile_undecided(const struct profile *profile)
 {
 	const struct profile_summary *summary = &profile->summary;
-	return !summary->findings.count && is_common(profile, &summary->undecided)
-		       ? summary->undecided.text
-		       : NULL;
+	return summary->findings.count ? NULL : common_cause(profile, &summary->undecided);
 }

@@ -132,7 +132,7 @@ struct profile_summary {
 	struct unseen_samples {
 		size_t count;
 		size_t passing; // more, in which it was only a thread that had yet to run
-		char text[1024];
+		char text[1024], passing_text[1024];
 	} undecided, blind;
 	double total_s[METRIC_COUNT];
 	double idle_s; // idleness, and also the time that nobody was at work to be charged with

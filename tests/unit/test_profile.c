@@ -127,6 +127,24 @@ static void test_blame_on_nobody_is_told_from_blame_on_someone_unknown(void **st
 	profile_destroy(profile);
 }
 
+static void test_a_doubt_has_its_commoner_cause(void **state)
+{
+	(void)state;
+	struct profile *profile = profile_create(&(struct profile_options){0});
+	for (int i = 1; i <= 20; i++) {
+		struct snapshot *snapshot = scene_create();
+		struct actor *actor = scene_thread(snapshot, "woken", i == 1 ? "clone3" : "");
+		actor->state = THREAD_RUNNING;
+		snapshot_add_unseen(snapshot,
+				    (struct unseen){UNSEEN_WAIT, i == 1 ? "no tables" : "no CPU",
+						    "next", actor->pid});
+		profile_add(profile, snapshot, 0.1 * i, 0.1);
+		snapshot_release(snapshot);
+	}
+	assert_string_equal(profile_doubt(profile), "no CPU; next");
+	profile_destroy(profile);
+}
+
 static void test_filters(void **state)
 {
 	(void)state;
@@ -346,6 +364,7 @@ int main(void)
 		cmocka_unit_test(test_each_metric),
 		cmocka_unit_test(test_readers_split_blame_and_a_stale_stack_gets_none),
 		cmocka_unit_test(test_blame_on_nobody_is_told_from_blame_on_someone_unknown),
+		cmocka_unit_test(test_a_doubt_has_its_commoner_cause),
 		cmocka_unit_test(test_filters),
 		cmocka_unit_test(test_sources_merge_by_name),
 		cmocka_unit_test(test_inversion_needs_both_orders),
