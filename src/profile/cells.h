@@ -118,7 +118,13 @@ struct profile {
 	struct order *orders;
 	struct keyed *announced; // findings, warnings and processes that the summary has
 	size_t hangs, stalls;	 // among its findings
-	struct keyed *surveyed, *system_libraries, *takers, *regions; // places.c
+	struct keyed *surveyed, *system_libraries, *takers; // places.c
+	struct keyed *regions; // regions.c: by the call that enters each
+	struct only_region {
+		size_t sample;
+		pid_t pid;
+		const char *name;
+	} only_region; // the last one found
 	struct rank_slot *rank_slots;
 	VEC(struct rank_share) rank_shares;
 
@@ -162,7 +168,10 @@ void note_system_libraries(struct profile *profile, const struct process *proces
 // Sets own and section, given the frame that waits for the lock or else holds it, or NO_FRAME.
 void place_cell(struct profile *profile, struct cell_key *key, const struct lock *lock, int frame,
 		bool waits);
-const char *region_of(struct profile *profile, const struct actor *actor); // or NULL
+// regions.c
+const char *region_of(const struct sample *sample, const struct actor *actor); // or NULL
+// Whether its stack would be the same in another region, as at a barrier or after a tail call.
+bool region_is_told_by_others(const struct actor *actor);
 
 // ranks.c: a thread of a rank that works, in that cell, or else is in MPI.
 void ranks_add(struct profile *profile, const struct sample *sample, struct cell *working);

@@ -68,9 +68,10 @@ static int section_frame(const struct actor *actor, const struct lock *lock, boo
 }
 
 // The actor is NULL if its stack says nothing of the lock.
-static struct cell *cell_for(struct profile *profile, const struct account *account,
+static struct cell *cell_for(const struct sample *sample, const struct account *account,
 			     const struct actor *actor, const struct lock *lock, bool waits)
 {
+	struct profile *profile = sample->profile;
 	struct cell_key key = {.account = account,
 			       .event = waits ? event_awaited(actor) : EVENT_NONE};
 	struct label label;
@@ -88,7 +89,7 @@ static struct cell *cell_for(struct profile *profile, const struct account *acco
 	}
 	int section = actor ? section_frame(actor, lock, waits) : NO_FRAME;
 	key.stack = actor ? actor->stack : NULL;
-	key.region = actor ? region_of(profile, actor) : NULL;
+	key.region = actor ? region_of(sample, actor) : NULL;
 	place_cell(profile, &key, lock, section, waits);
 	return profile_cell(profile, key);
 }
@@ -102,17 +103,17 @@ static bool stays_with(const struct profile *profile, const struct account *acco
 }
 
 // The cell for what the thread is doing now: waiting for the lock, or else holding it.
-static struct cell *own_cell(struct profile *profile, struct account *account,
+static struct cell *own_cell(const struct sample *sample, struct account *account,
 			     const struct actor *actor, const struct lock *lock, bool waits)
 {
+	const struct profile *profile = sample->profile;
 	int frame = section_frame(actor, lock, waits);
-	// At a barrier, the same stack serves every region.
 	if (!stays_with(profile, account, lock) || account->frame != frame ||
 	    account->activity != actor_activity(actor) ||
 	    account->cell->key.event != (waits ? event_awaited(actor) : EVENT_NONE) ||
-	    (lock && lock->kind == &kind_omp_barrier) ||
+	    (account->cell->key.region && region_is_told_by_others(actor)) ||
 	    !stack_equal(account->cell->key.stack, actor->stack))
-		account->cell = cell_for(profile, account, actor, lock, waits);
+		account->cell = cell_for(sample, account, actor, lock, waits);
 	account->frame = frame;
 	account->lock_key = lock ? lock->key ?: lock->address : 0;
 	account->sample = profile->summary.samples;
@@ -128,7 +129,7 @@ static void charge_wait(const struct sample *sample, struct account *account,
 		       account->activity != ACTIVITY_WORKING &&
 		       (actor->spinning || account->activity == ACTIVITY_SPINNING ||
 			stack_equal(account->cell->key.stack, actor->stack));
-	struct cell *cell = own_cell(sample->profile, account, actor, actor->waits_for, true);
+	struct cell *cell = own_cell(sample, account, actor, actor->waits_for, true);
 	cell->waits += !goes_on;
 	charge(sample, cell, METRIC_WAIT, sample->weight_s);
 	if (actor->spinning)
@@ -138,7 +139,7 @@ static void charge_wait(const struct sample *sample, struct account *account,
 static void charge_blocked(const struct sample *sample, struct account *account,
 			   const struct actor *actor)
 {
-	struct cell *cell = own_cell(sample->profile, account, actor, actor->waits_for, true);
+	struct cell *cell = own_cell(sample, account, actor, actor->waits_for, true);
 	charge(sample, cell, METRIC_BLOCKED, sample->weight_s);
 	cell->age_sum += sample->weight_s * fmin(fmax(actor_wait_s(actor), 0), MAX_COUNTED_AGE_S);
 	cell->timed_s += actor->timed ? sample->weight_s : 0;
@@ -159,11 +160,20 @@ static struct cell *charge_work(const struct sample *sample, struct account *acc
 	const struct lock *held = lock_held_by(actor);
 	if (!profile_wants_lock(sample->profile, held))
 		return NULL;
-	struct cell *cell = own_cell(sample->profile, account, actor, held, false);
+	struct cell *cell = own_cell(sample, account, actor, held, false);
 	charge(sample, cell, METRIC_WORK, sample->weight_s);
 	if (idle_share > 0)
 		charge(sample, cell, METRIC_IDLENESS, sample->weight_s * idle_share);
 	return cell;
+}
+
+// One that waits for input while its team waits for it is as late as one that computes.
+static bool listens_in_team(const struct actor *actor)
+{
+	for (size_t i = 0; actor->listening && i < actor->holds.count; i++)
+		if (actor->holds.at[i]->kind == &kind_omp_barrier)
+			return true;
+	return false;
 }
 
 // A coroutine's work is its thread's, and one that is idle keeps no thread so.
@@ -172,6 +182,8 @@ static enum actor_activity counted_activity(const struct actor *actor)
 	enum actor_activity activity = actor_activity(actor);
 	if (!actor->thread)
 		return activity == ACTIVITY_WAITING ? activity : ACTIVITY_BLOCKED;
+	if (listens_in_team(actor))
+		return ACTIVITY_WORKING;
 	return activity == ACTIVITY_WORKING && event_awaited(actor) ? ACTIVITY_IDLE : activity;
 }
 
@@ -282,7 +294,7 @@ static void charge_blame(const struct sample *sample, const struct lock *lock)
 		// A stack from before or after it held the lock would accuse the wrong code.
 		bool has_stack = actor && (holder->current || !actor->stack->count);
 		struct cell *cell =
-			cell_for(profile, account, has_stack ? actor : NULL, lock, false);
+			cell_for(sample, account, has_stack ? actor : NULL, lock, false);
 		double seconds = sample->weight_s * (double)waiters / (double)shares;
 		charge(sample, cell, METRIC_BLAME, seconds);
 		if (is_unheld(lock))

@@ -1,6 +1,5 @@
-// The frames of a stack that a row is named by: the program's own, the section and the region.
+// The frames of a stack that a row is named by: the program's own, and the section.
 #include <limits.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -13,7 +12,6 @@ static const char GENERAL_LIBRARIES[] =
 	"libm.so* libm-2.* libmvec* libresolv* libnss_* libcrypt* libssl.* libz.* libzstd.* "
 	"liblz4.* liblzma.* libbz2.* libsnappy.* libblas.* liblapack.* libopenblas* libquadmath.* "
 	"libtcmalloc* libjemalloc* libnuma.* libaio.* liburing.*";
-static const char OPENMP_RUNTIMES[] = "libgomp* libomp.so* libomp-* libiomp5*";
 
 static bool is_library(const struct module_info *module)
 {
@@ -115,82 +113,4 @@ void place_cell(struct profile *profile, struct cell_key *key, const struct lock
 	if (lock && !lock->kind->name_says_kind && (taker.function || taker.offset))
 		keyed_obtain(&profile->takers, &profile->arena, &taker, sizeof(taker))->item =
 			profile;
-}
-
-static bool is_openmp(const struct frame *frame)
-{
-	return name_matches(frame->module, OPENMP_RUNTIMES) ||
-	       name_matches(frame->function, "GOMP_* gomp_* __kmp_* __kmpc_*");
-}
-
-// The runtime calls a region's body as a function. It calls tasks too, further in.
-static const struct frame *region_frame(const struct stack *stack)
-{
-	for (size_t i = stack->count; i-- > 1;)
-		if (!stack->frames[i - 1].runtime && is_openmp(&stack->frames[i]))
-			return &stack->frames[i - 1];
-	return NULL;
-}
-
-static const char *name_region(struct profile *profile, const struct frame *body)
-{
-	const char *suffix = frame_region_suffix(body);
-	struct frame_text name = frame_function(body);
-	struct frame start = {.file = body->file, .line = body->region_line};
-	if (suffix && suffix > body->function && start.file && start.line)
-		snprintf(name.text, sizeof(name.text), "%.*s (%.120s)",
-			 MIN((int)(suffix - body->function), 380), body->function,
-			 frame_line(&start).text);
-	return profile_name(profile, name.text);
-}
-
-// The frame from which a team's first thread entered the region; NULL for the other threads.
-static const struct frame *starting_frame(const struct stack *stack)
-{
-	for (size_t i = stack->count; i-- > 1;)
-		if (is_openmp(&stack->frames[i - 1]))
-			return stack->frames[i].runtime ? NULL : &stack->frames[i];
-	return NULL;
-}
-
-// Remembers which region is entered from there, or recalls it if region is NULL.
-static const char *region_started(struct profile *profile, const struct actor *actor,
-				  const char *region)
-{
-	const struct frame *start = starting_frame(actor->stack);
-	if (!start)
-		return region;
-	const uint64_t key[] = {profile->summary.sources, (uint64_t)actor->pid, start->pc};
-	struct keyed *known = keyed_obtain(&profile->regions, &profile->arena, key, sizeof(key));
-	if (region)
-		known->item = (char *)region;
-	return known->item;
-}
-
-static const char *region_running(struct profile *profile, const struct actor *actor)
-{
-	const struct frame *body = actor ? region_frame(actor->stack) : NULL;
-	return body ? region_started(profile, actor, name_region(profile, body)) : NULL;
-}
-
-// At a region's last barrier its body has returned, so the rest of the team must tell.
-static const char *region_of_team(struct profile *profile, const struct lock *barrier)
-{
-	const char *region = NULL;
-	vec_each (holder, &barrier->holders)
-		region = region ?: region_running(profile, holder->actor);
-	vec_each (waiter, &barrier->waiters)
-		region = region ?: region_started(profile, waiter->actor, NULL);
-	vec_each (holder, &barrier->holders)
-		if (holder->actor)
-			region = region ?: region_started(profile, holder->actor, NULL);
-	return region ?: UNKNOWN_REGION;
-}
-
-const char *region_of(struct profile *profile, const struct actor *actor)
-{
-	const char *region = region_running(profile, actor);
-	if (region || !actor->waits_for || actor->waits_for->kind != &kind_omp_barrier)
-		return region;
-	return region_of_team(profile, actor->waits_for);
 }

@@ -133,6 +133,14 @@ def test_regions(start, record, compiler):
     assert re.search(re.escape(worse) + r": imbalance 75%\n.* run_late", report(file))
 
 
+@pytest.mark.parametrize("compiler, scene, imbalance",
+                         [("gcc", "barrier", 0.5), ("clang", "barrier", 0.5), ("gcc", "even", 0)])
+def test_a_region_that_ends_in_tail_calls(start, record, compiler, scene, imbalance):
+    target = start("tail_region.c", scene, how=Build(compiler, flags=("-fopenmp",)), env=SLEEPING)
+    assert imbalances(record(target)) == pytest.approx(
+        {f"solve (tail_region.c:{target.lines['solve']})": imbalance}, abs=0.01)
+
+
 def test_a_region_in_fortran(start, record):
     target = start("uneven_fortran.f90", how=Build(flags=("-fopenmp",)), env=SLEEPING)
     assert imbalances(record(target)) == pytest.approx(
