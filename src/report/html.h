@@ -1,4 +1,4 @@
-// A profile as one HTML page that needs no network. docs/html-report.md describes it.
+// A profile as one HTML page that needs no network. docs/profiling.md describes it.
 #pragma once
 
 #include <stdio.h>

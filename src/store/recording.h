@@ -1,4 +1,4 @@
-// A recording: a run of snapshots, stored as their changes. docs/recording-format.md describes it.
+// A recording: a run of snapshots, stored as their changes. docs/formats.md describes it.
 #pragma once
 
 #include "base/error.h"

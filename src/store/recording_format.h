@@ -1,5 +1,5 @@
 // The numbers that the writer and the reader of a recording share. Once released, none may change:
-// docs/recording-format.md says how to add to them.
+// docs/formats.md says how to add to them.
 #pragma once
 
 #include <math.h>

@@ -1,4 +1,4 @@
-// The snapshot's file format, which docs/snapshot-format.md describes.
+// The snapshot's file format, which docs/formats.md describes.
 #pragma once
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-"""Scores lockwatch on the corpus of locks that record no holder. See docs/inference.md."""
+"""Scores lockwatch on the corpus of locks that record no holder. See docs/performance.md."""
 import argparse
 import functools
 import os

@@ -1,4 +1,4 @@
-# Included by the Makefile: the fuzzers. See docs/testing.md.
+# Included by the Makefile: the fuzzers. See docs/contributing/testing.md.
 FUZZ_SECONDS ?= 60
 FUZZ_ONLY ?=
 FUZZ_CFLAGS = $(SANITIZE) -gline-tables-only -fsanitize=fuzzer-no-link

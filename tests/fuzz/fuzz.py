@@ -1,4 +1,4 @@
-"""Runs each fuzzing harness in turn. See docs/testing.md."""
+"""Runs each fuzzing harness in turn. See docs/contributing/testing.md."""
 import argparse
 import os
 import re

@@ -12,7 +12,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	harness = harness_prepare(getenv("FUZZ_HARNESS"));
 	if (harness)
 		return 0;
-	fprintf(stderr, "%s: set FUZZ_HARNESS to one of those in docs/testing.md\n", **argv);
+	fprintf(stderr, "%s: set FUZZ_HARNESS to one of those in docs/contributing/testing.md\n",
+		**argv);
 	exit(2);
 }
 

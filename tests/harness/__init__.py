@@ -1,4 +1,4 @@
-"""Builds and starts targets, and runs lockwatch on them. See docs/testing.md."""
+"""Builds and starts targets, and runs lockwatch on them. See docs/contributing/testing.md."""
 from .compile import BUILDS, TARGETS, Build, build
 from .cpus import CPU, ROOT, binutil
 from .machine import MACHINE

@@ -1,4 +1,4 @@
-"""Scores the inference of holders on Debian's programs. docs/inference.md gives the method."""
+"""Scores inferred holders on Debian's programs. docs/performance.md gives the method."""
 import argparse
 import os
 import random

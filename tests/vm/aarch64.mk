@@ -1,4 +1,4 @@
-# Included by the Makefile: the cross build for aarch64, and its VM. See docs/cpus.md.
+# Included by the Makefile: the aarch64 cross build and its VM. See docs/contributing/testing.md.
 CROSS = build/aarch64
 CROSS_CC = aarch64-linux-gnu-gcc
 SYSROOT = $(CROSS)/sysroot

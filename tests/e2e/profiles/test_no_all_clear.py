@@ -34,7 +34,7 @@ HEADER = b"\x89LWR\r\n\x1a\n\1\0\0\0" + block(1, 0, 0, numbers(1, 10**8, 0, 0))
 
 
 def recording(samples, blind=False):
-    """As docs/recording-format.md has it: two running threads with no stack, at 100 Hz."""
+    """As docs/formats.md has it: two running threads with no stack, at 100 Hz."""
     sample = numbers(0, 10_000)
     content = sample
     for text in [*REASONS, "ptrace", WHAT, NEXT]:

@@ -14,7 +14,7 @@ from harness.terminal import KEY_BAR, selected
 BUILD_TIMEOUT = 900
 PREFIX = "opt/lock watch"
 INSTALLED = ["bin/lockwatch", "share/man/man1/lockwatch.1", "share/doc/lockwatch/LICENSE",
-             "share/doc/lockwatch/third-party-notices.md", "share/zsh/site-functions/_lockwatch",
+             "share/doc/lockwatch/installing.md", "share/zsh/site-functions/_lockwatch",
              "share/bash-completion/completions/lockwatch",
              "share/fish/vendor_completions.d/lockwatch.fish"]
 
@@ -188,7 +188,7 @@ def test_notices_cover_what_is_linked(work):
     assert "No copyright file" not in notices
     packages = re.findall(r"^======== (\S+?)(?:-\d+)?-dev ", notices, re.MULTILINE)
     assert {"libarchive", "libc6", "libdw", "libiberty", "liblz4", "uthash"} <= set(packages)
-    summary = (ROOT / "docs/third-party-notices.md").read_text()
+    summary = (ROOT / "docs/installing.md").read_text()
     assert [name for name in packages if f"`{name}-" not in summary] == []
 
 
