@@ -44,9 +44,10 @@ The default is *top*, where *?* lists the keys.
 
 # EFFECTS ON THE TARGET
 
-Blocked threads are read through /proc, and running ones are sampled with perf
-events. Where those do not suffice, a thread is stopped for microseconds, unless
-that would disturb it or *--stop=none* is given. See _safety.md_.
+Blocked threads are read through /proc, and running ones are sampled with
+*perf_event_open*(2). Where those do not suffice, a thread is stopped for
+microseconds, unless that would disturb it or *--stop=none* is given. See
+_safety.md_.
 
 # ENVIRONMENT
 
