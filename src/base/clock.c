@@ -19,6 +19,11 @@ double clock_wall(void)
 	return read_clock(CLOCK_REALTIME);
 }
 
+double clock_cpu(void)
+{
+	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 struct timespec clock_timespec(double seconds)
 {
 	time_t whole = (time_t)seconds;

@@ -6,6 +6,9 @@
 #include "base/clock.h"
 
 static const double PLACE_EVERY_S = 0.005;
+// We see nothing while we wait for a CPU. A spinner leaves us half of its own; if others take more,
+// the polling goes on for longer.
+static const double LEAST_SHARE = 0.4, MOST_STRETCH = 20;
 
 // A lock that a spinner waits for is free for less time than a reading takes. While we have the
 // spinner's CPU it stays free, and what we take from the program is only spinning. A sleeper is
@@ -33,8 +36,10 @@ struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *
 	bool may_move = waiter && sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
 	struct poll_outcome outcome = {.sleeps = waiter ? thread_count_sleeps(waiter) : 0};
 	struct lock_copy last = *first, next = last;
-	double now, place_at = 0;
-	for (double end = clock_now() + seconds; (now = clock_now()) < end; last = next) {
+	double now, place_at = 0, began = clock_now(), enough = clock_cpu() + LEAST_SHARE * seconds;
+	for (; (now = clock_now()) < began + MOST_STRETCH * seconds; last = next) {
+		if (now >= began + seconds && clock_cpu() >= enough)
+			break;
 		if (may_move && now >= place_at) {
 			outcome.well_placed |= take_place(waiter, spins, &allowed);
 			place_at = spins ? INFINITY : now + PLACE_EVERY_S;

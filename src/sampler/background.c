@@ -39,13 +39,6 @@ struct background {
 	char signal_stack[64 * 1024];
 };
 
-static double cpu_used_s(void)
-{
-	struct timespec used = {0};
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
 static double wanted_period_s(const struct background_options *options)
 {
 	return 1 / fmax(options->rate_hz, options->insist ? 0 : 1 / options->interval_s);
@@ -60,7 +53,7 @@ static void choose_period(struct background *background)
 
 static void count_cost(struct background *background, double elapsed_s)
 {
-	double used_s = cpu_used_s(), cost_s = used_s - background->cpu_used_s;
+	double used_s = clock_cpu(), cost_s = used_s - background->cpu_used_s;
 	background->cpu_used_s = used_s;
 
 	struct meter *meter = &background->meter;
@@ -161,7 +154,7 @@ static void *run(void *argument)
 	bool replaced = sigaltstack(&ours, &old) == 0;
 
 	pace_wake_promptly();
-	background->cpu_used_s = cpu_used_s();
+	background->cpu_used_s = clock_cpu();
 	feed_end(background->feed, sample_repeatedly(background));
 	if (replaced)
 		sigaltstack(&old, NULL);

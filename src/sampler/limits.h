@@ -21,7 +21,8 @@ enum {
 
 static const double EXEC_PAUSE_S = 0.005;
 static const double LONGEST_PAUSE_S = 0.25; // between passes, however long the settle time
-static const double POLL_S = 0.25; // for all locks together: five hand-overs at 20 a second
+static const double POLL_S = 0.25;	// for all locks together: five hand-overs at 20 a second
+static const double LONGEST_POLL_S = 1; // half of a long settle time, as one poll may decide a kill
 static const double SHORTEST_POLL_S = 0.002; // for each, so that thousands take seconds
 static const double AFTER_POLL_S = 0.02;     // between two passes, to see who gets no CPU
 static const double PATIENCE_S = 0.25;	     // for a running thread to get a CPU

@@ -144,7 +144,8 @@ struct error *serve_hold(struct sampler *sampler, double *when, struct stopper *
 bool serve_polls(struct sampler *sampler)
 {
 	struct resolver *resolver = &sampler->resolver;
-	double seconds = fmin(POLL_S, resolver->options.settle_s ?: POLL_S);
+	double settle_s = resolver->options.settle_s ?: POLL_S;
+	double seconds = fmin(fmax(settle_s / 2, fmin(POLL_S, settle_s)), LONGEST_POLL_S);
 	bool stood_still = false;
 	vec_each (need, &resolver->needs) {
 		if (need->kind != NEED_POLL)

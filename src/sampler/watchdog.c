@@ -101,9 +101,7 @@ static bool wants_probe(struct watchdog *watchdog, const struct snapshot *snapsh
 // The first snapshot loads symbols, and says nothing of what the others will cost.
 static void schedule(struct watchdog *watchdog, double begun)
 {
-	struct timespec used;
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	double cpu_s = (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+	double cpu_s = clock_cpu();
 	double cost_s = fmin(cpu_s - watchdog->cpu_s, MOST_DELAY * SNAPSHOT_BUDGET_S);
 	if (watchdog->pace.samples)
 		watchdog->snapshot_cost_s += COST_SMOOTHING * (cost_s - watchdog->snapshot_cost_s);
