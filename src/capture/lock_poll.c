@@ -10,28 +10,37 @@ static const double PLACE_EVERY_S = 0.005;
 // the polling goes on for longer.
 static const double LEAST_SHARE = 0.4, MOST_STRETCH = 20;
 
-// A lock that a spinner waits for is free for less time than a reading takes. While we have the
-// spinner's CPU it stays free, and what we take from the program is only spinning. A sleeper is
-// the opposite: woken on our CPU, it takes the lock before we run again.
-static bool take_place(const struct live_thread *waiter, bool spins, const cpu_set_t *allowed)
+static bool read_stat(const struct live_thread *thread, struct proc_stat *ret)
 {
-	struct proc_stat stat;
-	if (!proc_read_stat(waiter->process->live->task_fd, waiter->tid, &stat) ||
-	    (spins && stat.rt_priority) || stat.cpu < 0 || stat.cpu >= CPU_SETSIZE)
+	return thread && proc_read_stat(thread->process->live->task_fd, thread->tid, ret) &&
+	       ret->cpu >= 0 && ret->cpu < CPU_SETSIZE;
+}
+
+// A lock that a spinner waits for is free for less time than a reading takes. While we have the
+// spinner's CPU it stays free, and what we take from the program is only spinning. But a holder on
+// that CPU would release it only while we do not run. So too a sleeper: woken on our CPU, it takes
+// the lock before we run again.
+static bool take_place(const struct poll_threads *threads, const cpu_set_t *allowed)
+{
+	struct proc_stat waiter, holder;
+	if (!read_stat(threads->waiter, &waiter) || (threads->spins && waiter.rt_priority))
 		return false;
 	cpu_set_t place = *allowed;
-	CPU_CLR((size_t)stat.cpu, &place);
-	if (spins) {
+	CPU_CLR((size_t)waiter.cpu, &place);
+	bool shares_cpu = threads->holder != threads->waiter &&
+			  read_stat(threads->holder, &holder) && holder.cpu == waiter.cpu;
+	if (threads->spins && !shares_cpu) {
 		CPU_ZERO(&place);
-		CPU_SET((size_t)stat.cpu, &place);
+		CPU_SET((size_t)waiter.cpu, &place);
 	}
 	return sched_setaffinity(0, sizeof(place), &place) == 0;
 }
 
 struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *first,
-			      const struct live_thread *waiter, bool spins, double seconds,
+			      const struct poll_threads *threads, double seconds,
 			      lock_change_visitor *visit, void *context)
 {
+	const struct live_thread *waiter = threads->waiter;
 	cpu_set_t allowed;
 	bool may_move = waiter && sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
 	struct poll_outcome outcome = {.sleeps = waiter ? thread_count_sleeps(waiter) : 0};
@@ -41,8 +50,8 @@ struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *
 		if (now >= began + seconds && clock_cpu() >= enough)
 			break;
 		if (may_move && now >= place_at) {
-			outcome.well_placed |= take_place(waiter, spins, &allowed);
-			place_at = spins ? INFINITY : now + PLACE_EVERY_S;
+			outcome.well_placed |= take_place(threads, &allowed);
+			place_at = now + PLACE_EVERY_S;
 		}
 		if (!target_read(&live->target, next.address, next.image, next.size) ||
 		    (memcmp(next.image, last.image, next.size) != 0 && visit(context, next.image)))

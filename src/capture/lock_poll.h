@@ -6,12 +6,17 @@
 // Takes each reading that differs from the last. True ends the polling.
 typedef bool lock_change_visitor(void *context, const uint8_t *image);
 
-struct poll_outcome {
-	uint64_t sleeps;  // how many times the waiter went to sleep meanwhile
-	bool well_placed; // on a spinner's CPU, or off a sleeper's
+struct poll_threads {
+	const struct live_thread *waiter, *holder; // either may be NULL
+	bool spins;				   // the waiter
 };
 
-// waiter may be NULL. first is as last read.
+struct poll_outcome {
+	uint64_t sleeps;  // how many times the waiter went to sleep meanwhile
+	bool well_placed; // where a release would have shown
+};
+
+// first is as last read.
 struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *first,
-			      const struct live_thread *waiter, bool spins, double seconds,
+			      const struct poll_threads *threads, double seconds,
 			      lock_change_visitor *visit, void *context);

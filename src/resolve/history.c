@@ -93,6 +93,7 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 		.spinner = spinner && spinner->process == &entry->process->state
 				   ? spinner->sample.tid
 				   : 0,
+		.holder = lock->holders.count ? lock->holders.at->tid : 0,
 		.by_any_change = true};
 	// A reader may add itself and back out. And in a cycle, better no doubt than no verdict.
 	vec_each (waiter, &lock->waiters)

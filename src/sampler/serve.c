@@ -152,11 +152,13 @@ bool serve_polls(struct sampler *sampler)
 			continue;
 		const struct live_process *sources = &attachment_of(need->process)->sources;
 		struct poll *poll = need->poll;
-		struct poll_outcome outcome = lock_poll(
-			sources->live, &poll->entry.copy,
-			threads_find(sources, poll->spinner ?: poll->sleeper), poll->spinner,
-			fmax(seconds / (double)resolver->polls.count, SHORTEST_POLL_S),
-			poll_take_image, poll);
+		struct poll_threads threads = {
+			threads_find(sources, poll->spinner ?: poll->sleeper),
+			threads_find(sources, poll->holder), poll->spinner};
+		struct poll_outcome outcome =
+			lock_poll(sources->live, &poll->entry.copy, &threads,
+				  fmax(seconds / (double)resolver->polls.count, SHORTEST_POLL_S),
+				  poll_take_image, poll);
 		stood_still |= poll_finish(resolver, poll, outcome);
 	}
 	return stood_still;
