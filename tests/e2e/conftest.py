@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import os
+import signal
 from collections import defaultdict
 
 import pytest
@@ -12,6 +13,10 @@ from harness.terminal import KEY_BAR, Terminal  # noqa: E402
 
 # These build x86 programs. Skipping them would fail under CI.
 collect_ignore_glob = [] if CPU == "x86_64" else ["*/test_32_bit_*", "*/test_glibc_versions.py"]
+
+# A shell's background job starts with these ignored, which lockwatch would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture
