@@ -135,9 +135,10 @@ struct run {
 	struct sampler *sampler;
 	double *instant; // of the first pass, for a profile
 	bool may_settle, waited_for_age;
-	bool saw_cycle; // one to watch, in this settle time
+	bool saw_cycle;	   // one to watch, in this settle time
+	bool saw_unproven; // in any pass
 	double settle_until;
-	int passes, execs, proofs, polls, watches;
+	int passes, execs, proofs, polls, watches, retakes;
 	struct snapshot *kept;
 
 	// Of this pass:
@@ -300,6 +301,20 @@ static bool has_cycle_to_watch(const struct run *run, const struct snapshot *sna
 	return false;
 }
 
+// A member of a cycle that signals keep waking may be caught between two futex calls, where it
+// shows no wait. The locks have then stayed as they were.
+static bool may_have_missed_a_member(const struct run *run, const struct snapshot *snapshot)
+{
+	double settle_s = run->sampler->resolver.options.settle_s;
+	if (!run->saw_unproven || !run->may_settle || settle_s <= 0 || snapshot_has_hang(snapshot))
+		return false;
+	vec_each (lock, &snapshot->locks)
+		if ((*lock)->waiters.count && (*lock)->kind->role == ROLE_LOCK &&
+		    (*lock)->unchanged_s >= settle_s / 2)
+			return true;
+	return false;
+}
+
 // Takes the snapshot of a finished pass.
 static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 {
@@ -322,6 +337,7 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 	keep(run, snapshot);
 	bool has_cycle = has_cycle_to_watch(run, snapshot);
 	run->saw_cycle |= has_cycle;
+	run->saw_unproven |= resolver->unproven;
 	if (!is_settling(run) && waits_for_age(run)) {
 		run->waited_for_age = true;
 		run->settle_until = resolver->too_young + 1e-6;
@@ -333,11 +349,16 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 	}
 	if (run->polls < PASSES_AFTER_POLLING && serve_polls(sampler)) {
 		run->polls++;
-		run->settle_until = clock_now() + AFTER_POLL_S;
+		run->settle_until = clock_now() + TURN_ON_CPU_S;
 		return true;
 	}
 	if (resolver->unproven && run->proofs++ < PASSES_FOR_PROOF)
 		return true;
+	if (!resolver->unproven && may_have_missed_a_member(run, snapshot) &&
+	    run->retakes++ < PASSES_FOR_PROOF) {
+		run->due = clock_now() + TURN_ON_CPU_S;
+		return true;
+	}
 	// A poller's wait counts from the pass that first saw it, or from the last that missed it.
 	if ((has_cycle || (run->saw_cycle && !snapshot_has_hang(snapshot))) &&
 	    run->watches++ < WATCHES_FOR_PROOF) {
