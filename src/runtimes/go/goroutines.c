@@ -167,7 +167,7 @@ static void describe(struct reader *reader, struct goroutine *goroutine,
 	const struct g_record *record = &goroutine->record;
 	trace_goroutine(go, record, copy, &reader->trace);
 	goroutine->own_stack = name_trace(go, &reader->trace);
-	coroutine->stack = stack_retain(goroutine->own_stack);
+	set_stack(&coroutine->stack, stack_retain(goroutine->own_stack));
 	struct portrait portrait = portray(go, coroutine->stack);
 	coroutine->name = portrait.name;
 	coroutine->is_runtimes = portrait.is_runtimes;
