@@ -64,6 +64,9 @@ int witness_start(char *const *command, struct witness *ret)
 		testify(command, ends[1]);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	close(ends[1]);
+	// Until it answers it bears our name, and a pkill meant for us would reach it too.
+	if (!code)
+		witness_ask(ret, SIGTERM);
 	return code;
 }
 
