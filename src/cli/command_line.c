@@ -253,6 +253,10 @@ static struct error *check_core(const struct options *options, const struct comm
 				    options->core.exe ? "--exe" : "--sysroot");
 	if (options->pids.count)
 		return error_create(0, "give either -p or a core file, not both");
+	if (options->file && looks_like_core(options->file, false))
+		return error_create(0,
+				    "dump reads one core at a time; to merge them, save each with "
+				    "--json -o FILE, and give it those files");
 	if (options->file)
 		return error_create(0, "unexpected '%s'; if it is the core's program, use --exe %s",
 				    options->file, options->file);
