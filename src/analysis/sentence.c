@@ -69,11 +69,20 @@ void put_waiters(FILE *out, const struct snapshot *snapshot, const struct findin
 		lock_label(finding->locks.at[0]).text);
 }
 
+bool says_place(const char *text, const struct frame *frame)
+{
+	AUTO_FREE char *place = format_string(" in %s", frame_place(frame).text);
+	for (const char *at = text; (at = strstr(at, place)); at++)
+		if (strchr(" ,)@", at[strlen(place)])) // or the end of the text
+			return true;
+	return false;
+}
+
 void put_activity(FILE *out, const struct actor *actor)
 {
 	const struct frame *own = stack_own_frame(actor->stack);
 	fprintf(out, "is %s", actor_doing(actor));
-	if (own && !own->runtime && !strstr(actor_doing(actor), frame_place(own).text))
+	if (own && !own->runtime && !says_place(actor_doing(actor), own))
 		fprintf(out, " in %s", frame_place(own).text);
 }
 

@@ -14,6 +14,8 @@ void put_holder(FILE *out, const struct snapshot *snapshot, const struct holder 
 // "2 threads wait for cache_lock".
 void put_waiters(FILE *out, const struct snapshot *snapshot, const struct finding *finding,
 		 const char *singular, const char *plural_verb);
+// Whether text has " in main (a.c:3)" already, as it does if it names a lock by that place.
+bool says_place(const char *text, const struct frame *frame);
 void put_activity(FILE *out, const struct actor *actor); // "is sleeping in main (a.c:3)"
 // "thread 5 is waiting on a, and thread 6 is waiting on b", for a few of the finding's actors.
 void put_each_wait(FILE *out, const struct snapshot *snapshot, const struct finding *finding);

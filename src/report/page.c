@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/sentence.h"
 #include "base/escape.h"
 #include "base/text.h"
 
@@ -207,6 +208,12 @@ const char *phrase_place(struct page *page, const struct stack *stack)
 {
 	const struct frame *frame = stack_own_frame(stack);
 	return frame ? phrase(page, " in %s", frame_place(frame).text) : "";
+}
+
+const char *phrase_place_after(struct page *page, const char *said, const struct stack *stack)
+{
+	const struct frame *frame = stack_own_frame(stack);
+	return frame && says_place(said, frame) ? "" : phrase_place(page, stack);
 }
 
 const char *phrase_parked(struct page *page, const struct actor *actor)

@@ -66,6 +66,8 @@ const char *phrase_manner(struct page *page, const struct actor *actor);     // 
 const char *phrase_place(struct page *page, const struct stack *stack);	     // " in main (a.c:3)"
 const char *phrase_parked(struct page *page, const struct actor *actor);     // ", parked for 3.4s"
 const char *phrase_evidence(struct page *page, const struct holder *holder); // " [inferred: ...]"
+// As phrase_place(), but empty if the words before it have said the place.
+const char *phrase_place_after(struct page *page, const char *said, const struct stack *stack);
 
 // The sections.
 void print_findings(struct page *page);

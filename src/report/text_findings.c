@@ -1,4 +1,5 @@
 // The verdict.
+#include <string.h>
 #include <sys/param.h>
 
 #include "analysis/sentence.h"
@@ -41,9 +42,14 @@ static const char *phrase_holding(struct page *page, const struct actor *actor,
 
 static void print_whereabouts(struct page *page, const struct actor *actor)
 {
-	const char *place = phrase_place(page, actor->stack);
-	page_line(page, INK_PLAIN, "     %s%s", *place ? place : " with no stack",
-		  phrase_parked(page, actor));
+	const char *parked = phrase_parked(page, actor);
+	const char *place =
+		stack_own_frame(actor->stack)
+			? phrase_place_after(page, phrase_activity(page, actor), actor->stack)
+			: " with no stack";
+	if (*place || *parked)
+		page_line(page, INK_PLAIN, "     %s%s", place,
+			  *place ? parked : parked + strlen(","));
 }
 
 static const struct actor *member_at(const struct finding *finding, size_t index)

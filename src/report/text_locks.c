@@ -39,8 +39,8 @@ static const char *phrase_holder_news(struct page *page, const struct holder *ho
 	}
 	if (!actor)
 		return "outside this snapshot";
-	return phrase(page, "%s%s%s", phrase_activity(page, actor),
-		      phrase_place(page, actor->stack),
+	const char *activity = phrase_activity(page, actor);
+	return phrase(page, "%s%s%s", activity, phrase_place_after(page, activity, actor->stack),
 		      holder->current ? "" : " (seen at another moment)");
 }
 
@@ -170,7 +170,7 @@ static size_t print_idle_group(struct page *page, const struct group *group)
 		  waiters == 1 && first
 			  ? phrase_actor(page, first)
 			  : phrase_count(page, waiters, first ? first->noun : "thread"),
-		  what, first ? phrase_place(page, first->stack) : "",
+		  what, first ? phrase_place_after(page, what, first->stack) : "",
 		  one_place ? "" : " and elsewhere");
 	return 1;
 }

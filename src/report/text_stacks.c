@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "analysis/unseen.h"
+#include "analysis/waits.h"
 #include "report/page.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 
 enum rank {
 	RANK_CAUSE,
+	RANK_LINK,
 	RANK_VICTIM,
 	RANK_QUEUED,
 	RANK_UNSEEN, // these and those above always keep their stacks
@@ -40,14 +42,30 @@ static void promote(enum rank *ranks, const struct actor *actor, enum rank rank)
 		ranks[actor->index] = MIN(ranks[actor->index], rank);
 }
 
+// A stall's sentence also names the holders on the way from its lock to its root.
+static void promote_chain(enum rank *ranks, bool *followed, const struct lock *lock)
+{
+	while (lock && !followed[lock->index]) {
+		followed[lock->index] = true;
+		const struct holder *holder = telling_holder(lock);
+		if (!holder || !holder->actor)
+			return;
+		promote(ranks, holder->actor, RANK_LINK);
+		lock = holder->actor->waits_for;
+	}
+}
+
 static enum rank *rank_actors(const struct snapshot *snapshot)
 {
 	enum rank *ranks = allocate(snapshot->actors.count + 1, sizeof(*ranks));
 	AUTO_FREE bool *unseen = mark_unseen_actors(snapshot);
 	vec_each (actor, &snapshot->actors)
 		ranks[(*actor)->index] = unseen[(*actor)->index] ? RANK_UNSEEN : rank_alone(*actor);
+	AUTO_FREE bool *followed = allocate(snapshot->locks.count + 1, sizeof(*followed));
 	vec_each (finding, &snapshot->findings) {
 		promote(ranks, finding->root, RANK_CAUSE);
+		vec_each (lock, &finding->locks)
+			promote_chain(ranks, followed, *lock);
 		vec_each (actor, &finding->actors)
 			promote(ranks, *actor, finding->kind->is_cycle ? RANK_CAUSE : RANK_VICTIM);
 		vec_each (actor, &finding->queued)

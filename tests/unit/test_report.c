@@ -173,6 +173,55 @@ static void full_text_leaves_nobody_out(void **state)
 	assert_null(strstr(text, "..."));
 }
 
+// The waiter's lock is held by a thread that waits for the root's.
+static struct snapshot *stall_with_a_link(const char *link_waits_for)
+{
+	struct snapshot *snapshot = scene_create();
+	struct finding finding = {.kind = &finding_stall};
+	struct actor *link = scene_thread(snapshot, "link", "relay");
+	struct lock *inner = scene_lock(snapshot, &kind_mutex, link_waits_for);
+	struct lock *outer = scene_lock(snapshot, &kind_mutex, "mutex in approach (bank.c:8)");
+	finding.root = scene_thread(snapshot, "root", "nap");
+	vec_push(&finding.locks, outer);
+	vec_push(&finding.actors, scene_thread(snapshot, "waiter", "approach"));
+	lock_add_waiter(outer, finding.actors.at[0]);
+	scene_hold(outer, link);
+	lock_add_waiter(inner, link);
+	scene_hold(inner, finding.root);
+	vec_push(&snapshot->findings, finding);
+	return snapshot;
+}
+
+static void a_wait_says_its_place_once(void **state)
+{
+	(void)state;
+	struct snapshot *snapshot = stall_with_a_link("mutex in relay (bank.c:5)");
+	lock_add_waiter(scene_lock(snapshot, &kind_condvar, "Gate::open in rest (bank.c:4)"),
+			scene_thread(snapshot, "idler", "rest"));
+	AUTO_FREE char *text = finish(write_text, snapshot);
+	assert_says(text, "waiting for mutex in approach (bank.c:8)\n      parked for 3h 12m\n");
+	assert_says(text, "which is waiting for mutex in relay (bank.c:5)\n");
+	assert_says(text, "on condvar Gate::open in rest (bank.c:4)\n");
+
+	AUTO_FREE char *other = finish(write_text, stall_with_a_link("mutex in far (bank.c:3)"));
+	assert_says(other, "which is waiting for mutex in far (bank.c:3) in relay (bank.c:5)\n");
+}
+
+static void a_link_of_a_stall_keeps_its_stack_in_a_crowd(void **state)
+{
+	(void)state;
+	struct snapshot *snapshot = stall_with_a_link("inner");
+	char name[128] = "a_function_";
+	for (size_t i = 0; i < 70; i++) {
+		name[strlen(name)] = 'x'; // a line, and so a stack, of its own
+		vec_push(&snapshot->findings.at->queued, scene_thread(snapshot, "queued", name));
+	}
+	scene_thread(snapshot, "bystander", "work");
+	AUTO_FREE char *text = finish(write_text, snapshot);
+	assert_says(text, "#1  relay");
+	assert_says(text, "1 thread in work");
+}
+
 static void recursion_is_folded(void **state)
 {
 	(void)state;
@@ -232,6 +281,8 @@ int main(void)
 		cmocka_unit_test(every_field_has_its_words),
 		cmocka_unit_test(crowds_are_folded_and_counted),
 		cmocka_unit_test(full_text_leaves_nobody_out),
+		cmocka_unit_test(a_wait_says_its_place_once),
+		cmocka_unit_test(a_link_of_a_stall_keeps_its_stack_in_a_crowd),
 		cmocka_unit_test(recursion_is_folded),
 		cmocka_unit_test(a_holder_is_not_merged_with_bystanders),
 		cmocka_unit_test(names_stay_text),
