@@ -63,6 +63,9 @@ _safety.md_.
 *NO_COLOR*
 	Turns colour off.
 
+*TMPDIR*
+	Where a compressed core is unpacked, in place of /var/tmp.
+
 # EXAMPLES
 
 ; generated: examples
