@@ -11,12 +11,24 @@
 		size_t count, capacity; \
 	}
 
+NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t item_size);
+
 // Makes room for one more element. Pointers into the array may move.
-NEVER_NULL void *vec_make_room(void *items, size_t count, size_t *capacity, size_t item_size);
+NEVER_NULL static inline void *vec_make_room(void *items, size_t count, size_t *capacity,
+					     size_t item_size)
+{
+	return count < *capacity ? items : vec_grow(items, capacity, item_size);
+}
 
 #define vec_push(vec, ...)                                                                         \
 	((vec)->at = vec_make_room((vec)->at, (vec)->count, &(vec)->capacity, sizeof(*(vec)->at)), \
 	 (void)((vec)->at[(vec)->count] = (__VA_ARGS__)), (void)(vec)->count++)
+
+#define vec_reserve(vec, wanted)                                                      \
+	((vec)->capacity < (wanted)                                                   \
+		 ? (void)((vec)->at = reallocate((vec)->at, (vec)->capacity = (wanted), \
+						 sizeof(*(vec)->at)))                 \
+		 : (void)0)
 
 #define vec_last(vec) (&(vec)->at[(vec)->count - 1])
 

@@ -8,7 +8,8 @@
 
 // A zeroed one is empty.
 struct cache {
-	struct cache_item *items;
+	struct cache_slot *slots;
+	size_t count, capacity;
 };
 
 // Both results last until the next addition.

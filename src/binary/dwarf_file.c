@@ -107,8 +107,7 @@ static bool unpack_all(struct section *sections, struct dwarf_file *dwarf)
 	if (total > MAX_UNPACKED_SIZE || (total > SMALL_SIZE && total / MAX_RATIO > stored) ||
 	    !image_allocate(total, ret))
 		return false;
-	// Faulting in small pages one by one takes as long as inflating.
-	madvise(ret->bytes, at_once, MADV_HUGEPAGE);
+	madvise(ret->bytes, at_once, MADV_POPULATE_WRITE); // cheaper than a fault for each page
 	char *next = ret->bytes;
 	for (struct section *section = sections; section < sections + SECTION_COUNT; section++) {
 		if (!section->size)

@@ -85,7 +85,7 @@ size_t threads_add_new(struct live_process *process)
 		if (next == known || threads->at[next]->tid != *tid)
 			vec_push(threads, create_thread(process, *tid));
 	}
-	if (threads->count > known)
+	if (known && threads->count > known)
 		vec_sort(threads, compare_threads);
 	return threads->count - known;
 }
@@ -176,7 +176,7 @@ bool call_read(struct live_target *live, int fd, pid_t tid, struct syscall_state
 	if (length > 0)
 		text[length] = '\0';
 	else
-		length = proc_read(live->task_fd, text, sizeof(text), "%d/syscall", tid);
+		length = proc_read_of(live->task_fd, tid, "syscall", text, sizeof(text));
 	if (length <= 0 || !proc_parse_syscall(text, live->target.arch, call, registers))
 		return false;
 	target_settle_call(&live->target, call);

@@ -5,7 +5,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sysmacros.h>
+
+#include "base/digits.h"
 
 PRINTF_LIKE(2, 0) static int open_formatted(int dir_fd, const char *format, va_list args)
 {
@@ -14,15 +17,32 @@ PRINTF_LIKE(2, 0) static int open_formatted(int dir_fd, const char *format, va_l
 	return openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
 }
 
+static ssize_t read_and_close(int opened, char *buffer, size_t size)
+{
+	AUTO_CLOSE int fd = opened;
+	ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+	buffer[length < 0 ? 0 : length] = '\0';
+	return length;
+}
+
 ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format, ...)
 {
 	va_list args;
 	va_start(args, path_format);
-	AUTO_CLOSE int fd = open_formatted(dir_fd, path_format, args);
+	int fd = open_formatted(dir_fd, path_format, args);
 	va_end(args);
-	ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
-	buffer[length < 0 ? 0 : length] = '\0';
-	return length;
+	return read_and_close(fd, buffer, size);
+}
+
+ssize_t proc_read_of(int dir_fd, pid_t id, const char *name, char *buffer, size_t size)
+{
+	if (dir_fd == AT_FDCWD)
+		return proc_read(dir_fd, buffer, size, "/proc/%d/%s", id, name);
+	char path[MAX_DIGITS + 1 + NAME_MAX + 1], *slash = path + MAX_DIGITS;
+	*slash = '/';
+	*(char *)mempcpy(slash + 1, name, strnlen(name, NAME_MAX)) = '\0';
+	int fd = openat(dir_fd, prepend_decimal(slash, (uint64_t)id), O_RDONLY | O_CLOEXEC);
+	return read_and_close(fd, buffer, size);
 }
 
 char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...)
@@ -120,15 +140,21 @@ bool proc_list(int dir_fd, pid_list *ret)
 		return false;
 	_Alignas(struct dirent64) char buffer[32 * 1024];
 	ssize_t size;
+	bool in_order = true;
 	while ((size = getdents64(dir_fd, buffer, sizeof(buffer))) > 0) {
 		for (ssize_t at = 0; at < size;) {
 			const struct dirent64 *entry = (const struct dirent64 *)(buffer + at);
-			if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
-				vec_push(ret, (pid_t)strtol(entry->d_name, NULL, 10));
+			const char *name = entry->d_name;
+			if (*name >= '0' && *name <= '9') {
+				pid_t id = (pid_t)scan_decimal(&name);
+				in_order &= !ret->count || *vec_last(ret) <= id;
+				vec_push(ret, id);
+			}
 			at += entry->d_reclen;
 		}
 	}
-	vec_sort(ret, compare_ids);
+	if (!in_order)
+		vec_sort(ret, compare_ids);
 	// A directory that changes while it is read can repeat an entry.
 	size_t kept = 0;
 	vec_each (id, ret)
@@ -161,34 +187,26 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 	if (!open || !close || close < open || close[1] != ' ' || !close[2])
 		return false;
 	*ret = (struct proc_stat){.state = close[2]};
-	snprintf(ret->name, sizeof(ret->name), "%.*s", (int)(close - open - 1), open + 1);
-	const char *at = close + 2;
-	unsigned long flags = 0;
-	for (int field = PARENT; field <= EXIT_CODE && (at = strchr(at, ' ')); field++) {
-		at++;
-		if (field == PARENT)
-			ret->parent = (pid_t)strtol(at, NULL, 10);
-		else if (field == GROUP)
-			ret->group = (pid_t)strtol(at, NULL, 10);
-		else if (field == TERMINAL)
-			ret->terminal = (uint32_t)strtol(at, NULL, 10);
-		else if (field == FOREGROUND)
-			ret->foreground = (pid_t)strtol(at, NULL, 10);
-		else if (field == EXIT_CODE && ret->state == 'T')
-			ret->stop_signal = (int)strtol(at, NULL, 10) & 0x7f;
-		else if (field == FLAGS)
-			flags = strtoul(at, NULL, 10);
-		else if (field == USER_TIME)
-			ret->user_ticks = strtol(at, NULL, 10);
-		else if (field == SYSTEM_TIME)
-			ret->system_ticks = strtol(at, NULL, 10);
-		else if (field == THREADS)
-			ret->threads = (int)strtol(at, NULL, 10);
-		else if (field == CPU)
-			ret->cpu = (int)strtol(at, NULL, 10);
-		else if (field == RT_PRIORITY)
-			ret->rt_priority = (int)strtol(at, NULL, 10);
+	memcpy(ret->name, open + 1, MIN((size_t)(close - open - 1), sizeof(ret->name) - 1));
+	uint64_t fields[EXIT_CODE + 1] = {0};
+	const char *at = close + 3;
+	for (int field = PARENT; field <= (ret->state == 'T' ? EXIT_CODE : RT_PRIORITY) && *at;
+	     field++) {
+		bool negative = *++at == '-';
+		at += negative;
+		fields[field] = negative ? -scan_decimal(&at) : scan_decimal(&at);
 	}
+	ret->parent = (pid_t)fields[PARENT];
+	ret->group = (pid_t)fields[GROUP];
+	ret->terminal = (uint32_t)fields[TERMINAL];
+	ret->foreground = (pid_t)fields[FOREGROUND];
+	ret->stop_signal = (int)(fields[EXIT_CODE] & 0x7f);
+	ret->user_ticks = (long)fields[USER_TIME];
+	ret->system_ticks = (long)fields[SYSTEM_TIME];
+	ret->threads = (int)fields[THREADS];
+	ret->cpu = (int)fields[CPU];
+	ret->rt_priority = (int)fields[RT_PRIORITY];
+	uint64_t flags = fields[FLAGS];
 	ret->forked = flags & PF_FORKNOEXEC;
 	ret->kernel_thread = flags & PF_KTHREAD;
 	ret->kernel_worker = flags & (PF_IO_WORKER | PF_USER_WORKER);
@@ -198,31 +216,26 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 bool proc_read_stat(int dir_fd, pid_t id, struct proc_stat *ret)
 {
 	char text[1024];
-	const char *prefix = dir_fd == AT_FDCWD ? "/proc/" : "";
-	return proc_read(dir_fd, text, sizeof(text), "%s%d/stat", prefix, id) > 0 &&
+	return proc_read_of(dir_fd, id, "stat", text, sizeof(text)) > 0 &&
 	       proc_parse_stat(text, ret);
 }
 
 // Milliseconds, a point, and six more digits.
 static uint64_t sched_field_ns(const char *fields, const char *name)
 {
-	const char *field = proc_field(fields, name);
-	char *end = NULL;
-	uint64_t whole = field ? strtoull(field, &end, 10) : 0;
-	return field && *end == '.' ? whole * 1000000 + strtoull(end + 1, NULL, 10) : 0;
+	const char *at = proc_field(fields, name) ?: "";
+	uint64_t whole = scan_decimal(&at);
+	return *at++ == '.' ? whole * 1000000 + scan_decimal(&at) : 0;
 }
 
 bool proc_read_sched(int task_fd, pid_t tid, struct proc_sched *ret)
 {
 	char text[512];
-	const char *prefix = task_fd == AT_FDCWD ? "/proc/" : "";
-	if (proc_read(task_fd, text, sizeof(text), "%s%d/sched", prefix, tid) <= 0)
+	ssize_t length = proc_read_of(task_fd, tid, "sched", text, sizeof(text));
+	if (length <= 0)
 		return false;
 	// The first line holds the thread's name, which could imitate a field.
-	const char *fields = text;
-	for (const char *at = text; *at && at < text + 64; at++)
-		if (*at == ')')
-			fields = at;
+	const char *fields = memrchr(text, ')', MIN((size_t)length, 64)) ?: text;
 	*ret = (struct proc_sched){sched_field_ns(fields, "se.exec_start"),
 				   sched_field_ns(fields, "se.sum_exec_runtime")};
 	return ret->last_ran_ns != 0;
@@ -231,45 +244,47 @@ bool proc_read_sched(int task_fd, pid_t tid, struct proc_sched *ret)
 bool proc_parse_syscall(const char *text, const struct arch *arch, struct syscall_state *call,
 			struct registers *registers)
 {
-	char *at;
-	long number = strtol(text, &at, 10);
+	char *end;
+	long number = strtol(text, &end, 10);
+	const char *at = end;
 	if (at == text)
 		return false;
 	uint64_t mask = UINT64_MAX >> (64 - 8 * arch->pointer_size);
 	*registers = (struct registers){0};
 	for (int i = 0; number >= 0 && i < MAX_ARGUMENTS; i++)
-		register_set(registers, arch->syscall_arguments[i], strtoull(at, &at, 16) & mask);
+		register_set(registers, arch->syscall_arguments[i], scan_hex(&at) & mask);
 	*call = arch_call(arch, number, registers);
-	register_set(registers, arch->stack_pointer, strtoull(at, &at, 16));
-	registers->pc = strtoull(at, &at, 16);
+	register_set(registers, arch->stack_pointer, scan_hex(&at));
+	registers->pc = scan_hex(&at);
 	return true;
 }
 
 bool proc_parse_mapping(char *line, struct mapping *ret)
 {
-	char *at;
-	*ret = (struct mapping){.start = strtoull(line, &at, 16)};
-	if (*at != '-')
+	const char *at = line;
+	*ret = (struct mapping){.start = scan_hex(&at)};
+	if (*at++ != '-')
 		return false;
-	ret->end = strtoull(at + 1, &at, 16);
+	ret->end = scan_hex(&at);
 	if (strnlen(at, 6) < 6 || ret->end <= ret->start)
 		return false;
 	ret->readable = at[1] == 'r';
 	ret->writable = at[2] == 'w';
 	ret->executable = at[3] == 'x';
 	ret->shared = at[4] == 's';
-	ret->offset = strtoull(at + 5, &at, 16);
-	unsigned major = (unsigned)strtoul(at, &at, 16);
-	if (*at != ':')
+	at += 5;
+	ret->offset = scan_hex(&at);
+	unsigned major = (unsigned)scan_hex(&at);
+	if (*at++ != ':')
 		return false;
-	ret->device = makedev(major, (unsigned)strtoul(at + 1, &at, 16));
-	ret->inode = strtoull(at, &at, 10);
+	ret->device = makedev(major, (unsigned)scan_hex(&at));
+	ret->inode = scan_decimal(&at);
 	at += strspn(at, " ");
 	static const char deleted[] = " (deleted)";
 	size_t length = strlen(at), suffix = sizeof(deleted) - 1;
 	ret->deleted = length > suffix && strcmp(at + length - suffix, deleted) == 0;
 	if (ret->deleted)
-		at[length - suffix] = '\0';
+		line[(size_t)(at - line) + length - suffix] = '\0';
 	ret->path = at;
 	return true;
 }

@@ -9,6 +9,8 @@ enum { MAX_PROC_TEXT = 1 << 20 }; // for a status file and its like
 // Reads a small file below dir_fd and ends it with a NUL. Returns its length, or -1 with errno.
 ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format, ...)
 	PRINTF_LIKE(4, 5);
+// The same for the file of that name of a thread or process. dir_fd may be AT_FDCWD.
+ssize_t proc_read_of(int dir_fd, pid_t id, const char *name, char *buffer, size_t size);
 // The same for a file of any size up to limit; NULL with errno. The caller frees it.
 char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...) PRINTF_LIKE(3, 4);
 

@@ -3,12 +3,20 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
+
+// For a few bytes, this is several times quicker than a call.
+static void put_chars(FILE *out, const char *text)
+{
+	for (; *text; text++)
+		putc_unlocked(*text, out);
+}
 
 static void put_key(struct json_writer *writer, const char *key)
 {
 	if (!writer->first)
-		fputs_unlocked(writer->indent ? "," : ", ", writer->out);
+		put_chars(writer->out, writer->indent ? "," : ", ");
 	if (writer->indent)
 		putc_unlocked('\n', writer->out);
 	for (int i = 0; i < writer->indent; i++)
@@ -17,8 +25,8 @@ static void put_key(struct json_writer *writer, const char *key)
 	writer->indent = 0;
 	if (key) {
 		putc_unlocked('"', writer->out);
-		fputs_unlocked(key, writer->out);
-		fputs_unlocked("\": ", writer->out);
+		put_chars(writer->out, key);
+		put_chars(writer->out, "\": ");
 	}
 }
 
@@ -30,7 +38,7 @@ void break_line(struct json_writer *writer, int indent)
 void put_raw(struct json_writer *writer, const char *key, const char *json)
 {
 	put_key(writer, key);
-	fputs_unlocked(json, writer->out);
+	put_chars(writer->out, json);
 }
 
 void put_open(struct json_writer *writer, const char *key, const char *bracket)
@@ -41,7 +49,7 @@ void put_open(struct json_writer *writer, const char *key, const char *bracket)
 
 void put_close(struct json_writer *writer, const char *bracket)
 {
-	fputs_unlocked(bracket, writer->out);
+	put_chars(writer->out, bracket);
 	writer->first = false;
 }
 
@@ -58,17 +66,16 @@ void put_flag(struct json_writer *writer, const char *key, bool flag)
 
 void put_integer(struct json_writer *writer, const char *key, int number, int least)
 {
-	put_key(writer, key);
-	if (number >= least)
-		fprintf(writer->out, "%d", number);
+	if (number >= least && number >= 0)
+		put_count(writer, key, (uint64_t)number);
 	else
-		fputs_unlocked("null", writer->out);
+		put_raw(writer, key, "null");
 }
 
 void put_count(struct json_writer *writer, const char *key, uint64_t number)
 {
-	put_key(writer, key);
-	fprintf(writer->out, "%" PRIu64, number);
+	char text[MAX_DIGITS + 1] = "";
+	put_raw(writer, key, prepend_decimal(text + MAX_DIGITS, number));
 }
 
 void put_id(struct json_writer *writer, const char *key, pid_t id)
@@ -82,7 +89,7 @@ void put_hex(struct json_writer *writer, const char *key, uint64_t number, bool 
 	if (known)
 		fprintf(writer->out, "\"0x%" PRIx64 "\"", number);
 	else
-		fputs_unlocked("null", writer->out);
+		put_chars(writer->out, "null");
 }
 
 // In whole microseconds, so that the locale plays no part and a second saving changes nothing.
@@ -92,10 +99,12 @@ void put_seconds(struct json_writer *writer, const char *key, double seconds)
 		put_raw(writer, key, "null");
 		return;
 	}
-	long long us = llround(seconds * 1e6);
-	char text[32];
-	int length = snprintf(text, sizeof(text), "%lld.%06lld", us / 1000000, us % 1000000);
-	while (text[length - 1] == '0' && text[length - 2] != '.')
-		text[--length] = '\0';
-	put_raw(writer, key, text);
+	enum { MILLION = 1000000 };
+	uint64_t us = (uint64_t)llround(seconds * MILLION);
+	char text[2 * MAX_DIGITS] = "", *end = text + sizeof(text) - 1;
+	char *point = prepend_decimal(end, MILLION + us % MILLION);
+	*point = '.';
+	while (end[-1] == '0' && end - 2 != point)
+		*--end = '\0';
+	put_raw(writer, key, prepend_decimal(point, us / MILLION));
 }

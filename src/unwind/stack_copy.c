@@ -1,7 +1,5 @@
 #include "unwind/stack_copy.h"
 
-#include <string.h>
-
 // Leaves the size at what is wanted.
 static void plan(struct stack_copy *copy, struct target *target, uint64_t sp, size_t limit)
 {
@@ -52,12 +50,4 @@ void stack_copy_deinit(struct stack_copy *copy)
 {
 	free(copy->bytes);
 	*copy = (struct stack_copy){0};
-}
-
-bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer, size_t size)
-{
-	if (address < copy->start || size > copy->size || address - copy->start > copy->size - size)
-		return false;
-	memcpy(buffer, copy->bytes + (address - copy->start), size);
-	return true;
 }

@@ -1,6 +1,8 @@
 // A thread's stack as it was at one moment, so that it can be unwound while the thread runs.
 #pragma once
 
+#include <string.h>
+
 #include "target/target.h"
 
 enum { MAX_COPIES_TOGETHER = 16 };
@@ -19,7 +21,13 @@ void stack_copies_take(struct stack_copy *const *copies, struct target *target, 
 		       size_t count, size_t limit);
 void stack_copy_deinit(struct stack_copy *copy);
 
-bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer, size_t size);
+static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer, size_t size)
+{
+	if (address < copy->start || size > copy->size || address - copy->start > copy->size - size)
+		return false;
+	memcpy(buffer, copy->bytes + (address - copy->start), size);
+	return true;
+}
 
 // Whether address is in the part of the stack that was left out.
 static inline bool stack_copy_omits(const struct stack_copy *copy, uint64_t address)

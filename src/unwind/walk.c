@@ -6,6 +6,7 @@
 enum { MAX_READS = 2000000 };
 // So is code without tables. For one stack, this is about a quarter of a second of following it.
 enum { MAX_EFFORT = 400000000 };
+enum { USUAL_DEPTH = 32 };
 
 void walk_end(struct walk *walk, enum trace_end end)
 {
@@ -85,30 +86,65 @@ void walk_note_registers(struct walk *walk)
 	walk_last(walk)->known = (uint16_t)known;
 }
 
-static void append(struct walk *walk, const struct registers *registers, bool exact)
+// Makes a frame of the walk's registers.
+static void append(struct walk *walk, bool exact)
 {
-	uint64_t sp = registers->value[walk->code->arch->stack_pointer];
+	uint64_t sp = walk->registers.value[walk->code->arch->stack_pointer];
 	vec_push(&walk->trace->frames,
-		 (struct trace_frame){.pc = registers->pc, .sp = sp, .exact = exact});
-	walk->registers = *registers;
+		 (struct trace_frame){.pc = walk->registers.pc, .sp = sp, .exact = exact});
 	walk->sp_is_rough = false;
-	walk_note_registers(walk);
 }
 
-void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted)
+// A process has two mappings for each thread, and most frames are in the same one as the last.
+static bool is_in_code(struct walk *walk, uint64_t address)
 {
-	struct trace_frame *last = walk_last(walk);
-	uint64_t sp = caller->value[walk->code->arch->stack_pointer];
-	if (was_interrupted)
-		last->signal = last->exact = true;
+	if (address >= walk->code_start && address < walk->code_end)
+		return true;
+	const struct mapping *mapping = target_mapping(walk->code->target, address);
+	if (!mapping || !mapping->executable)
+		return false;
+	walk->code_start = mapping->start;
+	walk->code_end = mapping->end;
+	return true;
+}
+
+// Ends the walk if the last frame can have no such caller.
+static bool admits(struct walk *walk, uint64_t pc, uint64_t sp, bool was_interrupted)
+{
+	const struct trace_frame *last = walk_last(walk);
 	// Only the innermost frame can have its return address in a register, as vfork does.
-	bool goes_outwards = was_interrupted || sp > last->sp || (sp == last->sp && last->exact);
-	if (!goes_outwards || (!was_interrupted && !code_is_executable(walk->code, caller->pc - 1)))
+	bool goes_outwards = sp > last->sp || (sp == last->sp && last->exact);
+	if (!was_interrupted && !(goes_outwards && is_in_code(walk, pc - 1)))
 		walk_end(walk, TRACE_DAMAGED);
 	else if (walk->trace->frames.count == MAX_TRACE_FRAMES)
 		walk_end(walk, TRACE_TOO_DEEP);
 	else
-		append(walk, caller, was_interrupted);
+		return true;
+	return false;
+}
+
+void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted)
+{
+	if (was_interrupted)
+		walk_last(walk)->signal = walk_last(walk)->exact = true;
+	if (!admits(walk, caller->pc, caller->value[walk->code->arch->stack_pointer],
+		    was_interrupted))
+		return;
+	walk->registers = *caller;
+	append(walk, was_interrupted);
+	walk_note_registers(walk);
+}
+
+void walk_return(struct walk *walk, uint64_t pc, uint64_t sp)
+{
+	if (!admits(walk, pc, sp, false))
+		return;
+	struct trace_frame callee = *walk_last(walk);
+	walk->registers.pc = pc;
+	walk->registers.value[walk->code->arch->stack_pointer] = sp;
+	append(walk, false);
+	walk_last(walk)->saved = callee.saved;
+	walk_last(walk)->known = callee.known;
 }
 
 // The signature takes every bit above the address space, whose top is where the first stack is.
@@ -126,8 +162,11 @@ void walk_begin(struct walk *walk, const struct registers *registers)
 	walk->reads_left = MAX_READS;
 	walk->effort_left = MAX_EFFORT;
 	trace_clear(walk->trace);
+	vec_reserve(&walk->trace->frames, USUAL_DEPTH);
 	trace_set_top(walk->trace, registers);
-	append(walk, registers, true);
+	walk->registers = *registers;
+	append(walk, true);
+	walk_note_registers(walk);
 }
 
 bool walk_leave_signal_frame(struct walk *walk)

@@ -16,6 +16,7 @@ struct walk {
 	bool sp_is_rough;    // that frame's sp may be too low, as a frame pointer does not give it
 	uint64_t code_mask;  // takes the signature off a return address
 	uint64_t guessed_pc; // of a frame whose entry may be wrong about the other registers
+	uint64_t code_start, code_end; // the mapping that the last return address is in
 	bool last_resort;
 	bool over; // trace->end is final
 	long reads_left, effort_left;
@@ -37,6 +38,8 @@ uint64_t walk_stack_end(const struct walk *walk); // of the last frame's stack
 
 // Adds the caller of the last frame, or ends the walk if it makes no sense.
 void walk_push(struct walk *walk, const struct registers *caller, bool was_interrupted);
+// The same for a caller that has the last frame's registers, which must be only sp and saved ones.
+void walk_return(struct walk *walk, uint64_t pc, uint64_t sp);
 void walk_note_registers(struct walk *walk); // in the last frame, once another has been found
 void walk_end(struct walk *walk, enum trace_end end);
 bool walk_leave_signal_frame(struct walk *walk); // false unless the last frame is one

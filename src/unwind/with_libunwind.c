@@ -23,6 +23,7 @@ struct shortcut {
 	int base;
 	uint64_t offset;
 	uint64_t return_depth, saved_depth[MAX_SAVED_REGISTERS]; // 0 for one that is unchanged
+	bool restores_any;
 };
 
 // How to leave the frame at one address. libunwind's own cache blocks signals around each use,
@@ -182,24 +183,29 @@ static struct shortcut find_shortcut(struct walk *walk, struct rule *rule, uint6
 		if (probed_register(~value) != found.base || ~value == sp)
 			return (struct shortcut){0};
 		found.saved_depth[i] = sp - ~value;
+		found.restores_any = true;
 	}
 	found.exists = true;
 	return found;
 }
 
-// False, with nothing changed, unless all that it needs is in the copy.
-static bool take_shortcut(struct walk *walk, const struct shortcut *shortcut)
+// False, with nothing changed, unless all that it needs is in the copy. After another shortcut,
+// the callee has no register that its caller must forget.
+static bool take_shortcut(struct walk *walk, const struct shortcut *shortcut, bool after_another)
 {
 	const struct arch *arch = walk->code->arch;
 	const struct registers *callee = &walk->registers;
 	if (!shortcut->exists || !register_known(callee, shortcut->base))
 		return false;
 	uint64_t sp = callee->value[shortcut->base] + shortcut->offset;
-	struct registers caller = {0};
-	if (!stack_copy_read(walk->copy, sp - shortcut->return_depth, &caller.pc,
-			     sizeof(caller.pc)) ||
-	    !caller.pc)
+	uint64_t pc;
+	if (!stack_copy_read(walk->copy, sp - shortcut->return_depth, &pc, sizeof(pc)) || !pc)
 		return false;
+	if (after_another && !shortcut->restores_any) {
+		walk_return(walk, pc, sp);
+		return true;
+	}
+	struct registers caller = {.pc = pc};
 	register_set(&caller, arch->stack_pointer, sp);
 	for (int i = 0; i < arch->saved_count; i++) {
 		uint64_t depth = shortcut->saved_depth[i], value = callee->value[arch->saved[i]];
@@ -286,13 +292,14 @@ static bool apply_rule(struct walk *walk, struct rule *rule)
 
 void walk_with_tables(struct unwinder *unwinder, struct walk *walk)
 {
-	while (address_space() && !walk->over) {
+	for (bool was_short = false; address_space() && !walk->over;) {
 		walk->had_entry = false;
 		struct rule *rule = find_rule(unwinder, walk, frame_address(walk_last(walk)));
 		if (!rule)
 			return;
 		walk->had_entry = true;
-		if (!take_shortcut(walk, &rule->shortcut) && !apply_rule(walk, rule))
+		was_short = take_shortcut(walk, &rule->shortcut, was_short);
+		if (!was_short && !apply_rule(walk, rule))
 			return;
 	}
 }
