@@ -4,7 +4,6 @@
 #include <endian.h>
 #include <libdeflate.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 #include "base/memory.h"
@@ -98,16 +97,15 @@ static bool unpack(const struct section *section, char *to)
 static bool unpack_all(struct section *sections, struct dwarf_file *dwarf)
 {
 	struct image *ret = &dwarf->unpacked;
-	uint64_t total = 0, stored = 0, at_once = 0;
+	uint64_t total = 0, stored = 0;
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		total += sections[i].size + 1; // a zero ends an unfinished string
-		at_once = i < FIRST_OF_LOCATIONS ? total : at_once;
 		stored += sections[i].stored.size;
 	}
 	if (total > MAX_UNPACKED_SIZE || (total > SMALL_SIZE && total / MAX_RATIO > stored) ||
 	    !image_allocate(total, ret))
 		return false;
-	madvise(ret->bytes, at_once, MADV_POPULATE_WRITE); // cheaper than a fault for each page
+	// Not in huge pages: a virtual machine can take 3 ms to supply each.
 	char *next = ret->bytes;
 	for (struct section *section = sections; section < sections + SECTION_COUNT; section++) {
 		if (!section->size)

@@ -67,12 +67,17 @@ static void measure(struct cpu_clock *clock, int cpu)
 	error_destroy(error);
 }
 
+void cpu_clocks_visit(struct cpu_clocks *clocks, int cpu)
+{
+	struct cpu_clock *clock = &clocks->of[cpu];
+	if (clock->measured_at == 0 || clock_now() - clock->measured_at > REMEASURE_S)
+		measure(clock, cpu);
+}
+
 double cpu_clocks_convert(struct cpu_clocks *clocks, int cpu, uint64_t time_ns)
 {
 	if (cpu < 0 || cpu >= CPU_SETSIZE)
 		return NAN;
-	struct cpu_clock *clock = &clocks->of[cpu];
-	if (clock->measured_at == 0 || clock_now() - clock->measured_at > REMEASURE_S)
-		measure(clock, cpu);
-	return (double)time_ns / 1e9 + clock->offset;
+	cpu_clocks_visit(clocks, cpu);
+	return (double)time_ns / 1e9 + clocks->of[cpu].offset;
 }

@@ -135,11 +135,20 @@ static void *run(void *argument)
 	return NULL;
 }
 
-static size_t spare_cpus(void)
+// How many readers to start. If they will fill every CPU, a later visit to read one's clock would
+// have to wait for its turn.
+static size_t claim_cpus(struct cpu_clocks *clocks)
 {
 	cpu_set_t ours;
-	int count = sched_getaffinity(0, sizeof(ours), &ours) == 0 ? CPU_COUNT(&ours) - 1 : 1;
-	return count < MOST_READERS ? (size_t)count : MOST_READERS;
+	if (sched_getaffinity(0, sizeof(ours), &ours) != 0)
+		return 1;
+	size_t spare = (size_t)CPU_COUNT(&ours) - 1;
+	if (spare > MOST_READERS)
+		return MOST_READERS;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET((size_t)cpu, &ours))
+			cpu_clocks_visit(clocks, cpu);
+	return spare;
 }
 
 struct read_ahead *read_ahead_start(const struct live_process *process)
@@ -162,7 +171,7 @@ struct read_ahead *read_ahead_start(const struct live_process *process)
 				     target->mappings.count * sizeof(struct mapping));
 	target->modules.count = 0;
 	ahead->readers[ahead->reader_count++] = model;
-	for (size_t spare = spare_cpus(); spare > 0; spare--) {
+	for (size_t spare = claim_cpus(ahead->capture->clocks); spare > 0; spare--) {
 		struct reader *reader = &ahead->readers[ahead->reader_count];
 		*reader = model;
 		struct error *error = thread_start(run, reader, &reader->thread);

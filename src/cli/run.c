@@ -38,7 +38,6 @@ struct symbol_options command_symbol_options(const struct options *options)
 		.debug_dirs = options->debug_dirs.at,
 		.debug_dir_count = options->debug_dirs.count,
 		.saved = options->file || options->report.files.count,
-		.brief_libc = options->command == COMMAND_DUMP && !options->json && !options->full,
 	};
 }
 

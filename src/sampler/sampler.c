@@ -57,6 +57,13 @@ void sampler_destroy(struct sampler *sampler)
 	free(sampler);
 }
 
+void sampler_detach(struct sampler *sampler)
+{
+	vec_each (process, &sampler->resolver.processes)
+		threads_deinit(&attachment_of(*process)->sources);
+	perf_access_deinit(&sampler->capture.perf);
+}
+
 void sampler_set_stop(struct sampler *sampler, enum stop_policy stop)
 {
 	sampler->options.stop = stop;

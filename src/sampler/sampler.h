@@ -6,6 +6,8 @@
 
 struct sampler *sampler_create(const struct sampler_options *options);
 void sampler_destroy(struct sampler *sampler); // accepts NULL
+// Closes all that it has open on the threads. It takes no more snapshots.
+void sampler_detach(struct sampler *sampler);
 
 // Holds from the next snapshot on.
 void sampler_set_stop(struct sampler *sampler, enum stop_policy stop);

@@ -3,11 +3,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const char libc_modules[] =
-	"libc.so* libc-2.* libpthread.so* libpthread-2.* librt.so* librt-2.* libdl.so* libdl-2.*";
-
 static const char *const modules[] = {
-	libc_modules,
+	"libc.so* libc-2.* libpthread.so* libpthread-2.* librt.so* librt-2.* libdl.so* libdl-2.*",
 	"ld-linux* ld-2.* ld.so* ld64.so* ld-musl-* libc.musl-* [vdso] linux-vdso.so*",
 	"libm.so* libm-2.* libmvec*",
 	"libstdc++.so* libgcc_s* libatomic.so* libc++.so* libc++abi.so* libgfortran*",
@@ -55,11 +52,6 @@ static bool matches_any(const char *name, const char *const *rows, size_t count)
 		if (name_matches(name, rows[i]))
 			return true;
 	return false;
-}
-
-bool is_libc_module(const char *name)
-{
-	return name_matches(name, libc_modules);
 }
 
 bool is_runtime_module(const char *name)

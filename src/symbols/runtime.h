@@ -3,6 +3,5 @@
 
 #include "model/stack.h"
 
-bool is_libc_module(const char *name);
 bool is_runtime_module(const char *name);
 bool is_runtime_frame(const struct frame *frame);

@@ -25,7 +25,6 @@ struct symbols {
 	size_t module_count;
 	struct perf_map perf_map;
 	unsigned arrivals;
-	bool brief_libc;
 	struct frame unknown;
 };
 
@@ -56,7 +55,7 @@ struct symbols *symbols_create(struct target *target, const struct symbol_option
 	struct symbols *symbols = allocate(1, sizeof(*symbols));
 	struct symbol_options given = options ? *options : (struct symbol_options){0};
 	*symbols = (struct symbols){
-		target, {target, .saved = given.saved}, .brief_libc = given.brief_libc};
+		.target = target, .search = {target, .saved = given.saved}};
 	file_search_add_dirs(&symbols->search, given.debug_dirs, given.debug_dir_count);
 	return symbols;
 }
@@ -195,9 +194,7 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 	struct elf_symbol symbol = {0};
 	if (symbols_function(symbols, address, &symbol))
 		symbol.address -= names->module.bias;
-	bool brief = symbols->brief_libc && is_libc_module(names->module.name) &&
-		     module_has_names(names);
-	ret->count = source_frames(brief ? NULL : module_debug_info(names),
+	ret->count = source_frames(module_debug_info(names),
 				   address - names->module.bias, symbol, ret->frames);
 	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
 		frame->pc = pc;

@@ -15,9 +15,6 @@ struct symbol_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	bool saved; // the process ran at another time, and perhaps elsewhere
-	// Name libc's frames from its symbols alone. Inflating its DWARF takes longer than all the
-	// rest of a small dump.
-	bool brief_libc;
 };
 
 struct symbols *symbols_create(struct target *target, const struct symbol_options *options);

@@ -216,6 +216,5 @@ def test_libc_debug_symbols(start):
     waiter = dump(target, libc_symbols=True).thread(target.tids["waiter"][0])
     assert {"pthread_mutex_lock", "start_thread"} <= set(functions(waiter))
     assert all(frame["line"] for frame in waiter["frames"])
-    brief, full = (lockwatch("dump", "-p", target.pid, "--settle=0", *options,
-                             libc_symbols=True).stdout for options in ([], ["--full"]))
-    assert "start_thread (libc.so.6)" in brief and "start_thread (pthread_create.c:" in full
+    text = lockwatch("dump", "-p", target.pid, "--settle=0", libc_symbols=True).stdout
+    assert "start_thread (pthread_create.c:" in text
