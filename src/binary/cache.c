@@ -46,8 +46,9 @@ void *cache_add(struct cache *cache, size_t limit, uint64_t first, uint64_t seco
 	struct cache_slot *slot = slot_for(cache, first, second);
 	cache->count += !slot->answer;
 	free(slot->answer);
-	*slot = (struct cache_slot){first, second, allocate(1, size)};
-	return slot->answer;
+	slot->first = first;
+	slot->second = second;
+	return slot->answer = allocate(1, size);
 }
 
 void cache_clear(struct cache *cache)

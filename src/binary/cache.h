@@ -12,7 +12,7 @@ struct cache {
 	size_t count, capacity;
 };
 
-// Both results last until the next addition.
+// Both results last until the next addition, which replaces any answer that has the same key.
 void *cache_find(const struct cache *cache, uint64_t first, uint64_t second); // or NULL
 NEVER_NULL void *cache_add(struct cache *cache, size_t limit, uint64_t first, uint64_t second,
 			   size_t size); // zeroed

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from .machine import MACHINE
 from .process import Target, wait_until
 
-PTRACE_SINGLESTEP, PTRACE_DETACH, PTRACE_SEIZE = 9, 17, 0x4206
+PTRACE_SINGLESTEP, PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 9, 17, 0x4206, 0x4207
 LONGEST_LAP = 1000  # after so many steps to known places, the thread has been all round its loop
 
 Place = tuple[str, ...]  # the stack pointer and the pc

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import build, lockwatch, require, wait_until
+from harness import build, dump, lockwatch, require, wait_until
+from harness.machine import MACHINE
+from harness.stepping import PTRACE_DETACH, PTRACE_INTERRUPT, PTRACE_SEIZE
 from waits.scenes import STRIPPED, activity, judged, wait_stuck
 
 
@@ -64,6 +66,22 @@ def test_a_debugger_is_named(family, launch, who):
     (finding,) = judged(family).findings
     assert finding["root"] == family.tid(who)
     assert f"its tracer, pid {debugger.pid} (gdb)" in finding["summary"]
+
+
+def test_one_traced_thread_in_a_crowd(start):
+    """Its call and its stack are those of all the others. Only its own stat file tells."""
+    target = start("herd.c", 100)
+    tid = target.tids["idler"][5]
+    MACHINE.ptrace(PTRACE_SEIZE, tid)
+    try:
+        MACHINE.ptrace(PTRACE_INTERRUPT, tid)
+        MACHINE.await_trap(tid)
+        wait_stuck(target.pid, [tid], checks=60)
+        snapshot = dump(target, "--settle", "0")
+    finally:
+        MACHINE.ptrace(PTRACE_DETACH, tid)
+    assert [thread["tid"] for thread in snapshot.threads if thread["state"] == "stopped"] == [tid]
+    assert [(each["cause"], each["root"]) for each in snapshot.findings] == [("stopped", tid)]
 
 
 @contextlib.contextmanager
