@@ -61,10 +61,12 @@ def race(what: str, target: Target, bars: dict[str, int], runs: int,
          max_rss_mib: float | None = None) -> Iterator[Figure]:
     threads = dump(target, libc_symbols=True).threads
     complete = sum(thread["stack_complete"] for thread in threads)
-    ours, *theirs, whole = in_turn(
-        target, [DUMP, *(PEERS[name] for name in bars), [*DUMP, "--json"]], runs)
+    floor_command = [str(build("proc_floor.c"))]
+    ours, *theirs, whole, floor = in_turn(
+        target, [DUMP, *(PEERS[name] for name in bars), [*DUMP, "--json"], floor_command], runs)
     yield complete == len(target.threads()), f"{what}: {complete} complete stacks in {ours}"
-    yield None, f"  as JSON, with lines for libc too: {whole}"
+    yield None, f"  as JSON: {whole}"
+    yield None, f"  only reading three /proc files of each thread: {floor.seconds * 1000:.0f} ms"
     for form, cost in [("text", ours), ("JSON", whole)]:
         if max_rss_mib:
             yield (cost.rss_mib < max_rss_mib,
