@@ -24,10 +24,10 @@ NEVER_NULL static inline void *vec_make_room(void *items, size_t count, size_t *
 	((vec)->at = vec_make_room((vec)->at, (vec)->count, &(vec)->capacity, sizeof(*(vec)->at)), \
 	 (void)((vec)->at[(vec)->count] = (__VA_ARGS__)), (void)(vec)->count++)
 
-#define vec_reserve(vec, wanted)                                                      \
-	((vec)->capacity < (wanted)                                                   \
+#define vec_reserve(vec, wanted)                                                        \
+	((vec)->capacity < (wanted)                                                     \
 		 ? (void)((vec)->at = reallocate((vec)->at, (vec)->capacity = (wanted), \
-						 sizeof(*(vec)->at)))                 \
+						 sizeof(*(vec)->at)))                   \
 		 : (void)0)
 
 #define vec_last(vec) (&(vec)->at[(vec)->count - 1])

@@ -26,7 +26,7 @@ static struct error *take_snapshot(const struct options *options, struct snapsho
 	// In one heap, the memory of stacks that other threads read ahead serves for what follows.
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK); // or it would rise, and freed tables stay with us
-	static struct sampler *sampler; // never freed: exit does that several times faster
+	static struct sampler *sampler;		// never freed: exit does that several times faster
 	struct error *error = command_attach(options, 0, &sampler);
 	if (error)
 		return error;

@@ -12,6 +12,7 @@
 #include <unistr.h>
 
 #include "base/text.h"
+#include "store/packing.h"
 
 #define MIB ((size_t)1 << 20)
 
@@ -275,8 +276,9 @@ static struct error *parse_file(struct json_file *file)
 {
 	if (starts_with(file->text, "\177ELF"))
 		return error_create(0, "is a program or a core file, not JSON");
-	if (starts_with(file->text, "\x1f\x8b"))
-		return error_create(0, "is compressed, and needs gunzip first");
+	const char *packed = packing_advice(file->text, file->size);
+	if (packed)
+		return error_create(0, "%s", packed);
 
 	char *text = file->text, *end = text + file->size;
 	while (starts_with(text, "\xef\xbb\xbf"))

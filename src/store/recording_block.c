@@ -6,6 +6,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/text.h"
+#include "store/packing.h"
 #include "store/recording.h"
 #include "store/recording_format.h"
 
@@ -174,15 +176,6 @@ bool is_recording(const void *start, size_t size)
 
 static const char *what_it_is(const char *start, size_t size)
 {
-	static const struct {
-		const char *magic, *verdict;
-	} formats[] = {
-		{"\x1f\x8b", "is compressed with gzip: unpack it with gunzip first"},
-		{"\x28\xb5\x2f\xfd", "is compressed with zstd: unpack it with unzstd first"},
-		{"\3757zXZ", "is compressed with xz: unpack it with unxz first"},
-		{"PK\3\4", "is a zip archive: unpack it with unzip first"},
-		{"PERFILE2", "was recorded by perf, not by lockwatch: read it with 'perf report'"},
-	};
 	if (!size)
 		return "is empty: make a recording with 'lockwatch record'";
 	if (memcmp(start, RECORDING_MAGIC,
@@ -193,11 +186,8 @@ static const char *what_it_is(const char *start, size_t size)
 	    memmem(start, size, "L\0W\0R\0", 6))
 		return "is a recording that was converted as if it were text: copy the original "
 		       "again in binary mode, as scp and rsync do";
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		size_t length = strlen(formats[i].magic);
-		if (size >= length && memcmp(start, formats[i].magic, length) == 0)
-			return formats[i].verdict;
-	}
+	if (starts_with(start, "PERFILE2"))
+		return "was recorded by perf, not by lockwatch: read it with 'perf report'";
 	const char *brace = memchr(start, '{', size);
 	if (brace && start + strspn(start, " \t\r\n\xef\xbb\xbf\xff\xfe") == brace)
 		return "is JSON, not a recording: show a snapshot with 'lockwatch dump FILE', or "
@@ -213,7 +203,8 @@ struct error *block_read_magic(struct block_reader *reader, const char *name)
 	if (ferror(reader->file))
 		return error_create(errno, "cannot read %s: %s", name, strerror(errno));
 	if (size < sizeof(preamble) || !is_recording(start, size))
-		return error_create(EINVAL, "%s %s", name, what_it_is(start, size));
+		return error_create(EINVAL, "%s %s", name,
+				    packing_advice(start, size) ?: what_it_is(start, size));
 	memcpy(&preamble, start, sizeof(preamble));
 	unsigned version = le32toh(preamble.version);
 	if (version == 0)

@@ -54,8 +54,7 @@ struct symbols *symbols_create(struct target *target, const struct symbol_option
 {
 	struct symbols *symbols = allocate(1, sizeof(*symbols));
 	struct symbol_options given = options ? *options : (struct symbol_options){0};
-	*symbols = (struct symbols){
-		.target = target, .search = {target, .saved = given.saved}};
+	*symbols = (struct symbols){.target = target, .search = {target, .saved = given.saved}};
 	file_search_add_dirs(&symbols->search, given.debug_dirs, given.debug_dir_count);
 	return symbols;
 }
@@ -194,8 +193,8 @@ static void describe_code(struct symbols *symbols, struct module_names *names, u
 	struct elf_symbol symbol = {0};
 	if (symbols_function(symbols, address, &symbol))
 		symbol.address -= names->module.bias;
-	ret->count = source_frames(module_debug_info(names),
-				   address - names->module.bias, symbol, ret->frames);
+	ret->count = source_frames(module_debug_info(names), address - names->module.bias, symbol,
+				   ret->frames);
 	for (struct frame *frame = ret->frames; frame < ret->frames + ret->count; frame++) {
 		frame->pc = pc;
 		frame->offset = pc - names->module.bias;

@@ -21,7 +21,8 @@ void stack_copies_take(struct stack_copy *const *copies, struct target *target, 
 		       size_t count, size_t limit);
 void stack_copy_deinit(struct stack_copy *copy);
 
-static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer, size_t size)
+static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, void *buffer,
+				   size_t size)
 {
 	if (address < copy->start || size > copy->size || address - copy->start > copy->size - size)
 		return false;

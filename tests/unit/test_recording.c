@@ -355,6 +355,7 @@ static void other_files_are_named_for_what_they_are(void **state)
 		{"hello, world\n", "not a lockwatch recording"},
 		{"\xef\xbb\xbf{\"format\": \"lockwatch-snapshot\"}", "lockwatch dump"},
 		{"\x1f\x8b\x08", "gunzip"},
+		{"\x04\x22\x4d\x18", "unlz4"},
 		{"\x89LW", "ends before"},
 		{"\x89LWR\n\x1a\n\1....", "binary mode"},
 		{"\x89LWR\r\r\n\x1a\r\n\1..", "binary mode"},

@@ -1,6 +1,7 @@
 """What dump prints, from a process and from a saved snapshot."""
 import gzip
 import json
+import lzma
 import os
 import pty
 import subprocess
@@ -123,6 +124,7 @@ def test_a_snapshot_survives_a_ticket():
     (lambda data: b'{"a":' * 100_000, "depth"),
     (lambda data: b"\x7fELF\2\1\1\0", "core file"),
     (gzip.compress, "gunzip"),
+    (lzma.compress, "unxz"),
     (lambda data: data.replace(b'"version": 1', b'"version": 2'), "newer lockwatch"),
 ])
 def test_other_files_are_refused(damage, cause, tmp_path):
