@@ -47,6 +47,11 @@ void process_deinit(struct process_state *process)
 	vec_free(&process->tasks);
 	for (size_t i = 0; i < MAX_DEPARTED; i++)
 		stack_release(process->departed[i].stack);
+	process_close_target(process);
+}
+
+void process_close_target(struct process_state *process)
+{
 	runtimes_close(&process->runtimes);
 	stack_cache_destroy(process->stacks);
 	unwinder_destroy(process->unwinder);

@@ -41,6 +41,8 @@ struct process_state {
 void process_init(struct process_state *process, struct target *target,
 		  const struct symbol_options *options);
 void process_deinit(struct process_state *process); // destroys the target too
+// The part of that which closes and unmaps files. Nothing more may be done with the process.
+void process_close_target(struct process_state *process);
 
 void runtimes_close(runtime_list *runtimes);
 

@@ -59,8 +59,10 @@ void sampler_destroy(struct sampler *sampler)
 
 void sampler_detach(struct sampler *sampler)
 {
-	vec_each (process, &sampler->resolver.processes)
+	vec_each (process, &sampler->resolver.processes) {
 		threads_deinit(&attachment_of(*process)->sources);
+		process_close_target(&(*process)->state);
+	}
 	perf_access_deinit(&sampler->capture.perf);
 }
 

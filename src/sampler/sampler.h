@@ -6,7 +6,8 @@
 
 struct sampler *sampler_create(const struct sampler_options *options);
 void sampler_destroy(struct sampler *sampler); // accepts NULL
-// Closes all that it has open on the threads. It takes no more snapshots.
+// Closes all that it has open or mapped of its targets, and leaves most memory to the exit.
+// Nothing more may be done with it.
 void sampler_detach(struct sampler *sampler);
 
 // Holds from the next snapshot on.

@@ -5,10 +5,11 @@ import lzma
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Snapshot, lockwatch, require
+from harness import LOCKWATCH, ROOT, Snapshot, environment, lockwatch, require
 
 SAMPLE = ROOT / "tests" / "samples" / "snapshot-v1.json"
 
@@ -18,6 +19,20 @@ CONTRACT = {
     "offset", "file", "line", "inlined", "id", "kind", "address", "holders", "waiters", "mode",
     "evidence", "summary",
 }
+
+
+def test_a_pager_keeps_nothing_of_the_target_open(start):
+    """A mapped program would keep its file system busy, even once the target has been killed."""
+    target = start("herd.c", 100)  # more JSON than a pipe holds
+    with subprocess.Popen([LOCKWATCH, "dump", "-p", str(target.pid), "--settle=0", "--json"],
+                          stdout=subprocess.PIPE, pipesize=4096, env=environment()) as dumping:
+        first = dumping.stdout.read(1)
+        ours = Path(f"/proc/{dumping.pid}")
+        mapped = (ours / "maps").read_text()
+        opened = [os.readlink(fd) for fd in (ours / "fd").iterdir()]
+        assert len(json.loads(first + dumping.stdout.read())["threads"]) == 100
+    assert "[stack]" in mapped and os.readlink(f"/proc/{target.pid}/exe") not in mapped
+    assert not [name for name in opened if name.startswith(("/proc/", "anon_inode:"))]
 
 
 def test_the_verdict_comes_first(start):
