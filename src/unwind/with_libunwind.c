@@ -43,7 +43,8 @@ struct session {
 
 // In a probe, each register points into a region of its own, and each word there is the complement
 // of its address. So a result shows where it came from.
-static const uint64_t REGION_SIZE = 1 << 24, FIRST_REGION = UINT64_C(1) << 62; // where no code is
+static const uint64_t REGION_SIZE = UINT64_C(1) << 48;	// larger than any frame
+static const uint64_t FIRST_REGION = UINT64_C(1) << 62; // where no code is
 
 static uint64_t probe_value(int number)
 {

@@ -25,6 +25,7 @@ enum {
 	OUTERMOST = BY_FRAME_POINTER + FUNCTION_SIZE,
 	WITHOUT_ENTRY = OUTERMOST + FUNCTION_SIZE,
 	TRAMPOLINE = WITHOUT_ENTRY + FUNCTION_SIZE,
+	HUGE_FRAME = TRAMPOLINE + FUNCTION_SIZE, // of 16 MiB
 	INSIDE = 0x40,
 };
 
@@ -129,10 +130,11 @@ static void put_unwind_tables(void)
 				    1};
 	const struct {
 		uint32_t function;
-		uint8_t change[2];
+		uint8_t change[7];
 	} rules[] = {{BY_SP, {DW_CFA_nop}},
 		     {BY_FRAME_POINTER, {DW_CFA_def_cfa_register, (uint8_t)arch->frame_pointer}},
-		     {OUTERMOST, {DW_CFA_undefined, back}}};
+		     {OUTERMOST, {DW_CFA_undefined, back}},
+		     {HUGE_FRAME, {DW_CFA_def_cfa_offset, 0x80, 0x80, 0x80, 8}}};
 	uint64_t row =
 		put(SEARCH_TABLE,
 		    (uint8_t[]){1, near, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4}, 4);
@@ -141,9 +143,9 @@ static void put_unwind_tables(void)
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
 		uint32_t function = rules[i].function;
 		row = put(row, (uint32_t[]){function - SEARCH_TABLE, at - SEARCH_TABLE}, 8);
-		const uint32_t head[] = {16, at + 4 - ENTRIES, function - (at + 8), FUNCTION_SIZE};
-		at = (uint32_t)put(put(at, head, sizeof(head)),
-				   (uint8_t[]){0, rules[i].change[0], rules[i].change[1], 0}, 4);
+		const uint32_t head[] = {20, at + 4 - ENTRIES, function - (at + 8), FUNCTION_SIZE};
+		uint64_t program = put(at, head, sizeof(head)) + 1; // after an empty augmentation
+		at = (uint32_t)put(program, rules[i].change, sizeof(rules[i].change));
 	}
 }
 
@@ -253,6 +255,15 @@ static void a_return_address_outside_code_is_damage(void **cpu)
 	expect(TRACE_DAMAGED, 2);
 }
 
+static void a_huge_frame_is_not_left_by_another_register(void **cpu)
+{
+	(void)cpu;
+	registers.pc = HUGE_FRAME + INSIDE;
+	recurse(0);
+	register_set(&registers, arch->stack_pointer + 1, top);
+	expect(TRACE_DAMAGED, 1);
+}
+
 static void a_missing_register_is_asked_for(void **cpu)
 {
 	(void)cpu;
@@ -322,6 +333,7 @@ int main(void)
 		ON_EVERY_CPU(what_lies_past_the_end_of_a_copy_is_read_in_place),
 		ON_EVERY_CPU(a_runaway_recursion_is_cut),
 		ON_EVERY_CPU(a_return_address_outside_code_is_damage),
+		ON(a_huge_frame_is_not_left_by_another_register, arch_x86_64),
 		ON_EVERY_CPU(a_missing_register_is_asked_for),
 		ON_EVERY_CPU(a_frame_below_its_callee_is_damage),
 		ON_EVERY_CPU(code_without_an_entry_is_not_guessed_at),
