@@ -139,21 +139,21 @@ uint64_t attribute(struct python *python, uint64_t object, const char *name)
 	return pick(python, &members, name);
 }
 
-// Frees the list.
-static uint64_t pick_key(member_list *members, uint64_t key)
+struct member pick_member(member_list *members, uint64_t key, uint64_t value)
 {
-	uint64_t value = 0;
+	struct member found = {0};
 	vec_each (member, members)
-		value = !value && member->key == key ? member->value : value;
+		if (!found.key && (key ? member->key == key : member->value == value))
+			found = *member;
 	vec_free(members);
-	return value;
+	return found;
 }
 
 uint64_t global_by_key(struct python *python, uint64_t globals, uint64_t key)
 {
 	member_list members = {0};
 	members_of_dict(python, globals, &members);
-	return pick_key(&members, key);
+	return pick_member(&members, key, 0).value;
 }
 
 uint64_t attribute_by_key(struct python *python, uint64_t object, uint64_t key)
@@ -162,7 +162,7 @@ uint64_t attribute_by_key(struct python *python, uint64_t object, uint64_t key)
 	attributes_of(python, object, &members);
 	if (shape_of(python, object) == SHAPE_OTHER)
 		attributes_of(python, type_of(python, object)->address, &members);
-	return pick_key(&members, key);
+	return pick_member(&members, key, 0).value;
 }
 
 uint64_t module_named(struct python *python, const char *name)

@@ -12,6 +12,8 @@ typedef VEC(struct member) member_list;
 // These append.
 void members_of_dict(struct python *python, uint64_t dict, member_list *ret);
 void attributes_of(struct python *python, uint64_t object, member_list *ret); // not its class's
+// The first with that key or, if it is 0, with that value; or zeros. Frees the list.
+struct member pick_member(member_list *members, uint64_t key, uint64_t value);
 
 // These give 0 if there is none. The name must be a literal.
 uint64_t dict_item(struct python *python, uint64_t dict, const char *name);

@@ -23,16 +23,6 @@ struct search {
 	struct text name;
 };
 
-// Frees the list.
-static uint64_t key_for(member_list *members, uint64_t value)
-{
-	uint64_t key = 0;
-	vec_each (member, members)
-		key = !key && member->value == value ? member->key : key;
-	vec_free(members);
-	return key;
-}
-
 static bool call_it(struct search *search, const char *owner, uint64_t key)
 {
 	struct text name = string_at(search->python, key);
@@ -46,7 +36,7 @@ static bool among_globals(struct search *search, uint64_t dict)
 {
 	member_list globals = {0};
 	members_of_dict(search->python, dict, &globals);
-	uint64_t key = key_for(&globals, search->lock);
+	uint64_t key = pick_member(&globals, 0, search->lock).key;
 	if (!key)
 		return false;
 	struct text module = string_at(search->python, dict_item(search->python, dict, "__name__"));
@@ -64,7 +54,7 @@ static bool as_attribute(struct search *search, uint64_t object, const char *own
 	member_list attributes = {0};
 	if (search->objects_left-- > 0)
 		attributes_of(search->python, object, &attributes);
-	return call_it(search, owner, key_for(&attributes, search->lock));
+	return call_it(search, owner, pick_member(&attributes, 0, search->lock).key);
 }
 
 // "Account.lock": the variable may be `self` in one thread and `other` in the next.
@@ -89,7 +79,7 @@ static bool as_variable(struct search *search, const struct python_frame *frame)
 	member_list variables = {0};
 	if (!frame->library)
 		frame_variables(search->python, frame, &variables);
-	return call_it(search, "", key_for(&variables, search->lock));
+	return call_it(search, "", pick_member(&variables, 0, search->lock).key);
 }
 
 static bool as_item(struct search *search, uint64_t container, const char *owner)
@@ -105,7 +95,7 @@ static bool as_item(struct search *search, uint64_t container, const char *owner
 		snprintf(search->name.text, sizeof(search->name.text), "%.120s[%zu]", owner, index);
 	vec_free(&items);
 	members_of_dict(python, container, &members);
-	uint64_t key = key_for(&members, search->lock);
+	uint64_t key = pick_member(&members, 0, search->lock).key;
 	if (shape_of(python, key) == SHAPE_STRING)
 		snprintf(search->name.text, sizeof(search->name.text), "%.120s['%.120s']", owner,
 			 string_at(python, key).text);
