@@ -63,9 +63,9 @@ class Stepper:
             os.pwrite(self.run.memory, self.kind.held_by_one, self.lock)
         (spare,) = [task for task in Path(f"/proc/{self.run.pid}/task").iterdir()
                     if (task / "comm").read_text() == "spare\n"]
-        os.write(self.run.orders, struct.pack("Q56s56s", self.lock, self.kind.take.encode(),
-                                              self.kind.release.encode()))
         try:
+            os.write(self.run.orders, struct.pack("Q56s56s", self.lock, self.kind.take.encode(),
+                                                  self.kind.release.encode()))
             call = wait_until(lambda: re.match(rf"{FUTEX} (\w+)", (spare / "syscall").read_text()),
                               "the spare waits")
         except OSError as error:
@@ -78,8 +78,11 @@ class Stepper:
 
 
 def is_stopped(pid: int) -> bool:
-    return all((task / "stat").read_text().rpartition(")")[2].split()[0] in "TZ"
-               for task in Path(f"/proc/{pid}/task").iterdir())
+    try:
+        return all((task / "stat").read_text().rpartition(")")[2].split()[0] in "TZ"
+                   for task in Path(f"/proc/{pid}/task").iterdir())
+    except (FileNotFoundError, ProcessLookupError):  # a thread is still ending
+        return False
 
 
 @dataclass
