@@ -29,7 +29,7 @@ struct resolver_process {
 	VEC(struct recent_lock) recent;
 	lock_copies at_instant; // those, as a source read them at this pass's instant
 	struct requested *requested;
-	double thawed_at; // when it was last seen not to be frozen
+	double frozen_at, thawed_at; // the last passes that found its cgroup so
 
 	// For the snapshot being built:
 	size_t first_actor;

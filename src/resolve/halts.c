@@ -10,7 +10,7 @@
 
 // strace and the like stop a thread for a moment at a time.
 static const double LEAST_TRACED_S = 0.1;
-static const double THAWED_FOR_S = 0.2; // how long we take that for granted
+static const double THAWED_FOR_S = 0.2; // the longest that we take that for granted
 
 struct halt {
 	const char *doing, *remedy;
@@ -67,13 +67,15 @@ static struct halt explain_stop(struct arena *arena, const struct task *task)
 		false};
 }
 
+// A frozen thread looks asleep, or running once we stop it, so no sample can tell. We look again
+// before a freeze can have outlasted the settle time. One that a pass has seen holds to its end,
+// since the samples may be from then.
 static struct halt explain_freeze(struct arena *arena, struct resolver_process *process)
 {
 	const struct process_state *state = &process->state;
-	vec_each (task, &state->tasks)
-		if ((*task)->sample.state == THREAD_RUNNING)
-			return (struct halt){0};
-	if (!state->tasks.count || process->resolver->now < process->thawed_at + THAWED_FOR_S)
+	double now = process->resolver->now, settle_s = process->resolver->options.settle_s;
+	double trust_s = settle_s > 0 ? fmin(settle_s / 2, THAWED_FOR_S) : THAWED_FOR_S;
+	if (!state->tasks.count || now < process->thawed_at + trust_s)
 		return (struct halt){0};
 	char file[512];
 	const char *word;
@@ -82,10 +84,11 @@ static struct halt explain_freeze(struct arena *arena, struct resolver_process *
 			"frozen with its cgroup",
 			arena_format(arena, "unpause its container, or write %s to %s", word, file),
 			false};
-	if (host_is_frozen(state->host, state->tasks.at[0]->sample.tid))
+	if (process->frozen_at == now ||
+	    host_is_frozen(state->host, state->tasks.at[0]->sample.tid))
 		return (struct halt){"frozen with its cgroup",
 				     "unpause its container, or thaw its cgroup", false};
-	process->thawed_at = process->resolver->now;
+	process->thawed_at = now;
 	return (struct halt){0};
 }
 
@@ -139,6 +142,8 @@ void describe_halts(struct builder *builder, struct resolver_process *process)
 	struct arena *arena = &builder->snapshot->arena;
 	doubt_pending_signal(builder, &process->state);
 	struct halt freeze = explain_freeze(arena, process), stop = {0};
+	if (freeze.doing)
+		process->frozen_at = builder->resolver->now;
 	vec_each (each, &process->state.tasks) {
 		const struct task *task = *each;
 		struct actor *actor = builder_actor(builder, task);

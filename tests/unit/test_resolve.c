@@ -302,6 +302,47 @@ static void time_for_which_we_held_the_threads_is_no_evidence(void **state)
 	assert_string_equal(verdict(), "deadlock");
 }
 
+static void freeze(bool frozen)
+{
+	saved_host_put(&saved.host, "0::/paused\n", "/proc/%d/cgroup", SAVED_PID);
+	saved_host_put(&saved.host, frozen ? "frozen 1\n" : "frozen 0\n",
+		       "/sys/fs/cgroup/paused/cgroup.events");
+}
+
+// As when a thread has unlocked it, and has yet to wake the waiter.
+static void see_sleeper_on_free_mutex(void)
+{
+	hold(0, B, PLAIN_MUTEX);
+	see(A, 0);
+	saved.mutexes[0] = (struct saved_mutex){0};
+	assert_string_equal(verdict(), "none");
+}
+
+static void a_freeze_is_noticed_within_a_short_settle_time(void **state)
+{
+	(void)state;
+	saved.resolver.options.settle_s = 0.02;
+	see_sleeper_on_free_mutex();
+	freeze(true);
+	next_pass(0.03);
+	see(B, RUNS); // as one that was frozen in its own code seems to, at our stop
+	assert_string_equal(verdict(), "stall");
+	assert_string_equal(snapshot->actors.at[0]->doing, "frozen with its cgroup");
+}
+
+static void a_thaw_counts_from_the_next_pass(void **state)
+{
+	(void)state;
+	see_sleeper_on_free_mutex();
+	freeze(true);
+	next_pass(SETTLE_S);
+	assert_string_equal(verdict(), "stall");
+	freeze(false);
+	assert_string_equal(verdict(), "stall");
+	next_pass(SETTLE_S);
+	assert_string_equal(verdict(), "lost-wakeup"); // it should have run by now
+}
+
 // Returns whether the pass built no snapshot.
 static bool is_carried_over(double seconds)
 {
@@ -356,6 +397,8 @@ int main(void)
 		TEST(a_thread_that_exited_is_remembered_with_its_stack),
 		TEST(a_stall_takes_the_settle_time_with_one_holder),
 		TEST(time_for_which_we_held_the_threads_is_no_evidence),
+		TEST(a_freeze_is_noticed_within_a_short_settle_time),
+		TEST(a_thaw_counts_from_the_next_pass),
 		TEST(a_profile_carries_its_snapshot_over_while_the_waiters_sleep_on),
 		TEST(what_a_sample_lacks_is_asked_for_a_bounded_number_of_times),
 	};

@@ -91,7 +91,7 @@ def frozen(pid, mount, control, words):
     try:
         (group / "cgroup.procs").write_text(str(pid))
         (group / control).write_text(words[0])
-        wait_stuck(pid, [pid])
+        wait_stuck(pid, [int(tid) for tid in activity(pid)])
         yield group / control
     finally:
         (group / control).write_text(words[1])
@@ -104,11 +104,23 @@ FREEZERS = [("/sys/fs/cgroup", "cgroup.freeze", ("1", "0")),
             ("/sys/fs/cgroup/freezer", "freezer.state", ("FROZEN", "THAWED"))]
 
 
+@pytest.fixture
+def freezers():
+    usable = [each for each in FREEZERS if os.access(f"{each[0]}/cgroup.procs", os.W_OK)]
+    return usable or pytest.skip("no cgroup can be made here")
+
+
+def test_a_thread_frozen_in_its_own_code_is_not_running(start, freezers):
+    target = start("herd.c", 4, "busy")
+    for freezer in freezers:
+        with frozen(target.pid, *freezer):
+            snapshot = dump(target, "--settle", "0", "--stop=all")
+        assert {thread["doing"] for thread in snapshot.threads
+                if not thread["waits_for"]} == {"frozen with its cgroup"}
+
+
 @pytest.mark.parametrize("who", ["main", "peer"])
-def test_a_frozen_cgroup_is_named(family, who):
-    freezers = [each for each in FREEZERS if os.access(f"{each[0]}/cgroup.procs", os.W_OK)]
-    if not freezers:
-        pytest.skip("no cgroup can be made here")
+def test_a_frozen_cgroup_is_named(family, freezers, who):
     for freezer in freezers:
         with frozen(family.tid(who), *freezer) as control:
             (finding,) = judged(family).findings
