@@ -7,8 +7,9 @@
 #include <zstd.h>
 
 #include "base/memory.h"
+#include "base/thread.h"
 
-enum { NAME_SIZE = 24, MAX_ATTRIBUTES = 64 };
+enum { NAME_SIZE = 24, MAX_ATTRIBUTES = 64, WORTH_A_THREAD = 1 << 20 };
 
 // Macros and name indexes are left out. This is also the made-up file's table of names.
 static const char wanted[][NAME_SIZE] = {
@@ -93,6 +94,29 @@ static bool unpack(const struct section *section, char *to)
 	return done;
 }
 
+static void *unpack_deferred(void *argument)
+{
+	struct deferred_section *deferred = argument;
+	return unpack(&deferred->section, deferred->room) ? deferred : NULL;
+}
+
+// The first section, .debug_info, is about as large as the rest together, and gets its own thread.
+static bool unpack_each(struct deferred_section *sections, size_t count)
+{
+	pthread_t thread;
+	bool beside = count > 1 && sections->section.size > WORTH_A_THREAD;
+	struct error *error = beside ? thread_start(unpack_deferred, sections, &thread) : NULL;
+	beside &= !error;
+	error_destroy(error);
+	bool done = true;
+	for (size_t i = beside; i < count && done; i++)
+		done = unpack_deferred(&sections[i]);
+	void *first = sections;
+	if (beside)
+		pthread_join(thread, &first);
+	return done && first;
+}
+
 // Moves all the sections into one new image.
 static bool unpack_all(struct section *sections, struct dwarf_file *dwarf)
 {
@@ -107,17 +131,19 @@ static bool unpack_all(struct section *sections, struct dwarf_file *dwarf)
 		return false;
 	// Not in huge pages: a virtual machine can take 3 ms to supply each.
 	char *next = ret->bytes;
+	struct deferred_section now[SECTION_COUNT];
+	size_t count = 0;
 	for (struct section *section = sections; section < sections + SECTION_COUNT; section++) {
 		if (!section->size)
 			continue;
 		if (section >= sections + FIRST_OF_LOCATIONS)
 			vec_push(&dwarf->deferred, (struct deferred_section){*section, next});
-		else if (!unpack(section, next))
-			return false;
+		else
+			now[count++] = (struct deferred_section){*section, next};
 		section->stored = (struct bytes){next, section->size};
 		next += section->size + 1;
 	}
-	return true;
+	return unpack_each(now, count);
 }
 
 static bool add_section(Elf *elf, size_t name, unsigned type, struct bytes contents)
