@@ -1,5 +1,5 @@
 // Unsigned numbers to and from text, for the few places that handle them by the hundred thousand.
-// There strtoull and printf, with their locales and bases, took a quarter of our own instructions.
+// There strtoull and printf, with their locales and bases, took a sixth of our own instructions.
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,5 @@
 // Open addressing, at most half full. Each frame of each stack is looked up here several times,
-// and uthash's chains took twice the cache misses.
+// and uthash's chains took twice as long.
 #include "binary/cache.h"
 
 #include "base/hash.h"
