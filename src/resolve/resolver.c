@@ -106,6 +106,8 @@ void resolver_end_hold(struct resolver *resolver, double now)
 {
 	double held_s = now - resolver->held_at;
 	history_postpone(resolver, held_s);
+	if (resolver->too_young > 0) // which allows for the hold until this round began
+		resolver->too_young += now - resolver->round_began;
 	vec_each (process, &resolver->processes)
 		vec_each (task, &(*process)->state.tasks)
 			(*task)->age.held_s += held_s;

@@ -224,11 +224,11 @@ static bool waits_for_age(const struct run *run)
 }
 
 // The hold comes after an ordinary round, which loads symbols and reads the parked times that a
-// stop erases.
+// stop erases; and after any watching, since time in a hold does not count as such.
 static bool wants_hold(const struct run *run)
 {
 	enum stop_policy stop = run->sampler->options.stop;
-	return !run->holding && !is_settling(run) &&
+	return !run->holding && !is_settling(run) && !waits_for_age(run) &&
 	       (stop == STOP_ALL || (stop == STOP_AUTO && run->proofs > PASSES_BEFORE_HOLDING));
 }
 

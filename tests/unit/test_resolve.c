@@ -302,6 +302,17 @@ static void time_for_which_we_held_the_threads_is_no_evidence(void **state)
 	assert_string_equal(verdict(), "deadlock");
 }
 
+static void a_hold_puts_off_the_time_when_a_wait_will_be_old_enough(void **state)
+{
+	(void)state;
+	see_self_wait();
+	saved.resolver.held_at = saved.resolver.now;
+	assert_string_equal(verdict(), "none");
+	resolver_end_hold(&saved.resolver, saved.resolver.now + 1);
+	next_pass(saved.resolver.too_young - saved.resolver.now + 1e-6);
+	assert_string_equal(verdict(), "deadlock");
+}
+
 static void freeze(bool frozen)
 {
 	saved_host_put(&saved.host, "0::/paused\n", "/proc/%d/cgroup", SAVED_PID);
@@ -397,6 +408,7 @@ int main(void)
 		TEST(a_thread_that_exited_is_remembered_with_its_stack),
 		TEST(a_stall_takes_the_settle_time_with_one_holder),
 		TEST(time_for_which_we_held_the_threads_is_no_evidence),
+		TEST(a_hold_puts_off_the_time_when_a_wait_will_be_old_enough),
 		TEST(a_freeze_is_noticed_within_a_short_settle_time),
 		TEST(a_thaw_counts_from_the_next_pass),
 		TEST(a_profile_carries_its_snapshot_over_while_the_waiters_sleep_on),
