@@ -48,6 +48,12 @@ struct wait {
 	} file;
 };
 
+// It naps between tries for something that the kernel keeps, such as a file lock.
+static inline bool wait_retries_call(const struct wait *wait)
+{
+	return wait->polling && !wait->spinning && !wait->address;
+}
+
 static inline size_t wait_image_size(const struct wait *wait)
 {
 	return wait->size < MAX_LOCK_IMAGE ? wait->size : MAX_LOCK_IMAGE;

@@ -205,6 +205,19 @@ static void let_settle(struct builder *builder, struct lock *lock)
 	resolver->too_young = fmax(resolver->too_young, resolver->round_began + least_s - lasted_s);
 }
 
+// The first passes may have caught such a waiter at a try, where it shows no wait.
+static void let_retries_age(struct builder *builder, const struct lock_entry *entry)
+{
+	struct resolver *resolver = builder->resolver;
+	const struct lock *lock = entry->lock;
+	double settle_s = resolver->options.settle_s;
+	if (!wait_retries_call(&entry->wait) || !lock->waiters.count)
+		return;
+	double left_s = settle_s - fmin(lock->unchanged_s, lock->waiters.at->actor->watched_s);
+	if (left_s > 0 && left_s < settle_s)
+		resolver->too_young = fmax(resolver->too_young, resolver->round_began + left_s);
+}
+
 void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
 {
 	struct lock *lock = entry->lock;
@@ -234,4 +247,5 @@ void withdraw_unproven(struct builder *builder, struct lock_entry *entry)
 	drop_stale_wait(lock);
 	require_lasting(builder, entry);
 	let_settle(builder, lock);
+	let_retries_age(builder, entry);
 }

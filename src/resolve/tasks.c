@@ -164,6 +164,10 @@ static bool is_between_naps(const struct task *last, const struct task *task)
 	// An event may lose the red zone, where a leaf keeps the address of the word that it tries.
 	if (sample->by_event && task->wait.wants_registers && last->wait.spinning)
 		return sample->time - last->age.seen_at < LONGEST_UNSEEN_S;
+	// A loop that asks the kernel between naps does so from frames that we cannot foresee.
+	if (wait_retries_call(&last->wait) &&
+	    (!sample->blocked || sample->state == THREAD_UNINTERRUPTIBLE))
+		return sample->time - last->age.seen_at < LONGEST_UNSEEN_S;
 	if (last->wait.resumes_in_place || (sample->blocked && sample->call.id != CALL_FUTEX))
 		return false;
 	// The first frame could be the caller itself, returned from the wait.

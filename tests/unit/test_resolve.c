@@ -313,6 +313,28 @@ static void a_hold_puts_off_the_time_when_a_wait_will_be_old_enough(void **state
 	assert_string_equal(verdict(), "deadlock");
 }
 
+static void a_loop_that_retries_a_call_still_waits_while_it_tries(void **state)
+{
+	(void)state;
+	hold(0, B, PLAIN_MUTEX);
+	see(A, 0);
+	struct task *task = process_task(&saved.process.state, A);
+	task->wait.address = 0; // as for a file lock
+	task->wait.polling = true;
+	task->age.seen_at = task->age.since;
+	task->age.seen_run_ns = task->sample.counters.run_ns;
+	struct wait_age began = task->age;
+	struct sample sample = sample_following(&task->sample, began.since + 0.1);
+	sample.continues = false;
+	sample.state = THREAD_UNINTERRUPTIBLE;
+	sample.call = (struct syscall_state){.id = CALL_OTHER};
+	next_pass(0.1);
+	saved_deliver(&saved, sample);
+	task = process_task(&saved.process.state, A);
+	assert_non_null(task->wait.family);
+	assert_true(task->age.since == began.since);
+}
+
 static void freeze(bool frozen)
 {
 	saved_host_put(&saved.host, "0::/paused\n", "/proc/%d/cgroup", SAVED_PID);
@@ -409,6 +431,7 @@ int main(void)
 		TEST(a_stall_takes_the_settle_time_with_one_holder),
 		TEST(time_for_which_we_held_the_threads_is_no_evidence),
 		TEST(a_hold_puts_off_the_time_when_a_wait_will_be_old_enough),
+		TEST(a_loop_that_retries_a_call_still_waits_while_it_tries),
 		TEST(a_freeze_is_noticed_within_a_short_settle_time),
 		TEST(a_thaw_counts_from_the_next_pass),
 		TEST(a_profile_carries_its_snapshot_over_while_the_waiters_sleep_on),

@@ -97,7 +97,7 @@ static bool find_file(const struct site *site, enum rival first, struct wait *re
 static bool recognise(const struct site *site, struct wait *ret)
 {
 	const struct sample *sample = &site->task->sample;
-	if (!site->process->host || !sample->blocked || sample->call.id != CALL_SLEEP)
+	if (!site->process->host || sample->call.id != CALL_SLEEP)
 		return false;
 	bool by_sqlite = sleeps_in_sqlite(site);
 	ret->file.tid = sample->tid;
