@@ -1,7 +1,5 @@
 #include "capture/threads.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -151,20 +149,13 @@ void thread_deliver(struct live_thread *thread, struct sample *sample)
 	thread->last = sink->take(sink->context, sample);
 }
 
-static int open_file(const struct live_target *live, pid_t tid, const char *name)
-{
-	char path[32];
-	snprintf(path, sizeof(path), "%d/%s", tid, name);
-	return openat(live->task_fd, path, O_RDONLY | O_CLOEXEC);
-}
-
 void thread_note_movement(struct live_thread *thread)
 {
 	struct capture *capture = thread->process->capture;
 	thread->moved_at = capture->now;
 	if (thread->call_fd >= 0 || thread->seen_at == 0 || capture->descriptors_left <= 0)
 		return;
-	thread->call_fd = open_file(thread->process->live, thread->tid, "syscall");
+	thread->call_fd = proc_open_of(thread->process->live->task_fd, thread->tid, "syscall");
 	capture->descriptors_left -= thread->call_fd >= 0;
 }
 
@@ -185,7 +176,7 @@ bool call_read(struct live_target *live, int fd, pid_t tid, struct syscall_state
 
 int counters_open(const struct live_target *live, pid_t tid)
 {
-	return open_file(live, tid, "schedstat");
+	return proc_open_of(live->task_fd, tid, "schedstat");
 }
 
 bool counters_read(int fd, struct counters *ret)

@@ -34,15 +34,19 @@ ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format
 	return read_and_close(fd, buffer, size);
 }
 
+int proc_open_of(int dir_fd, pid_t id, const char *name)
+{
+	char path[MAX_DIGITS + 1 + NAME_MAX + 1], *slash = path + MAX_DIGITS;
+	*slash = '/';
+	*(char *)mempcpy(slash + 1, name, strnlen(name, NAME_MAX)) = '\0';
+	return openat(dir_fd, prepend_decimal(slash, (uint64_t)id), O_RDONLY | O_CLOEXEC);
+}
+
 ssize_t proc_read_of(int dir_fd, pid_t id, const char *name, char *buffer, size_t size)
 {
 	if (dir_fd == AT_FDCWD)
 		return proc_read(dir_fd, buffer, size, "/proc/%d/%s", id, name);
-	char path[MAX_DIGITS + 1 + NAME_MAX + 1], *slash = path + MAX_DIGITS;
-	*slash = '/';
-	*(char *)mempcpy(slash + 1, name, strnlen(name, NAME_MAX)) = '\0';
-	int fd = openat(dir_fd, prepend_decimal(slash, (uint64_t)id), O_RDONLY | O_CLOEXEC);
-	return read_and_close(fd, buffer, size);
+	return read_and_close(proc_open_of(dir_fd, id, name), buffer, size);
 }
 
 char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...)

@@ -13,6 +13,7 @@ ssize_t proc_read(int dir_fd, char *buffer, size_t size, const char *path_format
 ssize_t proc_read_of(int dir_fd, pid_t id, const char *name, char *buffer, size_t size);
 // The same for a file of any size up to limit; NULL with errno. The caller frees it.
 char *proc_read_all(int dir_fd, size_t limit, const char *path_format, ...) PRINTF_LIKE(3, 4);
+int proc_open_of(int dir_fd, pid_t id, const char *name); // "ID/NAME" below dir_fd; or -1
 
 // What follows "name:" at the start of a line, past any blanks; or NULL. text may be NULL.
 const char *proc_field(const char *text, const char *name);
