@@ -114,6 +114,12 @@ static inline struct resolver_process *resolver_process_of(const struct task *ta
 	return (struct resolver_process *)task->process;
 }
 
+// Notes a wait that will count if it lasts that much longer.
+static inline void resolver_wait_for_age(struct resolver *resolver, double left_s)
+{
+	resolver->too_young = fmax(resolver->too_young, resolver->round_began + left_s);
+}
+
 static inline struct resolver_process *resolver_find(const struct resolver *resolver, pid_t pid)
 {
 	vec_each (process, &resolver->processes)

@@ -36,11 +36,6 @@ static struct actor **coroutines_of(const struct builder *builder,
 	return threads_of(builder, process) + process->state.tasks.count;
 }
 
-static void wait_for_age(struct resolver *resolver, double left_s)
-{
-	resolver->too_young = fmax(resolver->too_young, resolver->round_began + left_s);
-}
-
 // While its threads are stopped, a wait that stays as it is shows nothing.
 static void date_coroutine(struct resolver *resolver, struct actor *actor,
 			   const struct coroutine *coroutine, bool halted)
@@ -54,7 +49,7 @@ static void date_coroutine(struct resolver *resolver, struct actor *actor,
 	resolver->unproven |=
 		coroutine->needs_pass && settle_s > 0 && coroutine->watched_s >= settle_s;
 	if (coroutine->misgiving.why && actor_wait_s(actor) < settle_s)
-		wait_for_age(resolver, settle_s - actor_wait_s(actor));
+		resolver_wait_for_age(resolver, settle_s - actor_wait_s(actor));
 	else
 		actor->misgiving = coroutine->misgiving;
 }
@@ -351,7 +346,8 @@ static void doubt_wait_groups(struct builder *builder, const struct resolver_pro
 			return;
 		asked = actor->expects_result = true;
 		if (actor_wait_s(actor) < options->settle_s)
-			wait_for_age(builder->resolver, options->settle_s - actor_wait_s(actor));
+			resolver_wait_for_age(builder->resolver,
+					      options->settle_s - actor_wait_s(actor));
 	}
 }
 
@@ -369,7 +365,7 @@ void find_coroutine_standstill(struct builder *builder, struct resolver_process 
 	bool sealed = list->cause == CAUSE_NONE &&
 		      (resolver->single_moment ? resolver->nobody_woken : left_s <= 0);
 	if (list->cause == CAUSE_NONE && !sealed)
-		wait_for_age(resolver, left_s);
+		resolver_wait_for_age(resolver, left_s);
 	((struct process *)snapshot_process(builder->snapshot, process->state.target->pid))
 		->at_standstill = sealed;
 	for (size_t i = 0; i < list->all.count; i++) {

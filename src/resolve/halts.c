@@ -122,7 +122,7 @@ static void doubt_pending_signal(struct builder *builder, const struct process_s
 		return;
 	double left_s = resolver->options.settle_s - actor_wait_s(first);
 	if (left_s > 0) {
-		resolver->too_young = fmax(resolver->too_young, resolver->round_began + left_s);
+		resolver_wait_for_age(resolver, left_s);
 		return;
 	}
 	AUTO_FREE char *what = format_string("thread %s is %s with SIG%s blocked, though that "

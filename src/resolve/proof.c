@@ -185,9 +185,7 @@ static void require_lasting(struct builder *builder, struct lock_entry *entry)
 	else if (unchanged)
 		history_ask_for_poll(builder, entry);
 	else
-		resolver->too_young =
-			fmax(resolver->too_young,
-			     resolver->round_began + least_s - fmax(lasted_s, lock->unchanged_s));
+		resolver_wait_for_age(resolver, least_s - fmax(lasted_s, lock->unchanged_s));
 	lock->any_holder = lock->more_holders = true;
 }
 
@@ -202,7 +200,7 @@ static void let_settle(struct builder *builder, struct lock *lock)
 	if (lasted_s >= least_s)
 		return;
 	lock->more_holders = true;
-	resolver->too_young = fmax(resolver->too_young, resolver->round_began + least_s - lasted_s);
+	resolver_wait_for_age(resolver, least_s - lasted_s);
 }
 
 // The first passes may have caught such a waiter at a try, where it shows no wait.
@@ -215,7 +213,7 @@ static void let_retries_age(struct builder *builder, const struct lock_entry *en
 		return;
 	double left_s = settle_s - fmin(lock->unchanged_s, lock->waiters.at->actor->watched_s);
 	if (left_s > 0 && left_s < settle_s)
-		resolver->too_young = fmax(resolver->too_young, resolver->round_began + left_s);
+		resolver_wait_for_age(resolver, left_s);
 }
 
 void withdraw_unproven(struct builder *builder, struct lock_entry *entry)

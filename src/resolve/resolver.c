@@ -174,7 +174,7 @@ static void conclude(struct builder *builder)
 	resolver->unproven |= unproven;
 	double young_s = find_unseen(builder->snapshot, resolver->options.settle_s);
 	if (young_s > 0)
-		resolver->too_young = fmax(resolver->too_young, resolver->round_began + young_s);
+		resolver_wait_for_age(resolver, young_s);
 	vec_each (process, &resolver->processes)
 		add_unread_runtimes(&(*process)->state, builder->snapshot);
 }

@@ -160,9 +160,7 @@ void find_standstills(struct builder *builder)
 						 runs_task(builder_task(builder, actor));
 			if ((actor->enclosed || actor->expects_result) &&
 			    actor_wait_s(actor) < least_s)
-				resolver->too_young =
-					fmax(resolver->too_young,
-					     resolver->round_began + least_s - actor_wait_s(actor));
+				resolver_wait_for_age(resolver, least_s - actor_wait_s(actor));
 		}
 	}
 }
