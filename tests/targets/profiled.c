@@ -48,16 +48,15 @@ FRAME static void *audit(void *inner)
 	return NULL;
 }
 
-FRAME static void *compute(void *unused)
+/* One hold for the whole run: two threads that take turns on one CPU hardly ever wait. */
+FRAME static void *compute(void *lock)
 {
-	for (volatile unsigned sum = 1; now() < end;) {
-		MUST(pthread_mutex_lock(&accounts));
+	MUST(pthread_mutex_lock(lock));
+	for (volatile unsigned sum = 1; now() < end;)
 		for (unsigned i = 1; i < 300000; i++)
 			sum = sum % i * 3 + sum / i + (sum >> 3) % 7;
-		MUST(pthread_mutex_unlock(&accounts));
-		sleep_for(0.0001);
-	}
-	return unused;
+	MUST(pthread_mutex_unlock(lock));
+	return NULL;
 }
 
 /* Awake in epoll_wait for most of its time. */
@@ -81,7 +80,7 @@ int main(int argc, char **argv)
 		end = now() + seconds;
 		run_beside(hog, audit, &accounts);
 	} else if (strcmp(argv[1], "compute") == 0) {
-		run_beside(compute, compute, NULL);
+		run_beside(compute, compute, &accounts);
 	} else if (strcmp(argv[1], "events") == 0) {
 		poll_events();
 	} else {
