@@ -88,13 +88,20 @@ FRAME static void drain(void *arg)
 		;
 }
 
-/* stream pipe|socket */
+static void start_flow_or_report(const char *command)
+{
+	if (strcmp(command, "flow") == 0)
+		spawn_busy("reader", drain, NULL);
+	else
+		report_counts(command);
+}
+
+/* stream pipe|socket. The writer sleeps in its first call until the command "flow". */
 static void stream(char **args)
 {
 	MUST(strcmp(args[0], "pipe") == 0 ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
-	spawn_busy("writer", write_in_bulk, NULL);
-	spawn_busy("reader", drain, NULL);
-	serve(report_counts);
+	spawn("writer", write_in_bulk, NULL);
+	serve(start_flow_or_report);
 }
 
 FRAME static void coroutine_body(void)

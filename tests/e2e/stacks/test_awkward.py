@@ -1,7 +1,9 @@
 """Threads that are never at rest, that a stop would harm, or that run on stacks of their own."""
 import pytest
 
-from harness import Build, dump, functions, wait_until
+from harness import LOCKWATCH, Build, dump, environment, functions, wait_until
+
+each_channel = pytest.mark.parametrize("channel", ["pipe", "socket"])
 
 
 @pytest.mark.parametrize("policy", ["auto", "all"])
@@ -22,15 +24,36 @@ def test_correct_program_under_a_profilers_signals(start, policy):
         assert dump(target, f"--stop={policy}").hangs == []
 
 
-@pytest.mark.parametrize("policy", ["auto", "all"])
-@pytest.mark.parametrize("channel", ["pipe", "socket"])
-def test_long_write_is_seldom_cut_short(start, channel, policy):
-    """Not never: a writer that we fail to see blocked is like any other running thread."""
-    target = start("awkward.c", "stream", channel)
+def let_flow(target):
+    target.send("flow")
     wait_until(lambda: target.counters()["rounds"], "the stream flows")
+
+
+@each_channel
+def test_long_write_is_not_cut_short(start, channel):
+    target = start("awkward.c", "stream", channel)
+    let_flow(target)
     for _ in range(30):
-        dump(target, f"--stop={policy}")
-    assert target.counters()["short"] <= 3
+        dump(target)
+    assert target.counters()["short"] == 0
+
+
+@each_channel
+def test_writer_once_seen_asleep_is_spared_when_all_are_stopped(start, launch, tmp_path, channel):
+    """One that has only been seen awake is stopped, so the first look must precede the flow."""
+    def looks():
+        assert view.process.poll() is None
+        return reports.read_text().count("\nTaken ")
+
+    target, reports = start("awkward.c", "stream", channel), tmp_path / "reports"
+    reports.touch()
+    view = launch(["sh", "-c", 'exec "$@" >"$0"', reports, LOCKWATCH, "top", "-p", target.pid,
+                   "--stop=all", "--settle", "0", "-d", "1ms", "-n", 1_000_000], env=environment())
+    wait_until(looks, "it has seen the writer asleep")
+    let_flow(target)
+    enough = looks() + 100
+    wait_until(lambda: looks() >= enough, "it has looked at the flowing stream")
+    assert target.counters()["short"] == 0
 
 
 @pytest.mark.parametrize("how", [Build("gcc", "-O0"), Build(), Build(static=True)])

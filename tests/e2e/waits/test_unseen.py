@@ -51,8 +51,9 @@ def test_a_file_from_before_verdicts_is_judged_by_what_it_holds(play, tmp_path):
 
 
 def test_one_look_at_a_lock_decides_nothing(start):
-    snapshot = dump(start("handovers.c", "returning", 3_600_000, parked=False), settle="0")
-    assert snapshot.verdict != "clear"
+    target = start("handovers.c", "returning", 3_600_000, parked=False)
+    wait_stuck(target.pid, target.tids["waiter"])
+    assert dump(target, settle="0").verdict != "clear"
 
 
 def test_a_core_whose_stacks_are_zeros(play, tmp_path):
