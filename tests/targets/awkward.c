@@ -70,6 +70,7 @@ static void profiled(char **args)
 }
 
 static int ends[2];
+static sem_t may_flow;
 
 /* With no signal handler in the program, a blocking write never returns a short count. */
 FRAME static void write_in_bulk(void *arg)
@@ -84,6 +85,8 @@ FRAME static void drain(void *arg)
 {
 	(void)arg;
 	static char data[1 << 16];
+	while (sem_wait(&may_flow))
+		;
 	while (read(ends[0], data, sizeof(data)) > 0)
 		;
 }
@@ -91,7 +94,7 @@ FRAME static void drain(void *arg)
 static void start_flow_or_report(const char *command)
 {
 	if (strcmp(command, "flow") == 0)
-		spawn_busy("reader", drain, NULL);
+		MUST(sem_post(&may_flow));
 	else
 		report_counts(command);
 }
@@ -100,7 +103,9 @@ static void start_flow_or_report(const char *command)
 static void stream(char **args)
 {
 	MUST(strcmp(args[0], "pipe") == 0 ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	MUST(sem_init(&may_flow, 0, 0));
 	spawn("writer", write_in_bulk, NULL);
+	spawn("reader", drain, NULL);
 	serve(start_flow_or_report);
 }
 
