@@ -1,4 +1,4 @@
-/* Plain programs to record: profiled orders|compute|events|plugin SECONDS [LIBRARY] */
+/* Plain programs to record: profiled orders|compute|lulls|events|plugin SECONDS [LIBRARY] */
 #include <dlfcn.h>
 #include <sys/epoll.h>
 
@@ -59,6 +59,27 @@ FRAME static void *compute(void *lock)
 	return NULL;
 }
 
+FRAME static void *visit(void *lock)
+{
+	MUST(pthread_mutex_lock(lock));
+	MUST(pthread_mutex_unlock(lock));
+	return NULL;
+}
+
+/* Every hold has a waiter for its last tenth, which is several sampling periods. */
+FRAME static void hold_through_lulls(pthread_mutex_t *lock)
+{
+	while (now() < end) {
+		pthread_t visitor;
+		MUST(pthread_mutex_lock(lock));
+		sleep_for(0.36);
+		MUST(pthread_create(&visitor, NULL, visit, lock));
+		sleep_for(0.04);
+		MUST(pthread_mutex_unlock(lock));
+		MUST(pthread_join(visitor, NULL));
+	}
+}
+
 /* Awake in epoll_wait for most of its time. */
 FRAME static void poll_events(void)
 {
@@ -81,6 +102,8 @@ int main(int argc, char **argv)
 		run_beside(hog, audit, &accounts);
 	} else if (strcmp(argv[1], "compute") == 0) {
 		run_beside(compute, compute, &accounts);
+	} else if (strcmp(argv[1], "lulls") == 0) {
+		hold_through_lulls(&accounts);
 	} else if (strcmp(argv[1], "events") == 0) {
 		poll_events();
 	} else {

@@ -10,7 +10,7 @@ from collections import Counter
 
 import pytest
 
-from harness import LOCKWATCH, ROOT, TIMEOUT, environment, lockwatch, require, wait_until
+from harness import LOCKWATCH, ROOT, TIMEOUT, Target, environment, lockwatch, require, wait_until
 
 SNAPSHOT = ROOT / "tests" / "samples" / "snapshot-v1.json"
 STRANGER = 54321
@@ -21,7 +21,8 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make anoth
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     path = tmp_path_factory.mktemp("recording") / "run.lw"
-    assert lockwatch("record", "-o", path, "--", "sleep", 0.3).returncode == 0
+    with Target(["sleep", "600"]) as target:  # a brief command could end before its first sample
+        assert lockwatch("record", "-p", target.pid, "-d", 0.3, "-o", path).returncode == 0
     return path
 
 

@@ -6,11 +6,15 @@ from harness import Build
 from harness.accuracy import POOLS, Load, measure_locks, measure_pool
 
 SECONDS = 2
+# For a holder or waiters that need a CPU. With turns of a few time slices, a busy machine has them
+# wait mostly for a CPU while the lock is free, and rightly nobody is blamed.
+LONG_TURNS = {"slow_us": 150_000, "rest_us": 45_000}
 
 
 @pytest.mark.parametrize("load", [
-    Load("mutex"), Load("mutex", "computes"), Load("rwlock"), Load("spinlock", quick_threads=1),
-    Load("tbb-spin-rw"), Load("tbb-spin-rw", "computes"),
+    Load("mutex"), Load("mutex", "computes", **LONG_TURNS), Load("rwlock"),
+    Load("spinlock", quick_threads=1, **LONG_TURNS), Load("tbb-spin-rw", **LONG_TURNS),
+    Load("tbb-spin-rw", "computes", **LONG_TURNS),
 ], ids=str)
 def test_wait_and_blame(load):
     found = measure_locks(load, SECONDS)

@@ -102,8 +102,7 @@ def test_says_when_the_end_has_no_sample(launch, recording):
 
 
 def test_sees_a_lock_held_while_nobody_waits(file):
-    command = [build("timed_locks.cpp", WITH_TBB), "mutex", "sleeps", 2, 10000, 20, 30000, 1]
-    assert run("record", "-o", file, "--", *command).returncode == 0
+    assert run("record", "-o", file, "--", build("profiled.c"), "lulls", 2).returncode == 0
     row = max(report_rows("sync-obj", file), key=lambda row: row["wait_s"])
     assert row["work_s"] > 2 * row["wait_s"] > 0
 
