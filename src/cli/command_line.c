@@ -179,11 +179,7 @@ static struct error *apply_operand(struct command_line *line, const char *text)
 	if (command->reads_file && !options->core.core &&
 	    looks_like_core(text, command->id == COMMAND_DUMP)) {
 		options->core.core = text;
-		return command->id == COMMAND_DUMP
-			       ? NULL
-			       : error_create(0,
-					      "%s is a core file; use 'lockwatch dump --core %s'",
-					      text, text);
+		return command->id == COMMAND_DUMP ? NULL : core_is_for_dump(text);
 	}
 	if (command->reads_file && options->file) {
 		if (!exists)

@@ -9,6 +9,7 @@
 #include "report/viewers.h"
 #include "store/recording.h"
 #include "symbols/later.h"
+#include "target/core_file.h"
 
 // The recordings to report, or those of the base.
 struct side {
@@ -58,6 +59,10 @@ static struct error *add_file(struct report *report, struct side *side, const ch
 	const struct options *options = report->options;
 	struct recording *recording;
 	struct error *error = recording_open(path, &recording);
+	if (error && looks_like_core(path, false)) {
+		error_destroy(error);
+		return core_is_for_dump(path);
+	}
 	if (error)
 		return error;
 	struct naming *naming =

@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistr.h>
 
+#include "base/packing.h"
 #include "base/text.h"
-#include "store/packing.h"
 
 #define MIB ((size_t)1 << 20)
 
@@ -276,9 +276,9 @@ static struct error *parse_file(struct json_file *file)
 {
 	if (starts_with(file->text, "\177ELF"))
 		return error_create(0, "is a program or a core file, not JSON");
-	const char *packed = packing_advice(file->text, file->size);
-	if (packed)
-		return error_create(0, "%s", packed);
+	const struct packing *packing = packing_of(file->text, file->size);
+	if (packing)
+		return error_create(0, "%s", packing->advice);
 
 	char *text = file->text, *end = text + file->size;
 	while (starts_with(text, "\xef\xbb\xbf"))

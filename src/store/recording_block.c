@@ -6,8 +6,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/packing.h"
 #include "base/text.h"
-#include "store/packing.h"
 #include "store/recording.h"
 #include "store/recording_format.h"
 
@@ -181,6 +181,9 @@ static const char *what_it_is(const char *start, size_t size)
 	if (memcmp(start, RECORDING_MAGIC,
 		   size < RECORDING_MAGIC_SIZE ? size : RECORDING_MAGIC_SIZE) == 0)
 		return NO_SAMPLE;
+	const struct packing *packing = packing_of(start, size);
+	if (packing)
+		return packing->advice;
 	// The magic has the bytes that a change of line ends or of encoding spoils.
 	if (memmem(start, size, "LWR\r", 4) || memmem(start, size, "LWR\n", 4) ||
 	    memmem(start, size, "L\0W\0R\0", 6))
@@ -203,8 +206,7 @@ struct error *block_read_magic(struct block_reader *reader, const char *name)
 	if (ferror(reader->file))
 		return error_create(errno, "cannot read %s: %s", name, strerror(errno));
 	if (size < sizeof(preamble) || !is_recording(start, size))
-		return error_create(EINVAL, "%s %s", name,
-				    packing_advice(start, size) ?: what_it_is(start, size));
+		return error_create(EINVAL, "%s %s", name, what_it_is(start, size));
 	memcpy(&preamble, start, sizeof(preamble));
 	unsigned version = le32toh(preamble.version);
 	if (version == 0)

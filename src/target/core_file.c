@@ -9,6 +9,7 @@
 
 #include "arch/cpus.h"
 #include "base/hash.h"
+#include "base/packing.h"
 #include "binary/elf_file.h"
 #include "os/files.h"
 #include "target/elf_memory.h"
@@ -61,6 +62,11 @@ bool looks_like_core(const char *path, bool if_in_doubt)
 	return fd >= 0 && holds_core(fd, if_in_doubt);
 }
 
+struct error *core_is_for_dump(const char *path)
+{
+	return error_create(0, "%s is a core file; use 'lockwatch dump --core %s'", path, path);
+}
+
 static struct error *unpack(struct core_file *file, const char *packer)
 {
 	if (!holds_core(file->fd, true))
@@ -75,15 +81,13 @@ static struct error *unpack(struct core_file *file, const char *packer)
 
 static struct error *explain_not_a_core(const struct core_file *file, const Elf64_Ehdr *header)
 {
-	static const struct {
-		const char *magic, *tool;
-	} packers[] = {{"\x1f\x8b", "gzip"}, {"BZh", "bzip2"}};
 	static const char apport[] = "ProblemType:";
-	for (size_t i = 0; i < ARRAY_SIZE(packers); i++)
-		if (memcmp(header, packers[i].magic, strlen(packers[i].magic)) == 0)
-			return error_create(ENOEXEC,
-					    "%s is compressed; unpack it first: %s -dc %s > core",
-					    file->path, packers[i].tool, file->path);
+	const struct packing *packing = packing_of(header, sizeof(*header));
+	if (packing && packing->tool)
+		return error_create(ENOEXEC, "%s is compressed; unpack it first: %s -dc %s > core",
+				    file->path, packing->tool, file->path);
+	if (packing)
+		return error_create(ENOEXEC, "%s %s", file->path, packing->advice);
 	if (memcmp(header, apport, strlen(apport)) == 0)
 		return error_create(ENOEXEC,
 				    "%s is a crash report; run apport-unpack on it, and give the "

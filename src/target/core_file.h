@@ -39,6 +39,7 @@ struct core_file {
 // Compressed or not. if_in_doubt is the answer for a file too damaged to show what it holds.
 bool holds_core(int fd, bool if_in_doubt);
 bool looks_like_core(const char *path, bool if_in_doubt);
+struct error *core_is_for_dump(const char *path); // for a command that reads no core
 
 // Call core_file_deinit() whatever the result. path must outlive the file.
 struct error *core_file_open(const char *path, struct core_file *ret);

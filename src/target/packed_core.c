@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 
 #include "base/new_file.h"
+#include "base/packing.h"
 
 enum { MAX_GIB = 64, SPARED_MIB = 256, PIECE = 1 << 16, PAGE = 1 << 12 };
 static const uint64_t MAX_BYTES = (uint64_t)MAX_GIB << 30;
@@ -23,19 +24,10 @@ struct unpacker {
 
 const char *packer_of(int fd)
 {
-	static const struct {
-		const char *magic, *tool;
-	} packers[] = {{"\x28\xb5\x2f\xfd", "zstd"},
-		       {"\x50\x2a\x4d\x18", "zstd"}, // pzstd begins with a skippable frame
-		       {"\x04\x22\x4d\x18", "lz4"},
-		       {"\xfd\x37zX", "xz"}};
-	char magic[4];
-	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic))
-		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(packers); i++)
-		if (memcmp(magic, packers[i].magic, sizeof(magic)) == 0)
-			return packers[i].tool;
-	return NULL;
+	char start[PACKING_MAGIC_SIZE];
+	ssize_t size = pread(fd, start, sizeof(start), 0);
+	const struct packing *packing = packing_of(start, size < 0 ? 0 : (size_t)size);
+	return packing && packing->by_systemd ? packing->tool : NULL;
 }
 
 static la_ssize_t supply_input(struct archive *archive, void *context, const void **ret)

@@ -314,7 +314,8 @@ def test_compressed_core(start, crash_site, take_core, tmp_path, packer):
         for part in "threads", "locks", "findings", "warnings":
             assert snapshot.json[part] == plain.json[part]
     assert "would overwrite a core file" in lockwatch("dump", core, "-o", packed).stderr
-    assert "is a core file" in lockwatch("top", packed).stderr
+    for command in "top", "report":
+        assert "is a core file; use 'lockwatch dump" in lockwatch(command, packed).stderr
     assert "one core at a time" in lockwatch("dump", core, packed).stderr
 
     # Streams may follow one another, so this cut leaves exactly the first half.
