@@ -1,8 +1,7 @@
 #include "analysis/unseen.h"
 
-#include <string.h>
-
 #include "analysis/events.h"
+#include "analysis/sentence.h"
 #include "analysis/waits.h"
 #include "base/text.h"
 
@@ -112,7 +111,7 @@ static void add_doubt(struct snapshot *snapshot, enum doubt doubt, const struct 
 {
 	const struct lock *lock = actor->waits_for;
 	const struct frame *own = stack_own_frame(actor->stack);
-	bool placed = own && !own->runtime && !strstr(actor_doing(actor), frame_place(own).text);
+	bool placed = own && !own->runtime && !says_place(actor_doing(actor), own);
 	const char *noun = actor->thread ? "thread " : ""; // any other is in the label
 	AUTO_FREE char *others = count > 1 ? format_string(" (%zu more %s alike)", count - 1,
 							   count > 2 ? "are" : "is")

@@ -127,7 +127,7 @@ uint64_t array_element(struct heap_view *view, uint64_t array, uint64_t index)
 static char *put_utf8(char *out, uint32_t point)
 {
 	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	*out++ = (char)((more ? 0xff80 >> more : 0) | point >> 6 * more);
+	*out++ = (char)((more ? 0xff80u >> more : 0) | point >> 6 * more);
 	while (more--)
 		*out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
 	return out;
