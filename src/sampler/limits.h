@@ -10,6 +10,7 @@ enum {
 	MAX_TREE = 512,	   // processes under --children, each with its descriptors open
 	STACK_GROWTH = 8,  // reaches the largest copy in three steps
 
+	FIRST_LOOKS = 2,	   // a wait that one of these shows is watched for the settle time
 	PASSES_WHILE_SETTLING = 8, // enough to see a busy lock move, and few enough to go unnoticed
 	PASSES_FOR_PROOF = 6, // a signal that wakes one member spoils the proof of a real cycle
 	PASSES_BEFORE_HOLDING = 3, // of those; then only stopping the members together will do

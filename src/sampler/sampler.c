@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "analysis/events.h"
 #include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/intern.h"
@@ -147,6 +148,8 @@ struct run {
 	bool saw_cycle;	   // one to watch, in this settle time
 	bool saw_unproven; // in any pass
 	double settle_until;
+	int looks;	  // passes that were kept
+	int watched_from; // the look that began the settle time, counting from 1
 	int passes, execs, proofs, polls, watches, retakes;
 	struct snapshot *kept;
 
@@ -209,6 +212,33 @@ static bool is_worth_watching(const struct snapshot *snapshot)
 	}
 	vec_each (actor, &snapshot->actors)
 		if ((*actor)->state == THREAD_UNINTERRUPTIBLE)
+			return true;
+	return false;
+}
+
+static bool may_watch(const struct run *run)
+{
+	return run->may_settle && run->sampler->resolver.options.settle_s > 0;
+}
+
+// Every round of that look begins it anew, since each may bring in another process.
+static void begin_settling(struct run *run, const struct snapshot *snapshot)
+{
+	int look = run->looks + 1;
+	if (look > (run->watched_from ?: FIRST_LOOKS) || !may_watch(run) ||
+	    !is_worth_watching(snapshot))
+		return;
+	run->watched_from = look;
+	run->settle_until = clock_now() + run->sampler->resolver.options.settle_s;
+}
+
+// A loop that is caught between two waits, as at a try for a lock, seems to be at work.
+static bool wants_second_look(const struct run *run, const struct snapshot *snapshot)
+{
+	if (!may_watch(run) || run->looks >= FIRST_LOOKS)
+		return false;
+	vec_each (actor, &snapshot->actors)
+		if (is_at_work(*actor))
 			return true;
 	return false;
 }
@@ -301,7 +331,7 @@ static void keep(struct run *run, struct snapshot *snapshot)
 static bool has_cycle_to_watch(const struct run *run, const struct snapshot *snapshot)
 {
 	const struct resolver *resolver = &run->sampler->resolver;
-	if (!run->may_settle || resolver->options.settle_s <= 0)
+	if (!may_watch(run))
 		return false;
 	vec_each (process, &resolver->processes)
 		vec_each (task, &(*process)->state.tasks)
@@ -315,7 +345,7 @@ static bool has_cycle_to_watch(const struct run *run, const struct snapshot *sna
 static bool may_have_missed_a_member(const struct run *run, const struct snapshot *snapshot)
 {
 	double settle_s = run->sampler->resolver.options.settle_s;
-	if (!run->saw_unproven || !run->may_settle || settle_s <= 0 || snapshot_has_hang(snapshot))
+	if (!run->saw_unproven || !may_watch(run) || snapshot_has_hang(snapshot))
 		return false;
 	vec_each (lock, &snapshot->locks)
 		if ((*lock)->waiters.count && (*lock)->kind->role == ROLE_LOCK &&
@@ -344,6 +374,7 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		return false;
 	}
 	keep(run, snapshot);
+	run->looks++;
 	bool has_cycle = has_cycle_to_watch(run, snapshot);
 	run->saw_cycle |= has_cycle;
 	run->saw_unproven |= resolver->unproven;
@@ -363,8 +394,9 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 	}
 	if (resolver->unproven && run->proofs++ < PASSES_FOR_PROOF)
 		return true;
-	if (!resolver->unproven && may_have_missed_a_member(run, snapshot) &&
-	    run->retakes++ < PASSES_FOR_PROOF) {
+	if (wants_second_look(run, snapshot) ||
+	    (!resolver->unproven && may_have_missed_a_member(run, snapshot) &&
+	     run->retakes++ < PASSES_FOR_PROOF)) {
 		run->due = clock_now() + TURN_ON_CPU_S;
 		return true;
 	}
@@ -389,7 +421,6 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 {
 	struct sampler *sampler = run->sampler;
 	struct resolver *resolver = &sampler->resolver;
-	double settle_s = resolver->options.settle_s;
 	struct error *error = begin_pass(run);
 	for (bool more = true; more && !error;) {
 		resolver->last_round = run->holding || ++run->rounds >= MAX_ROUNDS;
@@ -399,8 +430,7 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 			error = serve_thread_needs(sampler);
 			continue;
 		}
-		if (run->may_settle && !run->kept && settle_s > 0 && is_worth_watching(snapshot))
-			run->settle_until = clock_now() + settle_s;
+		begin_settling(run, snapshot);
 		if (!resolver->last_round &&
 		    follow(sampler, snapshot, is_settling(run) || waits_for_age(run),
 			   &run->following)) {

@@ -129,12 +129,49 @@ static void keep_file(void *unused)
 	sleep_forever();
 }
 
-FRAME static void retried(void)
+FRAME static void retry_file(void)
 {
-	fork_taker(keep_file);
 	for (int fd = open("lock", O_RDWR);; usleep(30000))
 		if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 			flock(fd, LOCK_UN);
+}
+
+static void retried(void)
+{
+	fork_taker(keep_file);
+	retry_file();
+}
+
+static volatile sig_atomic_t try_is_over;
+
+static void end_try(int signal)
+{
+	try_is_over = signal;
+}
+
+/* Its first try lasts until SIGUSR1, so that a look is sure to catch it there. */
+FRAME static void slow_try(void)
+{
+	signal(SIGUSR1, end_try);
+	fork_taker(keep_file);
+	while (!try_is_over)
+		;
+	retry_file();
+}
+
+static void visit_mutex(void *mutex)
+{
+	pthread_mutex_lock(mutex);
+	sleep_forever();
+}
+
+/* Another wait begins the settle time before this one has been seen. */
+static void late_try(void)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	spawn("bystander", visit_mutex, &mutex);
+	spawn("bystander", visit_mutex, &mutex);
+	slow_try();
 }
 
 static sqlite3 *connect_to_store(const char *then)
@@ -236,7 +273,7 @@ int main(int argc, char **argv)
 	} scenes[] = {{"posix", posix},	  {"named", named},	      {"queue", queue},
 		      {"sysv", system_v}, {"retried", retried},	      {"sqlite", sqlite},
 		      {"setxid", setxid}, {"sqlite-wal", sqlite_wal}, {"sqlite-own", sqlite_own},
-		      {"pool", pool}};
+		      {"pool", pool},	  {"slow-try", slow_try},     {"late-try", late_try}};
 	MUST(argc < 3 || pipe(taken));
 	target_init();
 	healthy = strcmp(argv[2], "healthy") == 0;

@@ -1,9 +1,12 @@
 """Semaphores used as locks, retried file locks, setxid and libuv's pool."""
 import ctypes
+import os
+import signal
 
 import pytest
 
-from harness import Build, build, wait_settled
+from harness import Build, Snapshot, build, wait_settled, wait_until
+from tripwire import in_steps
 from waits.scenes import judged, wait_stuck
 
 HOW = Build(stripped=True, libraries=("-lsqlite3", "-luv"))
@@ -30,6 +33,20 @@ def test_the_taker_is_the_root(play, scene):
     (finding,) = judged(target).findings
     assert (finding["kind"], finding["threads"], finding["root"]) == (
         "stall", [target.pid], target.tid("taker"))
+
+
+@pytest.mark.parametrize("scene", ["slow-try", "late-try"])
+def test_a_first_look_that_catches_a_try_hides_no_stall(play, scene):
+    target = play(scene)
+
+    def end_try(step, _):
+        if step[:2] == ("after", "detach"):
+            os.kill(target.pid, signal.SIGUSR1)
+            wait_until(lambda: target.state() == "S", "it naps")
+
+    result = in_steps(end_try, "dump", "-p", target.pid, "--json", "--sampler=ptrace")
+    assert ("stall", [target.pid], target.tid("taker")) in [
+        (each["kind"], each["threads"], each["root"]) for each in Snapshot(result).findings]
 
 
 @pytest.mark.parametrize("scene", [*TAKEN, "sqlite-own", "pool"])
