@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "capture/watchpoint.h"
 
 static const double PLACE_EVERY_S = 0.005;
 // We see nothing while we wait for a CPU. A spinner leaves us half of its own; if others take more,
@@ -36,6 +37,13 @@ static bool take_place(const struct poll_threads *threads, const cpu_set_t *allo
 	return sched_setaffinity(0, sizeof(place), &place) == 0;
 }
 
+// It can then release the lock only while we do not run.
+static bool shares_our_only_cpu(const struct live_thread *holder, const cpu_set_t *allowed)
+{
+	struct proc_stat stat;
+	return CPU_COUNT(allowed) == 1 && read_stat(holder, &stat) && stat.cpu == sched_getcpu();
+}
+
 struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *first,
 			      const struct poll_threads *threads, double seconds,
 			      lock_change_visitor *visit, void *context)
@@ -45,12 +53,21 @@ struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *
 	bool may_move = waiter && sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
 	struct poll_outcome outcome = {.sleeps = waiter ? thread_count_sleeps(waiter) : 0};
 	struct lock_copy last = *first, next = last;
+	AUTO_CLOSE int watchpoint = -1;
 	double now, place_at = 0, began = clock_now(), enough = clock_cpu() + LEAST_SHARE * seconds;
 	for (; (now = clock_now()) < began + MOST_STRETCH * seconds; last = next) {
 		if (now >= began + seconds && clock_cpu() >= enough)
 			break;
 		if (may_move && now >= place_at) {
 			outcome.well_placed |= take_place(threads, &allowed);
+			if (!place_at && !outcome.well_placed && threads->holder_is_free &&
+			    shares_our_only_cpu(threads->holder, &allowed)) {
+				watchpoint =
+					watchpoint_open(threads->holder, next.address, next.size);
+				outcome.holder_unseen = watchpoint < 0;
+			}
+			if (watchpoint_has_fired(watchpoint))
+				break;
 			place_at = now + PLACE_EVERY_S;
 		}
 		if (!target_read(&live->target, next.address, next.image, next.size) ||
@@ -59,6 +76,7 @@ struct poll_outcome lock_poll(struct live_target *live, const struct lock_copy *
 	}
 	if (outcome.well_placed)
 		sched_setaffinity(0, sizeof(allowed), &allowed);
+	outcome.holder_wrote = watchpoint_has_fired(watchpoint);
 	outcome.sleeps = waiter ? thread_count_sleeps(waiter) - outcome.sleeps : 0;
 	return outcome;
 }

@@ -9,11 +9,15 @@ typedef bool lock_change_visitor(void *context, const uint8_t *image);
 struct poll_threads {
 	const struct live_thread *waiter, *holder; // either may be NULL
 	bool spins;				   // the waiter
+	bool holder_is_free; // it polls for no lock, so a write to this one is a release
 };
 
 struct poll_outcome {
 	uint64_t sleeps;  // how many times the waiter went to sleep meanwhile
 	bool well_placed; // where a release would have shown
+	// Of a free holder whose CPU we could not leave:
+	bool holder_wrote;
+	bool holder_unseen; // no watchpoint could tell
 };
 
 // first is as last read.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -28,7 +27,7 @@ struct perf_ring {
 	size_t page_size;
 };
 
-static int open_event(struct perf_event_attr attributes, pid_t tid, int ring_fd)
+int perf_open(struct perf_event_attr attributes, pid_t tid, int ring_fd)
 {
 	attributes.size = sizeof(attributes);
 	attributes.disabled = attributes.exclude_hv = attributes.watermark = 1;
@@ -40,10 +39,10 @@ static int open_event(struct perf_event_attr attributes, pid_t tid, int ring_fd)
 
 static int open_dummy(pid_t tid, bool in_kernel)
 {
-	return open_event((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-						   .config = PERF_COUNT_SW_DUMMY,
-						   .exclude_kernel = !in_kernel},
-			  tid, -1);
+	return perf_open((struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+						  .config = PERF_COUNT_SW_DUMMY,
+						  .exclude_kernel = !in_kernel},
+			 tid, -1);
 }
 
 bool perf_access_probe(struct perf_access *access)
@@ -73,7 +72,7 @@ static int open_sampling(const struct perf_ring *ring, struct perf_event_attr at
 	attributes.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attributes.sample_regs_user = ring->arch->perf_registers;
 	attributes.sample_stack_user = PERF_STACK_BYTES;
-	return open_event(attributes, ring->tid, ring->ring_fd);
+	return perf_open(attributes, ring->tid, ring->ring_fd);
 }
 
 // If the CPU has no debug register to spare, we do without.

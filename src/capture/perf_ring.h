@@ -6,6 +6,8 @@
 // nothing is armed, and the ring never holds more than one.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "capture/sample.h"
 
 enum { PERF_STACK_BYTES = 60 << 10 }; // the kernel copies less than 64 KiB
@@ -16,6 +18,9 @@ struct perf_access {
 	bool in_kernel; // we may also sample a thread while it is in the kernel
 	int anchor_fd;	// without it, the first event after a pause costs an RCU grace period
 };
+
+// A disabled event, which writes to that ring unless it is -1. Returns -1 with errno.
+int perf_open(struct perf_event_attr attributes, pid_t tid, int ring_fd);
 
 bool perf_access_probe(struct perf_access *access); // once; whether events are allowed
 void perf_access_deinit(struct perf_access *access);

@@ -8,7 +8,7 @@
 enum poll_verdict {
 	POLL_NONE, // or it changed hands
 	POLL_STILL,
-	POLL_BLIND, // so it seemed, but its owner woke on the only CPU that we may use
+	POLL_BLIND, // so it seemed, but its owner ran on the only CPU that we may use
 };
 
 struct lock_entry {

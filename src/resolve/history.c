@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "model/verdict.h"
 
 // A poll stands until the lock has been unchanged for this much longer than it was then.
 static const double POLL_LASTS = 1.25;
@@ -100,6 +101,9 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 		poll->by_any_change &= waiter->actor->wait_mode == MODE_EXCLUSIVE;
 	vec_each (holder, &lock->holders)
 		poll->by_any_change &= !holder->actor || !holder->actor->spinning;
+	const struct actor *first = poll->holder ? lock->holders.at->actor : NULL;
+	const struct task *holding = first ? builder_task(builder, first) : NULL;
+	poll->holder_is_free = poll->spinner && holding && !holding->wait.polling;
 	vec_each (holder, &lock->holders)
 		if (!poll->spinner && holder->tid && holder->actor &&
 		    holder->actor->waits_for == lock &&
@@ -107,6 +111,19 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 			poll->sleeper = holder->tid;
 	poll->by_sleep = poll->spinner && poll->by_any_change && !spinner->age.napped;
 	vec_push(&builder->resolver->polls, poll);
+}
+
+static void admit_blindness(struct builder *builder, const struct lock *lock,
+			    const struct task *poller)
+{
+	AUTO_FREE char *what = format_string(
+		"thread %d waits for a lock at every sample, but may have had it in between: its "
+		"holder runs on the only CPU that lockwatch may use",
+		poller->sample.tid);
+	snapshot_add_unseen(builder->snapshot,
+			    (struct unseen){UNSEEN_END, what,
+					    "let lockwatch use perf events or a second CPU",
+					    lock->pid});
 }
 
 void history_apply(struct builder *builder)
@@ -130,10 +147,16 @@ void history_apply(struct builder *builder)
 			(record->polled_at > 0 &&
 			 lock->unchanged_s < POLL_LASTS * (record->polled_at - record->since));
 		entry->poll = polled ? record->poll : POLL_NONE;
-		if (!polled && entry->readable && find_long_poller(builder, lock)) {
+		const struct task *poller = entry->readable && entry->poll != POLL_STILL
+						    ? find_long_poller(builder, lock)
+						    : NULL;
+		if (!poller)
+			continue;
+		if (polled)
+			admit_blindness(builder, lock, poller);
+		else
 			history_ask_for_poll(builder, entry);
-			lock->unchanged_s = 0;
-		}
+		lock->unchanged_s = 0;
 	}
 	history_forget(resolver);
 	resolver->history = kept;
@@ -168,12 +191,13 @@ bool poll_take_image(void *context, const uint8_t *image)
 bool poll_finish(struct resolver *resolver, const struct poll *poll, struct poll_outcome outcome)
 {
 	struct lock_history *record = find_record(resolver, poll->key);
-	bool moved = poll->changed_hands || (poll->by_sleep && outcome.sleeps);
+	bool moved =
+		poll->changed_hands || outcome.holder_wrote || (poll->by_sleep && outcome.sleeps);
 	if (record) {
 		record->since = moved ? clock_now() : record->since;
 		record->polled_at = moved ? 0 : clock_now();
-		record->poll = poll->sleeper && outcome.sleeps && !outcome.well_placed ? POLL_BLIND
-										       : POLL_STILL;
+		bool missed_owner = poll->sleeper && outcome.sleeps && !outcome.well_placed;
+		record->poll = missed_owner || outcome.holder_unseen ? POLL_BLIND : POLL_STILL;
 	}
 	return !moved;
 }

@@ -10,11 +10,12 @@
 struct poll {
 	struct lock_entry entry; // as it was read, with no snapshot
 	uint64_t key, signature;
-	pid_t holder;	    // or 0
-	pid_t spinner;	    // one of its waiters, or 0
-	pid_t sleeper;	    // else its owner, if that waits for it
-	bool by_any_change; // nothing else would move its bytes
-	bool by_sleep;	    // the spinner does not sleep while it waits
+	pid_t holder;	     // or 0
+	pid_t spinner;	     // one of its waiters, or 0
+	pid_t sleeper;	     // else its owner, if that waits for it
+	bool holder_is_free; // it keeps the spinner waiting, and polls for no lock itself
+	bool by_any_change;  // nothing else would move its bytes
+	bool by_sleep;	     // the spinner does not sleep while it waits
 	bool changed_hands;
 };
 

@@ -154,7 +154,7 @@ bool serve_polls(struct sampler *sampler)
 		struct poll *poll = need->poll;
 		struct poll_threads threads = {
 			threads_find(sources, poll->spinner ?: poll->sleeper),
-			threads_find(sources, poll->holder), poll->spinner};
+			threads_find(sources, poll->holder), poll->spinner, poll->holder_is_free};
 		struct poll_outcome outcome =
 			lock_poll(sources->live, &poll->entry.copy, &threads,
 				  fmax(seconds / (double)resolver->polls.count, SHORTEST_POLL_S),

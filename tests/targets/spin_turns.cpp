@@ -11,6 +11,7 @@
 using Clock = std::chrono::steady_clock;
 
 static std::atomic<long> turns, batches;
+static std::atomic<bool> batch_is_due;
 static volatile bool finished;
 static bool rests, starves;
 
@@ -53,16 +54,19 @@ FRAME static void compute()
 template <class Lock> struct Scene {
 	static inline Lock lock;
 
-	// These locks are not fair, so it stands back until the client has had its turn.
+	// These locks are not fair, so each thread stands back until the other has had its turn.
+	// On one CPU, an eager client would starve this one for seconds.
 	FRAME static void work_in_batches(void *)
 	{
 		while (!finished) {
 			lock.lock();
+			batch_is_due = false;
 			long before = turns;
 			if (!before)
 				arrive();
 			compute();
 			batches++;
+			batch_is_due = true;
 			lock.unlock();
 			while (turns == before)
 				sched_yield();
@@ -77,6 +81,8 @@ template <class Lock> struct Scene {
 			lock.unlock();
 			if (rests)
 				usleep(200);
+			while (batch_is_due)
+				sched_yield();
 		}
 	}
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from cli.test_watch import watch  # noqa: F401
-from harness import TIMEOUT, Build, wait_until
+from harness import TIMEOUT, Build, build, dump, require, wait_until
 from harness.tool import top
 
 TBB = Build(libraries=("-ltbb",))
@@ -37,3 +37,19 @@ def test_spinner_that_never_gets_its_lock(start, watch, kind):  # noqa: F811
     (finding,) = watcher.dumps()[0]["findings"]
     assert (finding["kind"], finding["threads"], finding["root"]) == (
         "stall", [target.tid("client")], target.tid("holder"))
+
+
+@pytest.mark.parametrize("client, perf, verdict", [
+    ("eager", True, None), ("eager", False, None),
+    ("starved", True, "stall"), ("starved", False, "undecided")])
+def test_spinner_and_holder_on_our_only_cpu(launch, client, perf, verdict):
+    on_one_cpu = [require("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
+    target = launch([*on_one_cpu, build("spin_turns.cpp", TBB), "spin_mutex", client])
+    target.wait_ready()
+    prefix = on_one_cpu + ([] if perf else [build("without_perf.c")])
+    if verdict:
+        snapshot = dump(target, settle=None, prefix=prefix)
+        assert snapshot.verdict == verdict
+        assert perf or any("a second CPU" in entry["next"] for entry in snapshot.unseen)
+    else:
+        assert [dump(target, settle=None, prefix=prefix).findings for _ in range(6)] == [[]] * 6
