@@ -98,6 +98,20 @@ static bool is_outermost(struct code *code, uint64_t pc)
 	return false;
 }
 
+// A new thread begins in clone just after the system call, on a stack that holds no caller.
+static bool is_newborn(struct code *code, uint64_t pc)
+{
+	for (uint64_t at = pc; at < pc + MAX_STUB_BYTES;) {
+		struct insn insn = code_decode(code, at);
+		if (insn.op == INSN_UNKNOWN || insn.op == INSN_TRAP)
+			break;
+		at = insn_next(&insn);
+		if (insn.op == INSN_CALL)
+			return is_outermost(code, at);
+	}
+	return false;
+}
+
 static bool follow_code(struct walk *walk)
 {
 	struct code *code = walk->code;
@@ -105,7 +119,7 @@ static bool follow_code(struct walk *walk)
 	struct extent body;
 	if (apply(walk, rule_from_return(code, frame.pc, frame.exact, &walk->effort_left)))
 		return true;
-	if (!frame.exact && is_outermost(code, frame.pc)) {
+	if (frame.exact ? is_newborn(code, frame.pc) : is_outermost(code, frame.pc)) {
 		walk_end(walk, TRACE_COMPLETE);
 		return true;
 	}

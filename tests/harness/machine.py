@@ -42,9 +42,9 @@ class Host:
     def kill(self, pid: int, signal: int) -> None:
         os.kill(pid, signal)
 
-    def ptrace(self, request: int, tid: int) -> None:
-        """A request that takes no address and no data."""
-        if _libc.ptrace(request, tid, None, None) != 0:
+    def ptrace(self, request: int, tid: int, data: int = 0) -> None:
+        """A request that takes no address."""
+        if _libc.ptrace(request, tid, None, ctypes.c_long(data)) != 0:
             raise OSError(ctypes.get_errno(), f"ptrace request {request:#x} on thread {tid}")
 
     def await_trap(self, tid: int) -> int:

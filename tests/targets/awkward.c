@@ -132,10 +132,31 @@ static void coroutine(char **args)
 	spawn("waiter", run_coroutine, stack);
 }
 
+static void *end_at_once(void *arg)
+{
+	return arg;
+}
+
+static void start_thread(const char *command)
+{
+	(void)command;
+	pthread_t thread;
+	MUST(pthread_create(&thread, NULL, end_at_once, NULL));
+}
+
+/* Starts a thread for each line. */
+static void births(char **args)
+{
+	(void)args;
+	serve(start_thread);
+}
+
 int main(int argc, char **argv)
 {
 	(void)argc;
-	static const struct scenario scenarios[] = {
-		{"profiled", profiled}, {"stream", stream}, {"coroutine", coroutine}};
+	static const struct scenario scenarios[] = {{"profiled", profiled},
+						    {"stream", stream},
+						    {"coroutine", coroutine},
+						    {"births", births}};
 	return run_scenario(argv, scenarios, COUNT(scenarios));
 }

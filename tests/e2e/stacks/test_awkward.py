@@ -1,8 +1,11 @@
 """Threads that are never at rest, that a stop would harm, or that run on stacks of their own."""
 import pytest
 
-from harness import LOCKWATCH, Build, dump, environment, functions, wait_until
+from harness import CPU, LOCKWATCH, Build, dump, environment, functions, wait_until
+from harness.machine import MACHINE
+from harness.stepping import PTRACE_DETACH, PTRACE_SEIZE
 
+PTRACE_O_TRACECLONE = 8
 each_channel = pytest.mark.parametrize("channel", ["pipe", "socket"])
 
 
@@ -62,3 +65,23 @@ def test_stack_of_a_coroutine_is_complete(start, how):
     thread = dump(target).thread(target.tid("waiter"))
     assert functions(thread)[-2] == "coroutine_body"
     assert thread["stack_complete"]
+
+
+@pytest.mark.skipif(CPU != "x86_64", reason="elsewhere clone keeps its unwind tables")
+@pytest.mark.parametrize("how", [Build(), Build(static=True, stripped=True)])
+def test_stack_of_a_thread_that_has_not_yet_run_is_complete(start, how):
+    """Its first instructions, which it shares with its parent, have no unwind tables."""
+    target = start("awkward.c", "births", how=how)
+    MACHINE.ptrace(PTRACE_SEIZE, target.pid, PTRACE_O_TRACECLONE)
+    target.send("start")
+    MACHINE.await_trap(target.pid)
+    newborn, = set(target.threads()) - {target.pid}
+    try:
+        MACHINE.await_trap(newborn)
+        snapshot = dump(target)
+    finally:
+        for tid in newborn, target.pid:
+            MACHINE.ptrace(PTRACE_DETACH, tid)
+    assert all(thread["stack_complete"] for thread in snapshot.threads)
+    assert len(snapshot.thread(newborn)["frames"]) == 1
+    assert len(snapshot.thread(target.pid)["frames"]) > 3
