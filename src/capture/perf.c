@@ -17,6 +17,12 @@ bool perf_is_available(struct live_process *process)
 	       perf_access_probe(&process->capture->perf);
 }
 
+static bool is_ending(const struct live_thread *thread)
+{
+	struct proc_stat stat;
+	return !proc_read_stat(thread->process->live->task_fd, thread->tid, &stat) || stat.exiting;
+}
+
 static bool open_ring(struct live_thread *thread)
 {
 	struct live_process *process = thread->process;
@@ -25,8 +31,12 @@ static bool open_ring(struct live_thread *thread)
 	if (capture->rings < MAX_RINGS && capture->descriptors_left + SPARE_FOR_RINGS > 0)
 		thread->ring =
 			perf_ring_open(&capture->perf, process->live->target.arch, thread->tid);
-	if (!thread->ring)
+	if (!thread->ring) {
+		// What the kernel says of a thread that ends varies, and is no refusal.
+		int code = errno;
+		errno = is_ending(thread) ? ESRCH : code;
 		return false;
+	}
 	capture->rings++;
 	capture->descriptors_left -= PERF_RING_DESCRIPTORS;
 	if (live_target_has_thread(process->live, thread->tid))

@@ -181,6 +181,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 	};
 	enum { THREADS = 20, CPU = 39, RT_PRIORITY = 40, EXIT_CODE = 52 };
 	enum {
+		PF_EXITING = 0x4,
 		PF_IO_WORKER = 0x10,
 		PF_FORKNOEXEC = 0x40,
 		PF_USER_WORKER = 0x4000,
@@ -212,6 +213,7 @@ bool proc_parse_stat(const char *text, struct proc_stat *ret)
 	ret->rt_priority = (int)fields[RT_PRIORITY];
 	uint64_t flags = fields[FLAGS];
 	ret->forked = flags & PF_FORKNOEXEC;
+	ret->exiting = flags & PF_EXITING;
 	ret->kernel_thread = flags & PF_KTHREAD;
 	ret->kernel_worker = flags & (PF_IO_WORKER | PF_USER_WORKER);
 	return true;

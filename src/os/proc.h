@@ -41,6 +41,7 @@ struct proc_stat {
 	uint64_t terminal; // the device, or 0
 	bool forked;	   // and has not called exec since
 	int stop_signal;   // until its parent asks; only in the whole process's file
+	bool exiting;
 	bool kernel_thread;
 	bool kernel_worker; // a thread of a process, that never leaves the kernel
 	long user_ticks, system_ticks;

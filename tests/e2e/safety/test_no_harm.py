@@ -41,6 +41,11 @@ def test_transfers_are_whole(start, tmp_path, call, sampler):
         assert any("a stop" in row["function"] for row in spared), spared
 
 
+def test_threads_that_end_do_not_cost_the_process_its_perf_events(start, tmp_path):
+    target = start("restless.c", "thread-churn", parked=False)
+    record(tmp_path, "perf", "-p", target.pid, "-d", "1500ms")
+
+
 @each_host
 def test_ignored_signals_stay_ignored(start, tmp_path, sampler):
     target = start("fragile.c", "ignored", parked=False)
