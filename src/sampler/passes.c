@@ -120,7 +120,7 @@ static void begin_settling(struct run *run, const struct snapshot *snapshot)
 // A loop that is caught between two waits, as at a try for a lock, seems to be at work.
 static bool wants_second_look(const struct run *run, const struct snapshot *snapshot)
 {
-	if (!may_watch(run) || run->looks >= FIRST_LOOKS)
+	if (!may_watch(run) || run->looks)
 		return false;
 	vec_each (actor, &snapshot->actors)
 		if (is_at_work(*actor))
@@ -140,10 +140,11 @@ static bool waits_for_age(const struct run *run)
 
 // The hold comes after an ordinary round, which loads symbols and reads the parked times that a
 // stop erases; and after any watching, since time in a hold does not count as such.
-static bool wants_hold(const struct run *run)
+static bool wants_hold(const struct run *run, const struct snapshot *snapshot)
 {
 	enum stop_policy stop = run->sampler->options.stop;
 	return !run->holding && !is_settling(run) && !waits_for_age(run) &&
+	       !wants_second_look(run, snapshot) &&
 	       (stop == STOP_ALL || (stop == STOP_AUTO && run->proofs > PASSES_BEFORE_HOLDING));
 }
 
@@ -259,6 +260,7 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 		return false;
 	}
 	keep(run, snapshot);
+	bool looks_again = wants_second_look(run, snapshot);
 	run->looks++;
 	bool has_cycle = has_cycle_to_watch(run, snapshot);
 	run->saw_cycle |= has_cycle;
@@ -279,9 +281,8 @@ static bool wants_another_pass(struct run *run, struct snapshot *snapshot)
 	}
 	if (resolver->unproven && run->proofs++ < PASSES_FOR_PROOF)
 		return true;
-	if (wants_second_look(run, snapshot) ||
-	    (!resolver->unproven && may_have_missed_a_member(run, snapshot) &&
-	     run->retakes++ < PASSES_FOR_PROOF)) {
+	if (looks_again || (!resolver->unproven && may_have_missed_a_member(run, snapshot) &&
+			    run->retakes++ < PASSES_FOR_PROOF)) {
 		run->due = clock_now() + TURN_ON_CPU_S;
 		return true;
 	}
@@ -320,7 +321,7 @@ static struct error *run_passes(struct run *run, struct snapshot **ret)
 		    follow(sampler, snapshot, is_settling(run) || waits_for_age(run),
 			   &run->following)) {
 			// Other processes are in, or out.
-		} else if (wants_hold(run)) {
+		} else if (wants_hold(run, snapshot)) {
 			resolver->hang_before_hold = snapshot_has_hang(snapshot);
 			bool at_instant = run->instant && run->passes == 1;
 			resolver->held_at = at_instant ? *run->instant : 0;

@@ -88,3 +88,9 @@ def test_one_process_exits_while_those_of_another_are_stopping(tmp_path):
         assert broken == set()
         assert failures(survivor) == 0
     assert lockwatch("report", tmp_path / "two.lw").returncode == 0
+
+
+def test_a_second_look_at_a_running_thread_does_not_hold_the_others_again(start):
+    target, steps = start("stacks.c", "running", "compute"), []
+    in_steps(lambda step, _: steps.append(step[:3]), "dump", "-p", target.pid, "--stop=all")
+    assert steps.count(("after", "seize", target.pid)) == 1
