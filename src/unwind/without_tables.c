@@ -79,12 +79,9 @@ static bool leads_to_call_before(struct code *code, uint64_t from, uint64_t pc)
 	return call.op == INSN_CALL && insn_next(&call) == pc;
 }
 
-// The program's entry point; or clone, which clears the frame pointer, calls, and then exits.
-static bool is_outermost(struct code *code, uint64_t pc)
+// It clears the frame pointer, calls, and then exits.
+static bool returns_to_clone(struct code *code, uint64_t pc)
 {
-	if (pc - code->target->entry < 2 * (uint64_t)MAX_STUB_BYTES &&
-	    leads_to_call_before(code, code->target->entry, pc))
-		return true;
 	if (end_of_block(code, pc).op != INSN_SYSCALL)
 		return false;
 	for (uint64_t at = pc - MAX_STUB_BYTES; at < pc; at++) {
@@ -98,6 +95,13 @@ static bool is_outermost(struct code *code, uint64_t pc)
 	return false;
 }
 
+static bool is_outermost(struct code *code, uint64_t pc)
+{
+	return (pc - code->target->entry < 2 * (uint64_t)MAX_STUB_BYTES &&
+		leads_to_call_before(code, code->target->entry, pc)) ||
+	       returns_to_clone(code, pc);
+}
+
 // A new thread begins in clone just after the system call, on a stack that holds no caller.
 static bool is_newborn(struct code *code, uint64_t pc)
 {
@@ -107,7 +111,7 @@ static bool is_newborn(struct code *code, uint64_t pc)
 			break;
 		at = insn_next(&insn);
 		if (insn.op == INSN_CALL)
-			return is_outermost(code, at);
+			return returns_to_clone(code, at);
 	}
 	return false;
 }
