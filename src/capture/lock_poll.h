@@ -9,7 +9,7 @@ typedef bool lock_change_visitor(void *context, const uint8_t *image);
 struct poll_threads {
 	const struct live_thread *waiter, *holder; // either may be NULL
 	bool spins;				   // the waiter
-	bool holder_is_free; // it polls for no lock, so a write to this one is a release
+	bool holder_is_free; // it waits for no lock, so a write to this one is a release
 };
 
 struct poll_outcome {

@@ -19,7 +19,9 @@ int watchpoint_open(const struct live_thread *thread, uint64_t address, size_t s
 						    .sample_period = 1,
 						    .exclude_kernel = 1},
 			   thread->tid, -1);
-	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) != 0)
+	// The id may have passed to a stranger.
+	if (fd >= 0 && (!live_target_has_thread(thread->process->live, thread->tid) ||
+			ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) != 0))
 		close_descriptor(&fd);
 	return fd;
 }

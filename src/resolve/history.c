@@ -102,8 +102,8 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 	vec_each (holder, &lock->holders)
 		poll->by_any_change &= !holder->actor || !holder->actor->spinning;
 	const struct actor *first = poll->holder ? lock->holders.at->actor : NULL;
-	const struct task *holding = first ? builder_task(builder, first) : NULL;
-	poll->holder_is_free = poll->spinner && holding && !holding->wait.polling;
+	poll->holder_is_free = poll->spinner && first &&
+			       !(first->waits_for && first->waits_for->kind->role == ROLE_LOCK);
 	vec_each (holder, &lock->holders)
 		if (!poll->spinner && holder->tid && holder->actor &&
 		    holder->actor->waits_for == lock &&
@@ -118,12 +118,14 @@ static void admit_blindness(struct builder *builder, const struct lock *lock,
 {
 	AUTO_FREE char *what = format_string(
 		"thread %d waits for a lock at every sample, but may have had it in between: its "
-		"holder runs on the only CPU that lockwatch may use",
+		"holder runs on the only CPU that lockwatch may use, and got no watchpoint",
 		poller->sample.tid);
-	snapshot_add_unseen(builder->snapshot,
-			    (struct unseen){UNSEEN_END, what,
-					    "let lockwatch use perf events or a second CPU",
-					    lock->pid});
+	snapshot_add_unseen(
+		builder->snapshot,
+		(struct unseen){
+			UNSEEN_END, what,
+			"let lockwatch use a second CPU, or allow perf events if they are refused",
+			lock->pid});
 }
 
 void history_apply(struct builder *builder)

@@ -13,7 +13,7 @@ struct poll {
 	pid_t holder;	     // or 0
 	pid_t spinner;	     // one of its waiters, or 0
 	pid_t sleeper;	     // else its owner, if that waits for it
-	bool holder_is_free; // it keeps the spinner waiting, and polls for no lock itself
+	bool holder_is_free; // it keeps the spinner waiting, and waits for no lock itself
 	bool by_any_change;  // nothing else would move its bytes
 	bool by_sleep;	     // the spinner does not sleep while it waits
 	bool changed_hands;
