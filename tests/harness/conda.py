@@ -5,13 +5,14 @@ has the fixtures of tests/e2e, and can import tests and helpers from there:
 
     python = conda_environment("python=3.9") / "bin" / "python"
 """
+import contextlib
 import fcntl
 import functools
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -21,13 +22,19 @@ from .cpus import ROOT
 CACHE = Path(os.environ.get("LOCKWATCH_MATRIX_CACHE", ROOT / "build" / "matrix"))
 
 
+@contextlib.contextmanager
+def _locked(name: str) -> Iterator[None]:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached_directory(name: str, make: Callable[[Path], object]) -> Path:
     """Has make() create the directory, unless an earlier run or another worker finished it."""
     directory = CACHE / name
     finished = CACHE / f"{name}.finished"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f"{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(name):
         if not (finished.exists() and directory.exists()):
             finished.unlink(missing_ok=True)
             shutil.rmtree(directory, ignore_errors=True)
@@ -43,7 +50,8 @@ def conda_environment(*packages: str) -> Path:
         if not shutil.which("micromamba"):
             pytest.fail("micromamba is missing: install it and put it on PATH", pytrace=False)
         command = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge", *packages]
-        result = subprocess.run(command, capture_output=True, text=True)
+        with _locked("micromamba"):  # two at once can spoil the index that they share
+            result = subprocess.run(command, capture_output=True, text=True)
         assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
 
     return cached_directory(re.sub(r"[^\w.]+", "-", " ".join(packages)), create)
