@@ -22,6 +22,7 @@ struct lock_entry {
 	bool bygone;   // the copy is from the pass's instant, and the lock has changed since
 	bool was_free; // and so is shown as it was during a stop
 	enum poll_verdict poll;
+	pid_t last_holder; // named in this pass, or in an earlier one if inference failed in this
 	VEC(struct actor *) assumed_waiting; // its holder is right only if these stay put
 };
 

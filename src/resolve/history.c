@@ -11,6 +11,7 @@ struct lock_history {
 	UT_hash_handle hh;
 	uint64_t key, signature;
 	uint64_t inferred; // the last holders that were inferred
+	pid_t holder;	   // the last that was named
 	double since;
 	enum poll_verdict poll;
 	double polled_at; // 0 unless that was since, and with these holders
@@ -53,6 +54,10 @@ static void update(struct lock_history *record, const struct lock_entry *entry, 
 		record->since = now;
 	if (record->signature != signature || inferred != record->inferred)
 		record->polled_at = 0;
+	if (entry->lock->holders.count)
+		record->holder = entry->lock->holders.at->tid;
+	else if (record->signature != signature)
+		record->holder = 0;
 	record->key = entry->lock->key;
 	record->signature = signature;
 	record->inferred = inferred;
@@ -94,16 +99,16 @@ void history_ask_for_poll(struct builder *builder, const struct lock_entry *entr
 		.spinner = spinner && spinner->process == &entry->process->state
 				   ? spinner->sample.tid
 				   : 0,
-		.holder = lock->holders.count ? lock->holders.at->tid : 0,
+		.holder = entry->last_holder,
 		.by_any_change = true};
 	// A reader may add itself and back out. And in a cycle, better no doubt than no verdict.
 	vec_each (waiter, &lock->waiters)
 		poll->by_any_change &= waiter->actor->wait_mode == MODE_EXCLUSIVE;
 	vec_each (holder, &lock->holders)
 		poll->by_any_change &= !holder->actor || !holder->actor->spinning;
-	const struct actor *first = poll->holder ? lock->holders.at->actor : NULL;
-	poll->holder_is_free = poll->spinner && first &&
-			       !(first->waits_for && first->waits_for->kind->role == ROLE_LOCK);
+	const struct task *holding = process_task(&entry->process->state, poll->holder);
+	poll->holder_is_free = poll->spinner && holding &&
+			       !(holding->wait.family && holding->wait.kind->role == ROLE_LOCK);
 	vec_each (holder, &lock->holders)
 		if (!poll->spinner && holder->tid && holder->actor &&
 		    holder->actor->waits_for == lock &&
@@ -143,6 +148,7 @@ void history_apply(struct builder *builder)
 		update(record, entry, resolver->round_began);
 		HASH_ADD(hh, kept, key, sizeof(record->key), record);
 
+		entry->last_holder = record->holder;
 		lock->unchanged_s = entry->bygone ? 0 : fmax(resolver->now - record->since, 0);
 		bool polled =
 			record->polled_at >= resolver->run_began ||
