@@ -15,6 +15,8 @@ from .machine import MACHINE
 
 # Seconds. Only a failing test waits this long.
 TIMEOUT = 60
+# Goes before a command that a test hangs up on, as the suite itself may run under nohup.
+HEED_SIGHUP = ("env", "--default-signal=HUP")
 # Far more than the way into a wait takes. A thread that yields or naps gets slices but little time.
 SETTLING_NS = 50_000_000 if CHOSEN_CPU == "aarch64" else 3_000_000
 SETTLING_SLICES = 10

@@ -13,6 +13,7 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR2
 import pytest
 
 from harness import LOCKWATCH, TIMEOUT, build, environment, require, wait_until
+from harness.process import HEED_SIGHUP
 from harness.terminal import KEY_BAR, process_fields
 
 COPIES = int(os.environ.get("SIGNAL_COPIES", 4))
@@ -56,8 +57,9 @@ class Job:
         ours, theirs = pty.openpty()
         self.terminal = open(ours, "r+b", buffering=0)
         self.process = subprocess.Popen(
-            [*prefix, LOCKWATCH, *FRONTS[front], "--", build("signal_counter.c"), directory / "log",
-             *arguments], cwd=directory, env=environment() | {"TERM": "xterm"}, stdin=theirs,
+            [*HEED_SIGHUP, *prefix, LOCKWATCH, *FRONTS[front], "--", build("signal_counter.c"),
+             directory / "log", *arguments],
+            cwd=directory, env=environment() | {"TERM": "xterm"}, stdin=theirs,
             stdout=theirs if front == "view" else subprocess.DEVNULL, stderr=theirs,
             start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         os.close(theirs)
@@ -134,6 +136,14 @@ def test_once(jobs, front, send, number):
 @pytest.mark.parametrize("front", FRONTS)
 def test_timeout_signals_us_and_then_the_group(jobs, front):
     assert_once(jobs(front, [require("timeout"), "--preserve-status", "600"]), alone, SIGTERM)
+
+
+@pytest.mark.parametrize("front", ["record", "watch", "top"])
+def test_nohup_is_honoured(jobs, front):
+    job, = started = jobs(front, [require("nohup")], copies=1)
+    alone(job, SIGHUP)
+    assert_once(started, alone, SIGTERM)
+    assert job.counter.lines()[1:] == [str(int(SIGTERM))]
 
 
 @pytest.mark.parametrize("send, number", [(group, SIGTERM), (ctrl_c, SIGINT)])

@@ -11,6 +11,7 @@ import pytest
 
 from harness import LOCKWATCH, TARGETS, TIMEOUT, build, environment, lockwatch, require, wait_until
 from harness.accuracy import WITH_TBB, report_rows
+from harness.process import HEED_SIGHUP
 from harness.terminal import Terminal, process_fields
 
 
@@ -26,8 +27,8 @@ def recording(file):
 
     def begin(*args):
         started.append(subprocess.Popen(
-            [LOCKWATCH, "record", "-o", file, *map(str, args)], env=environment(), text=True,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            [*HEED_SIGHUP, LOCKWATCH, "record", "-o", file, *map(str, args)], env=environment(),
+            text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
             start_new_session=True))
         wait_until(lambda: file.exists() and file.stat().st_size > 0, "the file is begun")
         return started[-1]
