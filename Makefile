@@ -3,6 +3,7 @@ CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 PYTEST_FLAGS ?= -n auto --maxprocesses 4
 BENCH_FLAGS ?=
+MATRIX_FLAGS ?=
 SOAK_FLAGS ?=
 CORPUS_FLAGS ?=
 RIG_FLAGS ?=
@@ -22,8 +23,6 @@ LIB_DIRS = $(addprefix -L,$(wildcard $(UNPACKED)/lib/*-linux-gnu*))
 # Where packaging/install puts a library that conflicts with an installed package.
 UNPACKED = build/deps/usr
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
-# The slowest, left out to keep CI short; and one that would measure the sanitizer's memory.
-UNSANITIZED = shipping/test_shipping.py locks/test_corpus.py profiles/test_memory.py
 
 SOURCES = $(sort $(shell find src ui arch -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -82,7 +81,10 @@ test:
 	@$(MAKE) $(AGAIN) e2e
 
 unit: $(UNIT_TESTS)
-	@failed=0; for test in $^; do echo "$$test"; $$test || failed=1; done; exit $$failed
+	@$(MAKE) $(AGAIN) -k -Otarget $(^:%=run/%)
+
+run/%: %
+	$<
 
 e2e: $(BUILD)/lockwatch
 	LOCKWATCH=$(abspath $<) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e
@@ -94,13 +96,14 @@ test-matrix:
 		"make test does not need it." >&2; exit 1; }
 	@packaging/install build test
 	@$(MAKE) $(AGAIN) all
-	LOCKWATCH=$(abspath $(BUILD)/lockwatch) $(PYTHON) -m pytest $(PYTEST_FLAGS) tests/e2e/matrix
+	LOCKWATCH=$(abspath $(BUILD)/lockwatch) \
+		$(PYTHON) -m pytest $(PYTEST_FLAGS) $(MATRIX_FLAGS) tests/e2e/matrix
 
 # A sanitizer's usual exit status, 1, would pass for one of lockwatch's own.
 sanitize:
 	ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(MAKE) $(AGAIN) test BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' \
-		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in=7 $(UNSANITIZED:%=--ignore tests/e2e/%)'
+		PYTEST_FLAGS='$(PYTEST_FLAGS) --one-case-in=7 -m "not unsanitized"'
 
 lint:
 	@packaging/install build lint

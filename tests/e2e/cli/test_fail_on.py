@@ -41,6 +41,7 @@ def test_in_the_view(start, terminal, level, status):
     assert terminal.status() == status
 
 
+@pytest.mark.unsanitized
 def test_kill_lets_a_job_outlast_the_default_stall(watch, tmp_path):  # noqa: F811
     flock = require("flock")
     job = (f"exec 9> lock; {flock} 9; {flock} lock touch done 9>&- & "

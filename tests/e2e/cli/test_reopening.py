@@ -11,6 +11,7 @@ from harness.tool import peak_bytes
 SAMPLE = (ROOT / "tests" / "samples" / "snapshot-v1.json").read_text()
 
 
+@pytest.mark.unsanitized
 def test_a_snapshot_of_many_deep_stacks(start, tmp_path):
     target = start("deep_crowd.c", 800, 2000)
     wait_until(lambda: all(") S " in stat.read_text()

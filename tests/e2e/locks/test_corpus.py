@@ -1,4 +1,6 @@
 """A sample of tests/corpus: every family, in one build and its stripped copy."""
+import pytest
+
 from programs import FAMILIES, Variant
 from score import BARS, examine_all, total
 
@@ -7,6 +9,7 @@ SAMPLED = {"handmade.cpp": ("clang", "O2"), "tbb.cpp": ("gcc", "O2"),
            "libraries.cpp": ("gcc", "O0"), "implicit.cpp": ("clang", "O3-lto")}
 
 
+@pytest.mark.unsanitized
 def test_sample_meets_the_bar():
     for stripped, bar in BARS.items():
         jobs = [(family, Variant(*SAMPLED.get(family.source, (family.compilers[0], "O2")),

@@ -145,6 +145,7 @@ def test_kinds_with_libc_symbols(scene, scenario, kind):
 
 
 @pytest.mark.parametrize("policy", ["auto", "all"])
+@pytest.mark.unsanitized
 def test_no_false_hang_in_a_busy_program(scene, policy):
     target = scene("busy", parked=False)
     kinds = set()

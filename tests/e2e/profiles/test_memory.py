@@ -5,6 +5,8 @@ from harness import build
 from harness.accuracy import report_rows
 from harness.tool import peak_bytes
 
+pytestmark = pytest.mark.unsanitized
+
 CHILDREN = 100
 LIMIT_MIB = 100
 

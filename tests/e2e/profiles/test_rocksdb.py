@@ -3,6 +3,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from harness import LOCKWATCH, TIMEOUT, lockwatch, require, wait_until
 from harness.accuracy import report_rows
 
@@ -24,6 +26,7 @@ def record(launch, command, file):
         assert recorder.wait(TIMEOUT) == 0
 
 
+@pytest.mark.unsanitized
 def test_one_cache_shard(launch, tmp_path):
     bench = [require("db_bench"), f"--db={tmp_path}/db", "--num=20000", "--progress_reports=0"]
     subprocess.run([*bench, "--benchmarks=fillseq,flush"], check=True, capture_output=True,

@@ -125,6 +125,7 @@ def test_timeouts_still_end(start_calls, how, policy):
 
 
 @pytest.mark.parametrize("policy", STOPPING)
+@pytest.mark.unsanitized
 def test_calls_between_bursts_of_work_are_not_interrupted(start_calls, policy):
     target = start_calls(timeout_ms=1, work_us=300)
     for _ in range(100):

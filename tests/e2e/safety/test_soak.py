@@ -38,6 +38,7 @@ def test_identity():
     check(soak_identity.figures(0.1))
 
 
+@pytest.mark.unsanitized
 def test_verdicts():
     check(soak_verdicts.figures(0.03, [program for program in soak_verdicts.PROGRAMS
                                        if program.name in soak_verdicts.QUICK]))

@@ -11,6 +11,8 @@ import pytest
 from harness import ROOT, TIMEOUT, lockwatch, require
 from harness.terminal import KEY_BAR, selected
 
+pytestmark = pytest.mark.unsanitized
+
 BUILD_TIMEOUT = 900
 PREFIX = "opt/lock watch"
 INSTALLED = ["bin/lockwatch", "share/man/man1/lockwatch.1", "share/doc/lockwatch/LICENSE",

@@ -84,6 +84,7 @@ def test_parked_time_reaches_back_before_the_attach(start):
 
 @pytest.mark.parametrize("kind, policy", [("mutex", "auto"), ("mutex", "none"), ("mutex", "all"),
                                           ("pi", "auto"), ("rwlock", "auto"), ("rwlock", "all")])
+@pytest.mark.unsanitized
 def test_correct_busy_program_never_hangs(start, kind, policy):
     target = start("orderly.c", kind)
     rounds = target.counters()["rounds"]

@@ -12,6 +12,7 @@ TBB = Build(libraries=("-ltbb",))
 each_lock = pytest.mark.parametrize("kind", ["spin_rw_mutex", "spin_mutex", "pthread", "handmade"])
 
 
+@pytest.mark.unsanitized
 def test_thread_that_has_just_got_a_mutex_does_not_wait_for_itself(start):
     target = start("brief_waits.c", len(os.sched_getaffinity(0)))
     reports = top(target, 2000, "--settle", "0")
