@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sched.h>
 
 #include "target.h"
 
@@ -57,10 +58,11 @@ static inline bool last_arrival_sleeps(void)
 	return strstr(text, ") S ");
 }
 
+/* Stays runnable: in a nap, the harness would take the caller for parked and the scene for set. */
 static inline void await_sleep(void)
 {
 	while (!last_arrival_sleeps())
-		usleep(200);
+		sched_yield();
 }
 
 /* True if the last thread to arrive does so again, and false if it falls asleep instead. */
